@@ -1,0 +1,74 @@
+"""One number with its interval: what `evaluate` returns."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Estimate:
+    """A policy's expected return lies from `low` to `high`, at the stated `confidence`."""
+
+    value: float
+    low: float
+    high: float
+    confidence: float = 0.95
+    method: str
+    gamma: float | str
+    episodes: int | None = None  # how many it rests on
+
+    # From a log only.
+    ess: float | None = None  # the effective number of episodes, (Σw)² / Σw²
+    unsupported: float | None = None  # the policy's share, over logged states, on actions never logged there
+    logged: float | None = None  # the log's own mean return
+    gain: "Estimate | None" = None  # over the logging policy
+    return_range: tuple[float, float] | None = None  # the returns that the interval allows for
+    behavior: str | None = None  # where the logging policy's probabilities came from
+    methods: "Mapping[str, Estimate] | None" = None  # every method's estimate, for method="all"
+    notes: tuple[str, ...] = ()
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def with_interval(self) -> str:
+        if self.method == "exact":
+            return f"{self.value:.6g}"
+        return f"{self.value:.4g} ({100 * self.confidence:g}% interval {self.low:.4g} to {self.high:.4g})"
+
+    def summary(self) -> str:
+        basis = "" if self.episodes is None else f", {self.episodes:,} episodes"
+        gamma = self.gamma if isinstance(self.gamma, str) else f"{self.gamma:g}"
+        lines = [f"Value {self.with_interval()}", f"method {self.method}{basis}, gamma {gamma}"]
+        if self.logged is not None and self.gain is not None:
+            lines.append(f"the log's own mean return is {self.logged:.4g}; gain {self.gain.with_interval()}")
+        if self.ess is not None and self.unsupported is not None:
+            lines.append(f"effective sample size {self.ess:,.1f}; {self.unsupported:.1%} of the policy is unsupported")
+        if self.behavior is not None:
+            lines.append(f"logging probabilities from {self.behavior}")
+        if self.return_range is not None:
+            lines.append(f"returns taken to lie from {self.return_range[0]:.6g} to {self.return_range[1]:.6g}")
+        lines += [f"{name:<6}{other.with_interval()}" for name, other in (self.methods or {}).items()]
+        return "\n  ".join([*lines, *self.notes])
+
+    __repr__ = summary
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields that are set, ready for JSON."""
+        return asdict(self, dict_factory=lambda fields: {k: _for_json(v) for k, v in fields if v is not None})
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> "Estimate":
+        """The inverse of `to_dict`."""
+        restored = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+        if "gain" in fields:
+            restored["gain"] = cls.from_dict(fields["gain"])
+        if "methods" in fields:
+            restored["methods"] = {name: cls.from_dict(other) for name, other in fields["methods"].items()}
+        unbounded = {"value": math.nan, "low": -math.inf, "high": math.inf}
+        return cls(**restored | {name: bound for name, bound in unbounded.items() if restored[name] is None})
+
+
+def _for_json(value: Any) -> Any:
+    """JSON has no infinity, so an unbounded end is null."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
