@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas
 
 GOES_ON, TERMINATED, TRUNCATED = 0, 1, 2
+ROUNDING = 0.03  # how far past 1 a state's probabilities may sum, if they were printed to two places
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Behavior:
     per_step: NDArray[np.float64]  # the probability of each logged action
     per_pair: NDArray[np.float64]  # the same as a table; a row sums to less than 1 if μ has actions never logged
     origin: str
-    estimated: bool = False  # whether it comes from the log's own counts
+    tabular: bool = True  # whether `per_pair` is the whole of it, and not just its average
 
 
 class Log:
@@ -173,13 +174,13 @@ class Log:
             return Behavior(given[self.pair], given, "the behavior given")
         shares = self.visits / layout.reduce(np.add, self.visits)[layout.state]
         if self.probability is None:
-            return Behavior(shares[self.pair], shares, "the log's own counts", estimated=True)
+            return Behavior(shares[self.pair], shares, "the log's own counts")
         stated = np.empty(layout.n_pairs)
         stated[self.pair] = self.probability
         # A logger that changed, or that saw more than the state, has no one table: the counts give its average.
         steady = np.array_equal(stated[self.pair], self.probability)
-        is_table = steady and layout.reduce(np.add, stated).max() <= 1 + policies.TOLERANCE
-        return Behavior(self.probability, stated if is_table else shares, "the probability column")
+        is_table = steady and layout.reduce(np.add, stated).max() <= 1 + ROUNDING
+        return Behavior(self.probability, stated if is_table else shares, "the probability column", bool(is_table))
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row per step, in columns that `read_log` finds by itself."""

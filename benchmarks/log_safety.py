@@ -1,0 +1,61 @@
+"""How often the default policy from a log is worse than the logging policy, and how much it gains.
+
+python benchmarks/log_safety.py [LOGS_PER_SETTING]
+"""
+
+import sys
+
+import numpy as np
+from log_coverage import row
+from simulated_logs import World, hidden_debt, layered, time_limited, win_or_lose
+
+import tabrl
+
+SIZES = (20, 200, 2000, 20000)
+
+
+def returned_policy(result: tabrl.Result, behavior: np.ndarray, blur: int) -> np.ndarray:
+    """The result's probabilities, with the logging policy's in the states that the log lacks."""
+    layout, policy = result.layout, behavior[::blur].copy()
+    states, actions = layout.states.numbers[layout.state], layout.actions.numbers[layout.action]
+    policy[states] = 0
+    policy[states, actions] = result.probability_of_pairs()
+    return np.repeat(policy, blur, axis=0)
+
+
+def measure(world: World, behavior: np.ndarray, episodes: int, n_logs: int) -> list[str]:
+    """Half of the logs state their probabilities, and half leave them to be counted."""
+    rng, logged, best = np.random.default_rng(episodes), world.value(behavior), world.q()[0].max()
+    improved, gains, held = [], [], []
+    for trial in range(n_logs):
+        result = tabrl.train(world.log(behavior, episodes, rng, known=trial % 2 == 0), gamma=world.gamma)
+        value = world.value(returned_policy(result, behavior, world.blur))
+        improved.append(result.improved)
+        gains.append(value - logged if result.improved else 0.0)
+        held.append(result.estimate.low <= value <= result.estimate.high)
+    closed = f"{np.mean(gains) / (best - logged):.0%}" if best > logged + 1e-9 else ""
+    return [f"{np.mean(share):.1%}" for share in (improved, np.less(gains, -1e-9), held)] + [closed]
+
+
+def main(n_logs: int = 200) -> None:
+    worlds = {
+        "4 steps": layered(4),
+        "win or lose": win_or_lose(4),
+        "long games": win_or_lose(15),
+        "cut at 20": time_limited(20, 0.9),
+        "state not Markov": hidden_debt(10),
+    }
+    print(row(["Task", "Logging policy", "Episodes", "Improved", "Worse", "Estimate holds", "Gap closed"]))
+    print("|---" * 7 + "|")
+    for task, world in worlds.items():
+        for name, each, behavior in [
+            ("mediocre", world, world.soft(0.8)),
+            ("near the best", world, world.soft(0.05)),
+            ("actions do nothing", world.without_effect(), world.soft(0.8)),
+        ]:
+            for episodes in SIZES:
+                print(row([task, name, f"{episodes:,}", *measure(each, behavior, episodes, n_logs)]), flush=True)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,104 @@
+"""Small tasks with exact values, and logs drawn from them. Plain NumPy, so that the truth owes nothing to tabrl."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+import tabrl
+from tabrl.layout import Labels
+
+
+@dataclass(frozen=True)
+class World:
+    """Episodes start in state 0 and are cut after `horizon` steps. The last column of `p` terminates."""
+
+    p: np.ndarray  # (states, actions, states + 1)
+    r: np.ndarray  # the reward of each of those outcomes
+    horizon: int
+    gamma: float = 1.0
+    noise: float = 0.0  # the standard deviation added to each reward
+    blur: int = 1  # the log shows `state // blur`, so above 1 its states are not Markov
+
+    def q(self, policy: np.ndarray | None = None) -> np.ndarray:
+        """At the first step, for `policy` or the best one."""
+        v, reward = np.zeros(len(self.p)), (self.p * self.r).sum(axis=2)
+        for _ in range(self.horizon):
+            q = reward + self.gamma * self.p[..., :-1] @ v
+            v = q.max(axis=1) if policy is None else (policy * q).sum(axis=1)
+        return q
+
+    def value(self, policy: np.ndarray) -> float:
+        return float(policy[0] @ self.q(policy)[0])
+
+    def soft(self, epsilon: float) -> np.ndarray:
+        """The best action at the first step, or with probability ε any."""
+        n_actions = self.p.shape[1]
+        best = np.repeat(self.q().argmax(axis=1)[:: self.blur], self.blur)
+        return (1 - epsilon) * np.eye(n_actions)[best] + epsilon / n_actions
+
+    def without_effect(self) -> "World":
+        """Every action does what the first one does."""
+        same = np.zeros(self.p.shape[1], int)
+        return replace(self, p=self.p[:, same], r=self.r[:, same])
+
+    def log(self, policy: np.ndarray, episodes: int, rng: np.random.Generator, known: bool = True) -> tabrl.Log:
+        def draw(cumulative: np.ndarray) -> np.ndarray:
+            return (cumulative < rng.random((len(cumulative), 1)) * cumulative[:, -1:]).sum(axis=1)
+
+        (n_states, n_actions), actions, outcomes = policy.shape, policy.cumsum(axis=1), self.p.cumsum(axis=2)
+        episode, state, steps = np.arange(episodes), np.zeros(episodes, int), []
+        for time in range(self.horizon):
+            action = draw(actions[state])
+            reached = draw(outcomes[state, action])
+            reward = self.r[state, action, reached] + self.noise * rng.standard_normal(len(state))
+            over = reached == n_states
+            end = np.where(over, 1, 2 * (time == self.horizon - 1))
+            shown = np.where(over, -1, reached // self.blur)
+            steps.append((episode, state // self.blur, action, reward, shown, end, policy[state, action]))
+            episode, state = episode[~over], reached[~over]
+            if over.all():
+                break
+        episode, *columns = map(np.concatenate, zip(*steps, strict=True))
+        *columns, chance = (column[np.argsort(episode, kind="stable")] for column in columns)
+        labels = Labels(range(n_states)), Labels(range(n_actions))
+        return tabrl.Log.from_positions(*labels, *columns, chance if known else None)
+
+
+def layered(steps: int, width: int = 3, n_actions: int = 3, seed: int = 0) -> World:
+    """Every episode terminates after `steps` steps, each with a noisy reward."""
+    rng, n = np.random.default_rng(seed), steps * width
+    p = np.zeros((n, n_actions, n + 1))
+    for state in range(n - width):
+        below = (state // width + 1) * width
+        p[state, :, below : below + width] = rng.dirichlet(np.ones(width), n_actions)
+    p[n - width :, :, n] = 1
+    return World(p, rng.random((n, n_actions, 1)) * np.ones(n + 1), steps, noise=0.3)
+
+
+def win_or_lose(mean_steps: float, n_states: int = 12, n_actions: int = 4, seed: int = 0) -> World:
+    """Episodes of any length, whose one reward is 1 for reaching the last state."""
+    rng, n = np.random.default_rng(seed), n_states
+    wins = rng.beta(2, 2, (n, n_actions))
+    p, r = np.zeros((n + 1, n_actions, n + 2)), np.zeros((n + 1, n_actions, n + 2))
+    p[:n, :, :n] = rng.dirichlet(np.full(n, 0.3), (n, n_actions)) * (1 - 1 / mean_steps)
+    p[:n, :, n], p[:n, :, n + 1], p[n, :, n + 1], r[n] = wins / mean_steps, (1 - wins) / mean_steps, 1, 1
+    return World(p, r, int(40 * mean_steps))
+
+
+def time_limited(steps: int, gamma: float, n_states: int = 10, n_actions: int = 3, seed: int = 0) -> World:
+    """Nothing terminates, and rewards are skewed costs."""
+    rng, n = np.random.default_rng(seed), n_states
+    p = np.zeros((n, n_actions, n + 1))
+    p[..., :n] = rng.dirichlet(np.full(n, 0.3), (n, n_actions))
+    return World(p, -(rng.exponential(size=(n, n_actions, n + 1)) ** 2), steps, gamma)
+
+
+def hidden_debt(steps: int) -> World:
+    """Action 1 pays a little now and costs more at the next step, through a debt that the log does not show."""
+    n = 2 * steps
+    p, r = np.zeros((n, 2, n + 1)), np.zeros((n, 2, n + 1))
+    for state in range(n):
+        for action in range(2):
+            p[state, action, min(state // 2 * 2 + 2 + action, n)] = 1
+            r[state, action] = 0.2 * action - 0.5 * (state % 2)
+    return World(p, r, steps, noise=0.3, blur=2)

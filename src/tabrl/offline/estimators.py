@@ -1,0 +1,59 @@
+"""Point estimates of a policy's value from weighted episodes (Precup, Sutton and Singh, 2000)."""
+
+import math
+
+import numpy as np
+
+from .episodes import Floats
+from .model import Model
+from .weights import Weights
+
+
+def ordinary(weights: Weights) -> float:
+    return float(np.mean(weights.final * weights.episodes.returns))
+
+
+def weighted(weights: Weights) -> float:
+    """NaN if no episode has any weight."""
+    total = weights.final.sum()
+    return float(weights.final @ weights.episodes.returns / total) if total else math.nan
+
+
+def per_decision(weights: Weights, normalised: bool) -> float:
+    """Each reward is weighted only by the actions that came before it."""
+    shares = _shares(weights, normalised)
+    return float(shares @ (weights.episodes.discounts[weights.episodes.time] * weights.episodes.reward))
+
+
+def doubly_robust(weights: Weights, guesses: tuple[Floats, Floats], normalised: bool) -> float:
+    """A model's values, corrected by its weighted errors (Jiang and Li, 2016; Thomas and Brunskill, 2016)."""
+    episodes, (v, q) = weights.episodes, guesses
+    shares = _shares(weights, normalised)
+    terms = shares * (episodes.reward - q)
+    terms += episodes.before(shares, 1 / len(episodes)) * v
+    return float(terms @ episodes.discounts[episodes.time])
+
+
+def cross_fitted(weights: Weights, seed: int) -> tuple[Floats, Floats]:
+    """V and Q at each step, from a model of the other half of the episodes, so that they share no noise with it."""
+    episodes = weights.episodes
+    v, q = np.zeros(len(episodes.pair)), np.zeros(len(episodes.pair))
+    if len(episodes) > 1:
+        first = episodes.halves(seed)
+        for half in (first, ~first):
+            model = Model(episodes.only(~half))
+            followed = model.followed(weights.policy.probability)
+            forecast = model.forecast(followed, episodes.state[half], episodes.time[half])
+            v[half] = forecast.values
+            q[half] = forecast.values + forecast.advantage[episodes.pair[half]]
+    return v, q
+
+
+def _shares(weights: Weights, normalised: bool) -> Floats:
+    """Each step's weight, over the number of episodes or over all episodes' weights at its time."""
+    episodes = weights.episodes
+    if not normalised:
+        return weights.so_far / len(episodes)
+    finished = np.cumsum(np.bincount(episodes.lengths, weights.final))[:-1]  # an episode that is over keeps its weight
+    totals = np.bincount(episodes.time, weights.so_far) + finished
+    return weights.so_far / np.where(totals > 0, totals, 1)[episodes.time]

@@ -1,0 +1,94 @@
+"""Bounds on a weighted mean by empirical likelihood.
+
+Karampatziakis, Langford and Mineiro, "Empirical Likelihood for Contextual Bandits" (2020). Among the distributions of
+(weight, outcome) whose mean weight is 1, take those under which the sample is not much less likely than it could be.
+They may put mass on extremes that the sample never showed, which is what keeps the bound true under poor overlap.
+Both searches here run on the dual problem, so stopping early can only widen the interval.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .episodes import Floats
+
+_GOLDEN = (math.sqrt(5) - 1) / 2
+
+
+@dataclass(frozen=True)
+class Likelihood:
+    weight: Floats
+    count: Floats  # how many episodes each entry stands for
+    heaviest: float  # the largest weight that an episode could have, at least 1
+    slack: float  # how far the mean weight may fall short of 1
+
+    @cached_property
+    def _share(self) -> Floats:
+        return self.count / self.count.sum()
+
+    @cached_property
+    def misfit(self) -> float:
+        """The log-likelihood lost by holding the mean weight to 1."""
+        mean = float(self._share @ self.weight)
+        target = min(max(mean, 1 - self.slack), 1.0)
+        if target == mean:
+            return 0.0
+        excess = self.weight - target
+        steepest = 1 / target if mean > target else -1 / (self.heaviest - target)
+        return _maximum(lambda part: float(self.count @ np.log1p(part * steepest * excess)), 0, 1)
+
+    def lowest(self, outcome: Floats, at_zero: float, at_heaviest: float, budget: float) -> float:
+        """The least mean of `outcome` that loses at most `budget` more of the log-likelihood.
+
+        An unseen episode's outcome is at least `at_zero` and `at_heaviest` at the two extremes of weight. Weight that
+        is missing altogether earns 0.
+        """
+        shrink = -(self.misfit + budget) / self.count.sum()
+
+        def dual(price: float) -> float:
+            priced = outcome + price * self.weight
+            floor = min(at_zero, at_heaviest + price * self.heaviest, float(priced.min()))
+            return floor + self._best_shift(priced - floor, shrink) - max(price, price * (1 - self.slack))
+
+        # The best price may be tiny, as 1 / heaviest is, or large.
+        return _maximum(lambda angle: dual(1e-3 * math.sinh(angle)), -20, 20)
+
+    def _best_shift(self, excess: Floats, shrink: float) -> float:
+        """The largest exp(shrink) × geometric mean of (excess + s), less s, over s > 0, by Newton's method on log s."""
+        mean = float(self._share @ excess)
+        if mean <= 0:
+            return 0.0
+        spread = math.sqrt(self._share @ (excess - mean) ** 2)
+        low, high = math.log(mean) - 30, math.log(mean + spread) + 15
+        at = math.log(max(spread / math.sqrt(-2 * shrink) - mean, 1e-9 * mean))
+        for _ in range(50):
+            shift = math.exp(at)
+            scaled = excess / shift
+            inverse = 1 / (1 + scaled)
+            log_mean, harmonic = shrink + float(self._share @ np.log1p(scaled)), float(self._share @ inverse)
+            rising = log_mean + math.log(harmonic)
+            low, high = (at, high) if rising > 0 else (low, at)
+            step = rising * harmonic / max(float(self._share @ (inverse - harmonic) ** 2), 1e-300)
+            if abs(step) < 1e-3 or high - low < 1e-3 or (rising < 0 and shift < 1e-8 * mean):
+                break
+            at = at + step if low < at + step < high else (low + high) / 2
+        return shift * math.expm1(log_mean)
+
+
+def _maximum(function: Callable[[float], float], low: float, high: float) -> float:
+    """The peak of a function that has only one, by golden section. SciPy's would take longer to import than to run."""
+    left, right = high - _GOLDEN * (high - low), low + _GOLDEN * (high - low)
+    at_left, at_right = function(left), function(right)
+    for _ in range(36):
+        if at_left < at_right:
+            low, left, at_left = left, right, at_right
+            right = low + _GOLDEN * (high - low)
+            at_right = function(right)
+        else:
+            high, right, at_right = right, left, at_left
+            left = high - _GOLDEN * (high - low)
+            at_left = function(left)
+    return max(at_left, at_right)

@@ -1,0 +1,121 @@
+"""A policy's value from a log: a point estimate by the method chosen, inside an interval that can be believed."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..estimate import Estimate
+from . import estimators
+from .episodes import Episodes, Floats
+from .intervals import Bounds, Range, possible_returns, weighted_bounds
+from .model_value import ModelValue
+from .weights import Weights
+
+METHODS = ("is", "wis", "pdis", "wpdis", "dr", "wdr", "model")
+THIN = 0.01  # the share of the policy on actions that the log missed by chance, past which the model is biased
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One policy on one set of episodes. The methods share the work that they have in common."""
+
+    weights: Weights
+    observed: Range  # the range of returns to start from
+    possible: Range  # and how far it may be stretched
+    confidence: float
+    seed: int
+
+    def estimate(self, method: str | None = None, markov: bool = False) -> Estimate:
+        """With `markov`, the interval is the model's own, unless the log speaks against the model."""
+        if method == "all":
+            return replace(self.estimate(None, markov), methods={name: self.estimate(name, markov) for name in METHODS})
+        episodes = self.weights.episodes
+        trusted = markov and self._bounded and self.model_fits
+        bounds = self.model.bounds(self.confidence, self.possible) if trusted else self._bounds
+        method = method or ("model" if trusted else self._default)
+        value, logged = self._value(method), float(episodes.returns.mean())
+
+        def around(value: float, interval: Range) -> Estimate:
+            low, high = float(np.fmin(interval[0], value)), float(np.fmax(interval[1], value))
+            return Estimate(
+                value=value, low=low, high=high, confidence=self.confidence, method=method, gamma=episodes.gamma
+            )
+
+        notes = {
+            "all returns are equal, so the log cannot say what else is possible: there is no interval": not self._bounded,
+            "the log says little about this policy: go by the interval, not the value": (
+                self._bounded and np.ptp(bounds.value) > np.ptp(self.observed) / 2
+            ),
+            "the policy would have produced none of the logged episodes": not self.weights.final.any(),
+            "this interval holds only if the state says all that matters about the future": trusted,
+            "the log shows that the state leaves something out, so the interval does not rely on it": (
+                markov and not self.model_fits
+            ),
+            f"{episodes.cut.sum():,} episodes were cut, and the value counts no reward past a cut": episodes.cut.any(),
+        }
+        return replace(
+            around(value, bounds.value),
+            episodes=len(episodes),
+            ess=self.weights.ess,
+            unsupported=self.weights.unsupported,
+            logged=logged,
+            gain=around(0.0, (0.0, 0.0)) if self.weights.on_policy else around(value - logged, bounds.gain),
+            return_range=bounds.returns if self._bounded else None,
+            behavior=self.weights.behavior.origin,
+            notes=tuple(note for note, applies in notes.items() if applies),
+        )
+
+    @cached_property
+    def model(self) -> ModelValue:
+        return ModelValue(self.weights.episodes, self.weights.policy)
+
+    @cached_property
+    def model_fits(self) -> bool:
+        """False if the logger saw more than the state, the past matters, or the weights rule out the model's value."""
+        low, high = self._bounds.value
+        return self.weights.behavior.tabular and low <= self.model.value <= high and self.model.looks_markov()
+
+    @cached_property
+    def _default(self) -> str:
+        """The model has the least error wherever it fits, and weighted doubly robust has it elsewhere."""
+        weights = self.weights
+        return "model" if not weights.on_policy and weights.strayed.by_chance < THIN and self.model_fits else "wdr"
+
+    @property
+    def _bounded(self) -> bool:
+        return self.observed[0] < self.observed[1]
+
+    @cached_property
+    def _bounds(self) -> Bounds:
+        if not self._bounded:
+            return Bounds(*[(-math.inf, math.inf)] * 3)
+        return weighted_bounds(self.weights, self.confidence, self.observed, self.possible)
+
+    @cached_property
+    def _guesses(self) -> tuple[Floats, Floats]:
+        return estimators.cross_fitted(self.weights, self.seed)
+
+    def _value(self, method: str) -> float:
+        if method == "model":
+            return self.model.value
+        if self.weights.on_policy:
+            return float(self.weights.episodes.returns.mean())
+        if method in ("is", "wis"):
+            return estimators.ordinary(self.weights) if method == "is" else estimators.weighted(self.weights)
+        if method in ("pdis", "wpdis"):
+            return estimators.per_decision(self.weights, normalised=method == "wpdis")
+        value = estimators.doubly_robust(self.weights, self._guesses, normalised=method == "wdr")
+        return float(np.clip(value, *self._bounds.returns)) if method == "wdr" else value
+
+
+def return_ranges(episodes: Episodes, given: Range | None = None) -> tuple[Range, Range]:
+    """The `observed` and `possible` ranges of an `Evaluation`."""
+    if given is not None:
+        return given, given
+    least, most = float(episodes.returns.min()), float(episodes.returns.max())
+    if most - least <= 1e-12 * abs(most):  # the same rewards, added in another order
+        most = least
+    low, high = possible_returns(episodes)
+    return (least, most), (min(low, least), max(high, most))

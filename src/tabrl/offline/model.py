@@ -1,0 +1,152 @@
+"""The empirical model: the task in which each logged pair does, on average, just what the log shows."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from ..errors import InfiniteValueError
+from ..exact.linear import Chain, continuing
+from ..sources.table import Table
+from .episodes import Episodes, Floats
+
+NEGLIGIBLE = 1e-9
+
+
+@dataclass(frozen=True)
+class Forecast:
+    values: Floats  # of the states and times asked about
+    at_start: Floats  # of every state, at time 0
+    advantage: Floats  # of each pair over its state at time 0; 0 for a pair with no steps
+
+
+class Model:
+    """A live state with no steps here is worth `unknown`: by default, the mean of what remained at a logged step."""
+
+    def __init__(self, episodes: Episodes, unknown: float | None = None) -> None:
+        self.episodes, self.layout = episodes, episodes.layout
+        self.visits = np.bincount(episodes.pair, minlength=self.layout.n_pairs).astype(np.int32)
+        self.state_visits = self.layout.reduce(np.add, self.visits)
+        self.known = self.state_visits > 0
+        self.lost = episodes.alive & ~self.known[episodes.next_row]  # the steps beyond which the log shows nothing
+        if episodes.gamma == 1 and 0 < episodes.cut.sum() < len(episodes):
+            self.lost |= self._cut_in_a_trap()
+        self.unknown = float(episodes.returns_to_go().mean()) if unknown is None else unknown
+
+    def followed(self, probability: Floats) -> Floats:
+        """A policy held to the pairs that have steps. Where it takes none of them, it does as the log does."""
+        layout = self.layout
+        kept = np.where(self.visits > 0, probability, 0)
+        total = layout.reduce(np.add, kept)
+        if (astray := (total == 0) & self.known).any():
+            kept = np.where(astray[layout.state], self.visits, kept)
+            total = np.where(astray, self.state_visits, total)
+        return np.divide(kept, np.repeat(np.where(total > 0, total, 1), layout.counts), out=kept)
+
+    def chain(self, followed: Floats) -> Chain:
+        return Chain(self._table, self._moves, followed)
+
+    def values(self, followed: Floats, guess: Floats | None = None) -> Floats:
+        """V with no time limit: a cut is no ending."""
+        v = self.chain(followed).values(self.episodes.gamma, guess)
+        if not np.isfinite(v).all():
+            raise InfiniteValueError(
+                f"At gamma=1 the value of state {self.layout.states[np.argmin(np.isfinite(v))]!r} is infinite: as far as "
+                "the log shows, an episode from there may never end, and its rewards never stop. Give a gamma below 1."
+            )
+        return v
+
+    def q(self, v: Floats) -> Floats:
+        """Each pair's mean reward and discounted next value; 0 for a pair with no steps."""
+        return self._table.mean_reward + self.episodes.gamma * (self._moves @ v)
+
+    def forecast(self, followed: Floats, state: NDArray[Any], time: NDArray[Any]) -> Forecast:
+        """The expected return from each `state` at its `time`, if episodes are cut as the log's are."""
+        episodes = self.episodes
+        cuts = np.bincount(episodes.lengths[episodes.cut] - 1)
+        at_risk = np.bincount(episodes.time[episodes.alive], minlength=len(cuts))[: len(cuts)]
+        going_on, chain = 1 - cuts / np.maximum(at_risk, 1), self.chain(followed)
+        v = chain.values(episodes.gamma) if len(cuts) < episodes.longest else np.zeros(len(self.known))
+        if not np.isfinite(v).all():  # the log never shows the way out of some loop, so stop where its episodes do
+            going_on, v = np.append(going_on, np.ones(episodes.longest - len(cuts))), np.zeros(len(v))
+        values, v = _back_in_time(chain, episodes.gamma, going_on, v, state, time)
+        q = self.q(v if episodes.longest > 1 else np.zeros(len(v)))
+        q -= np.repeat(self.layout.reduce(np.add, followed * q), self.layout.counts)
+        return Forecast(np.where(self.known[state], values, self.unknown), v, np.where(self.visits > 0, q, 0))
+
+    @cached_property
+    def _table(self) -> Table:
+        episodes, n_pairs, n_states = self.episodes, self.layout.n_pairs, len(self.layout.states)
+        share = 1 / np.maximum(self.visits, 1)
+        reward = (
+            np.bincount(episodes.pair, episodes.reward + episodes.gamma * self.unknown * self.lost, n_pairs) * share
+        )
+        # One more column stands for the end, which is also where a pair with no steps leads.
+        idle = np.flatnonzero(self.visits == 0).astype(np.int32)
+        pair = np.append(episodes.pair, idle)
+        lands = np.full(len(pair), n_states, np.int32)
+        np.copyto(lands[: len(episodes.pair)], episodes.next_row, where=episodes.alive & ~self.lost)
+        outcomes = sparse.csr_array((share[pair], (pair, lands)), (n_pairs, n_states + 1))
+        del pair, lands, share
+        ends = outcomes.indices == n_states
+        outcomes.indices[ends] = 0
+        start = np.bincount(episodes.state[episodes.starts], minlength=n_states) / len(episodes)
+        reward = np.repeat(reward, np.diff(outcomes.indptr))
+        return Table(self.layout, outcomes.indptr, outcomes.data, outcomes.indices, reward, ends, start)
+
+    @cached_property
+    def _moves(self) -> Any:
+        return continuing(self._table)
+
+    def _cut_in_a_trap(self) -> NDArray[np.bool_]:
+        """The cut steps among states from which the log, by chance, shows no way out and yet shows rewards.
+
+        Undiscounted, one such corner would make every value that can reach it infinite.
+        """
+        episodes, end = self.episodes, len(self.layout.states)
+        lands = np.where(episodes.alive & ~self.lost, episodes.next_row, end)
+        backwards = sparse.csr_array((np.ones(len(lands), np.float32), (lands, episodes.state)), (end + 1, end + 1))
+        trapped = np.ones(end + 1, bool)
+        trapped[csgraph.breadth_first_order(backwards, end, return_predecessors=False)] = False
+        inside = trapped[episodes.state]
+        return inside & (episodes.end > 0) & episodes.reward[inside].any()
+
+
+def _back_in_time(
+    chain: Chain, gamma: float, going_on: Floats, v: Floats, state: NDArray[Any], time: NDArray[Any]
+) -> tuple[Floats, Floats]:
+    """The value of each `state` at its `time`, and of all states at time 0, from the values `v` after the last cut.
+
+    `going_on` is the chance, at each time, that a live episode is not cut.
+    """
+    values = v[state]
+    if not len(going_on):
+        return values, v
+    order = np.argsort(time.astype(np.min_scalar_type(time.max())), kind="stable")
+    edges = np.searchsorted(time[order], np.arange(len(going_on) + 1))
+    first_cut = np.argmax(np.append(going_on, 0) < 1)
+    change = np.zeros(len(v))
+    for now in reversed(range(len(going_on))):
+        earlier = chain.reward + gamma * going_on[now] * (chain.moves @ v)
+        last_change, change, v = change, earlier - v, earlier
+        steps = order[edges[now] : edges[now + 1]]
+        values[steps] = v[state[steps]]
+        if now + 1 < first_cut and (rate := _common_ratio(change, last_change, v)) is not None:
+            # Each earlier time adds the same change, shrunk by `rate`, so a long episode needs no more sweeps.
+            ahead, steps = np.cumsum(rate ** np.arange(1, now + 1)), order[: edges[now]]
+            values[steps] = v[state[steps]] + ahead[now - 1 - time[steps]] * change[state[steps]]
+            return values, v + ahead[-1:].sum() * change
+    return values, v
+
+
+def _common_ratio(change: Floats, last_change: Floats, v: Floats) -> float | None:
+    size = float(np.abs(change).max())
+    if size <= NEGLIGIBLE * np.abs(v).max():
+        return 0.0
+    rate = float(change @ last_change) / (float(last_change @ last_change) or math.inf)
+    return min(rate, 1.0) if np.abs(change - rate * last_change).max() <= NEGLIGIBLE * size else None

@@ -1,0 +1,37 @@
+"""Which log trained a policy, and how: what it takes to keep those rows out of its evaluation."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from .. import algorithms
+from ..result import Result
+from .result import BatchResult
+
+
+@dataclass(frozen=True)
+class Training:
+    log: str  # holds the log's fingerprint
+    algorithm: Any
+    gamma: float | str
+    seed: int
+    steps: int
+
+    @classmethod
+    def of(cls, policy: Any) -> "Training | None":
+        """None unless `policy` was learned from a log. A prediction only repeats the policy that it was given."""
+        if not isinstance(policy, Result):
+            return getattr(policy, "training", None) if isinstance(policy, dict) else None
+        learned = policy.improved is not None if isinstance(policy, BatchResult) else policy.target is None
+        if not (learned and policy.origin.from_log):
+            return None
+        steps = int(policy.arrays["steps"].max())
+        return cls(policy.origin.identity, policy.algorithm, policy.gamma, policy.seed, steps)
+
+    def to_text(self) -> str:
+        return json.dumps(asdict(self) | {"algorithm": algorithms.pack(self.algorithm)})
+
+    @classmethod
+    def from_text(cls, text: str) -> "Training":
+        fields = json.loads(text)
+        return cls(**fields | {"algorithm": algorithms.unpack(fields["algorithm"])})

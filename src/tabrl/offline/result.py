@@ -1,0 +1,39 @@
+"""What `Batch` gives back."""
+
+from typing import Any, Self
+
+from .. import storage
+from ..estimate import Estimate
+from ..result import Result
+
+
+class BatchResult(Result):
+    """`probabilities` is the policy, and `q` and `v` are its values in the log's own model.
+
+    Those values flatter a policy that the same rows chose. The number to report is `estimate`, which comes from
+    episodes that the policy did not see. `improved` says whether they showed a gain, and is None for a prediction.
+    """
+
+    kind = "batch"
+    estimate: Estimate
+    improved: bool | None
+
+    def judged(self, estimate: Estimate, improved: bool | None) -> Self:
+        self.estimate, self.improved = estimate, improved
+        return self
+
+    def facts(self) -> dict[str, str]:
+        facts, estimate = super().facts(), self.estimate
+        facts.pop("return", None)
+        facts["value"] = f"{estimate.with_interval()}, from {estimate.episodes:,} episodes by {estimate.method}"
+        if estimate.gain is not None and estimate.gain.high > estimate.gain.low:
+            facts["gain"] = f"{estimate.gain.with_interval()}, over their logged mean of {estimate.logged:.4g}"
+        return facts | ({"notes": "; ".join(estimate.notes)} if estimate.notes else {})
+
+    def pack(self) -> tuple[dict[str, Any], storage.Arrays]:
+        metadata, arrays = super().pack()
+        return metadata | {"estimate": self.estimate.to_dict(), "improved": self.improved}, arrays
+
+    @classmethod
+    def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
+        return super().restore(metadata, arrays).judged(Estimate.from_dict(metadata["estimate"]), metadata["improved"])
