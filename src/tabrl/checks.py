@@ -16,14 +16,21 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     real = isinstance(value, numbers.Real) and not isinstance(value, bool) and math.isfinite(value)
     if real and (value > low if above else value >= low) and value <= high:
         return float(value)
-    bounds = [f"{'above' if above else 'at least'} {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (high < math.inf)
+    bounds = [f"{'above' if above else 'at least'} {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (
+        high < math.inf
+    )
     wanted = f"a number {' and '.join(bounds)}" if bounds else "a finite number"
     raise TabrlError(f"{name} must be {wanted}, not {value!r}.")
 
 
 def count(name: str, value: Any, low: int = 1, high: int = LARGEST_COUNT) -> int:
     """`value` as an int from `low` to `high`. People write 1e6, so a whole float will do."""
-    if isinstance(value, numbers.Real) and not isinstance(value, bool) and low <= float(value) <= high and value % 1 == 0:
+    if (
+        isinstance(value, numbers.Real)
+        and not isinstance(value, bool)
+        and low <= float(value) <= high
+        and value % 1 == 0
+    ):
         return int(value)  # type: ignore[call-overload]
     raise TabrlError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
 

@@ -1,0 +1,43 @@
+"""Random numbers: SplitMix64 (Steele, Lea and Flood, 2014). A stream's whole state is one counter."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .compiling import inlined
+
+STRIDE = np.uint64(0x9E3779B97F4A7C15)
+_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
+
+
+@inlined
+def mix(counter: Any) -> Any:
+    """64 random bits. `below` uses the high half and `luck` the low half, so one draw serves both."""
+    bits = (counter ^ (counter >> np.uint64(30))) * _FIRST
+    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
+    return bits ^ (bits >> np.uint64(31))
+
+
+@inlined
+def below(bits: Any, n: Any) -> Any:
+    """A uniform whole number from 0 to n - 1."""
+    return np.int64(((bits >> _HALF) * np.uint64(n)) >> _HALF)
+
+
+@inlined
+def luck(bits: Any) -> Any:
+    """A uniform whole number from 0 to 2**32 - 1."""
+    return np.int64(bits & _LOW_HALF)
+
+
+@inlined
+def uniform(bits: Any) -> Any:
+    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+
+
+def stream_starts(seed: int, runs: range, n_streams: int) -> NDArray[np.uint64]:
+    """`(n_streams, runs)` counters. Each depends on the seed, the run's number and the stream's number alone."""
+    of_run = mix(mix(np.array([seed], np.uint64) + STRIDE) + np.arange(runs.start, runs.stop, dtype=np.uint64) * STRIDE)
+    return mix(of_run + np.arange(1, n_streams + 1, dtype=np.uint64)[:, None] * STRIDE)

@@ -1,0 +1,87 @@
+"""Finding the best action of a row."""
+
+from typing import Any
+
+import numpy as np
+
+from .parts import Floats, Positions, per
+from .rng import below
+from .run import NONE, Run
+
+
+class Greedy(Run):
+    def scan(self, state: int) -> tuple[float, float, int]:
+        """The best value, the second best, and the leader as `rank` gives it."""
+        leader = self.pair_at(state, 0)
+        best, second = self.value(leader), -np.inf
+        for k in range(1, self.row_size(state)):
+            pair = self.pair_at(state, k)
+            value = self.value(pair)
+            lesser = best if value > best else value
+            second = lesser if lesser > second else second
+            leader = pair if value > best else leader
+            best = value if value > best else best
+        if second == best:
+            leader = 0
+            for k in range(self.row_size(state)):
+                leader -= self.value(self.pair_at(state, k)) == best
+        return best, second, leader
+
+    def greedy(self, state: int, bits: Any) -> int:
+        """A best pair, with ties broken at random."""
+        best, leader = self.rank(state)
+        if leader >= 0:
+            return leader
+        skip, seen, k = below(bits, -leader), 0, 0
+        for other in range(self.row_size(state) - 1):  # counting is quicker than a search, whose exit is a surprise
+            seen += self.value(self.pair_at(state, other)) == best
+            k += seen <= skip
+        return self.pair_at(state, k)
+
+    def greedy_share(self, state: int, pair: int) -> float:
+        """The greedy policy's probability of `pair`."""
+        best, leader = self.rank(state)
+        return (self.value(pair) == best) / max(1, -leader)
+
+
+class Ranked(Greedy):
+    """Remembers each row's leader, and scans a row only when the lead may have changed."""
+
+    best: Floats = per("state", fill="initial")
+    runner_up: Floats = per("state", fill="initial")  # no lower than the second-best value
+    leader: Positions = per("state", fill="all_tied")
+
+    def rank(self, state: int) -> tuple[float, int]:
+        return self.best[state], self.leader[state]
+
+    def rerank(self, state: int) -> None:
+        self.best[state], self.runner_up[state], self.leader[state] = self.scan(state)
+
+    def assign(self, state: int, entry: int, value: float) -> None:
+        old, best, runner_up, leader = self.table[entry], self.best[state], self.runner_up[state], self.leader[state]
+        self.table[entry] = value
+        if entry == leader and value > runner_up:
+            self.best[state] = value
+        elif old < best and value < best:
+            self.runner_up[state] = value if value > runner_up else runner_up
+        elif leader < -2 and value < best:
+            self.leader[state] = leader + 1
+        elif value != old:
+            self.rerank(state)
+
+
+class Scanned(Greedy):
+    """For tables in which one step moves many rows. Only the last row read is remembered."""
+
+    scanned: int = NONE
+    scanned_best: float
+    scanned_leader: int
+
+    def rank(self, state: int) -> tuple[float, int]:
+        if state != self.scanned:
+            self.scanned_best, _, self.scanned_leader = self.scan(state)
+            self.scanned = state
+        return self.scanned_best, self.scanned_leader
+
+    def rerank(self, state: int) -> None:
+        self.scanned = NONE

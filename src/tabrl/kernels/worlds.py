@@ -1,0 +1,143 @@
+"""Worlds that run inside the loop: a transition table, a compiled simulator and a log."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
+
+from .dice import Faces, roll
+from .loop import Loop
+from .parts import Counts, Floats, Positions, per
+from .run import NONE
+
+
+class TableWorld(Loop):
+    """Each pair has a die, whose faces hold a reward and the next state, or its complement if the step terminates."""
+
+    dice: Faces
+    width: int  # the slots of every die, or 0 if they differ
+    first_slot: Counts
+    start_die: Faces
+    landed: int
+
+    def reset(self) -> int:
+        return self.enter(roll(self.start_die, 0, len(self.start_die) >> 1, self.world_bits()).lands)
+
+    def respond(self, pair: int) -> tuple[float, int]:
+        die = self.die_of(pair)
+        if self.width == 1:
+            face = self.dice[2 * die]
+        elif self.width:
+            face = roll(self.dice, die * self.width, self.width, self.world_bits())
+        else:
+            slot = self.first_slot[die]
+            face = roll(self.dice, slot, self.first_slot[die + 1] - slot, self.world_bits())
+        return face.reward, self.enter(face.lands)
+
+    def die_of(self, pair: int) -> int:
+        return pair
+
+    def enter(self, state: int) -> int:
+        self.landed = state
+        return NONE if state < 0 else state
+
+    def final_state(self) -> int:
+        return ~self.landed
+
+
+class HiddenTableWorld(TableWorld):
+    """The table's own states are hidden. The learner sees `observed[state]`."""
+
+    observed: Positions
+    shift: Counts  # of each hidden state: from the learner's pairs to the table's own
+
+    def die_of(self, pair: int) -> int:
+        return pair + self.shift[self.landed]
+
+    def enter(self, state: int) -> int:
+        self.landed = state
+        return NONE if state < 0 else self.observed[state]
+
+    def final_state(self) -> int:
+        return self.observed[~self.landed]
+
+
+class ReplayWorld(Loop):
+    """The rows of a log, in order, again and again. The log chooses the actions."""
+
+    logged_state: Positions  # of each episode's first step
+    logged_length: Counts
+    logged_pair: Positions
+    logged_reward: Floats
+    logged_next_state: Positions
+    logged_mu: Floats
+    row: int
+    logged_episode: int = -1
+
+    def reset(self) -> int:
+        self.logged_episode += 1
+        if self.logged_episode == len(self.logged_length):
+            self.logged_episode = self.row = 0
+        self.max_steps = self.logged_length[self.logged_episode]
+        return self.logged_state[self.logged_episode]
+
+    def behave(self, state: int) -> int:
+        return self.logged_pair[self.row]
+
+    def respond(self, pair: int) -> tuple[float, int]:
+        self.row += 1
+        return self.logged_reward[self.row - 1], self.logged_next_state[self.row - 1]
+
+    def mu(self, state: int, pair: int) -> float:
+        return self.logged_mu[self.row - 1]
+
+
+# A simulator is one C function, `row = simulate(memory, action)`, so the loop is compiled once for all simulators.
+# These are the words of its memory; the user's own state follows them.
+STREAM, REWARD, REPORTED, STATE = range(4)
+RESET = -1  # the action that starts an episode
+RAISED = -2  # the row that reports an exception
+
+
+@intrinsic
+def _call(typing_context: Any, address: Any, memory: Any, action: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, whole = builder.extract_value(arguments[1], 0), ir.IntType(64)
+        function = builder.inttoptr(arguments[0], ir.FunctionType(whole, [data.type, whole]).as_pointer())
+        return builder.call(function, [data, arguments[2]])
+
+    return types.int64(types.int64, memory, types.int64), build
+
+
+class SimulatorWorld(Loop):
+    simulate: int
+    action: Positions  # of each pair
+    memory: Floats = per("word")
+    fault: int
+    last_action: int
+
+    def reset(self) -> int:
+        if self.steps == 0:
+            self.memory[STREAM] = np.uint64(self.world_stream).view(np.float64)
+        return self.ask(RESET)
+
+    def respond(self, pair: int) -> tuple[float, int]:
+        next_state = self.ask(self.action[pair])
+        reward = self.memory[REWARD]
+        self.measure(reward, next_state)
+        return reward, next_state
+
+    def ask(self, action: int) -> int:
+        self.last_action = action
+        row = _call(self.simulate, self.memory, action)  # type: ignore[call-arg]
+        self.fault = row == RAISED
+        return row
+
+    def failed(self) -> bool:
+        return self.fault != 0
+
+    def final_state(self) -> int:
+        row = self.memory[REPORTED]
+        return int(row) if 0 <= row < len(self.first) - 1 else NONE
