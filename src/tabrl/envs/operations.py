@@ -1,0 +1,62 @@
+"""Tasks that never end: a queue and a stock room."""
+
+import math
+from functools import lru_cache
+from typing import Any
+
+from .. import checks
+from ..sources.mdp import MDP
+
+PRIORITIES = (1, 2, 4, 8)
+
+
+@lru_cache(maxsize=8)
+def access_control(servers: int = 10, release: float = 0.06) -> MDP:
+    """Accept (1) or reject (0) customers who pay 1, 2, 4 or 8 (Sutton and Barto, example 10.2).
+
+    A state is (free servers, priority). Each busy server comes free with probability `release` on each step.
+    """
+    servers, release = checks.count("servers", servers, 1, 300), checks.number("release", release, 0, 1)
+
+    def outcomes(free: int, reward: float) -> list[Any]:
+        busy = servers - free
+        chances = (math.comb(busy, k) * release**k * (1 - release) ** (busy - k) for k in range(busy + 1))
+        return [
+            (chance / 4, (free + k, priority), reward, False)
+            for k, chance in enumerate(chances)
+            for priority in PRIORITIES
+        ]
+
+    transitions = {
+        (free, priority): {0: outcomes(free, 0)} | ({1: outcomes(free - 1, priority)} if free else {})
+        for free in range(servers + 1)
+        for priority in PRIORITIES
+    }
+    return MDP(transitions, {(servers, priority): 1 / 4 for priority in PRIORITIES}, name="access_control")
+
+
+@lru_cache(maxsize=8)
+def inventory(
+    capacity: int = 20,
+    demand: float = 4,
+    price: float = 5,
+    unit_cost: float = 2,
+    order_cost: float = 4,
+    holding: float = 0.2,
+) -> MDP:
+    """Order stock each day, up to `capacity`, against Poisson demand. The state is the stock, and the action the order.
+
+    An order arrives at once and costs `order_cost` plus `unit_cost` each. What is left overnight costs `holding` each.
+    """
+    capacity, demand = checks.count("capacity", capacity, 1, 200), checks.number("demand", demand, 0, above=True)
+    wanted = [math.exp(k * math.log(demand) - demand - math.lgamma(k + 1)) for k in range(capacity)]
+
+    def outcomes(stock: int, order: int) -> list[Any]:
+        shelf, cost = stock + order, order_cost * (order > 0) + unit_cost * order
+        chances = [*wanted[:shelf], max(0.0, 1 - sum(wanted[:shelf]))]
+        return [
+            (p, shelf - sold, price * sold - cost - holding * (shelf - sold), False) for sold, p in enumerate(chances)
+        ]
+
+    transitions = [[outcomes(stock, order) for order in range(capacity - stock + 1)] for stock in range(capacity + 1)]
+    return MDP(transitions, start=0, name="inventory")

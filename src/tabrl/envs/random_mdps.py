@@ -1,0 +1,39 @@
+"""Random tasks of any size, for testing and timing."""
+
+import numpy as np
+
+from .. import checks
+from ..sources.mdp import MDP
+
+
+def random_mdp(
+    n_states: int = 100,
+    n_actions: int = 4,
+    outcomes: int = 3,
+    *,
+    termination: float = 0.05,
+    seed: int = 0,
+    max_steps: int | None = None,
+) -> MDP:
+    """Each pair pays a fixed reward from 0 to 1, and leads to `outcomes` random states with random probabilities.
+
+    Episodes start anywhere. Each step ends the episode with probability `termination`, in one more, terminal, state.
+    """
+    from scipy import sparse
+
+    n_states, n_actions = checks.count("n_states", n_states), checks.count("n_actions", n_actions)
+    outcomes, ends = checks.count("outcomes", outcomes), checks.number("termination", termination, 0, 1) > 0
+    size, width = n_states + ends, outcomes + ends
+    checks.fits_in_memory(f"A table of {size * n_actions * width:,} transitions", 120.0 * size * n_actions * width)
+    rng = np.random.default_rng(checks.seed(seed))
+    next_state = rng.integers(n_states, size=(size * n_actions, width))
+    probability = rng.standard_exponential(next_state.shape)
+    probability *= (1 - termination) / probability[:, :outcomes].sum(axis=1, keepdims=True)
+    if ends:
+        next_state[:, -1], probability[:, -1] = n_states, termination
+    first = np.arange(size * n_actions + 1) * width
+    p = sparse.csr_array((probability.ravel(), next_state.ravel(), first), shape=(size * n_actions, size))
+    start = (np.arange(size) < n_states) / n_states
+    return MDP.from_arrays(
+        p, rng.random((size, n_actions)), start, [n_states] * ends, None, max_steps, name="random_mdp"
+    )

@@ -1,0 +1,248 @@
+"""A task written down as its transition table."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .. import checks
+from ..errors import TabrlError
+from ..layout import Labels, Layout, check_size, plain
+from ..policies import TOLERANCE
+from .table import HiddenTableTask, Table, TableTask
+from .task import Source
+
+
+class MDP(Source):
+    """`transitions[s][a]` lists `(probability, next_state, reward, terminated)`, in lists or in dicts of any labels.
+
+    An action that a state lacks is illegal there. `start` is a state, a distribution or a dict of probabilities.
+    With `observe`, a function of the state, learners see only what it returns. `grid` is `(rows, columns, moves)` for
+    a task whose states are the cells of a grid, row by row, and whose action a moves by `moves[a] = (down, right)`.
+    """
+
+    def __init__(
+        self,
+        transitions: Any,
+        start: Any = 0,
+        max_steps: int | None = None,
+        *,
+        observe: Callable[[Any], Hashable] | None = None,
+        name: str = "MDP",
+        grid: tuple[int, int, Sequence[tuple[int, int]]] | None = None,
+    ) -> None:
+        table = _read_transitions(transitions, start)
+        limit = _limit(max_steps)
+        self._task = TableTask(name, table, limit) if observe is None else _observed(name, table, limit, observe)
+        self._task.grid = grid
+
+    @classmethod
+    def from_arrays(
+        cls,
+        p: Any,
+        r: Any,
+        start: Any = 0,
+        terminal: ArrayLike = (),
+        legal: ArrayLike | None = None,
+        max_steps: int | None = None,
+        *,
+        name: str = "MDP",
+    ) -> Self:
+        """From `p[s, a, s']`, or a SciPy sparse matrix of S·A rows, and `r[s, a]` or `r[s, a, s']`.
+
+        A step into one of the `terminal` states ends the episode. `legal[s, a]` is False for an illegal action.
+        """
+        mdp = cls.__new__(cls)
+        mdp._task = TableTask(name, _read_arrays(p, r, start, terminal, legal), _limit(max_steps))
+        return mdp
+
+    def task(self) -> TableTask:
+        return self._task
+
+    def to_gymnasium(self) -> Any:
+        from .exported import TableEnv
+
+        return TableEnv(self)
+
+    @property
+    def states(self) -> list[Any]:
+        return list(self._task.layout.states)
+
+    @property
+    def actions(self) -> list[Any]:
+        return list(self._task.layout.actions)
+
+    @property
+    def n_states(self) -> int:
+        return len(self._task.layout.states)
+
+    @property
+    def n_actions(self) -> int:
+        return len(self._task.layout.actions)
+
+    @property
+    def max_steps(self) -> int | None:
+        return self._task.max_steps
+
+    def __repr__(self) -> str:
+        return f"<{self._task.name}: {self.n_states:,} states, {self.n_actions:,} actions>"
+
+
+def _limit(max_steps: Any) -> int | None:
+    return None if max_steps is None else checks.count("max_steps", max_steps)
+
+
+def _items(collection: Any, what: str) -> list[tuple[Any, Any]]:
+    if isinstance(collection, Mapping):
+        return [(plain(label), item) for label, item in collection.items()]
+    if isinstance(collection, Sequence | np.ndarray) and not isinstance(collection, str):
+        return list(enumerate(collection))
+    raise TabrlError(f"{what} must be a list or a dict, not {collection!r}.")
+
+
+def _labels(names: Iterable[Any]) -> Labels:
+    """In order of first appearance, except that whole numbers are sorted."""
+    distinct = list(dict.fromkeys(names))
+    if not distinct or any(type(name) is not int for name in distinct):
+        return Labels(distinct)
+    low, high = min(distinct), max(distinct)
+    return Labels(range(low, high + 1) if high - low + 1 == len(distinct) else sorted(distinct))
+
+
+def _read_transitions(transitions: Any, start: Any) -> Table:
+    rows = {state: _items(row, f"transitions[{state!r}]") for state, row in _items(transitions, "transitions")}
+    pairs, sizes, outcomes = [], [], []
+    endings: dict[Any, None] = {}  # states that only an episode's last step reaches need no row of their own
+    for state, row in rows.items():
+        for action, listed in row:
+            try:
+                read = [(float(p), to, float(reward), bool(ends)) for p, to, reward, ends in listed]
+                unknown = [outcome for outcome in read if outcome[1] not in rows]
+            except (TypeError, ValueError):
+                raise TabrlError(
+                    f"transitions[{state!r}][{action!r}] must be a list of (probability, next_state, reward, "
+                    f"terminated), not {listed!r}."
+                ) from None
+            for _, to, _, ends in unknown:
+                if not (ends and (to is None or isinstance(transitions, Mapping))):
+                    raise TabrlError(
+                        f"In the table, state {state!r}, action {action!r} leads to an unknown state, {to!r}."
+                    )
+                if to is not None:
+                    endings[plain(to)] = None
+            pairs.append((state, action))
+            sizes.append(len(read))
+            outcomes += read
+    states, actions = _labels([*rows, *endings]), _labels(action for _, action in pairs)
+    row_of, column_of = ({label: at for at, label in enumerate(labels)} for labels in (states, actions))
+    state = np.array([row_of[state] for state, _ in pairs], np.int64)
+    action = np.array([column_of[action] for _, action in pairs], np.int64)
+    order = np.lexsort((action, state))
+    layout = Layout.of_pairs(states, actions, state[order], action[order])
+    pair = np.repeat(np.argsort(order), sizes)
+    next_state = np.array([row_of.get(outcome[1], -1) for outcome in outcomes], np.int64)
+    next_state = np.where(next_state < 0, layout.state[pair], next_state)
+    probability, reward = (np.array([outcome[at] for outcome in outcomes], float) for at in (0, 2))
+    columns = pair, probability, next_state, reward, np.array([outcome[3] for outcome in outcomes], bool)
+    by_pair = np.argsort(pair, kind="stable")
+    in_order = [column[by_pair] for column in columns]
+    return Table.checked(layout, *in_order, _distribution(start, states))  # type: ignore[call-arg]
+
+
+def _read_arrays(p: Any, r: Any, start: Any, terminal: Any, legal: Any) -> Table:
+    n_states, n_actions, cell, next_state, probability = _nonzero(p)
+    check_size(n_states, n_actions)
+    reward = _rewards(r, n_states, n_actions, cell, next_state)
+    ends = _terminal_mask(terminal, n_states)
+    allowed = np.ones((n_states, n_actions), bool) if legal is None else np.asarray(legal, bool)
+    if allowed.shape != (n_states, n_actions):
+        raise TabrlError(f"legal must have the shape {(n_states, n_actions)}, not {allowed.shape}.")
+    states = Labels(range(n_states))
+    layout = Layout.of_pairs(states, Labels(range(n_actions)), *np.nonzero(allowed))
+    columns = [(np.cumsum(allowed) - 1)[cell], probability, next_state, reward]
+    if not (kept := (allowed & ~ends[:, None]).ravel()[cell]).all():
+        columns = [column[kept] for column in columns]
+    if len(resting := np.flatnonzero(ends[layout.state])):  # a terminal state's own rows are never used
+        at, stays = np.searchsorted(columns[0], resting), (resting, 1.0, layout.state[resting], 0.0)
+        columns = [np.insert(column, at, added) for column, added in zip(columns, stays, strict=True)]
+    return Table.checked(layout, *columns, ends[columns[2]], _distribution(start, states))  # type: ignore[call-arg]
+
+
+def _numbers(name: str, array: Any) -> NDArray[np.float64]:
+    try:
+        return np.asarray(array, float)
+    except (TypeError, ValueError):
+        raise TabrlError(f"{name} must be a rectangular array of numbers.") from None
+
+
+def _nonzero(p: Any) -> tuple[int, int, NDArray[Any], NDArray[Any], NDArray[np.float64]]:
+    """The numbers of states and actions, and each possible outcome's s·A + a, next state and probability."""
+    if hasattr(p, "tocsr"):
+        if p.ndim != 2 or 0 in p.shape or p.shape[0] % p.shape[1]:
+            raise TabrlError(f"A sparse p must have S·A rows and S columns, not the shape {p.shape}.")
+        rows = p.tocsr()
+        cell = np.repeat(np.arange(p.shape[0]), np.diff(rows.indptr))
+        if ((rows.indices < 0) | (rows.indices >= p.shape[1])).any():
+            raise TabrlError(f"The sparse p leads to a state outside 0 to {p.shape[1] - 1}.")
+        return p.shape[1], p.shape[0] // p.shape[1], cell, rows.indices, rows.data.astype(float, copy=False)
+    p = _numbers("p", p)
+    if p.ndim != 3 or p.shape[0] != p.shape[2] or p.size == 0:
+        raise TabrlError(f"p must have the shape (states, actions, states), not {p.shape}.")
+    flat = p.reshape(-1, len(p))
+    cell, next_state = np.nonzero(flat)
+    return len(p), p.shape[1], cell, next_state, flat[cell, next_state]
+
+
+def _rewards(r: Any, n_states: int, n_actions: int, cell: Any, next_state: Any) -> NDArray[np.float64]:
+    if hasattr(r, "tocsr") and r.shape == (n_states * n_actions, n_states):
+        return np.asarray(r.tocsr()[cell, next_state], float).ravel()
+    r = _numbers("r", r)
+    if r.shape in ((n_states, n_actions), (n_states * n_actions,)):
+        return r.ravel()[cell]
+    if r.shape == (n_states, n_actions, n_states):
+        return r.reshape(-1, n_states)[cell, next_state]
+    raise TabrlError(
+        f"r must have the shape {(n_states, n_actions)} or {(n_states, n_actions, n_states)}, not {r.shape}."
+    )
+
+
+def _terminal_mask(terminal: Any, n_states: int) -> NDArray[np.bool_]:
+    listed = np.atleast_1d(list(terminal) if isinstance(terminal, set | frozenset) else terminal)
+    if listed.dtype == bool and listed.shape == (n_states,):
+        return listed
+    if listed.size and (listed.dtype.kind not in "iu" or listed.min() < 0 or listed.max() >= n_states):
+        raise TabrlError(f"terminal must list states from 0 to {n_states - 1}, not {terminal!r}.")
+    return np.bincount(listed.ravel().astype(np.int64), minlength=n_states) > 0
+
+
+def _distribution(start: Any, states: Labels) -> NDArray[np.float64]:
+    distribution = np.zeros(len(states))
+    if not len(states):
+        return distribution
+    if isinstance(start, int) and start == 0 and states.find(0) < 0:
+        start = states[0]
+    if isinstance(start, list) or np.ndim(start) == 1 if not isinstance(start, tuple) else states.find(start) < 0:
+        distribution = _numbers(f"start={start!r} is not a state, so it", start)
+        if distribution.shape != (len(states),):
+            raise TabrlError(f"start is not a state, nor a distribution over the {len(states):,} states.")
+    else:
+        for state, probability in (start if isinstance(start, Mapping) else {plain(start): 1}).items():
+            if (at := states.find(state)) < 0:
+                raise TabrlError(f"start names {state!r}, which is not a state.")
+            distribution[at] = checks.number(f"The probability of starting in {state!r}", probability, 0)
+    if not ((distribution >= 0).all() and abs(distribution.sum() - 1) <= TOLERANCE):
+        raise TabrlError(f"start's probabilities must be 0 or more and sum to 1. They sum to {distribution.sum():.7g}.")
+    return distribution / distribution.sum()
+
+
+def _observed(name: str, table: Table, max_steps: int | None, observe: Callable[[Any], Hashable]) -> HiddenTableTask:
+    hidden = table.layout
+    seen = [plain(observe(state)) for state in hidden.states]
+    states = _labels(seen)
+    observed = states.find_all(Labels(seen))
+    pairs = np.unique(np.column_stack([observed[hidden.state], hidden.action]), axis=0)
+    layout = Layout.of_pairs(states, hidden.actions, *pairs.T)
+    if (bad := (hidden.counts > 0) & (hidden.counts != layout.counts[observed])).any():
+        raise TabrlError(f"The states observed as {seen[np.argmax(bad)]!r} must all have the same legal actions.")
+    return HiddenTableTask(name, table, max_steps, layout, observed)

@@ -1,0 +1,77 @@
+"""A log as a task: its rows are the steps."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels import worlds
+from ..kernels.run import NONE
+from ..policies import Policy, on_log
+from .log import ROUNDING, TERMINATED, Behavior, Log
+from .task import Task, reward_sizes
+
+
+class ReplayTask(Task):
+    """The kernel's rows have a spare pair, which is never updated, to stand for what the log does not show.
+
+    Control needs one only in a state that is never acted in. Prediction needs one in every state.
+    """
+
+    how = "replayed"
+    world = worlds.ReplayWorld
+
+    def __init__(
+        self, log: Log, predicting: bool = False, behavior: Any = None, actions: Iterable[Any] | None = None
+    ) -> None:
+        self.log, self.name, self.layout, self._given = log, log.name, log.layout, (behavior, actions)
+        self.spare = (log.layout.counts == 0) | predicting
+        self.usual_steps = log.n_steps * int(np.clip(4_000_000 // log.n_steps, 1, 100))
+
+    @cached_property
+    def behavior(self) -> Behavior:
+        return self.log.behavior(*self._given)
+
+    @cached_property
+    def identity(self) -> str:  # type: ignore[override]
+        return self.log.fingerprint
+
+    @cached_property
+    def first(self) -> NDArray[np.int64]:
+        return self.layout.first + np.append(0, np.cumsum(self.spare))
+
+    @cached_property
+    def places(self) -> NDArray[np.int32]:
+        return (np.arange(self.layout.n_pairs) + (self.first - self.layout.first)[self.layout.state]).astype(np.int32)
+
+    @property
+    def terminates(self) -> bool:
+        return bool((self.log.end == TERMINATED).any())
+
+    def may_take_unlogged(self, policy: Policy) -> bool:
+        """Whether μ is known to leave room, in every state, for the unlogged actions that `policy` takes."""
+        if self._given[0] is not None:
+            given = on_log(self._given[0], self.layout, self._given[1], "behavior")
+            return bool((given.outside > 0)[policy.outside > 0].all())
+        room = self.layout.reduce(np.add, self.behavior.per_pair) < 1 - ROUNDING
+        return bool(room[policy.outside > 0].all())
+
+    def spread(self, policy: Policy) -> NDArray[np.float64]:
+        probability = np.zeros(self.first[-1])
+        probability[self.first[1:] - 1] = np.where(self.layout.counts > 0, policy.outside, 1)
+        probability[self.places] = policy.probability
+        return probability
+
+    def values(self) -> dict[str, Any]:
+        log, terminated = self.log, self.log.end == TERMINATED
+        return {
+            "logged_state": self.layout.state[log.pair[log.starts]],
+            "logged_length": log.lengths,
+            "logged_pair": self.places[log.pair],
+            "logged_reward": log.reward,
+            "logged_next_state": np.where(terminated, NONE, log.next_row),
+            "logged_mu": self.behavior.per_step,
+            **reward_sizes(log.reward, terminated),
+        }

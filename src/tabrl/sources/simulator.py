@@ -1,0 +1,221 @@
+"""A task written as plain functions."""
+
+import inspect
+import itertools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import checks
+from ..errors import TabrlError
+from ..kernels import worlds
+from ..kernels.rows import row_of
+from ..layout import Labels, Layout, check_size
+from .stepped import SteppedTask
+from .task import Source, Task, usual_steps
+
+
+class Simulator(Source):
+    """`reset(rng) -> state` and `step(state, action, rng) -> (next_state, reward, terminated)`.
+
+    `rng` is NumPy's `Generator`. A state is a number or a tuple of numbers, and `observe(state)` gives its row in the
+    table: a whole number below `n_states`, or a tuple of them if `n_states` is a tuple. `legal(row, action)` says
+    whether an action is allowed. The functions are compiled if they can be, and are otherwise stepped from Python.
+    """
+
+    def __init__(
+        self,
+        reset: Callable[..., Any],
+        step: Callable[..., Any],
+        n_states: int | tuple[int, ...],
+        n_actions: int,
+        observe: Callable[[Any], Any] | None = None,
+        legal: Callable[[Any, int], Any] | None = None,
+        max_steps: int | None = None,
+        *,
+        name: str = "Simulator",
+    ) -> None:
+        _check_signature("reset", reset, "rng")
+        _check_signature("step", step, "state", "action", "rng")
+        if observe is not None:
+            _check_signature("observe", observe, "state")
+        if legal is not None:
+            _check_signature("legal", legal, "row", "action")
+        self.reset, self.step, self.observe, self.legal, self.name = reset, step, observe, legal, name
+        shaped = isinstance(n_states, tuple | list)
+        self.n_states: Any = (
+            tuple(checks.count("n_states", n) for n in n_states) if shaped else checks.count("n_states", n_states)
+        )  # type: ignore[union-attr]
+        self.n_actions = checks.count("n_actions", n_actions)
+        self.max_steps = None if max_steps is None else checks.count("max_steps", max_steps)
+        check_size(math.prod(self.n_states) if shaped else self.n_states, self.n_actions)
+
+    @property
+    def states(self) -> list[Any]:
+        return list(self._labels())
+
+    @property
+    def actions(self) -> list[int]:
+        return list(range(self.n_actions))
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.n_states} states, {self.n_actions} actions>"
+
+    def _labels(self) -> Labels:
+        shape = self.n_states
+        return Labels(list(itertools.product(*map(range, shape))) if isinstance(shape, tuple) else range(shape))
+
+    def layout(self) -> Layout:
+        states, actions = self._labels(), Labels(range(self.n_actions))
+        if self.legal is None:
+            return Layout.full(states, actions)
+        answers = itertools.starmap(self.legal, itertools.product(states, actions))
+        allowed = np.fromiter(answers, bool, len(states) * len(actions)).reshape(len(states), -1)
+        if not allowed.any():
+            raise TabrlError("legal allows no action in any state.")
+        return Layout.of_pairs(states, actions, *np.nonzero(allowed))
+
+    def task(self) -> Task:
+        """Made anew for each call, so that an edited function or constant is always seen."""
+        from ..kernels.simulating import compile_simulator
+        from ..kernels.user_code import Unsupported
+
+        layout = self.layout()
+        try:
+            return SimulatorTask(self, layout, compile_simulator(*self._checked_functions(layout)))
+        except Unsupported as reason:
+            how, rows = f"stepped from Python: {reason}", range(len(layout.states))
+            return SteppedTask(self.name, how, self.plain(layout), layout, self.actions, self.max_steps, rows)
+
+    def plain(self, layout: Layout) -> "PlainSimulator":
+        return PlainSimulator(self, *self._checked_functions(layout))
+
+    def to_gymnasium(self) -> Any:
+        from .exported import SimulatorEnv
+
+        return SimulatorEnv(self)
+
+    def _checked_functions(self, layout: Layout) -> tuple[Any, Any]:
+        """`reset` and `step` with their answers checked. The same code runs compiled and in Python."""
+        reset, step, shape = self.reset, self.step, self.n_states
+        observe, hidden = self.observe or _itself, self.observe is not None
+        stuck = layout.counts == 0 if self.legal else np.zeros(0, bool)
+
+        def locate(state: Any) -> int:
+            seen = observe(state)
+            row = row_of(seen, shape)
+            if row < 0:
+                raise Fault("state", seen)
+            if len(stuck) and stuck[row]:
+                raise Fault("stuck", seen)
+            return row
+
+        def begin(rng: Any) -> tuple[Any, int]:
+            state = reset(rng)
+            return state, locate(state)
+
+        def move(state: Any, action: int, rng: Any) -> tuple[Any, int, float, bool]:
+            after, reward, terminated = step(state, action, rng)
+            if not math.isfinite(reward * 1.0):
+                raise Fault("reward", reward, state, action)
+            if not terminated:
+                return after, locate(after), reward * 1.0, False
+            # A last state is never looked up, so it may lie outside the table, or outside what `observe` expects.
+            return after, -1 if hidden else row_of(observe(after), shape), reward * 1.0, True
+
+        return begin, move
+
+    def explain(self, fault: "Fault") -> TabrlError:
+        kind, found, *where = fault.args
+        if kind == "reward":
+            return TabrlError(
+                f"step({where[0]!r}, {where[1]}) gave the reward {found!r}, which is not a finite number."
+            )
+        if kind == "stuck":
+            return TabrlError(f"The state {found!r} has no legal action. Allow one, or end the episode on reaching it.")
+        gave = "observe gave the row" if self.observe else "The simulator reached the state"
+        advice = "Raise n_states, or give observe= to turn a state into its row."
+        return TabrlError(
+            f"{gave} {found!r}, but a row is a whole number from 0 up, below n_states={self.n_states}. {advice}"
+        )
+
+
+class Fault(Exception):
+    """Compiled code cannot format a message, so it raises the facts."""
+
+
+def _itself(state: Any) -> Any:
+    return state
+
+
+def _check_signature(name: str, function: Any, *arguments: str) -> None:
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        raise TabrlError(f"{name} must be a function that can be called as {name}({', '.join(arguments)}).") from None
+    except ValueError:  # a built-in with no signature
+        pass
+
+
+class SimulatorTask(Task):
+    how = "compiled from its functions"
+    world = worlds.SimulatorWorld
+
+    def __init__(self, simulator: Simulator, layout: Layout, code: Any) -> None:
+        self.simulator, self.layout, self.code = simulator, layout, code
+        self.name, self.max_steps, self.words, self.identity = (
+            simulator.name,
+            simulator.max_steps,
+            code.words,
+            code.state_type,
+        )
+        self.usual_steps = usual_steps(layout) // 2
+
+    def values(self) -> dict[str, Any]:
+        return {"simulate": self.code.simulate.address, "action": self.layout.action}
+
+    def explain_fault(self, action: int, memory: NDArray[Any]) -> Exception:
+        memory = memory.copy()
+        try:
+            self.code.raising(memory.ctypes.data, action)
+        except Fault as fault:
+            return self.simulator.explain(fault)
+        except Exception as error:
+            error.add_note(
+                "Raised by the simulator's " + ("reset." if action == worlds.RESET else f"step, on action {action}.")
+            )
+            return error
+        raise AssertionError("the step that failed is repeated exactly, so it fails again")
+
+
+class PlainSimulator:
+    """The functions behind Gymnasium's `reset` and `step`, with rows for observations."""
+
+    def __init__(self, simulator: Simulator, begin: Any, move: Any) -> None:
+        self.simulator, self.begin, self.move = simulator, begin, move
+        self.np_random, self.state = np.random.default_rng(), None
+
+    def reset(self, seed: int | None = None) -> tuple[int, None]:
+        if seed is not None:
+            self.np_random = np.random.default_rng(seed)
+        try:
+            self.state, row = self.begin(self.np_random)
+        except Fault as fault:
+            raise self.simulator.explain(fault) from None
+        return row, None
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, None]:
+        try:
+            self.state, row, reward, terminated = self.move(self.state, action, self.np_random)
+        except Fault as fault:
+            raise self.simulator.explain(fault) from None
+        except (TypeError, ValueError) as error:
+            if error.__traceback__ and error.__traceback__.tb_next and error.__traceback__.tb_next.tb_next is None:
+                raise TabrlError(
+                    f"step must return (next_state, reward, terminated), with a number for the reward: {error}."
+                ) from None
+            raise
+        return row, reward, terminated, False, None

@@ -1,0 +1,100 @@
+"""Gymnasium's spaces as labels, and a wrapper that makes a `Box` countable."""
+
+import itertools
+import math
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+from .. import checks
+from ..errors import TabrlError
+from ..layout import Labels, check_size
+
+
+def _parts(space: Any, what: str) -> list[Any] | range:
+    """A range for a single number, or a list of the parts of a tuple."""
+    if isinstance(space, spaces.Discrete):
+        return range(int(space.start), int(space.start + space.n))
+    if isinstance(space, spaces.Tuple):
+        return [_parts(part, what) for part in space]
+    if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim >= 1:
+        return [_parts(space[index], what) for index in range(len(space.nvec))]
+    if isinstance(space, spaces.MultiBinary) and len(space.shape) == 1:
+        return [range(2)] * space.shape[0]
+    advice = " Cut it into bins with tabrl.discretize(env, bins)." * (
+        isinstance(space, spaces.Box) and what == "observation"
+    )
+    raise TabrlError(f"A table needs a Discrete, Tuple or MultiDiscrete {what} space, not {space}.{advice}")
+
+
+def _size(parts: Any) -> int:
+    return len(parts) if isinstance(parts, range) else math.prod(map(_size, parts))
+
+
+def _members(parts: Any) -> Any:
+    return parts if isinstance(parts, range) else list(itertools.product(*map(_members, parts)))
+
+
+def labels_of(env: gymnasium.Env[Any, Any]) -> tuple[Labels, Labels]:
+    """The states and the actions."""
+    states, actions = _parts(env.observation_space, "observation"), _parts(env.action_space, "action")
+    check_size(_size(states), _size(actions))
+    checks.fits_in_memory(f"The labels of {_size(states):,} states", 200.0 * _size(states))
+    return Labels(_members(states)), Labels(_members(actions))
+
+
+def member(space: Any, label: Any) -> Any:
+    """A label as the space itself spells it."""
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(member, space, label))
+    return label if isinstance(space, spaces.Discrete) else np.array(label, space.dtype)
+
+
+class Discretized(gymnasium.ObservationWrapper[Any, Any, Any]):
+    def __init__(self, env: gymnasium.Env[Any, Any], bins: list[int], low: list[float], high: list[float]) -> None:
+        super().__init__(env)
+        self.observation_space = spaces.Tuple([spaces.Discrete(n) for n in bins])
+        self._axes = [(start, n / (stop - start), n - 1) for n, start, stop in zip(bins, low, high, strict=True)]
+
+    def observation(self, observation: Any) -> tuple[int, ...]:
+        """The bin of each number. One beyond the bounds falls in the outermost bin."""
+        cell = []
+        for x, (start, scale, last) in zip(np.asarray(observation).ravel().tolist(), self._axes):  # noqa: B905
+            place = (x - start) * scale
+            if place != place:
+                raise TabrlError(f"The observation {observation} holds NaN, which is in no bin.")
+            cell.append(0 if place < 0 else last if place > last else int(place))
+        return tuple(cell)
+
+
+def discretize(env: Any, bins: ArrayLike, low: ArrayLike | None = None, high: ArrayLike | None = None) -> Discretized:
+    """`env`, or the Gymnasium id, with its `Box` of observations cut into equal bins. A state is a tuple of bins.
+
+    `bins`, `low` and `high` are one number, or one for each dimension. The bounds default to the box's own.
+    """
+    from .gymnasium import make
+
+    env = make(env) if isinstance(env, str) else env
+    box = getattr(env, "observation_space", None)
+    if not isinstance(box, spaces.Box):
+        raise TabrlError(f"discretize needs an environment whose observations are a Box, not {box}.")
+
+    def each(name: str, given: Any, default: Any) -> list[Any]:
+        listed = np.ravel(np.array(given, object)).tolist()
+        if len(listed) not in (1, box.low.size):
+            raise TabrlError(f"{name} must be one number or {box.low.size}, one for each dimension, not {given!r}.")
+        listed *= box.low.size // len(listed)
+        return [own if item is None else item for item, own in zip(listed, np.ravel(default).tolist(), strict=True)]
+
+    lows, highs = each("low", low, box.low), each("high", high, box.high)
+    for dimension, (start, stop) in enumerate(zip(lows, highs, strict=True)):
+        if max(abs(start), abs(stop)) > 1e30:  # some boxes spell infinity as the largest float
+            raise TabrlError(
+                f"Dimension {dimension} of the observations is unbounded, so it has no equal bins. "
+                "Give low and high: the range in which it matters."
+            )
+        checks.number(f"high in dimension {dimension}", stop, checks.number("low", start), above=True)
+    return Discretized(env, [checks.count("bins", n) for n in each("bins", bins, box.low)], lows, highs)

@@ -1,0 +1,111 @@
+"""What every source hands over: its layout, its limits, and the kernel part that produces its steps."""
+
+import copy
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import TabrlError
+from ..layout import Layout
+from ..policies import Policy
+
+if TYPE_CHECKING:
+    from .table import Table
+
+
+class Task:
+    name: str
+    how: str  # how it runs, for summaries
+    layout: Layout
+    world: type
+    max_steps: int | None = None
+    table: "Table | None" = None  # the exact dynamics, if they are known
+    identity = ""  # a run can be resumed on a task with the same layout, world and identity
+    words = 0  # of memory that the world needs for each run
+    usual_steps: int  # a budget for when none is given
+    grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
+
+    def renamed(self, name: str, max_steps: int | None) -> Self:
+        task = copy.copy(self)
+        task.name, task.max_steps = name, max_steps
+        return task
+
+    def values(self) -> dict[str, Any]:
+        """The settings and arrays of `world`."""
+        raise NotImplementedError
+
+    def exploring_starts(self) -> dict[str, Any]:
+        """The changes to `values` that start each episode in a uniformly drawn live state."""
+        raise TabrlError(
+            f"exploring_starts must be able to start anywhere, which needs a known table, and {self.name} has none. "
+            "Use MonteCarlo(epsilon=...) instead."
+        )
+
+    def explain_fault(self, action: int, memory: NDArray[Any]) -> Exception:
+        """Why `world` reported a fault in this run."""
+        raise NotImplementedError
+
+    @cached_property
+    def live(self) -> NDArray[np.bool_]:
+        """The states in which an action may have to be chosen."""
+        return self.layout.counts > 0
+
+    @cached_property
+    def terminal(self) -> NDArray[np.bool_]:
+        """The states that are known to be worth 0, whatever a table started from."""
+        return self.layout.counts == 0
+
+    @property
+    def terminates(self) -> bool:
+        """Whether some episode is known to terminate."""
+        return False
+
+    def check_endless(self, seen_to_terminate: bool = False) -> None:
+        if seen_to_terminate or self.terminates:
+            raise TabrlError(f'gamma="average" is for tasks that never end, and {self.name} has episodes that do.')
+
+    @cached_property
+    def widest(self) -> int:
+        return int(np.diff(self.first).max(initial=len(self.layout.actions)))
+
+    # The kernel's rows are the layout's, except in a log, which needs places for what it does not show.
+
+    @property
+    def first(self) -> NDArray[np.int64]:
+        return self.layout.first
+
+    @property
+    def places(self) -> Any:
+        """An index that picks the layout's pairs from the kernel's."""
+        return slice(0, self.layout.n_pairs)
+
+    def spread(self, policy: Policy) -> NDArray[np.float64]:
+        """The probability of each of the kernel's pairs."""
+        return policy.probability
+
+
+class Source:
+    """One of tabrl's own sources."""
+
+    def task(self) -> Task:
+        raise NotImplementedError
+
+    def to_gymnasium(self) -> Any:
+        """This task as a Gymnasium environment. Observations and actions are positions in `states` and `actions`."""
+        raise NotImplementedError
+
+
+def usual_steps(layout: Layout) -> int:
+    """Enough to learn a compiled task of this size, within a second or so where the table fits in the cache."""
+    return int(np.clip(layout.n_pairs * 200_000, 4_000_000, 40_000_000))
+
+
+def reward_sizes(reward: NDArray[np.float64], terminated: NDArray[np.bool_]) -> dict[str, float]:
+    """For a world whose rewards are all known beforehand."""
+    size = np.abs(reward)
+    return {
+        "largest_reward": size.max(where=~terminated, initial=0),
+        "largest_last_reward": size.max(where=terminated, initial=0),
+    }
