@@ -1,0 +1,106 @@
+"""Turns the memory of some runs into their values, and refuses values that cannot be right."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .algorithms import MonteCarlo
+from .errors import DivergedError, TabrlError
+from .jobs import Job
+from .kernels.machine import Machine
+from .schedules import Inverse
+from .storage import Arrays
+
+MOST_GUESSED = 0.2  # of the weight of a sample mean's returns
+
+
+def read(job: Job, machine: Machine) -> Arrays:
+    """A result's arrays, from runs whose episodes have been closed. They share nothing with `machine`."""
+    task, layout, own, records = job.task, job.task.layout, machine.own, machine.records
+    n_states, n_pairs = len(layout.states), int(task.first[-1])
+    table, visits = own["table"], own.get("tries", own["visits"])  # a planner's own visits count imagined steps
+    if "twins" in own:
+        visits = visits[:, ::2] + visits[:, 1::2]
+    arrays = {"steps": records["steps"].copy(), "truncations": records["truncations"].copy()}
+    if job.gamma == "average":
+        arrays["gain"] = records["gain"].copy()
+    if "q" in job.entries:
+        q, arrays["visits"] = table[:, task.places].copy(), visits[:, task.places].copy()
+        if job.algorithm.initial:
+            q[task.terminal[layout.state] & (arrays["visits"] == 0)] = 0
+        arrays["q"] = q
+    if "v" in job.entries:
+        states = slice(n_pairs * ("q" in job.entries), None)
+        seen = visits[:, states][:, :n_states]
+        arrays["v"] = np.where(task.terminal & (seen == 0), 0, table[:, states][:, :n_states])
+        arrays.setdefault("visits", seen.copy())
+    elif job.target is None:
+        arrays["v"] = layout.reduce(np.maximum, q)
+    else:
+        with np.errstate(invalid="ignore"):
+            arrays["v"] = layout.reduce(np.add, q * job.target.probability) + job.target.outside * job.algorithm.initial
+    return arrays
+
+
+def diverged(job: Job, machine: Machine) -> NDArray[np.bool_]:
+    """Which runs have a value far outside what their rewards, γ and `initial` allow."""
+    largest = _largest(machine)
+    return ~(np.isfinite(largest) & (largest <= _allowed(job, machine)))
+
+
+def check(job: Job, machine: Machine) -> None:
+    records = machine.records
+    if job.gamma == "average":
+        job.task.check_endless(bool((records["episodes"] > records["truncations"]).any()))
+    if (bad := diverged(job, machine)).any():
+        runs = f" in {bad.sum():,} of {len(bad):,} runs" * (len(bad) > 1)
+        raise DivergedError(
+            f"The values diverged{runs}: one reached {_largest(machine)[bad][0]:.3g}, far outside what the rewards "
+            f"allow. {_likely_cause(job)}"
+        )
+    if job.entries == "qv" and _is_sample_mean(job.algorithm.alpha):
+        guessed = records["tail_weight"].sum() / max(1, machine.own["visits"][:, job.task.first[-1] :].sum())
+        if guessed > MOST_GUESSED:
+            raise TabrlError(
+                f"Episodes were cut so often that {guessed:.0%} of the returns' weight is the table's own early guess, "
+                "which a sample mean never forgets. Use TD (or Batch on a log), a constant alpha, or a larger max_steps."
+            )
+
+
+def _is_sample_mean(alpha: Any) -> bool:
+    return isinstance(alpha, Inverse) and alpha.power == 1
+
+
+def _largest(machine: Machine) -> NDArray[np.float64]:
+    table = machine.own["table"]
+    return np.maximum(table.max(axis=1, initial=0), -table.min(axis=1, initial=0))
+
+
+def _allowed(job: Job, machine: Machine) -> Any:
+    algorithm, records = job.algorithm, machine.records
+    importance = getattr(algorithm, "importance", None)
+    if (isinstance(algorithm, MonteCarlo) and importance != "weighted") or (importance == "ordinary" and job.off_policy):
+        return np.inf  # a weighted return may be anything
+    # A value adds up the rewards of one episode, or of several if each was cut and leans on the next.
+    stretch = np.maximum(records["longest"], records["steps"] - records["began"]) + records["truncated_steps"]
+    horizon = (stretch + len(job.task.layout.states)) * (1.0 + getattr(algorithm, "planning", 0))
+    if isinstance(job.gamma, float) and job.gamma < 1:
+        horizon = np.minimum(horizon, 1 / (1 - job.gamma))
+    reward = records["largest_reward"] + getattr(algorithm, "bonus", 0) * np.sqrt(records["steps"])
+    with np.errstate(over="ignore"):
+        return 10 * reward * horizon + 100 * (abs(algorithm.initial) + reward + records["largest_last_reward"])
+
+
+def _likely_cause(job: Job) -> str:
+    algorithm = job.algorithm
+    importance, view = getattr(algorithm, "importance", None), getattr(algorithm, "view", None)
+    if importance in ("per-decision", "ordinary"):
+        return f'The likely cause is importance="{importance}", whose ratios multiply without bound. Use the default.'
+    if view == "offline":
+        return 'The likely cause is view="offline", where one episode\'s step sizes add up. Lower alpha, or go online.'
+    if getattr(algorithm, "trace", None) == "accumulating":
+        return 'The likely cause is accumulating traces with this alpha. Lower alpha or lam, or use trace="dutch".'
+    if job.gamma == 1:
+        return "The likely cause is gamma=1 with rewards that never stop. Lower gamma, or lower alpha."
+    return "The likely cause is a step size that is too large, or rewards too large to add up. Lower alpha."
