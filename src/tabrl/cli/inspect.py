@@ -1,0 +1,82 @@
+"""`tabrl solve`, `tabrl show` and `tabrl list`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tabrl
+
+from . import output
+from .options import POLICY_HELP, Gamma, Json, SourceArgument, policy_named, value
+
+SHOWN = 20  # states
+
+
+def solve(
+    source: SourceArgument,
+    gamma: Gamma = None,
+    policy: Annotated[str | None, typer.Option(help=f"{POLICY_HELP} Default: the best.")] = None,
+    horizon: Annotated[int | None, typer.Option(help="Count only this many steps.")] = None,
+    epsilon: Annotated[float, typer.Option(help="How often the policy takes a random action.")] = 0,
+    out: Annotated[Path | None, typer.Option(help="Save the solution (.npz), or a table of it (.csv).")] = None,
+    json: Json = False,
+) -> None:
+    """Give exact values, from a known table."""
+    output.check_outputs(source, out)
+    output.check_out(out)
+    solution = tabrl.solve(
+        source, gamma=value("gamma", gamma), policy=policy_named(policy), horizon=horizon, epsilon=epsilon
+    )
+    output.save(solution, out)
+    if json:
+        settings = {name: getattr(solution, name) for name in ("start_value", "gamma", "horizon", "epsilon")}
+        output.print_json({"value": solution.start_value, **settings})
+    else:
+        print(solution, *([] if solution.grid is None else ["", output.policy_map(solution)]), sep="\n")
+
+
+def show(file: Annotated[Path, typer.Argument(help="A file that tabrl saved.")], json: Json = False) -> None:
+    """Describe a saved file, with arrows for a grid's policy."""
+    from ..values import Values
+
+    saved = tabrl.load(file)
+    saved = saved.result() if isinstance(saved, tabrl.Agent) else saved
+    if json:
+        output.print_json(saved.facts())
+        return
+    print(saved)
+    if isinstance(saved, Values):
+        print("", _policy_list(saved) if saved.grid is None else output.policy_map(saved), sep="\n")
+
+
+def _policy_list(values: Any) -> str:
+    """The first few states of the first run."""
+    from ..values import tabulated
+
+    values = values[0] if values.v.ndim > 1 else values
+    acted = values.layout.counts.nonzero()[0]
+    states = [values.layout.states[row] for row in acted[:SHOWN]]
+    lines = {repr(state): f"{values.action(state)!r:<8} {values.value(state):.6g}" for state in states}
+    more = f"\n… and {len(acted) - SHOWN:,} more states" * (len(acted) > SHOWN)
+    return tabulated({"state": "action   value"} | lines) + more
+
+
+def list_names(json: Json = False) -> None:
+    """Name the algorithms and the built-in tasks."""
+    from ..algorithms import ALGORITHMS
+    from ..envs import BY_NAME
+    from ..values import tabulated
+
+    sections: dict[str, Any] = {"algorithms": ALGORITHMS, "tasks": BY_NAME}
+    described = {
+        title: {name: item.__doc__.splitlines()[0] for name, item in items.items()} for title, items in sections.items()
+    }
+    if json:
+        output.print_json(described)
+        return
+    for title, items in described.items():
+        print(title.capitalize(), tabulated({f"  {name}": text for name, text in items.items()}), "", sep="\n")
+    print(
+        "Any Gymnasium id works too. FrozenLake-v1, Taxi-v4, CliffWalking-v1, Blackjack-v1 and their variants run compiled."
+    )

@@ -1,0 +1,111 @@
+"""`tabrl train` and `tabrl predict`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import tabrl
+
+from . import output
+from .log_options import LogOptions
+from .options import POLICY_HELP, AlgorithmOptions, Gamma, Json, RunOptions, SourceArgument, policy_named, value
+
+
+@dataclass
+class ResultOptions:
+    gamma: Gamma = None
+    behavior: Annotated[str | None, typer.Option(help=f"The policy that acts, or that made the log: {POLICY_HELP}")] = (
+        None
+    )
+    resume: Annotated[Path | None, typer.Option(help="Go on from a saved result.")] = None
+    out: Annotated[Path | None, typer.Option(help="Save the result (.npz), or a table of the policy (.csv).")] = None
+    plot: Annotated[Path | None, typer.Option(help="Save the learning curve as a picture.")] = None
+    json: Json = False
+
+
+def train(
+    source: SourceArgument, results: ResultOptions, rule: AlgorithmOptions, budget: RunOptions, log: LogOptions
+) -> None:
+    """Learn a good policy."""
+    _learn(tabrl.train, "q-learning", source, results, rule, budget, log)
+
+
+def predict(
+    source: SourceArgument,
+    results: ResultOptions,
+    rule: AlgorithmOptions,
+    budget: RunOptions,
+    log: LogOptions,
+    policy: Annotated[str | None, typer.Option(help=f"{POLICY_HELP} Default: uniform, or a log's own.")] = None,
+) -> None:
+    """Learn the values of a given policy."""
+
+    def learn(opened: Any, algorithm: Any, **keywords: Any) -> Any:
+        default = None if isinstance(opened, tabrl.Log) else "uniform"
+        return tabrl.predict(opened, policy_named(policy or default), algorithm, **keywords)
+
+    _learn(learn, "td", source, results, rule, budget, log)
+
+
+def _learn(
+    learn: Callable[..., Any],
+    usual: str,
+    source: str,
+    results: ResultOptions,
+    rule: AlgorithmOptions,
+    budget: RunOptions,
+    log: LogOptions,
+) -> None:
+    from ..opening import open_task
+
+    keywords = budget.keywords() | {"gamma": value("gamma", results.gamma), "behavior": policy_named(results.behavior)}
+    algorithm = rule.one("batch" if rule.min_count or rule.safe is not None else usual)
+    output.check_outputs(source, results.out, results.plot)
+    output.check_out(results.out, keywords.get("runs"))
+    if results.plot is not None:
+        tabrl.plots.check_picture(results.plot)
+    opened = log.open(source)
+    opened = opened if isinstance(opened, tabrl.Log) else open_task(opened)
+    try:
+        result = learn(opened, algorithm, resume=results.resume and tabrl.load(results.resume), **keywords)
+    except BaseException as error:
+        if hasattr(error, "result"):  # Ctrl-C, or the source failed halfway
+            _report(error.result, opened, results, exact=isinstance(error, KeyboardInterrupt))
+        if isinstance(error, KeyboardInterrupt):
+            raise typer.Exit(130) from None
+        raise
+    _report(result, opened, results, exact=True)
+
+
+def _report(result: Any, opened: Any, results: ResultOptions, exact: bool) -> None:
+    import numpy as np
+
+    from ..values import tabulated
+
+    output.save(result, results.out)
+    if results.plot is not None:
+        tabrl.plots.save(result.plot(), results.plot)
+    fields = {"algorithm": repr(result.algorithm), "gamma": result.gamma, "seed": result.seed, "runs": len(result)}
+    fields |= {name: _whole(np.mean(getattr(result, name))) for name in ("steps", "episodes", "truncations")}
+    fields |= {"seconds": result.seconds, "how": result.origin.how} | result.origin.notes
+    facts = result.facts()
+    if result.gain is not None:
+        fields["gain"] = float(np.mean(result.gain))
+    if getattr(result, "estimate", None) is not None:
+        fields |= {"estimate": result.estimate.to_dict(), "improved": result.improved}
+    if exact and getattr(opened, "table", None) is not None:
+        from ..exact import compare
+
+        numbers, lines = compare(opened, result)
+        fields, facts = fields | numbers, facts | lines
+    if results.json:
+        output.print_json(fields)
+    else:
+        print(*([opened] if isinstance(opened, tabrl.Log) else []), tabulated(facts), sep="\n")
+
+
+def _whole(number: float) -> float:
+    return int(number) if number % 1 == 0 else float(number)

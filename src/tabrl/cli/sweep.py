@@ -1,0 +1,6 @@
+"""`tabrl sweep`."""
+
+
+def sweep() -> None:
+    """Compare settings over many seeds."""
+    raise NotImplementedError
