@@ -1,6 +1,132 @@
 """`tabrl sweep`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
 
-def sweep() -> None:
-    """Compare settings over many seeds."""
-    raise NotImplementedError
+import typer
+
+import tabrl
+
+from ..errors import TabrlError
+from . import output
+from .options import (
+    POLICY_HELP,
+    AlgorithmOptions,
+    Gamma,
+    Json,
+    RunOptions,
+    SourceArgument,
+    is_table,
+    policy_named,
+    value,
+    values,
+)
+
+CONNECT_SECONDS = 10
+
+
+@dataclass
+class StudyOutputs:
+    out: Annotated[Path | None, typer.Option(help="Store the work as it comes (.npz), and go on from it.")] = None
+    report: Annotated[Path | None, typer.Option(help="Write one self-contained HTML page.")] = None
+    table: Annotated[Path | None, typer.Option(help="Write a CSV with a row for each setting.")] = None
+    plot: Annotated[Path | None, typer.Option(help="Save the curves as a picture.")] = None
+    json: Json = False
+
+
+def sweep(
+    source: SourceArgument,
+    outputs: StudyOutputs,
+    rule: AlgorithmOptions,
+    budget: RunOptions,
+    gamma: Gamma = None,
+    measure: Annotated[
+        str | None, typer.Option(help="return, value or rms. Default: return, or rms with a policy.")
+    ] = None,
+    checkpoints: Annotated[str | None, typer.Option(help="How many, or a list in the budget's unit.")] = None,
+    policy: Annotated[str | None, typer.Option(help=f"Predict this policy's values: {POLICY_HELP}")] = None,
+    behavior: Annotated[str | None, typer.Option(help="The policy that acts while another is predicted.")] = None,
+    cluster: Annotated[str | None, typer.Option(help="Run on this Dask scheduler.", metavar="ADDRESS")] = None,
+) -> None:
+    """Compare settings over many seeds. Algorithm flags take lists, as in --alpha 0.1,0.5."""
+    from ..opening import names_a_log
+
+    if names_a_log(source):
+        raise TabrlError("A sweep compares learners that act, and a log cannot be acted in. Use train and evaluate.")
+    kinds, options = rule.listed("q-learning" if policy is None else "td")
+    marks = values("checkpoints", checkpoints)
+    keywords = budget.keywords() | {
+        "gamma": value("gamma", gamma),
+        "policy": policy_named(policy),
+        "behavior": policy_named(behavior),
+        "checkpoints": marks if len(marks) > 1 else marks[0],
+    }
+    _check(source, outputs)
+    settings = tabrl.grid(kinds, **options)
+    try:
+        with _on(cluster):
+            study = tabrl.sweep(source, settings, measure=measure, out=outputs.out, **keywords)
+    except tabrl.Interrupted as stopped:
+        _report(stopped.result, outputs)
+        raise typer.Exit(130) from None
+    _report(study, outputs)
+
+
+def _check(source: str, outputs: StudyOutputs) -> None:
+    output.check_outputs(source, outputs.out, outputs.report, outputs.table, outputs.plot)
+    if outputs.out is not None and is_table(outputs.out):
+        raise TabrlError("--out stores the study itself, as .npz. For a CSV, use --table.")
+    if outputs.plot is not None:
+        tabrl.plots.check_picture(outputs.plot)
+
+
+@contextmanager
+def _on(cluster: str | None) -> Iterator[None]:
+    if cluster is None:
+        yield
+        return
+    import joblib
+
+    try:
+        from distributed import Client
+    except ImportError:
+        raise TabrlError("--cluster needs Dask. Install it with: pip install 'tabrl[cluster]'") from None
+    try:
+        client = Client(cluster, timeout=CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise TabrlError(f"Cannot reach a Dask scheduler at {cluster}: {error}") from None
+    with client, joblib.parallel_config(backend="dask"):
+        yield
+
+
+def _report(study: Any, outputs: StudyOutputs) -> None:
+    from ..storage import replacing
+
+    if outputs.json:
+        output.print_json(_fields(study))
+    else:
+        print(study)
+    if outputs.report is not None:
+        study.report(outputs.report)
+    if outputs.table is not None:
+        with replacing(outputs.table) as file:
+            study.to_frame().to_csv(file, index=False)
+    if outputs.plot is not None:
+        tabrl.plots.save(study.plot(), outputs.plot)
+
+
+def _fields(study: Any) -> dict[str, Any]:
+    design = study.design
+    fields = {name: getattr(design, name) for name in ("source", "how", "measure", "gamma", "seed", "runs")}
+    fields |= {"budget": {design.unit: design.budget}, "steps": study.steps, "seconds": study.seconds}
+    rows = [_plain(row) for row in study.to_frame().to_dict("records")]
+    best = _plain(study.best()._asdict()) if study.complete and study.ranking() else None
+    return fields | {"complete": study.complete, "settings": rows, "best": best}
+
+
+def _plain(fields: dict[str, Any]) -> dict[str, Any]:
+    """Schedules and algorithms are written as in Python."""
+    return {name: item if isinstance(item, str | int | float | None) else repr(item) for name, item in fields.items()}

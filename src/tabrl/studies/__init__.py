@@ -1,0 +1,7 @@
+"""Many settings and many seeds in one call."""
+
+from .settings import grid
+from .study import Best, Difference, Study
+from .sweeping import sweep
+
+__all__ = ["Best", "Difference", "Study", "grid", "sweep"]

@@ -1,0 +1,69 @@
+"""A checked sweep, and how its runs are cut into batches. The cuts never depend on the workers."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..algorithms import Algorithm
+from ..calls import Call
+from ..jobs import Job
+from ..opening import open_task
+from ..sources.log import Log
+from ..sources.stepped import SteppedTask
+from . import measures
+
+# In episodes and in steps, by the budget's clock.
+MOST_UNREAD = {"episode": 2**18, "step": 2**21}  # so a batch's journal stays small
+LEAST_PER_STOP = {"episode": 2**10, "step": 2**14}  # so Python's share of the time does
+MOST_CELLS = 2**18  # in a batch's tables, and in its curves
+LEAST_BATCHES = 32  # so a small study still spreads over the cores
+
+
+class Plan:
+    """Building it refuses all that can be refused before any work."""
+
+    def __init__(
+        self,
+        source: Any,
+        algorithms: list[Algorithm],
+        call: Call,
+        policy: Any,
+        behavior: Any,
+        measure: Any,
+        checkpoints: Any,
+        minimize: bool | None,
+    ) -> None:
+        self.source = source if isinstance(source, Log) else open_task(source)
+        self.algorithms, self.call, self.policy, self.behavior = algorithms, call, policy, behavior
+        # A default budget suits one algorithm's cost, and a fair comparison needs the same for all.
+        budget = min((self._build(one).budget for one in algorithms), key=lambda budget: budget.amount)
+        self.call = replace(call, **{budget.unit: budget.amount})  # type: ignore[arg-type]
+        self._latest: tuple[int, Job] | None = None
+        self.stepped = isinstance(self.source, SteppedTask)
+        self.measure = measures.choose(measure, checkpoints, minimize, self.job(0), policy)
+
+    def _build(self, algorithm: Algorithm) -> Job:
+        call = replace(self.call, algorithm=algorithm)
+        if self.policy is None:
+            return call.control(self.source, self.behavior)
+        return call.predictions(self.source, [self.policy], self.behavior)[0]
+
+    def job(self, setting: int) -> Job:
+        """Only the latest is kept, since each holds arrays the size of the task."""
+        latest = self._latest
+        if latest is None or latest[0] != setting:
+            latest = self._latest = setting, self._build(self.algorithms[setting])
+        return latest[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_latest": None}
+
+    def batch_size(self, runs: int, n_settings: int) -> int:
+        if self.stepped:  # one environment is in one place at a time
+            return 1
+        job, points = self.job(0), len(self.measure.checkpoints)
+        work, clock = job.budget.amount * job.budget.scale, job.budget.clock
+        stops = 1 if self.measure.function is None else points
+        wanted = max(runs * n_settings // LEAST_BATCHES, LEAST_PER_STOP[clock] * stops // work)
+        size = max(1, min(wanted, MOST_UNREAD[clock] // work, MOST_CELLS // max(job.sizes["pair"], points)))
+        n_batches = -(-runs // size)
+        return -(-runs // n_batches)

@@ -1,0 +1,92 @@
+"""A study as one HTML page. It has no script, loads nothing, and escapes all that a user wrote."""
+
+import base64
+import html
+import io
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from .study import Study
+
+STYLE = """
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }
+table { border-collapse: collapse; margin: 1.5rem 0; font-variant-numeric: tabular-nums; }
+th, td { padding: 0.2rem 1.2rem 0.2rem 0; border-bottom: 1px solid #ddd; vertical-align: top; }
+h1, td { overflow-wrap: anywhere; }
+img { width: 100%; }
+"""
+CAUTION = (
+    "Intervals are Student's, over runs, and each holds on its own: among many, one in twenty misses. The first "
+    "setting was chosen by these same runs, which flatters it; its score on fresh seeds does not."
+)
+
+
+def page(study: Study) -> str:
+    title = html.escape(f"A study of {study.design.source}")
+    return f"""<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>{title}</title>
+<style>{STYLE}</style>
+</head>
+<body>
+<h1>{title}</h1>
+{_facts(study)}
+{"".join(_figures(study))}
+<h2>Scores</h2>
+<p>{CAUTION}</p>
+{_scores(study, None)}
+<h2>Settings in full</h2>
+{_table(_row("td", (label, repr(one))) for label, one in zip(study.labels, study.algorithms, strict=True))}
+</body>
+</html>
+"""
+
+
+def tables(study: Study, most: int) -> str:
+    """For a notebook."""
+    return _facts(study) + _scores(study, most)
+
+
+def _facts(study: Study) -> str:
+    return _table(_row("th", [name]) + _row("td", [fact]) for name, fact in study.facts().items())
+
+
+def _scores(study: Study, most: int | None) -> str:
+    header, *rows = study.rows(most)
+    return _table([_row("th", header), *(_row("td", row) for row in rows)])
+
+
+def _row(tag: str, cells: Iterable[str]) -> str:
+    return "".join(f'<{tag} style="text-align: left">{html.escape(cell)}</{tag}>' for cell in cells)
+
+
+def _table(rows: Iterable[str]) -> str:
+    return "<table>\n" + "".join(f"<tr>{row}</tr>\n" for row in rows) + "</table>"
+
+
+def _figures(study: Study) -> Iterator[str]:
+    if len(study.checkpoints) > 1:
+        yield _figure("Learning curves", study.plot)
+    for option in study.varied:
+        if any(len(line) > 1 for line in study.lines(option).values()):
+            yield _figure(f"Sensitivity to {option}", partial(study.plot_sensitivity, option))
+
+
+def _figure(title: str, draw: Callable[[Any], Any]) -> str:
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    figure, picture = Figure(figsize=(9, 4.5), layout="constrained"), io.BytesIO()
+    draw(figure.subplots())
+    # The browser draws the text, with fonts for every script.
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(picture, format="svg")
+    address = "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
+    return f'<h2>{title}</h2>\n<img alt="{title}, with 95% bands" src="{address}">\n'

@@ -1,0 +1,88 @@
+"""The settings that a study compares: how they are listed, and what tells them apart."""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+from .. import checks, jobs
+from ..algorithms import Algorithm, Batch
+from ..errors import TabrlError
+from ..layout import plain
+
+MOST_SETTINGS = 100_000
+
+
+def grid(algorithms: Any, **options: Any) -> list[Algorithm]:
+    """Every combination of the `options`, each a list or one value, with the last changing fastest.
+
+    `algorithms` is a class such as `Sarsa`, an algorithm whose other options are kept, or a list of those. Each
+    algorithm takes the options that it has. Grids are lists, so `+` joins them.
+    """
+    bases = [_checked(base() if isinstance(base, type) else base) for base in _listed(algorithms)]
+    listed = {name: [plain(value) for value in _listed(values)] for name, values in options.items()}
+    known = list(dict.fromkeys(field.name for base in bases for field in fields(base)))
+    for name, values in listed.items():
+        if name not in known:
+            raise TabrlError(f"No algorithm in this grid has the option {name!r}. Choose from {', '.join(known)}.")
+        if not values:
+            raise TabrlError(f"{name} lists no values.")
+    checks.count("The number of settings", len(bases) * math.prod(map(len, listed.values())), 1, MOST_SETTINGS)
+    settings = []
+    for base in bases:
+        own = {name: values for name, values in listed.items() if name in {field.name for field in fields(base)}}
+        settings += [
+            replace(base, **dict(zip(own, values, strict=True))) for values in itertools.product(*own.values())
+        ]
+    return settings
+
+
+def labelled(given: Any) -> tuple[list[str], list[Algorithm]]:
+    """The labels and algorithms of one algorithm, a list of them, or a dict of them by label."""
+    algorithms = [_checked(one) for one in (given.values() if isinstance(given, Mapping) else _listed(given))]
+    checks.count("The number of settings", len(algorithms), 1, MOST_SETTINGS)
+    return list(map(str, given)) if isinstance(given, Mapping) else names(algorithms), algorithms
+
+
+def chosen_options(algorithms: Sequence[Algorithm]) -> list[str]:
+    """α, and the options that some setting has moved from their default."""
+    moved = (field.name for one in algorithms for field in fields(one) if getattr(one, field.name) != field.default)
+    return list(dict.fromkeys(["alpha", *moved]))
+
+
+def varied_options(algorithms: Sequence[Algorithm]) -> list[str]:
+    return [name for name in chosen_options(algorithms) if len(_values(algorithms, name)) > 1]
+
+
+def names(algorithms: Sequence[Algorithm], without: str = "") -> list[str]:
+    """Short labels, which show only what differs between the settings."""
+    varied = [name for name in varied_options(algorithms) if name != without]
+    kinds = {type(one) for one in algorithms}
+
+    def name(algorithm: Algorithm) -> str:
+        values = ((option, getattr(algorithm, option, None)) for option in varied)
+        options = ", ".join(f"{option}={_short(value)}" for option, value in values if value is not None)
+        kind = type(algorithm).__name__
+        return kind if not options else options if len(kinds) == 1 else f"{kind}({options})"
+
+    return [name(algorithm) for algorithm in algorithms]
+
+
+def _short(value: Any) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else repr(value)
+
+
+def _values(algorithms: Sequence[Algorithm], option: str) -> set[Any]:
+    return {getattr(one, option) for one in algorithms if hasattr(one, option)}
+
+
+def _listed(values: Any) -> list[Any]:
+    several = isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", 1)
+    return list(itertools.islice(values, MOST_SETTINGS + 1)) if several else [values]
+
+
+def _checked(algorithm: Any) -> Algorithm:
+    if isinstance(algorithm, Batch):
+        raise TabrlError("Batch solves a log at once, so it has no runs to compare. Use it in train or predict.")
+    return jobs.checked(algorithm)

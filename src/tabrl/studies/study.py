@@ -1,0 +1,255 @@
+"""What a sweep gives back."""
+
+import numbers
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import checks, storage
+from ..algorithms import Algorithm
+from ..errors import TabrlError
+from ..history import Curve
+from ..intervals import half_width
+from ..values import tabulated
+from . import settings
+from .design import Design
+from .measures import RETURN
+from .tally import Moments, Tally
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.axes import Axes
+
+SHOWN = 20  # settings, in a summary
+
+
+class Difference(NamedTuple):
+    """The mean difference between two settings on the same seeds, with its confidence interval."""
+
+    mean: float
+    low: float
+    high: float
+
+
+class Best(NamedTuple):
+    """The setting with the best score. `mean`, `low` and `high` come from runs that had no part in choosing it."""
+
+    label: str
+    algorithm: Algorithm
+    mean: float
+    low: float
+    high: float
+    runs: range  # the numbers of those runs
+    note: str = ""  # why it has no mean, if it has none
+
+
+class Study:
+    """Each setting's score in each run, and its curve. A setting is named by its label, algorithm or position."""
+
+    kind = "study"
+
+    def __init__(self, design: Design, tally: Tally | None = None, seconds: float = 0.0) -> None:
+        self.design, self.tally, self.seconds = design, tally or Tally(design), seconds
+        self.labels, self.algorithms, self.seed, self.gamma = (
+            design.labels,
+            design.algorithms,
+            design.seed,
+            design.gamma,
+        )
+        self.runs, self.checkpoints = design.runs, np.array(design.checkpoints)
+        self.varied = settings.varied_options(design.algorithms)
+        self.scores = self.tally.scores[:-1]  # (settings, runs)
+        self.kept = self.tally.kept[:-1]  # (settings, keep, checkpoints)
+
+    @property
+    def steps(self) -> int:
+        """In all, with those of the best setting's fresh runs."""
+        return int(self.tally.steps.sum())
+
+    @property
+    def complete(self) -> bool:
+        if not all(map(self.tally.finished, range(len(self.labels)))):
+            return False
+        return len(self.labels) == 1 or self.tally.finished(-1) or not self.ranking()
+
+    def position(self, setting: Any) -> int:
+        if isinstance(setting, numbers.Integral) and int(setting) in range(-len(self.labels), len(self.labels)):
+            return int(setting) % len(self.labels)
+        for known in (self.labels, self.algorithms):
+            if isinstance(setting, str | Algorithm) and setting in known:
+                return known.index(setting)  # type: ignore[arg-type]
+        raise TabrlError(
+            f"There is no setting {setting!r}. Give an algorithm of the study, a position below {len(self.labels)}, "
+            f"or a label such as {self.labels[0]!r}."
+        )
+
+    def ranking(self) -> list[int]:
+        """The positions of the settings that have a score, best first."""
+        means = self._intervals()[:-1, 0]
+        order = np.argsort(means if self.design.minimize else -means, kind="stable")
+        return order[~np.isnan(means[order])].tolist()
+
+    def best(self, confidence: float = 0.95) -> Best:
+        """The best setting, measured again on fresh seeds, since the score that won is likely to have been lucky."""
+        if not self.complete:
+            raise TabrlError("This study was stopped early, so it has no best setting yet. Let the sweep finish.")
+        if not (ranking := self.ranking()):
+            raise TabrlError(f"No setting has a score. For {self.labels[0]}: {self._note(0)}")
+        row, first = (0, 0) if len(self.labels) == 1 else (-1, self.runs)  # with one setting, nothing was chosen
+        mean, low, high = _interval(self._sample(row), confidence)
+        runs = range(first, first + self.runs)
+        return Best(self.labels[ranking[0]], self.algorithms[ranking[0]], mean, low, high, runs, self._note(row))
+
+    def difference(self, setting: Any, other: Any, confidence: float = 0.95) -> Difference:
+        """`setting` minus `other`. Runs are paired by seed, so the luck that they share drops out of the interval."""
+        mine, theirs = self._sample(self.position(setting)), self._sample(self.position(other))
+        n = min(len(mine), len(theirs))
+        with np.errstate(invalid="ignore"):
+            return Difference(*_interval(mine[:n] - theirs[:n], confidence))
+
+    def differences(self, baseline: Any = None, confidence: float = 0.95) -> "pandas.DataFrame":
+        """Each setting minus `baseline`, which is by default the one with the best score."""
+        baseline = [*self.ranking(), 0][0] if baseline is None else baseline
+        return self._frame([self.difference(row, baseline, confidence) for row in range(len(self.labels))])
+
+    def to_frame(self, confidence: float = 0.95) -> "pandas.DataFrame":
+        """A row for each setting: its options, its mean score with an interval, and a note if something went wrong."""
+        notes = [self._note(row) for row in range(len(self.labels))]
+        frame = self._frame(self._intervals(confidence)[:-1])
+        return frame.assign(runs=self.tally.done[:-1].copy(), diverged=self.tally.diverged[:-1].copy(), note=notes)
+
+    def curve(self, setting: Any, confidence: float = 0.95) -> Curve:
+        """The measure at each checkpoint, with its interval over runs."""
+        n, total, squares = Moments(*self.tally.moments[self.position(setting)])
+        with np.errstate(all="ignore"):
+            mean, half = total / n, half_width(squares / (n - 1), n, _checked(confidence))
+            return Curve(self.checkpoints.copy(), mean, mean - half, mean + half)
+
+    def lines(self, option: str) -> dict[str, list[int]]:
+        """The positions of the settings that have `option`, grouped by all their other options."""
+        groups: dict[str, list[int]] = {}
+        if option in settings.chosen_options(self.algorithms):
+            for row, name in enumerate(settings.names(self.algorithms, without=option)):
+                if hasattr(self.algorithms[row], option):
+                    groups.setdefault(name, []).append(row)
+        return groups
+
+    def plot(self, ax: "Axes | None" = None, settings: Any = None, **style: Any) -> "Axes":
+        """Draw the curves of `settings`, or of the best ten, with their bands."""
+        from .. import plots
+
+        return plots.study_curves(self, ax, settings, **style)
+
+    def plot_sensitivity(self, option: str, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Draw the score against `option`, with a line for each combination of the other options."""
+        from .. import plots
+
+        return plots.sensitivity(self, option, ax, **style)
+
+    def report(self, path: storage.PathLike) -> None:
+        """Write one HTML page, with its pictures inside."""
+        from .report import page
+
+        with storage.replacing(path) as file:
+            file.write(page(self).encode(errors="replace"))
+
+    def facts(self) -> dict[str, str]:
+        design, n_settings, points = self.design, len(self.labels), len(self.checkpoints)
+        when = (
+            f"after {self.checkpoints[0]:,} {design.unit}" if points == 1 else f"averaged over {points:,} checkpoints"
+        )
+        better = "lower" if design.minimize else "higher"
+        facts = {
+            "source": f"{design.source}, {design.how}",
+            "settings": f"gamma={self.gamma}, seed={self.seed}, runs={self.runs}, {design.unit}={design.budget}",
+            "measure": f"{design.measure} {'while learning' if design.measure == RETURN else when}; {better} is better",
+            "work": f"{n_settings:,} setting{'s' * (n_settings > 1)}, {self.steps:,} steps in {self.seconds:.3g} s",
+        }
+        if diverged := self.tally.diverged[:-1].sum():
+            facts["diverged"] = f"{diverged:,} of {n_settings:,} settings"
+        if not self.complete:
+            facts["stopped"] = "early; the same call goes on from here if it has out"
+        elif n_settings > 1 and self.ranking():
+            best = self.best()
+            facts["best"] = (
+                f"{best.label}: {best.note or _in_words(best.mean, best.low, best.high) + ' on fresh seeds'}"
+            )
+        return facts
+
+    def rows(self, most: int | None = None) -> list[tuple[str, ...]]:
+        """The table in words: a header, and the `most` best settings, best first."""
+        ranking, intervals = self.ranking(), self._intervals()
+        order = ranking + sorted(set(range(len(self.labels))) - set(ranking))
+        rows = [("setting", "mean (95% interval)", "minus the first, paired", "note")]
+        for row in order[:most]:
+            gap = _in_words(*self.difference(row, order[0])) if row != order[0] else ""
+            rows.append((self.labels[row], _in_words(*intervals[row]), gap, self._note(row)))
+        if most is not None and len(order) > most:
+            rows.append((f"… and {len(order) - most:,} more", "", "", ""))
+        return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
+
+    def summary(self) -> str:
+        rows = self.rows(SHOWN)
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return "\n".join([tabulated(self.facts()), "", *lines])
+
+    __repr__ = summary
+
+    def _repr_html_(self) -> str:
+        from .report import tables
+
+        return tables(self, SHOWN)
+
+    def save(self, path: storage.PathLike) -> None:
+        """Write a `.npz` file that `tabrl.load` reads."""
+        metadata = self.design.pack() | {"notes": self.tally.notes, "seconds": self.seconds}
+        storage.write(path, self.kind, metadata, self.tally.arrays)
+
+    @classmethod
+    def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
+        design = Design.unpack(metadata)
+        return cls(design, Tally(design, arrays, metadata["notes"]), metadata["seconds"])
+
+    def _sample(self, row: int) -> NDArray[np.float64]:
+        return self.tally.scores[row, : self.tally.done[row]]
+
+    def _intervals(self, confidence: float = 0.95) -> NDArray[np.float64]:
+        return np.array([_interval(self._sample(row), confidence) for row in range(len(self.labels) + 1)])
+
+    def _note(self, row: int) -> str:
+        sample = self._sample(row)
+        if lacking := np.count_nonzero(~np.isfinite(sample)):
+            what = "finished no episode" if self.design.measure == RETURN else f"have no finite {self.design.measure}"
+            return f"{lacking:,} of {len(sample):,} runs {what}."
+        return self.tally.notes[row] or f"Stopped after {len(sample):,} runs." * (len(sample) < self.runs)
+
+    def _frame(self, intervals: Any) -> "pandas.DataFrame":
+        import pandas
+
+        columns: dict[str, Any] = {"setting": self.labels, "algorithm": [type(one).__name__ for one in self.algorithms]}
+        for option in settings.chosen_options(self.algorithms):
+            columns[option] = [getattr(one, option, None) for one in self.algorithms]
+        return pandas.DataFrame(columns | dict(zip(Difference._fields, np.transpose(intervals), strict=True)))
+
+
+def _checked(confidence: float) -> float:
+    return checks.number("confidence", confidence, 0, 1, above=True)
+
+
+def _interval(sample: NDArray[np.float64], confidence: float) -> tuple[float, float, float]:
+    n = len(sample)
+    with np.errstate(all="ignore"):
+        mean = sample.sum() / np.float64(n)
+        half = half_width(((sample - mean) ** 2).sum() / np.float64(n - 1), n, _checked(confidence))
+        return float(mean), float(mean - half), float(mean + half)
+
+
+def _in_words(mean: float, low: float, high: float) -> str:
+    """With as many digits as the interval can tell apart."""
+    if not (np.isfinite(high - low) and high - low > 1e-9 * abs(mean)):
+        return "" if np.isnan(mean) else f"{mean:.6g}"
+    decimals = 1 - int(np.floor(np.log10((high - low) / 2)))
+    form = f".{max(0, decimals)}f" if -6 < decimals < 9 else ".4g"
+    return f"{mean:{form}} ({low:{form}} to {high:{form}})"

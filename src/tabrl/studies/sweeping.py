@@ -1,0 +1,165 @@
+"""`sweep`."""
+
+import math
+import time
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import checks, storage
+from .. import progress as progress_
+from ..calls import Call
+from ..errors import Interrupted, TabrlError
+from ..loading import load
+from ..opening import open_source
+from . import settings
+from .batches import Batch, Watch
+from .design import Design
+from .plan import Plan
+from .study import Study
+
+USUAL_RUNS = 30
+WORK_PER_SAVE = 20  # so that saving takes at most a twentieth of the time
+
+
+def sweep(
+    source: Any,
+    algorithms: Any,
+    *,
+    gamma: float | str | None = None,
+    episodes: int | None = None,
+    steps: int | None = None,
+    runs: int | None = None,
+    seed: int | None = None,
+    max_steps: int | None = None,
+    workers: int | None = None,
+    passes: int | None = None,
+    progress: bool | None = None,
+    policy: Any = None,
+    behavior: Any = None,
+    measure: Any = None,
+    checkpoints: Any = None,
+    minimize: bool | None = None,
+    keep: int = 0,
+    out: storage.PathLike | None = None,
+) -> Study:
+    """Compare `algorithms`, a list or a dict by label, on the same `runs` seeds. With `policy`, they predict.
+
+    `measure` is "return" (per episode while learning; the default), "value" (the greedy policy's, exact), "rms" (the
+    default with `policy`), or a function from a `Result` of several runs to one number for each. Higher is better,
+    except for "rms" or with `minimize`. `checkpoints` is a number of evenly spaced ones, or a list, in the budget's
+    unit; a table is measured at each, and a run's score is their mean. The first `keep` runs keep their own curves.
+
+    With `out`, finished work is stored there as it comes, and the same call goes on from it. After Ctrl-C or an
+    error, the exception's `result` is the study so far. Other settings are as in `train`, but `runs` defaults to 30.
+    """
+    labels, listed = settings.labelled(algorithms)
+    stored = None if out is None else _stored(out)
+    seed = stored.design.seed if seed is None and stored is not None else seed
+    runs = USUAL_RUNS if runs is None else runs
+    call = Call(None, gamma, seed, runs, max_steps, workers, progress, None, episodes, steps, passes)
+    plan = Plan(open_source(source), listed, call, policy, behavior, measure, checkpoints, minimize)
+    design = _design(plan, labels, keep)
+    if out is not None:
+        from .fingerprint import fingerprint
+
+        design = replace(design, fingerprint=fingerprint(plan.job(0), measure if callable(measure) else None))
+    if stored is not None and (difference := design.difference_from(stored.design)):
+        raise TabrlError(f"{out} holds a different sweep: {difference}. Choose another name, or remove that file.")
+    study = Study(design) if stored is None else stored
+    if not study.complete:
+        _Sweep(plan, study, out).carry_out()
+    return study
+
+
+def _stored(out: storage.PathLike) -> Study | None:
+    storage.check_writable(out)
+    if not Path(out).exists() or not Path(out).stat().st_size:
+        return None
+    if not isinstance(stored := load(out), Study) or not stored.design.fingerprint:
+        raise TabrlError(f"{out} holds something other than the work of a sweep with out=. Choose another name.")
+    return stored
+
+
+def _design(plan: Plan, labels: list[str], keep: int) -> Design:
+    job, call, measure = plan.job(0), plan.call, plan.measure
+    assert call.runs is not None
+    return Design(
+        source=job.task.name,
+        how=job.task.how,
+        labels=labels,
+        algorithms=plan.algorithms,
+        gamma=job.gamma,
+        unit=job.budget.unit,
+        budget=job.budget.amount,
+        max_steps=job.max_steps,
+        runs=call.runs,
+        seed=call.seed,
+        measure=measure.name,
+        minimize=measure.minimize,
+        checkpoints=measure.checkpoints,
+        keep=min(checks.count("keep", keep, 0), call.runs),
+    )
+
+
+class _Sweep:
+    """Does what a study still lacks: each setting's runs, and then the best one's fresh runs."""
+
+    def __init__(self, plan: Plan, study: Study, out: storage.PathLike | None) -> None:
+        self.plan, self.study, self.tally, self.out, self.watch = plan, study, study.tally, out, Watch()
+        self._began, self._save_at = time.perf_counter() - study.seconds, 0.0
+
+    def carry_out(self) -> None:
+        n_settings = len(self.study.labels)
+        try:
+            with progress_.bar(self.study.design.source, self._fraction_done, self.plan.call.progress):
+                self._fill({row: row for row in range(n_settings)}, 0)
+                if not self.study.complete:
+                    self._fill({n_settings: self.study.ranking()[0]}, self.tally.runs)
+        except KeyboardInterrupt:
+            raise Interrupted(self.study) from None
+        except Exception as error:
+            error.result = self.study  # type: ignore[attr-defined]
+            raise
+        finally:
+            self._save()
+
+    def _fill(self, setting_of_row: dict[int, int], first_number: int) -> None:
+        from . import workers
+
+        size = self.plan.batch_size(self.tally.runs, len(setting_of_row))
+        outcomes = workers.outcomes(self.plan, self._batches(setting_of_row, first_number, size), self.watch)
+        try:
+            for outcome in outcomes:
+                with progress_.deferred_interrupt():
+                    self.watch.under_way.pop((outcome.row, outcome.first), None)
+                    self.tally.add(outcome)
+                if time.perf_counter() > self._save_at:
+                    self._save()
+        except BaseException:
+            self.watch.stop.set()
+            with warnings.catch_warnings(action="ignore"):  # joblib points out that work is being dropped
+                outcomes.close()
+            raise
+
+    def _batches(self, setting_of_row: dict[int, int], first_number: int, size: int) -> Iterator[Batch]:
+        numbers = range(first_number, first_number + self.tally.runs)
+        for row, setting in setting_of_row.items():
+            for first in range(self.tally.done[row], len(numbers), size):
+                if self.tally.finished(row):
+                    break
+                yield Batch(row, setting, numbers[first : first + size], first, max(0, self.study.design.keep - first))
+
+    def _save(self) -> None:
+        now = time.perf_counter()
+        self.study.seconds, self._save_at = now - self._began, math.inf
+        if self.out is not None and (self.tally.steps.any() or self.study.complete):
+            self.study.save(self.out)
+            self._save_at = now + WORK_PER_SAVE * (time.perf_counter() - now)
+
+    def _fraction_done(self) -> float:
+        tally, n_settings = self.tally, len(self.study.labels)
+        done = tally.done.sum() + tally.runs * sum(map(bool, tally.notes)) + sum(self.watch.under_way.copy().values())
+        return done / (tally.runs * (n_settings + (n_settings > 1)))

@@ -1,0 +1,76 @@
+"""Shares batches out through joblib: to threads, unless `joblib.parallel_config` names another backend."""
+
+import functools
+import io
+import sys
+from collections.abc import Generator, Iterable
+from typing import Any
+
+import cloudpickle
+import joblib
+
+from .. import __version__
+from ..errors import TabrlError
+from ..sources.simulator import SimulatorTask
+from . import batches
+from .batches import Batch, Watch
+from .fingerprint import is_installed
+from .plan import Plan
+from .tally import Outcome
+
+
+def outcomes(plan: Plan, to_do: Iterable[Batch], watch: Watch) -> Generator[Outcome, None, None]:
+    """In the order in which they are finished. `to_do` is read only a little ahead."""
+    backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+    workers = plan.call.workers or joblib.parallel.get_active_backend()[1] or -1
+    if getattr(backend, "supports_sharedmem", False):
+        if plan.stepped or workers == 1:  # an environment is one mutable object
+            return (batches.run(plan, batch, watch) for batch in to_do)
+        calls = (joblib.delayed(batches.run)(plan, batch, watch) for batch in to_do)
+    else:
+        # As bytes in each call. Dask would scatter any other large argument, and lose it with the worker that held it.
+        packed = _pack(plan)
+        calls = (joblib.delayed(_run_elsewhere)(__version__, packed, plan.stepped, batch) for batch in to_do)
+    return joblib.Parallel(workers, prefer="threads", return_as="generator_unordered")(calls)
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, SimulatorTask):  # machine code cannot travel
+            return _compiled_again, (value.simulator, value.name, value.max_steps, value.layout)
+        return super().reducer_override(value)
+
+
+def _compiled_again(simulator: Any, name: str, max_steps: int | None, layout: Any) -> Any:
+    task = simulator.task().renamed(name, max_steps)
+    task.layout = layout
+    return task
+
+
+def _pack(plan: Plan) -> bytes:
+    """With the user's own code inside, since a worker may lack those files or hold an older copy."""
+    sent_anyway = cloudpickle.list_registry_pickle_by_value()
+    own = {module for name, module in list(sys.modules.items()) if name not in sent_anyway and not is_installed(name)}
+    own = {module for module in own if sys.modules.get(module.__name__) is module}
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        _Pickler(packed := io.BytesIO()).dump(plan)
+    except Exception as error:  # pickling raises whatever the object's own methods do
+        raise TabrlError(
+            f"The source, policy or measure cannot be sent to another process ({error}). "
+            "Remove what cannot be pickled, or sweep on this machine's threads."
+        ) from error
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+    return packed.getvalue()
+
+
+_shared_plan = functools.lru_cache(maxsize=1)(cloudpickle.loads)
+
+
+def _run_elsewhere(version: str, packed: bytes, stepped: bool, batch: Batch) -> Outcome:
+    if version != __version__:
+        raise TabrlError(f"A worker has tabrl {__version__}, and the caller has {version}. Install the same on both.")
+    return batches.run(cloudpickle.loads(packed) if stepped else _shared_plan(packed), batch, Watch())
