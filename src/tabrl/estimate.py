@@ -60,13 +60,16 @@ class Estimate:
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Estimate":
         """The inverse of `to_dict`."""
-        restored = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+        restored: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()
+        }
         if "gain" in fields:
             restored["gain"] = cls.from_dict(fields["gain"])
         if "methods" in fields:
             restored["methods"] = {name: cls.from_dict(other) for name, other in fields["methods"].items()}
         unbounded = {"value": math.nan, "low": -math.inf, "high": math.inf}
-        return cls(**restored | {name: bound for name, bound in unbounded.items() if restored[name] is None})
+        restored |= {name: bound for name, bound in unbounded.items() if restored[name] is None}
+        return cls(**restored)
 
 
 def _for_json(value: Any) -> Any:

@@ -8,6 +8,9 @@ import typer
 import tabrl
 
 from ..errors import TabrlError
+from .options import values
+
+_COLUMNS = ("state", "action", "reward", "next_state", "episode", "time", "terminated", "truncated", "probability")
 
 
 def _flag(text: str, *names: str) -> Any:
@@ -16,20 +19,46 @@ def _flag(text: str, *names: str) -> Any:
 
 @dataclass
 class LogOptions:
-    state: Annotated[str | None, _flag("The state's column.")] = None
-    action: Annotated[str | None, _flag("The action's column.")] = None
+    state: Annotated[list[str] | None, _flag("The state's column. Repeat the flag for a state of several.")] = None
+    action: Annotated[list[str] | None, _flag("The action's column.")] = None
     reward: Annotated[str | None, _flag("The reward's column.")] = None
+    next_state: Annotated[list[str] | None, _flag('The next state\'s column. For any column, "" goes without.')] = None
+    episode: Annotated[list[str] | None, _flag("The column that tells episodes apart.")] = None
+    time: Annotated[str | None, _flag("The column that orders an episode's rows.")] = None
+    terminated: Annotated[str | None, _flag("The column that flags a true ending.")] = None
+    truncated: Annotated[str | None, _flag("The column that flags an episode cut short.")] = None
+    probability: Annotated[str | None, _flag("The column with the logging policy's chance of the action.")] = None
     bandit: Annotated[bool, _flag("Each row is a whole episode.", "--bandit")] = False
+    continuing: Annotated[bool, _flag("The rows are one unbroken run.", "--continuing")] = False
+    ends: Annotated[str | None, _flag("terminated or truncated: how episodes end where no flag says.")] = None
+    terminal: Annotated[list[str] | None, _flag("A state in which episodes terminate. Repeat it for more.")] = None
+    reward_on: Annotated[str | None, _flag("arrival, if a row's reward belongs to the row before.")] = None
+    bins: Annotated[list[str] | None, _flag("Group a continuous state: 10, or edges as 18,65, or age=18,65.")] = None
+    decimal: Annotated[str | None, _flag('The decimal mark, "." or ",", where it is in doubt.')] = None
+    sheet: Annotated[str | None, _flag("The sheet of a workbook.")] = None
+    exact_labels: Annotated[bool, _flag("Keep apart labels that look like slips.", "--exact-labels")] = False
 
     def open(self, source: str) -> Any:
         """The source, read as a log if it is one."""
         from ..opening import names_a_log, open_source
 
-        given = {name: setting for name, setting in asdict(self).items() if setting}
-        if names_a_log(source):
-            return tabrl.read_log(source, **given)
-        if given:
-            raise TabrlError(
-                f"--{min(given).replace('_', '-')} says how to read a log, and {source} is not a log file."
-            )
-        return open_source(source)
+        given = {name: setting for name, setting in asdict(self).items() if setting not in (None, False, [])}
+        if not names_a_log(source):
+            if given:
+                flag = min(given).replace("_", "-")
+                raise TabrlError(f"--{flag} says how to read a log, and {source} is not a log file.")
+            return open_source(source)
+        given |= {name: False for name in _COLUMNS if given.get(name) in ("", [""])}
+        if self.bins:
+            given["bins"] = _bins(self.bins)
+        return tabrl.read_log(source, **given)
+
+
+def _bins(flags: list[str]) -> Any:
+    by_column = {}
+    for column, _, text in (flag.rpartition("=") for flag in flags):
+        numbers = values("bins", text.removesuffix(","))
+        by_column[column] = numbers if "," in text else numbers[0]
+    if "" in by_column and len(flags) > 1:
+        raise TabrlError("With --bins given more than once, each must name its column, as in --bins age=18,65.")
+    return by_column.get("", by_column)

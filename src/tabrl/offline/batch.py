@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks, policies
+from .. import checks
 from ..algorithms import Batch
 from ..errors import InfiniteValueError, TabrlError
 from ..estimate import Estimate
@@ -20,10 +20,10 @@ from .held_out import TWIN, Split, shows_gain
 from .improvement import cautious_model, current_practice, improve
 from .methods import Evaluation, return_ranges
 from .model import Model
+from .placing import weigh
 from .result import BatchResult
-from .weights import Weights
 
-DEFAULT_SEED = 0  # fixed, so that asking again cannot turn chance into an improvement
+DEFAULT_SEED = 0  # for the halves of an evaluation, so that one log and policy give one answer
 
 
 def train_batch(log: Log, algorithm: Batch, *, gamma: float, seed: int | None, behavior: Any = None) -> BatchResult:
@@ -81,15 +81,6 @@ def fit_on_half(split: Split, algorithm: Batch) -> Floats:
     except InfiniteValueError:
         improve(cautious_model(split.episodes), split.behavior, algorithm.min_count)  # raises if it is no accident
         return practice
-
-
-def weigh(episodes: Episodes, logger: Behavior, policy: Any, actions: Iterable[Any] | None) -> Weights:
-    """`policy=None` is the logging policy, whose weights are all 1."""
-    layout = episodes.layout
-    if policy is not None:
-        return Weights(episodes, policies.on_log(policy, layout, actions), logger)
-    practice = policies.Policy(layout, current_practice(episodes, logger), np.zeros(len(layout.states)), None)
-    return Weights(episodes, practice, logger, unchanged=np.ones(len(layout.states), bool))
 
 
 def split_seed(seed: int | None) -> int:

@@ -81,7 +81,7 @@ class Episodes:
     @cached_property
     def discounts(self) -> Floats:
         """γ to the power of each time."""
-        return self.gamma ** np.arange(self.longest)
+        return np.power(self.gamma, np.arange(self.longest), dtype=np.float64)
 
     @cached_property
     def returns(self) -> Floats:
@@ -91,15 +91,18 @@ class Episodes:
         """The sum over each episode."""
         return np.add.reduceat(per_step, self.starts)
 
-    def running_sum(self, per_step: Floats) -> Floats:
-        """The sum over each step and those before it in its episode, by doubling the span of each pass."""
-        sums, span = per_step.copy(), 1
-        while span < self.longest:
-            sums[span:] += np.where(self.time[span:] >= span, sums[:-span], 0)
-            span *= 2
+    def running_sum(self, per_step: NDArray[Any]) -> NDArray[Any]:
+        """The sum over each step and those before it in its episode."""
+        sums = np.cumsum(per_step)
+        sums -= np.repeat(np.append(0, sums[self.lasts[:-1]]), self.lengths)
         return sums
 
+    def mean_to_go(self) -> float:
+        """The mean of `returns_to_go`: a reward counts towards its own step and each one before it."""
+        return float(np.bincount(self.time, self.reward) @ np.cumsum(self.discounts)) / len(self.pair)
+
     def returns_to_go(self) -> Floats:
+        """Each pass doubles how far ahead the sums reach."""
         sums, span = self.reward.copy(), 1
         while span < self.longest:
             sums[:-span] += np.where(self.time[span:] >= span, self.gamma**span * sums[span:], 0)

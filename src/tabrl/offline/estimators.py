@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .episodes import Floats
 from .model import Model
@@ -38,14 +39,17 @@ def cross_fitted(weights: Weights, seed: int) -> tuple[Floats, Floats]:
     """V and Q at each step, from a model of the other half of the episodes, so that they share no noise with it."""
     episodes = weights.episodes
     v, q = np.zeros(len(episodes.pair)), np.zeros(len(episodes.pair))
+
+    def fill(half: NDArray[np.bool_]) -> None:
+        model = Model(episodes.only(~half))
+        forecast = model.forecast(model.followed(weights.policy.probability), episodes.state[half], episodes.time[half])
+        v[half] = forecast.values
+        q[half] = forecast.values + forecast.advantage[episodes.pair[half]]
+
     if len(episodes) > 1:
         first = episodes.halves(seed)
-        for half in (first, ~first):
-            model = Model(episodes.only(~half))
-            followed = model.followed(weights.policy.probability)
-            forecast = model.forecast(followed, episodes.state[half], episodes.time[half])
-            v[half] = forecast.values
-            q[half] = forecast.values + forecast.advantage[episodes.pair[half]]
+        fill(first)
+        fill(~first)
     return v, q
 
 

@@ -11,12 +11,13 @@ from ..algorithms import Batch
 from ..errors import TabrlError
 from ..estimate import Estimate
 from ..sources.log import Behavior, Log
-from .batch import discount, fit_on_half, split_seed, weigh
+from .batch import discount, fit_on_half, split_seed
 from .episodes import Episodes, Floats
 from .held_out import TWIN, Split
 from .improvement import cautious_model, current_practice, improve
 from .intervals import Range
 from .methods import METHODS, Evaluation, return_ranges
+from .placing import weigh
 from .provenance import Training
 
 
@@ -56,7 +57,11 @@ def evaluate_log(
     if training is None or log.fingerprint not in training.log:
         weights = weigh(episodes, logger, policy, actions)
         evaluation = Evaluation(weights, *return_ranges(episodes, given), confidence, split_seed(seed))
-        return evaluation.estimate(method, markov)
+        estimate = evaluation.estimate(method, markov)
+        if policy is None or weights.unchanged is None:
+            return estimate
+        note = f"in {weights.unchanged.sum():,} states that the policy never saw, it does as the logging policy does"
+        return replace(estimate, notes=(note, *estimate.notes))
 
     placed = policies.on_log(policy, log.layout)
     split = Split(episodes, logger, training.seed, confidence, given)
@@ -105,15 +110,11 @@ def _replayed(log: Log, episodes: Episodes, logger: Behavior, training: Training
     """The policy that replaying `episodes` gives, with current practice in the states that they lack."""
     from ..learning import train  # which imports this package
 
-    layout, practice = log.layout, current_practice(episodes, logger)
+    layout = log.layout
     if not len(episodes):
-        return practice
+        return current_practice(episodes, logger)
     steps = episodes.state, layout.action[episodes.pair], episodes.reward, episodes.next_row, episodes.end
     part = Log.from_positions(layout.states, layout.actions, *steps, episodes.chance)
     passes = max(training.steps // log.n_steps, 1)
     result = train(part, training.algorithm, gamma=training.gamma, passes=passes, seed=training.seed)
-    own, chosen = result.pair_probabilities()
-    rows = layout.states.find_all(own.states)[own.state]
-    policy = np.where(np.isin(layout.state, rows), 0, practice)
-    policy[layout.find(rows, layout.actions.find_all(own.actions)[own.action])] = chosen
-    return policy
+    return weigh(episodes, logger, result, None).policy.probability

@@ -57,7 +57,7 @@ class Split:
         if not kept.all():  # current practice was fitted on nothing, so every episode can judge it
             episodes = episodes.only(~episodes.halves(self.seed))
         policy = Policy(layout, probability, np.zeros(len(layout.states)), None)
-        weights = Weights(episodes, policy, self.behavior, layout.reduce(np.logical_and, kept))
+        weights = Weights(episodes, policy, self.behavior, layout.reduce(np.logical_and, kept, empty=True))
         return Evaluation(weights, *ranges, self.confidence, self.seed)
 
 

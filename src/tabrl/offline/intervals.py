@@ -1,5 +1,6 @@
 """The interval for a policy's value, and for its gain over the logging policy, from weighted episodes."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from .weights import Weights
 
 Range = tuple[float, float]
 POOLED_ABOVE = 5000  # episodes
+RISK_SPENT = 0.6  # of 1 - confidence. The rest is kept back, as both kinds of interval are exact only in the limit.
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Bounds:
 
 def quantile(confidence: float, n_episodes: int) -> float:
     """How many standard errors an interval reaches to each side."""
-    return float(stdtrit(max(n_episodes - 1, 1), (1 + confidence) / 2))
+    return float(stdtrit(max(n_episodes - 1, 1), 1 - RISK_SPENT * (1 - confidence) / 2))
 
 
 def possible_returns(episodes: Episodes) -> Range:
@@ -74,7 +76,14 @@ def weighted_bounds(weights: Weights, confidence: float, observed: Range, possib
     allowed = least + stretch * min(possible[0] - least, 0), most + stretch * max(possible[1] - most, 0)
     if allowed != observed:
         value = interval(*allowed)
-    return Bounds(value, (0.0, 0.0) if weights.on_policy else interval(*allowed, gain=True), allowed)
+    if weights.on_policy:
+        return Bounds(value, (0.0, 0.0), allowed)
+    low, high = interval(*allowed, gain=True)
+    if weights.behavior.counted:
+        # That is the gain over the counted policy. The true one differs from it by at most the logged mean's error.
+        half = math.sqrt(((high - low) / 2) ** 2 + 2 * budget * weights.episodes.returns.var() / n)
+        low, high = (low + high) / 2 - half, (low + high) / 2 + half
+    return Bounds(value, (low, high), allowed)
 
 
 def _pooled(weight: Floats, strayed: Floats, returns: Floats) -> tuple[Floats, ...]:

@@ -44,7 +44,7 @@ class Evaluation:
             )
 
         notes = {
-            "all returns are equal, so the log cannot say what else is possible: there is no interval": not self._bounded,
+            "there is no interval: all returns are equal, and the log cannot say what else may be": not self._bounded,
             "the log says little about this policy: go by the interval, not the value": (
                 self._bounded and np.ptp(bounds.value) > np.ptp(self.observed) / 2
             ),
@@ -80,8 +80,10 @@ class Evaluation:
     @cached_property
     def _default(self) -> str:
         """The model has the least error wherever it fits, and weighted doubly robust has it elsewhere."""
-        weights = self.weights
-        return "model" if not weights.on_policy and weights.strayed.by_chance < THIN and self.model_fits else "wdr"
+        if not self.weights.on_policy and self.weights.strayed.by_chance < THIN and self.model_fits:
+            return "model"
+        vars(self).pop("model", None)  # frees the memory for the two models that come next
+        return "wdr"
 
     @property
     def _bounded(self) -> bool:

@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from ..errors import InfiniteValueError
-from ..exact.linear import Chain, continuing
+from ..exact.linear import Chain
+from ..layout import Labels, Layout
 from ..sources.table import Table
 from .episodes import Episodes, Floats
 
@@ -36,7 +37,7 @@ class Model:
         self.lost = episodes.alive & ~self.known[episodes.next_row]  # the steps beyond which the log shows nothing
         if episodes.gamma == 1 and 0 < episodes.cut.sum() < len(episodes):
             self.lost |= self._cut_in_a_trap()
-        self.unknown = float(episodes.returns_to_go().mean()) if unknown is None else unknown
+        self.unknown = episodes.mean_to_go() if unknown is None else unknown
 
     def followed(self, probability: Floats) -> Floats:
         """A policy held to the pairs that have steps. Where it takes none of them, it does as the log does."""
@@ -49,21 +50,34 @@ class Model:
         return np.divide(kept, np.repeat(np.where(total > 0, total, 1), layout.counts), out=kept)
 
     def chain(self, followed: Floats) -> Chain:
-        return Chain(self._table, self._moves, followed)
+        """The model under a policy. Its pairs are merged here, as a table of them all would take thrice the memory."""
+        layout, (moves, reward, ends), n = self.layout, self._pairs, len(self.known)
+        # A state's pairs lie side by side, so their rows only need scaling to be one row.
+        scaled = np.repeat(followed, np.diff(moves.indptr))
+        scaled *= moves.data
+        merged = sparse.csr_array((scaled, moves.indices, moves.indptr[layout.first]), (n, n))
+        # The chain takes its moves as given, and asks its table only for rewards, ends and starts.
+        one_each = Layout.full(layout.states, Labels(["the policy"]))
+        earned, can_end = layout.reduce(np.add, followed * reward), layout.reduce(np.logical_or, ends & (followed > 0))
+        start = np.bincount(self.episodes.state[self.episodes.starts], minlength=n) / len(self.episodes)
+        table = Table(one_each, one_each.first, np.ones(n), one_each.state, earned, can_end, start)
+        return Chain(table, merged, np.ones(n))
 
     def values(self, followed: Floats, guess: Floats | None = None) -> Floats:
         """V with no time limit: a cut is no ending."""
         v = self.chain(followed).values(self.episodes.gamma, guess)
         if not np.isfinite(v).all():
             raise InfiniteValueError(
-                f"At gamma=1 the value of state {self.layout.states[np.argmin(np.isfinite(v))]!r} is infinite: as far as "
-                "the log shows, an episode from there may never end, and its rewards never stop. Give a gamma below 1."
+                f"At gamma=1 the value of state {self.layout.states[np.argmin(np.isfinite(v))]!r} is infinite: as far "
+                "as the log shows, its rewards may go on for ever. Give a gamma below 1."
             )
         return v
 
     def q(self, v: Floats) -> Floats:
         """Each pair's mean reward and discounted next value; 0 for a pair with no steps."""
-        return self._table.mean_reward + self.episodes.gamma * (self._moves @ v)
+        moves, reward, _ = self._pairs
+        q = moves @ (self.episodes.gamma * v)
+        return np.add(q, reward, out=q)
 
     def forecast(self, followed: Floats, state: NDArray[Any], time: NDArray[Any]) -> Forecast:
         """The expected return from each `state` at its `time`, if episodes are cut as the log's are."""
@@ -75,33 +89,28 @@ class Model:
         if not np.isfinite(v).all():  # the log never shows the way out of some loop, so stop where its episodes do
             going_on, v = np.append(going_on, np.ones(episodes.longest - len(cuts))), np.zeros(len(v))
         values, v = _back_in_time(chain, episodes.gamma, going_on, v, state, time)
+        del chain
         q = self.q(v if episodes.longest > 1 else np.zeros(len(v)))
         q -= np.repeat(self.layout.reduce(np.add, followed * q), self.layout.counts)
-        return Forecast(np.where(self.known[state], values, self.unknown), v, np.where(self.visits > 0, q, 0))
+        q *= self.visits > 0
+        return Forecast(np.where(self.known[state], values, self.unknown), v, q)
 
     @cached_property
-    def _table(self) -> Table:
-        episodes, n_pairs, n_states = self.episodes, self.layout.n_pairs, len(self.layout.states)
+    def _pairs(self) -> tuple[Any, Floats, NDArray[np.bool_]]:
+        """Each pair's chances of going on to each state, its mean reward, and whether it can end an episode."""
+        episodes, n_pairs, going = self.episodes, self.layout.n_pairs, self.episodes.alive & ~self.lost
         share = 1 / np.maximum(self.visits, 1)
-        reward = (
-            np.bincount(episodes.pair, episodes.reward + episodes.gamma * self.unknown * self.lost, n_pairs) * share
+        reward: Any = np.bincount(episodes.pair, episodes.reward, n_pairs)
+        np.add.at(reward, episodes.pair[self.lost], episodes.gamma * self.unknown)
+        reward *= share
+        ends = np.zeros(n_pairs, bool)
+        ends[episodes.pair[~going]] = True
+        pair = episodes.pair[going]
+        return (
+            sparse.csr_array((share[pair], (pair, episodes.next_row[going])), (n_pairs, len(self.known))),
+            reward,
+            ends,
         )
-        # One more column stands for the end, which is also where a pair with no steps leads.
-        idle = np.flatnonzero(self.visits == 0).astype(np.int32)
-        pair = np.append(episodes.pair, idle)
-        lands = np.full(len(pair), n_states, np.int32)
-        np.copyto(lands[: len(episodes.pair)], episodes.next_row, where=episodes.alive & ~self.lost)
-        outcomes = sparse.csr_array((share[pair], (pair, lands)), (n_pairs, n_states + 1))
-        del pair, lands, share
-        ends = outcomes.indices == n_states
-        outcomes.indices[ends] = 0
-        start = np.bincount(episodes.state[episodes.starts], minlength=n_states) / len(episodes)
-        reward = np.repeat(reward, np.diff(outcomes.indptr))
-        return Table(self.layout, outcomes.indptr, outcomes.data, outcomes.indices, reward, ends, start)
-
-    @cached_property
-    def _moves(self) -> Any:
-        return continuing(self._table)
 
     def _cut_in_a_trap(self) -> NDArray[np.bool_]:
         """The cut steps among states from which the log, by chance, shows no way out and yet shows rewards.

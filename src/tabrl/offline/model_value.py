@@ -56,14 +56,14 @@ class ModelValue:
 
     @cached_property
     def _errors(self) -> tuple[Floats, float]:
-        """How far each step's reward and next value are from its pair's mean, and the range of those sums."""
+        """How far each step's reward and next value are from its pair's mean, and how widely that may range."""
         episodes, model, v = self.episodes, self.model, self.forecast.at_start
         beyond = np.where(model.lost, model.unknown, episodes.alive * v[episodes.next_row])
         errors = episodes.reward + episodes.gamma * beyond
-        spread, size = float(np.ptp(errors)), np.abs(errors).max()
+        size = np.abs(errors).max()
         errors -= model.q(v)[episodes.pair]
         errors[np.abs(errors) < 1e-9 * size] = 0
-        return errors, spread
+        return errors, float(max(np.ptp(errors), np.ptp(episodes.reward)))
 
 
 def _depends_on(history: NDArray[Any], error: Floats, model: Model) -> bool:
@@ -81,4 +81,4 @@ def _depends_on(history: NDArray[Any], error: Floats, model: Model) -> bool:
     freedom = len(keys) - np.count_nonzero(variance)
     statistic = float(np.sum(np.bincount(group, standard) ** 2 / count))
     spread = math.sqrt(2 * freedom + np.sum(np.maximum(kurtosis[keys // width] - 3, 0) / count))
-    return freedom > 0 and statistic > freedom + SURPRISING * (spread + 2)
+    return bool(freedom > 0 and statistic > freedom + SURPRISING * (spread + 2))

@@ -38,9 +38,9 @@ class Weights:
             ratio[self.unchanged[episodes.state]] = 1
         if episodes.longest == 1:
             return np.minimum(ratio, HEAVIEST)
-        with np.errstate(divide="ignore"):
-            logarithms = episodes.running_sum(np.log(ratio, out=ratio))
-        return np.exp(np.minimum(logarithms, np.log(HEAVIEST), out=logarithms), out=logarithms)
+        possible = episodes.running_sum(ratio == 0) == 0
+        logarithms = episodes.running_sum(np.log(ratio, out=ratio, where=ratio > 0))
+        return np.exp(np.minimum(logarithms, np.log(HEAVIEST), out=logarithms), out=logarithms) * possible
 
     @cached_property
     def final(self) -> Floats:
@@ -76,7 +76,7 @@ class Weights:
         unlogged = 1 - episodes.layout.reduce(np.add, self.behavior.per_pair)
         never = unlogged < TOLERANCE
         surely = episodes.total(arriving * (outside * never)[episodes.state])
-        # A logger that shuns actions in one state may do so in any. Otherwise, doubt only a steeper ratio than any seen.
+        # A logger that shuns actions in one state may do so in any. Otherwise, doubt a steeper ratio than any seen.
         doubted = ~never & (surely.any() | (outside > unlogged * self._steepest.max() + TOLERANCE))
         return Strayed(surely, float(leaving[~never].sum()), float(leaving[doubted].sum()))
 

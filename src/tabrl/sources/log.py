@@ -29,6 +29,7 @@ class Behavior:
     per_pair: NDArray[np.float64]  # the same as a table; a row sums to less than 1 if μ has actions never logged
     origin: str
     tabular: bool = True  # whether `per_pair` is the whole of it, and not just its average
+    counted: bool = False  # whether it is only an estimate, from the log's own counts
 
 
 class Log:
@@ -174,7 +175,7 @@ class Log:
             return Behavior(given[self.pair], given, "the behavior given")
         shares = self.visits / layout.reduce(np.add, self.visits)[layout.state]
         if self.probability is None:
-            return Behavior(shares[self.pair], shares, "the log's own counts")
+            return Behavior(shares[self.pair], shares, "the log's own counts", counted=True)
         stated = np.empty(layout.n_pairs)
         stated[self.pair] = self.probability
         # A logger that changed, or that saw more than the state, has no one table: the counts give its average.

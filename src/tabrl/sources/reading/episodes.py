@@ -51,12 +51,15 @@ class Steps:
     action: Positions
     next_state: Positions
     end: NDArray[np.uint8]
+    idle: NDArray[Any]  # the table's rows in which no action can have been taken
     notes: list[str]
 
 
 def bandit_steps(rows: Rows) -> Steps:
     nowhere, end = np.full(len(rows.state), -1, np.int32), np.full(len(rows.state), TERMINATED, np.uint8)
-    return Steps(rows.origin, rows.origin, rows.state, rows.action, nowhere, end, ["each row is an episode"])
+    return Steps(
+        rows.origin, rows.origin, rows.state, rows.action, nowhere, end, rows.origin[:0], ["each row is an episode"]
+    )
 
 
 def episode_steps(table: Table, rows: Rows, rules: Rules, states: Labels) -> Steps:
@@ -68,9 +71,10 @@ def episode_steps(table: Table, rows: Rows, rules: Rules, states: Labels) -> Ste
 
     # A last row with no whole step of its own only says where the row before it arrived.
     following = np.where(last, -1, np.roll(rows.state, -1)) if rows.next_state is None else rows.next_state
-    arrival = last & ((rows.action < 0) | rules.on_arrival | (~terminated & (following < 0)))
+    idle = last & (rows.action < 0)
     if rows.next_state is None and at_terminal is not None:
-        arrival |= at_terminal
+        idle |= at_terminal
+    arrival = idle | (last & (rules.on_arrival | (~terminated & (following < 0))))
     end = np.where(terminated, TERMINATED, np.where(last, TRUNCATED, GOES_ON)).astype(np.uint8)
     notes = [f"{how}; {why}"]
     steps: Any = slice(None)
@@ -82,9 +86,8 @@ def episode_steps(table: Table, rows: Rows, rules: Rules, states: Labels) -> Ste
         if lone := np.count_nonzero(arrival) - len(before):
             notes.append(f"{lone:,} episodes of one such row hold no step")
     paid = np.roll(rows.origin, -1) if rules.on_arrival else rows.origin
-    return Steps(
-        rows.origin[steps], paid[steps], rows.state[steps], rows.action[steps], following[steps], end[steps], notes
-    )
+    origin, state, action = rows.origin[steps], rows.state[steps], rows.action[steps]
+    return Steps(origin, paid[steps], state, action, following[steps], end[steps], rows.origin[idle], notes)
 
 
 def _in_time_order(table: Table, rows: Rows) -> Rows:
@@ -122,7 +125,7 @@ def _last_rows(table: Table, rows: Rows, rules: Rules, at_terminal: Mask | None,
             raise table.error(
                 rows.origin[at],
                 f"its next state is {arrived}, but the episode's next row starts from {states[rows.state[at + 1]]!r}. "
-                "Rows may be missing or out of order (see time=). To take each next row's state, give next_state=False.",
+                "Rows may be missing or out of order (see time=). To use the next row's state, give next_state=False.",
             )
         if (early := marked & ~last).any():
             closing = np.flatnonzero(last)

@@ -95,6 +95,6 @@ def _matches(name: str, titles: list[str]) -> list[int]:
 
 def _usual(role: str, titles: list[str]) -> list[int]:
     folded = [_folded(title) for title in titles]
-    usual = {_folded(name) for name in USUAL_NAMES[role].split()}
+    usual = {_folded(name) for name in USUAL_NAMES.get(role, "").split()}
     own = [at for at, title in enumerate(folded) if title == _folded(role)]
     return own or [at for at, title in enumerate(folded) if title in usual]

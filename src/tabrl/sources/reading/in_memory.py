@@ -91,7 +91,8 @@ def _sheets(path: Path) -> dict[str, list[list[Any]]]:
     try:
         with open(path, "rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-            return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+            return {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in sheets}
     except CalamineError as error:
         raise TabrlError(f"{path.name} is not a workbook, or it is damaged ({error}).") from None
 

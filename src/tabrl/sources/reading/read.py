@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ... import checks
 from ...errors import TabrlError
 from ...layout import Labels, plain
-from ..coding import Coded, shared_labels
+from ..coding import Coded, distinct, shared_labels
 from ..log import Log
 from . import cells, labels
 from .episodes import Mask, Rows, Rules, Steps, bandit_steps, episode_steps
@@ -79,7 +79,8 @@ def read_log(
     checks.choice("decimal", decimal, (None, ".", ","))
     given = {"state": state, "action": action, "reward": reward, "next_state": next_state, "episode": episode}
     given |= {"time": time, "terminated": terminated, "truncated": truncated, "probability": probability}
-    names = {role: _names(role, name) for role, name in given.items()} | {"done": None if terminated is None else []}
+    names = {role: _names(role, name) for role, name in given.items()}
+    names["done"] = None if terminated is None else []
     if checks.choice("bandit", bandit, (False, True)):
         sequential = {"continuing": continuing, "ends": ends, "terminal": terminal, "reward_on": reward_on != "action"}
         if clash := [
@@ -113,7 +114,7 @@ def read_log(
         row = steps.origin[np.argmax(steps.action < 0)]
         for column in columns["action"]:
             table.require(~(column.blank() & _only(row, len(filled))), "action", column, "")
-    rewards = _rewards(table, columns, steps, filled, reward_on, notes)
+    rewards = _rewards(table, columns["reward"][0], steps, notes)
     chances = _probabilities(table, columns["probability"][0], steps) if "probability" in columns else None
     del columns
     return Log.from_positions(
@@ -184,7 +185,7 @@ def _rows(
 
     episode = None
     for group in map(labels.read_groups, columns.get("episode", ())):
-        episode = group if episode is None else labels.distinct(episode.astype(np.int64) * (group.max() + 2) + group)[1]
+        episode = group if episode is None else distinct(episode.astype(np.int64) * (group.max() + 2) + group)[1]
     time = cells.read_times(table, columns["time"][0], filled) if "time" in columns else None
     origin = np.arange(len(filled), dtype=np.int32)
     rows = Rows(origin, state, action, next(iter(next_state), None), episode, time, terminated, truncated)
@@ -203,8 +204,8 @@ def _states(table: Table, columns: Columns, n_rows: int, bins: Any, exact: bool,
         now = labels.read_labels(twins[0])
         part = [now, *(labels.read_labels(column, like=now) for column in twins[1:])]
         cuts = bins.get(twins[0].title) if isinstance(bins, Mapping) else bins
-        if cuts is not None and np.ndim(bins) == 0 and not isinstance(bins, Mapping):
-            cuts = cuts if labels.is_measurement(table, now, checks.count("bins", cuts, 2)) else None
+        if np.isscalar(bins) and not labels.is_measurement(table, now, checks.count("bins", bins, 2)):
+            cuts = None
         if cuts is not None:
             part, note = labels.binned(table, twins, part, cuts)
             notes.append(note)
@@ -230,21 +231,12 @@ def _terminal_mask(table: Table, terminal: Any, states: Labels) -> Mask | None:
     return _only([at for at in found if at >= 0], len(states))
 
 
-def _rewards(
-    table: Table, columns: Columns, steps: Steps, filled: Mask, reward_on: str, notes: list[str]
-) -> NDArray[np.float64]:
-    (column,) = columns["reward"]
-    used = _only(steps.reward_origin, len(filled))
-    if reward_on == "action" and not used[filled].all():
-        # A reward beside no action can only belong to the row before.
-        stray = (
-            ~used
-            & columns["action"][0].blank()
-            & (np.abs(cells.read_numbers(table, "reward", column, ~filled & used)) > 0)
-        )
-        advice = 'stands beside no action. If each reward belongs to the row before, give reward_on="arrival".'
-        table.require(~stray, "reward", column, advice)
+def _rewards(table: Table, column: Column, steps: Steps, notes: list[str]) -> NDArray[np.float64]:
+    used = _only(steps.reward_origin, len(column.is_odd))
     rewards = cells.read_numbers(table, "reward", column, used)
+    stray = _only(steps.idle, len(used)) & ~used & (np.abs(rewards) > 0)
+    advice = 'stands where no action was taken. If each reward belongs to the row before, give reward_on="arrival".'
+    table.require(~stray, "reward", column, advice)
     if unused := np.count_nonzero(np.abs(rewards[~used]) > 0):
         notes.append(f"{unused:,} rewards belong to no whole step and are not used")
     return rewards[steps.reward_origin]

@@ -1,0 +1,78 @@
+import json
+import sys
+
+import pytest
+
+from tabrl.cli import main
+
+CLICKS = "slot,item,click,propensity_score\n" + "1,0.5,1,0.25\n1,1.5,0,0.75\n1,1.5,0,0.75\n1,1.5,1,0.75\n" * 200
+READ = ["clicks.csv", "--bandit", "--state", "slot", "--action", "item", "--reward", "click"]
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "clicks.csv").write_text(CLICKS)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["tabrl", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output, errors = capsys.readouterr()
+        assert stop.value.code == status, errors
+        return errors if status else json.loads(output) if "--json" in arguments else output
+
+    return run
+
+
+def test_evaluate_prints_the_value_and_its_diagnostics(run):
+    found = run("evaluate", *READ, "--policy", "uniform", "--json")
+    assert found["low"] < found["value"] == pytest.approx((1 + 1 / 3) / 2) and found["value"] < found["high"]
+    assert (found["ess"], found["unsupported"], found["logged"]) == pytest.approx((800**2 / (200 * 16 / 3), 0, 0.5))
+    text = run("evaluate", *READ, "--policy", "uniform", "--method", "all", "--return-range", "-1,2")
+    assert "wpdis 0.6667" in text
+    assert "from -1 to 2" in text
+    spanned = run("evaluate", *READ, "--policy", "uniform", "--actions", "0.5", "--actions", "9", "--json")
+    assert spanned["unsupported"] == 0.5
+
+
+def test_a_typed_policy_is_evaluated(run, tmp_path):
+    (tmp_path / "plan.csv").write_text("state,action\n1,1.5\n")
+    assert run("evaluate", *READ, "--policy", "plan.csv", "--json")["value"] == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize("out", ["policy.npz", "policy.csv"])
+def test_a_trained_policy_is_judged_on_held_out_rows(run, out):
+    trained = run("train", *READ, "--out", out, "--seed", "0", "--json")
+    assert trained["improved"]
+    found = run("evaluate", *READ, "--policy", out, "--json")
+    assert (found["value"], found["episodes"], found["low"]) == (pytest.approx(1), 400, trained["estimate"]["low"])
+
+
+def test_the_reading_flags_reach_the_reader(run, tmp_path):
+    (tmp_path / "visits.csv").write_text("who,t,age,ward,a,r\n1,9,30.5,x,go,\n1,2,70.5,x,go,1\n1,1,71.5,y,,2\n")
+    flags = ["--episode", "who", "--time", "", "--state", "age", "--state", "ward", "--bins", "age=65,"]
+    text = run("predict", "visits.csv", *flags, "--reward-on", "arrival", "--ends", "terminated", "--gamma", "1")
+    assert "2 steps in 1 episodes (1 terminated, 0 cut), mean return 3" in text
+    assert '"age" is cut at 65' in text
+
+
+def test_evaluate_works_on_a_task(run, tmp_path):
+    (tmp_path / "task.py").write_text("import tabrl\ncoin = tabrl.MDP([[[(1, 0, 0, True)], [(1, 0, 3, True)]]])\n")
+    assert run("evaluate", "task.py:coin", "--policy", "uniform", "--json")["value"] == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["clicks.csv", "--policy", "uniform"], "no column for the state"),
+        ([*READ, "--policy", "none.csv"], "no file none.csv"),
+        ([*READ, "--policy", "uniform", "--episodes", "5"], "no meaning for a log"),
+        ([*READ, "--policy", "uniform", "--bins", "3", "--bins", "4"], "each must name its column"),
+        (["Taxi-v4", "--policy", "uniform", "--bandit"], "Taxi-v4 is not a log file"),
+    ],
+)
+def test_a_mistake_gives_one_message(run, arguments, message):
+    errors = run("evaluate", *arguments, status=2)
+    assert message in errors
+    assert errors.count("\n") == 1

@@ -1,0 +1,113 @@
+"""The intervals hold the exact value. benchmarks/log_coverage.py measures this at length."""
+
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+from simulated_logs import hidden_debt, layered, time_limited, win_or_lose
+
+import tabrl
+from tabrl.offline import intervals
+from tabrl.offline.likelihood import Likelihood
+
+from reference import estimators as plain
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_dual_finds_the_bound_that_a_direct_search_finds(seed):
+    rng = np.random.default_rng(seed)
+    weights, returns = rng.exponential([0.5, 1, 2][seed % 3], 12), rng.random(12)
+    heaviest = weights.max() * [1.5, 10][seed % 2]
+    found = Likelihood(weights, np.ones(12), heaviest, slack=0).lowest(weights * returns, 0, 0, budget=1.9)
+    assert found == pytest.approx(plain.likelihood_bound(weights, returns, heaviest, 1.9), abs=1e-4)
+
+
+def test_with_equal_weights_the_bound_is_the_binomial_likelihood_ratio():
+    found = Likelihood(np.ones(2), np.array([70.0, 30]), 1 + 1e-6, slack=0).lowest(np.array([0.0, 1]), 0, 0, budget=2)
+    expected = brentq(lambda p: 30 * np.log(0.3 / p) + 70 * np.log(0.7 / (1 - p)) - 2, 0.01, 0.3)
+    assert found == pytest.approx(expected, abs=1e-4)
+
+
+def test_pooling_near_equal_episodes_keeps_the_interval(monkeypatch):
+    world = layered(3)
+    log = world.log(world.soft(1), 8000, np.random.default_rng(0))
+    pooled = tabrl.evaluate(log, world.soft(0.6), gamma=1)
+    monkeypatch.setattr(intervals, "POOLED_ABOVE", 8000)
+    whole = tabrl.evaluate(log, world.soft(0.6), gamma=1)
+    for ours, theirs in ((pooled, whole), (pooled.gain, whole.gain)):
+        assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), abs=0.003 * (theirs.high - theirs.low))
+
+
+SHORT, LONG, GAME, COSTS = layered(3), layered(25), win_or_lose(4), time_limited(10, 0.9)
+SHUNS_THE_BEST = (1 - SHORT.soft(0)) / 2
+SETTINGS = {
+    "good overlap": (SHORT, SHORT.soft(1), SHORT.soft(0.8)),
+    "good overlap, cut": (COSTS, COSTS.soft(1), COSTS.soft(0.85)),
+    "poor overlap": (GAME, GAME.soft(0.1), GAME.soft(1)),
+    "better than any logged episode": (LONG, LONG.soft(1), LONG.soft(0)),
+    "never logged": (SHORT, SHUNS_THE_BEST, SHORT.soft(1)),
+}
+
+
+@pytest.mark.parametrize("name", SETTINGS)
+def test_the_value_and_the_gain_are_covered(name):
+    (world, behavior, target), rng = SETTINGS[name], np.random.default_rng(0)
+    value, gain = world.value(target), world.value(target) - world.value(behavior)
+    logs = (world.log(behavior, 200, rng, known=trial % 2) for trial in range(50))
+    found = [tabrl.evaluate(log, target, gamma=world.gamma) for log in logs]
+    assert sum(each.low <= value <= each.high for each in found) >= 45
+    assert sum(each.gain.low <= gain <= each.gain.high for each in found) >= 45
+
+
+@pytest.mark.parametrize(("world", "epsilon"), [(SHORT, 0.8), (LONG, 0.925), (GAME, 0.87), (COSTS, 0.88)])
+@pytest.mark.parametrize("known", [True, False])
+def test_good_overlap_is_not_wasted(world, epsilon, known):
+    from log_coverage import bootstrap
+
+    rng = np.random.default_rng(0)
+    log = world.log(world.soft(1), 2000, rng, known)
+    found = tabrl.evaluate(log, world.soft(epsilon), gamma=world.gamma)
+    assert found.high - found.low <= 1.75 * np.ptp(bootstrap(log, world.soft(epsilon), world.gamma, rng))
+
+
+def test_a_policy_that_the_log_never_follows_may_earn_anything():
+    log = tabrl.Log([0] * 100, ["a"] * 100, [0, 1] * 50, [None] * 100, [1] * 100)
+    found = tabrl.evaluate(log, {0: "b"}, return_range=(-5, 5))
+    assert (found.low, found.high, found.ess, found.unsupported) == pytest.approx((-5, 5, 0, 1), abs=1e-6)
+
+
+def test_a_counted_logging_policy_leaves_its_own_error_in_the_gain():
+    """Always taking a is worth exactly 1, but 50 a in 100 could come from any logger from about 0.4 to 0.6."""
+    gain = tabrl.evaluate(tabrl.Log([0] * 100, ["a", "b"] * 50, [1, 0] * 50, [None] * 100, [1] * 100), {0: "a"}).gain
+    assert (gain.low, gain.high) == pytest.approx((0.4, 0.6), abs=0.04)
+
+
+def test_a_higher_confidence_widens_the_interval():
+    log = SHORT.log(SHORT.soft(1), 500, np.random.default_rng(0))
+    narrow, wide = (tabrl.evaluate(log, SHORT.soft(0.7), confidence=level) for level in (0.8, 0.99))
+    assert wide.low < narrow.low < narrow.high < wide.high
+
+
+def test_trusting_the_states_narrows_long_episodes_and_still_covers():
+    rng, target = np.random.default_rng(0), LONG.soft(0)
+    found = [tabrl.evaluate(LONG.log(LONG.soft(1), 300, rng), target, gamma=1, markov=True) for _ in range(20)]
+    assert sum(each.low <= LONG.value(target) <= each.high for each in found) >= 18
+    assert max(each.high - each.low for each in found) < (LONG.value(target) - LONG.value(LONG.soft(1))) / 2
+
+
+def test_states_that_are_not_markov_are_not_trusted():
+    world, target = hidden_debt(4), np.tile([0.2, 0.8], (8, 1))
+    log = world.log(world.soft(1), 1000, np.random.default_rng(0))
+    found = tabrl.evaluate(log, target[:4], gamma=1, markov=True, method="all")
+    assert found.method == "wdr"
+    assert found.low <= world.value(target) <= found.high < found.methods["model"].value
+
+
+def test_a_logger_that_saw_more_than_the_state_is_corrected_by_its_probabilities():
+    """The sick are treated more and do worse. Treatment does nothing, so treating all is worth 1/2."""
+    rng = np.random.default_rng(0)
+    sick = rng.random(4000) < 0.5
+    treated = rng.random(4000) < np.where(sick, 0.9, 0.1)
+    chance = np.where(treated == sick, 0.9, 0.1)
+    found = tabrl.evaluate(tabrl.Log([0] * 4000, treated * 1, ~sick, [None] * 4000, [1] * 4000, None, chance), {0: 1})
+    assert found.low < 0.5 < found.high
+    assert found.value == pytest.approx(0.5, abs=0.06)

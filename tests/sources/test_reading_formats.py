@@ -1,0 +1,240 @@
+"""One log, saved in every everyday way."""
+
+import csv
+import gzip
+import io
+import json
+
+import gymnasium
+import numpy as np
+import pandas
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tabrl import Log, TabrlError, read_log
+
+from helpers import examples
+
+HEADER = ["episode", "state", "action", "reward", "terminated", "probability"]
+ROWS = [
+    [1, "low", "wait", 0.5, False, 0.5],
+    [1, "café", "treat", 1250.25, True, 0.25],
+    [2, "low", "treat", -1.5, False, 0.5],
+    [2, "NA", "wait", 3.0, True, 1.0],
+]
+EXPECTED = Log(
+    ["low", "café", "low", "NA"],
+    ["wait", "treat", "treat", "wait"],
+    [0.5, 1250.25, -1.5, 3],
+    ["café", None, "NA", None],
+    [0, 1, 0, 1],
+)
+CLEAN = "".join(",".join(map(str, row)) + "\n" for row in [HEADER, *ROWS])
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def assert_expected(log):
+    assert log.fingerprint == EXPECTED.fingerprint
+    assert log.probability.tolist() == [0.5, 0.25, 0.5, 1]
+
+
+def saved(tmp_path, content, name="log.csv"):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return tmp_path / name
+
+
+def workbook(tmp_path, **sheets):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(tmp_path / "log.xlsx")
+    return tmp_path / "log.xlsx"
+
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last line end": CLEAN.rstrip(),
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1250", "1.250"),
+    "thousands spaces": EUROPEAN.replace("1250", "1\u00a0250"),
+    "thousands commas": CLEAN.replace("1250.25", '"1,250.25"'),
+    "tabs": CLEAN.replace(",", "\t"),
+    "title rows": 'Ward "7"; visits, by day\n"two\nlines"\n\n' + CLEAN,
+    "separator hint": "sep=;\n" + EUROPEAN,
+    "empty rows": CLEAN.replace("\n2", "\n\n  \n,,,,,\n2") + ",,,,,\n\n",
+    "padded": CLEAN.replace(",", " , "),
+    "recased": CLEAN.replace("episode,state", "Episode ID, STATE"),
+    "usual names": CLEAN.replace(",".join(HEADER), "episode,observation,a,r,done,propensity_score"),
+    "all quoted": "".join(",".join(f'"{cell}"' for cell in row) + "\n" for row in [HEADER, *ROWS]),
+    "trailing separators": CLEAN.replace("\n", ",\n").replace("probability,", "probability"),
+    "yes and no": CLEAN.replace("True", "yes").replace("False", "No"),
+    "TRUE or blank": CLEAN.replace("True", "TRUE").replace("False", ""),
+    "flags as floats": CLEAN.replace("True", "1.0").replace("False", "0.0"),
+    "separate accents": CLEAN.replace("é", "e\u0301"),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "one whole number with a point": CLEAN.replace("\n1,", "\n1.0,", 1),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_everyday_spellings_give_the_same_log(tmp_path, name):
+    assert_expected(read_log(saved(tmp_path, SPELLINGS[name])))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("Title\n\n" + CLEAN.replace("\n2,low,treat,-1.5", "\n\n2,low,treat,n/a"), 'row 7: reward "n/a" in column'),
+        (CLEAN.replace("-1.5", "nan"), 'row 4: reward "nan"'),
+        (CLEAN.replace("-1.5", "1_5"), 'row 4: reward "1_5"'),
+        (CLEAN.replace("-1.5", ""), 'row 4: the reward in column "reward" is missing'),
+        (CLEAN.replace("-1.5", "-1,5"), "row 4: it has 7 cells, and the header has 6"),
+        (CLEAN.replace("-1.5", '"-1,5"'), 'row 4: reward "-1,5" .* decimal'),
+        (CLEAN.replace("0.25\n", "0\n"), 'row 3: probability "0.0" .* above 0'),
+        (CLEAN.replace("0.25\n", "25%\n"), 'row 3: probability "25%"'),
+        (CLEAN.replace("True", "maybe", 1), 'row 3: terminated "maybe"'),
+        (CLEAN.replace("True", "", 1), "row 3: the terminated flag .* is missing"),
+        (CLEAN.replace("café", ""), "row 3: the state .* is missing"),
+        (CLEAN.replace("wait", "", 1), "row 2: the action .* is missing"),
+        (CLEAN.replace("NA", "Low"), 'row 5: state "Low" .* looks like "low"'),
+        (CLEAN.replace("0.25\n", '"0.25\n'), "row 3: a quote is stray or never closed"),
+        ('"Ward 7" visits\n' + CLEAN.replace("low", '"low"'), "quote is stray above row 2"),
+        (CLEAN.replace("reward", "payoff"), 'no column for the reward .* "payoff"'),
+        (CLEAN.replace("probability", "State").replace("state", "STATE"), "could each be the state"),
+        (CLEAN.encode("cp1252"), "not UTF-8"),
+        (CLEAN.splitlines()[0], "no rows below its header"),
+        ("", "is empty"),
+    ],
+)
+def test_damage_is_named(tmp_path, content, message):
+    with pytest.raises(TabrlError, match=message):
+        read_log(saved(tmp_path, content))
+
+
+def test_a_number_with_two_readings_is_not_guessed(tmp_path):
+    path = saved(tmp_path, "action;reward\na;1.250\nb;3\n")
+    with pytest.raises(TabrlError, match=r'row 2: reward "1\.250" .* decimal='):
+        read_log(path, bandit=True)
+    assert read_log(path, bandit=True, decimal=".").returns.tolist() == [1.25, 3]
+    assert read_log(path, bandit=True, decimal=",").returns.tolist() == [1250, 3]
+
+
+def test_cells_far_below_the_header_are_read_as_carefully(tmp_path):
+    path = saved(tmp_path, "action;reward\n" + "7;1\n" * 3000 + "007;0,5\n")
+    log = read_log(path, bandit=True)
+    assert (log.actions, log.returns[-1]) == (["007", "7"], 0.5)
+    with pytest.raises(TabrlError, match='row 3002: reward "x"'):
+        read_log(saved(tmp_path, "action;reward\n" + "7;1\n" * 3000 + "7;x\n"), bandit=True)
+
+
+@pytest.mark.parametrize(
+    ("written", "labels"),
+    [
+        (["007", "7"], ["007", "7"]),
+        (["1.1", "1.10"], ["1.1", "1.10"]),
+        (["3.0", " 3", "10", "-2"], [-2, 3, 10]),
+        (["NA", "null", "nan", "3.0"], ["3", "NA", "nan", "null"]),
+        (["12345678901234567891", "12345678901234567892"], [12345678901234567891, 12345678901234567892]),
+    ],
+)
+def test_labels_are_the_trimmed_text(tmp_path, written, labels):
+    path = saved(tmp_path, "action,reward\n" + "".join(f"{label},0\n" for label in written))
+    assert read_log(path, bandit=True).actions == labels
+
+
+@examples
+@given(st.lists(st.text("ab,;\"'\n|\t =é", max_size=5), min_size=1, max_size=6), st.sampled_from(",;\t"))
+def test_any_quoted_text_is_one_label(tmp_path_factory, texts, delimiter):
+    labels, text = [f"<{label}>" for label in texts], io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows([("action", "reward"), *((a, i) for i, a in enumerate(labels))])
+    frame = read_log(saved(tmp_path_factory.mktemp("quoted"), text.getvalue()), bandit=True).to_frame()
+    assert list(zip(frame.action, frame.reward, strict=True)) == [(a, i) for i, a in enumerate(labels)]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".jsonl"])
+def test_names_and_paths_stay_text(tmp_path, suffix):
+    odd = "x'); DROP TABLE t; --\" [%]"
+    folder = tmp_path / "action=z" / "it's [1] (copy)"
+    folder.mkdir(parents=True)
+    for name, reward in (("a[b]", 1), ("ab", 2)):  # a glob would read the second
+        frame, path = pandas.DataFrame({"action": ["go"], odd: [reward]}), folder / f"{name}{suffix}"
+        if suffix == ".jsonl":
+            frame.to_json(path, orient="records", lines=True)
+        else:
+            getattr(frame, f"to_{suffix[1:]}")(path, index=False)
+    log = read_log(folder / f"a[b]{suffix}", reward=odd, bandit=True)
+    assert (log.actions, log.returns.tolist()) == (["go"], [1])
+
+
+def test_other_files_and_frames_give_the_same_log(tmp_path):
+    import polars
+    import pyarrow
+
+    columns = dict(zip(HEADER, map(list, zip(*ROWS, strict=True)), strict=True))
+    pandas.DataFrame(columns).to_parquet(tmp_path / "log.parquet")
+    lines = "\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS)
+    for source in (
+        saved(tmp_path, gzip.compress(CLEAN.encode()), "log.CSV.GZ"),
+        saved(tmp_path, lines, "log.jsonl"),
+        tmp_path / "log.parquet",
+        workbook(tmp_path, notes=[["About"]], data=[["Ward 7"], [], [None, *HEADER], *([None, *r] for r in ROWS), []]),
+        columns,
+        pandas.DataFrame(columns),
+        pandas.DataFrame(columns).convert_dtypes(),
+        polars.DataFrame(columns),
+        pyarrow.table(columns),
+    ):
+        assert_expected(read_log(source))
+
+
+def test_a_workbook_names_its_sheet_and_row(tmp_path):
+    path = workbook(tmp_path, may=[HEADER, *ROWS], june=[[], HEADER, [1, "low", "wait", "#DIV/0!", True, 1]])
+    with pytest.raises(TabrlError, match="'may' and 'june' both fit"):
+        read_log(path)
+    with pytest.raises(TabrlError, match="sheet 'june', row 3: the reward"):
+        read_log(path, sheet="june")
+    assert_expected(read_log(path, sheet="may"))
+
+
+@pytest.mark.parametrize("name", ["log.csv.gz", "log.xlsx", "log.parquet", "log.jsonl"])
+def test_a_file_that_is_cut_off_is_refused(tmp_path, name):
+    with pytest.raises(TabrlError, match=name):
+        read_log(saved(tmp_path, gzip.compress(CLEAN.encode())[:-12], name))
+
+
+def test_a_missing_file_and_a_wrong_source_are_named(tmp_path):
+    with pytest.raises(TabrlError, match="no file"):
+        read_log(tmp_path / "*.csv")
+    with pytest.raises(TabrlError, match="not from a list"):
+        read_log(ROWS)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_minari_dataset_has_one_more_observation_than_steps(tmp_path, monkeypatch):
+    minari = pytest.importorskip("minari")
+    from minari.data_collector import EpisodeBuffer
+
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    observations = np.array([0, 1, 2]), np.array([2, 2, 0])
+    episode = EpisodeBuffer(
+        observations=observations,
+        actions=[1, 0],
+        rewards=[1.0, 2.0],
+        terminations=[False] * 2,
+        truncations=[False, True],
+    )
+    space = gymnasium.spaces.Discrete(3)
+    dataset = minari.create_dataset_from_buffers(
+        "walk-v0", [episode], observation_space=gymnasium.spaces.Tuple([space, space]), action_space=space
+    )
+    expected = Log([(0, 2), (1, 2)], [1, 0], [1, 2], [(1, 2), (2, 0)], [0, 0])
+    assert read_log(dataset).fingerprint == expected.fingerprint

@@ -1,0 +1,106 @@
+import csv
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tabrl
+from tabrl import Batch, Log, TabrlError
+from tabrl.policy_table import read_policy, write_policy
+
+from helpers import Experience, examples
+
+RISKY = ["=1+1", "+1", "-x", "@a", "\t=1", "007", "7", "1.10", "1e5", "3-4", "MAR1", "TRUE", " pad ", "", "a;=1", ".5"]
+LABELS = [*RISKY, "plain", "é", "it's", '"q"', "a\nb", "(1, 2)", "None", 7, -3, 1.5, -np.inf, (1, 2), ("=", (5,)), b"x"]
+LABELS += [frozenset(), frozenset({1, "a"}), (True, None)]
+
+
+def taking(labels):
+    """The policy that takes, in each state, the action with the next label."""
+    n, following = len(labels), [*labels[1:], labels[0]]
+    result = tabrl.predict(Log(labels, following, range(n), [None] * n, [1] * n), None)
+    return result, {state: {action: 1} for state, action in zip(labels, following, strict=True)}
+
+
+def rows_of(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_labels_of_every_kind_read_back(tmp_path):
+    result, expected = taking(LABELS)
+    write_policy(result, tmp_path / "policy.csv")
+    assert read_policy(tmp_path / "policy.csv") == read_policy(tmp_path / "policy.csv", result.layout) == expected
+
+
+@examples
+@given(st.lists(st.text(max_size=6) | st.integers() | st.tuples(st.text(max_size=3)), min_size=1, unique=True))
+def test_any_text_reads_back(tmp_path_factory, labels):
+    (result, expected), path = taking(labels), tmp_path_factory.mktemp("any") / "policy.csv"
+    write_policy(result, path)
+    assert read_policy(path) == expected
+
+
+def test_text_that_a_spreadsheet_would_run_or_change_is_in_quotes(tmp_path):
+    write_policy(taking([*RISKY, "plain"])[0], tmp_path / "policy.csv")
+    assert [row["state"] for row in rows_of(tmp_path / "policy.csv") if row["state"][0] != "'"] == ["plain"]
+    assert ";" not in (tmp_path / "policy.csv").read_text()
+
+
+def test_the_table_shows_each_pairs_value_and_count(tmp_path):
+    log = Log(["s"] * 4, list("aaab"), [1, 2, 3, 9], [None] * 4, [1] * 4)
+    write_policy(tabrl.train(log, Batch(2, safe=False)), tmp_path / "policy.csv")
+    shown = [
+        [row[name] for name in ("action", "probability", "value", "visits")] for row in rows_of(tmp_path / "policy.csv")
+    ]
+    assert shown == [["a", "0.75", "2.0", "3"], ["b", "0.25", "9.0", "1"]]
+
+
+def test_a_solution_reads_back_with_its_value(tmp_path):
+    task = tabrl.MDP({"s": {0.5: [(1, "s", 1, True)], 1.5: [(1, "s", 2, True)]}}, start="s")
+    write_policy(tabrl.solve(task), tmp_path / "policy.csv")
+    assert tabrl.solve(task, policy=read_policy(tmp_path / "policy.csv")).start_value == 2
+
+
+@pytest.mark.parametrize("algorithm", [Batch(), Batch(1, safe=False)])
+def test_a_table_remembers_the_log_that_trained_it(tmp_path, algorithm):
+    log = Experience(0, n_episodes=40).log
+    result = tabrl.train(log, algorithm, gamma=0.9, seed=3)
+    write_policy(result, tmp_path / "policy.csv")
+    found = tabrl.evaluate(log, read_policy(tmp_path / "policy.csv"), gamma=0.9)
+    assert (found.value, found.low, found.episodes) == pytest.approx(
+        (result.estimate.value, result.estimate.low, result.estimate.episodes)
+    )
+
+
+def test_an_edited_table_that_saw_every_row_is_not_judged_by_them(tmp_path):
+    log = Log(["s"] * 4, list("aabb"), [1, 2, 3, 4], [None] * 4, [1] * 4)
+    write_policy(tabrl.train(log, Batch(1, safe=False)), tmp_path / "policy.csv")
+    policy = read_policy(tmp_path / "policy.csv")
+    policy["s"] = {"a": 0.1, "b": 0.9}
+    with pytest.raises(TabrlError, match="would flatter it"):
+        tabrl.evaluate(log, policy)
+
+
+def test_a_typed_table_takes_the_logs_spelling(tmp_path):
+    (tmp_path / "policy.csv").write_text("Plan\nState;Action;Probability\n7;1.5;0,25\n7;none;0,75\n\n007;none;1\n")
+    log = Log(["7", "007"], ["1.5", "none"], [0, 1], [None] * 2, [1] * 2)
+    assert read_policy(tmp_path / "policy.csv", log.layout) == {"7": {"1.5": 0.25, "none": 0.75}, "007": {"none": 1}}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("state,action\ns,a\ns,b\n", "row 3: state 's' has a second action"),
+        ("state,action,probability\ns,a,0.5\ns,a,0.5\n", "row 3: .* listed twice"),
+        ("state,action,probability\ns,a,50\n", "row 2: probability .* not from 0 to 1"),
+        ("state,action\ns,\n", "row 2: the action .* is missing"),
+        ("state,action,learned_from\ns,a,me\n", "row 2: learned_from"),
+        ("state,value\ns,1\n", "no column for the action"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, message):
+    (tmp_path / "policy.csv").write_text(text)
+    with pytest.raises(TabrlError, match=message):
+        read_policy(tmp_path / "policy.csv")
