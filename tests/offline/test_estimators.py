@@ -137,3 +137,8 @@ def test_equal_returns_need_a_range():
     found = tabrl.evaluate(bandit("ab" * 500, [0] * 1000), "uniform", return_range=(0, 1))
     assert found.low == 0
     assert 0.002 < found.high < 0.004  # about the rule of three
+
+
+def test_rewards_that_would_overflow_are_refused():
+    with pytest.raises(TabrlError, match="Rescale"):
+        tabrl.evaluate(bandit("ab", [0, -1e200]), "uniform")

@@ -111,3 +111,11 @@ def test_a_logger_that_saw_more_than_the_state_is_corrected_by_its_probabilities
     found = tabrl.evaluate(tabrl.Log([0] * 4000, treated * 1, ~sick, [None] * 4000, [1] * 4000, None, chance), {0: 1})
     assert found.low < 0.5 < found.high
     assert found.value == pytest.approx(0.5, abs=0.06)
+
+
+@pytest.mark.parametrize("stated", [0.05, 1e-300])
+def test_probabilities_that_cannot_be_right_give_no_narrow_interval(stated):
+    log = tabrl.Log([0] * 100, ["a", "b"] * 50, range(100), [None] * 100, [1] * 100, None, [stated] * 100)
+    found = tabrl.evaluate(log, {0: "a"})
+    assert (found.low, found.high) == (0, 99)
+    assert "cannot be right" in found.summary()

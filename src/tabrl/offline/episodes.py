@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import TabrlError
 from ..layout import Layout
 from ..sources.log import TERMINATED, Behavior, Log
 
 Floats = NDArray[np.float64]
+LARGEST_REWARD = 1e100  # variances of returns stay finite
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Episodes:
 
     @classmethod
     def of(cls, log: Log, behavior: Behavior, gamma: float) -> "Episodes":
+        if (largest := max(log.reward.max(), -log.reward.min())) > LARGEST_REWARD:
+            raise TabrlError(
+                f"A reward of size {largest:g} is past the limit of {LARGEST_REWARD:g}. Rescale the rewards."
+            )
         return cls(log.layout, gamma, log.pair, log.next_row, log.reward, log.end, behavior.per_step)
 
     def __len__(self) -> int:

@@ -13,6 +13,7 @@ from .weights import Weights
 
 Range = tuple[float, float]
 POOLED_ABOVE = 5000  # episodes
+INCREDIBLE = 25  # a loss of log-likelihood that chance does not give
 RISK_SPENT = 0.6  # of 1 - confidence. The rest is kept back, as both kinds of interval are exact only in the limit.
 
 
@@ -21,6 +22,7 @@ class Bounds:
     value: Range
     gain: Range
     returns: Range  # what an unseen episode was allowed to return
+    misfits: bool = False  # whether the logging probabilities cannot be those that made the log
 
 
 def quantile(confidence: float, n_episodes: int) -> float:
@@ -55,6 +57,8 @@ def weighted_bounds(weights: Weights, confidence: float, observed: Range, possib
     total = weight + strayed
     heaviest = max(weights.heaviest(), float(total.max()), 1.0) * (1 + 1e-6)
     likelihood = Likelihood(total, count, heaviest, min(2 * slack, 1.0))
+    if count @ total > 2 * n and likelihood.misfit > INCREDIBLE:
+        return Bounds(possible, (possible[0] - possible[1], possible[1] - possible[0]), possible, misfits=True)
     if count @ total < n and likelihood.misfit > budget:
         likelihood = replace(likelihood, slack=1.0)  # weight is missing, so nothing bounds where it went
 
@@ -83,7 +87,8 @@ def weighted_bounds(weights: Weights, confidence: float, observed: Range, possib
         # That is the gain over the counted policy. The true one differs from it by at most the logged mean's error.
         half = math.sqrt(((high - low) / 2) ** 2 + 2 * budget * weights.episodes.returns.var() / n)
         low, high = (low + high) / 2 - half, (low + high) / 2 + half
-    return Bounds(value, (low, high), allowed)
+    span = allowed[1] - allowed[0]
+    return Bounds(value, (max(low, -span), min(high, span)), allowed)
 
 
 def _pooled(weight: Floats, strayed: Floats, returns: Floats) -> tuple[Floats, ...]:

@@ -48,6 +48,7 @@ class Evaluation:
             "the log says little about this policy: go by the interval, not the value": (
                 self._bounded and np.ptp(bounds.value) > np.ptp(self.observed) / 2
             ),
+            "the logging probabilities cannot be right: the log defies them": bounds.misfits,
             "the policy would have produced none of the logged episodes": not self.weights.final.any(),
             "this interval holds only if the state says all that matters about the future": trusted,
             "the log shows that the state leaves something out, so the interval does not rely on it": (

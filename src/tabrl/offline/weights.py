@@ -94,6 +94,7 @@ class Weights:
         """
         episodes, steepest = self.episodes, self._steepest
         reach = float(max(self.so_far.max(), (episodes.before(self.so_far, 1) * steepest[episodes.state]).max()))
+        reach = min(reach, HEAVIEST)
         if episodes.longest == 1 and self.behavior.tabular:
             return reach  # which is then the true bound
         return max(reach, 1) * len(episodes) / max(self.ess, 1)

@@ -2,6 +2,7 @@
 
 import csv
 import gzip
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -30,9 +31,8 @@ class DelimitedTable(QueriedTable):
         self.decimal = decimal or shown or ("." if self.delimiter == "," else None)
 
     def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Column]:
-        self._check_start()
         with suppress(TabrlError):
-            self.relation = self._scan(self.skipped, "")
+            self._open("")
             return super().fetch(requests)
         # DuckDB's strict mode also refuses harmless things, such as a line of spaces or mixed line ends, and its
         # lenient mode would hide real damage. So every row is checked here first.
@@ -43,26 +43,32 @@ class DelimitedTable(QueriedTable):
                     f"{self.name}, row {number}: it has {len(cells)} cells, and the header has {width}. "
                     f"Put quotes round any cell that holds {self.delimiter!r}."
                 )
-        self.relation = self._scan(self.skipped, _LENIENT)
+        self._open(_LENIENT)
         return super().fetch(requests)
 
     def place(self, row: int) -> str:
         number, _ = next(islice(self._body(), row, None))
         return f"row {number}"
 
-    def _check_start(self) -> None:
-        """A stray quote in a title can make DuckDB count the rows above the header differently, and lose data."""
-        if self.skipped > 1:
-            with self.connected() as connection:
-                found = connection.sql(f"{self._scan(self.skipped - 1, _LENIENT)} LIMIT 1").fetchall()
-            if [(cell or "").strip() for row in found for cell in row] != self.header.titles:
-                raise TabrlError(f"{self.name}: a quote is stray above row {self.skipped}, the header. Remove it.")
+    def _open(self, leniency: str) -> None:
+        self.relation = self._scan(leniency)
+        if self.skipped == 1:
+            return
+        # A stray quote in a title can make DuckDB count the rows above the header differently, and lose data.
+        first = [cells[: len(self.header.titles)] for _, cells in islice(self._body(), 1)]
+        with self.connected() as connection:
+            found = connection.sql(f"{self.relation} LIMIT 1").fetchall()
+        ours, theirs = (
+            re.sub(r"\W", "", "".join(cell or "" for row in rows for cell in row)) for rows in (first, found)
+        )
+        if ours != theirs:
+            raise TabrlError(f"{self.name}: a quote is stray above row {self.skipped}, the header. Remove it.")
 
-    def _scan(self, skipped: int, leniency: str) -> str:
+    def _scan(self, leniency: str) -> str:
         columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(self.header.titles)))
         return (
             f"FROM read_csv({path_literal(self.path)}, auto_detect = false, hive_partitioning = false, header = false, "
-            f"skip = {skipped}, delim = {literal(self.delimiter)}, quote = '\"', escape = '\"', "
+            f"skip = {self.skipped}, delim = {literal(self.delimiter)}, quote = '\"', escape = '\"', "
             f"compression = '{'gzip' if self.gzipped else 'none'}', columns = {{{columns}}}{leniency})"
         )
 
