@@ -60,7 +60,7 @@ class UCB:
 class Algorithm:
     """What every rule takes. `beta` is the gain's step size under `gamma="average"`; by default it is α / 10."""
 
-    alpha: Rate = Inverse(power=0.7)
+    alpha: Rate = Inverse(power=0.8, scale=6)
     initial: float = 0
     beta: float | None = None
 

@@ -130,7 +130,7 @@ def watching(task: Task, policy: Any, watcher: Recipe, gamma: float, episodes: A
     budget, (target, arrays, _) = Budget.of(task, episodes), given_policies(task, policy, None)
     limit = _limit(task, budget, max_steps, task.max_steps)
     return Job(
-        task, None, gamma, budget, limit, _world(task, gamma, limit) + watcher + uses(GivenPolicy, **arrays), "", target
+        task, None, gamma, budget, limit, _world(task, gamma, limit) + watcher + uses(GivenPolicy, initial=0, **arrays), "", target
     )
 
 

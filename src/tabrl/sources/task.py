@@ -99,7 +99,8 @@ class Source:
 
 def usual_steps(layout: Layout) -> int:
     """Enough to learn a compiled task of this size, within a second or so where the table fits in the cache."""
-    return int(np.clip(layout.n_pairs * 200_000, 4_000_000, 40_000_000))
+    small, large = min(layout.n_pairs * 200_000, 40_000_000), min(layout.n_pairs * 16_000, 70_000_000)
+    return max(4_000_000, small, large)
 
 
 def reward_sizes(reward: NDArray[np.float64], terminated: NDArray[np.bool_]) -> dict[str, float]:
