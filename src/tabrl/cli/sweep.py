@@ -58,7 +58,7 @@ def sweep(
         raise TabrlError("A sweep compares learners that act, and a log cannot be acted in. Use train and evaluate.")
     kinds, options = rule.listed("q-learning" if policy is None else "td")
     marks = values("checkpoints", checkpoints)
-    keywords = budget.keywords() | {
+    keywords: dict[str, Any] = budget.keywords() | {
         "gamma": value("gamma", gamma),
         "policy": policy_named(policy),
         "behavior": policy_named(behavior),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..result import Result
     from ..studies import Study
 
+UNITS = {"episodes": "episode", "steps": "step", "passes": "pass"}
 MOST_POINTS = 1000
 MOST_LINES = 10  # as many as Matplotlib has colours
 
@@ -44,7 +45,7 @@ def study_curves(
     ax = axes(ax)
     for setting in shown:
         _band(ax, study.curve(setting), {"label": study.labels[setting]} | style)
-    return _finish(ax, study, study.design.unit.removesuffix("es" if study.design.unit == "passes" else "s"), shown)
+    return _finish(ax, study, UNITS[study.design.unit], shown)
 
 
 def sensitivity(study: "Study", option: str, ax: "Axes | None" = None, **style: Any) -> "Axes":
@@ -58,14 +59,13 @@ def sensitivity(study: "Study", option: str, ax: "Axes | None" = None, **style: 
             f"No setting has the option {option!r}. This study varies {', '.join(study.varied) or 'none'}."
         )
     ax, frame = axes(ax), study.to_frame()
-    # Past ten lines the colours repeat, and only the dashes tell them apart.
+    numeric = all(isinstance(getattr(one, option, 0), numbers.Real) for one in study.algorithms)
     for number, (label, settings) in enumerate(lines.items()):
         places = [getattr(study.algorithms[setting], option) for setting in settings]
-        numeric = all(isinstance(getattr(one, option, 0), numbers.Real) for one in study.algorithms)
         order = np.argsort(places) if numeric else np.arange(len(places))
         x = np.array(places if numeric else [literal(place) for place in places])[order]
         curve = Curve(x, *frame[["mean", "low", "high"]].to_numpy()[settings][order].T)
-        dashes = ("-", "--", ":", "-.")[number // MOST_LINES % 4]
+        dashes = ("-", "--", ":", "-.")[number // MOST_LINES % 4]  # past ten lines, the colours repeat
         _band(ax, curve, {"label": label, "marker": ".", "linestyle": dashes} | style)
     return _finish(ax, study, option, study.ranking())
 
@@ -74,10 +74,10 @@ def _band(ax: "Axes", curve: Curve, style: dict[str, Any]) -> None:
     from matplotlib.cbook import normalize_kwargs
     from matplotlib.lines import Line2D
 
-    lonely = {"marker": "o"} if np.isfinite(curve.mean).sum() == 1 else {}
-    (line,) = ax.plot(
-        curve.x, curve.mean, **lonely | normalize_kwargs(style, Line2D) | {"label": literal(style["label"])}
-    )
+    style = normalize_kwargs(style, Line2D) | {"label": literal(style["label"])}
+    if lonely := np.isfinite(curve.mean).sum() == 1:
+        style.setdefault("marker", "o")
+    (line,) = ax.plot(curve.x, curve.mean, **style)
     band = ax.fill_between(curve.x, curve.low, curve.high, color=line.get_color(), alpha=0.2, linewidth=0)
     if lonely:  # a band of no width cannot be seen
         ax.vlines(curve.x, curve.low, curve.high, color=band.get_facecolor(), linewidth=6)

@@ -17,10 +17,10 @@ HANDS = [(total, 0) for total in range(11, 22)] + [(total, 1) for total in range
 
 
 def value_map(values: Values, ax: "Axes | None" = None, **style: Any) -> "Axes":
-    """A result's or a solution's V on its grid, with an arrow for each action that its policy takes.
+    """A result's or a solution's V on its grid, with arrows for its policy's likeliest actions.
 
-    Cells in which nothing was learned are grey: walls, goals and the unvisited. Several runs are averaged, so an
-    arrow's length is the share of runs that choose it. `style` goes to `imshow`, as in `cmap="magma"`.
+    Cells in which nothing was learned are grey: walls, goals and the unvisited. Several runs are averaged.
+    `style` goes to `imshow`, as in `cmap="magma"`.
     """
     if values.grid is None:
         raise TabrlError("These states are not the cells of a grid. Give the MDP grid=(rows, columns, moves).")
@@ -32,11 +32,12 @@ def value_map(values: Values, ax: "Axes | None" = None, **style: Any) -> "Axes":
     ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0, 0.03, 1)), label="value")
     ax.set(xticks=[], yticks=[], facecolor="lightgray")
     if n_cells <= MOST_ARROWS:
-        shares = values.probabilities.reshape(-1, n_cells, len(moves)).mean(axis=0) * ~blank[:, None]
-        cell, action = np.nonzero(shares)
-        down, right = 0.6 * (np.array(moves)[action] * shares[cell, action, None]).T
-        shift = 0.5 * shares[cell, action]  # a sure action is centred, and several fan out from the middle
-        x, y = cell % columns - shift * right, cell // columns - shift * down
+        shares = values.probabilities.reshape(-1, n_cells, len(moves)).mean(axis=0)
+        likeliest = np.isclose(shares, shares.max(axis=1, keepdims=True)) & ~blank[:, None]
+        cell, action = np.nonzero(likeliest)
+        alone = likeliest.sum(axis=1)[cell] == 1  # one arrow is centred, and several fan out from the middle
+        down, right = np.array(moves)[action].T * np.where(alone, 0.6, 0.4)
+        x, y = cell % columns - alone * right / 2, cell // columns - alone * down / 2
         look = {"color": "white", "edgecolor": "black", "linewidth": 0.4, "width": 0.08, "headwidth": 3.5}
         ax.quiver(x, y, right, down, angles="xy", units="xy", scale=1, headlength=3, headaxislength=2.7, **look)  # type: ignore[arg-type]
     return ax
@@ -57,7 +58,8 @@ def strategy_card(values: Values, ax: "Axes | None" = None, **style: Any) -> "Ax
         )
     ax = axes(ax)
     hits = values.probabilities[..., rows, 1].reshape(-1, *rows.shape).mean(axis=0)
-    ax.imshow(hits, **{"cmap": "coolwarm", "vmin": -0.5, "vmax": 1.5, "aspect": "auto", "origin": "lower"} | style)
+    style = {"cmap": "coolwarm", "vmin": -0.5, "vmax": 1.5, "aspect": "auto", "origin": "lower"} | style
+    ax.imshow(hits, **style)
     for (row, column), share in np.ndenumerate(hits):
         ax.text(column, row, "H" if share > 0.5 else "S", ha="center", va="center", fontsize="small")
     ax.axhline(HANDS.index((12, 1)) - 0.5, color="white", linewidth=3)

@@ -32,7 +32,8 @@ class Design:
     @classmethod
     def unpack(cls, metadata: dict[str, Any]) -> Self:
         packed = {field.name: metadata[field.name] for field in fields(cls)}
-        return cls(**packed | {"algorithms": [algorithms.unpack(one) for one in metadata["algorithms"]]})
+        packed["algorithms"] = [algorithms.unpack(one) for one in packed["algorithms"]]
+        return cls(**packed)
 
     def difference_from(self, stored: "Design") -> str | None:
         """In words, the first thing that `stored` has otherwise."""

@@ -124,7 +124,7 @@ def _parts(value: Any) -> dict[str, Any] | None:
     ours = kind.__module__.partition(".")[0] in ("tabrl", "gymnasium") or hasattr(kind, "step")
     if is_installed(kind.__module__) and not (ours or kind is SimpleNamespace):
         return None
-    state = object.__getstate__(value)  # a dict, or with slots a pair of them
+    state: Any = object.__getstate__(value)  # a dict, or with slots a pair of them
     fields = {
         name: part for some in (state if isinstance(state, tuple) else [state]) for name, part in (some or {}).items()
     }

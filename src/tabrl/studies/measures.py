@@ -121,7 +121,7 @@ class ReturnMeter:
 
     def _by_episode(self, history: History, spent: int) -> tuple[Floats, Any]:
         returns = history.episodes["total"].reshape(history.n_runs, -1)
-        counts = np.diff(np.clip(self.marks, self._read_up_to, spent), prepend=self._read_up_to)
+        counts: Any = np.diff(np.clip(self.marks, self._read_up_to, spent), prepend=self._read_up_to)
         self._read_up_to = spent
         return np.ascontiguousarray(returns) if (counts == 1).all() else _sums(returns, counts), counts
 

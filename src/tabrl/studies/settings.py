@@ -45,10 +45,10 @@ def labelled(given: Any) -> tuple[list[str], list[Algorithm]]:
     return list(map(str, given)) if isinstance(given, Mapping) else names(algorithms), algorithms
 
 
-def chosen_options(algorithms: Sequence[Algorithm]) -> list[str]:
-    """α, and the options that some setting has moved from their default."""
+def chosen_options(algorithms: Sequence[Algorithm], always: Sequence[str] = ("alpha",)) -> list[str]:
+    """The options that some setting has moved from their default."""
     moved = (field.name for one in algorithms for field in fields(one) if getattr(one, field.name) != field.default)
-    return list(dict.fromkeys(["alpha", *moved]))
+    return list(dict.fromkeys([*always, *moved]))
 
 
 def varied_options(algorithms: Sequence[Algorithm]) -> list[str]:
@@ -59,9 +59,10 @@ def names(algorithms: Sequence[Algorithm], without: str = "") -> list[str]:
     """Short labels, which show only what differs between the settings."""
     varied = [name for name in varied_options(algorithms) if name != without]
     kinds = {type(one) for one in algorithms}
+    moved = {kind: chosen_options([one for one in algorithms if type(one) is kind], ()) for kind in kinds}
 
     def name(algorithm: Algorithm) -> str:
-        values = ((option, getattr(algorithm, option, None)) for option in varied)
+        values = ((option, getattr(algorithm, option)) for option in varied if option in moved[type(algorithm)])
         options = ", ".join(f"{option}={_short(value)}" for option, value in values if value is not None)
         kind = type(algorithm).__name__
         return kind if not options else options if len(kinds) == 1 else f"{kind}({options})"
@@ -78,7 +79,7 @@ def _values(algorithms: Sequence[Algorithm], option: str) -> set[Any]:
 
 
 def _listed(values: Any) -> list[Any]:
-    several = isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", 1)
+    several = isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", 1) > 0
     return list(itertools.islice(values, MOST_SETTINGS + 1)) if several else [values]
 
 

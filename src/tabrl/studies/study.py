@@ -181,7 +181,7 @@ class Study:
         """The table in words: a header, and the `most` best settings, best first."""
         ranking, intervals = self.ranking(), self._intervals()
         order = ranking + sorted(set(range(len(self.labels))) - set(ranking))
-        rows = [("setting", "mean (95% interval)", "minus the first, paired", "note")]
+        rows: list[tuple[str, ...]] = [("setting", "mean (95% interval)", "minus the first, paired", "note")]
         for row in order[:most]:
             gap = _in_words(*self.difference(row, order[0])) if row != order[0] else ""
             rows.append((self.labels[row], _in_words(*intervals[row]), gap, self._note(row)))

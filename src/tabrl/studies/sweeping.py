@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from .. import checks, storage
-from .. import progress as progress_
 from ..calls import Call
 from ..errors import Interrupted, TabrlError
 from ..loading import load
 from ..opening import open_source
+from ..progress import bar, deferred_interrupt
 from . import settings
 from .batches import Batch, Watch
 from .design import Design
@@ -112,17 +112,21 @@ class _Sweep:
         self._began, self._save_at = time.perf_counter() - study.seconds, 0.0
 
     def carry_out(self) -> None:
-        n_settings = len(self.study.labels)
         try:
-            with progress_.bar(self.study.design.source, self._fraction_done, self.plan.call.progress):
-                self._fill({row: row for row in range(n_settings)}, 0)
-                if not self.study.complete:
-                    self._fill({n_settings: self.study.ranking()[0]}, self.tally.runs)
+            with bar(self.study.design.source, self._fraction_done, self.plan.call.progress):
+                self._complete()
         except KeyboardInterrupt:
             raise Interrupted(self.study) from None
         except Exception as error:
             error.result = self.study  # type: ignore[attr-defined]
             raise
+
+    def _complete(self) -> None:
+        n_settings = len(self.study.labels)
+        try:
+            self._fill({row: row for row in range(n_settings)}, 0)
+            if not self.study.complete:
+                self._fill({n_settings: self.study.ranking()[0]}, self.tally.runs)
         finally:
             self._save()
 
@@ -133,7 +137,7 @@ class _Sweep:
         outcomes = workers.outcomes(self.plan, self._batches(setting_of_row, first_number, size), self.watch)
         try:
             for outcome in outcomes:
-                with progress_.deferred_interrupt():
+                with deferred_interrupt():
                     self.watch.under_way.pop((outcome.row, outcome.first), None)
                     self.tally.add(outcome)
                 if time.perf_counter() > self._save_at:

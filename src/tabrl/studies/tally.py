@@ -74,7 +74,7 @@ class Tally:
         self._early: dict[tuple[int, int], Outcome] = {}
 
     def finished(self, row: int) -> bool:
-        return bool(self.notes[row]) or self.done[row] == self.runs
+        return bool(self.notes[row] or self.done[row] == self.runs)
 
     def add(self, outcome: Outcome) -> None:
         row = outcome.row

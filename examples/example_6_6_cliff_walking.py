@@ -1,0 +1,27 @@
+"""Sutton and Barto, example 6.6: Q-learning learns the path along the cliff, and Sarsa one on which it seldom falls."""
+
+from pictures import panels, save
+
+import tabrl
+
+SETTINGS = tabrl.grid([tabrl.Sarsa, tabrl.QLearning, tabrl.ExpectedSarsa], alpha=0.5, epsilon=0.1)
+
+
+def run():
+    return tabrl.sweep("CliffWalking-v1", SETTINGS, gamma=1, episodes=500, runs=1000, seed=0)
+
+
+def draw(study):
+    figure = panels(width=11).figure
+    figure.clear()
+    axes = figure.subplot_mosaic([["curves", "Sarsa"], ["curves", "QLearning"]])
+    for name in ("Sarsa", "QLearning"):
+        setting = SETTINGS[study.position(name)]
+        result = tabrl.train("CliffWalking-v1", setting, gamma=1, episodes=500, runs=100, seed=0)
+        tabrl.plots.value_map(result, axes[name]).set_title(f"{name}: the commonest choice of 100 runs")
+    axes["curves"].set_ylim(-100, 0)
+    return study.plot(axes["curves"])
+
+
+if __name__ == "__main__":
+    save(draw(run()), __file__)

@@ -1,0 +1,19 @@
+"""What the textbook examples share: a row of panels, and where to save it."""
+
+import sys
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+import tabrl
+
+
+def panels(columns=1, rows=1, width=5.5, height=3.8):
+    return Figure(figsize=(width * columns, height * rows), layout="constrained").subplots(rows, columns)
+
+
+def save(ax, script):
+    """As a PNG named after the script: here, or in the folder named on the command line."""
+    path = Path(*sys.argv[1:2]) / f"{Path(script).stem}.png"
+    tabrl.plots.save(ax, path)
+    print("Saved", path)
