@@ -235,7 +235,7 @@ class Agent:
     def _memory(self) -> storage.Arrays:
         self._desk.park()
         memory = self._runs.machine.memory()
-        self._runs.machine.parked.clear()
+        self._desk.seat(0)
         return memory
 
     def _snapshot(self, check: bool) -> Result:
@@ -244,7 +244,7 @@ class Agent:
         try:
             whole = self._runs.result(single=True, check=check)
         finally:
-            self._runs.machine.parked.clear()
+            self._desk.seat(0)
         states = Labels(range(self.n_states) if self.n_states else list(self._rows))
         allowed = np.ones((len(states), self.n_actions), bool)
         for row, actions in self._legal.items():

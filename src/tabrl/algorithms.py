@@ -91,8 +91,7 @@ class Algorithm:
             policy, rate = uses(exploration.GivenPolicy), 0.0
         else:
             policy, rate = self.acting()
-            moves_many_rows = any(issubclass(part, traces.Traces) for part in recipe.parts)
-            policy += uses(tables.Scanned if moves_many_rows else tables.Ranked)
+            policy += uses(tables.RankedWhenStill if traces.BackwardView in recipe.parts else tables.Ranked)
         rates, values = schedules.rate_parts(self.alpha, rate)
         return recipe + policy + uses(rates, initial=self.initial, **values)
 
@@ -123,7 +122,7 @@ class Algorithm:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Acting(Algorithm):
-    """A rule that can choose its own actions. With neither `epsilon` nor `explore`, ε falls from 1 to 0.1."""
+    """A rule that can choose its own actions. With neither `epsilon` nor `explore`, ε starts at 1 and falls."""
 
     epsilon: Rate | None = None
     explore: Softmax | UCB | None = None
@@ -150,7 +149,8 @@ class Acting(Algorithm):
     def default_epsilon(self, role: Role) -> Rate | None:
         if role.replaying:
             return 0.1
-        return Linear(1, 0.1) if role.budget else Inverse(power=0.5, scale=10)
+        # A budget of episodes sets no bound on how long a random walk can take, so there ε falls with a state's visits.
+        return Linear(1, 0.1) if role.budget and role.budget[1] == "step" else Inverse(power=0.5, scale=100)
 
     def acting(self) -> tuple[Recipe, Any]:
         if isinstance(self.explore, Softmax):
@@ -259,7 +259,8 @@ class ExpectedSarsa(Bootstrapping, Acting):
 
     def rule(self, role: Role) -> Recipe:
         cap = 1 if self.importance == "retrace" else math.inf
-        return self.credit(role) + uses(targets.ExpectedSarsa, tree_backup=self.importance == "tree", largest_link=cap)
+        ratios = [targets.Ratios] * (self.needs_ratios() and (role.off_policy or role.replaying))
+        return self.credit(role) + uses(targets.ExpectedSarsa, *ratios, tree_backup=self.importance == "tree", largest_link=cap)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

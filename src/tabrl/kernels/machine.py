@@ -89,7 +89,8 @@ class Machine:
         """Everything that the runs have become, with a leading axis of runs. It shares this machine's arrays."""
         memory = {name: self.records[name] for name in self.composition.scalars} | self.own
         if self.parked:
-            memory["notes"] = np.concatenate([self.parked[run] for run in sorted(self.parked)])
+            notes = [self.parked[run] for run in sorted(self.parked)]
+            memory["notes"] = np.concatenate(notes) if len(notes) > 1 else notes[0]
         return memory
 
     def restore(self, memory: Memory) -> None:
@@ -131,14 +132,17 @@ class Desk:
             self._notes[: len(parked)] = parked
 
     def park(self) -> None:
-        """Put away the current run's notes."""
-        if noted := self.machine.records["noted"][self.at]:
+        """Put away the current run's notes. It must be seated again before it goes on."""
+        noted = self.machine.records["noted"][self.at]
+        if 8 * noted > len(self._notes) > 2**16:  # too long to be worth copying
+            self.machine.parked[self.at], self._notes = self._notes[:noted], self._notes[:0].copy()
+        elif noted:
             self.machine.parked[self.at] = self._notes[:noted].copy()
 
     def make_room(self) -> None:
         record, waiting = self.machine.records[self.at], slice(self.at, self.runs.stop)
         if "notes" in self.machine.composition.arrays and record["noted"] + 4 > len(self._notes):
-            notes = np.empty(max(4096, 2 * record["noted"]), self._notes.dtype)
+            notes = np.empty(max(4096, 4 * record["noted"]), self._notes.dtype)
             notes[: len(self._notes)], self._notes = self._notes, notes
             self.machine.point("notes", notes, waiting)
         if record["journaled"] + 2 > len(self._page):

@@ -11,10 +11,9 @@ from .parts import Counts, Floats, per
 from .run import NONE, Run, Step
 from .targets import Ratios
 
-NOTE = np.dtype(
-    [(name, np.float64) for name in ("reward", "ratio", "goal", "weight")]
-    + [("exponent", np.int64), ("state", np.int32), ("pair", np.int32)]
-)
+_PLAIN = [("reward", np.float64), ("goal", np.float64), ("state", np.int32), ("pair", np.int32)]
+NOTE = np.dtype(_PLAIN)
+WEIGHTED_NOTE = np.dtype([*_PLAIN, ("ratio", np.float64), ("weight", np.float64), ("exponent", np.int64)])
 IMPORTANCE = ("weighted", "ordinary", "per-decision")
 WEIGHTED, ORDINARY, PER_DECISION = range(3)
 
@@ -29,8 +28,12 @@ class MonteCarlo(Run):
 
     def credit(self, step: Step) -> None:
         note = self.notes[self.noted]
-        note.state, note.pair, note.reward, note.ratio = step.state, step.pair, step.reward, step.ratio
+        note.state, note.pair, note.reward = step.state, step.pair, step.reward
+        self.note_ratio(note, step.ratio)
         self.noted += 1
+
+    def note_ratio(self, note: Any, ratio: float) -> None:
+        pass
 
     def settle(self) -> None:
         self.look_back(0.0 if self.state == NONE else self.tail(self.state), False)
@@ -85,18 +88,22 @@ class WithStateValues(MonteCarlo):
 @inlined
 def rescaled(mantissa: float, exponent: int) -> tuple[float, int]:
     """The same mantissa × 2**exponent, with the mantissa kept far from overflow and underflow."""
-    if 1e-100 < mantissa < 1e100 or mantissa == 0:
-        return mantissa, exponent
-    fraction, shift = math.frexp(mantissa)
-    return fraction, exponent + shift
+    if mantissa > 1e100 or mantissa + (mantissa == 0) < 1e-100:  # zeros are common, and must not cost a branch
+        fraction, shift = math.frexp(mantissa)
+        return fraction, exponent + shift
+    return mantissa, exponent
 
 
 class ImportanceSampling(MonteCarlo, Ratios):
     """Returns are weighted by W, the product of the ratios: from this step on for V, from the next for Q (5.5, 5.9)."""
 
+    notes: Annotated[NDArray[Any], WEIGHTED_NOTE]
     importance: int
     mass: Floats = per("entry", fill=1)  # C, the running mean of W
     mass_exponent: Counts = per("entry")
+
+    def note_ratio(self, note: Any, ratio: float) -> None:
+        note.ratio = ratio
 
     def look_back(self, tail: float, of_states: bool) -> None:
         weight, exponent = 1.0, 0

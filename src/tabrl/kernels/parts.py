@@ -218,6 +218,20 @@ def _length(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.extract_value(arguments[0], 1)
 
 
+@intrinsic
+def prefetch(typing_context: Any, column: Any, index: Any) -> Any:
+    """Start to fetch an item into the cache. It reads nothing, so any index is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        item = builder.bitcast(builder.gep(builder.extract_value(arguments[0], 0), [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [item, *(cgutils.int32_t(flag) for flag in (0, 3, 1))])  # to read, keep close, data
+        return context.get_dummy_value()
+
+    return types.none(column, types.int64), build
+
+
 def _words(builder: Any, composed: Composed, record: Any) -> Any:
     words = ir.ArrayType(ir.IntType(64), compose(composed.parts).record.itemsize // 8)
     return builder.bitcast(record, words.as_pointer())

@@ -100,6 +100,15 @@ class Run(Part):
     def rerank(self, state: int) -> None:
         """Called when a row has changed other than through `assign`."""
 
+    def prefetch_row(self, state: int, first_pair: int) -> None:
+        pass
+
+    def marked(self, state: int, is_new: bool) -> None:
+        """Called when one of the row's entries is given a trace."""
+
+    def dropped(self, state: int) -> None:
+        """Called when one of the row's entries loses its trace."""
+
     def greedy(self, state: int, bits: Any) -> int:
         raise NotImplementedError
 

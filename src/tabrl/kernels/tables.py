@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .parts import Floats, Positions, per
+from .parts import Floats, Positions, per, prefetch
 from .rng import below
 from .run import NONE, Run
 
@@ -33,6 +33,8 @@ class Greedy(Run):
         if leader >= 0:
             return leader
         skip, seen, k = below(bits, -leader), 0, 0
+        if -leader == self.row_size(state):
+            return self.pair_at(state, skip)
         for other in range(self.row_size(state) - 1):  # counting is quicker than a search, whose exit is a surprise
             seen += self.value(self.pair_at(state, other)) == best
             k += seen <= skip
@@ -54,6 +56,12 @@ class Ranked(Greedy):
     def rank(self, state: int) -> tuple[float, int]:
         return self.best[state], self.leader[state]
 
+    def prefetch_row(self, state: int, first_pair: int) -> None:
+        prefetch(self.table, first_pair)  # type: ignore[call-arg]
+        prefetch(self.visits, first_pair)  # type: ignore[call-arg]
+        prefetch(self.runner_up, state)  # type: ignore[call-arg]
+        prefetch(self.first, state)  # type: ignore[call-arg]
+
     def rerank(self, state: int) -> None:
         self.best[state], self.runner_up[state], self.leader[state] = self.scan(state)
 
@@ -70,18 +78,23 @@ class Ranked(Greedy):
             self.rerank(state)
 
 
-class Scanned(Greedy):
-    """For tables in which one step moves many rows. Only the last row read is remembered."""
+class RankedWhenStill(Ranked):
+    """A row that has a live trace moves on every step, so it is scanned when read, and ranked again once it stops."""
 
-    scanned: int = NONE
-    scanned_best: float
-    scanned_leader: int
+    traced: Positions = per("state")  # how many of each row's entries have a live trace
+    scanned: int = NONE  # the moving row whose rank is up to date
 
     def rank(self, state: int) -> tuple[float, int]:
-        if state != self.scanned:
-            self.scanned_best, _, self.scanned_leader = self.scan(state)
+        if self.traced[state] and state != self.scanned:
+            self.best[state], _, self.leader[state] = self.scan(state)
             self.scanned = state
-        return self.scanned_best, self.scanned_leader
+        return self.best[state], self.leader[state]
 
-    def rerank(self, state: int) -> None:
+    def marked(self, state: int, is_new: bool) -> None:
+        self.traced[state] += is_new
         self.scanned = NONE
+
+    def dropped(self, state: int) -> None:
+        self.traced[state] -= 1
+        if self.traced[state] == 0:
+            self.rerank(state)

@@ -63,8 +63,7 @@ class ExpectedSarsa(Run):
         return self.expected(step.next_state)
 
     def link(self, state: int, pair: int, ratio: float) -> float:
-        pi = self.pi(state, pair)
-        return pi if self.tree_backup else min(self.largest_link, pi / self.mu(state, pair))
+        return self.pi(state, pair) if self.tree_backup else min(self.largest_link, ratio)
 
 
 class DoubleQLearning(Run):

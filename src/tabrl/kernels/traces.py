@@ -26,6 +26,7 @@ class Traces(Run):
     paid: Floats = per("entry")
     live: Positions = per("entry", width=2)  # the entries whose trace is not 0, with room for `mark` to write ahead
     n_live: int
+    owner: Positions = per("entry")  # the state of each entry that has been marked
 
     def deposit(self, entry: int, change: float) -> None:
         raise NotImplementedError
@@ -43,15 +44,15 @@ class Traces(Run):
         # True online (Sutton and Barto, 12.5): allow for how far this entry has moved since it was a target.
         moved = self.value(entry) - self.last_beyond if self.true_online and self.n_live else 0.0
         self.deposit(entry, self.owed(entry) - alpha * moved)
-        self.mark(entry, alpha)
+        self.mark(step.state, entry, alpha)
         self.errors += (error + moved) * self.decay
         self.last_beyond = beyond
-        self.rerank(step.state)
 
-    def mark(self, entry: int, alpha: float) -> None:
+    def mark(self, state: int, entry: int, alpha: float) -> None:
         old = self.trace[entry]
-        self.live[self.n_live] = entry
+        self.live[self.n_live], self.owner[entry] = entry, state
         self.n_live += old == 0
+        self.marked(state, old == 0)
         new = (self.keep - self.keep_per_alpha * alpha) * old + alpha / self.decay
         self.trace[entry], self.paid[entry] = new if new > 1e-200 else 1e-200, self.errors
 
@@ -62,9 +63,12 @@ class Traces(Run):
             entry = self.live[k]
             self.deposit(entry, self.owed(entry))
             trace = self.trace[entry] * self.decay
-            self.trace[entry], self.paid[entry] = trace if trace > NEGLIGIBLE else 0.0, 0.0
-            self.live[kept] = entry
-            kept += trace > NEGLIGIBLE
+            if trace > NEGLIGIBLE:
+                self.trace[entry], self.paid[entry], self.live[kept] = trace, 0.0, entry
+                kept += 1
+            else:
+                self.trace[entry] = 0.0
+                self.dropped(self.owner[entry])
         self.n_live, self.decay, self.errors = kept, 1.0, 0.0
 
 
@@ -101,7 +105,6 @@ class OfflineView(Traces):
         self.rebase()
         for k in range(self.n_changed):
             entry = self.changed[k]
-            self.table[entry] += self.change[entry]
+            self.assign(self.owner[entry], entry, self.table[entry] + self.change[entry])
             self.change[entry] = 0.0
         self.n_changed = 0
-        self.rerank(0)

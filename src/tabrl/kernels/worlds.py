@@ -9,7 +9,7 @@ from numba.extending import intrinsic
 
 from .dice import Faces, roll
 from .loop import Loop
-from .parts import Counts, Floats, Positions, per
+from .parts import Counts, Floats, Positions, per, prefetch
 from .run import NONE
 
 
@@ -20,6 +20,7 @@ class TableWorld(Loop):
     width: int  # the slots of every die, or 0 if they differ
     first_slot: Counts
     start_die: Faces
+    stride: int  # the pairs of every state, if the table is large and they are all the same; else 0
     landed: int
 
     def reset(self) -> int:
@@ -34,6 +35,9 @@ class TableWorld(Loop):
         else:
             slot = self.first_slot[die]
             face = roll(self.dice, slot, self.first_slot[die + 1] - slot, self.world_bits())
+        if self.stride:  # a large table misses the cache in several arrays, so let those misses overlap
+            prefetch(self.dice, 2 * face.lands * self.stride * self.width)  # type: ignore[call-arg]
+            self.prefetch_row(face.lands, face.lands * self.stride)
         return face.reward, self.enter(face.lands)
 
     def die_of(self, pair: int) -> int:

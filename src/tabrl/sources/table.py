@@ -103,13 +103,14 @@ class TableTask(Task):
 
     @cached_property
     def _values(self) -> dict[str, Any]:
-        table = self.table
+        table, layout = self.table, self.table.layout
         # Dice of one width are found without a lookup, which is worth some padding.
         width = int(np.diff(table.first).max())
-        width *= width * table.layout.n_pairs <= max(2 * len(table.probability), 2**14)
+        width *= width * layout.n_pairs <= max(2 * len(table.probability), 2**14)
         return {
             "dice": make_dice(table.first, table.probability, table.lands, table.reward, width),
             "width": width,
+            "stride": len(layout.actions) * (2**15 < layout.n_pairs == len(layout.states) * len(layout.actions)),
             "first_slot": table.first,
             "start_die": _die(table.start),
             **reward_sizes(table.reward, table.terminated),
