@@ -1,0 +1,142 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces, wrappers
+from gymnasium.envs.toy_text import FrozenLakeEnv
+from scipy import stats
+
+import tabrl
+
+from helpers import assert_same
+
+Q = tabrl.QLearning(alpha=0.5, epsilon=0.1)
+TRACED = tabrl.Sarsa(alpha=0.5, epsilon=0.1, lam=0.9)
+
+
+def stepped(name, **options):
+    return gymnasium.Wrapper(gymnasium.make(name, **options))
+
+
+class Echo(gymnasium.Env):
+    """Shows a random member of its space, and pays for the one action it likes. `trouble` may spoil step 50."""
+
+    def __init__(self, observations, actions, liked, trouble=None):
+        self.observation_space, self.action_space, self.liked, self.trouble = observations, actions, liked, trouble
+        self.steps = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.observation_space.seed(seed)
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert self.action_space.contains(action)
+        self.steps += 1
+        if self.trouble and self.steps == 50:
+            return self.trouble()
+        return self.observation_space.sample(), float(np.array_equal(action, self.liked)), False, False, {}
+
+
+class Generous(FrozenLakeEnv):
+    def step(self, action):
+        observation, _, *rest = super().step(action)
+        return observation, 1.0, *rest
+
+
+@pytest.mark.parametrize(
+    "env, reason",
+    [
+        (gymnasium.make("Taxi-v4", fickle_passenger=True), "fickle"),
+        (wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), lambda reward: -reward), "TransformReward"),
+        (Generous(), "Generous"),
+    ],
+    ids=str,
+)
+def test_a_table_that_may_be_wrong_is_not_used(env, reason):
+    summary = tabrl.train(env, Q, steps=10).summary()
+    assert "stepped from Python" in summary
+    assert reason in summary
+
+
+def test_the_smallest_time_limit_counts():
+    env = wrappers.TimeLimit(wrappers.TimeLimit(gymnasium.make("Taxi-v4"), 7), 30)
+    result = tabrl.train(env, Q, episodes=3, seed=0)
+    assert (result.origin.how, result.lengths.tolist()) == ("compiled from its table", [7, 7, 7])
+
+
+@pytest.mark.filterwarnings("ignore:.*out of date")
+def test_an_old_id_gets_gymnasiums_advice():
+    with pytest.raises(tabrl.TabrlError, match="Taxi-v4"):
+        tabrl.train("Taxi-v3")
+
+
+@pytest.mark.parametrize(
+    "observations, actions, liked, state, n_states",
+    [
+        (spaces.Discrete(3, start=-1), spaces.Discrete(2, start=5), 6, -1, 3),
+        (spaces.Tuple([spaces.Discrete(2), spaces.Discrete(2, start=1)]), spaces.Discrete(2), 1, (1, 2), 4),
+        (spaces.MultiDiscrete([2, 3]), spaces.MultiDiscrete([2, 2]), (1, 0), np.array([1, 2]), 6),
+    ],
+)
+def test_spaces(observations, actions, liked, state, n_states):
+    result = tabrl.train(Echo(observations, actions, liked), Q, gamma=0, steps=3000, seed=0)
+    assert (result.action(state), result.value(state), len(result.states)) == (liked, pytest.approx(1), n_states)
+
+
+@pytest.mark.parametrize(
+    "trouble, error, message",
+    [
+        (lambda: 1 / 0, ZeroDivisionError, "division"),
+        (lambda: (9, 0.0, False, False, {}), tabrl.TabrlError, "observation 9"),
+        (lambda: (0, np.nan, False, False, {}), tabrl.TabrlError, "reward nan"),
+    ],
+)
+def test_trouble_halfway_loses_nothing(trouble, error, message):
+    def echo(trouble):
+        return Echo(spaces.Discrete(2), spaces.Discrete(2), 1, trouble)
+
+    with pytest.raises(error, match=message) as raised:
+        tabrl.train(echo(trouble), TRACED, steps=100, seed=0)
+    assert_same(raised.value.result, tabrl.train(echo(None), TRACED, steps=49, seed=0))
+
+
+@pytest.mark.parametrize("budget", ["steps", "episodes"])
+def test_a_new_environment_resumes_exactly(budget, tmp_path):
+    whole = tabrl.train(stepped("FrozenLake-v1"), TRACED, runs=2, seed=3, **{budget: 900})
+    tabrl.train(stepped("FrozenLake-v1"), TRACED, runs=2, seed=3, **{budget: 401}).save(tmp_path / "part.npz")
+    resumed = tabrl.train(stepped("FrozenLake-v1"), resume=tabrl.load(tmp_path / "part.npz"), **{budget: 499})
+    assert_same(resumed, whole)
+    np.testing.assert_array_equal(resumed.lengths, whole.lengths)
+
+
+def test_several_policies_step_the_environment_once():
+    env = Echo(spaces.Discrete(2), spaces.Discrete(2), 1)
+    never, always = tabrl.predict(
+        env, [{0: 0, 1: 0}, {0: 1, 1: 1}], tabrl.QLearning(), behavior="uniform", gamma=0.5, steps=2000
+    )
+    assert env.steps == 2000
+    np.testing.assert_allclose([never.v, always.v], [[0, 0], [2, 2]], atol=1e-3)
+
+
+@pytest.mark.parametrize("rules", [{}, {"sab": False}, {"sab": False, "natural": True}], ids=str)
+def test_compiled_blackjack_plays_like_the_real_one(rules):
+    """Steps are counted by total, softness, action and outcome, and each count must fit the compiled game's share."""
+
+    def outcomes(env, episodes):
+        frame = tabrl.record(env, lambda state: {0: 0.7, 1: 0.3}, episodes=episodes, seed=0).to_frame()
+        frame["hand"] = [(total, soft) for total, _, soft in frame["state"]]
+        return frame.value_counts(["hand", "action", "reward"])
+
+    real, compiled = (
+        outcomes(stepped("Blackjack-v1", **rules), 12_000),
+        outcomes(gymnasium.make("Blackjack-v1", **rules), 300_000),
+    )
+    assert set(real.index) <= set(compiled.index)
+    assert stats.chi2_contingency([real.reindex(compiled.index, fill_value=0), compiled]).pvalue > 0.001
+
+
+def test_discretize():
+    env = tabrl.discretize("MountainCar-v0", [3, 2], low=[0, None], high=[3, None])
+    seen = [env.observation(np.array(point)) for point in [(-5, -0.01), (1.5, 0.01), (3, 0.07), (np.inf, 0)]]
+    assert seen == [(0, 0), (1, 1), (2, 1), (2, 1)]
+    assert tabrl.train(env, Q, episodes=1, seed=0).q.shape == (6, 3)

@@ -1,0 +1,35 @@
+"""`evaluate` and `record` on tasks in which a policy can act."""
+
+import numpy as np
+import pytest
+
+import tabrl
+
+
+def test_exact_where_the_table_is_known_and_within_the_time_limit():
+    loop = tabrl.MDP([[[(1, 0, 1, False)]]], max_steps=3)
+    estimate = tabrl.evaluate(loop, "uniform", gamma=0.5)
+    assert (estimate.method, estimate.low, estimate.value, estimate.high) == ("exact", 1.75, 1.75, 1.75)
+    assert tabrl.evaluate(loop, "uniform", gamma=0.5, method="rollouts").value == 1.75
+
+
+@pytest.mark.parametrize(
+    "policy, episodes", [(tabrl.solve("FrozenLake-v1"), 200), ("uniform", 1000)], ids=["good", "rarely paid"]
+)
+def test_rollout_intervals_hold_the_exact_value(policy, episodes):
+    exact = tabrl.evaluate("FrozenLake-v1", policy).value
+    estimates = [
+        tabrl.evaluate("FrozenLake-v1", policy, method="rollouts", episodes=episodes, seed=seed) for seed in range(400)
+    ]
+    assert 0.92 <= np.mean([estimate.low <= exact <= estimate.high for estimate in estimates]) <= 0.99
+
+
+def test_a_recorded_log_holds_the_tasks_own_steps():
+    policy = {state: {0: 0.25, 1: 0.75} for state in range(1, 6)}
+    log = tabrl.record(tabrl.envs.random_walk(5), policy, episodes=3000, seed=0, max_steps=5)
+    frame = log.to_frame()
+    assert (log.n_episodes, log.lengths.max()) == (3000, 5)
+    assert (frame["next_state"] == frame["state"] + 2 * frame["action"] - 1).all()
+    assert (frame["terminated"] == frame["next_state"].isin([0, 6])).all()
+    assert (frame["probability"] == 0.25 + 0.5 * frame["action"]).all()
+    assert frame["action"].mean() == pytest.approx(0.75, abs=0.02)
