@@ -51,7 +51,7 @@ def test_labels_stay_text_in_the_report_and_in_a_notebook(study, report):
 def test_the_pictures_are_inside_the_page_and_show_labels_as_written(report):
     tags = Page(report.read_text("utf-8")).tags
     addresses = [attributes[name] for _, attributes in tags for name in ("src", "href") if name in attributes]
-    assert len(addresses) == 2 and all(address.startswith("data:image/svg+xml;base64,") for address in addresses)
+    assert len(addresses) == 3 and all(address.startswith("data:image/svg+xml;base64,") for address in addresses)
     shown = "".join(ElementTree.fromstring(base64.b64decode(addresses[0].partition(",")[2])).itertext())
     assert all(text in shown for text in (*LABELS[:2], "遅い", "<i>$task^$</i>"))
 

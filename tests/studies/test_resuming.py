@@ -16,7 +16,7 @@ import tabrl
 from tabrl import QLearning, TabrlError, grid, sweep
 from tabrl.jobs import Budget, control
 from tabrl.opening import open_task
-from tabrl.studies import batches
+from tabrl.studies import batches, workers
 from tabrl.studies.fingerprint import fingerprint
 
 from helpers import python
@@ -84,6 +84,19 @@ def test_a_sweep_on_threads_survives_a_real_signal(tmp_path, name):
     assert_identical(sweep(**CALL, out=out), whole)
 
 
+def test_batches_that_finish_out_of_order_are_stored_once_the_gap_is_filled(tmp_path, monkeypatch):
+    whole, out, stored = sweep(**CALL), tmp_path / "study.npz", []
+
+    def backwards(plan, to_do, watch):
+        for batch in reversed(list(to_do)):
+            yield batches.run(plan, batch, watch)
+            stored.append(tabrl.load(out).to_frame().runs.tolist() if out.exists() else None)
+
+    monkeypatch.setattr(workers, "outcomes", backwards)
+    assert_identical(sweep(**CALL, out=out), whole)
+    assert stored[:5] == [None] * 4 + [[0, 24]]
+
+
 def test_a_full_disk_loses_nothing(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(errno.ENOSPC, "No space left on device")
@@ -149,10 +162,12 @@ def test_other_files_are_not_overwritten(tmp_path):
 # The jackpot is too rare for any trial to see, so only reading the code shows an edit to it.
 RULES = """
 import gymnasium, pandas, tabrl
+from scipy import stats
+NOISE = stats.norm(0, 0.25)
 JACKPOT, PRIZES, NAMES, calls = 1000, pandas.DataFrame({"prize": [77]}), {"a", "b", "c"}, 0
 
 def bonus(rng, odds=1e-12):
-    return JACKPOT + PRIZES.prize[0] + len(NAMES) + 55 if rng.random() < odds else 0
+    return JACKPOT + PRIZES.prize[0] + len(NAMES) + 55 + NOISE.rvs() if rng.random() < odds else 0
 
 def step(state, action, rng):
     global calls
@@ -195,6 +210,7 @@ def test_an_edit_changes_the_fingerprint_and_use_does_not(name):
     tabrl.train(source, SETTINGS[0], steps=333)
     assert print_of(source) == original == print_of(source_in("# a comment\n" + RULES, name))
     edits = [("1000", "1001"), ("77", "78"), ("55", "56"), ("1e-12", "1e-13"), ('"c"', '"d"'), ("+ len", "- len")]
+    edits.append(("0.25", "0.26"))
     for old, new in edits + [("=33", "=34")] * (name == "env"):
         assert print_of(source_in(RULES.replace(old, new), name)) != original, old
 

@@ -58,8 +58,8 @@ def strategy_card(values: Values, ax: "Axes | None" = None, **style: Any) -> "Ax
         )
     ax = axes(ax)
     hits = values.probabilities[..., rows, 1].reshape(-1, *rows.shape).mean(axis=0)
-    style = {"cmap": "coolwarm", "vmin": -0.5, "vmax": 1.5, "aspect": "auto", "origin": "lower"} | style
-    ax.imshow(hits, **style)
+    usual: dict[str, Any] = {"cmap": "coolwarm", "vmin": -0.5, "vmax": 1.5, "aspect": "auto", "origin": "lower"}
+    ax.imshow(hits, **usual | style)
     for (row, column), share in np.ndenumerate(hits):
         ax.text(column, row, "H" if share > 0.5 else "S", ha="center", va="center", fontsize="small")
     ax.axhline(HANDS.index((12, 1)) - 0.5, color="white", linewidth=3)

@@ -1,6 +1,9 @@
 """Carries out some runs of one setting, and boils them down to a few numbers."""
 
 import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -30,6 +33,26 @@ class Watch:
 
     stop: threading.Event = field(default_factory=threading.Event)
     under_way: dict[tuple[int, int], float] = field(default_factory=dict)  # runs' worth of work, by row and first
+    _busy: set[int] = field(default_factory=set)  # threads
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        self._busy.add(threading.get_ident())
+        try:
+            self.check()
+            yield
+        finally:
+            self._busy.discard(threading.get_ident())
+
+    def check(self) -> None:
+        if self.stop.is_set():
+            raise Abandoned
+
+    def stop_all(self) -> None:
+        """Waits, since a thread that is still in a kernel when Python exits would have its memory freed under it."""
+        self.stop.set()
+        while self._busy - {threading.get_ident()}:
+            time.sleep(0.01)
 
 
 class Abandoned(Exception):
@@ -37,6 +60,11 @@ class Abandoned(Exception):
 
 
 def run(plan: Plan, batch: Batch, watch: Watch) -> Outcome:
+    with watch.working():
+        return _measure(plan, batch, watch)
+
+
+def _measure(plan: Plan, batch: Batch, watch: Watch) -> Outcome:
     job = plan.job(batch.setting)
     runs = Runs(job, plan.call.seed, batch.numbers)
     meter, n_runs, spent = plan.measure.meter(runs), len(batch.numbers), 0
@@ -45,9 +73,8 @@ def run(plan: Plan, batch: Batch, watch: Watch) -> Outcome:
     for stop in meter.stops:
         for goal in [*range(spent + stretch, stop, stretch), stop]:
             while runs.spent().min() < goal:
-                if watch.stop.is_set():
-                    raise Abandoned
                 _advance(runs, goal, pause)
+                watch.check()
                 watch.under_way[batch.row, batch.first] = runs.spent().sum() / meter.stops[-1]
                 # A run that has diverged may take the longest episodes allowed, so it is not left to finish.
                 if runs.spent().min() < goal and readout.diverged(job, runs.closed()).any():

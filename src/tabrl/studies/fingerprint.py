@@ -14,7 +14,6 @@ from pathlib import Path
 from types import CodeType, SimpleNamespace
 from typing import Any
 
-import joblib
 import numpy as np
 
 from ..jobs import Job
@@ -22,6 +21,7 @@ from ..running import Runs
 from ..sources.replay import ReplayTask
 
 TRIAL_STEPS = 100
+_FIXED = {"numpy", "scipy", "pandas", *sys.stdlib_module_names}  # their functions are known by name
 _GENERATORS = np.random.Generator | np.random.RandomState | np.random.BitGenerator | random.Random
 
 
@@ -77,7 +77,7 @@ class _Walk:
             self.found[path] = self._token(value, path)
 
     def _token(self, value: Any, path: str) -> str:
-        if value is None or isinstance(value, int | float | complex | str | bytes | range | np.generic):
+        if value is None or isinstance(value, int | float | complex | str | bytes | range | np.generic | np.dtype):
             return repr(value)
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return _hash(f"{value.dtype}{value.shape}".encode(), value.tobytes())
@@ -97,14 +97,13 @@ class _Walk:
         named = value if hasattr(value, "__qualname__") else type(value)
         if (parts := _parts(value)) is not None:
             self._waiting.extend((f"{path}.{name}", part) for name, part in parts.items())
-        elif not (isinstance(value, _GENERATORS) or named is value or inspect.ismodule(value)):
-            with contextlib.suppress(Exception):  # a lock or an open file cannot be pickled, and holds no rules
-                return joblib.hash(value)
         return value.__name__ if inspect.ismodule(value) else named.__qualname__
 
 
 def _parts(value: Any) -> dict[str, Any] | None:
     """What `value` is made of, or None if it is a library's own affair."""
+    if isinstance(value, _GENERATORS):
+        return None
     value = getattr(value, "__dict__", {}).get("py_func", value)  # under Numba's decorator
     if inspect.ismethod(value):
         return {"function": value.__func__, "self": value.__self__}
@@ -113,7 +112,7 @@ def _parts(value: Any) -> dict[str, Any] | None:
     if isinstance(value, property):
         return {"function": value.fget}
     if inspect.isfunction(value):
-        return _parts_of_function(value)
+        return None if str(value.__module__).partition(".")[0] in _FIXED else _parts_of_function(value)
     if inspect.ismodule(value):
         return None if is_installed(value.__name__) else _public(vars(value))
     if inspect.isclass(value):
@@ -123,6 +122,8 @@ def _parts(value: Any) -> dict[str, Any] | None:
     kind = type(value)
     ours = kind.__module__.partition(".")[0] in ("tabrl", "gymnasium") or hasattr(kind, "step")
     if is_installed(kind.__module__) and not (ours or kind is SimpleNamespace):
+        with contextlib.suppress(Exception):  # a lock or an open file cannot be pickled, and holds no rules
+            return {"pickled": value.__reduce_ex__(4)[1:3]}
         return None
     state: Any = object.__getstate__(value)  # a dict, or with slots a pair of them
     fields = {

@@ -8,13 +8,15 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from .study import Study
 
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }
 table { border-collapse: collapse; margin: 1.5rem 0; font-variant-numeric: tabular-nums; }
 th, td { padding: 0.2rem 1.2rem 0.2rem 0; border-bottom: 1px solid #ddd; vertical-align: top; }
-h1, td { overflow-wrap: anywhere; }
+h1, td, p { overflow-wrap: anywhere; }
 img { width: 100%; }
 """
 CAUTION = (
@@ -40,7 +42,7 @@ def page(study: Study) -> str:
 {"".join(_figures(study))}
 <h2>Scores</h2>
 <p>{CAUTION}</p>
-{_scores(study, None)}
+{_scores(study)}
 <h2>Settings in full</h2>
 {_table(_row("td", (label, repr(one))) for label, one in zip(study.labels, study.algorithms, strict=True))}
 </body>
@@ -48,18 +50,19 @@ def page(study: Study) -> str:
 """
 
 
-def tables(study: Study, most: int) -> str:
+def tables(study: Study, most: int, most_notes: int) -> str:
     """For a notebook."""
-    return _facts(study) + _scores(study, most)
+    return _facts(study) + _scores(study, most, most_notes)
 
 
 def _facts(study: Study) -> str:
     return _table(_row("th", [name]) + _row("td", [fact]) for name, fact in study.facts().items())
 
 
-def _scores(study: Study, most: int | None) -> str:
+def _scores(study: Study, most: int | None = None, most_notes: int | None = None) -> str:
     header, *rows = study.rows(most)
-    return _table([_row("th", header), *(_row("td", row) for row in rows)])
+    notes = "".join(f"<p>{html.escape(note)}</p>\n" for note in study.notes()[:most_notes])
+    return _table([_row("th", header), *(_row("td", row) for row in rows)]) + notes
 
 
 def _row(tag: str, cells: Iterable[str]) -> str:
@@ -73,9 +76,20 @@ def _table(rows: Iterable[str]) -> str:
 def _figures(study: Study) -> Iterator[str]:
     if len(study.checkpoints) > 1:
         yield _figure("Learning curves", study.plot)
+    if len(study.checkpoints) >= 20:
+        yield _figure("Learning curves, after the first fifth", partial(_late_curves, study))
     for option in study.varied:
         if any(len(line) > 1 for line in study.lines(option).values()):
             yield _figure(f"Sensitivity to {option}", partial(study.plot_sensitivity, option))
+
+
+def _late_curves(study: Study, ax: Any) -> None:
+    """The first episodes are often so bad that they flatten all the rest."""
+    late = study.checkpoints > study.checkpoints[-1] / 5
+    means = np.array([np.asarray(line.get_ydata())[late] for line in study.plot(ax).lines])
+    if (means := means[np.isfinite(means)]).size and (margin := np.ptp(means) / 5):
+        ax.set_ylim(means.min() - margin, means.max() + margin)
+    ax.set_xlim(study.checkpoints[-1] / 5, study.checkpoints[-1])
 
 
 def _figure(title: str, draw: Callable[[Any], Any]) -> str:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
-SHOWN = 20  # settings, in a summary
+SHOWN, SHOWN_NOTES = 20, 5  # in a summary
 
 
 class Difference(NamedTuple):
@@ -177,30 +177,32 @@ class Study:
             )
         return facts
 
-    def rows(self, most: int | None = None) -> list[tuple[str, ...]]:
+    def rows(self, most: int | None = None) -> list[tuple[str, str, str]]:
         """The table in words: a header, and the `most` best settings, best first."""
         ranking, intervals = self.ranking(), self._intervals()
         order = ranking + sorted(set(range(len(self.labels))) - set(ranking))
-        rows: list[tuple[str, ...]] = [("setting", "mean (95% interval)", "minus the first, paired", "note")]
+        rows = [("setting", "mean (95% interval)", "minus the first, paired")]
         for row in order[:most]:
-            gap = _in_words(*self.difference(row, order[0])) if row != order[0] else ""
-            rows.append((self.labels[row], _in_words(*intervals[row]), gap, self._note(row)))
-        if most is not None and len(order) > most:
-            rows.append((f"… and {len(order) - most:,} more", "", "", ""))
-        return rows if any(row[-1] for row in rows[1:]) else [row[:-1] for row in rows]
+            mean = _in_words(*intervals[row]) or ("diverged" if self.tally.diverged[row] else "no score")
+            rows.append((self.labels[row], mean, _in_words(*self.difference(row, order[0])) * (row != order[0])))
+        return rows + [(f"… and {len(order) - len(rows) + 1:,} more", "", "")] * (len(rows) <= len(order))
+
+    def notes(self) -> list[str]:
+        """What went wrong, setting by setting."""
+        return [f"{label}: {note}" for row, label in enumerate(self.labels) if (note := self._note(row))]
 
     def summary(self) -> str:
-        rows = self.rows(SHOWN)
+        rows, notes = self.rows(SHOWN), self.notes()[:SHOWN_NOTES]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([tabulated(self.facts()), "", *lines])
+        return "\n".join([tabulated(self.facts()), "", *lines, *[""] * bool(notes), *notes])
 
     __repr__ = summary
 
     def _repr_html_(self) -> str:
         from .report import tables
 
-        return tables(self, SHOWN)
+        return tables(self, SHOWN, SHOWN_NOTES)
 
     def save(self, path: storage.PathLike) -> None:
         """Write a `.npz` file that `tabrl.load` reads."""

@@ -1,6 +1,5 @@
 """`sweep`."""
 
-import math
 import time
 import warnings
 from collections.abc import Iterator
@@ -128,7 +127,10 @@ class _Sweep:
             if not self.study.complete:
                 self._fill({n_settings: self.study.ranking()[0]}, self.tally.runs)
         finally:
-            self._save()
+            try:
+                self._save()
+            finally:
+                self.watch.stop_all()
 
     def _fill(self, setting_of_row: dict[int, int], first_number: int) -> None:
         from . import workers
@@ -158,7 +160,7 @@ class _Sweep:
 
     def _save(self) -> None:
         now = time.perf_counter()
-        self.study.seconds, self._save_at = now - self._began, math.inf
+        self.study.seconds = now - self._began
         if self.out is not None and (self.tally.steps.any() or self.study.complete):
             self.study.save(self.out)
             self._save_at = now + WORK_PER_SAVE * (time.perf_counter() - now)
