@@ -28,7 +28,7 @@ def measure(world: World, behavior: np.ndarray, episodes: int, n_logs: int) -> l
     rng, logged, best = np.random.default_rng(episodes), world.value(behavior), world.q()[0].max()
     improved, gains, held = [], [], []
     for trial in range(n_logs):
-        result = tabrl.train(world.log(behavior, episodes, rng, known=trial % 2 == 0), gamma=world.gamma)
+        result = tabrl.train(world.log(behavior, episodes, rng, known=trial % 2 == 0), gamma=world.gamma, seed=trial)
         value = world.value(returned_policy(result, behavior, world.blur))
         improved.append(result.improved)
         gains.append(value - logged if result.improved else 0.0)

@@ -65,7 +65,8 @@ def test_evaluate_works_on_a_task(run, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["clicks.csv", "--policy", "uniform"], "no column for the state"),
+        (["clicks.csv", "--policy", "uniform"], "no column for the state (name it with --state)"),
+        ([READ[0], *READ[2:], "--policy", "uniform"], "give --bandit if each row"),
         ([*READ, "--policy", "none.csv"], "no file none.csv"),
         ([*READ, "--policy", "uniform", "--episodes", "5"], "no meaning for a log"),
         ([*READ, "--policy", "uniform", "--bins", "3", "--bins", "4"], "each must name its column"),

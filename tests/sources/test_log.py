@@ -41,6 +41,12 @@ def test_whole_numbers_sort_as_numbers_and_rows_of_an_array_are_tuples():
     assert Log(np.array([[1, 2]]), [0], [0], np.array([[0, 3]]), [1]).states == [(0, 3), (1, 2)]
 
 
+@pytest.mark.parametrize("labels", [[3, 0, 3, 1], [900, 5, 900, 70], [2**62, 0, 2**62, 1], [9, -4, 9, 0]])
+def test_an_array_of_whole_numbers_is_coded_whatever_their_size(labels):
+    log = Log(np.array(labels), [0] * 4, [0] * 4, [None] * 4, [1] * 4)
+    assert (log.states, log.pair.tolist()) == (sorted(set(labels)), [2, 0, 2, 1])
+
+
 def test_a_log_keeps_its_own_copies():
     reward = np.array([1.0, 2, 4])
     log = Log(**COLUMNS | {"reward": reward})

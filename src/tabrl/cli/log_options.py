@@ -1,6 +1,7 @@
 """The flags that say how to read a log."""
 
-from dataclasses import asdict, dataclass
+import re
+from dataclasses import asdict, dataclass, fields
 from typing import Annotated, Any
 
 import typer
@@ -51,7 +52,22 @@ class LogOptions:
         given |= {name: False for name in _COLUMNS if given.get(name) in ("", [""])}
         if self.bins:
             given["bins"] = _bins(self.bins)
-        return tabrl.read_log(source, **given)
+        try:
+            return tabrl.read_log(source, **given)
+        except TabrlError as error:
+            raise TabrlError(_with_flags(str(error))) from error
+
+
+def _with_flags(message: str) -> str:
+    """The reader's advice, such as `ends="terminated"`, spelled as flags."""
+
+    def flag(found: re.Match[str]) -> str:
+        setting = {"True": "", "False": ' ""', None: ""}.get(found[2], f" {found[2]}")
+        return f"--{found[1].replace('_', '-')}{setting}"
+
+    message = re.sub(r'bins=\{"(.*?)": \[edges\]\}', r'--bins "\1=EDGE,EDGE"', message)
+    names = "|".join(field.name for field in fields(LogOptions))
+    return re.sub(rf'(?<= )({names})=(\w+|"[^"]*")?', flag, message)
 
 
 def _bins(flags: list[str]) -> Any:

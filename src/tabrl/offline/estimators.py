@@ -43,6 +43,7 @@ def cross_fitted(weights: Weights, seed: int) -> tuple[Floats, Floats]:
     def fill(half: NDArray[np.bool_]) -> None:
         model = Model(episodes.only(~half))
         forecast = model.forecast(model.followed(weights.policy.probability), episodes.state[half], episodes.time[half])
+        del model
         v[half] = forecast.values
         q[half] = forecast.values + forecast.advantage[episodes.pair[half]]
 

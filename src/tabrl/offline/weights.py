@@ -33,6 +33,8 @@ class Weights:
     def so_far(self) -> Floats:
         """The product of π/μ over each step and those before it."""
         episodes = self.episodes
+        if self.on_policy:
+            return np.ones(len(episodes.pair))
         ratio = self.policy.probability[episodes.pair] / episodes.chance
         if self.unchanged is not None:
             ratio[self.unchanged[episodes.state]] = 1

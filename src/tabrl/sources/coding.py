@@ -64,13 +64,25 @@ def distinct(keys: NDArray[Any]) -> tuple[NDArray[Any], Positions]:
         present = np.zeros(int(keys.max()) + 1, bool)
         present[keys] = True
         return np.flatnonzero(present), np.cumsum(present, dtype=np.int32)[keys] - 1
-    order = np.argsort(keys)
-    keys = keys[order]
+    keys, order = _sorted(keys)
     new = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=new[1:])
     positions = np.empty(len(keys), np.int32)
     positions[order] = np.cumsum(new, dtype=np.int32) - 1
     return keys[new], positions
+
+
+def _sorted(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """The keys in order, and where each came from. To sort both in one number is several times faster than argsort."""
+    bits = len(keys).bit_length()
+    if not len(keys) or keys.min() < 0 or int(keys.max()) >> (63 - bits):
+        order = np.argsort(keys)
+        return keys[order], order
+    both = keys.astype(np.int64)
+    both <<= bits
+    both |= np.arange(len(keys))
+    both.sort()
+    return both >> bits, np.bitwise_and(both, (1 << bits) - 1, out=both)
 
 
 def shared_labels(columns: Sequence[Coded]) -> tuple[Labels, list[Positions]]:

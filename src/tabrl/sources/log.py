@@ -173,15 +173,17 @@ class Log:
                 pair = layout.describe(np.argmin(given))
                 raise TabrlError(f"The behavior cannot have made this log: it never takes {pair}, which is logged.")
             return Behavior(given[self.pair], given, "the behavior given")
+        if self.probability is not None:
+            stated = np.empty(layout.n_pairs)
+            stated[self.pair] = self.probability
+            steady = np.array_equal(stated[self.pair], self.probability)
+            if steady and layout.reduce(np.add, stated).max() <= 1 + ROUNDING:
+                return Behavior(self.probability, stated, "the probability column")
         shares = self.visits / layout.reduce(np.add, self.visits)[layout.state]
         if self.probability is None:
             return Behavior(shares[self.pair], shares, "the log's own counts", counted=True)
-        stated = np.empty(layout.n_pairs)
-        stated[self.pair] = self.probability
         # A logger that changed, or that saw more than the state, has no one table: the counts give its average.
-        steady = np.array_equal(stated[self.pair], self.probability)
-        is_table = steady and layout.reduce(np.add, stated).max() <= 1 + ROUNDING
-        return Behavior(self.probability, stated if is_table else shares, "the probability column", bool(is_table))
+        return Behavior(self.probability, shares, "the probability column", tabular=False)
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row per step, in columns that `read_log` finds by itself."""

@@ -25,7 +25,7 @@ _SETTINGS: dict[str, Any] = {
 
 # Each gives NULL unless the text in {0} has only one meaning.
 _PLAIN = {
-    "label": "CASE WHEN TRY_CAST({0} AS INTEGER)::VARCHAR = {0} THEN {0}::INTEGER END",
+    "label": "CASE WHEN whole_{0}::VARCHAR = {0} THEN whole_{0} END",
     "text": "NULL::INTEGER",
     "flag": "TRY_CAST({0} AS BOOLEAN)",
 }
@@ -65,11 +65,13 @@ class QueriedTable(Table):
     def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Column]:
         cells = [f"c{position}" for position, _ in requests]
         plain = [self._plain(cell, kind) for cell, (_, kind) in zip(cells, requests, strict=True)]
+        wholes = ", ".join(f"TRY_CAST({cell} AS INTEGER) AS whole_{cell}" for cell in dict.fromkeys(cells))
+        source = f"SELECT *, {wholes} FROM ({self.relation})"
         with self.connected() as connection:
 
             def select(expressions: list[str], rest: str = "") -> list[Any]:
                 named = ", ".join(f"{expression} AS x{at}" for at, expression in enumerate(expressions))
-                return list(connection.sql(f"SELECT {named} FROM ({self.relation}) {rest}").fetchnumpy().values())
+                return list(connection.sql(f"SELECT {named} FROM ({source}) {rest}").fetchnumpy().values())
 
             # A column of text crosses as hashes, with each distinct text once beside them.
             sampled = select(plain, f"LIMIT {SAMPLE_ROWS}")
