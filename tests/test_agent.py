@@ -102,3 +102,17 @@ def test_an_agent_that_has_seen_nothing():
     result = tabrl.Agent(Q, None, 2).result()
     assert (result.q.shape, result.action("new", default=1)) == ((0, 2), 1)
     assert "0 steps" in repr(result)
+
+
+def test_a_late_update_of_an_action_that_is_no_longer_legal_leaves_the_ties_alone():
+    agent = tabrl.Agent(tabrl.MonteCarlo(epsilon=0), 2, 4, seed=0)
+    agent.observe(0, 3, -1, 1, False)
+    agent.act(0, [0, 1, 2])
+    agent.observe(1, 0, 0, 1, True)
+    assert {agent.act(0) for _ in range(100)} == {0, 1, 2}
+
+
+def test_an_action_that_neither_policy_takes_has_no_weight():
+    agent = tabrl.Agent(tabrl.TD(alpha=0.5), 1, 3, policy={0: 0}, behavior={0: {0: 0.5, 1: 0.5}})
+    agent.observe(0, 2, 7, 0, True)
+    assert agent.result().value(0) == 0

@@ -33,3 +33,8 @@ def test_a_recorded_log_holds_the_tasks_own_steps():
     assert (frame["terminated"] == frame["next_state"].isin([0, 6])).all()
     assert (frame["probability"] == 0.25 + 0.5 * frame["action"]).all()
     assert frame["action"].mean() == pytest.approx(0.75, abs=0.02)
+
+
+def test_rollouts_that_never_end_have_no_undiscounted_value():
+    with pytest.raises(tabrl.InfiniteValueError, match="max_steps"):
+        tabrl.evaluate(tabrl.MDP([[[(1, 0, 1, False)]]]), "uniform", gamma=1, method="rollouts", episodes=2)

@@ -108,3 +108,21 @@ except tabrl.TabrlError as error:
     print(error)
 """
     assert "5,000 runs with 10,010 table entries each would need" in python(code)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="memory caps are Linux's")
+def test_a_huge_budget_stops_before_memory_runs_out_and_keeps_what_it_learned():
+    code = """
+import resource, psutil, tabrl
+task, algorithm = tabrl.MDP([[[(1, 0, 1, True)]]]), tabrl.QLearning(alpha=0.5, epsilon=0.1)
+repr(tabrl.train(task, algorithm, episodes=100))
+cap = psutil.Process().memory_info().vms + 6 * 10**8
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+try:
+    tabrl.train(task, algorithm, episodes=10**14)
+except tabrl.TabrlError as error:
+    print(error, error.result.value(0), error.result.returns.sum() == error.result.steps)
+"""
+    printed = python(code)
+    assert printed.startswith("The returns of over")
+    assert printed.endswith("1.0 True")

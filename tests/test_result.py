@@ -86,11 +86,11 @@ def test_saving(result, tmp_path):
 
 @pytest.mark.parametrize("name", ["result", "solution", "agent"])
 def test_files_of_format_1_still_open(name):
-    """Each holds the trip at γ = 0.5. The result and the agent are Sarsa(λ), stopped after an episode's first step."""
+    """Each holds the trip at γ = 0.5. The result and the agent are Sarsa(λ = 0.5), stopped within an episode."""
     saved = tabrl.load(SAVED / f"{name}.npz")
     if name == "agent":
         saved.observe("<b>road</b>", 0, 2, 2.5, True)
-        assert saved.result().q.tolist() == [[2, 0], [2, -np.inf]]
+        assert saved.result().q.tolist() == [[1 + 0.25 * 2, 0], [2, -np.inf]]
     else:
         assert_is_the_trip(saved)
     if name == "result":

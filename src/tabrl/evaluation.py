@@ -4,7 +4,7 @@ from typing import Any
 
 from . import checks, jobs
 from .algorithms import uses
-from .errors import TabrlError
+from .errors import InfiniteValueError, TabrlError
 from .estimate import Estimate
 from .history import History
 from .intervals import mean_interval
@@ -41,6 +41,8 @@ def evaluate(
         settings = {"method": method, "behavior": behavior, "confidence": confidence, "seed": seed}
         return evaluate_log(source, policy, gamma=gamma, **settings, **options)
     task = open_task(source)
+    if policy is None:
+        raise TabrlError(f"Give a policy to evaluate. None stands for a log's own, and {task.name} is not a log.")
     if not 0 < checks.number("confidence", confidence) < 1:
         raise TabrlError(f"confidence must be above 0 and below 1, not {confidence!r}.")
     for name in {*options, *["behavior"] * (behavior is not None)} - {"episodes", "max_steps", "progress"}:
@@ -51,7 +53,7 @@ def evaluate(
     from .exact import solve
 
     horizon = None if gamma == "average" else options.get("max_steps") or task.max_steps
-    value = solve(task, gamma=gamma, policy="none" if policy is None else policy, horizon=horizon).start_value
+    value = solve(task, gamma=gamma, policy=policy, horizon=horizon).start_value
     return Estimate(value=value, low=value, high=value, confidence=confidence, method="exact", gamma=gamma)
 
 
@@ -65,8 +67,9 @@ def _roll_out(
     max_steps: int | None = None,
     progress: bool | None = None,
 ) -> Estimate:
-    if max_steps is None and task.max_steps is None and isinstance(gamma, float) and gamma < 1:
-        max_steps = min(jobs.LONGEST_EPISODE, round(30 / (1 - gamma)))  # what comes later is discounted by e**-30
+    limited = max_steps is not None or task.max_steps is not None
+    if not limited and isinstance(gamma, float) and gamma < 1:
+        max_steps = min(100 * jobs.LONGEST_EPISODE, round(30 / (1 - gamma)))  # what comes later is discounted by e**-30
     wanted = 10_000 if episodes is None else checks.count("episodes", episodes, 2)
     job = jobs.watching(task, policy, uses(Discounting), 1.0 if isinstance(gamma, str) else gamma, wanted, max_steps)
     runs, done = Runs(job, seed, range(1)), 0
@@ -78,8 +81,17 @@ def _roll_out(
     played, cut = History(1, runs.pieces).episodes, int(runs.machine.records["truncations"][0])
     if gamma == "average":
         task.check_endless(cut < done)
+    elif not limited and (played["length"] == job.max_steps).any() and float(gamma) ** played["length"].max() > 1e-6:
+        raise InfiniteValueError(
+            f"An episode had not ended after {job.max_steps:,} steps, so at gamma={gamma} the value may be infinite. "
+            "Lower gamma, or give max_steps."
+        )
     value, low, high = mean_interval(played["total"] / (played["length"] if gamma == "average" else 1), confidence)
-    notes = (f"seed {seed}" + f"; {cut:,} episodes were cut at {job.max_steps:,} steps or sooner" * (cut > 0),)
+    notes: tuple[str, ...] = (
+        f"seed {seed}" + f"; {cut:,} episodes were cut at {job.max_steps:,} steps or sooner" * (cut > 0),
+    )
+    if low == high:
+        notes += (f"every episode returned the same, so any other return is rarer than about 3 in {done:,}",)
     return Estimate(
         value=value,
         low=low,

@@ -130,7 +130,14 @@ def watching(task: Task, policy: Any, watcher: Recipe, gamma: float, episodes: A
     budget, (target, arrays, _) = Budget.of(task, episodes), given_policies(task, policy, None)
     limit = _limit(task, budget, max_steps, task.max_steps)
     return Job(
-        task, None, gamma, budget, limit, _world(task, gamma, limit) + watcher + uses(GivenPolicy, initial=0, **arrays), "", target
+        task,
+        None,
+        gamma,
+        budget,
+        limit,
+        _world(task, gamma, limit) + watcher + uses(GivenPolicy, initial=0, **arrays),
+        "",
+        target,
     )
 
 
@@ -207,7 +214,7 @@ def _limit(task: Task, budget: Budget, max_steps: Any, own: int | None) -> int |
 def _world(task: Task, gamma: float | str, limit: int | None) -> Recipe:
     if gamma == "average":
         task.check_endless()
-    values = {} if isinstance(task, ReplayTask) else {"max_steps": limit or UNLIMITED}
+    values: dict[str, Any] = {} if isinstance(task, ReplayTask) else {"max_steps": limit or UNLIMITED}
     values |= {"first": task.first, "all_tied": -np.diff(task.first), "gamma": 1.0 if gamma == "average" else gamma}
     return Recipe((task.world,), task.values() | values)
 

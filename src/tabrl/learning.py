@@ -81,7 +81,9 @@ def predict(
         from .offline import predict_batch
 
         settings = {"behavior": behavior, "actions": actions}
-        results = [predict_batch(source, one, call.batch(), gamma=call.discount(one), **settings) for one in targets]
+        results: list[Any] = [
+            predict_batch(source, one, call.batch(), gamma=call.discount(one), **settings) for one in targets
+        ]
         return results if several else results[0]
     if several and resume is not None:
         raise TabrlError("resume goes on from one result, so give it with that result's own policy.")

@@ -12,6 +12,7 @@ from .sources.log import Log
 from .sources.replay import ReplayTask
 from .sources.task import Source, Task
 
+USERS_MODULE = "tabrl_source_"  # starts the name under which a task's file is run
 _IN_A_FILE = re.compile(r"(?P<path>.+\.py)(:(?P<name>\w+))?")
 _LOG_FILE = re.compile(r".+\.(csv|tsv|txt|parquet|jsonl|ndjson|json|xlsx|xls|ods)(\.gz)?", re.IGNORECASE)
 
@@ -60,7 +61,8 @@ def open_task(source: Any) -> Task:
         "Call it first" if callable(source) else "Read a table of steps with read_log, or a transition table with MDP"
     )
     raise TabrlError(
-        f"A source is a Gymnasium id or environment, an MDP, a Simulator or a Log, not a {type(source).__name__}. {advice}."
+        "A source is a Gymnasium id or environment, an MDP, a Simulator or a Log, "
+        f"not a {type(source).__name__}. {advice}."
     )
 
 
@@ -71,7 +73,7 @@ def _from_file(path: Path, name: str | None) -> Any:
         raise TabrlError(f"Say which task in the file to use, as in {path}:my_task.")
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.append(folder)  # its neighbours are importable, as they are for a script
-    defined = runpy.run_path(str(path), run_name=f"tabrl_source_{path.stem}")
+    defined = runpy.run_path(str(path), run_name=USERS_MODULE + path.stem)
     if name not in defined:
         tasks = [key for key, value in defined.items() if isinstance(value, Source)]
         raise TabrlError(f"{path} defines no {name!r}." + f" It has {', '.join(tasks)}." * bool(tasks))

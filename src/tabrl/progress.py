@@ -12,7 +12,7 @@ PATIENCE = 0.7  # seconds before a bar appears
 
 @contextmanager
 def bar(label: str, fraction_done: Callable[[], float], wanted: bool | None = None) -> Iterator[None]:
-    """Polls `fraction_done` from a thread, so the work pays nothing. By default, only at a terminal or in a notebook."""
+    """Polls `fraction_done` from a thread, so the work pays nothing. Shown at a terminal or in a notebook."""
     if wanted is None:
         wanted = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not wanted:

@@ -64,7 +64,7 @@ def check(job: Job, machine: Machine) -> None:
         if guessed > MOST_GUESSED:
             raise TabrlError(
                 f"Episodes were cut so often that {guessed:.0%} of the returns' weight is the table's own early guess, "
-                "which a sample mean never forgets. Use TD (or Batch on a log), a constant alpha, or a larger max_steps."
+                "which a sample mean never forgets. Use TD, Batch on a log, a constant alpha or a larger max_steps."
             )
 
 
@@ -80,7 +80,9 @@ def _largest(machine: Machine) -> NDArray[np.float64]:
 def _allowed(job: Job, machine: Machine) -> Any:
     algorithm, records = job.algorithm, machine.records
     importance = getattr(algorithm, "importance", None)
-    if (isinstance(algorithm, MonteCarlo) and importance != "weighted") or (importance == "ordinary" and job.off_policy):
+    if (isinstance(algorithm, MonteCarlo) and importance != "weighted") or (
+        importance == "ordinary" and job.off_policy
+    ):
         return np.inf  # a weighted return may be anything
     # A value adds up the rewards of one episode, or of several if each was cut and leans on the next.
     stretch = np.maximum(records["longest"], records["steps"] - records["began"]) + records["truncated_steps"]

@@ -184,7 +184,7 @@ class Result(Values):
         layout, counts = storage.unpack_layout(metadata, arrays), arrays["episode_counts"]
         if arrays["v"].shape != (len(counts), len(layout.states)) or counts.sum() != len(arrays["episodes"]):
             raise TabrlError("its arrays do not match one another")
-        per_run = {
+        per_run: storage.Arrays = {
             name: arrays[name] for name in ("q", "v", "visits", "steps", "truncations", "gain") if name in arrays
         }
         memory = {name.removeprefix("memory."): array for name, array in arrays.items() if name.startswith("memory.")}

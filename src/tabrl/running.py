@@ -14,6 +14,7 @@ from .history import History, Piece
 from .jobs import UNLIMITED, Job, cost
 from .kernels import loop
 from .kernels.machine import Desk, Machine, bytes_per_run, entry_point
+from .kernels.parts import compose
 from .kernels.rng import stream_starts
 from .kernels.run import NONE, Run
 from .result import Origin, Result
@@ -36,8 +37,11 @@ class Runs:
     def __init__(self, job: Job, seed: int, numbers: range) -> None:
         self.job, self.seed, self.numbers, self.seconds = job, seed, numbers, 0.0
         self.sizes, self.parts = job.sizes, job.recipe.parts
+        composed: Any = compose(self.parts).cls
+        self._defers_updates = composed.close is not Run.close or composed.settle is not Run.settle
         # The runs' own memory, a copy on which to close their episodes, and the result's arrays.
-        needed = len(numbers) * (2.0 * bytes_per_run(self.parts, self.sizes) + 16 * self.sizes["entry"])
+        own = bytes_per_run(self.parts, self.sizes) * (1.0 + self._defers_updates)
+        needed = len(numbers) * (own + 16 * self.sizes["entry"] + 16 * self.sizes["state"])
         checks.fits_in_memory(f"{len(numbers):,} runs with {self.sizes['entry']:,} table entries each", needed)
         self.machine = Machine(self.parts, self.sizes, job.recipe.values, seed, numbers)
         self.machine.set({"step_budget": UNLIMITED, "episode_budget": UNLIMITED})
@@ -71,8 +75,8 @@ class Runs:
             {"step_budget": UNLIMITED, "episode_budget": UNLIMITED, f"{self.job.budget.clock}_budget": total}
         )
 
-    def advance(self, workers: int | None = 1, show_progress: bool | None = False) -> None:
-        """Do all that is allowed. If this raises, what was learned until then can still be read."""
+    def advance(self, workers: int | None = 1, show_progress: bool | None = False, stop: Any = None) -> None:
+        """Do all that is allowed, unless the event `stop` is set. If this raises, what was learned can be read."""
         before = self.spent().sum(dtype=float)
         to_do = max(1.0, self.machine.records[f"{self.job.budget.clock}_budget"].sum(dtype=float) - before)
         stepped = isinstance(self.job.task, SteppedTask)
@@ -80,6 +84,7 @@ class Runs:
         if stepped:
             Stepper.compile(self.parts)
         began, n_pieces = time.perf_counter(), len(self.pieces)
+        self.machine.journaled *= n_pieces > 0  # a study takes the pages away as it goes
         try:
             with progress.bar(
                 self.job.task.name, lambda: (self.spent().sum(dtype=float) - before) / to_do, show_progress
@@ -87,16 +92,16 @@ class Runs:
                 if stepped:
                     self._step_from_python()
                 else:
-                    self._share_out(kernel, 1 if len(self.numbers) == 1 else workers or all_cores())
+                    self._share_out(kernel, 1 if len(self.numbers) == 1 else workers or all_cores(), stop)
         finally:
             self.seconds += time.perf_counter() - began
             self.pieces[n_pieces:] = sorted(self.pieces[n_pieces:], key=lambda piece: piece[0])
 
-    def _share_out(self, kernel: Any, workers: int) -> None:
+    def _share_out(self, kernel: Any, workers: int, called_off: threading.Event | None) -> None:
         n_runs = len(self.numbers)
         with progress.deferred_interrupt() as stop:
             if workers == 1:
-                self._work(kernel, range(n_runs), stop)
+                self._work(kernel, range(n_runs), called_off or stop)
                 return
             n_shares = min(n_runs, 16 * workers)  # more than workers, since runs differ in length
             shares = [range(k * n_runs // n_shares, (k + 1) * n_runs // n_shares) for k in range(n_shares)]
@@ -159,8 +164,7 @@ class Runs:
 
     def closed(self) -> Machine:
         """The runs with their pending updates made, on a copy if there are any."""
-        cls, records = self.machine.composition.cls, self.machine.records
-        if (cls.close is Run.close and cls.settle is Run.settle) or (records["state"] == NONE).all():  # type: ignore[attr-defined]
+        if not self._defers_updates or (self.machine.records["state"] == NONE).all():
             return self.machine
         copy = Machine(self.parts, self.sizes, self.job.recipe.values, self.seed, self.numbers)
         copy.restore(self.machine.memory())

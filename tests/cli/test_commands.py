@@ -40,7 +40,8 @@ def test_the_main_job(run):
 
 def test_flags_carry_the_librarys_names(run, tmp_path):
     run(
-        "train CliffWalking-v1 --algorithm Sarsa --alpha 0.5 --epsilon 0.1 --lam 0.9 --gamma 1 --episodes 50 --runs 2 --seed 4 --out a.npz --plot a.png"
+        "train CliffWalking-v1 --algorithm Sarsa --alpha 0.5 --epsilon 0.1 --lam 0.9 --gamma 1 "
+        "--episodes 50 --runs 2 --seed 4 --out a.npz --plot a.png"
     )
     same = tabrl.train(
         "CliffWalking-v1", tabrl.Sarsa(alpha=0.5, epsilon=0.1, lam=0.9), gamma=1, episodes=50, runs=2, seed=4
@@ -67,6 +68,10 @@ def test_a_task_in_a_file(run, tmp_path):
     assert "compiled" in run("train my_task.py:shop --alpha 1 --epsilon 0.5 --episodes 60 --out shop.npz")
     assert tabrl.load("shop.npz").q.tolist() == [[0, 3]]
     assert "It has shop" in run("train my_task.py:store", 2)
+    (tmp_path / "broken.py").write_text(TASK_FILE.replace("PRICE * action", "PRICE / action"))
+    assert "ZeroDivisionError" in run("train broken.py:shop --alpha 1 --epsilon 1", 2)
+    (tmp_path / "broken.py").write_text("import tabrl\nshop = tabrl.envs.eazy21()")
+    assert "broken.py, line 2" in run("train broken.py:shop", 2)
     assert "destroy" in run("train my_task.py:shop --out my_task.py", 2)
 
 

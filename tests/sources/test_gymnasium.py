@@ -64,7 +64,6 @@ def test_the_smallest_time_limit_counts():
     assert (result.origin.how, result.lengths.tolist()) == ("compiled from its table", [7, 7, 7])
 
 
-@pytest.mark.filterwarnings("ignore:.*out of date")
 def test_an_old_id_gets_gymnasiums_advice():
     with pytest.raises(tabrl.TabrlError, match="Taxi-v4"):
         tabrl.train("Taxi-v3")

@@ -135,7 +135,7 @@ def countdown():
     """The state is a hidden float and two digits. The first digit falls to 0, and bounds the action."""
 
     def step(state, action, rng):
-        hidden, left, last = state
+        hidden, left, _ = state
         return (hidden + 0.5, left - 1, action), hidden + action, left == 1
 
     return Simulator(

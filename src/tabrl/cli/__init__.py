@@ -1,6 +1,8 @@
 """The command line: argument parsing and printing, and no logic that the library lacks."""
 
 import sys
+import traceback
+from typing import NoReturn
 
 import typer
 
@@ -24,5 +26,26 @@ def main() -> None:
     try:
         app()
     except (TabrlError, OSError, MemoryError) as error:
-        print(f"tabrl: {error or 'out of memory.'}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error) or "out of memory.")
+    except Exception as error:
+        place = _place_in_users_code(error)
+        if place is None:
+            raise
+        _fail(f"{type(error).__name__}: {error}. {place}")
+
+
+def _fail(message: str) -> NoReturn:
+    print(f"tabrl: {message}", file=sys.stderr)
+    sys.exit(2)
+
+
+def _place_in_users_code(error: Exception) -> str | None:
+    """Where a task's own code failed. None for a fault of tabrl's, which keeps its traceback."""
+    from ..opening import USERS_MODULE
+
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__", "").startswith(USERS_MODULE):
+            return f"In {frame.f_code.co_filename}, line {line}."
+    if isinstance(error, SyntaxError):
+        return "Mend the task's file."
+    return next((note for note in getattr(error, "__notes__", ()) if "simulator" in note), None)

@@ -77,6 +77,4 @@ def list_names(json: Json = False) -> None:
         return
     for title, items in described.items():
         print(title.capitalize(), tabulated({f"  {name}": text for name, text in items.items()}), "", sep="\n")
-    print(
-        "Any Gymnasium id works too. FrozenLake-v1, Taxi-v4, CliffWalking-v1, Blackjack-v1 and their variants run compiled."
-    )
+    print("Any Gymnasium id works too. FrozenLake, Taxi, CliffWalking and Blackjack run compiled.")

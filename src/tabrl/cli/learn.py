@@ -13,6 +13,8 @@ from . import output
 from .log_options import LogOptions
 from .options import POLICY_HELP, AlgorithmOptions, Gamma, Json, RunOptions, SourceArgument, policy_named, value
 
+QUICK_TO_SOLVE = 10_000  # states, over all runs
+
 
 @dataclass
 class ResultOptions:
@@ -73,7 +75,7 @@ def _learn(
         result = learn(opened, algorithm, resume=results.resume and tabrl.load(results.resume), **keywords)
     except BaseException as error:
         if hasattr(error, "result"):  # Ctrl-C, or the source failed halfway
-            _report(error.result, opened, results, exact=isinstance(error, KeyboardInterrupt))
+            _report(error.result, opened, results, exact=error.result.v.size <= QUICK_TO_SOLVE)
         if isinstance(error, KeyboardInterrupt):
             raise typer.Exit(130) from None
         raise

@@ -104,7 +104,7 @@ def _letters(name: str) -> str:
 
 
 def values(name: str, text: Any) -> list[Any]:
-    """Numbers, schedules or words, separated by commas. Nothing is run: only literals and tabrl's schedules are read."""
+    """Numbers, schedules or words, separated by commas. Nothing is run: only literals and schedules are read."""
     if not isinstance(text, str):
         return [text]
     if "(" not in text:
@@ -136,7 +136,7 @@ def _number_or_word(text: str) -> Any:
 def _call_or_literal(node: Any) -> Any:
     if not (isinstance(node, ast.Call) and getattr(node.func, "id", None) in _CALLABLE):
         return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
-    keywords = {keyword.arg: _call_or_literal(keyword.value) for keyword in node.keywords}
+    keywords = {str(keyword.arg): _call_or_literal(keyword.value) for keyword in node.keywords}
     return getattr(tabrl, node.func.id)(*map(_call_or_literal, node.args), **keywords)  # type: ignore[attr-defined]
 
 

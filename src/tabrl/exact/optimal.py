@@ -48,7 +48,7 @@ class _Search:
         arrays = self.layout.first, table.first, table.probability, table.lands, table.mean_reward
         v = self._values(policy, gamma, epsilon, None)
         order = order[np.isfinite(v[order])]
-        most_sweeps, both_ways = 8, (order, order[::-1].copy())
+        most_sweeps, both_ways = 4, (order, order[::-1].copy())
         while True:
             better, guess = policy.copy(), v.copy()
             noise = (1e-14 if len(v) <= 1000 else 1e-12) * np.abs(v[order]).max(initial=0)
@@ -59,9 +59,10 @@ class _Search:
                 return policy, v
             improved = self._values(better, gamma, epsilon, guess)
             if not (finite := np.isfinite(improved[order])).all():
+                state = self.layout.states[order[np.argmin(finite)]]
                 raise InfiniteValueError(
-                    f"At gamma=1 the best value is infinite: from state {self.layout.states[order[np.argmin(finite)]]!r}"
-                    ", rewards can be collected for ever. Give a gamma below 1, or a horizon."
+                    f"At gamma=1 the best value is infinite: from state {state!r}, rewards can be collected for ever. "
+                    "Give a gamma below 1, or a horizon."
                 )
             if (improved[order] - v[order]).sum() <= 0:  # only rounding told the two policies apart
                 return policy, v
@@ -96,7 +97,9 @@ class _Search:
 
     def _search_back(self, usable: NDArray[np.bool_], goals: NDArray[np.bool_]) -> tuple[Any, Pairs]:
         distance = np.where(self.layout.reduce(np.logical_or, usable & goals), 0, -1)
-        return distance, dynamic.search_back(*self.back, usable, distance)
+        order = dynamic.search_back(*self.back, usable, distance)
+        # Where every state is near a goal, news travels fast in any order, and the order in memory is quickest.
+        return distance, order if distance.max() > 50 else np.sort(order)
 
     def _closed(self, usable: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The most of `usable` that can be taken again and again without ever needing another pair."""

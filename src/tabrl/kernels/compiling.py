@@ -39,11 +39,11 @@ def kernel(function: F) -> F:
 @global_compiler_lock
 def compiled(function: Any, signature: tuple[Any, ...], **options: bool) -> Callable[..., Any]:
     """The machine code's own entry point. It skips Numba's dispatch, so arguments must match `signature`."""
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+    if numba.config.DISABLE_JIT:
         raise TabrlError("tabrl's kernels run only compiled. Unset NUMBA_DISABLE_JIT.")
     # A cache file of its own for each variant: Numba's shared index can pair a signature with the wrong code
     # when two processes add to it at once.
-    variant = repr((signature, options, numba.config.BOUNDSCHECK))  # type: ignore[attr-defined]
+    variant = repr((signature, options, numba.config.BOUNDSCHECK))
     twin = FunctionType(function.__code__, function.__globals__)
     twin.__qualname__ = f"{function.__name__}_{hashlib.sha256(_SOURCES + variant.encode()).hexdigest()[:20]}"
     dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(twin)

@@ -68,7 +68,7 @@ def _as_numba(typing_context: Any, generator: Any) -> Any:
 def _whole_below(rng: Any, n: Any) -> Any:
     if 0 < n <= 2**12:  # small enough for `below` to be fair to six places; it skips the array that Numba allocates
         return below(next_uint64(rng.bit_generator), n)
-    return _as_numba(rng).integers(0, n)  # type: ignore[call-arg]
+    return _as_numba(rng).integers(0, n)
 
 
 @overload_method(RunGenerator, "integers", strict=False)
@@ -80,7 +80,7 @@ def _integers(rng: Any, low: Any, high: Any = None, size: Any = None, endpoint: 
             start, stop = low, high + endpoint
         if size is None:
             return start + _whole_below(rng, stop - start)
-        return _as_numba(rng).integers(start, stop, size)  # type: ignore[call-arg]
+        return _as_numba(rng).integers(start, stop, size)
 
     return bounded
 

@@ -75,16 +75,16 @@ def advance(runs: Any, n_runs: int, quota: int) -> int:
     """
     index = 0
     while True:
-        stored = neighbour(runs, index)  # type: ignore[call-arg]
-        run = working_copy(stored)  # type: ignore[call-arg]
+        stored = neighbour(runs, index)
+        run = working_copy(stored)
         stop = run.steps + quota
         run.advance(stop)
         quota = stop - run.steps
-        write_back(stored, run)  # type: ignore[call-arg]
+        write_back(stored, run)
         index += 1
-        if index == n_runs or not run.finished() or run.noted or neighbour(runs, index).noted:  # type: ignore[call-arg]
+        if index == n_runs or not run.finished() or run.noted or neighbour(runs, index).noted:
             return index - 1
-        neighbour(runs, index).journaled = run.journaled  # type: ignore[call-arg]
+        neighbour(runs, index).journaled = run.journaled
 
 
 def close(run: Any) -> None:

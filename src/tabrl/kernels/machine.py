@@ -7,9 +7,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import checks
 from . import loop
 from .compiling import compiled
-from .parts import Composed, Part, compose
+from .parts import Composed, Parts, compose
 from .rng import stream_starts
 from .run import EPISODE, NONE
 
@@ -18,12 +19,12 @@ Memory = dict[str, NDArray[Any]]
 _NUMBA_TYPES = {int: numba.int64, float: numba.float64, bool: numba.boolean}
 
 
-def entry_point(parts: tuple[type[Part], ...], function: Any, *kinds: type, nogil: bool = False) -> Callable[..., Any]:
+def entry_point(parts: Parts, function: Any, *kinds: type, nogil: bool = False) -> Callable[..., Any]:
     """`function(run, *arguments)` compiled for these parts. Python passes a run as its address."""
     return compiled(function, (Composed(parts), *(_NUMBA_TYPES[kind] for kind in kinds)), nogil=nogil, _nrt=False)
 
 
-def bytes_per_run(parts: tuple[type[Part], ...], sizes: Mapping[str, int]) -> int:
+def bytes_per_run(parts: Parts, sizes: Mapping[str, int]) -> int:
     composition = compose(parts)
     arrays = (sizes[own.size] * own.width * composition.arrays[name].itemsize for name, own in composition.own.items())
     return composition.record.itemsize + sum(arrays)
@@ -36,12 +37,13 @@ class Machine:
     """
 
     def __init__(
-        self, parts: tuple[type[Part], ...], sizes: Mapping[str, int], values: Mapping[str, Any], seed: int, runs: range
+        self, parts: Parts, sizes: Mapping[str, int], values: Mapping[str, Any], seed: int, runs: range
     ) -> None:
         self.parts, self.composition = parts, compose(parts)
         self.records = np.zeros(len(runs), self.composition.record)
         self.own: Memory = {}
         self.parked: dict[int, NDArray[Any]] = {}  # the notes of the runs that no desk is working on
+        self.journaled = 0  # roughly how many episodes are on full pages
         self._shared: Memory = {}
         self._base = self.records.ctypes.data
         for name, start in self.composition.scalars.items():
@@ -127,7 +129,7 @@ class Desk:
         """Turn to `run`, and lay out its notes."""
         records = self.machine.records
         records["journaled"][run], self.at = records["journaled"][self.at], run
-        self.make_room()
+        self.make_room(growing=False)
         if (parked := self.machine.parked.pop(run, None)) is not None:
             self._notes[: len(parked)] = parked
 
@@ -139,13 +141,20 @@ class Desk:
         elif noted:
             self.machine.parked[self.at] = self._notes[:noted].copy()
 
-    def make_room(self) -> None:
+    def make_room(self, growing: bool = True) -> None:
         record, waiting = self.machine.records[self.at], slice(self.at, self.runs.stop)
         if "notes" in self.machine.composition.arrays and record["noted"] + 4 > len(self._notes):
-            notes = np.empty(max(4096, 4 * record["noted"]), self._notes.dtype)
+            size = max(4096, (4 if growing else 1) * record["noted"] + 4)
+            if growing:
+                checks.fits_in_memory(f"An episode of over {record['noted']:,} steps", size * self._notes.itemsize)
+            notes = np.empty(size, self._notes.dtype)
             notes[: len(self._notes)], self._notes = self._notes, notes
             self.machine.point("notes", notes, waiting)
         if record["journaled"] + 2 > len(self._page):
+            self.machine.journaled += record["journaled"]
+            if growing:  # stop while there is still room to sort the episodes into a result
+                what = f"The returns of over {self.machine.journaled:,} episodes"
+                checks.fits_in_memory(what, 2.0 * self.machine.journaled * EPISODE.itemsize)
             self.pages.append(self._page[: record["journaled"]])
             self._page, record["journaled"] = np.empty(min(max(1024, 8 * len(self._page)), 2**20), EPISODE), 0
             self.machine.point("journal", self._page, waiting)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .compiling import inlined
 from .parts import Counts, Floats, per
-from .run import NONE, Run, Step
+from .run import NONE, TINY, Run, Step
 from .targets import Ratios
 
 _PLAIN = [("reward", np.float64), ("goal", np.float64), ("state", np.int32), ("pair", np.int32)]
@@ -144,7 +144,7 @@ class GreedyTarget(MonteCarlo):
     """Off-policy control: π is greedy, whatever acts (5.7)."""
 
     def ratio(self, state: int, pair: int) -> float:
-        return self.greedy_share(state, pair) / self.mu(state, pair)
+        return self.greedy_share(state, pair) / max(self.mu(state, pair), TINY)
 
     def tail(self, state: int) -> float:
         return self.rank(state)[0]

@@ -11,7 +11,6 @@ import functools
 import inspect
 import operator
 import typing
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -28,6 +27,7 @@ from numpy.typing import NDArray
 Floats = Annotated[NDArray[np.float64], np.dtype(np.float64)]
 Counts = Annotated[NDArray[np.int64], np.dtype(np.int64)]
 Positions = Annotated[NDArray[np.int32], np.dtype(np.int32)]
+Parts = tuple[Any, ...]  # subclasses of Part
 SPAN = np.dtype([("address", np.int64), ("length", np.int64)])
 
 
@@ -64,7 +64,7 @@ class Composition:
 
 
 @functools.cache
-def compose(parts: tuple[type[Part], ...]) -> Composition:
+def compose(parts: Parts) -> Composition:
     """Earlier parts override later ones."""
     cls = type("Composed", parts, {})
     hints = typing.get_type_hints(cls, include_extras=True)
@@ -77,7 +77,7 @@ def compose(parts: tuple[type[Part], ...]) -> Composition:
 class Composed(types.Type):
     """Numba's type for `self`. From Python it is passed as the record's address."""
 
-    def __init__(self, parts: tuple[type[Part], ...]) -> None:
+    def __init__(self, parts: Parts) -> None:
         self.parts = parts
         super().__init__("_".join(part.__name__ for part in parts))
 
@@ -128,7 +128,7 @@ def _compile_method(name: str, arguments: tuple[Any, ...]) -> Any:
 
 
 @functools.cache
-def _register_method(name: str) -> Callable[..., Any]:
+def _register_method(name: str) -> type:
     @lower_builtin((Composed, name), Composed, types.VarArg(types.Any))
     def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         method = _compile_method(name, signature.args)
@@ -139,7 +139,7 @@ def _register_method(name: str) -> Callable[..., Any]:
         key = (Composed, name)
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
-            composed, arguments = self.this, tuple(map(_widened, arguments))  # type: ignore[attr-defined]
+            composed, arguments = self.this, tuple(map(_widened, arguments))
             returned = _compile_method(name, (composed, *arguments)).signature.return_type
             return Signature(returned, arguments, recvr=composed)
 

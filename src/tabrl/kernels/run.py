@@ -13,6 +13,7 @@ from .parts import Counts, Floats, Part, per
 from .rng import STRIDE, mix
 
 NONE = -1  # no state (the episode is over), or no pair (the next action is not known)
+TINY = 1e-300  # stands in for μ when an Agent's user takes an action that μ never would
 EPISODE = np.dtype([("total", np.float64), ("length", np.int64)])
 
 
@@ -84,6 +85,10 @@ class Run(Part):
     def pair_at(self, state: int, k: int) -> int:
         """The state's k-th legal pair."""
         return self.first[state] + k
+
+    def allows(self, state: int, pair: int) -> bool:
+        """Whether the pair is legal now. Only an Agent's user can take back an action that was legal before."""
+        return True
 
     # tables.py: reading and writing values
 

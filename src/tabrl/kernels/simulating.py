@@ -59,18 +59,18 @@ def _compile(begin: Any, move: Any) -> Compiled:
 
     @numba.njit(types.int64(types.int64, types.int64), no_cfunc_wrapper=True)
     def advance(address: int, action: int) -> int:
-        rng, kept = generator_at(_word(address, STREAM, types.uint64)), _word(address, STATE, state)  # type: ignore[call-arg]
+        rng, kept = generator_at(_word(address, STREAM, types.uint64)), _word(address, STATE, state)
         if action == RESET:
             kept[0], row = begin(rng)
             return row
         kept[0], row, reward, terminated = move(kept[0], action, rng)
-        numbers = _word(address, 0, types.float64)  # type: ignore[call-arg]
+        numbers = _word(address, 0, types.float64)
         numbers[REWARD], numbers[REPORTED] = reward, row
         return NONE if terminated else row
 
     @numba.cfunc(types.int64(types.int64, types.int64))
     def simulate(address: int, action: int) -> int:
-        counter = _word(address, STREAM, types.uint64)  # type: ignore[call-arg]
+        counter = _word(address, STREAM, types.uint64)
         before = counter[0]
         try:
             return advance(address, action)

@@ -57,10 +57,10 @@ class Ranked(Greedy):
         return self.best[state], self.leader[state]
 
     def prefetch_row(self, state: int, first_pair: int) -> None:
-        prefetch(self.table, first_pair)  # type: ignore[call-arg]
-        prefetch(self.visits, first_pair)  # type: ignore[call-arg]
-        prefetch(self.runner_up, state)  # type: ignore[call-arg]
-        prefetch(self.first, state)  # type: ignore[call-arg]
+        prefetch(self.table, first_pair)
+        prefetch(self.visits, first_pair)
+        prefetch(self.runner_up, state)
+        prefetch(self.first, state)
 
     def rerank(self, state: int) -> None:
         self.best[state], self.runner_up[state], self.leader[state] = self.scan(state)
@@ -72,7 +72,7 @@ class Ranked(Greedy):
             self.best[state] = value
         elif old < best and value < best:
             self.runner_up[state] = value if value > runner_up else runner_up
-        elif leader < -2 and value < best:
+        elif leader < -2 and value < best and self.allows(state, entry):
             self.leader[state] = leader + 1
         elif value != old:
             self.rerank(state)

@@ -8,7 +8,7 @@ from typing import Any
 from .dice import Faces, roll
 from .parts import Floats, per
 from .rng import below, luck
-from .run import NONE, Run, Step
+from .run import NONE, TINY, Run, Step
 
 
 class QLearning(Run):
@@ -118,7 +118,7 @@ class StateValues(Run):
 
 class Ratios(Run):
     def ratio(self, state: int, pair: int) -> float:
-        return self.pi(state, pair) / self.mu(state, pair)
+        return self.pi(state, pair) / max(self.mu(state, pair), TINY)
 
 
 class CorrectedStateValues(StateValues, Ratios):

@@ -82,6 +82,8 @@ class Snapshot:
             return self._made[id(value)][1]
         if isinstance(value, dict):
             return self._dict(value)
+        if hasattr(value, "cache_info"):  # a function under `functools.cache`
+            return self._freeze(value.__wrapped__)
         if isinstance(value, functools.partial) or inspect.ismethod(value) or is_jitted(value):
             return self._bound(value)
         kept_class = isinstance(value, type) and issubclass(value, enum.Enum | tuple | BaseException)

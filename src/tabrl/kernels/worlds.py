@@ -36,7 +36,7 @@ class TableWorld(Loop):
             slot = self.first_slot[die]
             face = roll(self.dice, slot, self.first_slot[die + 1] - slot, self.world_bits())
         if self.stride:  # a large table misses the cache in several arrays, so let those misses overlap
-            prefetch(self.dice, 2 * face.lands * self.stride * self.width)  # type: ignore[call-arg]
+            prefetch(self.dice, 2 * face.lands * self.stride * self.width)
             self.prefetch_row(face.lands, face.lands * self.stride)
         return face.reward, self.enter(face.lands)
 
@@ -135,7 +135,7 @@ class SimulatorWorld(Loop):
 
     def ask(self, action: int) -> int:
         self.last_action = action
-        row = _call(self.simulate, self.memory, action)  # type: ignore[call-arg]
+        row = _call(self.simulate, self.memory, action)
         self.fault = row == RAISED
         return row
 

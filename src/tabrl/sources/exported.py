@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .simulator import Simulator
 
 
-class Exported(gymnasium.Env[int, int]):
+class Exported(gymnasium.Env[Any, Any]):
     """Observations and actions are positions in the source's `states` and `actions`.
 
     Gymnasium has no illegal actions, so one is replaced by the nearest legal action. `info` has the `action_mask` of

@@ -1,6 +1,7 @@
 """Gymnasium environments: compiled where the table can be trusted, and stepped from Python where not."""
 
 import copy
+import warnings
 from typing import Any
 
 import gymnasium
@@ -26,7 +27,9 @@ _COMPILED_IDS: dict[str, tuple[Any, Task]] = {}  # making an environment costs m
 
 def make(name: str) -> gymnasium.Env[Any, Any]:
     try:
-        return gymnasium.make(name)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*is out of date")  # the error that follows says the same
+            return gymnasium.make(name)
     except (gymnasium.error.Error, ImportError) as error:
         raise TabrlError(f"{error} (`tabrl list` shows tabrl's own tasks.)") from error
 
@@ -78,7 +81,7 @@ def _compiled(base: Any, name: str, limit: int | None) -> Task:
         return base.as_task(limit)
     if isinstance(base, toy_text.BlackjackEnv):
         return blackjack(sab=base.sab, natural=base.natural).task().renamed(name, limit)
-    grid = None
+    grid: Any = None
     if type(base) in _MOVES:
         grid = (*(base.shape if hasattr(base, "shape") else base.desc.shape), _MOVES[type(base)])
     return MDP(base.P, base.initial_state_distrib, limit, name=name, grid=grid).task()

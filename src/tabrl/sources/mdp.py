@@ -160,11 +160,12 @@ def _read_arrays(p: Any, r: Any, start: Any, terminal: Any, legal: Any) -> Table
         raise TabrlError(f"legal must have the shape {(n_states, n_actions)}, not {allowed.shape}.")
     states = Labels(range(n_states))
     layout = Layout.of_pairs(states, Labels(range(n_actions)), *np.nonzero(allowed))
-    columns = [(np.cumsum(allowed) - 1)[cell], probability, next_state, reward]
+    columns: list[Any] = [(np.cumsum(allowed) - 1)[cell], probability, next_state, reward]
     if not (kept := (allowed & ~ends[:, None]).ravel()[cell]).all():
         columns = [column[kept] for column in columns]
     if len(resting := np.flatnonzero(ends[layout.state])):  # a terminal state's own rows are never used
-        at, stays = np.searchsorted(columns[0], resting), (resting, 1.0, layout.state[resting], 0.0)
+        stays: list[Any] = [resting, 1.0, layout.state[resting], 0.0]
+        at = np.searchsorted(columns[0], resting)
         columns = [np.insert(column, at, added) for column, added in zip(columns, stays, strict=True)]
     return Table.checked(layout, *columns, ends[columns[2]], _distribution(start, states))  # type: ignore[call-arg]
 

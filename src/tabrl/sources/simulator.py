@@ -45,13 +45,11 @@ class Simulator(Source):
         if legal is not None:
             _check_signature("legal", legal, "row", "action")
         self.reset, self.step, self.observe, self.legal, self.name = reset, step, observe, legal, name
-        shaped = isinstance(n_states, tuple | list)
-        self.n_states: Any = (
-            tuple(checks.count("n_states", n) for n in n_states) if shaped else checks.count("n_states", n_states)
-        )  # type: ignore[union-attr]
+        shape = tuple(checks.count("n_states", n) for n in np.ravel(n_states).tolist())
+        self.n_states: Any = shape if np.ndim(n_states) else shape[0]
         self.n_actions = checks.count("n_actions", n_actions)
         self.max_steps = None if max_steps is None else checks.count("max_steps", max_steps)
-        check_size(math.prod(self.n_states) if shaped else self.n_states, self.n_actions)
+        check_size(math.prod(shape), self.n_actions)
 
     @property
     def states(self) -> list[Any]:
