@@ -72,7 +72,7 @@ def read_policy(path: storage.PathLike, layout: Layout | None = None) -> PolicyT
     roles = table.header.columns
     fetched = table.fetch([(at, "number" if role == "probability" else "text") for role, (at,) in roles.items()])
     columns = dict(zip(roles, fetched, strict=True))
-    filled = ~(columns["state"].blank() & columns["action"].blank())
+    filled = ~(columns["state"].blank & columns["action"].blank)
     if not filled.any():
         raise TabrlError(f"{table.name} has no rows below its header.")
     states = _labels(table, "state", columns["state"], filled, layout.states if layout else None)
@@ -92,7 +92,7 @@ def read_policy(path: storage.PathLike, layout: Layout | None = None) -> PolicyT
         if options and "probability" not in columns:
             raise table.error(row, f"state {states[row]!r} has a second action. Keep one, or add a probability column.")
         options[actions[row]] = float(shares[row])
-    if "learned_from" in columns and not (blank := columns["learned_from"].blank()).all():
+    if "learned_from" in columns and not (blank := columns["learned_from"].blank).all():
         row = int(np.argmin(blank))
         try:
             policy.training = Training.from_text(columns["learned_from"].cell(row))
@@ -102,7 +102,7 @@ def read_policy(path: storage.PathLike, layout: Layout | None = None) -> PolicyT
 
 
 def _labels(table: Table, role: str, column: Column, filled: Any, known: Labels | None) -> list[Any]:
-    table.require(~(column.blank() & filled), role, column, "")
+    table.require(~(column.blank & filled), role, column, "")
 
     def meaning(cell: str) -> Any:
         readings = _parsed(cell), str(tidy(cell))

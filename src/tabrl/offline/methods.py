@@ -93,7 +93,8 @@ class Evaluation:
     @cached_property
     def _bounds(self) -> Bounds:
         if not self._bounded:
-            return Bounds(*[(-math.inf, math.inf)] * 3)
+            anything = -math.inf, math.inf
+            return Bounds(anything, anything, anything)
         return weighted_bounds(self.weights, self.confidence, self.observed, self.possible)
 
     @cached_property

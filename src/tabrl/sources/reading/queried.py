@@ -19,7 +19,6 @@ SAMPLE_ROWS = 1000
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "enable_external_file_cache": False,
-    "memory_limit": "1GB",
     "temp_directory": "",
 }
 

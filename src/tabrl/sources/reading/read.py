@@ -95,7 +95,7 @@ def read_log(
         roles.pop("time", None)  # it may count the steps within each episode
     columns = _fetch(table, roles)
     notes = ["columns: " + ", ".join(_described(role, found) for role, found in columns.items())]
-    filled = ~np.logical_and.reduce([column.blank() for found in columns.values() for column in found])
+    filled = ~np.logical_and.reduce([column.blank for found in columns.values() for column in found])
     if not filled.any():
         raise TabrlError(f"{table.name} has no rows below its header.")
     if not filled.all():
@@ -113,7 +113,7 @@ def read_log(
     if (steps.action < 0).any():
         row = steps.origin[np.argmax(steps.action < 0)]
         for column in columns["action"]:
-            table.require(~(column.blank() & _only(row, len(filled))), "action", column, "")
+            table.require(~(column.blank & _only(row, len(filled))), "action", column, "")
     rewards = _rewards(table, columns["reward"][0], steps, notes)
     chances = _probabilities(table, columns["probability"][0], steps) if "probability" in columns else None
     del columns
@@ -163,7 +163,7 @@ def _rows(
 ) -> tuple[Labels, Labels, Rows]:
     for role in ("state", "episode"):
         for column in columns.get(role, ()):
-            table.require(~(column.blank() & filled), role, column, "")
+            table.require(~(column.blank & filled), role, column, "")
     states, (state, *next_state) = shared_labels(_states(table, columns, len(filled), bins, exact, notes))
     parts = [labels.read_labels(column) for column in columns["action"]]
     for column, part in zip(columns["action"], parts, strict=True):

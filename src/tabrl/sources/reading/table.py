@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -40,6 +41,7 @@ class Column:
         """Every cell as `dtype`, with `meaning` asked about the odd ones."""
         return self.merged(self.plain.astype(dtype, copy=False), self.odd.apply(meaning, dtype))
 
+    @cached_property
     def blank(self) -> NDArray[np.bool_]:
         return self.merged(np.zeros(len(self.plain), bool), self.odd.apply(is_blank, bool))
 
