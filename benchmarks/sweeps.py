@@ -21,22 +21,22 @@ def settings(n_alphas=10):
     return tabrl.grid(tabrl.QLearning, alpha=np.linspace(0.1, 0.9, n_alphas), epsilon=np.linspace(0.05, 0.15, 10))
 
 
-def speed(work):
+def speed(call, task, each, **options):
+    """Million steps per second, from call to return, over a call for `each` algorithm or list of them."""
     began = time.perf_counter()
-    steps = np.sum(work().steps)
+    steps = sum(np.sum(call(task, one, seed=0, progress=False, **options).steps) for one in each)
     return steps / (time.perf_counter() - began) / 1e6
 
 
 def speeds(task, cores):
-    """Million steps per second per core, from call to return. The long run has the middle setting."""
-    middle = tabrl.QLearning(alpha=0.5, epsilon=0.1)
-    tabrl.sweep(task, settings()[:2], episodes=1, runs=2)  # compiles, and imports
-
-    def swept(workers):
-        return tabrl.sweep(task, settings(), episodes=EPISODES, runs=RUNS, seed=0, workers=workers, progress=False)
-
-    long_run = np.median([speed(lambda: tabrl.train(task, middle, steps=LONG_RUN, progress=False)) for _ in range(3)])
-    return long_run, [speed(lambda workers=workers: swept(workers)) / workers for workers in cores]
+    """Per core: one long run of the middle setting, the short runs by `train` alone, and the sweeps."""
+    middle, short = tabrl.QLearning(alpha=0.5, epsilon=0.1), {"episodes": EPISODES, "runs": RUNS}
+    tabrl.sweep(task, middle, episodes=1, runs=2)  # compiles, and imports
+    return [
+        speed(tabrl.train, task, [middle] * 3, steps=LONG_RUN),
+        speed(tabrl.train, task, settings(), workers=1, **short),
+        *(speed(tabrl.sweep, task, [settings()], workers=workers, **short) / workers for workers in cores),
+    ]
 
 
 def peak_megabytes(n_alphas, runs):
@@ -63,11 +63,15 @@ def main():
 
     cores = sorted({1, cpu_count()})
     print(f"Million steps per second per core: 100 settings × {RUNS:,} runs × {EPISODES} episodes of Q-learning\n")
-    print("| Task | One long run |", " | ".join(f"Sweep, workers={workers}" for workers in cores), "|")
-    print("|---" * (2 + len(cores)) + "|")
+    print(
+        "| Task | One long run | Short runs, by train |",
+        " | ".join(f"Sweep, workers={workers}" for workers in cores),
+        "|",
+    )
+    print("|---" * (3 + len(cores)) + "|")
     for task in TASKS:
-        long_run, swept = speeds(task, cores)
-        print(f"| {task} | {long_run:.0f} |", " | ".join(f"{one:.0f} ({one / long_run:.2f}x)" for one in swept), "|")
+        long_run, *short = speeds(task, cores)
+        print(f"| {task} | {long_run:.0f} |", " | ".join(f"{one:.0f} ({one / long_run:.2f}x)" for one in short), "|")
     if not arguments.no_memory:
         print(f"\n| Settings × runs, on {TASKS[-1]} | Peak memory |\n|---|---|")
         for n_alphas, runs in ((10, RUNS), (100, RUNS), (10, 10 * RUNS)):

@@ -73,7 +73,7 @@ def _measure(plan: Plan, batch: Batch, watch: Watch) -> Outcome:
     for stop in meter.stops:
         for goal in [*range(spent + stretch, stop, stretch), stop]:
             while runs.spent().min() < goal:
-                _advance(runs, goal, pause)
+                _advance(runs, goal, pause, watch.stop)
                 watch.check()
                 watch.under_way[batch.row, batch.first] = runs.spent().sum() / meter.stops[-1]
                 # A run that has diverged may take the longest episodes allowed, so it is not left to finish.
@@ -92,11 +92,12 @@ def _measure(plan: Plan, batch: Batch, watch: Watch) -> Outcome:
         )
 
 
-def _advance(runs: Runs, goal: int, most_steps: int) -> None:
+def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> None:
     runs.allow(goal)
     records = runs.machine.records
     runs.machine.set({"step_budget": np.minimum(records["step_budget"], records["steps"] + most_steps)})
-    runs.advance()
+    # Only the main thread sees Ctrl-C for itself.
+    runs.advance(stop=None if threading.current_thread() is threading.main_thread() else stop)
 
 
 def _refusal(batch: Batch, runs: Runs) -> Outcome | None:
