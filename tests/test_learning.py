@@ -1,6 +1,7 @@
 """`train` and `predict`: budgets, seeds, runs, resumption, and known ways to get the values wrong."""
 
 import _thread
+import contextlib
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -171,8 +172,20 @@ def test_values_that_blow_up_are_an_error_that_names_the_cause():
     with pytest.raises(tabrl.DivergedError, match="accumulating"):
         cliff("accumulating")
     assert np.abs(cliff("dutch").q).max() < 2000
+    offline = tabrl.TD(alpha=0.5, lam=0.9, view="offline")  # no walk is worth more than 1, and this stays finite
+    with pytest.raises(tabrl.DivergedError, match="offline"):
+        tabrl.predict(tabrl.envs.random_walk(19), "uniform", offline, gamma=1, episodes=10, seed=0)
     with pytest.raises(tabrl.DivergedError, match="too large"):
         tabrl.train(tabrl.MDP([[[(1, 0, 1e308, False)]]]), Q, steps=1000)
+
+
+def test_a_blow_up_that_partly_died_down_is_still_an_error():
+    algorithm, kept = tabrl.Sarsa(alpha=0.5, epsilon=0.1, lam=0.9, trace="accumulating"), []
+    for seed in range(60):
+        with contextlib.suppress(tabrl.DivergedError):
+            kept.append(tabrl.train("CliffWalking-v1", algorithm, gamma=1, episodes=500, seed=seed))
+    assert 20 < len(kept) < 60
+    assert all(result.q.min() > 10 * result.returns.min() for result in kept)
 
 
 def test_off_policy_prediction_finds_the_exact_values():

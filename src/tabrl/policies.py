@@ -67,11 +67,44 @@ def on_task(policy: Any, layout: Layout, needed: NDArray[np.bool_] | None = None
     uniform = 1 / layout.counts[layout.state]
     if isinstance(policy, str) and policy == "uniform":
         return Policy(layout, uniform, np.zeros(len(layout.states)), None)
+    _check_fit(policy, layout, name)
     placed = _place(policy, layout, needed, name)
     if placed.stray:
         raise TabrlError(f"The {name} takes an action that is not legal: {placed.stray}.")
     complete = np.abs(layout.reduce(np.add, placed.probability) - 1) < TOLERANCE
     return Policy(layout, np.where(complete[layout.state], placed.probability, uniform), placed.outside, None)
+
+
+def _check_fit(policy: Any, layout: Layout, name: str) -> None:
+    """A log shows part of a task, so a policy may know more than it does. On a task, that is a policy for another."""
+    states, actions = layout.states.numbers, layout.actions.numbers
+    if isinstance(policy, HasPolicy):
+        own = policy.pair_probabilities()[0]
+        if (foreign := (layout.states.find_all(own.states) < 0) & (own.counts > 0)).any():
+            raise TabrlError(
+                f"The {name} is for another task: here there is no state {own.states[np.argmax(foreign)]!r}."
+            )
+    elif isinstance(policy, np.ndarray | list | tuple) and states is not None and actions is not None:
+        array, shape = _as_array(policy, name), (int(states.max()) + 1, int(actions.max()) + 1)
+        if array.shape not in (shape, shape[:1]):
+            raise TabrlError(_wrong_shape(name, array, states, actions))
+        if array.ndim == 1 and states.min() >= 0 and (unknown := ~np.isin(array[states], [*actions, -1])).any():
+            state = states[np.argmax(unknown)]
+            raise TabrlError(f"The {name} takes an action that does not exist: state {state}, action {array[state]:g}.")
+
+
+def _as_array(policy: Any, name: str) -> NDArray[np.float64]:
+    try:
+        return np.asarray(policy, float)
+    except (TypeError, ValueError):
+        raise TabrlError(f"The {name} is not an array of numbers. For labelled actions, give a dict.") from None
+
+
+def _wrong_shape(name: str, array: NDArray[Any], states: NDArray[Any], actions: NDArray[Any]) -> str:
+    return (
+        f"The {name} has the shape {array.shape}. Give {states.max() + 1} actions, one for each state, or a "
+        f"({states.max() + 1}, {actions.max() + 1}) array of probabilities."
+    )
 
 
 def on_log(policy: Any, layout: Layout, actions: Iterable[Any] | None = None, name: str = "policy") -> Policy:
@@ -169,10 +202,7 @@ def _from_answers(answers: Iterable[tuple[int, Any]], layout: Layout, name: str)
 
 
 def _from_array(policy: Any, layout: Layout, needed: NDArray[np.bool_], name: str) -> _Entries:
-    try:
-        array = np.asarray(policy, float)
-    except (TypeError, ValueError):
-        raise TabrlError(f"The {name} is not an array of numbers. For labelled actions, give a dict.") from None
+    array = _as_array(policy, name)
     states, actions = layout.states.numbers, layout.actions.numbers
     if states is None or actions is None or states.min() < 0:
         raise TabrlError(
@@ -181,10 +211,7 @@ def _from_array(policy: Any, layout: Layout, needed: NDArray[np.bool_], name: st
         )
     rows = np.flatnonzero((layout.counts > 0) & (states < (len(array) if array.ndim else 0)))
     if array.ndim not in (1, 2) or states[needed].max(initial=-1) >= len(array):
-        raise TabrlError(
-            f"The {name} has the shape {array.shape}. Give {states.max() + 1} actions, one for each state, or a "
-            f"({states.max() + 1}, {actions.max() + 1}) array of probabilities."
-        )
+        raise TabrlError(_wrong_shape(name, array, states, actions))
     array = array[states[rows]]
     if array.ndim == 2:
         at, column = np.nonzero(array)

@@ -45,8 +45,14 @@ def read(job: Job, machine: Machine) -> Arrays:
 
 def diverged(job: Job, machine: Machine) -> NDArray[np.bool_]:
     """Which runs have a value far outside what their rewards, γ and `initial` allow."""
-    largest = _largest(machine)
-    return ~(np.isfinite(largest) & (largest <= _allowed(job, machine)))
+    table, (lowest, highest) = machine.own["table"], _allowed(job, machine)
+    low, high = table.min(axis=1, initial=0), table.max(axis=1, initial=0)
+    if "peak" in machine.composition.scalars:
+        # A blow-up swings both ways. Learning then mends the values that are too high, and never revisits the others.
+        tighter = np.minimum(-lowest, highest)
+        swung = (machine.records["peak"] > highest) | (machine.records["trough"] < lowest)
+        lowest, highest = np.where(swung, -tighter, lowest), np.where(swung, tighter, highest)
+    return ~(np.isfinite(low) & np.isfinite(high) & (low >= lowest) & (high <= highest))
 
 
 def check(job: Job, machine: Machine) -> None:
@@ -54,9 +60,10 @@ def check(job: Job, machine: Machine) -> None:
     if job.gamma == "average":
         job.task.check_endless(bool((records["episodes"] > records["truncations"]).any()))
     if (bad := diverged(job, machine)).any():
+        size = np.abs(machine.own["table"][np.argmax(bad)]).max()
         runs = f" in {bad.sum():,} of {len(bad):,} runs" * (len(bad) > 1)
         raise DivergedError(
-            f"The values diverged{runs}: one reached {_largest(machine)[bad][0]:.3g}, far outside what the rewards "
+            f"The values diverged{runs}: one reached a size of {size:.3g}, far outside what the rewards "
             f"allow. {_likely_cause(job)}"
         )
     if job.entries == "qv" and _is_sample_mean(job.algorithm.alpha):
@@ -72,26 +79,24 @@ def _is_sample_mean(alpha: Any) -> bool:
     return isinstance(alpha, Inverse) and alpha.power == 1
 
 
-def _largest(machine: Machine) -> NDArray[np.float64]:
-    table = machine.own["table"]
-    return np.maximum(table.max(axis=1, initial=0), -table.min(axis=1, initial=0))
-
-
-def _allowed(job: Job, machine: Machine) -> Any:
+def _allowed(job: Job, machine: Machine) -> tuple[Any, Any]:
+    """Each run's bounds, with a wide margin."""
     algorithm, records = job.algorithm, machine.records
     importance = getattr(algorithm, "importance", None)
-    if (isinstance(algorithm, MonteCarlo) and importance != "weighted") or (
-        importance == "ordinary" and job.off_policy
-    ):
-        return np.inf  # a weighted return may be anything
+    if importance != "weighted" if isinstance(algorithm, MonteCarlo) else importance == "ordinary" and job.off_policy:
+        return -np.inf, np.inf  # a return times its ratios may be anything
     # A value adds up the rewards of one episode, or of several if each was cut and leans on the next.
     stretch = np.maximum(records["longest"], records["steps"] - records["began"]) + records["truncated_steps"]
     horizon = (stretch + len(job.task.layout.states)) * (1.0 + getattr(algorithm, "planning", 0))
-    if isinstance(job.gamma, float) and job.gamma < 1:
-        horizon = np.minimum(horizon, 1 / (1 - job.gamma))
-    reward = records["largest_reward"] + getattr(algorithm, "bonus", 0) * np.sqrt(records["steps"])
+    bonus = getattr(algorithm, "bonus", 0) * np.sqrt(records["steps"])
+    gain, loss = records["largest_gain"] + bonus, records["largest_loss"]
     with np.errstate(over="ignore"):
-        return 10 * reward * horizon + 100 * (abs(algorithm.initial) + reward + records["largest_last_reward"])
+        if isinstance(job.gamma, str):  # rewards count from their average
+            gain = loss = gain + loss
+        elif job.gamma < 1:
+            horizon = np.minimum(horizon, 1 / (1 - job.gamma))
+        margin = 20 * (abs(algorithm.initial) + records["largest_reward"])
+        return -10 * loss * horizon - margin, 10 * gain * horizon + margin
 
 
 def _likely_cause(job: Job) -> str:

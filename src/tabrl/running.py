@@ -59,7 +59,7 @@ class Runs:
             )
         self.machine.restore(result.memory)
         values = self.job.recipe.values
-        for name in ("largest_reward", "largest_last_reward"):
+        for name in ("largest_gain", "largest_loss", "largest_reward"):
             values = values | {name: np.maximum(values.get(name, 0), result.memory[name])}
         self.machine.set(values)
         self._bookmarks = dict(enumerate(result.memory["bookmark"])) if "bookmark" in result.memory else {}

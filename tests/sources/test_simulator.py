@@ -51,7 +51,7 @@ def everyday_step(state, action, rng):
     extras = (
         GRID[action][3] + MOVES.get(7, (5, 5))[0] + NEIGHBOUR.double(NEIGHBOUR.RATE) + math.floor(np.clip(9.5, 0, 2))
     )
-    return 0, SHOP.charge(taxed(PRICES[action])) + blocked + extras + sum([p for p in PRICES]), True  # noqa: C416
+    return 0, SHOP.charge(taxed(PRICES[action])) + float(blocked) + extras + sum([p for p in PRICES]), True  # noqa: C416
 
 
 def rewards(step, n_actions=3, compiled=True):

@@ -1,6 +1,5 @@
 """`tabrl evaluate`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -8,7 +7,7 @@ import typer
 import tabrl
 
 from .log_options import LogOptions
-from .options import POLICY_HELP, Gamma, Json, SourceArgument, is_table, policy_named, value, values
+from .options import POLICY_HELP, Gamma, Json, SourceArgument, policy_named, value, values
 from .output import print_json
 
 _METHOD_HELP = "For a log: is, wis, pdis, wpdis, dr, wdr, model or all. Otherwise: exact or rollouts."
@@ -45,10 +44,10 @@ def evaluate(
     }
     estimate = tabrl.evaluate(
         opened,
-        _policy(policy, opened),
+        policy_named(policy, opened),
         gamma=value("gamma", gamma),
         method=method,
-        behavior=_policy(behavior, opened),
+        behavior=policy_named(behavior, opened),
         confidence=confidence,
         seed=seed,
         **{name: setting for name, setting in options.items() if setting is not None and setting is not False},
@@ -57,14 +56,6 @@ def evaluate(
         print_json(estimate.to_dict())
     else:
         print(*([opened] if isinstance(opened, tabrl.Log) else []), estimate, sep="\n")
-
-
-def _policy(text: str | None, opened: Any) -> Any:
-    if text is not None and isinstance(opened, tabrl.Log) and is_table(Path(text)):
-        from ..policy_table import read_policy
-
-        return read_policy(text, opened.layout)
-    return policy_named(text)
 
 
 def _actions(texts: list[str], opened: Any) -> list[Any]:

@@ -47,7 +47,7 @@ def predict(
 
     def learn(opened: Any, algorithm: Any, **keywords: Any) -> Any:
         default = None if isinstance(opened, tabrl.Log) else "uniform"
-        return tabrl.predict(opened, policy_named(policy or default), algorithm, **keywords)
+        return tabrl.predict(opened, policy_named(policy or default, opened), algorithm, **keywords)
 
     _learn(learn, "td", source, results, rule, budget, log)
 
@@ -63,7 +63,7 @@ def _learn(
 ) -> None:
     from ..opening import open_task
 
-    keywords = budget.keywords() | {"gamma": value("gamma", results.gamma), "behavior": policy_named(results.behavior)}
+    keywords = budget.keywords() | {"gamma": value("gamma", results.gamma)}
     algorithm = rule.one("batch" if rule.min_count or rule.safe is not None else usual)
     output.check_outputs(source, results.out, results.plot)
     output.check_out(results.out, keywords.get("runs"))
@@ -71,6 +71,7 @@ def _learn(
         tabrl.plots.check_picture(results.plot)
     opened = log.open(source)
     opened = opened if isinstance(opened, tabrl.Log) else open_task(opened)
+    keywords["behavior"] = policy_named(results.behavior, opened)
     try:
         result = learn(opened, algorithm, resume=results.resume and tabrl.load(results.resume), **keywords)
     except BaseException as error:

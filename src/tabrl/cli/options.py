@@ -140,7 +140,8 @@ def _call_or_literal(node: Any) -> Any:
     return getattr(tabrl, node.func.id)(*map(_call_or_literal, node.args), **keywords)  # type: ignore[attr-defined]
 
 
-def policy_named(text: str | None) -> Any:
+def policy_named(text: str | None, opened: Any = None) -> Any:
+    """The labels in a table are read as the `opened` source spells them."""
     if text is None or text == "uniform":
         return text
     if not Path(text).is_file():
@@ -148,7 +149,7 @@ def policy_named(text: str | None) -> Any:
     if is_table(Path(text)):
         from ..policy_table import read_policy
 
-        return read_policy(text)
+        return read_policy(text, getattr(opened, "layout", None))
     saved = tabrl.load(text)
     return saved.result() if isinstance(saved, tabrl.Agent) else saved
 

@@ -14,15 +14,15 @@ class Loop(Run):
     truncations: int
     truncated_steps: int
     longest: int
-    largest_reward: float  # in size, of the steps that did not terminate
-    largest_last_reward: float  # and of those that did
+    largest_gain: float  # the most that a step paid without terminating
+    largest_loss: float  # and the most that one cost
+    largest_reward: float  # in size, of any step
 
     def measure(self, reward: float, next_state: int) -> None:
         """For a world whose rewards are not known beforehand."""
-        if next_state == NONE:
-            self.largest_last_reward = max(self.largest_last_reward, abs(reward))
-        else:
-            self.largest_reward = max(self.largest_reward, abs(reward))
+        self.largest_reward = max(self.largest_reward, abs(reward))
+        if next_state != NONE:
+            self.largest_gain, self.largest_loss = max(self.largest_gain, reward), max(self.largest_loss, -reward)
 
     def finished(self) -> bool:
         return self.steps >= self.step_budget or self.episodes >= self.episode_budget

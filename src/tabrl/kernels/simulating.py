@@ -116,7 +116,7 @@ def _one_line(error: Exception) -> str:
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]
     what = " ".join(lines[:2] if lines and lines[0].endswith(":") else lines[:1]) or type(error).__name__
     what = re.sub(
-        r"Module\(<module '(\w+)'>\)",
+        r"Module\(<module '([\w.]+)'.*?>\)",
         r"\1",
         re.sub(r"No implementation of function .* signature: >>>", "no compiled", what),
     )

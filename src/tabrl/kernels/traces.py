@@ -22,6 +22,8 @@ class Traces(Run):
     decay: float = 1.0
     errors: float
     last_beyond: float
+    peak: float  # the highest and lowest values read, which show a blow-up that has partly died down
+    trough: float
     trace: Floats = per("entry")
     paid: Floats = per("entry")
     live: Positions = per("entry", width=2)  # the entries whose trace is not 0, with room for `mark` to write ahead
@@ -47,6 +49,10 @@ class Traces(Run):
         self.mark(step.state, entry, alpha)
         self.errors += (error + moved) * self.decay
         self.last_beyond = beyond
+        self.peak, self.trough = (
+            beyond if beyond > self.peak else self.peak,
+            beyond if beyond < self.trough else self.trough,
+        )
 
     def mark(self, state: int, entry: int, alpha: float) -> None:
         old = self.trace[entry]

@@ -264,6 +264,11 @@ def _contains(mapping: Any, label: Any) -> Any:
     return lambda mapping, label: find(label) >= 0
 
 
+@overload(float, strict=False)
+def _float_of_a_flag(flag: Any) -> Any:
+    return (lambda flag: 1.0 if flag else 0.0) if isinstance(flag, types.Boolean) else None
+
+
 @overload(len, strict=False)
 def _length(mapping: Any) -> Any:
     size = None if (items := _items_of(mapping)) is None else len(items)

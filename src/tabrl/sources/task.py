@@ -105,8 +105,8 @@ def usual_steps(layout: Layout) -> int:
 
 def reward_sizes(reward: NDArray[np.float64], terminated: NDArray[np.bool_]) -> dict[str, float]:
     """For a world whose rewards are all known beforehand."""
-    size = np.abs(reward)
     return {
-        "largest_reward": size.max(where=~terminated, initial=0),
-        "largest_last_reward": size.max(where=terminated, initial=0),
+        "largest_gain": reward.max(where=~terminated, initial=0),
+        "largest_loss": -reward.min(where=~terminated, initial=0),
+        "largest_reward": np.abs(reward).max(),
     }
