@@ -79,7 +79,7 @@ class Job:
         first = self.task.first
         n_states, n_pairs = len(first) - 1, int(first[-1])
         entry = n_pairs * ("q" in self.entries) + n_states * ("v" in self.entries)
-        return {"state": n_states, "pair": n_pairs, "entry": entry, "action": self.task.widest, "word": self.task.words}
+        return {"state": n_states, "pair": n_pairs, "entry": entry, "word": self.task.words}
 
 
 def control(task: Task, algorithm: Any, gamma: float | str, budget: Budget, max_steps: Any = None) -> Job:

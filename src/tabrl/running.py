@@ -118,7 +118,7 @@ class Runs:
 
     def _work(self, kernel: Any, runs: range, stop: threading.Event) -> None:
         machine, desk = self.machine, Desk(self.machine, runs)
-        quota = 1 + 2**22 // (self.sizes["action"] * cost(self.job.algorithm) + 32)
+        quota = 1 + 2**22 // (len(self.job.task.layout.actions) * cost(self.job.algorithm) + 32)
         desk.seat(runs.start)
         try:
             while not stop.is_set():

@@ -36,6 +36,18 @@ def test_control(kind, credit, seed, alpha, epsilon, gamma, initial, importance,
     assert_table(tabrl.train(seen.log, algorithm, gamma=gamma, passes=2), twin.table)
 
 
+@pytest.mark.parametrize("credit", ["one step", "backward"])
+@examples
+@given(
+    seeds, alphas, st.sampled_from([0.002, 0.5, tabrl.Inverse(0.5), tabrl.Inverse(per="episode")]), initials, st.data()
+)
+def test_softmax(credit, seed, alpha, temperature, initial, data):
+    options = data.draw(CREDITS[credit]) | {"importance": "tree", "explore": tabrl.Softmax(temperature)}
+    algorithm, seen = tabrl.ExpectedSarsa(alpha=alpha, initial=initial, **options), Experience(seed)
+    twin = rules.TemporalDifference(algorithm, seen.legal, 0.9).learn(seen.episodes * 2)
+    assert_table(tabrl.train(seen.log, algorithm, gamma=0.9, passes=2), twin.table)
+
+
 @pytest.mark.parametrize("credit", CREDITS)
 @pytest.mark.parametrize("importance", [None, "v-trace", "per-decision"])
 @examples

@@ -1,5 +1,6 @@
 """Every update rule in plain, slow Python, straight from its equations. Tables are dicts and traces are dense."""
 
+import math
 from collections import Counter, defaultdict
 from fractions import Fraction
 from typing import NamedTuple
@@ -62,6 +63,10 @@ class Learner:
     def pi(self, state, action):
         if self.policy is not None:
             return self.policy[state][action]
+        if self.algorithm.explore is not None:
+            temperature = rate(self.algorithm.explore.temperature, self.state_visits[state] + 1, 0, self.episodes + 1)
+            weights = {a: math.exp((self.table[state, a] - self.best(state)) / temperature) for a in self.legal[state]}
+            return weights[action] / sum(weights.values())
         epsilon = rate(self.algorithm.epsilon, self.state_visits[state] + 1, self.steps + 1, self.episodes + 1)
         return epsilon / len(self.legal[state]) + (1 - epsilon) * self.greedy(state, action)
 

@@ -101,4 +101,6 @@ def observe(run: Any, state: int, action: int, reward: float, next_state: int, t
 
 
 def rerank(run: Any, state: int) -> None:
+    """The state's legal actions have changed."""
     run.rerank(state)
+    run.row_changed(state)

@@ -8,6 +8,7 @@ from .dice import Faces, roll
 from .parts import Counts, Floats, per
 from .rng import below, luck, uniform
 from .run import Run
+from .tables import rank_in
 
 
 class EpsilonGreedy(Run):
@@ -42,42 +43,57 @@ class ExploringStarts(EpsilonGreedy):
 
 
 class Weighted(Run):
-    """A policy that chooses in proportion to one weight for each action."""
+    """A policy that chooses in proportion to one weight for each pair."""
 
-    weights: Floats = per("action")
+    weights: Floats = per("pair")
 
     def weigh(self, state: int) -> float:
-        """Fill `weights` for the state's row, and give their sum."""
+        """Bring the row's `weights` up to date, and give their sum."""
         raise NotImplementedError
 
     def choose(self, state: int) -> int:
-        left, k = uniform(self.acting_bits()) * self.weigh(state), 0
+        return self.draw(state)
+
+    def draw(self, state: int) -> int:
+        point, passed, k = uniform(self.acting_bits()) * self.weigh(state), 0.0, 0
         for other in range(self.row_size(state) - 1):
-            left -= self.weights[other]
-            k += left >= 0
+            passed += self.weights[self.pair_at(state, other)]
+            k += passed <= point
         return self.pair_at(state, k)
 
     def pi(self, state: int, pair: int) -> float:
-        total, weight = self.weigh(state), 0.0
-        for k in range(self.row_size(state)):
-            weight += self.weights[k] * (self.pair_at(state, k) == pair)
-        return weight / total
+        total = self.weigh(state)
+        return self.weights[pair] / total
 
     def expected(self, state: int) -> float:
         total, value = self.weigh(state), 0.0
         for k in range(self.row_size(state)):
-            value += self.weights[k] * self.value(self.pair_at(state, k))
+            value += self.weights[self.pair_at(state, k)] * self.value(self.pair_at(state, k))
         return value / total
 
 
 class Softmax(Weighted):
-    """π ∝ exp(Q / temperature)."""
+    """π ∝ exp(Q / temperature). Weights are kept, so that a step at a steady temperature takes one `exp`."""
+
+    level: Floats = per("state")  # the value whose weight is 1: near the row's best, so that nothing overflows
+    coldness: Floats = per("state")  # 1 / the temperature at which the row was weighed, or 0 if it must be again
+
+    def entry_changed(self, state: int, entry: int) -> None:
+        self.weights[entry] = math.exp((self.value(entry) - self.level[state]) * self.coldness[state])
+
+    def row_changed(self, state: int) -> None:
+        self.coldness[state] = 0.0
 
     def weigh(self, state: int) -> float:
         best, coldness, total = self.rank(state)[0], 1 / self.exploration_at(state), 0.0
+        if coldness != self.coldness[state] or abs(best - self.level[state]) * coldness > 100:
+            self.level[state], self.coldness[state] = best, coldness
+            for k in range(self.row_size(state)):
+                self.entry_changed(state, self.pair_at(state, k))
+            if self.is_moving(state):
+                self.row_changed(state)
         for k in range(self.row_size(state)):
-            self.weights[k] = math.exp((self.value(self.pair_at(state, k)) - best) * coldness)
-            total += self.weights[k]
+            total += self.weights[self.pair_at(state, k)]
         return total
 
 
@@ -85,22 +101,44 @@ class UpperConfidence(Weighted):
     """The largest Q + c √(ln t / N), at the state's t-th visit. Untried actions come first (Sutton and Barto, 2.7)."""
 
     taken: Counts = per("pair")
+    narrowness: Floats = per("pair")  # √(1 / N)
+    times: Counts = per("state", fill=1)
+    doubt: Floats = per("state")  # √(ln t)
 
-    def count_choice(self, pair: int) -> None:
+    def count_choice(self, state: int, pair: int) -> None:
         self.taken[pair] += 1
+        self.times[state] += 1
+        self.narrowness[pair], self.doubt[state] = (
+            math.sqrt(1 / self.taken[pair]),
+            math.sqrt(math.log(self.times[state])),
+        )
 
-    def weigh(self, state: int) -> float:
-        visit = 1
-        for k in range(self.row_size(state)):
-            visit += self.taken[self.pair_at(state, k)]
-        c, log_visit, top, total = self.exploration_at(state), math.log(visit), -np.inf, 0.0
+    def highest(self, state: int) -> tuple[float, float, int]:
+        """Put the bounds in `weights`. Gives the highest, the next highest, and a pair that has the highest."""
+        reach, top, second, leader = (
+            self.exploration_at(state) * self.doubt[state],
+            -np.inf,
+            -np.inf,
+            self.pair_at(state, 0),
+        )
         for k in range(self.row_size(state)):
             pair = self.pair_at(state, k)
-            bound = self.value(pair) + c * math.sqrt(log_visit / self.taken[pair]) if self.taken[pair] else np.inf
-            self.weights[k], top = bound, bound if bound > top else top
+            self.weights[pair] = bound = (
+                self.value(pair) + reach * self.narrowness[pair] if self.taken[pair] else np.inf
+            )
+            top, second, leader = rank_in(top, second, leader, bound, pair)
+        return top, second, leader
+
+    def choose(self, state: int) -> int:
+        top, second, leader = self.highest(state)
+        return leader if top > second else self.draw(state)
+
+    def weigh(self, state: int) -> float:
+        top, total = self.highest(state)[0], 0.0
         for k in range(self.row_size(state)):
-            self.weights[k] = self.weights[k] == top
-            total += self.weights[k]
+            pair = self.pair_at(state, k)
+            self.weights[pair] = self.weights[pair] == top
+            total += self.weights[pair]
         return total
 
 

@@ -65,6 +65,9 @@ class MonteCarlo(Run):
     def settle_states(self) -> None:
         pass
 
+    def is_off_policy(self) -> bool:
+        return False
+
 
 class WithStateValues(MonteCarlo):
     """Prediction learns V beside Q. The table holds the pairs, then the states."""
@@ -74,7 +77,8 @@ class WithStateValues(MonteCarlo):
 
     def settle_states(self) -> None:
         cut = self.state != NONE
-        self.look_back(self.table[self.n_pairs + self.state] if cut else 0.0, True)
+        if cut or self.is_off_policy():  # otherwise V's returns are the ones just found for Q
+            self.look_back(self.table[self.n_pairs + self.state] if cut else 0.0, True)
         guessed = 0.0
         for t in range(self.noted):
             note = self.notes[t]
@@ -104,6 +108,9 @@ class ImportanceSampling(MonteCarlo, Ratios):
 
     def note_ratio(self, note: Any, ratio: float) -> None:
         note.ratio = ratio
+
+    def is_off_policy(self) -> bool:
+        return True
 
     def look_back(self, tail: float, of_states: bool) -> None:
         weight, exponent = 1.0, 0

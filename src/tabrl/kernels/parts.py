@@ -41,7 +41,7 @@ class Own:
 
 
 def per(size: str, fill: float | str = 0, width: int = 1) -> Any:
-    """An array with `width` items for each "state", "pair", "entry" or "action". A text `fill` names a value given."""
+    """An array with `width` items for each "state", "pair", "entry" or "word". A text `fill` names a value given."""
     return Own(size, fill, width)
 
 

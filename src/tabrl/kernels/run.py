@@ -114,6 +114,10 @@ class Run(Part):
     def dropped(self, state: int) -> None:
         """Called when one of the row's entries loses its trace."""
 
+    def is_moving(self, state: int) -> bool:
+        """Whether a trace changes the row on every step."""
+        return False
+
     def greedy(self, state: int, bits: Any) -> int:
         raise NotImplementedError
 
@@ -147,7 +151,13 @@ class Run(Part):
         """Σ π Q."""
         raise NotImplementedError
 
-    def count_choice(self, pair: int) -> None:
+    def count_choice(self, state: int, pair: int) -> None:
+        pass
+
+    def entry_changed(self, state: int, entry: int) -> None:
+        pass
+
+    def row_changed(self, state: int) -> None:
         pass
 
     # targets.py: what a step says about a value
@@ -199,7 +209,7 @@ class Run(Part):
         self.steps += 1
         self.total += reward
         self.count_visit(state)
-        self.count_choice(pair)
+        self.count_choice(state, pair)
 
     def close(self) -> None:
         """Make the pending updates: the episode is over."""

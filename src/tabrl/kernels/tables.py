@@ -4,9 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from .compiling import inlined
 from .parts import Floats, Positions, per, prefetch
 from .rng import below
 from .run import NONE, Run
+
+
+@inlined
+def rank_in(best: float, second: float, leader: int, value: float, pair: int) -> tuple[float, float, int]:
+    """The best value so far, the second best and the leader, after one more pair. It compiles to no branch."""
+    lesser = best if value > best else value
+    return value if value > best else best, lesser if lesser > second else second, pair if value > best else leader
 
 
 class Greedy(Run):
@@ -16,11 +24,7 @@ class Greedy(Run):
         best, second = self.value(leader), -np.inf
         for k in range(1, self.row_size(state)):
             pair = self.pair_at(state, k)
-            value = self.value(pair)
-            lesser = best if value > best else value
-            second = lesser if lesser > second else second
-            leader = pair if value > best else leader
-            best = value if value > best else best
+            best, second, leader = rank_in(best, second, leader, self.value(pair), pair)
         if second == best:
             leader = 0
             for k in range(self.row_size(state)):
@@ -68,6 +72,7 @@ class Ranked(Greedy):
     def assign(self, state: int, entry: int, value: float) -> None:
         old, best, runner_up, leader = self.table[entry], self.best[state], self.runner_up[state], self.leader[state]
         self.table[entry] = value
+        self.entry_changed(state, entry)
         if entry == leader and value > runner_up:
             self.best[state] = value
         elif old < best and value < best:
@@ -93,6 +98,10 @@ class RankedWhenStill(Ranked):
     def marked(self, state: int, is_new: bool) -> None:
         self.traced[state] += is_new
         self.scanned = NONE
+        self.row_changed(state)
+
+    def is_moving(self, state: int) -> bool:
+        return self.traced[state] > 0
 
     def dropped(self, state: int) -> None:
         self.traced[state] -= 1

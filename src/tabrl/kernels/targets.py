@@ -5,10 +5,13 @@ Sections are those of Sutton and Barto, "Reinforcement Learning", 2nd edition.
 
 from typing import Any
 
+import numpy as np
+
 from .dice import Faces, roll
 from .parts import Floats, per
 from .rng import below, luck
 from .run import NONE, TINY, Run, Step
+from .tables import rank_in
 
 
 class QLearning(Run):
@@ -89,16 +92,15 @@ class DoubleQLearning(Run):
 
     def favourite(self, state: int, side: int, bits: Any) -> int:
         """The best pair by one of the two tables, with ties broken at random."""
-        leader = self.pair_at(state, 0)
-        best, ties = self.twins[2 * leader + side], 1
-        for k in range(1, self.row_size(state)):
+        best, second, leader = -np.inf, -np.inf, self.pair_at(state, 0)
+        for k in range(self.row_size(state)):
             pair = self.pair_at(state, k)
-            value = self.twins[2 * pair + side]
-            ties = 1 if value > best else ties + (value == best)
-            leader = pair if value > best else leader
-            best = value if value > best else best
-        if ties == 1:
+            best, second, leader = rank_in(best, second, leader, self.twins[2 * pair + side], pair)
+        if best > second:
             return leader
+        ties = 0
+        for k in range(self.row_size(state)):
+            ties += self.twins[2 * self.pair_at(state, k) + side] == best
         skip, seen, k = below(bits, ties), 0, 0
         for other in range(self.row_size(state) - 1):
             seen += self.twins[2 * self.pair_at(state, other) + side] == best

@@ -66,10 +66,6 @@ class Task:
         if seen_to_terminate or self.terminates:
             raise TabrlError(f'gamma="average" is for tasks that never end, and {self.name} has episodes that do.')
 
-    @cached_property
-    def widest(self) -> int:
-        return int(np.diff(self.first).max(initial=len(self.layout.actions)))
-
     # The kernel's rows are the layout's, except in a log, which needs places for what it does not show.
 
     @property

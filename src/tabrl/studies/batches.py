@@ -69,7 +69,7 @@ def _measure(plan: Plan, batch: Batch, watch: Watch) -> Outcome:
     runs = Runs(job, plan.call.seed, batch.numbers)
     meter, n_runs, spent = plan.measure.meter(runs), len(batch.numbers), 0
     stretch = max(1, MOST_UNREAD[job.budget.clock] // n_runs)
-    pause = max(1, SLICE // (n_runs * jobs.cost(job.algorithm) * (32 + job.sizes["action"])))
+    pause = max(1, SLICE // (n_runs * jobs.cost(job.algorithm) * (32 + len(job.task.layout.actions))))
     for stop in meter.stops:
         for goal in [*range(spent + stretch, stop, stretch), stop]:
             while runs.spent().min() < goal:
