@@ -158,7 +158,7 @@ def checked(algorithm: Any) -> Algorithm:
 def prediction_recipe(algorithm: Algorithm, role: Role, first: NDArray[Any], arrays: dict[str, Any]) -> Recipe:
     recipe = algorithm.recipe(role) + uses(n_pairs=int(first[-1]), **arrays)
     if SampledTarget in recipe.parts:
-        recipe += uses(target_dice=make_dice(first, arrays["target"], np.arange(first[-1])))
+        recipe += uses(target_dice=make_dice(first, arrays["target"]))
     if "capped" in recipe.values:  # V-trace keeps α ρ at or below 1
         largest = arrays["largest_ratio"] * recipe.values["capped"]
         recipe += uses(largest_alpha=1 / np.maximum(largest, 1e-300))
@@ -175,7 +175,7 @@ def given_policies(task: Task, policy: Any, behavior: Any) -> tuple[Policy, dict
         raise TabrlError(_unsupported(layout.describe(np.argmax(never)), "the behavior never does"))
     ratio = np.divide(pi, mu, out=np.zeros(len(pi)), where=mu > 0)
     arrays = {"target": pi, "behavior": mu, "largest_ratio": layout.reduce(np.maximum, ratio)}
-    arrays["behavior_dice"] = make_dice(layout.first, mu, np.arange(layout.n_pairs))
+    arrays["behavior_dice"] = make_dice(layout.first, mu)
     return target, arrays, bool((np.abs(pi - mu) > 1e-12)[task.live[layout.state]].any())
 
 

@@ -103,7 +103,7 @@ def test_dice_have_the_probabilities_given(seed, n_outcomes, padding):
     rng = np.random.default_rng(seed)
     probability = rng.dirichlet(np.full(n_outcomes, 0.3)) * np.append(1, rng.random(n_outcomes - 1) < 0.8)
     probability /= probability.sum()
-    faces = make_dice(np.array([0, n_outcomes]), probability, np.arange(n_outcomes), width=n_outcomes + padding)
+    faces = make_dice(np.array([0, n_outcomes]), probability, width=n_outcomes + padding)
     odds = faces["odds"][::2] / 2**32
     found = np.bincount(faces["lands"], np.column_stack([odds, 1 - odds]).ravel(), n_outcomes) / len(odds)
     np.testing.assert_allclose(found, probability, atol=1e-9)

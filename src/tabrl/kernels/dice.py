@@ -9,32 +9,35 @@ from .compiling import inlined, kernel
 from .rng import below, luck
 
 # A die is a run of slots, and a slot is two faces side by side. The first face holds the odds between the two.
-FACE = np.dtype([("reward", np.float64), ("lands", np.int32), ("odds", np.uint32)], align=True)
+FACE = np.dtype([("lands", np.int32), ("odds", np.uint32)], align=True)
 Faces = Annotated[NDArray[Any], FACE]
 
 
 @inlined
-def roll(faces: Any, first_slot: int, n_slots: int, bits: Any) -> Any:
+def roll(faces: Any, first_slot: int, n_slots: int, bits: Any) -> int:
+    """The position of the face that comes up."""
     slot = 2 * (first_slot + below(bits, n_slots))
-    return faces[slot + np.int64(luck(bits) >= np.int64(faces[slot].odds))]
+    return slot + np.int64(luck(bits) >= np.int64(faces[slot].odds))
 
 
-def make_dice(
-    first: NDArray[Any],
-    probability: NDArray[Any],
-    lands: NDArray[Any],
-    reward: NDArray[Any] | None = None,
-    width: int = 0,
-) -> NDArray[Any]:
-    """Die d has outcomes `first[d]` to `first[d + 1] - 1`, and as many slots, or `width` slots if that is given."""
+@inlined
+def throw(faces: Any, first_slot: int, n_slots: int, bits: Any) -> int:
+    """Where the face that comes up lands."""
+    return faces[roll(faces, first_slot, n_slots, bits)].lands
+
+
+def make_dice(first: NDArray[Any], probability: NDArray[Any], width: int = 0) -> NDArray[Any]:
+    """Die d has outcomes `first[d]` to `first[d + 1] - 1`, and as many slots, or `width` slots if that is given.
+
+    Each face `lands` on the position of an outcome.
+    """
     faces = np.empty(2 * ((len(first) - 1) * width or len(probability)), FACE)
-    reward = np.zeros(len(probability)) if reward is None else reward
-    _carve(faces, np.asarray(first, np.int64), probability, np.asarray(lands, np.int32), reward, width)
+    _carve(faces, np.asarray(first, np.int64), probability, width)
     return faces
 
 
 @kernel
-def _carve(faces: Any, first: Any, probability: Any, lands: Any, reward: Any, width: int) -> None:
+def _carve(faces: Any, first: Any, probability: Any, width: int) -> None:
     widest = width
     for die in range(len(first) - 1):
         widest = max(widest, first[die + 1] - first[die])
@@ -68,8 +71,4 @@ def _carve(faces: Any, first: Any, probability: Any, lands: Any, reward: Any, wi
                     light[n_light], n_light, n_heavy = donor, n_light + 1, n_heavy - 1
             for side, outcome in enumerate((own, other)):
                 face = faces[2 * (first_slot + k) + side]
-                face.reward, face.lands, face.odds = (
-                    reward[outcome],
-                    lands[outcome],
-                    min(mass[k] * 2.0**32, 2.0**32 - 1),
-                )
+                face.lands, face.odds = outcome, min(mass[k] * 2.0**32, 2.0**32 - 1)

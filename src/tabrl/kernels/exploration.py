@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .dice import Faces, roll
+from .dice import Faces, throw
 from .parts import Counts, Floats, per
 from .rng import below, luck, uniform
 from .run import Run
@@ -150,7 +150,7 @@ class GivenPolicy(Run):
     behavior_dice: Faces
 
     def choose(self, state: int) -> int:
-        return roll(self.behavior_dice, self.first[state], self.row_size(state), self.acting_bits()).lands
+        return throw(self.behavior_dice, self.first[state], self.row_size(state), self.acting_bits())
 
     def pi(self, state: int, pair: int) -> float:
         return self.target[pair]

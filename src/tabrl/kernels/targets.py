@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .dice import Faces, roll
+from .dice import Faces, throw
 from .parts import Floats, per
 from .rng import below, luck
 from .run import NONE, TINY, Run, Step
@@ -31,7 +31,7 @@ class SampledTarget(Run):
 
     def ahead(self, step: Any) -> float:
         state = step.next_state
-        return self.value(roll(self.target_dice, self.first[state], self.row_size(state), self.learning_bits()).lands)
+        return self.value(throw(self.target_dice, self.first[state], self.row_size(state), self.learning_bits()))
 
 
 class Sarsa(Run):

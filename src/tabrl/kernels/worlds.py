@@ -7,16 +7,17 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from .dice import Faces, roll
+from .dice import Faces, roll, throw
 from .loop import Loop
 from .parts import Counts, Floats, Positions, per, prefetch
 from .run import NONE
 
 
 class TableWorld(Loop):
-    """Each pair has a die, whose faces hold a reward and the next state, or its complement if the step terminates."""
+    """Each pair has a die, whose faces hold the next state, or its complement if the step terminates."""
 
     dice: Faces
+    rewards: Floats  # of each face; kept apart, since the next step need not wait for them
     width: int  # the slots of every die, or 0 if they differ
     first_slot: Counts
     start_die: Faces
@@ -24,21 +25,23 @@ class TableWorld(Loop):
     landed: int
 
     def reset(self) -> int:
-        return self.enter(roll(self.start_die, 0, len(self.start_die) >> 1, self.world_bits()).lands)
+        return self.enter(throw(self.start_die, 0, len(self.start_die) >> 1, self.world_bits()))
 
     def respond(self, pair: int) -> tuple[float, int]:
         die = self.die_of(pair)
         if self.width == 1:
-            face = self.dice[2 * die]
+            face = 2 * die
         elif self.width:
             face = roll(self.dice, die * self.width, self.width, self.world_bits())
         else:
             slot = self.first_slot[die]
             face = roll(self.dice, slot, self.first_slot[die + 1] - slot, self.world_bits())
+        lands = self.dice[face].lands
         if self.stride:  # a large table misses the cache in several arrays, so let those misses overlap
-            prefetch(self.dice, 2 * face.lands * self.stride * self.width)
-            self.prefetch_row(face.lands, face.lands * self.stride)
-        return face.reward, self.enter(face.lands)
+            prefetch(self.dice, 2 * lands * self.stride * self.width)
+            prefetch(self.rewards, 2 * lands * self.stride * self.width)
+            self.prefetch_row(lands, lands * self.stride)
+        return self.rewards[face], self.enter(lands)
 
     def die_of(self, pair: int) -> int:
         return pair

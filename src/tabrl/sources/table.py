@@ -107,8 +107,11 @@ class TableTask(Task):
         # Dice of one width are found without a lookup, which is worth some padding.
         width = int(np.diff(table.first).max())
         width *= width * layout.n_pairs <= max(2 * len(table.probability), 2**14)
+        dice = make_dice(table.first, table.probability, width)
+        rewards, dice["lands"] = table.reward[dice["lands"]], table.lands[dice["lands"]]
         return {
-            "dice": make_dice(table.first, table.probability, table.lands, table.reward, width),
+            "dice": dice,
+            "rewards": rewards,
             "width": width,
             "stride": len(layout.actions) * (2**15 < layout.n_pairs == len(layout.states) * len(layout.actions)),
             "first_slot": table.first,
@@ -160,4 +163,6 @@ class HiddenTableTask(TableTask):
 
 def _die(distribution: NDArray[np.float64]) -> NDArray[Any]:
     possible = np.flatnonzero(distribution)
-    return make_dice(np.array([0, len(possible)]), distribution[possible], possible)
+    die = make_dice(np.array([0, len(possible)]), distribution[possible])
+    die["lands"] = possible[die["lands"]]
+    return die
