@@ -29,7 +29,6 @@ def stick_on_20(state):
         (envs.maximization_bias(), lambda state: 0, -0.1),
         (envs.infinite_variance(), [0], 1),
     ],
-    ids=str,
 )
 def test_undiscounted_values(task, policy, value):
     assert solve(task, gamma=1, policy=policy).start_value == pytest.approx(value, abs=1e-6)
