@@ -93,7 +93,7 @@ def _on(cluster: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise TabrlError("--cluster needs Dask. Install it with: pip install 'tabrl[cluster]'") from None
+        raise TabrlError("--cluster needs Dask. Install it with: pip install 'dask[distributed]'") from None
     try:
         client = Client(cluster, timeout=CONNECT_SECONDS)
     except (OSError, ValueError) as error:

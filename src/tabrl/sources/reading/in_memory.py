@@ -87,7 +87,7 @@ def _sheets(path: Path) -> dict[str, list[list[Any]]]:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError:
-        raise TabrlError(f'To read {path.name}, run: pip install "tabrl[excel]"') from None
+        raise TabrlError(f"To read {path.name}, run: pip install python-calamine") from None
     try:
         with open(path, "rb") as file:
             book = CalamineWorkbook.from_filelike(file)
