@@ -1,12 +1,9 @@
 """Time and memory to read a large CSV, learn from it and judge a policy, each log in a process of its own.
 
-Times are processor time, which other work on the machine disturbs less than the clock. On one idle core they agree.
-
 python benchmarks/log_speed.py [PART OF A LOG'S NAME]
 """
 
 import multiprocessing
-import os
 import resource
 import subprocess
 import sys
@@ -46,17 +43,17 @@ def write(path: Path, rows: int, n_states: int, n_actions: int, length: int, tex
 
 
 def measure(name: str, path: Path) -> None:
-    marks = [time.process_time()]
+    marks = [time.perf_counter()]
     log = tabrl.read_log(path)
-    marks.append(time.process_time())
+    marks.append(time.perf_counter())
     tabrl.train(log, seed=0)
-    marks.append(time.process_time())
+    marks.append(time.perf_counter())
     learning = peak()
     first, second = log.actions[:2]
     tabrl.evaluate(log, lambda state: {first: 0.7, second: 0.3})
-    marks.append(time.process_time())
+    marks.append(time.perf_counter())
     tabrl.evaluate(log, "uniform")
-    marks.append(time.process_time())
+    marks.append(time.perf_counter())
     read, learn, *judge = (stop - start for start, stop in pairwise(marks))
     print(f"| {name} | {read:.1f} s | {learn:.1f} s | {learning} | {max(judge):.1f} s | {peak()} |", flush=True)
 
@@ -81,9 +78,9 @@ def main(part: str = "") -> None:
             apart(measure, name, path)
         write(path, 1000, 10, 2, 10, True)
         for command in (["train"], ["evaluate", "--policy", "uniform"]):
-            began = sum(os.times()[2:4])
+            began = time.perf_counter()
             subprocess.run([Path(sys.executable).with_name("tabrl"), *command, path], check=True, capture_output=True)
-            print(f"tabrl {command[0]} on 1,000 rows: {sum(os.times()[2:4]) - began:.2f} s")
+            print(f"tabrl {command[0]} on 1,000 rows: {time.perf_counter() - began:.2f} s")
 
 
 if __name__ == "__main__":
