@@ -1,5 +1,7 @@
 """The command line: argument parsing and printing, and no logic that the library lacks."""
 
+import atexit
+import gc
 import sys
 import traceback
 from typing import NoReturn
@@ -22,6 +24,9 @@ app.command("list")(inspect.list_names)
 
 
 def main() -> None:
+    # Importing Numba and SciPy makes many objects that live until exit. Looking them over is a tenth of a short run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # some consoles have no arrows
     try:
         app()
