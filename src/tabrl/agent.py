@@ -51,10 +51,8 @@ class Agent:
         self.gamma, self.seed = checks.gamma(gamma, policy), checks.seed(seed)
         self._rows: dict[Hashable, int] = {}
         self._legal: dict[int, tuple[int, ...]] = {}  # of the states in which some action is not
-        self._capacity = self.n_states or 64
-        self._job = self._plan(jobs.checked(algorithm), policy, behavior)
-        self.algorithm = self._job.algorithm
-        self._runs = Runs(self._job, self.seed, range(1))
+        self._runs = Runs(self._plan(jobs.checked(algorithm), policy, behavior), self.seed, range(1))
+        self.algorithm = self._runs.job.algorithm
         self._take_seat()
         parts, self._address = self._runs.parts, self._runs.machine.address(0)
         self._act = entry_point(parts, driven.act, int)
@@ -108,8 +106,8 @@ class Agent:
         """Write a `.npz` file, from which `tabrl.load` gives an agent that goes on exactly as this one would."""
         metadata, arrays = self._snapshot(check=False).pack()
         arrays |= {f"memory.{name}": array for name, array in self._memory().items()}
-        if self._job.target is not None:
-            arrays["behavior"] = self._job.recipe.values["behavior"]
+        if self._runs.job.target is not None:
+            arrays["behavior"] = self._runs.job.recipe.values["behavior"]
         storage.write(path, "agent", metadata | {"n_states": self.n_states, "capacity": self._capacity}, arrays)
 
     @classmethod
@@ -137,8 +135,13 @@ class Agent:
         steps = self._runs.machine.records["steps"][0]
         return f"<Agent: {self.algorithm!r}, {self.n_states or len(self._rows):,} states, {steps:,} steps>"
 
+    @property
+    def _capacity(self) -> int:
+        """How many states the kernel's table has room for."""
+        return len(self._runs.job.task.layout.states)
+
     def _plan(self, algorithm: Any, policy: Any, behavior: Any) -> Job:
-        task = _OwnLoop(Labels(range(self._capacity)), self.n_actions)
+        task = _OwnLoop(Labels(range(self.n_states or 64)), self.n_actions)
         role = Role(predicting=policy is not None or algorithm.learns == "v", average=self.gamma == "average")
         target: policies.Policy | None = None
         if role.predicting:
@@ -184,7 +187,7 @@ class Agent:
     def _row(self, state: Any) -> int:
         label = plain(state)
         if self.n_states is not None:
-            if (row := self._job.task.layout.states.find(label)) < 0:
+            if (row := self._runs.job.task.layout.states.find(label)) < 0:
                 advice = " For states with names, use n_states=None."
                 raise TabrlError(f"The state {state!r} is not a whole number from 0 to {self.n_states - 1}.{advice}")
             self._rows[row] = row
@@ -205,14 +208,14 @@ class Agent:
             return
         check_size(capacity, self.n_actions)
         task = _OwnLoop(Labels(range(capacity)), self.n_actions)
-        job = replace(self._job, task=task, recipe=self._job.recipe + uses(**self._table_values(task)))
+        job = replace(self._runs.job, task=task, recipe=self._runs.job.recipe + uses(**self._table_values(task)))
         checks.fits_in_memory(f"A table of {capacity:,} states", bytes_per_run(job.recipe.parts, job.sizes))
         self._runs.machine.resize(job.sizes, job.recipe.values)
         self._runs.machine.set({"first": task.first})
-        self._runs.job, self._runs.sizes, self._job, self._capacity = job, job.sizes, job, capacity
+        self._runs.job = job
 
     def _action(self, action: Any) -> int:
-        if (position := self._job.task.layout.actions.find(action)) < 0:
+        if (position := self._runs.job.task.layout.actions.find(action)) < 0:
             raise TabrlError(f"The action {action!r} is not a whole number from 0 to {self.n_actions - 1}.")
         return position
 
@@ -225,7 +228,7 @@ class Agent:
         actions = tuple(sorted({self._action(action) for action in listed}))
         if not actions:
             raise TabrlError(f"The state {state!r} has no legal action. Allow one, or end the episode on reaching it.")
-        if self._job.target is not None and len(actions) < self.n_actions:
+        if self._runs.job.target is not None and len(actions) < self.n_actions:
             raise TabrlError("In prediction the policy says which actions are taken. Leave out legal.")
         own, start = self._runs.machine.own, row * self.n_actions
         own["legal"][0, start : start + len(actions)], own["n_legal"][0, row] = actions, len(actions)

@@ -184,8 +184,7 @@ def _logged_policies(
 ) -> tuple[Policy, dict[str, Any], bool]:
     layout, log, mu = task.layout, task.log, task.behavior
     if policy is None:
-        share = mu.per_pair / layout.reduce(np.add, mu.per_pair)[layout.state]
-        target = Policy(layout, share, np.zeros(len(layout.states)), None)
+        target = Policy(layout, mu.practice(layout), np.zeros(len(layout.states)), None)
     else:
         target = policies.on_log(policy, layout, actions)
     ratio = target.probability[log.pair] / mu.per_step

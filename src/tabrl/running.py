@@ -36,14 +36,14 @@ class Runs:
 
     def __init__(self, job: Job, seed: int, numbers: range) -> None:
         self.job, self.seed, self.numbers, self.seconds = job, seed, numbers, 0.0
-        self.sizes, self.parts = job.sizes, job.recipe.parts
+        self.parts, sizes = job.recipe.parts, job.sizes
         composed: Any = compose(self.parts).cls
         self._defers_updates = composed.close is not Run.close or composed.settle is not Run.settle
         # The runs' own memory, a copy on which to close their episodes, and the result's arrays.
-        own = bytes_per_run(self.parts, self.sizes) * (1.0 + self._defers_updates)
-        needed = len(numbers) * (own + 16 * self.sizes["entry"] + 16 * self.sizes["state"])
-        checks.fits_in_memory(f"{len(numbers):,} runs with {self.sizes['entry']:,} table entries each", needed)
-        self.machine = Machine(self.parts, self.sizes, job.recipe.values, seed, numbers)
+        own = bytes_per_run(self.parts, sizes) * (1.0 + self._defers_updates)
+        needed = len(numbers) * (own + 16 * sizes["entry"] + 16 * sizes["state"])
+        checks.fits_in_memory(f"{len(numbers):,} runs with {sizes['entry']:,} table entries each", needed)
+        self.machine = Machine(self.parts, sizes, job.recipe.values, seed, numbers)
         self.machine.set({"step_budget": UNLIMITED, "episode_budget": UNLIMITED})
         self.pieces: list[Piece] = []
         self.notes = dict(job.notes)
@@ -166,7 +166,7 @@ class Runs:
         """The runs with their pending updates made, on a copy if there are any."""
         if not self._defers_updates or (self.machine.records["state"] == NONE).all():
             return self.machine
-        copy = Machine(self.parts, self.sizes, self.job.recipe.values, self.seed, self.numbers)
+        copy = Machine(self.parts, self.job.sizes, self.job.recipe.values, self.seed, self.numbers)
         copy.restore(self.machine.memory())
         copy.close_episodes()
         return copy

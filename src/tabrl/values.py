@@ -45,7 +45,10 @@ class Values(HasPolicy):
         raise NotImplementedError
 
     def pair_probabilities(self) -> tuple[Layout, NDArray[np.float64]]:
-        self._one_run("be a policy")
+        if self.v.ndim > 1 and len(self.v) > 1:
+            raise TabrlError(
+                f"This result holds {len(self.v):,} runs, and only one can be a policy. Pick one: result[0]."
+            )
         return self.layout, self.probability_of_pairs().ravel()
 
     @cached_property
@@ -138,9 +141,3 @@ class Values(HasPolicy):
             example = f" States look like {self.layout.states[0]!r}." if len(self.layout.states) else ""
             raise TabrlError(f"There is no state {state!r}.{example}")
         return row
-
-    def _one_run(self, purpose: str) -> None:
-        if self.v.ndim > 1 and len(self.v) > 1:
-            raise TabrlError(
-                f"This result holds {len(self.v):,} runs, and only one can {purpose}. Pick one: result[0]."
-            )

@@ -59,7 +59,7 @@ class Chain:
         source, target = self.moves.nonzero()
         leaks = np.zeros(n_classes, bool)
         leaks[group[source[group[source] != group[target]]]] = True
-        leaks[group[self._choices @ self._table.per_pair(self._table.terminated) > 0]] = True
+        leaks[group[self._choices @ self._table.can_end > 0]] = True
         return ~leaks[group]
 
     def _leading_to(self, states: NDArray[np.bool_]) -> NDArray[np.bool_]:

@@ -73,15 +73,15 @@ class _Search:
 
     def nearest_reward_first(self) -> Pairs:
         """An order of sweeping in which one sweep carries news far."""
-        reward, ends = self.table.mean_reward, self.table.per_pair(self.table.terminated) > 0
-        goals = reward == reward.max() if reward.max() > 0 else ends
+        reward = self.table.mean_reward
+        goals = reward == reward.max() if reward.max() > 0 else self.table.can_end
         distance, order = self._search_back(np.ones(self.layout.n_pairs, bool), goals)
         return np.append(order, np.flatnonzero((distance < 0) & (self.layout.counts > 0)))
 
     def finite_policy(self) -> tuple[Pairs, Pairs]:
         """A policy that surely ends or comes to rest with no reward, where one can; and those states, nearest first."""
         resting = self._closed(self.table.mean_reward == 0)
-        goals = resting | (self.table.per_pair(self.table.terminated) > 0)
+        goals = resting | self.table.can_end
         usable = np.ones(self.layout.n_pairs, bool)
         while True:
             distance, order = self._search_back(usable, goals)

@@ -17,7 +17,7 @@ from ..result import Origin
 from ..sources.log import Behavior, Log
 from .episodes import Episodes, Floats
 from .held_out import TWIN, Split, shows_gain
-from .improvement import cautious_model, current_practice, improve
+from .improvement import cautious_model, improve
 from .methods import Evaluation, return_ranges
 from .model import Model
 from .placing import weigh
@@ -38,7 +38,7 @@ def train_batch(log: Log, algorithm: Batch, *, gamma: float, seed: int | None, b
         verdict = "improved: fitted on half of the episodes, and better than the logging policy on the other half"
     elif algorithm.safe:
         policy, verdict = (
-            current_practice(episodes, logger),
+            logger.practice(episodes.layout),
             f"the logging policy, kept: {_shortfall(estimate, algorithm)}",
         )
         if estimate.episodes != len(episodes):
@@ -72,7 +72,7 @@ def predict_batch(
 
 def fit_on_half(split: Split, algorithm: Batch) -> Floats:
     fitting = split.fitting()
-    practice = current_practice(split.episodes, split.behavior)
+    practice = split.behavior.practice(split.episodes.layout)
     if not len(fitting) or np.bincount(fitting.pair).max() < algorithm.min_count:
         return practice
     model = cautious_model(fitting)

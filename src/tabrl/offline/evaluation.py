@@ -14,7 +14,7 @@ from ..sources.log import Behavior, Log
 from .batch import discount, fit_on_half, split_seed
 from .episodes import Episodes, Floats
 from .held_out import TWIN, Split
-from .improvement import cautious_model, current_practice, improve
+from .improvement import cautious_model, improve
 from .intervals import Range
 from .methods import METHODS, Evaluation, return_ranges
 from .placing import weigh
@@ -112,7 +112,7 @@ def _replayed(log: Log, episodes: Episodes, logger: Behavior, training: Training
 
     layout = log.layout
     if not len(episodes):
-        return current_practice(episodes, logger)
+        return logger.practice(episodes.layout)
     steps = episodes.state, layout.action[episodes.pair], episodes.reward, episodes.next_row, episodes.end
     part = Log.from_positions(layout.states, layout.actions, *steps, episodes.chance)
     passes = max(training.steps // log.n_steps, 1)

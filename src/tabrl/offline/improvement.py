@@ -13,12 +13,6 @@ from .model import Model
 NEXT_TO_NOTHING = 1e-9  # left for the best pair where rounded probabilities already sum to 1
 
 
-def current_practice(episodes: Episodes, behavior: Behavior) -> Floats:
-    """The logging policy, held to the logged pairs."""
-    layout = episodes.layout
-    return behavior.per_pair / np.repeat(layout.reduce(np.add, behavior.per_pair), layout.counts)
-
-
 def cautious_model(episodes: Episodes) -> Model:
     """The model in which a state that is never acted in is worth the lowest return, so that it attracts nobody."""
     model = Model(episodes, 0.0)
@@ -38,7 +32,7 @@ def improve(model: Model, behavior: Behavior, min_count: int) -> Floats:
     This is policy iteration from current practice. A state changes only for a strict gain, so that at γ = 1 a tie
     cannot lead into a loop that never ends.
     """
-    layout, practice = model.layout, current_practice(model.episodes, behavior)
+    layout, practice = model.layout, behavior.practice(model.episodes.layout)
     well_seen = model.visits >= max(min_count, 1)
     free = layout.reduce(np.logical_or, well_seen)
     if not free.any():

@@ -6,7 +6,6 @@ from typing import Any
 
 from .mdp import MDP
 
-STICK, HIT = 0, 1
 BUST = 22
 CARDS = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
 

@@ -31,6 +31,10 @@ class Behavior:
     tabular: bool = True  # whether `per_pair` is the whole of it, and not just its average
     counted: bool = False  # whether it is only an estimate, from the log's own counts
 
+    def practice(self, layout: Layout) -> NDArray[np.float64]:
+        """μ held to the logged pairs, so that each row sums to 1."""
+        return self.per_pair / np.repeat(layout.reduce(np.add, self.per_pair), layout.counts)
+
 
 class Log:
     """Logged steps, as columns in time order.

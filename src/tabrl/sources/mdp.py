@@ -224,7 +224,7 @@ def _distribution(start: Any, states: Labels) -> NDArray[np.float64]:
     if isinstance(start, int) and start == 0 and states.find(0) < 0:
         start = states[0]
     if isinstance(start, list) or np.ndim(start) == 1 if not isinstance(start, tuple) else states.find(start) < 0:
-        distribution = _numbers(f"start={start!r} is not a state, so it", start)
+        distribution = _numbers("start is not a state, so it", start)
         if distribution.shape != (len(states),):
             raise TabrlError(f"start is not a state, nor a distribution over the {len(states):,} states.")
     else:

@@ -67,6 +67,11 @@ class Table:
         return np.where(self.terminated, ~self.next_state, self.next_state)
 
     @cached_property
+    def can_end(self) -> NDArray[np.bool_]:
+        """Whether each pair may terminate the episode."""
+        return self.per_pair(self.terminated) > 0
+
+    @cached_property
     def mean_reward(self) -> NDArray[np.float64]:
         mean = self.per_pair(self.reward)
         # Gains and losses that cancel must give exactly 0: at γ = 1, that decides whether a loop's value is finite.
@@ -134,7 +139,7 @@ class TableTask(Task):
     @cached_property
     def terminates(self) -> bool:
         table = self.table
-        return bool(table.per_pair(table.terminated)[(table.live | (table.start > 0))[table.layout.state]].any())
+        return bool(table.can_end[(table.live | (table.start > 0))[table.layout.state]].any())
 
 
 class HiddenTableTask(TableTask):
