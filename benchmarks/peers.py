@@ -14,7 +14,7 @@ import numpy as np
 from timing import ALPHA, EPSILON, GAMMA, RATES, TASKS, baseline, header, row, seconds, training
 
 import tabrl
-from tabrl.opening import open_task
+from tabrl.engine.resolve import open_task
 
 LAM = 0.9
 # Lets XLA fuse a loop over one table into a single kernel, which makes one seed's traces up to ten times faster.
@@ -24,8 +24,8 @@ os.environ.setdefault("XLA_FLAGS", "--xla_backend_extra_options=xla_cpu_small_wh
 def padded(task):
     """Arrays of (states, actions, outcomes): cumulative probability, next state, reward and termination."""
     table, shape = task.table, (len(task.layout.states), len(task.layout.actions), -1)
-    at = np.minimum(table.first[:-1, None] + np.arange(np.diff(table.first).max()), table.first[1:, None] - 1)
-    upto = np.where(at == table.first[1:, None] - 1, 2, table.probability[at].cumsum(axis=1))
+    at = np.minimum(table.indptr[:-1, None] + np.arange(np.diff(table.indptr).max()), table.indptr[1:, None] - 1)
+    upto = np.where(at == table.indptr[1:, None] - 1, 2, table.probability[at].cumsum(axis=1))
     return [column.reshape(shape) for column in (upto, table.next_state[at], table.reward[at], table.terminated[at])]
 
 

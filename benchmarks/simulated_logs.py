@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 import tabrl
-from tabrl.layout import Labels
+from tabrl.core.layout import Labels
 
 
 @dataclass(frozen=True)

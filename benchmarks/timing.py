@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import tabrl
-from tabrl.opening import open_task
+from tabrl.engine.resolve import open_task
 
 ALPHA, EPSILON, GAMMA = 0.1, 0.1, 0.99
 RATES = {"alpha": ALPHA, "epsilon": EPSILON}
@@ -67,8 +67,8 @@ def baseline(source, steps):
     task, learn = open_task(source), _c_function()
     table, starts = task.table, np.flatnonzero(task.table.start)
     arrays = (
-        table.first,
-        _outcomes(table.first, table.probability, table.reward, table.next_state, table.terminated),
+        table.indptr,
+        _outcomes(table.indptr, table.probability, table.reward, table.next_state, table.terminated),
         _outcomes(np.array([0, len(starts)]), table.start[starts], 0, starts, 0),
     )
     shape = len(task.layout.states), len(task.layout.actions)

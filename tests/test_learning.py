@@ -11,6 +11,7 @@ import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
 import tabrl
+from tabrl.api.comparing import rms_errors
 
 from helpers import assert_same, python
 
@@ -107,7 +108,7 @@ def test_terminal_states_are_worth_nothing_whatever_initial_is():
     result = tabrl.predict(walk, "uniform", tabrl.TD(alpha=0, initial=0.5), gamma=1, episodes=1)
     assert result.v.tolist() == [0, *[0.5] * 5, 0]
     exact = tabrl.solve(walk, gamma=1, policy="uniform").v
-    assert tabrl.exact.rms_errors(walk.task(), result, exact) == pytest.approx(0.235702, abs=1e-6)
+    assert rms_errors(walk.task(), result, exact) == pytest.approx(0.235702, abs=1e-6)
 
 
 def test_a_run_depends_only_on_the_seed_and_its_number():

@@ -15,7 +15,7 @@ import tabrl
 from helpers import assert_same, python
 
 Q = tabrl.QLearning(alpha=1, epsilon=0.5)
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parent / "saved" / "format_1"
 TASK = tabrl.MDP(
     {
         ("home", 1): {"walk": [(1, "<b>road</b>", 1, False)], "stay": [(1, None, 0, True)]},

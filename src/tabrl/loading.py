@@ -1,25 +1,22 @@
 """`load`: opens whatever a `save` wrote."""
 
-from importlib import import_module
 from typing import Any
 
-from . import storage
-from .errors import TabrlError
-
-_KINDS = {
-    "result": (".result", "Result"),
-    "solution": (".exact", "Solution"),
-    "agent": (".agent", "Agent"),
-    "batch": (".offline", "BatchResult"),
-    "study": (".studies", "Study"),
-}
+from .core.files import PathLike
+from .results import storage
 
 
-def load(path: storage.PathLike) -> Any:
-    """The result, solution, agent or study that was saved at `path`."""
-    metadata, arrays = storage.read(path)
-    try:
-        module, name = _KINDS[metadata["kind"]]
-        return getattr(import_module(module, __package__), name).restore(metadata, arrays)
-    except (IndexError, KeyError, TypeError, ValueError) as error:
-        raise TabrlError(f"{path} is not a whole tabrl file ({type(error).__name__}: {error}).") from error
+def load(path: PathLike) -> Any:
+    """The result, solution, agent or study that was saved at `path`. Opening a file runs no code."""
+    return storage.load(path, _class_of)
+
+
+def _class_of(kind: str) -> Any:
+    """Only the class that is needed is imported."""
+    import tabrl
+
+    if kind == "batch":
+        from .offline import BatchResult
+
+        return BatchResult
+    return getattr(tabrl, {"result": "Result", "solution": "Solution", "agent": "Agent", "study": "Study"}[kind])

@@ -9,16 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from . import storage
-from .errors import TabrlError
-from .layout import Labels, Layout
+from .core import files
+from .core.errors import TabrlError
+from .core.layout import Labels, Layout
+from .logs.reading import cells
+from .logs.reading.formats import open_table
+from .logs.reading.header import Wanted
+from .logs.reading.labels import tidy
+from .logs.reading.table import Column, Table
 from .offline.provenance import Training
-from .sources.reading import cells
-from .sources.reading.formats import open_table
-from .sources.reading.header import Wanted
-from .sources.reading.labels import tidy
-from .sources.reading.table import Column, Table
-from .values import Values
+from .results.labels import pack_labels, unpack_labels
+from .results.values import Values
 
 # What a spreadsheet leaves alone: it would run =1+1, drop the zeros of 007, and make a date of MAR1.
 _STAYS_TEXT = re.compile(
@@ -33,7 +34,7 @@ class PolicyTable(dict[Any, dict[Any, float]]):
     training: Training | None = None
 
 
-def write_policy(result: Values, path: storage.PathLike) -> None:
+def write_policy(result: Values, path: files.PathLike) -> None:
     """One row per pair: its labels, its probability, and where they are known its value and how often it was seen."""
     layout, probability = result.pair_probabilities()
     states, actions = (np.array(list(map(_spelled, labels)), object) for labels in (layout.states, layout.actions))
@@ -50,7 +51,7 @@ def write_policy(result: Values, path: storage.PathLike) -> None:
         columns["learned_from"][0] = training.to_text()
     # Excel needs the byte-order mark to show anything but ASCII, and other programs are better off without it.
     encoding = "utf-8" if all(map(str.isascii, [*states, *actions])) else "utf-8-sig"
-    with storage.replacing(path) as file:
+    with files.replacing(path) as file:
         text = io.TextIOWrapper(file, encoding, newline="")
         writer = csv.writer(text)
         writer.writerow(columns)
@@ -61,7 +62,7 @@ def write_policy(result: Values, path: storage.PathLike) -> None:
         text.detach()
 
 
-def read_policy(path: storage.PathLike, layout: Layout | None = None) -> PolicyTable:
+def read_policy(path: files.PathLike, layout: Layout | None = None) -> PolicyTable:
     """From columns of state, action and, if wanted, probability.
 
     A cell such as 1.5 may mean a number or a text. With the `layout` that the policy is for, it is the one found there.
@@ -114,7 +115,7 @@ def _labels(table: Table, role: str, column: Column, filled: Any, known: Labels 
 
 def _spelled(label: Any) -> str:
     """Plain text as it is. Anything else as Python writes it, so that other text is in quotes and stays text."""
-    (label,) = storage.unpack_labels(storage.pack_labels(Labels([label])))  # refuses what could not be read back
+    (label,) = unpack_labels(pack_labels(Labels([label])))  # refuses what could not be read back
     if isinstance(label, str) and label.isprintable() and _STAYS_TEXT.fullmatch(label) and _parsed(label) == label:
         return label
     return repr(label).replace(";", r"\x3b")  # some spreadsheets would start a new cell there

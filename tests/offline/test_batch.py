@@ -195,6 +195,6 @@ def test_a_result_is_saved_whole(tmp_path, log):
 
 def test_a_file_of_format_1_opens():
     """It was learned from 200 rows of ("s", "a", 1) and 200 of ("s", "b", 0)."""
-    result = tabrl.load(Path(__file__).parents[1] / "saved" / "batch.npz")
+    result = tabrl.load(Path(__file__).parents[1] / "saved" / "format_1" / "batch.npz")
     assert (result.improved, result.action("s"), result.q.tolist()) == (True, "a", [[1, 0]])
     assert (result.estimate.value, result.estimate.episodes) == (pytest.approx(1), 200)

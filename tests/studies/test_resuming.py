@@ -14,8 +14,8 @@ from studying import assert_identical
 
 import tabrl
 from tabrl import QLearning, TabrlError, grid, sweep
-from tabrl.jobs import Budget, control
-from tabrl.opening import open_task
+from tabrl.engine.job import Budget, control
+from tabrl.engine.resolve import open_task
 from tabrl.studies import batches, workers
 from tabrl.studies.fingerprint import fingerprint
 
@@ -238,7 +238,7 @@ def test_a_study_whose_arrays_do_not_fit_is_refused(tmp_path):
 
 def test_a_study_saved_by_the_first_release_opens():
     """It is of one step that pays 8, learned twice from 0: α = 1/2 reaches 4 and 6, and α = 1/4 reaches 2 and 3.5."""
-    study = tabrl.load(Path(__file__).parent.parent / "saved" / "study.npz")
+    study = tabrl.load(Path(__file__).parent.parent / "saved" / "format_1" / "study.npz")
     assert study.algorithms == grid(tabrl.TD, alpha=[0.5, 0.25])
     np.testing.assert_array_equal([study.curve(row).mean for row in (0, 1)], [[8 - 4, 8 - 6], [8 - 2, 8 - 3.5]])
     assert study.to_frame()["mean"].tolist() == [3, 5.25]

@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self
 
-from .. import checks, schedules
-from ..errors import TabrlError
-from ..kernels import exploration, tables, targets, traces
-from ..schedules import Inverse, Linear, Rate, check_rate
+from ..core import checks
+from ..core.errors import TabrlError
+from ..rules import exploration, tables, targets, traces
+from . import schedules
 from .recipe import Recipe, Role, uses
+from .schedules import Inverse, Linear, Rate, check_rate
 
 
 @dataclass(frozen=True)

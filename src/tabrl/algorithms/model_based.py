@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from .. import checks
-from ..kernels import planning, targets
-from ..schedules import Rate
+from ..core import checks
+from ..rules import planning, targets
 from .base import Acting
 from .recipe import Recipe, Role, uses
+from .schedules import Rate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from .. import schedules
+from . import schedules
 from .base import UCB, Softmax
 from .model_based import Batch, DynaQ, PrioritizedSweeping
 from .temporal_difference import TD, DoubleQLearning, ExpectedSarsa, QLearning, Sarsa

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from .. import checks
-from ..errors import TabrlError
-from ..kernels import credit, targets, traces
+from ..core import checks
+from ..core.errors import TabrlError
+from ..rules import credit, targets, traces
 from .base import Acting, Algorithm
 from .recipe import Recipe, Role, uses
 

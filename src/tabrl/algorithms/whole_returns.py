@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .. import checks
-from ..errors import TabrlError
-from ..kernels import exploration, monte_carlo
-from ..schedules import Inverse, Rate
+from ..core import checks
+from ..core.errors import TabrlError
+from ..rules import exploration, monte_carlo
 from .base import Acting
 from .recipe import Recipe, Role, uses
+from .schedules import Inverse, Rate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

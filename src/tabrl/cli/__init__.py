@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from ..errors import TabrlError
+from ..core.errors import TabrlError
 from . import evaluate, inspect, learn, sweep
 from .groups import with_groups
 
@@ -46,7 +46,7 @@ def _fail(message: str) -> NoReturn:
 
 def _place_in_users_code(error: Exception) -> str | None:
     """Where a task's own code failed. None for a fault of tabrl's, which keeps its traceback."""
-    from ..opening import USERS_MODULE
+    from ..engine.resolve import USERS_MODULE
 
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if frame.f_globals.get("__name__", "").startswith(USERS_MODULE):

@@ -7,8 +7,9 @@ import typer
 import tabrl
 
 from .log_options import LogOptions
-from .options import POLICY_HELP, Gamma, Json, SourceArgument, policy_named, value, values
+from .options import Gamma, Json, SourceArgument, value, values
 from .output import print_json
+from .policies import POLICY_HELP, policy_named
 
 _METHOD_HELP = "For a log: is, wis, pdis, wpdis, dr, wdr, model or all. Otherwise: exact or rollouts."
 

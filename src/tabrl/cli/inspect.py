@@ -8,7 +8,8 @@ import typer
 import tabrl
 
 from . import output
-from .options import POLICY_HELP, Gamma, Json, SourceArgument, policy_named, value
+from .options import Gamma, Json, SourceArgument, value
+from .policies import POLICY_HELP, policy_named
 
 SHOWN = 20  # states
 
@@ -38,7 +39,7 @@ def solve(
 
 def show(file: Annotated[Path, typer.Argument(help="A file that tabrl saved.")], json: Json = False) -> None:
     """Describe a saved file, with arrows for a grid's policy."""
-    from ..values import Values
+    from ..results.values import Values
 
     saved = tabrl.load(file)
     saved = saved.result() if isinstance(saved, tabrl.Agent) else saved
@@ -52,7 +53,7 @@ def show(file: Annotated[Path, typer.Argument(help="A file that tabrl saved.")],
 
 def _policy_list(values: Any) -> str:
     """The first few states of the first run."""
-    from ..values import tabulated
+    from ..core.text import tabulated
 
     values = values[0] if values.v.ndim > 1 else values
     acted = values.layout.counts.nonzero()[0]
@@ -65,8 +66,8 @@ def _policy_list(values: Any) -> str:
 def list_names(json: Json = False) -> None:
     """Name the algorithms and the built-in tasks."""
     from ..algorithms import ALGORITHMS
+    from ..core.text import tabulated
     from ..envs import BY_NAME
-    from ..values import tabulated
 
     sections: dict[str, Any] = {"algorithms": ALGORITHMS, "tasks": BY_NAME}
     described = {

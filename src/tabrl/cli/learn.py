@@ -10,8 +10,10 @@ import typer
 import tabrl
 
 from . import output
+from .algorithm_options import AlgorithmOptions
 from .log_options import LogOptions
-from .options import POLICY_HELP, AlgorithmOptions, Gamma, Json, RunOptions, SourceArgument, policy_named, value
+from .options import Gamma, Json, RunOptions, SourceArgument, value
+from .policies import POLICY_HELP, policy_named
 
 QUICK_TO_SOLVE = 10_000  # states, over all runs
 
@@ -61,7 +63,7 @@ def _learn(
     budget: RunOptions,
     log: LogOptions,
 ) -> None:
-    from ..opening import open_task
+    from ..engine.resolve import open_task
 
     keywords = budget.keywords() | {"gamma": value("gamma", results.gamma)}
     algorithm = rule.one("batch" if rule.min_count or rule.safe is not None else usual)
@@ -86,7 +88,7 @@ def _learn(
 def _report(result: Any, opened: Any, results: ResultOptions, exact: bool) -> None:
     import numpy as np
 
-    from ..values import tabulated
+    from ..core.text import tabulated
 
     output.save(result, results.out)
     if results.plot is not None:
@@ -100,7 +102,7 @@ def _report(result: Any, opened: Any, results: ResultOptions, exact: bool) -> No
     if getattr(result, "estimate", None) is not None:
         fields |= {"estimate": result.estimate.to_dict(), "improved": result.improved}
     if exact and getattr(opened, "table", None) is not None:
-        from ..exact import compare
+        from ..api.comparing import compare
 
         numbers, lines = compare(opened, result)
         fields, facts = fields | numbers, facts | lines

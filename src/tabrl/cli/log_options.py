@@ -8,7 +8,7 @@ import typer
 
 import tabrl
 
-from ..errors import TabrlError
+from ..core.errors import TabrlError
 from .options import values
 
 _COLUMNS = ("state", "action", "reward", "next_state", "episode", "time", "terminated", "truncated", "probability")
@@ -41,7 +41,7 @@ class LogOptions:
 
     def open(self, source: str) -> Any:
         """The source, read as a log if it is one."""
-        from ..opening import names_a_log, open_source
+        from ..engine.resolve import names_a_log, open_source
 
         given = {name: setting for name, setting in asdict(self).items() if setting not in (None, False, [])}
         if not names_a_log(source):

@@ -5,8 +5,8 @@ import math
 from pathlib import Path
 from typing import Any
 
-from ..errors import TabrlError
-from .options import is_table
+from ..core.errors import TabrlError
+from .policies import is_table
 
 ARROWS = {(-1, 0): "↑", (0, 1): "→", (1, 0): "↓", (0, -1): "←", (-1, 1): "↗", (1, 1): "↘", (1, -1): "↙", (-1, -1): "↖"}
 
@@ -26,7 +26,7 @@ def _finite(item: Any) -> Any:
 
 def check_outputs(source: str, *paths: Path | None) -> None:
     """Before any work: each file can be written, and is not the source or another of them."""
-    from ..storage import check_writable
+    from ..core.files import check_writable
 
     taken = {Path(source).resolve(), Path(source.rpartition(":")[0]).resolve()}
     for path in filter(None, paths):

@@ -10,20 +10,11 @@ import typer
 
 import tabrl
 
-from ..errors import TabrlError
+from ..core.errors import TabrlError
 from . import output
-from .options import (
-    POLICY_HELP,
-    AlgorithmOptions,
-    Gamma,
-    Json,
-    RunOptions,
-    SourceArgument,
-    is_table,
-    policy_named,
-    value,
-    values,
-)
+from .algorithm_options import AlgorithmOptions
+from .options import Gamma, Json, RunOptions, SourceArgument, value, values
+from .policies import POLICY_HELP, is_table, policy_named
 
 CONNECT_SECONDS = 10
 
@@ -52,7 +43,7 @@ def sweep(
     cluster: Annotated[str | None, typer.Option(help="Run on this Dask scheduler.", metavar="ADDRESS")] = None,
 ) -> None:
     """Compare settings over many seeds. Algorithm flags take lists, as in --alpha 0.1,0.5."""
-    from ..opening import names_a_log
+    from ..engine.resolve import names_a_log
 
     if names_a_log(source):
         raise TabrlError("A sweep compares learners that act, and a log cannot be acted in. Use train and evaluate.")
@@ -103,7 +94,7 @@ def _on(cluster: str | None) -> Iterator[None]:
 
 
 def _report(study: Any, outputs: StudyOutputs) -> None:
-    from ..storage import replacing
+    from ..core.files import replacing
 
     if outputs.json:
         output.print_json(_fields(study))

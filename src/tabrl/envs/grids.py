@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from .. import checks
-from ..errors import TabrlError
+from ..core import checks
+from ..core.errors import TabrlError
 from ..sources.mdp import MDP
 
 MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]  # up, right, down, left

@@ -4,7 +4,7 @@ import math
 from functools import lru_cache
 from typing import Any
 
-from .. import checks
+from ..core import checks
 from ..sources.mdp import MDP
 
 PRIORITIES = (1, 2, 4, 8)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .. import checks
+from ..core import checks
 from ..sources.mdp import MDP
 
 

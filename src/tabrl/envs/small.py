@@ -3,7 +3,7 @@
 from functools import lru_cache
 from statistics import NormalDist, pstdev
 
-from .. import checks
+from ..core import checks
 from ..sources.mdp import MDP
 
 

@@ -7,27 +7,27 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from ..errors import TabrlError
-from ..kernels.dynamic import reachable
-from ..sources.table import Table
+from ..core.errors import TabrlError
+from .dynamic import reachable
+from .table import TransitionTable
 
 Floats = NDArray[np.float64]
 
 
-def continuing(table: Table) -> Any:
+def continuing(table: TransitionTable) -> Any:
     """The (pairs, states) matrix of the probabilities of going on in each state."""
     shape = table.layout.n_pairs, len(table.layout.states)
-    return sparse.csr_array((np.where(table.terminated, 0.0, table.probability), table.next_state, table.first), shape)
+    return sparse.csr_array((np.where(table.terminated, 0.0, table.probability), table.next_state, table.indptr), shape)
 
 
 class Chain:
     """The Markov chain that a policy makes of a table."""
 
-    def __init__(self, table: Table, moves: Any, probability: Floats) -> None:
+    def __init__(self, table: TransitionTable, moves: Any, probability: Floats) -> None:
         layout = table.layout
         used = np.flatnonzero(probability)
         choices = sparse.csr_array(
-            (probability[used], used, np.searchsorted(used, layout.first)), (len(layout.states), layout.n_pairs)
+            (probability[used], used, np.searchsorted(used, layout.indptr)), (len(layout.states), layout.n_pairs)
         )
         self.moves = choices @ moves
         self.moves.eliminate_zeros()

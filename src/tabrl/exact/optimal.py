@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InfiniteValueError
-from ..kernels import dynamic
-from ..layout import Layout
-from ..sources.table import Table
+from ..core.errors import InfiniteValueError
+from ..core.layout import Layout
+from . import dynamic
 from .linear import Chain, Floats, continuing
+from .table import TransitionTable
 
 Pairs = NDArray[np.int64]
 
@@ -21,7 +21,7 @@ def soft(layout: Layout, chosen: Pairs, epsilon: float) -> Floats:
     return probability
 
 
-def best_policy(table: Table, gamma: float, epsilon: float = 0) -> tuple[Pairs, Floats]:
+def best_policy(table: TransitionTable, gamma: float, epsilon: float = 0) -> tuple[Pairs, Floats]:
     """The best pair of each state, and the values that this policy attains."""
     search = _Search(table)
     if gamma < 1 or epsilon:
@@ -36,7 +36,7 @@ def best_policy(table: Table, gamma: float, epsilon: float = 0) -> tuple[Pairs, 
 
 
 class _Search:
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: TransitionTable) -> None:
         self.table, self.layout, self.moves = table, table.layout, continuing(table)
         into = self.moves.tocsc(copy=True)
         into.eliminate_zeros()
@@ -45,7 +45,7 @@ class _Search:
     def iterate(self, policy: Pairs, order: Pairs, gamma: float, epsilon: float) -> tuple[Pairs, Floats]:
         """Improve `policy` in the states of `order` until nothing changes."""
         table = self.table
-        arrays = self.layout.first, table.first, table.probability, table.lands, table.mean_reward
+        arrays = self.layout.indptr, table.indptr, table.probability, table.lands, table.mean_reward
         v = self._values(policy, gamma, epsilon, None)
         order = order[np.isfinite(v[order])]
         most_sweeps, both_ways = 4, (order, order[::-1].copy())
@@ -91,7 +91,7 @@ class _Search:
             usable = still_usable
         # Of the pairs that may get nearer, take the one that does best on average: a mere chance is too slow.
         ahead = np.where(self.table.terminated, -1, distance[self.table.next_state])
-        nearer = np.minimum.reduceat(ahead, self.table.first[:-1]) < distance[self.layout.state]
+        nearer = np.minimum.reduceat(ahead, self.table.indptr[:-1]) < distance[self.layout.state]
         merit = np.where(resting, np.inf, np.where(usable & nearer, -self.table.per_pair(ahead), -np.inf))
         return self.layout.best_pair(merit), order
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks
 from ..algorithms import Batch
-from ..errors import InfiniteValueError, TabrlError
-from ..estimate import Estimate
-from ..history import History
-from ..kernels.run import EPISODE
-from ..result import Origin
-from ..sources.log import Behavior, Log
+from ..core import checks
+from ..core.codes import EPISODE
+from ..core.errors import InfiniteValueError, TabrlError
+from ..logs.log import Behavior, Log
+from ..results.estimate import Estimate
+from ..results.history import History
+from ..results.result import Origin
 from .episodes import Episodes, Floats
 from .held_out import TWIN, Split, shows_gain
 from .improvement import cautious_model, improve
@@ -38,7 +38,7 @@ def train_batch(log: Log, algorithm: Batch, *, gamma: float, seed: int | None, b
         verdict = "improved: fitted on half of the episodes, and better than the logging policy on the other half"
     elif algorithm.safe:
         policy, verdict = (
-            logger.practice(episodes.layout),
+            logger.baseline(episodes.layout),
             f"the logging policy, kept: {_shortfall(estimate, algorithm)}",
         )
         if estimate.episodes != len(episodes):
@@ -72,15 +72,15 @@ def predict_batch(
 
 def fit_on_half(split: Split, algorithm: Batch) -> Floats:
     fitting = split.fitting()
-    practice = split.behavior.practice(split.episodes.layout)
+    baseline = split.behavior.baseline(split.episodes.layout)
     if not len(fitting) or np.bincount(fitting.pair).max() < algorithm.min_count:
-        return practice
+        return baseline
     model = cautious_model(fitting)
     try:
         return improve(model, split.behavior, algorithm.min_count)
     except InfiniteValueError:
         improve(cautious_model(split.episodes), split.behavior, algorithm.min_count)  # raises if it is no accident
-        return practice
+        return baseline
 
 
 def split_seed(seed: int | None) -> int:

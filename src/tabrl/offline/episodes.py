@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import TabrlError
-from ..layout import Layout
-from ..sources.log import TERMINATED, Behavior, Log
+from ..core.codes import TERMINATED
+from ..core.errors import TabrlError
+from ..core.layout import Layout
+from ..logs.log import Behavior, Log
 
 Floats = NDArray[np.float64]
 LARGEST_REWARD = 1e100  # variances of returns stay finite

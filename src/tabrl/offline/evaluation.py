@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .. import checks, policies
 from ..algorithms import Batch
-from ..errors import TabrlError
-from ..estimate import Estimate
-from ..sources.log import Behavior, Log
+from ..core import checks, policies
+from ..core.errors import TabrlError
+from ..engine.request import Request
+from ..logs.log import Behavior, Log
+from ..results.estimate import Estimate
 from .batch import discount, fit_on_half, split_seed
 from .episodes import Episodes, Floats
 from .held_out import TWIN, Split
@@ -108,13 +109,13 @@ def _twin(log: Log, logger: Behavior, training: Training, probability: Floats) -
 
 def _replayed(log: Log, episodes: Episodes, logger: Behavior, training: Training) -> Floats:
     """The policy that replaying `episodes` gives, with current practice in the states that they lack."""
-    from ..learning import train  # which imports this package
 
     layout = log.layout
     if not len(episodes):
-        return logger.practice(episodes.layout)
+        return logger.baseline(episodes.layout)
     steps = episodes.state, layout.action[episodes.pair], episodes.reward, episodes.next_row, episodes.end
     part = Log.from_positions(layout.states, layout.actions, *steps, episodes.chance)
     passes = max(training.steps // log.n_steps, 1)
-    result = train(part, training.algorithm, gamma=training.gamma, passes=passes, seed=training.seed)
+    request = Request(training.algorithm, training.gamma, training.seed, passes=passes)
+    result = request.carry_out(request.control(part))
     return weigh(episodes, logger, result, None).policy.probability

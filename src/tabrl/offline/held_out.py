@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..estimate import Estimate
-from ..policies import Policy
-from ..sources.log import Behavior
+from ..core.policies import Policy
+from ..logs.log import Behavior
+from ..results.estimate import Estimate
 from .episodes import Episodes, Floats
 from .intervals import Range
 from .methods import Evaluation, return_ranges
@@ -52,7 +52,7 @@ class Split:
     def _evaluation(self, probability: Floats) -> Evaluation:
         episodes, layout = self.episodes, self.episodes.layout
         ranges = return_ranges(episodes, self.return_range)
-        kept = np.abs(probability - self.behavior.practice(episodes.layout)) < 1e-9
+        kept = np.abs(probability - self.behavior.baseline(episodes.layout)) < 1e-9
         if not kept.all():  # current practice was fitted on nothing, so every episode can judge it
             episodes = episodes.only(~episodes.halves(self.seed))
         policy = Policy(layout, probability, np.zeros(len(layout.states)), None)

@@ -5,8 +5,8 @@ Laroche, Trichelair and Tachet des Combes, "Safe Policy Improvement with Baselin
 
 import numpy as np
 
-from ..layout import Layout
-from ..sources.log import Behavior
+from ..core.layout import Layout
+from ..logs.log import Behavior
 from .episodes import Episodes, Floats
 from .model import Model
 
@@ -32,14 +32,14 @@ def improve(model: Model, behavior: Behavior, min_count: int) -> Floats:
     This is policy iteration from current practice. A state changes only for a strict gain, so that at γ = 1 a tie
     cannot lead into a loop that never ends.
     """
-    layout, practice = model.layout, behavior.practice(model.episodes.layout)
+    layout, baseline = model.layout, behavior.baseline(model.episodes.layout)
     well_seen = model.visits >= max(min_count, 1)
     free = layout.reduce(np.logical_or, well_seen)
     if not free.any():
-        return practice
+        return baseline
     pairs = np.flatnonzero(well_seen)
     state, n_states = layout.state[pairs], len(layout.states)
-    policy = np.where(free[layout.state], behavior.per_pair, practice)
+    policy = np.where(free[layout.state], behavior.per_pair, baseline)
     rest = np.maximum(1 - layout.reduce(np.add, np.where(well_seen, 0, policy)), NEXT_TO_NOTHING)
     shares = policy[pairs] / np.bincount(state, policy[pairs], n_states)[state]  # of `rest`
     choices = Layout.of_pairs(layout.states, layout.actions, state, layout.action[pairs])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from ..sources.coding import distinct
+from ..logs.coding import distinct
 from .episodes import Episodes, Floats
 from .likelihood import Likelihood
 from .weights import Weights

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..estimate import Estimate
+from ..results.estimate import Estimate
 from . import estimators
 from .episodes import Episodes, Floats
 from .intervals import Bounds, Range, possible_returns, weighted_bounds

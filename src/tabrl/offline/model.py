@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ..errors import InfiniteValueError
+from ..core.errors import InfiniteValueError
+from ..core.layout import Labels, Layout
 from ..exact.linear import Chain
-from ..layout import Labels, Layout
-from ..sources.table import Table
+from ..exact.table import TransitionTable
 from .episodes import Episodes, Floats
 
 NEGLIGIBLE = 1e-9
@@ -55,12 +55,12 @@ class Model:
         # A state's pairs lie side by side, so their rows only need scaling to be one row.
         scaled = np.repeat(followed, np.diff(moves.indptr))
         scaled *= moves.data
-        merged = sparse.csr_array((scaled, moves.indices, moves.indptr[layout.first]), (n, n))
+        merged = sparse.csr_array((scaled, moves.indices, moves.indptr[layout.indptr]), (n, n))
         # The chain takes its moves as given, and asks its table only for rewards, ends and starts.
         one_each = Layout.full(layout.states, Labels(["the policy"]))
         earned, can_end = layout.reduce(np.add, followed * reward), layout.reduce(np.logical_or, ends & (followed > 0))
         start = np.bincount(self.episodes.state[self.episodes.starts], minlength=n) / len(self.episodes)
-        table = Table(one_each, one_each.first, np.ones(n), one_each.state, earned, can_end, start)
+        table = TransitionTable(one_each, one_each.indptr, np.ones(n), one_each.state, earned, can_end, start)
         return Chain(table, merged, np.ones(n))
 
     def values(self, followed: Floats, guess: Floats | None = None) -> Floats:

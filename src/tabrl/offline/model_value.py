@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..policies import Policy
-from ..sources.coding import distinct
+from ..core.policies import Policy
+from ..logs.coding import distinct
 from .episodes import Episodes, Floats
 from .intervals import Bounds, Range, quantile
 from .model import Model

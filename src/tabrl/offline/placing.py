@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..layout import Labels, Layout
-from ..policies import Policy, on_log
-from ..sources.log import Behavior
+from ..core.layout import Labels, Layout
+from ..core.policies import Policy, on_log
+from ..logs.log import Behavior
 from .episodes import Episodes
 from .provenance import Training
 from .weights import Weights
@@ -18,14 +18,14 @@ def weigh(episodes: Episodes, logger: Behavior, policy: Any, actions: Iterable[A
     """`policy=None` is the logging policy. One learned from another log keeps to it in the states that it never saw."""
     layout = episodes.layout
     if policy is None:
-        practice = Policy(layout, logger.practice(episodes.layout), np.zeros(len(layout.states)), None)
-        return Weights(episodes, practice, logger, unchanged=np.ones(len(layout.states), bool))
+        baseline = Policy(layout, logger.baseline(episodes.layout), np.zeros(len(layout.states)), None)
+        return Weights(episodes, baseline, logger, unchanged=np.ones(len(layout.states), bool))
     new = _new_states(policy, layout)
     if not new.any() or new[layout.state].all():  # a policy that knows no state is for another task, and is refused
         return Weights(episodes, on_log(policy, layout, actions), logger)
     known = ~new[layout.state]
     part = on_log(policy, Layout.of_pairs(layout.states, layout.actions, layout.state[known], layout.action[known]))
-    probability = logger.practice(episodes.layout)
+    probability = logger.baseline(episodes.layout)
     probability[known] = part.probability
     return Weights(episodes, Policy(layout, probability, part.outside, part.stray), logger, unchanged=new)
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from .. import algorithms
-from ..result import Result
+from ..results.result import Result
 from .result import BatchResult
 
 

@@ -2,9 +2,9 @@
 
 from typing import Any, Self
 
-from .. import storage
-from ..estimate import Estimate
-from ..result import Result
+from ..results import storage
+from ..results.estimate import Estimate
+from ..results.result import Result
 
 
 class BatchResult(Result):

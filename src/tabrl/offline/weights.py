@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..policies import TOLERANCE, Policy
-from ..sources.log import Behavior
+from ..core.policies import TOLERANCE, Policy
+from ..logs.log import Behavior
 from .episodes import Episodes, Floats
 
 HEAVIEST = 1e12  # a true weight passes this once in 1e12 episodes, and far larger ones would overflow

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .. import storage
-from ..errors import TabrlError
+from ..core import files
+from ..core.errors import TabrlError
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,15 +35,15 @@ def say(ax: "Axes", text: str) -> None:
     ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color="gray")
 
 
-def check_picture(path: storage.PathLike) -> None:
+def check_picture(path: files.PathLike) -> None:
     """Fail now, not after the work is done, if no picture can be saved at `path`."""
     if Path(path).suffix.lower() not in SUFFIXES:
         raise TabrlError(f"Cannot save a picture as {path}. End its name with one of {', '.join(SUFFIXES)}.")
-    storage.check_writable(path)
+    files.check_writable(path)
 
 
-def save(ax: "Axes | Figure", path: storage.PathLike) -> None:
+def save(ax: "Axes | Figure", path: files.PathLike) -> None:
     """Save the whole figure that `ax` is in. An existing file is replaced only once the new one is whole."""
     check_picture(path)
-    with storage.replacing(path) as file:
+    with files.replacing(path) as file:
         ax.figure.figure.savefig(file, format=Path(path).suffix[1:].lower())  # type: ignore[union-attr]

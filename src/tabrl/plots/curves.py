@@ -6,22 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import TabrlError
-from ..history import Curve
+from ..core.errors import TabrlError
+from ..core.statistics import Curve
 from .canvas import axes, literal, say
+from .drawn import Comparison
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from ..result import Result
-    from ..studies import Study
 
 UNITS = {"episodes": "episode", "steps": "step", "passes": "pass"}
 MOST_POINTS = 1000
 MOST_LINES = 10  # as many as Matplotlib has colours
 
 
-def learning_curve(result: "Result", ax: "Axes | None" = None, **style: Any) -> "Axes":
+def learning_curve(result: Any, ax: "Axes | None" = None, **style: Any) -> "Axes":
     """The return per episode with its 95% band. `style` goes to the line, as in `color="red"` or `label="mine"`."""
     ax, by_step = axes(ax), result.origin.unit == "steps"
     # One run's band comes from the episodes of each bin, so its bins must be wide.
@@ -38,7 +36,7 @@ def learning_curve(result: "Result", ax: "Axes | None" = None, **style: Any) -> 
 
 
 def study_curves(
-    study: "Study", ax: "Axes | None" = None, settings: Iterable[Any] | None = None, **style: Any
+    study: Comparison, ax: "Axes | None" = None, settings: Iterable[Any] | None = None, **style: Any
 ) -> "Axes":
     """The measure through the run, with 95% bands: of `settings`, or else of the best ten."""
     shown = sorted(study.ranking()[:MOST_LINES]) if settings is None else list(map(study.position, settings))
@@ -48,7 +46,7 @@ def study_curves(
     return _finish(ax, study, UNITS[study.design.unit], shown)
 
 
-def sensitivity(study: "Study", option: str, ax: "Axes | None" = None, **style: Any) -> "Axes":
+def sensitivity(study: Comparison, option: str, ax: "Axes | None" = None, **style: Any) -> "Axes":
     """The measure against `option`, such as "alpha", with a line for each combination of the other options.
 
     A setting that has no score, because it diverged, leaves a gap.
@@ -83,7 +81,7 @@ def _band(ax: "Axes", curve: Curve, style: dict[str, Any]) -> None:
         ax.vlines(curve.x, curve.low, curve.high, color=band.get_facecolor(), linewidth=6)
 
 
-def _finish(ax: "Axes", study: "Study", x_label: str, drawn: list[int]) -> "Axes":
+def _finish(ax: "Axes", study: Comparison, x_label: str, drawn: list[int]) -> "Axes":
     ax.set(xlabel=x_label, ylabel=literal(study.design.measure), title=literal(study.design.source))
     if drawn:
         if len(ax.lines) <= 2 * MOST_LINES:

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import TabrlError
-from ..values import Values
+from ..core.errors import TabrlError
 from .canvas import axes
+from .drawn import Valued
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,7 +16,7 @@ DEALER = range(1, 11)
 HANDS = [(total, 0) for total in range(11, 22)] + [(total, 1) for total in range(12, 22)]
 
 
-def value_map(values: Values, ax: "Axes | None" = None, **style: Any) -> "Axes":
+def value_map(values: Valued, ax: "Axes | None" = None, **style: Any) -> "Axes":
     """A result's or a solution's V on its grid, with arrows for its policy's likeliest actions.
 
     Cells in which nothing was learned are grey: walls, goals and the unvisited. Several runs are averaged.
@@ -49,7 +49,7 @@ def _unlearned(values: Any, n_cells: int) -> Any:
     return ~values.q.any(axis=1)
 
 
-def strategy_card(values: Values, ax: "Axes | None" = None, **style: Any) -> "Axes":
+def strategy_card(values: Valued, ax: "Axes | None" = None, **style: Any) -> "Axes":
     """Blackjack's policy: hit or stick, for each hand and dealer's card. Of several runs, the commoner choice."""
     rows = np.array([[values.layout.states.find((total, card, soft)) for card in DEALER] for total, soft in HANDS])
     if (rows < 0).any() or values.actions != [0, 1]:

@@ -1,0 +1,1 @@
+"""Tables, simulators, Gymnasium and replayed logs. Each checks its input and hands over a `Task`."""

@@ -1,20 +1,16 @@
 """tabrl's own tasks, handed out as Gymnasium environments."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from ..errors import TabrlError
-from ..layout import Layout
+from ..core.errors import TabrlError
+from ..core.layout import Layout
 from .table import HiddenTableTask
 from .task import Task
-
-if TYPE_CHECKING:
-    from .mdp import MDP
-    from .simulator import Simulator
 
 
 class Exported(gymnasium.Env[Any, Any]):
@@ -68,14 +64,14 @@ class Exported(gymnasium.Env[Any, Any]):
         raise NotImplementedError
 
     def _legal(self, row: int) -> Any:
-        return self.layout.action[self.layout.first[row] : self.layout.first[row + 1]]
+        return self.layout.action[self.layout.indptr[row] : self.layout.indptr[row + 1]]
 
     def _mask(self, row: int) -> Any:
         return np.bincount(self._legal(row), minlength=len(self.layout.actions)).astype(np.int8)
 
 
 class TableEnv(Exported):
-    def __init__(self, mdp: "MDP") -> None:
+    def __init__(self, mdp: Any) -> None:
         task = mdp.task()
         super().__init__(mdp, task.layout)
         self._table, self._state = task.table, 0
@@ -88,8 +84,10 @@ class TableEnv(Exported):
 
     def move(self, place: int, action: int) -> tuple[int, float, bool]:
         table = self._table
-        pair = table.layout.first[self._state] + place
-        outcome = table.first[pair] + self._draw(table.probability[table.first[pair] : table.first[pair + 1]].cumsum())
+        pair = table.layout.indptr[self._state] + place
+        outcome = table.indptr[pair] + self._draw(
+            table.probability[table.indptr[pair] : table.indptr[pair + 1]].cumsum()
+        )
         self._state = table.next_state[outcome]
         return int(self._observed[self._state]), float(table.reward[outcome]), bool(table.terminated[outcome])
 
@@ -98,7 +96,7 @@ class TableEnv(Exported):
 
 
 class SimulatorEnv(Exported):
-    def __init__(self, simulator: "Simulator") -> None:
+    def __init__(self, simulator: Any) -> None:
         super().__init__(simulator, simulator.layout())
         self._plain = simulator.plain(self.layout)
 

@@ -1,19 +1,17 @@
 """Gymnasium environments: compiled where the table can be trusted, and stepped from Python where not."""
 
 import copy
-import warnings
 from typing import Any
 
 import gymnasium
 from gymnasium import wrappers
 from gymnasium.envs import toy_text
 
-from ..errors import TabrlError
-from ..layout import Layout
+from ..core.layout import Layout
 from .blackjack import blackjack
 from .exported import Exported
 from .mdp import MDP
-from .spaces import labels_of, member
+from .spaces import labels_of, make, member
 from .stepped import SteppedTask
 from .task import Task
 
@@ -23,15 +21,6 @@ _MOVES = {
     toy_text.CliffWalkingEnv: [(-1, 0), (0, 1), (1, 0), (0, -1)],
 }
 _COMPILED_IDS: dict[str, tuple[Any, Task]] = {}  # making an environment costs more than a short run on it
-
-
-def make(name: str) -> gymnasium.Env[Any, Any]:
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*is out of date")  # the error that follows says the same
-            return gymnasium.make(name)
-    except (gymnasium.error.Error, ImportError) as error:
-        raise TabrlError(f"{error} (`tabrl list` shows tabrl's own tasks.)") from error
 
 
 def task_of_id(name: str) -> Task:

@@ -6,11 +6,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import checks
-from ..errors import TabrlError
-from ..layout import Labels, Layout, check_size, plain
-from ..policies import TOLERANCE
-from .table import HiddenTableTask, Table, TableTask
+from ..core import checks
+from ..core.errors import TabrlError
+from ..core.layout import Labels, Layout, check_size, plain
+from ..core.policies import TOLERANCE
+from ..exact.table import TransitionTable
+from .table import HiddenTableTask, TableTask
 from .task import Source
 
 
@@ -110,7 +111,7 @@ def _labels(names: Iterable[Any]) -> Labels:
     return Labels(range(low, high + 1) if high - low + 1 == len(distinct) else sorted(distinct))
 
 
-def _read_transitions(transitions: Any, start: Any) -> Table:
+def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     rows = {state: _items(row, f"transitions[{state!r}]") for state, row in _items(transitions, "transitions")}
     pairs, sizes, outcomes = [], [], []
     endings: dict[Any, None] = {}  # states that only an episode's last step reaches need no row of their own
@@ -147,10 +148,10 @@ def _read_transitions(transitions: Any, start: Any) -> Table:
     columns = pair, probability, next_state, reward, np.array([outcome[3] for outcome in outcomes], bool)
     by_pair = np.argsort(pair, kind="stable")
     in_order = [column[by_pair] for column in columns]
-    return Table.checked(layout, *in_order, _distribution(start, states))  # type: ignore[call-arg]
+    return TransitionTable.checked(layout, *in_order, _distribution(start, states))  # type: ignore[call-arg]
 
 
-def _read_arrays(p: Any, r: Any, start: Any, terminal: Any, legal: Any) -> Table:
+def _read_arrays(p: Any, r: Any, start: Any, terminal: Any, legal: Any) -> TransitionTable:
     n_states, n_actions, cell, next_state, probability = _nonzero(p)
     check_size(n_states, n_actions)
     reward = _rewards(r, n_states, n_actions, cell, next_state)
@@ -167,7 +168,7 @@ def _read_arrays(p: Any, r: Any, start: Any, terminal: Any, legal: Any) -> Table
         stays: list[Any] = [resting, 1.0, layout.state[resting], 0.0]
         at = np.searchsorted(columns[0], resting)
         columns = [np.insert(column, at, added) for column, added in zip(columns, stays, strict=True)]
-    return Table.checked(layout, *columns, ends[columns[2]], _distribution(start, states))  # type: ignore[call-arg]
+    return TransitionTable.checked(layout, *columns, ends[columns[2]], _distribution(start, states))  # type: ignore[call-arg]
 
 
 def _numbers(name: str, array: Any) -> NDArray[np.float64]:
@@ -237,7 +238,9 @@ def _distribution(start: Any, states: Labels) -> NDArray[np.float64]:
     return distribution / distribution.sum()
 
 
-def _observed(name: str, table: Table, max_steps: int | None, observe: Callable[[Any], Hashable]) -> HiddenTableTask:
+def _observed(
+    name: str, table: TransitionTable, max_steps: int | None, observe: Callable[[Any], Hashable]
+) -> HiddenTableTask:
     hidden = table.layout
     seen = [plain(observe(state)) for state in hidden.states]
     states = _labels(seen)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels import worlds
-from ..kernels.run import NONE
-from ..policies import Policy, on_log
-from .log import ROUNDING, TERMINATED, Behavior, Log
+from ..core.codes import NONE, TERMINATED
+from ..core.policies import Policy, on_log
+from ..logs.log import ROUNDING, Behavior, Log
+from . import worlds
 from .task import Task, reward_sizes
 
 
@@ -39,12 +39,12 @@ class ReplayTask(Task):
         return self.log.fingerprint
 
     @cached_property
-    def first(self) -> NDArray[np.int64]:
-        return self.layout.first + np.append(0, np.cumsum(self.spare))
+    def indptr(self) -> NDArray[np.int64]:
+        return self.layout.indptr + np.append(0, np.cumsum(self.spare))
 
     @cached_property
     def places(self) -> NDArray[np.int32]:
-        return (np.arange(self.layout.n_pairs) + (self.first - self.layout.first)[self.layout.state]).astype(np.int32)
+        return (np.arange(self.layout.n_pairs) + (self.indptr - self.layout.indptr)[self.layout.state]).astype(np.int32)
 
     @property
     def terminates(self) -> bool:
@@ -59,8 +59,8 @@ class ReplayTask(Task):
         return bool(room[policy.outside > 0].all())
 
     def spread(self, policy: Policy) -> NDArray[np.float64]:
-        probability = np.zeros(self.first[-1])
-        probability[self.first[1:] - 1] = np.where(self.layout.counts > 0, policy.outside, 1)
+        probability = np.zeros(self.indptr[-1])
+        probability[self.indptr[1:] - 1] = np.where(self.layout.counts > 0, policy.outside, 1)
         probability[self.places] = policy.probability
         return probability
 

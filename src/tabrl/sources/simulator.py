@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import checks
-from ..errors import TabrlError
-from ..kernels import worlds
-from ..kernels.rows import row_of
-from ..layout import Labels, Layout, check_size
+from ..core import checks
+from ..core.errors import TabrlError
+from ..core.layout import Labels, Layout, check_size
+from ..jit.foreign import RESET
+from ..jit.rows import row_of
+from . import worlds
 from .stepped import SteppedTask
 from .task import Source, Task, usual_steps
 
@@ -78,8 +79,8 @@ class Simulator(Source):
 
     def task(self) -> Task:
         """Made anew for each call, so that an edited function or constant is always seen."""
-        from ..kernels.simulating import compile_simulator
-        from ..kernels.user_code import Unsupported
+        from ..jit.simulating import compile_simulator
+        from ..jit.user_code import Unsupported
 
         layout = self.layout()
         try:
@@ -183,7 +184,7 @@ class SimulatorTask(Task):
             return self.simulator.explain(fault)
         except Exception as error:
             error.add_note(
-                "Raised by the simulator's " + ("reset." if action == worlds.RESET else f"step, on action {action}.")
+                "Raised by the simulator's " + ("reset." if action == RESET else f"step, on action {action}.")
             )
             return error
         raise AssertionError("the step that failed is repeated exactly, so it fails again")

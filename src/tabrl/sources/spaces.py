@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import warnings
 from typing import Any
 
 import gymnasium
@@ -9,9 +10,18 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from .. import checks
-from ..errors import TabrlError
-from ..layout import Labels, check_size
+from ..core import checks
+from ..core.errors import TabrlError
+from ..core.layout import Labels, check_size
+
+
+def make(name: str) -> gymnasium.Env[Any, Any]:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*is out of date")  # the error that follows says the same
+            return gymnasium.make(name)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise TabrlError(f"{error} (`tabrl list` shows tabrl's own tasks.)") from error
 
 
 def _parts(space: Any, what: str) -> list[Any] | range:
@@ -75,8 +85,6 @@ def discretize(env: Any, bins: ArrayLike, low: ArrayLike | None = None, high: Ar
 
     `bins`, `low` and `high` are one number, or one for each dimension. The bounds default to the box's own.
     """
-    from .gymnasium import make
-
     env = make(env) if isinstance(env, str) else env
     box = getattr(env, "observation_space", None)
     if not isinstance(box, spaces.Box):

@@ -2,17 +2,15 @@
 
 import copy
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import TabrlError
-from ..layout import Layout
-from ..policies import Policy
-
-if TYPE_CHECKING:
-    from .table import Table
+from ..core.errors import TabrlError
+from ..core.layout import Layout
+from ..core.policies import Policy
+from ..exact.table import TransitionTable
 
 
 class Task:
@@ -21,7 +19,7 @@ class Task:
     layout: Layout
     world: type
     max_steps: int | None = None
-    table: "Table | None" = None  # the exact dynamics, if they are known
+    table: TransitionTable | None = None  # the exact dynamics, if they are known
     identity = ""  # a run can be resumed on a task with the same layout, world and identity
     words = 0  # of memory that the world needs for each run
     usual_steps: int  # a budget for when none is given
@@ -69,8 +67,8 @@ class Task:
     # The kernel's rows are the layout's, except in a log, which needs places for what it does not show.
 
     @property
-    def first(self) -> NDArray[np.int64]:
-        return self.layout.first
+    def indptr(self) -> NDArray[np.int64]:
+        return self.layout.indptr
 
     @property
     def places(self) -> Any:

@@ -1,4 +1,4 @@
-"""Many settings and many seeds in one call."""
+"""Many settings and many seeds in one request."""
 
 from .settings import grid
 from .study import Best, Difference, Study

@@ -9,17 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import jobs, readout
-from ..errors import DivergedError, TabrlError
-from ..history import History
-from ..running import Runs
+from ..core.errors import DivergedError, TabrlError
+from ..engine import diagnostics
+from ..engine import job as jobs
+from ..engine.runner import Runs
+from ..results.history import History
 from .plan import MOST_UNREAD, Plan
 from .tally import Moments, Outcome
 
 SLICE = 2**30  # of work between pauses, where a step costs as much as 32 table entries
 
 
-class Batch(NamedTuple):
+class Share(NamedTuple):
     row: int  # of the tally
     setting: int
     numbers: range  # of its runs
@@ -59,14 +60,14 @@ class Abandoned(Exception):
     """The sweep was stopped, and no one waits for this batch."""
 
 
-def run(plan: Plan, batch: Batch, watch: Watch) -> Outcome:
+def run(plan: Plan, batch: Share, watch: Watch) -> Outcome:
     with watch.working():
         return _measure(plan, batch, watch)
 
 
-def _measure(plan: Plan, batch: Batch, watch: Watch) -> Outcome:
+def _measure(plan: Plan, batch: Share, watch: Watch) -> Outcome:
     job = plan.job(batch.setting)
-    runs = Runs(job, plan.call.seed, batch.numbers)
+    runs = Runs(job, plan.request.seed, batch.numbers)
     meter, n_runs, spent = plan.measure.meter(runs), len(batch.numbers), 0
     stretch = max(1, MOST_UNREAD[job.budget.clock] // n_runs)
     pause = max(1, SLICE // (n_runs * jobs.cost(job.algorithm) * (32 + len(job.task.layout.actions))))
@@ -77,7 +78,7 @@ def _measure(plan: Plan, batch: Batch, watch: Watch) -> Outcome:
                 watch.check()
                 watch.under_way[batch.row, batch.first] = runs.spent().sum() / meter.stops[-1]
                 # A run that has diverged may take the longest episodes allowed, so it is not left to finish.
-                if runs.spent().min() < goal and readout.diverged(job, runs.closed()).any():
+                if runs.spent().min() < goal and diagnostics.diverged(job, runs.closed()).any():
                     return _refusal(batch, runs)  # type: ignore[return-value]
             if goal == meter.stops[-1] and (refusal := _refusal(batch, runs)):
                 return refusal
@@ -100,10 +101,10 @@ def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> N
     runs.advance(stop=None if threading.current_thread() is threading.main_thread() else stop)
 
 
-def _refusal(batch: Batch, runs: Runs) -> Outcome | None:
+def _refusal(batch: Share, runs: Runs) -> Outcome | None:
     """The reason that `train` would give for refusing these runs' values, if there is one."""
     try:
-        readout.check(runs.job, runs.closed())
+        diagnostics.check(runs.job, runs.closed())
     except TabrlError as error:
         note = f"Among runs {batch.numbers[0]:,} to {batch.numbers[-1]:,}: {error}"
         return Outcome(batch.row, batch.first, _steps(runs), note=note, diverged=isinstance(error, DivergedError))

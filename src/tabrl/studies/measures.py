@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import checks
-from ..errors import TabrlError
-from ..history import History
-from ..jobs import Job
-from ..result import Result
-from ..running import Runs
+from ..core import checks
+from ..core.errors import TabrlError
+from ..engine.job import Job
+from ..engine.runner import Runs
+from ..results.history import History
+from ..results.result import Result
 from ..sources.replay import ReplayTask
 
 MOST_CHECKPOINTS = 100_000
@@ -76,14 +76,15 @@ def _return(job: Job, policy: Any) -> tuple[str, None]:
 
 
 def _value(job: Job, policy: Any) -> tuple[str, Any]:
-    from ..exact import known_table, start_values
+    from ..api.solving import known_table, start_values
 
     known_table(job.task)
     return "value of the greedy policy", partial(start_values, job.task)
 
 
 def _rms(job: Job, policy: Any) -> tuple[str, Any]:
-    from ..exact import rms_errors, solve
+    from ..api.comparing import rms_errors
+    from ..api.solving import solve
 
     if job.target is None:
         raise TabrlError('measure="rms" is the error of a prediction. Give policy, or use measure="value".')

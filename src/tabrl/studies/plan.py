@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from ..algorithms import Algorithm
-from ..calls import Call
-from ..jobs import Job
-from ..opening import open_task
-from ..sources.log import Log
+from ..engine.job import Job
+from ..engine.request import Request
+from ..engine.resolve import open_task
+from ..logs.log import Log
 from ..sources.stepped import SteppedTask
 from . import measures
 
@@ -25,7 +25,7 @@ class Plan:
         self,
         source: Any,
         algorithms: list[Algorithm],
-        call: Call,
+        request: Request,
         policy: Any,
         behavior: Any,
         measure: Any,
@@ -33,19 +33,19 @@ class Plan:
         minimize: bool | None,
     ) -> None:
         self.source = source if isinstance(source, Log) else open_task(source)
-        self.algorithms, self.call, self.policy, self.behavior = algorithms, call, policy, behavior
+        self.algorithms, self.request, self.policy, self.behavior = algorithms, request, policy, behavior
         # A default budget suits one algorithm's cost, and a fair comparison needs the same for all.
         budget = min((self._build(one).budget for one in algorithms), key=lambda budget: budget.amount)
-        self.call = replace(call, **{budget.unit: budget.amount})  # type: ignore[arg-type]
+        self.request = replace(request, **{budget.unit: budget.amount})  # type: ignore[arg-type]
         self._latest: tuple[int, Job] | None = None
         self.stepped = isinstance(self.source, SteppedTask)
         self.measure = measures.choose(measure, checkpoints, minimize, self.job(0), policy)
 
     def _build(self, algorithm: Algorithm) -> Job:
-        call = replace(self.call, algorithm=algorithm)
+        request = replace(self.request, algorithm=algorithm)
         if self.policy is None:
-            return call.control(self.source, self.behavior)
-        return call.predictions(self.source, [self.policy], self.behavior)[0]
+            return request.control(self.source, self.behavior)
+        return request.predictions(self.source, [self.policy], self.behavior)[0]
 
     def job(self, setting: int) -> Job:
         """Only the latest is kept, since each holds arrays the size of the task."""

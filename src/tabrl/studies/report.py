@@ -4,13 +4,15 @@ import base64
 import html
 import io
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .study import Study
+from .. import plots
+from ..core.text import html_cells, html_facts, html_table
+from ..plots.drawn import Comparison
 
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }
@@ -25,7 +27,7 @@ CAUTION = (
 )
 
 
-def page(study: Study) -> str:
+def page(study: Comparison) -> str:
     title = html.escape(f"A study of {study.design.source}")
     return f"""<!doctype html>
 <html lang="en">
@@ -38,55 +40,43 @@ def page(study: Study) -> str:
 </head>
 <body>
 <h1>{title}</h1>
-{_facts(study)}
+{html_facts(study.facts())}
 {"".join(_figures(study))}
 <h2>Scores</h2>
 <p>{CAUTION}</p>
 {_scores(study)}
 <h2>Settings in full</h2>
-{_table(_row("td", (label, repr(one))) for label, one in zip(study.labels, study.algorithms, strict=True))}
+{html_table(html_cells("td", (label, repr(one))) for label, one in zip(study.labels, study.algorithms, strict=True))}
 </body>
 </html>
 """
 
 
-def tables(study: Study, most: int, most_notes: int) -> str:
+def tables(study: Comparison, most: int, most_notes: int) -> str:
     """For a notebook."""
-    return _facts(study) + _scores(study, most, most_notes)
+    return html_facts(study.facts()) + _scores(study, most, most_notes)
 
 
-def _facts(study: Study) -> str:
-    return _table(_row("th", [name]) + _row("td", [fact]) for name, fact in study.facts().items())
-
-
-def _scores(study: Study, most: int | None = None, most_notes: int | None = None) -> str:
+def _scores(study: Comparison, most: int | None = None, most_notes: int | None = None) -> str:
     header, *rows = study.rows(most)
     notes = "".join(f"<p>{html.escape(note)}</p>\n" for note in study.notes()[:most_notes])
-    return _table([_row("th", header), *(_row("td", row) for row in rows)]) + notes
+    return html_table([html_cells("th", header), *(html_cells("td", row) for row in rows)]) + notes
 
 
-def _row(tag: str, cells: Iterable[str]) -> str:
-    return "".join(f'<{tag} style="text-align: left">{html.escape(cell)}</{tag}>' for cell in cells)
-
-
-def _table(rows: Iterable[str]) -> str:
-    return "<table>\n" + "".join(f"<tr>{row}</tr>\n" for row in rows) + "</table>"
-
-
-def _figures(study: Study) -> Iterator[str]:
+def _figures(study: Comparison) -> Iterator[str]:
     if len(study.checkpoints) > 1:
-        yield _figure("Learning curves", study.plot)
+        yield _figure("Learning curves", partial(plots.study_curves, study))
     if len(study.checkpoints) >= 20:
         yield _figure("Learning curves, after the first fifth", partial(_late_curves, study))
     for option in study.varied:
         if any(len(line) > 1 for line in study.lines(option).values()):
-            yield _figure(f"Sensitivity to {option}", partial(study.plot_sensitivity, option))
+            yield _figure(f"Sensitivity to {option}", partial(plots.sensitivity, study, option))
 
 
-def _late_curves(study: Study, ax: Any) -> None:
+def _late_curves(study: Comparison, ax: Any) -> None:
     """The first episodes are often so bad that they flatten all the rest."""
     late = study.checkpoints > study.checkpoints[-1] / 5
-    means = np.array([np.asarray(line.get_ydata())[late] for line in study.plot(ax).lines])
+    means = np.array([np.asarray(line.get_ydata())[late] for line in plots.study_curves(study, ax).lines])
     if (means := means[np.isfinite(means)]).size and (margin := np.ptp(means) / 5):
         ax.set_ylim(means.min() - margin, means.max() + margin)
     ax.set_xlim(study.checkpoints[-1] / 5, study.checkpoints[-1])

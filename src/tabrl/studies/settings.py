@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from .. import checks, jobs
 from ..algorithms import Algorithm, Batch
-from ..errors import TabrlError
-from ..layout import plain
+from ..core import checks
+from ..core.errors import TabrlError
+from ..core.layout import plain
+from ..engine import job as jobs
 
 MOST_SETTINGS = 100_000
 

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import checks, storage
 from ..algorithms import Algorithm
-from ..errors import TabrlError
-from ..history import Curve
-from ..intervals import half_width
-from ..values import tabulated
+from ..core import checks, files
+from ..core.errors import TabrlError
+from ..core.statistics import Curve, half_width
+from ..core.text import tabulated
+from ..results import storage
 from . import settings
 from .design import Design
 from .measures import RETURN
@@ -147,11 +147,11 @@ class Study:
 
         return plots.sensitivity(self, option, ax, **style)
 
-    def report(self, path: storage.PathLike) -> None:
+    def report(self, path: files.PathLike) -> None:
         """Write one HTML page, with its pictures inside."""
         from .report import page
 
-        with storage.replacing(path) as file:
+        with files.replacing(path) as file:
             file.write(page(self).encode(errors="replace"))
 
     def facts(self) -> dict[str, str]:
@@ -204,7 +204,7 @@ class Study:
 
         return tables(self, SHOWN, SHOWN_NOTES)
 
-    def save(self, path: storage.PathLike) -> None:
+    def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file that `tabrl.load` reads."""
         metadata = self.design.pack() | {"notes": self.tally.notes, "seconds": self.seconds}
         storage.write(path, self.kind, metadata, self.tally.arrays)

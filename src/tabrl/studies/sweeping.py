@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .. import checks, storage
-from ..calls import Call
-from ..errors import Interrupted, TabrlError
-from ..loading import load
-from ..opening import open_source
-from ..progress import bar, deferred_interrupt
+from ..core import checks, files
+from ..core.errors import Interrupted, TabrlError
+from ..core.progress import bar, deferred_interrupt
+from ..engine.request import Request
+from ..engine.resolve import open_source
+from ..results import storage
 from . import settings
-from .batches import Batch, Watch
+from .batches import Share, Watch
 from .design import Design
 from .plan import Plan
 from .study import Study
@@ -42,7 +42,7 @@ def sweep(
     checkpoints: Any = None,
     minimize: bool | None = None,
     keep: int = 0,
-    out: storage.PathLike | None = None,
+    out: files.PathLike | None = None,
 ) -> Study:
     """Compare `algorithms`, a list or a dict by label, on the same `runs` seeds. With `policy`, they predict.
 
@@ -58,8 +58,8 @@ def sweep(
     stored = None if out is None else _stored(out)
     seed = stored.design.seed if seed is None and stored is not None else seed
     runs = USUAL_RUNS if runs is None else runs
-    call = Call(None, gamma, seed, runs, max_steps, workers, progress, None, episodes, steps, passes)
-    plan = Plan(open_source(source), listed, call, policy, behavior, measure, checkpoints, minimize)
+    request = Request(None, gamma, seed, runs, max_steps, workers, progress, None, episodes, steps, passes)
+    plan = Plan(open_source(source), listed, request, policy, behavior, measure, checkpoints, minimize)
     design = _design(plan, labels, keep)
     if out is not None:
         from .fingerprint import fingerprint
@@ -73,18 +73,19 @@ def sweep(
     return study
 
 
-def _stored(out: storage.PathLike) -> Study | None:
-    storage.check_writable(out)
+def _stored(out: files.PathLike) -> Study | None:
+    files.check_writable(out)
     if not Path(out).exists() or not Path(out).stat().st_size:
         return None
-    if not isinstance(stored := load(out), Study) or not stored.design.fingerprint:
+    stored = storage.load(out, lambda kind: Study) if storage.read(out)[0].get("kind") == Study.kind else None
+    if stored is None or not stored.design.fingerprint:
         raise TabrlError(f"{out} holds something other than the work of a sweep with out=. Choose another name.")
     return stored
 
 
 def _design(plan: Plan, labels: list[str], keep: int) -> Design:
-    job, call, measure = plan.job(0), plan.call, plan.measure
-    assert call.runs is not None
+    job, request, measure = plan.job(0), plan.request, plan.measure
+    assert request.runs is not None
     return Design(
         source=job.task.name,
         how=job.task.how,
@@ -94,25 +95,25 @@ def _design(plan: Plan, labels: list[str], keep: int) -> Design:
         unit=job.budget.unit,
         budget=job.budget.amount,
         max_steps=job.max_steps,
-        runs=call.runs,
-        seed=call.seed,
+        runs=request.runs,
+        seed=request.seed,
         measure=measure.name,
         minimize=measure.minimize,
         checkpoints=measure.checkpoints,
-        keep=min(checks.count("keep", keep, 0), call.runs),
+        keep=min(checks.count("keep", keep, 0), request.runs),
     )
 
 
 class _Sweep:
     """Does what a study still lacks: each setting's runs, and then the best one's fresh runs."""
 
-    def __init__(self, plan: Plan, study: Study, out: storage.PathLike | None) -> None:
+    def __init__(self, plan: Plan, study: Study, out: files.PathLike | None) -> None:
         self.plan, self.study, self.tally, self.out, self.watch = plan, study, study.tally, out, Watch()
         self._began, self._save_at = time.perf_counter() - study.seconds, 0.0
 
     def carry_out(self) -> None:
         try:
-            with bar(self.study.design.source, self._fraction_done, self.plan.call.progress):
+            with bar(self.study.design.source, self._fraction_done, self.plan.request.progress):
                 self._complete()
         except KeyboardInterrupt:
             raise Interrupted(self.study) from None
@@ -150,13 +151,13 @@ class _Sweep:
                 outcomes.close()
             raise
 
-    def _batches(self, setting_of_row: dict[int, int], first_number: int, size: int) -> Iterator[Batch]:
+    def _batches(self, setting_of_row: dict[int, int], first_number: int, size: int) -> Iterator[Share]:
         numbers = range(first_number, first_number + self.tally.runs)
         for row, setting in setting_of_row.items():
             for first in range(self.tally.done[row], len(numbers), size):
                 if self.tally.finished(row):
                     break
-                yield Batch(row, setting, numbers[first : first + size], first, max(0, self.study.design.keep - first))
+                yield Share(row, setting, numbers[first : first + size], first, max(0, self.study.design.keep - first))
 
     def _save(self) -> None:
         now = time.perf_counter()

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import checks
-from ..storage import Arrays
+from ..core import checks
+from ..results.storage import Arrays
 from .design import Design
 
 

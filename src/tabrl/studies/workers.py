@@ -10,19 +10,19 @@ import cloudpickle
 import joblib
 
 from .. import __version__
-from ..errors import TabrlError
+from ..core.errors import TabrlError
+from ..jit.fingerprint import is_installed
 from ..sources.simulator import SimulatorTask
 from . import batches
-from .batches import Batch, Watch
-from .fingerprint import is_installed
+from .batches import Share, Watch
 from .plan import Plan
 from .tally import Outcome
 
 
-def outcomes(plan: Plan, to_do: Iterable[Batch], watch: Watch) -> Generator[Outcome, None, None]:
+def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[Outcome, None, None]:
     """In the order in which they are finished. `to_do` is read only a little ahead."""
     backend = joblib.parallel.get_active_backend(prefer="threads")[0]
-    workers = plan.call.workers or joblib.parallel.get_active_backend()[1] or -1
+    workers = plan.request.workers or joblib.parallel.get_active_backend()[1] or -1
     if getattr(backend, "supports_sharedmem", False):
         if plan.stepped or workers == 1:  # an environment is one mutable object
             return (batches.run(plan, batch, watch) for batch in to_do)
@@ -70,7 +70,7 @@ def _pack(plan: Plan) -> bytes:
 _shared_plan = functools.lru_cache(maxsize=1)(cloudpickle.loads)
 
 
-def _run_elsewhere(version: str, packed: bytes, stepped: bool, batch: Batch) -> Outcome:
+def _run_elsewhere(version: str, packed: bytes, stepped: bool, batch: Share) -> Outcome:
     if version != __version__:
         raise TabrlError(f"A worker has tabrl {__version__}, and the caller has {version}. Install the same on both.")
     return batches.run(cloudpickle.loads(packed) if stepped else _shared_plan(packed), batch, Watch())

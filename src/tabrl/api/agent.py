@@ -1,0 +1,273 @@
+"""A learner for users who own the loop."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from ..algorithms import Role, uses
+from ..core import checks, files, policies
+from ..core.codes import NONE
+from ..core.errors import TabrlError
+from ..core.layout import Labels, Layout, check_size, plain
+from ..engine import job as jobs
+from ..engine.job import UNLIMITED, Budget, Job
+from ..engine.memory import Workspace, bytes_per_run
+from ..engine.runner import Runs
+from ..jit.parts import entry_point
+from ..results import storage
+from ..results.history import History
+from ..results.labels import unpack_labels
+from ..results.result import Result
+from ..sources import driven
+from ..sources.task import Task
+
+
+class _OwnLoop(Task):
+    name, how, world = "Agent", "stepped by its user", driven.AgentWorld
+
+    def __init__(self, states: Labels, n_actions: int) -> None:
+        self.layout = Layout.full(states, Labels(range(n_actions)))
+
+
+class Agent:
+    """Call `act` for an action, and `observe` with what came of it.
+
+    Actions are 0 to `n_actions - 1`. States are 0 to `n_states - 1`, or with `n_states=None` any hashable values, in a
+    table that grows. A state's legal actions are remembered until they are given again. With `policy`, or with `TD`,
+    the agent predicts that policy's values, while `behavior` acts.
+    """
+
+    def __init__(
+        self,
+        algorithm: Any,
+        n_states: int | None,
+        n_actions: int,
+        *,
+        gamma: float | str | None = None,
+        seed: int | None = None,
+        policy: Any = None,
+        behavior: Any = None,
+    ) -> None:
+        self.n_actions = checks.count("n_actions", n_actions)
+        self.n_states = None if n_states is None else checks.count("n_states", n_states)
+        self.gamma, self.seed = checks.gamma(gamma, policy), checks.seed(seed)
+        self._rows: dict[Hashable, int] = {}
+        self._legal: dict[int, tuple[int, ...]] = {}  # of the states in which some action is not
+        self._runs = Runs(self._plan(jobs.checked(algorithm), policy, behavior), self.seed, range(1))
+        self.algorithm = self._runs.job.algorithm
+        self._take_seat()
+        parts, self._address = self._runs.parts, self._runs.machine.address(0)
+        self._act = entry_point(parts, driven.act, int)
+        self._observe = entry_point(parts, driven.observe, int, int, float, int, bool)
+
+    def act(self, state: Any, legal: Any = None) -> int:
+        """The action to take in `state`. `legal` lists the actions allowed there, or is a mask of them."""
+        try:
+            row = self._rows[state]
+        except (KeyError, TypeError):
+            row = self._row(state)
+        if legal is not None:
+            self._restrict(row, state, legal)
+        return self._act(self._address, row)
+
+    def observe(
+        self,
+        state: Any,
+        action: int,
+        reward: float,
+        next_state: Any,
+        terminated: bool,
+        truncated: bool = False,
+        next_legal: Any = None,
+    ) -> None:
+        """Learn from one step. A step that does not start where the last one ended begins a new episode."""
+        try:
+            row, next_row = self._rows[state], NONE if terminated else self._rows[next_state]
+        except (KeyError, TypeError):
+            row, next_row = self._row(state), NONE if terminated else self._row(next_state)
+        if type(action) is not int or not 0 <= action < self.n_actions:
+            action = self._action(action)
+        if next_legal is not None and not terminated:
+            self._restrict(next_row, next_state, next_legal)
+        try:
+            status = self._observe(self._address, row, action, reward, next_row, truncated)
+        except (TypeError, ValueError):
+            status = driven.BAD_REWARD
+        if status == driven.CRAMPED:
+            self._desk.make_room()
+        elif status == driven.BAD_REWARD:
+            raise TabrlError(f"The reward {reward!r}, in state {state!r}, is not a finite number.")
+        elif status:
+            raise TabrlError(f"Action {action} is not legal in state {state!r}, which allows {list(self._legal[row])}.")
+
+    def result(self) -> Result:
+        """What has been learned so far. The agent goes on unchanged."""
+        return self._snapshot(check=True)
+
+    def save(self, path: files.PathLike) -> None:
+        """Write a `.npz` file, from which `tabrl.load` gives an agent that goes on exactly as this one would."""
+        metadata, arrays = self._snapshot(check=False).pack()
+        arrays |= {f"memory.{name}": array for name, array in self._memory().items()}
+        if self._runs.job.target is not None:
+            arrays["behavior"] = self._runs.job.recipe.values["behavior"]
+        storage.write(path, "agent", metadata | {"n_states": self.n_states, "capacity": self._capacity}, arrays)
+
+    @classmethod
+    def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
+        saved, width = Result.restore(metadata, arrays), len(unpack_labels(metadata["actions"]))
+        given = {"policy": arrays.get("target"), "behavior": arrays.get("behavior")}
+        given = {name: probability.reshape(-1, width) for name, probability in given.items() if probability is not None}
+        agent = cls(saved.algorithm, metadata["n_states"], width, gamma=saved.gamma, seed=saved.seed, **given)
+        agent._grow(metadata["capacity"])
+        agent._runs.machine.restore(saved.memory)
+        agent._runs.pieces = list(saved.history.pieces)
+        agent._take_seat()
+        if agent.n_states is None:
+            agent._rows = {state: row for row, state in enumerate(saved.layout.states)}
+        for row in np.flatnonzero(saved.layout.counts < width).tolist():
+            agent._legal[row] = tuple(
+                saved.layout.action[saved.layout.indptr[row] : saved.layout.indptr[row + 1]].tolist()
+            )
+        return agent
+
+    def __reduce__(self) -> Any:
+        raise TypeError("An Agent cannot be pickled or copied. Use agent.save(path) and tabrl.load(path).")
+
+    def __repr__(self) -> str:
+        steps = self._runs.machine.records["steps"][0]
+        return f"<Agent: {self.algorithm!r}, {self.n_states or len(self._rows):,} states, {steps:,} steps>"
+
+    @property
+    def _capacity(self) -> int:
+        """How many states the kernel's table has room for."""
+        return len(self._runs.job.task.layout.states)
+
+    def _plan(self, algorithm: Any, policy: Any, behavior: Any) -> Job:
+        task = _OwnLoop(Labels(range(self.n_states or 64)), self.n_actions)
+        role = Role(predicting=policy is not None or algorithm.learns == "v", average=self.gamma == "average")
+        target: policies.Policy | None = None
+        if role.predicting:
+            if self.n_states is None:
+                raise TabrlError("To predict a policy's values, an Agent needs n_states.")
+            target, arrays, off_policy = jobs.given_policies(task, "uniform" if policy is None else policy, behavior)
+            role = replace(role, off_policy=off_policy)
+            algorithm = algorithm.settled(role)
+            recipe = jobs.prediction_recipe(algorithm, role, task.indptr, arrays)
+        elif behavior is not None:
+            raise TabrlError("behavior acts while another policy is predicted. Give policy as well.")
+        elif getattr(algorithm, "exploring_starts", False):
+            raise TabrlError("An Agent cannot choose where episodes start. Use MonteCarlo(epsilon=...) instead.")
+        else:
+            algorithm = algorithm.settled(role)
+            recipe = algorithm.recipe(role)
+        gamma = 1.0 if role.average else self.gamma
+        recipe = uses(task.world, gamma=gamma, max_steps=UNLIMITED, **self._table_values(task)) + recipe
+        return Job(
+            task,
+            algorithm,
+            self.gamma,
+            Budget("episodes", 1),
+            None,
+            recipe,
+            algorithm.entries(role),
+            target,
+            role.off_policy,
+        )
+
+    def _table_values(self, task: Task) -> dict[str, Any]:
+        return {
+            "indptr": task.indptr,
+            "n_actions": self.n_actions,
+            "all_tied": -self.n_actions,
+            "actions": task.layout.action,
+        }
+
+    def _take_seat(self) -> None:
+        self._desk = Workspace(self._runs.machine, range(1))
+        self._desk.seat(0)
+
+    def _row(self, state: Any) -> int:
+        label = plain(state)
+        if self.n_states is not None:
+            if (row := self._runs.job.task.layout.states.find(label)) < 0:
+                advice = " For states with names, use n_states=None."
+                raise TabrlError(f"The state {state!r} is not a whole number from 0 to {self.n_states - 1}.{advice}")
+            self._rows[row] = row
+            return row
+        try:
+            if label in self._rows:
+                return self._rows[label]
+        except TypeError:
+            raise TabrlError(f"The state {state!r} is not hashable. Use a tuple, a number or text.") from None
+        if label != label or (isinstance(label, tuple) and any(part != part for part in label)):
+            raise TabrlError(f"The state {state!r} holds NaN, so it could never be recognised again.")
+        if len(self._rows) == self._capacity:
+            self._grow(2 * self._capacity)
+        return self._rows.setdefault(label, len(self._rows))
+
+    def _grow(self, capacity: int) -> None:
+        if capacity == self._capacity:
+            return
+        check_size(capacity, self.n_actions)
+        task = _OwnLoop(Labels(range(capacity)), self.n_actions)
+        job = replace(self._runs.job, task=task, recipe=self._runs.job.recipe + uses(**self._table_values(task)))
+        checks.fits_in_memory(f"A table of {capacity:,} states", bytes_per_run(job.recipe.parts, job.sizes))
+        self._runs.machine.resize(job.sizes, job.recipe.values)
+        self._runs.machine.set({"indptr": task.indptr})
+        self._runs.job = job
+
+    def _action(self, action: Any) -> int:
+        if (position := self._runs.job.task.layout.actions.find(action)) < 0:
+            raise TabrlError(f"The action {action!r} is not a whole number from 0 to {self.n_actions - 1}.")
+        return position
+
+    def _restrict(self, row: int, state: Any, legal: Any) -> None:
+        listed = legal.tolist() if isinstance(legal, np.ndarray) else list(legal)
+        if len(listed) == self.n_actions and _is_mask(legal, listed):
+            listed = [action for action, allowed in enumerate(listed) if allowed]
+        if self._legal.get(row) == tuple(listed):
+            return
+        actions = tuple(sorted({self._action(action) for action in listed}))
+        if not actions:
+            raise TabrlError(f"The state {state!r} has no legal action. Allow one, or end the episode on reaching it.")
+        if self._runs.job.target is not None and len(actions) < self.n_actions:
+            raise TabrlError("In prediction the policy says which actions are taken. Leave out legal.")
+        own, start = self._runs.machine.own, row * self.n_actions
+        own["legal"][0, start : start + len(actions)], own["n_legal"][0, row] = actions, len(actions)
+        self._legal[row] = actions
+        entry_point(self._runs.parts, driven.rerank, int)(self._address, row)
+
+    def _memory(self) -> storage.Arrays:
+        self._desk.park()
+        memory = self._runs.machine.memory()
+        self._desk.seat(0)
+        return memory
+
+    def _snapshot(self, check: bool) -> Result:
+        """The kernel's table has room to spare and a place for every action. The result has neither."""
+        self._desk.park()
+        try:
+            whole = self._runs.result(single=True, check=check)
+        finally:
+            self._desk.seat(0)
+        states = Labels(range(self.n_states) if self.n_states else list(self._rows))
+        allowed = np.ones((len(states), self.n_actions), bool)
+        for row, actions in self._legal.items():
+            allowed[row] = np.isin(np.arange(self.n_actions), actions)
+        layout, kept = Layout.of_pairs(states, whole.layout.actions, *np.nonzero(allowed)), np.flatnonzero(allowed)
+        arrays = dict(whole.arrays)
+        if whole.target is None:
+            arrays |= {"q": arrays["q"][:, kept], "visits": arrays["visits"][:, kept]}
+            arrays["v"] = layout.reduce(np.maximum, arrays["q"])
+        return Result(
+            layout, whole.origin, arrays, History(1, [*self._runs.pieces, self._desk.journal()]), whole.target
+        )
+
+
+def _is_mask(legal: Any, listed: list[Any]) -> bool:
+    """Booleans are a mask. So are zeros and ones that repeat, and Gymnasium's own masks, which are int8."""
+    if isinstance(listed[0], bool | np.bool_):
+        return True
+    return set(listed) <= {0, 1} and (len(set(listed)) < len(listed) or getattr(legal, "dtype", None) == np.int8)

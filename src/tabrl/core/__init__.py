@@ -1,0 +1,1 @@
+"""Layouts, policies, checks, errors and statistics: what every layer uses."""

@@ -1,0 +1,117 @@
+"""The settings that `train`, `predict` and `sweep` share: checked, completed from a resumed result, and carried out."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..algorithms import TD, Batch, QLearning
+from ..core import checks
+from ..core.errors import Interrupted, TabrlError
+from ..logs.log import Log
+from ..results.result import Result
+from ..sources.replay import ReplayTask
+from ..sources.task import Task
+from . import job as jobs
+from .job import Budget, Job
+from .resolve import open_task
+from .runner import Runs
+
+MOST_RUNS = 10**9
+
+
+@dataclass
+class Request:
+    algorithm: Any = None
+    gamma: float | str | None = None
+    seed: Any = None
+    runs: int | None = None
+    max_steps: int | None = None
+    workers: int | None = None
+    progress: bool | None = None
+    resume: Result | None = None
+    episodes: int | None = None
+    steps: int | None = None
+    passes: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.resume is not None:
+            self._follow(self.resume)
+        self.seed = checks.seed(self.seed)
+        self.runs = None if self.runs is None else checks.count("runs", self.runs, 1, MOST_RUNS)
+        self.workers = None if self.workers in (None, -1) else checks.count("workers", self.workers, 1, 4096)
+
+    def _follow(self, earlier: Any) -> None:
+        if not isinstance(earlier, Result) or not earlier.memory:
+            raise TabrlError("resume takes a result of train or predict that learned step by step.")
+        for name in ("gamma", "seed", "runs"):
+            if getattr(self, name) not in (None, getattr(earlier, name)):
+                raise TabrlError(f"The result to resume has {name}={getattr(earlier, name)!r}. Leave {name} out.")
+            setattr(self, name, getattr(earlier, name))
+        self.algorithm = earlier.algorithm if self.algorithm is None else self.algorithm
+        self.max_steps = earlier.origin.max_steps if self.max_steps is None else self.max_steps
+
+    def discount(self, policy: Any = None) -> Any:
+        return checks.gamma(self.gamma, policy)
+
+    def batch(self) -> Batch:
+        """The algorithm for a log that is solved, not replayed."""
+        for name in ("episodes", "steps", "passes", "runs", "max_steps"):
+            if getattr(self, name) is not None:
+                raise TabrlError(
+                    f"Batch solves the whole log at once, so {name} has no meaning. To replay it, use QLearning or TD."
+                )
+        if self.gamma == "average":
+            raise TabrlError('Batch has no gamma="average". Give a number, or replay the log with QLearning or TD.')
+        return self.algorithm or Batch()
+
+    def control(self, source: Any, behavior: Any = None) -> Job:
+        if behavior is not None and not isinstance(source, Log):
+            raise TabrlError("In train, behavior says how a log was made. Here the learner acts: set its epsilon.")
+        task = ReplayTask(source, False, behavior) if isinstance(source, Log) else open_task(source)
+        algorithm = QLearning() if self.algorithm is None else self.algorithm
+        return jobs.control(task, algorithm, self.discount(), self._budget(task), self.max_steps)
+
+    def predictions(
+        self, source: Any, targets: list[Any], behavior: Any = None, actions: Iterable[Any] | None = None
+    ) -> list[Job]:
+        if actions is not None and not isinstance(source, Log):
+            raise TabrlError('actions says what "uniform" spans in a log. Here it spans the legal actions.')
+        task = ReplayTask(source, True, behavior, actions) if isinstance(source, Log) else open_task(source)
+        algorithm, rest = TD() if self.algorithm is None else self.algorithm, (self.max_steps, behavior, actions)
+        return [jobs.prediction(task, one, algorithm, self.discount(one), self._budget(task), *rest) for one in targets]
+
+    @property
+    def _has_budget(self) -> bool:
+        return (self.episodes, self.steps, self.passes) != (None, None, None)
+
+    def _budget(self, task: Task) -> Budget:
+        budget = Budget.of(task, self.episodes, self.steps, self.passes, jobs.cost(self.algorithm))
+        if self.resume is None or self.resume.origin.span is None:
+            return budget
+        amount, clock = self.resume.origin.span
+        if not self._has_budget:
+            budget = Budget(self.resume.origin.unit, amount // budget.scale, budget.scale)
+        return replace(budget, first_span=(amount, clock))
+
+    def carry_out(self, job: Job) -> Result:
+        first = 0 if self.resume is None else self.resume.origin.first_run
+        runs = Runs(job, self.seed, range(first, first + (self.runs or 1)))
+        if self.resume is not None:
+            if job.algorithm != self.resume.algorithm:
+                raise TabrlError(f"The result to resume was learned by {self.resume.algorithm!r}. Leave algorithm out.")
+            runs.restore(self.resume)
+        if self.resume is None or self._has_budget or runs.machine.finished().all():
+            runs.allow(runs.spent() + job.budget.amount * job.budget.scale)
+        try:
+            runs.advance(self.workers, self.progress)
+        except BaseException as error:
+            if not runs.machine.records["steps"].any():
+                raise
+            runs.notes["stopped"] = "early; resume goes on from here"
+            result = runs.result(single=self.runs is None, check=False)
+            if isinstance(error, KeyboardInterrupt):
+                raise Interrupted(result) from None
+            error.result = result  # type: ignore[attr-defined]
+            error.add_note("What tabrl had learned by then is in this exception's .result.")
+            raise
+        return runs.result(single=self.runs is None)

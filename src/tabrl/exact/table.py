@@ -1,0 +1,91 @@
+"""A transition table as checked arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.errors import TabrlError
+from ..core.layout import Layout
+from ..core.policies import TOLERANCE
+from .dynamic import reachable
+
+
+@dataclass(frozen=True, eq=False)
+class TransitionTable:
+    """Pair p of `layout` has outcomes `indptr[p]` to `indptr[p + 1] - 1`. Build one with `checked`."""
+
+    layout: Layout
+    indptr: NDArray[np.int64]
+    probability: NDArray[np.float64]
+    next_state: NDArray[np.int32]
+    reward: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+    start: NDArray[np.float64]
+
+    @classmethod
+    def checked(
+        cls, layout: Layout, pair: Any, probability: Any, next_state: Any, reward: Any, terminated: Any, start: Any
+    ) -> "TransitionTable":
+        """From one item per outcome, sorted by pair. Outcomes that cannot happen are dropped."""
+        if layout.n_pairs == 0:
+            raise TabrlError("The table is empty: it needs at least one state with at least one action.")
+        if (bad := ~(probability >= 0)).any():
+            raise TabrlError(f"{_where(layout, pair, bad)}: the probability {probability[bad][0]} is not from 0 to 1.")
+        if (bad := ~np.isfinite(reward)).any():
+            raise TabrlError(f"{_where(layout, pair, bad)}: the reward {reward[bad][0]} is not a finite number.")
+        total = np.bincount(pair, probability, layout.n_pairs)
+        if (bad := np.abs(total - 1) > TOLERANCE).any():
+            where = _where(layout, range(layout.n_pairs), bad)
+            raise TabrlError(f"{where}: the probabilities sum to {total[bad][0]:.7g}, not 1.")
+        if not (possible := probability > 0).all():
+            columns = pair, probability, next_state, reward, terminated
+            pair, probability, next_state, reward, terminated = (column[possible] for column in columns)
+        stuck = layout.counts == 0
+        if (bad := stuck[next_state] & ~terminated).any():
+            raise TabrlError(
+                f"{_where(layout, pair, bad)} leads to state {layout.states[next_state[bad][0]]!r}, which has no legal "
+                "action. Give that state an action, or mark the step as terminated."
+            )
+        if (bad := stuck & (start > 0)).any():
+            raise TabrlError(f"Episodes start in state {layout.states[np.argmax(bad)]!r}, which has no legal action.")
+        indptr = np.append(0, np.cumsum(np.bincount(pair, minlength=layout.n_pairs)))
+        return cls(layout, indptr, probability / total[pair], next_state.astype(np.int32), reward, terminated, start)
+
+    def per_pair(self, per_outcome: NDArray[Any]) -> NDArray[np.float64]:
+        """The expectation of something over each pair's outcomes."""
+        return np.add.reduceat(self.probability * per_outcome, self.indptr[:-1])
+
+    @cached_property
+    def lands(self) -> NDArray[np.int32]:
+        """Each outcome's next state, or its complement, a negative number, if the step terminates."""
+        return np.where(self.terminated, ~self.next_state, self.next_state)
+
+    @cached_property
+    def can_end(self) -> NDArray[np.bool_]:
+        """Whether each pair may terminate the episode."""
+        return self.per_pair(self.terminated) > 0
+
+    @cached_property
+    def mean_reward(self) -> NDArray[np.float64]:
+        mean = self.per_pair(self.reward)
+        # Gains and losses that cancel must give exactly 0: at γ = 1, that decides whether a loop's value is finite.
+        return np.where(np.abs(mean) > 1e-14 * self.per_pair(np.abs(self.reward)), mean, 0.0)
+
+    @cached_property
+    def live(self) -> NDArray[np.bool_]:
+        """The states in which some episode chooses an action."""
+        return reachable(self.indptr[self.layout.indptr], self.lands, self.start > 0) & ~self.terminal
+
+    @cached_property
+    def terminal(self) -> NDArray[np.bool_]:
+        """The states that have no action, or whose actions all end the episode on the spot with no reward."""
+        stays = self.next_state == np.repeat(self.layout.state, np.diff(self.indptr))
+        idle = np.logical_and.reduceat(self.terminated & stays & (self.reward == 0), self.indptr[:-1])
+        return self.layout.reduce(np.logical_and, idle, empty=True)
+
+
+def _where(layout: Layout, pair: Any, bad: NDArray[np.bool_]) -> str:
+    return "In the table, " + layout.describe(pair[np.argmax(bad)])

@@ -1,0 +1,23 @@
+"""How the loop calls a compiled simulator."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic
+
+# A simulator is one C function, `row = simulate(memory, action)`, so the loop is compiled once for all simulators.
+# These are the words of its memory; the user's own state follows them.
+STREAM, REWARD, REPORTED, STATE = range(4)
+RESET = -1  # the action that starts an episode
+RAISED = -2  # the row that reports an exception
+
+
+@intrinsic
+def call_simulator(typing_context: Any, address: Any, memory: Any, action: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data, whole = builder.extract_value(arguments[1], 0), ir.IntType(64)
+        function = builder.inttoptr(arguments[0], ir.FunctionType(whole, [data.type, whole]).as_pointer())
+        return builder.call(function, [data, arguments[2]])
+
+    return types.int64(types.int64, memory, types.int64), build

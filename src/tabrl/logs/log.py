@@ -1,0 +1,271 @@
+"""Experience that someone else gathered, as checked arrays in time order."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..core import policies
+from ..core.codes import GOES_ON, TERMINATED, TRUNCATED
+from ..core.errors import TabrlError
+from ..core.layout import Labels, Layout
+from .coding import Coded, Positions, distinct, shared_labels
+
+if TYPE_CHECKING:
+    import pandas
+
+ROUNDING = 0.03  # how far past 1 a state's probabilities may sum, if they were printed to two places
+
+
+@dataclass(frozen=True)
+class Behavior:
+    """The logging policy μ."""
+
+    per_step: NDArray[np.float64]  # the probability of each logged action
+    per_pair: NDArray[np.float64]  # the same as a table; a row sums to less than 1 if μ has actions never logged
+    origin: str
+    tabular: bool = True  # whether `per_pair` is the whole of it, and not just its average
+    counted: bool = False  # whether it is only an estimate, from the log's own counts
+
+    def baseline(self, layout: Layout) -> NDArray[np.float64]:
+        """μ held to the logged pairs, so that each row sums to 1."""
+        return self.per_pair / np.repeat(layout.reduce(np.add, self.per_pair), layout.counts)
+
+
+class Log:
+    """Logged steps, as columns in time order.
+
+    `probability` is the logging policy's, for the action taken. An episode ends at a flag. It is cut at the last row,
+    and at any row whose `next_state` is not the state of the following row.
+    """
+
+    def __init__(
+        self,
+        state: Any,
+        action: Any,
+        reward: ArrayLike,
+        next_state: Any,
+        terminated: ArrayLike,
+        truncated: ArrayLike | None = None,
+        probability: ArrayLike | None = None,
+    ) -> None:
+        labelled = {"state": state, "action": action, "next_state": next_state}
+        others = {"reward": reward, "terminated": terminated, "truncated": truncated, "probability": probability}
+        _check_lengths(labelled | {name: column for name, column in others.items() if column is not None})
+        coded = {name: _coded(name, column) for name, column in labelled.items()}
+        cut = False if truncated is None else _flags("truncated", truncated)
+        end = np.where(_flags("terminated", terminated), TERMINATED, np.where(cut, TRUNCATED, GOES_ON))
+        self._fill(coded["state"], coded["action"], reward, coded["next_state"], end, probability, "log", ())
+
+    @classmethod
+    def from_positions(
+        cls,
+        states: Labels,
+        actions: Labels,
+        state: NDArray[Any],
+        action: NDArray[Any],
+        reward: NDArray[Any],
+        next_state: NDArray[Any],
+        end: NDArray[Any],
+        probability: NDArray[Any] | None = None,
+        *,
+        name: str = "log",
+        notes: Sequence[str] = (),
+    ) -> "Log":
+        """From positions in `states` and `actions`, of which the log keeps those that occur.
+
+        `end` holds GOES_ON, TERMINATED or TRUNCATED. `notes` say how the log was read.
+        """
+        log = cls.__new__(cls)
+        before, taken, after = _named(states, state), _named(actions, action), _named(states, next_state)
+        log._fill(before, taken, reward, after, end, probability, name, notes)
+        return log
+
+    def _fill(
+        self,
+        state: Coded,
+        action: Coded,
+        reward: ArrayLike,
+        next_state: Coded,
+        end: NDArray[Any],
+        probability: ArrayLike | None,
+        name: str,
+        notes: Sequence[str],
+    ) -> None:
+        if not len(state):
+            raise TabrlError(f"The {name} has no steps.")
+        self.name, self.notes = name, tuple(notes)
+        self.end: NDArray[np.uint8] = np.array(end, np.uint8)
+        self.reward = _numbers("reward", reward)
+        _require(np.isfinite(self.reward), "reward", self.reward, "a finite number")
+        self.probability = None if probability is None else _numbers("probability", probability)
+        if self.probability is not None:
+            possible = (self.probability > 0) & (self.probability <= 1)
+            _require(possible, "probability", self.probability, "above 0 and at most 1")
+
+        states, (row, self.next_row) = shared_labels([state, next_state])
+        actions, (taken,) = shared_labels([action])
+        _require(row >= 0, "state", None, "given")
+        _require(taken >= 0, "action", None, "given")
+        _require((self.next_row >= 0) | (self.end == TERMINATED), "next_state", None, "given, unless it terminated")
+        broken = (self.end == GOES_ON) & np.append(self.next_row[:-1] != row[1:], True)
+        self.end[broken] = TRUNCATED
+        if gaps := np.count_nonzero(broken[:-1]):
+            self.notes += (f"{gaps:,} episodes count as cut because the next row does not start from their next_state",)
+
+        keys, self.pair = distinct(row.astype(np.int64) * len(actions) + taken)
+        self.layout = Layout.of_pairs(states, actions, keys // len(actions), keys % len(actions))
+
+    @property
+    def n_steps(self) -> int:
+        return len(self.pair)
+
+    @property
+    def n_episodes(self) -> int:
+        return len(self.starts)
+
+    @property
+    def states(self) -> list[Any]:
+        return list(self.layout.states)
+
+    @property
+    def actions(self) -> list[Any]:
+        return list(self.layout.actions)
+
+    @cached_property
+    def starts(self) -> NDArray[np.int64]:
+        """The first step of each episode."""
+        return np.append(0, np.flatnonzero(self.end[:-1]) + 1)
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.starts, append=self.n_steps)
+
+    @property
+    def returns(self) -> NDArray[np.float64]:
+        """The undiscounted return of each episode."""
+        return np.add.reduceat(self.reward, self.starts)
+
+    @cached_property
+    def visits(self) -> NDArray[np.int64]:
+        """How often each pair was logged."""
+        return np.bincount(self.pair, minlength=self.layout.n_pairs)
+
+    @property
+    def unknown(self) -> NDArray[np.bool_]:
+        """Whether each step leads to a live state in which the log never acts."""
+        return (self.end != TERMINATED) & (self.layout.counts == 0)[self.next_row]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the steps, by which a result knows the log that trained it."""
+        digest = hashlib.sha256(repr((self.states, self.actions)).encode())
+        for column in (self.layout.indptr, self.layout.action, self.pair, self.reward, self.end):
+            digest.update(column.data)
+        return digest.hexdigest()
+
+    def behavior(self, behavior: Any = None, actions: Iterable[Any] | None = None) -> Behavior:
+        """The logging policy: `behavior` if given, else the probability column, else the log's own counts."""
+        layout = self.layout
+        if behavior is not None:
+            given = policies.on_log(behavior, layout, actions, "behavior").probability
+            if not given.all():
+                pair = layout.describe(np.argmin(given))
+                raise TabrlError(f"The behavior cannot have made this log: it never takes {pair}, which is logged.")
+            return Behavior(given[self.pair], given, "the behavior given")
+        if self.probability is not None:
+            stated = np.empty(layout.n_pairs)
+            stated[self.pair] = self.probability
+            steady = np.array_equal(stated[self.pair], self.probability)
+            if steady and layout.reduce(np.add, stated).max() <= 1 + ROUNDING:
+                return Behavior(self.probability, stated, "the probability column")
+        shares = self.visits / layout.reduce(np.add, self.visits)[layout.state]
+        if self.probability is None:
+            return Behavior(shares[self.pair], shares, "the log's own counts", counted=True)
+        # A logger that changed, or that saw more than the state, has no one table: the counts give its average.
+        return Behavior(self.probability, shares, "the probability column", tabular=False)
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """One row per step, in columns that `read_log` finds by itself."""
+        import pandas
+
+        def labelled(labels: Labels, positions: NDArray[Any]) -> pandas.Series:
+            cells = np.fromiter([*labels, None], object, len(labels) + 1)[positions]
+            column = pandas.Series(cells, dtype=object)
+            return column if positions.min() < 0 else column.infer_objects()  # a gap would turn ints into floats
+
+        columns = {
+            "episode": np.repeat(np.arange(self.n_episodes), self.lengths),
+            "state": labelled(self.layout.states, self.layout.state[self.pair]),
+            "action": labelled(self.layout.actions, self.layout.action[self.pair]),
+            "reward": self.reward,
+            "next_state": labelled(self.layout.states, self.next_row),
+            "terminated": self.end == TERMINATED,
+            "truncated": self.end == TRUNCATED,
+        }
+        return pandas.DataFrame(columns if self.probability is None else columns | {"probability": self.probability})
+
+    def summary(self) -> str:
+        layout, cut = self.layout, np.count_nonzero(self.end == TRUNCATED)
+        lines = [
+            f"{self.name}: {self.n_steps:,} steps in {self.n_episodes:,} episodes "
+            f"({self.n_episodes - cut:,} terminated, {cut:,} cut), mean return {self.returns.mean():.6g}",
+            f"{np.count_nonzero(layout.counts):,} states acted in, {len(layout.actions):,} actions, "
+            f"{layout.n_pairs:,} pairs logged",
+            *self.notes,
+        ]
+        if unknown := np.count_nonzero(self.unknown):
+            lines.append(f"{unknown:,} steps lead to a state that is never acted in")
+        return "\n  ".join(lines)
+
+    __repr__ = summary
+
+
+def _check_lengths(columns: dict[str, Any]) -> None:
+    for name, column in columns.items():
+        if isinstance(column, str) or not hasattr(column, "__len__") or getattr(column, "ndim", 1) == 0:
+            raise TabrlError(f"{name} must be a column with one entry per step, not {column!r}.")
+        if len(column) != len(columns["state"]):
+            raise TabrlError(f"{name} has {len(column):,} rows, and state has {len(columns['state']):,}.")
+
+
+def _coded(name: str, column: Any) -> Coded:
+    try:
+        return Coded.of(column)
+    except TypeError as error:
+        raise TabrlError(f"{name} must hold labels, such as numbers, text or tuples ({error}).") from None
+
+
+def _named(labels: Labels, positions: NDArray[Any]) -> Coded:
+    codes: Positions
+    shifted, codes = distinct(positions + 1)
+    return Coded([labels[at - 1] if at else None for at in shifted.tolist()], codes)
+
+
+def _numbers(name: str, column: Any) -> NDArray[np.float64]:
+    try:
+        numbers = np.array(column, np.float64)
+    except (TypeError, ValueError):
+        cells = list(column)
+        _require(np.array([isinstance(cell, int | float | np.number) for cell in cells]), name, cells, "a number")
+        raise
+    if numbers.ndim != 1:
+        raise TabrlError(f"{name} must hold one number per step, not an array of shape {numbers.shape}.")
+    return numbers
+
+
+def _flags(name: str, column: Any) -> NDArray[np.bool_]:
+    flags = _numbers(name, column)
+    _require((flags == 0) | (flags == 1), name, flags, "true or false")
+    return flags == 1
+
+
+def _require(fine: NDArray[np.bool_], name: str, column: Any, wanted: str) -> None:
+    if not fine.all():
+        row = int(np.argmin(fine))
+        found = "missing" if column is None else column[row]
+        raise TabrlError(f"Row {row} of the log (counting from 0): {name} is {found}, and must be {wanted}.")

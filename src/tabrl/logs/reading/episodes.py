@@ -1,0 +1,175 @@
+"""From rows to steps: their order, where each episode ends, and whether it terminated or was cut."""
+
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.codes import GOES_ON, TERMINATED, TRUNCATED
+from ...core.errors import TabrlError
+from ...core.layout import Labels
+from ..coding import Positions
+from .table import Table
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table's rows, with labels as positions and -1 for a blank."""
+
+    origin: NDArray[Any]  # each row's position in the table
+    state: Positions
+    action: Positions
+    next_state: Positions | None = None
+    episode: Positions | None = None
+    time: NDArray[np.float64] | None = None
+    terminated: Mask | None = None
+    truncated: Mask | None = None
+
+    def __getitem__(self, chosen: Any) -> "Rows":
+        columns = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{name: column[chosen] for name, column in columns.items() if column is not None})
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What the reader was told about episodes."""
+
+    continuing: bool
+    ends: str | None
+    terminal: Mask | None  # of each state
+    on_arrival: bool
+
+
+@dataclass(frozen=True)
+class Steps:
+    origin: NDArray[Any]  # the table's row for the step's state, action and probability
+    reward_origin: NDArray[Any]  # and for its reward
+    state: Positions
+    action: Positions
+    next_state: Positions
+    end: NDArray[np.uint8]
+    idle: NDArray[Any]  # the table's rows in which no action can have been taken
+    notes: list[str]
+
+
+def bandit_steps(rows: Rows) -> Steps:
+    nowhere, end = np.full(len(rows.state), -1, np.int32), np.full(len(rows.state), TERMINATED, np.uint8)
+    return Steps(
+        rows.origin, rows.origin, rows.state, rows.action, nowhere, end, rows.origin[:0], ["each row is an episode"]
+    )
+
+
+def episode_steps(table: Table, rows: Rows, rules: Rules, states: Labels) -> Steps:
+    rows = _in_time_order(table, rows)
+    reached = rows.state if rows.next_state is None else rows.next_state
+    at_terminal = None if rules.terminal is None else np.append(rules.terminal, False)[reached]
+    last, how = _last_rows(table, rows, rules, at_terminal, states)
+    terminated, why = _terminated(table, rows, rules, last, at_terminal, states)
+
+    # A last row with no whole step of its own only says where the row before it arrived.
+    following = np.where(last, -1, np.roll(rows.state, -1)) if rows.next_state is None else rows.next_state
+    idle = last & (rows.action < 0)
+    if rows.next_state is None and at_terminal is not None:
+        idle |= at_terminal
+    arrival = idle | (last & (rules.on_arrival | (~terminated & (following < 0))))
+    end = np.where(terminated, TERMINATED, np.where(last, TRUNCATED, GOES_ON)).astype(np.uint8)
+    notes = [f"{how}; {why}"]
+    steps: Any = slice(None)
+    if arrival.any():
+        before = np.flatnonzero(arrival[1:] & ~last[:-1])
+        end[before] = end[before + 1]
+        steps = ~arrival
+        notes.append(f"{np.count_nonzero(arrival):,} last rows only give the state that the row before them reached")
+        if lone := np.count_nonzero(arrival) - len(before):
+            notes.append(f"{lone:,} episodes of one such row hold no step")
+    paid = np.roll(rows.origin, -1) if rules.on_arrival else rows.origin
+    origin, state, action = rows.origin[steps], rows.state[steps], rows.action[steps]
+    return Steps(origin, paid[steps], state, action, following[steps], end[steps], rows.origin[idle], notes)
+
+
+def _in_time_order(table: Table, rows: Rows) -> Rows:
+    if rows.episode is None:
+        if rows.time is None or (np.diff(rows.time) >= 0).all():
+            return rows
+        rows = rows[np.argsort(rows.time, kind="stable")]
+        assert rows.time is not None
+        if (tied := np.diff(rows.time) == 0).any():
+            problem = (
+                "its time occurs twice, so the rows have no one order. Name the episode column, or give time=False."
+            )
+            raise table.error(rows.origin[np.argmax(tied) + 1], problem)
+        return rows
+    changes = rows.episode[1:] != rows.episode[:-1]
+    together = np.count_nonzero(changes) + 1 == np.count_nonzero(np.bincount(rows.episode))
+    if together and (rows.time is None or (changes | (np.diff(rows.time) >= 0)).all()):
+        return rows
+    group = np.append(0, np.cumsum(changes)) if together else rows.episode
+    return rows[np.argsort(group, kind="stable") if rows.time is None else np.lexsort((rows.time, group))]
+
+
+def _last_rows(table: Table, rows: Rows, rules: Rules, at_terminal: Mask | None, states: Labels) -> tuple[Mask, str]:
+    marks = [mark for mark in (rows.terminated, rows.truncated, at_terminal) if mark is not None]
+    marked = np.logical_or.reduce([np.zeros(len(rows.state), bool), *marks])
+    gap = np.zeros(len(rows.state), bool)
+    if rows.next_state is not None:
+        gap[:-1] = rows.next_state[:-1] != rows.state[1:]
+
+    if rows.episode is not None:
+        last = np.append(rows.episode[1:] != rows.episode[:-1], True)
+        if rows.next_state is not None and (broken := gap & ~last & ~marked).any():
+            at = np.argmax(broken)
+            arrived = "blank" if rows.next_state[at] < 0 else repr(states[rows.next_state[at]])
+            raise table.error(
+                rows.origin[at],
+                f"its next state is {arrived}, but the episode's next row starts from {states[rows.state[at + 1]]!r}. "
+                "Rows may be missing or out of order (see time=). To use the next row's state, give next_state=False.",
+            )
+        if (early := marked & ~last).any():
+            closing = np.flatnonzero(last)
+            if (unfinished := early & ~marked[closing[np.searchsorted(closing, np.arange(len(last)))]]).any():
+                problem = "its episode ends here, yet has later rows. Check the flags, and the order of the rows."
+                raise table.error(rows.origin[np.argmax(unfinished)], problem)
+            return last | marked, f"episodes by their column, {np.count_nonzero(early):,} times split at an earlier end"
+        return last, "episodes by their column"
+
+    if not marks and rows.next_state is None and not rules.continuing:
+        raise TabrlError(
+            f"{table.name} does not say where episodes end. Name a column with episode=, terminated= or next_state=. "
+            "Or give bandit=True if each row is a whole episode, or continuing=True if all rows are one unbroken run."
+        )
+    last = marked | gap
+    last[-1] = True
+    causes = ["at a flag or terminal state"] * bool(marks)
+    causes += ["where the next row does not start from the next state"] * bool((gap & ~marked).any())
+    return last, f"episodes end {' and '.join(causes)}" if causes else "one unbroken run"
+
+
+def _terminated(
+    table: Table, rows: Rows, rules: Rules, last: Mask, at_terminal: Mask | None, states: Labels
+) -> tuple[Mask, str]:
+    unexplained = last if rows.truncated is None else last & ~rows.truncated
+    marks = [mark for mark in (rows.terminated, at_terminal) if mark is not None]
+    marked = np.logical_or.reduce([np.zeros(len(last), bool), *marks])
+    if rules.ends is not None:
+        return marked | (unexplained & (rules.ends == "terminated")), f"unmarked ends are {rules.ends}, as given"
+    if marks or rules.continuing or not unexplained.any():
+        return marked, "an end that is not marked as terminal is a cut"
+
+    final = (rows.state if rows.next_state is None else rows.next_state)[unexplained]
+    acted = np.zeros(len(states) + 1, bool)  # the extra entry is for a blank
+    acted[rows.state[rows.action >= 0]] = True
+    if rows.next_state is not None and not acted[final].any():
+        return unexplained, "they terminated, since each ends in a state that is never acted in"
+    if rows.next_state is not None and acted[final].all():
+        return marked, "they were cut, since each ends in a state that is acted in elsewhere"
+    candidates = np.unique(final[~acted[final] & (final >= 0)])
+    which = "Final states that are never acted in" if len(candidates) else "Final states"
+    candidates = candidates if len(candidates) else np.unique(final[final >= 0])
+    listed = ", ".join(repr(states[at]) for at in candidates[:12]) + ", ..." * (len(candidates) > 12)
+    raise TabrlError(
+        f"{table.name} does not say whether its episodes terminated or were cut short, and that changes every value. "
+        f'Give ends="terminated" or ends="truncated", or list the terminal states with terminal=. {which}: {listed}.'
+    )

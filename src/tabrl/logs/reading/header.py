@@ -1,0 +1,100 @@
+"""Finding the header row, and the column that plays each role."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ...core.errors import TabrlError
+
+Origin = TypeVar("Origin")
+
+USUAL_NAMES = {
+    "state": "states s observation observations obs",
+    "action": "actions a",
+    "reward": "rewards r",
+    "next_state": "next_states sp s_next next_s state_next new_state next_observation next_observations next_obs",
+    "episode": "episodes episode_id trajectory trajectory_id",
+    "time": "t step time_step timestamp",
+    "terminated": "terminal terminals termination terminations is_terminal",
+    "truncated": "truncation truncations timeout timeouts",
+    "done": "dones is_done",
+    "probability": "prob propensity propensity_score pscore action_prob action_probability",
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    titles: list[str]
+    columns: dict[str, list[int]]  # the positions that play each role found
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """For each role, its columns' names: None to look for the usual ones, or an empty list to go without."""
+
+    names: Mapping[str, list[str] | None]
+    required: tuple[str, ...]
+
+    def first_header(self, source: str, rows: Iterable[tuple[Origin, Sequence[Any]]]) -> tuple[Origin, Header]:
+        """The first of `rows` that holds the columns needed, and where it came from."""
+        closest: tuple[list[str], list[str]] | None = None
+        for origin, cells in rows:
+            titles = [str(cell).strip() for cell in cells]
+            missing = self._missing(titles)
+            if not missing:
+                return origin, Header(titles, self._columns(source, titles))
+            named = [title for title in titles if title]
+            if named and (closest is None or (len(missing), -len(named)) < (len(closest[0]), -len(closest[1]))):
+                closest = missing, named
+        if closest is None:
+            raise TabrlError(f"{source} is empty.")
+        missing, named = closest
+        listed = ", ".join(f'"{title[:40]}"' for title in named[:20]) + ", ..." * (len(named) > 20)
+        raise TabrlError(f"{source} has no column {' and no column '.join(missing)}. Its columns are {listed}.")
+
+    def _missing(self, titles: list[str]) -> list[str]:
+        missing = []
+        for role, names in self.names.items():
+            if names:
+                missing += [f'"{name}" (given as {role})' for name in names if not _matches(name, titles)]
+            elif role in self.required and not _usual(role, titles):
+                missing.append(f"for the {role} (name it with {role}=)")
+        return missing
+
+    def _columns(self, source: str, titles: list[str]) -> dict[str, list[int]]:
+        def only(role: str, found: list[int]) -> int:
+            if len(found) > 1:
+                rivals = " and ".join(f'"{titles[at]}" (column {at + 1})' for at in found)
+                raise TabrlError(f"{source}: {rivals} could each be the {role}. Rename one, or choose with {role}=.")
+            return found[0]
+
+        columns = {
+            role: [only(role, _matches(n, titles)) for n in names] for role, names in self.names.items() if names
+        }
+        taken = {at for positions in columns.values() for at in positions}
+        for role in (role for role, names in self.names.items() if names is None):
+            if role == "time" and "episode" not in columns and len(_usual(role, titles)) > 1:
+                continue  # without episodes, the order of the rows rarely matters enough to ask
+            # The time may be part of the state as well.
+            found = [at for at in _usual(role, titles) if at not in taken or role in (*self.required, "time")]
+            if found:
+                columns[role] = [only(role, found)]
+        return columns
+
+
+def _folded(title: str) -> str:
+    return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFC", title).casefold())
+
+
+def _matches(name: str, titles: list[str]) -> list[int]:
+    exact = [at for at, title in enumerate(titles) if title == name.strip()]
+    return exact or [at for at, title in enumerate(titles) if title and _folded(title) == _folded(name)]
+
+
+def _usual(role: str, titles: list[str]) -> list[int]:
+    folded = [_folded(title) for title in titles]
+    usual = {_folded(name) for name in USUAL_NAMES.get(role, "").split()}
+    own = [at for at, title in enumerate(folded) if title == _folded(role)]
+    return own or [at for at, title in enumerate(folded) if title in usual]

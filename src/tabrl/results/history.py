@@ -1,0 +1,78 @@
+"""The episodes that some runs finished, and the learning curve that they make."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core import checks
+from ..core.codes import EPISODE
+from ..core.statistics import Curve, half_width
+
+# The first run, the number of episodes of that run and each after it, and pages that list them run by run.
+Piece = tuple[int, NDArray[np.int64], list[NDArray[Any]]]
+
+
+class History:
+    """Keeps the journal's pages as the kernels wrote them, and sorts them only when asked."""
+
+    def __init__(self, n_runs: int, pieces: list[Piece]) -> None:
+        self.n_runs, self.pieces = n_runs, pieces
+
+    @cached_property
+    def counts(self) -> NDArray[np.int64]:
+        """How many episodes each run finished."""
+        counts = np.zeros(self.n_runs, np.int64)
+        for first, added, _ in self.pieces:
+            counts[first : first + len(added)] += added
+        return counts
+
+    @cached_property
+    def episodes(self) -> NDArray[Any]:
+        """All episodes' `total` and `length`, run by run."""
+        blocks = [np.empty(0, EPISODE), *(page for _, _, pages in self.pieces for page in pages)]
+        episodes = np.concatenate(blocks)
+        runs = [np.arange(first, first + len(added))[added > 0] for first, added, _ in self.pieces]
+        if len(runs) > 1 and (np.diff(np.concatenate(runs)) < 0).any():
+            owner = [np.repeat(np.arange(first, first + len(added)), added) for first, added, _ in self.pieces]
+            episodes = episodes[np.argsort(np.concatenate(owner), kind="stable")]
+        self.pieces = [(0, self.counts, [episodes])]  # lets the pages go
+        return episodes
+
+    def of_run(self, run: int) -> "History":
+        stop = self.counts[: run + 1].sum()
+        return History(1, [(0, self.counts[run : run + 1], [self.episodes[stop - self.counts[run] : stop]])])
+
+    def padded(self, field: str) -> NDArray[np.float64]:
+        """`(runs, episodes)`, with NaN after a run's last episode."""
+        longest = int(self.counts.max())
+        if (self.counts == longest).all():
+            return self.episodes[field].astype(float).reshape(self.n_runs, longest)
+        checks.fits_in_memory(f"A table of {self.n_runs:,} runs and {longest:,} episodes", 9.0 * self.n_runs * longest)
+        table = np.full((self.n_runs, longest), np.nan)
+        table[np.arange(longest) < self.counts[:, None]] = self.episodes[field]
+        return table
+
+    def binned(self, edges: NDArray[Any], by_step: bool) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Each episode's run, and the bin in which it ended: bin b is above `edges[b - 1]`, up to `edges[b]`."""
+        run = np.repeat(np.arange(self.n_runs), self.counts)
+        elapsed = np.append(0, np.cumsum(self.episodes["length"])) if by_step else np.arange(len(run) + 1)
+        before_run = elapsed[np.cumsum(self.counts) - self.counts]
+        return run, np.searchsorted(edges, elapsed[1:] - before_run[run])
+
+    def curve(self, span: int, by_step: bool, points: int, confidence: float) -> Curve:
+        """The interval is over runs. For one run, it is over the episodes of each bin."""
+        edges = np.unique(np.ceil(np.arange(1, points + 1) * span / points).astype(np.int64))
+        run, place = self.binned(edges, by_step)
+        sample = self.episodes["total"]
+        if self.n_runs > 1:  # one number for each run and bin
+            cell = run * len(edges) + place
+            count = np.bincount(cell)
+            filled = np.flatnonzero(count)
+            sample, place = np.bincount(cell, sample)[filled] / count[filled], filled % len(edges)
+        n = np.bincount(place, minlength=len(edges))
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean = np.bincount(place, sample, len(edges)) / n
+            half = half_width(np.bincount(place, (sample - mean[place]) ** 2, len(edges)) / (n - 1), n, confidence)
+        return Curve(edges, mean, mean - half, mean + half)

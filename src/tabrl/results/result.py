@@ -1,0 +1,195 @@
+"""What learning gives back."""
+
+import copy
+import operator
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import algorithms
+from ..core import checks, files
+from ..core.errors import TabrlError
+from ..core.layout import Layout
+from ..core.statistics import Curve, describe
+from . import storage
+from .history import History
+from .labels import pack_layout, unpack_layout
+from .values import Values
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a result came about."""
+
+    source: str
+    how: str
+    algorithm: Any
+    gamma: float | str
+    seed: int
+    runs: int | None = None
+    first_run: int = 0
+    unit: str = "steps"  # of the budget: "steps", "episodes" or "passes"
+    span: tuple[int, str] | None = None  # the steps or episodes over which open schedules were stretched
+    max_steps: int | None = None
+    seconds: float = 0.0
+    from_log: bool = False
+    identity: str = ""  # of the task and the policies, which a resumed run must share
+    grid: Any = None
+    notes: dict[str, str] = field(default_factory=dict)  # more lines for the summary
+
+
+class Result(Values):
+    """Learned values, the policy they imply, and the episodes along the way. With `runs=n`, arrays lead with n.
+
+    `arrays` has a leading axis of runs on each of `v`, `visits`, `steps` and `truncations`, and where they apply on `q`
+    and `gain`. `q` and `visits` have one item per pair. `target` is the policy that was predicted, per pair, and
+    `memory` is what a resumed run starts from.
+    """
+
+    kind = "result"
+
+    def __init__(
+        self,
+        layout: Layout,
+        origin: Origin,
+        arrays: storage.Arrays,
+        history: History,
+        target: NDArray[np.float64] | None = None,
+        memory: storage.Arrays | None = None,
+    ) -> None:
+        self.layout, self.origin, self.arrays, self.history = layout, origin, arrays, history
+        self.target, self.memory = target, memory or {}
+        self.algorithm, self.gamma, self.seed, self.runs = origin.algorithm, origin.gamma, origin.seed, origin.runs
+        self.seconds, self.grid, self.missing = origin.seconds, origin.grid, np.nan if origin.from_log else -np.inf
+        self.pair_values, self.pair_visits, self.v = self._shaped("q"), self._shaped("visits"), self._shaped("v")
+        self.steps, self.truncations, self.gain = (
+            self._shaped("steps"),
+            self._shaped("truncations"),
+            self._shaped("gain"),
+        )
+
+    def _shaped(self, name: str) -> Any:
+        array = self.arrays.get(name)
+        if array is None or self.runs is not None:
+            return array
+        return array[0] if array.ndim > 1 else array[0].item()
+
+    @cached_property
+    def visits(self) -> NDArray[np.int64]:
+        """How often each entry was learned from: the shape of `q`, or of `v` if only V was learned."""
+        return self.pair_visits if self.pair_values is None else self.layout.dense(self.pair_visits, 0)
+
+    @cached_property
+    def returns(self) -> NDArray[np.float64]:
+        """Each finished episode's undiscounted return. NaN after a run's last episode."""
+        return self.history.padded("total")[0 if self.runs is None else slice(None)]
+
+    @cached_property
+    def lengths(self) -> NDArray[np.float64]:
+        return self.history.padded("length")[0 if self.runs is None else slice(None)]
+
+    @property
+    def episodes(self) -> Any:
+        """How many episodes each run finished."""
+        return int(self.history.counts[0]) if self.runs is None else self.history.counts
+
+    def chosen_pairs(self) -> NDArray[np.int64]:
+        ranked = self.pair_values if self.target is None else self.target
+        return np.broadcast_to(self.layout.best_pair(ranked), self.v.shape)  # type: ignore[arg-type]
+
+    def probability_of_pairs(self) -> NDArray[np.float64]:
+        if self.target is not None:
+            return np.broadcast_to(self.target, (*self.v.shape[:-1], len(self.target)))
+        return (self._chosen[..., self.layout.state] == np.arange(self.layout.n_pairs)).astype(float)
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return super()._columns() | {"visits": self.pair_visits}
+
+    def __len__(self) -> int:
+        return self.runs or 1
+
+    def __getitem__(self, run: int) -> "Result":
+        run = range(len(self))[operator.index(run)]
+        if self.runs is None:
+            return copy.copy(self)
+        one = slice(run, run + 1)
+        memory = {name: array[one] for name, array in self.memory.items() if name != "notes"}
+        if "notes" in self.memory:
+            stop = self.memory["noted"][: run + 1].sum()
+            memory["notes"] = self.memory["notes"][stop - self.memory["noted"][run] : stop]
+        share = self.steps[run] / max(1, self.steps.sum())
+        origin = replace(self.origin, runs=None, first_run=self.origin.first_run + run, seconds=self.seconds * share)
+        arrays = {name: array[one] for name, array in self.arrays.items()}
+        return Result(self.layout, origin, arrays, self.history.of_run(run), self.target, memory)
+
+    def curve(self, points: int | None = None, confidence: float = 0.95) -> Curve:
+        """The mean return and its interval, by episode, or in 100 bins of steps if the budget was steps.
+
+        `points` sets the number of bins. The interval is over runs, or for one run over the episodes of each bin.
+        """
+        by_step = self.origin.unit == "steps"
+        span = max(1, int((self.arrays["steps"] if by_step else self.history.counts).max()))
+        points = (100 if by_step else span) if points is None else checks.count("points", points)
+        checks.number("confidence", confidence, 0, 1, above=True)
+        return self.history.curve(span, by_step, min(points, span), confidence)
+
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+        """Draw the learning curve with its band."""
+        from .. import plots
+
+        return plots.learning_curve(self, ax, **style)
+
+    def facts(self) -> dict[str, str]:
+        origin, steps, episodes = self.origin, int(self.arrays["steps"].sum()), int(self.history.counts.sum())
+        size = f"{len(self.layout.states):,} states, {len(self.layout.actions):,} actions"
+        work = f"{steps:,} steps, {episodes:,} episodes ({self.arrays['truncations'].sum():,} truncated)"
+        facts = {
+            "source": f"{origin.source} ({size}), {origin.how}",
+            "algorithm": repr(self.algorithm),
+            "settings": f"gamma={self.gamma}, seed={self.seed}" + f", runs={self.runs}" * (self.runs is not None),
+            "work": work + " in all" * (len(self) > 1),
+        }
+        if self.seconds:
+            facts["speed"] = f"{steps / self.seconds:,.0f} steps/s, for {self.seconds:.3g} s"
+        if episodes:
+            ends = np.cumsum(self.history.counts)
+            pairs = zip(ends, self.history.counts, strict=True)
+            late = [self.history.episodes["total"][end - (count + 9) // 10 : end] for end, count in pairs if count]
+            sample = late[0] if len(late) == 1 else [returns.mean() for returns in late]
+            facts["return"] = f"{describe(sample)} per episode in the last tenth, while learning"
+        if self.gain is not None:
+            facts["gain"] = f"{describe(self.gain)} per step"
+        return facts | origin.notes
+
+    def save(self, path: files.PathLike) -> None:
+        """Write a `.npz` file that `tabrl.load` reads. An existing file is replaced only once the new one is whole."""
+        storage.write(path, self.kind, *self.pack())
+
+    def pack(self) -> tuple[dict[str, Any], storage.Arrays]:
+        labels, arrays = pack_layout(self.layout)
+        origin = {f.name: getattr(self.origin, f.name) for f in fields(Origin)}
+        arrays |= self.arrays | {"episode_counts": self.history.counts, "episodes": self.history.episodes}
+        arrays |= {f"memory.{name}": array for name, array in self.memory.items()}
+        if self.target is not None:
+            arrays["target"] = self.target
+        return labels | origin | {"algorithm": algorithms.pack(self.algorithm)}, arrays
+
+    @classmethod
+    def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
+        settings = {f.name: metadata[f.name] for f in fields(Origin)}
+        origin = Origin(**settings | {"algorithm": algorithms.unpack(metadata["algorithm"])})
+        layout, counts = unpack_layout(metadata, arrays), arrays["episode_counts"]
+        if arrays["v"].shape != (len(counts), len(layout.states)) or counts.sum() != len(arrays["episodes"]):
+            raise TabrlError("its arrays do not match one another")
+        per_run: storage.Arrays = {
+            name: arrays[name] for name in ("q", "v", "visits", "steps", "truncations", "gain") if name in arrays
+        }
+        memory = {name.removeprefix("memory."): array for name, array in arrays.items() if name.startswith("memory.")}
+        history = History(len(counts), [(0, counts, [arrays["episodes"]])])
+        return cls(layout, origin, per_run, history, arrays.get("target"), memory)

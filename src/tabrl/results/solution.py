@@ -1,0 +1,79 @@
+"""Exact values, and a policy that attains them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core import files
+from ..core.errors import TabrlError
+from ..core.layout import Layout
+from . import storage
+from .labels import pack_layout, unpack_layout
+from .values import Values
+
+
+@dataclass(repr=False, eq=False)
+class Solution(Values):
+    """With a horizon, `v` and `q` are those of the first step. With `gamma="average"` they are differential values."""
+
+    layout: Layout
+    pair_values: NDArray[np.float64]
+    v: NDArray[np.float64]
+    pair_probability: NDArray[np.float64]
+    start_value: float
+    source: str
+    gamma: float | str
+    optimal: bool
+    epsilon: float = 0.0
+    horizon: int | None = None
+    gain: float | None = None
+    plan: NDArray[np.int64] | None = None  # the best pair at each step of a horizon, and in each state
+    grid: Any = None
+
+    def probability_of_pairs(self) -> NDArray[np.float64]:
+        return self.pair_probability
+
+    def pair_probabilities(self) -> tuple[Layout, NDArray[np.float64]]:
+        if self.plan is not None:
+            raise TabrlError(
+                "The best policy for a horizon changes from step to step, and only solve and evaluate can follow it. "
+                "Solve without a horizon, or give one step's actions, as in solution.policy[0]."
+            )
+        return super().pair_probabilities()
+
+    @cached_property
+    def policy(self) -> NDArray[np.int64]:
+        """Each state's action, as a position in `actions`. `(horizon, states)` if there is a horizon."""
+        if self.plan is not None:
+            return self.layout.action_of(self.plan)
+        actions = self.layout.action_of(self._chosen)
+        return actions if self.horizon is None else np.broadcast_to(actions, (self.horizon, len(actions)))
+
+    def facts(self) -> dict[str, str]:
+        settings = {"gamma": self.gamma, "horizon": self.horizon, "epsilon": self.epsilon or None}
+        whose = "the best policy" if self.optimal else "the policy given"
+        value = f"{self.start_value:.7g} at the start" if self.gain is None else f"{self.gain:.7g} per step"
+        return {
+            "source": f"{self.source} ({len(self.layout.states):,} states, {len(self.layout.actions):,} actions)",
+            "settings": ", ".join(f"{name}={setting}" for name, setting in settings.items() if setting is not None),
+            "value": f"{value}, exact, for {whose}",
+        }
+
+    def save(self, path: files.PathLike) -> None:
+        """Write a `.npz` file that `tabrl.load` reads."""
+        labels, arrays = pack_layout(self.layout)
+        arrays |= {"q": self.pair_values, "v": self.v, "probability": self.pair_probability}
+        if self.plan is not None:
+            arrays["plan"] = self.plan
+        storage.write(path, "solution", labels | {name: getattr(self, name) for name in _SETTINGS}, arrays)
+
+    @classmethod
+    def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
+        layout, settings = unpack_layout(metadata, arrays), {name: metadata[name] for name in _SETTINGS}
+        return cls(layout, arrays["q"], arrays["v"], arrays["probability"], plan=arrays.get("plan"), **settings)
+
+
+_SETTINGS = ("start_value", "source", "gamma", "optimal", "epsilon", "horizon", "gain", "grid")

@@ -1,0 +1,1 @@
+"""The equations, as parts that compile into one loop. Start with `interfaces.py`."""
