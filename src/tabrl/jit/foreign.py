@@ -6,18 +6,26 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-# A simulator is one C function, `row = simulate(memory, action)`, so the loop is compiled once for all simulators.
+from .compiling import inlined
+
+# A simulator is one C function, `row = simulate(memory, action, key, k)`, so the loop is compiled once for all of them.
 # These are the words of its memory; the user's own state follows them.
 STREAM, REWARD, REPORTED, STATE = range(4)
 RESET = -1  # the action that starts an episode
 RAISED = -2  # the row that reports an exception
 
 
+@inlined
+def call_simulator(address: Any, memory: Any, action: Any, key: Any = 0, k: Any = 0) -> Any:
+    """With `k` above 0, the step's random numbers are the k-th of the evenly spread sequence that `key` names."""
+    return _call(address, memory, action, key, k)
+
+
 @intrinsic
-def call_simulator(typing_context: Any, address: Any, memory: Any, action: Any) -> Any:
+def _call(typing_context: Any, address: Any, memory: Any, action: Any, key: Any, k: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data, whole = builder.extract_value(arguments[1], 0), ir.IntType(64)
-        function = builder.inttoptr(arguments[0], ir.FunctionType(whole, [data.type, whole]).as_pointer())
-        return builder.call(function, [data, arguments[2]])
+        function = builder.inttoptr(arguments[0], ir.FunctionType(whole, [data.type, *[whole] * 3]).as_pointer())
+        return builder.call(function, [data, *arguments[2:]])
 
-    return types.int64(types.int64, memory, types.int64), build
+    return types.int64(types.int64, memory, types.int64, types.int64, types.int64), build

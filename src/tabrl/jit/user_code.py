@@ -20,9 +20,8 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import types
+from numba.core.typing.templates import builtin_registry
 from numba.extending import is_jitted, overload, overload_method
-
-from .rows import row_of
 
 _LIBRARIES = {"numpy", "numba", "scipy", *sys.stdlib_module_names}
 _GENERATORS = np.random.Generator | np.random.RandomState | random.Random
@@ -34,10 +33,16 @@ class Unsupported(Exception):
     """Why some code must stay in Python."""
 
 
+def compilable(function: FunctionType) -> FunctionType:
+    """A plain twin of `function`, with all that it reads frozen, and with helpers that compiled code can call."""
+    return Snapshot(function, may_store=True).twins[0].py_func
+
+
 class Snapshot:
     """`twins` are the compilable forms of `functions`, and `key` holds all that they depend on."""
 
-    def __init__(self, *functions: Any) -> None:
+    def __init__(self, *functions: Any, may_store: bool = False) -> None:
+        self._stores = ("STORE_GLOBAL",) if may_store else ("STORE_GLOBAL", "STORE_ATTR")
         self._attributes: set[str] = set()  # that any of the code may read, from an object or a module
         n_known = -1
         while n_known < len(self._attributes):  # an attribute may be a method, which reads more
@@ -87,7 +92,7 @@ class Snapshot:
         if isinstance(value, functools.partial) or inspect.ismethod(value) or is_jitted(value):
             return self._bound(value)
         kept_class = isinstance(value, type) and issubclass(value, enum.Enum | tuple | BaseException)
-        if kept_class or value is row_of or _from_a_library(value):
+        if kept_class or _is_inlined(value) or _from_a_library(value):
             self._key.append(value)
             return value
         return self._function(value) if inspect.isfunction(value) else self._object(value)
@@ -164,9 +169,7 @@ class Snapshot:
         names: dict[str, None] = {}
         for before, instruction in itertools.pairwise(_instructions(code)):
             name = instruction.argval
-            if instruction.opname in ("STORE_GLOBAL", "STORE_ATTR") or (
-                instruction.opname == "STORE_DEREF" and name in closed
-            ):
+            if instruction.opname in self._stores or (instruction.opname == "STORE_DEREF" and name in closed):
                 raise Unsupported(f"{code.co_name} changes {name}, which is not part of the state")
             if instruction.opname == "LOAD_GLOBAL" and name in known:
                 names[name] = None
@@ -192,6 +195,12 @@ def _from_a_library(value: Any) -> bool:
         return value.__name__.partition(".")[0] in _LIBRARIES
     module = getattr(value, "__module__", None) or type(value).__module__
     return callable(value) and module.partition(".")[0] in _LIBRARIES
+
+
+def _is_inlined(value: Any) -> bool:
+    """Whether this is one of tabrl's own helpers, which compiled code can call as it is."""
+    ours = inspect.isfunction(value) and str(value.__module__).startswith("tabrl.")
+    return ours and any(value is known for known, _ in builtin_registry.globals)
 
 
 def _with_first(function: Any, first: Any) -> Any:
