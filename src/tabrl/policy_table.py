@@ -18,7 +18,7 @@ from .logs.reading.header import Wanted
 from .logs.reading.labels import tidy
 from .logs.reading.table import Column, Table
 from .offline.provenance import Training
-from .results.labels import pack_labels, unpack_labels
+from .results.labels import Member, as_saved
 from .results.values import Values
 
 # What a spreadsheet leaves alone: it would run =1+1, drop the zeros of 007, and make a date of MAR1.
@@ -115,7 +115,7 @@ def _labels(table: Table, role: str, column: Column, filled: Any, known: Labels 
 
 def _spelled(label: Any) -> str:
     """Plain text as it is. Anything else as Python writes it, so that other text is in quotes and stays text."""
-    (label,) = unpack_labels(pack_labels(Labels([label])))  # refuses what could not be read back
+    label = as_saved(label)
     if isinstance(label, str) and label.isprintable() and _STAYS_TEXT.fullmatch(label) and _parsed(label) == label:
         return label
     return repr(label).replace(";", r"\x3b")  # some spreadsheets would start a new cell there
@@ -123,7 +123,9 @@ def _spelled(label: Any) -> str:
 
 def _parsed(cell: str) -> Any:
     text = cell.strip()
-    if re.fullmatch(r"['\"(].*|b['\"].*|frozenset\(.*|True|False|None|-?(inf|\d+(\.\d+)?(e[+-]\d+)?)", text, re.S):
+    if re.fullmatch(
+        r"(\(|b?['\"]).*|frozenset\(.*|\w+\['.*|True|False|None|-?(inf|\d+(\.\d+)?(e[+-]\d+)?)", text, re.S
+    ):
         try:
             label = _literal(ast.parse(text, mode="eval").body)
             hash(label)
@@ -139,6 +141,8 @@ def _literal(node: Any) -> Any:
         return tuple(map(_literal, node.elts))
     if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "frozenset":
         return frozenset(*map(_literal, node.args))
+    if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name):
+        return Member(node.value.id, _literal(node.slice))
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
         return -_literal(node.operand)
     return math.inf if getattr(node, "id", None) == "inf" else ast.literal_eval(node)

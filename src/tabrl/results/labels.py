@@ -1,6 +1,10 @@
 """Layouts and their labels, as a file holds them."""
 
+import sys
 from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, EnumType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -8,6 +12,30 @@ import numpy as np
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, plain
 from .storage import Arrays
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Member:
+    """Stands for the member of an enum that this process has not defined, and equals that member wherever it is."""
+
+    enum: str
+    name: str | None
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Enum):
+            return (self.enum, self.name) == (type(other).__name__, other.name)
+        return isinstance(other, Member) and (self.enum, self.name) == (other.enum, other.name)
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # as Enum does
+
+    def __repr__(self) -> str:
+        return f"{self.enum}[{self.name!r}]"
+
+
+def check_savable(layout: Layout) -> None:
+    """Refuse now, and not after the work is done, a label that no file can hold."""
+    pack_layout(layout)
 
 
 def pack_layout(layout: Layout) -> tuple[dict[str, Any], Arrays]:
@@ -33,13 +61,22 @@ def pack_labels(labels: Labels) -> Any:
 def unpack_labels(packed: Any) -> Labels:
     if isinstance(packed, dict):
         return Labels(range(packed["from"], packed["from"] + packed["count"]))
-    return Labels([_unpack_label(label) for label in packed])
+    return Labels([_unpack_label(label, sys.modules) for label in packed])
+
+
+def as_saved(label: Any) -> Any:
+    """`label` as any process would load it, whichever enums that one defines."""
+    return _unpack_label(_pack_label(label), {})
 
 
 def _pack_label(label: Any) -> Any:
     label = plain(label)
     if label is None or isinstance(label, str | int | float):
         return label
+    if isinstance(label, Enum):
+        return {"enum": type(label).__name__, "name": label.name, "module": type(label).__module__}
+    if isinstance(label, Member):
+        return {"enum": label.enum, "name": label.name}
     if isinstance(label, tuple):
         return [_pack_label(part) for part in label]
     if isinstance(label, frozenset):
@@ -48,13 +85,22 @@ def _pack_label(label: Any) -> Any:
         return {"bytes": label.hex()}
     raise TabrlError(
         f"Cannot save the label {label!r}: a file holds no pickles, so labels must be numbers, text, bytes, None, "
-        "or tuples and frozensets of those."
+        "members of an enum, or tuples and frozensets of those."
     )
 
 
-def _unpack_label(packed: Any) -> Any:
+def _unpack_label(packed: Any, modules: Mapping[str, ModuleType]) -> Any:
     if isinstance(packed, list):
-        return tuple(map(_unpack_label, packed))
-    if isinstance(packed, dict):
-        return frozenset(map(_unpack_label, packed["set"])) if "set" in packed else bytes.fromhex(packed["bytes"])
-    return packed
+        return tuple(_unpack_label(part, modules) for part in packed)
+    if not isinstance(packed, dict):
+        return packed
+    if "enum" in packed:
+        return _member(modules.get(packed.get("module", "")), packed["enum"], packed["name"])
+    return frozenset(_unpack_label(packed["set"], modules)) if "set" in packed else bytes.fromhex(packed["bytes"])
+
+
+def _member(module: ModuleType | None, enum: str, name: str | None) -> Enum | Member:
+    """The member itself if its module is already loaded. Nothing is imported, since that would run code."""
+    found = getattr(module, "__dict__", {}).get(enum)
+    members: Mapping[Any, Enum] = found.__members__ if isinstance(found, EnumType) else {}
+    return members[name] if name in members else Member(enum, name)
