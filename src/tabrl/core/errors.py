@@ -21,3 +21,7 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, result: Any) -> None:
         super().__init__("stopped early; this exception's .result holds what was learned")
         self.result = result
+
+
+class ConvergenceWarning(UserWarning):
+    """A call with no algorithm and no budget ended before it converged."""

@@ -12,7 +12,7 @@ from ..logs.log import Log
 from ..sources.replay import ReplayTask
 from ..sources.task import Source, Task
 
-USERS_MODULE = "tabrl_source_"  # starts the name under which a task's file is run
+USERS_MODULE = "tabrl_source_"  # starts the name under which a user's file is run
 _IN_A_FILE = re.compile(r"(?P<path>.+\.py)(:(?P<name>\w+))?")
 _LOG_FILE = re.compile(r".+\.(csv|tsv|txt|parquet|jsonl|ndjson|json|xlsx|xls|ods)(\.gz)?", re.IGNORECASE)
 
@@ -33,8 +33,9 @@ def open_source(source: Any) -> Any:
         return read_log(source)
     if not isinstance(source, str):
         return source
-    if named := _IN_A_FILE.fullmatch(source):
-        return _from_file(Path(named["path"]), named["name"])
+    if file_named(source) is not None:
+        defined = load_named(source, "task", Source)
+        return defined() if callable(defined) else defined
     from ..envs import BY_NAME
 
     built_in = BY_NAME.get(source.lower().replace("-", "_"))
@@ -66,15 +67,34 @@ def open_task(source: Any) -> Task:
     )
 
 
-def _from_file(path: Path, name: str | None) -> Any:
+def file_named(text: str) -> Path | None:
+    """The file in `file.py:name`, or None if `text` is something else."""
+    named = _IN_A_FILE.fullmatch(text)
+    return None if named is None else Path(named["path"])
+
+
+def load_named(text: str, what: str, kind: type) -> Any:
+    """The object that `file.py:name` names, uncalled. A message calls it a `what`, and suggests those of this `kind`.
+
+    The file is run anew on each call, so an edit is seen. It is left out of `sys.modules`, so cloudpickle sends its
+    classes and functions whole, to workers that lack the file.
+    """
+    named = _IN_A_FILE.fullmatch(text)
+    if named is None or named["name"] is None:
+        raise TabrlError(f"Say which {what} in which file to use, as in {file_named(text) or 'file.py'}:my_{what}.")
+    path, name = Path(named["path"]), named["name"]
     if not path.is_file():
         raise TabrlError(f"There is no file {path}.")
-    if name is None:
-        raise TabrlError(f"Say which task in the file to use, as in {path}:my_task.")
     if (folder := str(path.resolve().parent)) not in sys.path:
         sys.path.append(folder)  # its neighbours are importable, as they are for a script
-    defined = runpy.run_path(str(path), run_name=USERS_MODULE + path.stem)
-    if name not in defined:
-        tasks = [key for key, value in defined.items() if isinstance(value, Source)]
-        raise TabrlError(f"{path} defines no {name!r}." + f" It has {', '.join(tasks)}." * bool(tasks))
-    return defined[name]() if callable(defined[name]) else defined[name]
+    module = USERS_MODULE + re.sub(r"\W", "_", path.stem)
+    defined = runpy.run_path(str(path.resolve()), run_name=module)
+    if name in defined:
+        return defined[name]
+    others = [
+        key
+        for key, item in defined.items()
+        if isinstance(item, kind) or (isinstance(item, type) and issubclass(item, kind) and item.__module__ == module)
+    ]
+    advice = f" It has {', '.join(others)}." if others else ""
+    raise TabrlError(f"{path} defines no {name!r}.{advice}")
