@@ -6,8 +6,6 @@ from matplotlib.figure import Figure
 import tabrl
 from tabrl import QLearning, TabrlError, plots
 
-from helpers import python
-
 matplotlib.use("agg")
 RULE = QLearning(alpha=0.5, epsilon=0.1)
 
@@ -120,8 +118,6 @@ def test_a_failed_save_leaves_the_old_picture(ax, tmp_path):
     assert path.read_bytes() == b"old" and list(tmp_path.iterdir()) == [path]
 
 
-def test_a_path_is_checked_without_importing_matplotlib(tmp_path):
-    with pytest.raises(TabrlError, match=r"End its name with one of \.png"):
-        plots.check_picture(tmp_path / "a.txt")
-    code = "import sys, tabrl; tabrl.plots.check_picture('a.png'); print('matplotlib' in sys.modules)"
-    assert python(code, cwd=tmp_path) == "False"
+def test_a_name_that_is_no_pictures_is_refused(ax, tmp_path):
+    with pytest.raises(TabrlError, match=r"End its name with \.png"):
+        plots.save(ax, tmp_path / "a.txt")

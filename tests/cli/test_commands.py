@@ -7,28 +7,12 @@ import time
 import pytest
 
 import tabrl
-from tabrl.cli import main
 
 TASK_FILE = """
 import tabrl
 PRICE = 3
 shop = tabrl.Simulator(lambda rng: 0, lambda state, action, rng: (0, PRICE * action, True), 1, 2)
 """
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        monkeypatch.setattr(sys, "argv", ["tabrl", *line.split()])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        printed = capsys.readouterr()
-        assert stopped.value.code == status, printed
-        return printed.err if status else printed.out
-
-    return run
 
 
 def test_the_main_job(run):
@@ -96,7 +80,8 @@ def test_a_mistake_is_one_message(run, line, message):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_ctrl_c_still_reports_and_saves(tmp_path):
+@pytest.mark.parametrize("signals", [["SIGINT"], ["SIGTERM", "SIGTERM"], ["SIGHUP"]], ids="+".join)
+def test_a_signal_to_stop_still_reports_and_saves(tmp_path, signals):
     (tmp_path / "endless.py").write_text(
         "import pathlib, tabrl\n"
         "def step(state, action, rng):\n"
@@ -109,11 +94,14 @@ def test_ctrl_c_still_reports_and_saves(tmp_path):
         [sys.executable, *line.split()],
         cwd=tmp_path,
         stdout=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(signal.Signals[signals[0]], signal.SIG_DFL),
     ) as process:
         while process.poll() is None and not (tmp_path / "started").exists():
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
+        time.sleep(0.5)
+        for name in signals:
+            process.send_signal(signal.Signals[name])
+            time.sleep(0.002)
         report = json.loads(process.communicate(timeout=60)[0])
     assert process.returncode == 130
     assert report["steps"] == tabrl.load(tmp_path / "kept.npz").steps >= 5

@@ -2,13 +2,17 @@
 
 import atexit
 import gc
+import re
 import sys
 import traceback
+import warnings
 from typing import NoReturn
 
 import typer
 
 from ..core.errors import TabrlError
+from ..core.progress import termination_as_interrupt
+from ..core.text import printable
 from . import evaluate, inspect, learn, sweep
 from .groups import with_groups
 
@@ -27,9 +31,11 @@ def main() -> None:
     # Importing Numba and SciPy makes many objects that live until exit. Looking them over is a tenth of a short run.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]  # some consoles have no arrows
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]  # a console may lack a label's letters
     try:
-        app()
+        with termination_as_interrupt(), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            app()
     except (TabrlError, OSError, MemoryError) as error:
         _fail(str(error) or "out of memory.")
     except Exception as error:
@@ -39,18 +45,27 @@ def main() -> None:
         _fail(f"{type(error).__name__}: {error}. {place}")
 
 
+def _tell(message: str) -> None:
+    print(f"tabrl: {printable(message)}", file=sys.stderr)
+
+
+def _show_warning(message: Warning | str, *place: object, **stream: object) -> None:
+    uncoloured = re.sub(r"\x1b\[[\d;]*m", "", str(message))  # Gymnasium colours its warnings
+    _tell(" ".join(uncoloured.split()))
+
+
 def _fail(message: str) -> NoReturn:
-    print(f"tabrl: {message}", file=sys.stderr)
+    _tell(message)
     sys.exit(2)
 
 
 def _place_in_users_code(error: Exception) -> str | None:
-    """Where a task's own code failed. None for a fault of tabrl's, which keeps its traceback."""
+    """Where the user's own code failed. None for a fault of tabrl's, which keeps its traceback."""
     from ..engine.resolve import USERS_MODULE
 
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if frame.f_globals.get("__name__", "").startswith(USERS_MODULE):
             return f"In {frame.f_code.co_filename}, line {line}."
     if isinstance(error, SyntaxError):
-        return "Mend the task's file."
+        return "Mend that file."
     return next((note for note in getattr(error, "__notes__", ()) if "simulator" in note), None)

@@ -7,6 +7,8 @@ import typer
 
 import tabrl
 
+from ..core import files
+from ..core.text import aligned, tabulated
 from . import output
 from .options import Gamma, Json, SourceArgument, value
 from .policies import POLICY_HELP, policy_named
@@ -24,8 +26,7 @@ def solve(
     json: Json = False,
 ) -> None:
     """Give exact values, from a known table."""
-    output.check_outputs(source, out)
-    output.check_out(out)
+    files.check_outputs((out, output.kind_of_out(out)), inputs=output.inputs(source, policy))
     solution = tabrl.solve(
         source, gamma=value("gamma", gamma), policy=policy_named(policy), horizon=horizon, epsilon=epsilon
     )
@@ -34,7 +35,7 @@ def solve(
         settings = {name: getattr(solution, name) for name in ("start_value", "gamma", "horizon", "epsilon")}
         output.print_json({"value": solution.start_value, **settings})
     else:
-        print(solution, *([] if solution.grid is None else ["", output.policy_map(solution)]), sep="\n")
+        output.say(solution, *([] if solution.grid is None else ["", output.policy_map(solution)]))
 
 
 def show(file: Annotated[Path, typer.Argument(help="A file that tabrl saved.")], json: Json = False) -> None:
@@ -46,27 +47,24 @@ def show(file: Annotated[Path, typer.Argument(help="A file that tabrl saved.")],
     if json:
         output.print_json(saved.facts())
         return
-    print(saved)
+    output.say(saved)
     if isinstance(saved, Values):
-        print("", _policy_list(saved) if saved.grid is None else output.policy_map(saved), sep="\n")
+        output.say("", _policy_list(saved) if saved.grid is None else output.policy_map(saved))
 
 
 def _policy_list(values: Any) -> str:
     """The first few states of the first run."""
-    from ..core.text import tabulated
-
     values = values[0] if values.v.ndim > 1 else values
     acted = values.layout.counts.nonzero()[0]
     states = [values.layout.states[row] for row in acted[:SHOWN]]
-    lines = {repr(state): f"{values.action(state)!r:<8} {values.value(state):.6g}" for state in states}
-    more = f"\n… and {len(acted) - SHOWN:,} more states" * (len(acted) > SHOWN)
-    return tabulated({"state": "action   value"} | lines) + more
+    rows = [(repr(state), repr(values.action(state)), f"{values.value(state):.6g}") for state in states]
+    table = aligned([("state", "action", "value"), *rows])
+    return table if len(acted) <= SHOWN else f"{table}\n… and {len(acted) - SHOWN:,} more states"
 
 
 def list_names(json: Json = False) -> None:
     """Name the algorithms and the built-in tasks."""
     from ..algorithms import ALGORITHMS
-    from ..core.text import tabulated
     from ..envs import BY_NAME
 
     sections: dict[str, Any] = {"algorithms": ALGORITHMS, "tasks": BY_NAME}

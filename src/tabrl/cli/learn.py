@@ -9,6 +9,9 @@ import typer
 
 import tabrl
 
+from ..core import files
+from ..core.progress import deferred_interrupt
+from ..core.text import tabulated
 from . import output
 from .algorithm_options import AlgorithmOptions
 from .log_options import LogOptions
@@ -51,7 +54,7 @@ def predict(
         default = None if isinstance(opened, tabrl.Log) else "uniform"
         return tabrl.predict(opened, policy_named(policy or default, opened), algorithm, **keywords)
 
-    _learn(learn, "td", source, results, rule, budget, log)
+    _learn(learn, "td", source, results, rule, budget, log, policy)
 
 
 def _learn(
@@ -62,15 +65,17 @@ def _learn(
     rule: AlgorithmOptions,
     budget: RunOptions,
     log: LogOptions,
+    policy: str | None = None,
 ) -> None:
     from ..engine.resolve import open_task
 
     keywords = budget.keywords() | {"gamma": value("gamma", results.gamma)}
     algorithm = rule.one("batch" if rule.min_count or rule.safe is not None else usual)
-    output.check_outputs(source, results.out, results.plot)
-    output.check_out(results.out, keywords.get("runs"))
-    if results.plot is not None:
-        tabrl.plots.check_picture(results.plot)
+    files.check_outputs(
+        (results.out, output.kind_of_out(results.out, keywords.get("runs"))),
+        (results.plot, files.PICTURE),
+        inputs=output.inputs(source, policy, results.behavior),  # not --resume: a run may go on in its own file
+    )
     opened = log.open(source)
     opened = opened if isinstance(opened, tabrl.Log) else open_task(opened)
     keywords["behavior"] = policy_named(results.behavior, opened)
@@ -88,9 +93,8 @@ def _learn(
 def _report(result: Any, opened: Any, results: ResultOptions, exact: bool) -> None:
     import numpy as np
 
-    from ..core.text import tabulated
-
-    output.save(result, results.out)
+    with deferred_interrupt():
+        output.save(result, results.out)
     if results.plot is not None:
         tabrl.plots.save(result.plot(), results.plot)
     fields = {"algorithm": repr(result.algorithm), "gamma": result.gamma, "seed": result.seed, "runs": len(result)}
@@ -109,7 +113,7 @@ def _report(result: Any, opened: Any, results: ResultOptions, exact: bool) -> No
     if results.json:
         output.print_json(fields)
     else:
-        print(*([opened] if isinstance(opened, tabrl.Log) else []), tabulated(facts), sep="\n")
+        output.say(*([opened] if isinstance(opened, tabrl.Log) else []), tabulated(facts))
 
 
 def _whole(number: float) -> float:

@@ -2,13 +2,24 @@
 
 import json
 import math
+import sys
 from pathlib import Path
 from typing import Any
 
+from ..core import files
 from ..core.errors import TabrlError
+from ..core.text import printable
 from .policies import is_table
 
 ARROWS = {(-1, 0): "↑", (0, 1): "→", (1, 0): "↓", (0, -1): "←", (-1, 1): "↗", (1, 1): "↘", (1, -1): "↙", (-1, -1): "↖"}
+PLAIN_ARROWS = str.maketrans(
+    {"↑": "^", "→": ">", "↓": "v", "←": "<", "↗": "^>", "↘": "v>", "↙": "v<", "↖": "^<", "·": "."}
+)
+
+
+def say(*items: object) -> None:
+    """Print each on a line of its own."""
+    print(printable("\n".join(map(str, items))))
 
 
 def print_json(fields: Any) -> None:
@@ -24,24 +35,20 @@ def _finite(item: Any) -> Any:
     return None if isinstance(item, float) and not math.isfinite(item) else item
 
 
-def check_outputs(source: str, *paths: Path | None) -> None:
-    """Before any work: each file can be written, and is not the source or another of them."""
-    from ..core.files import check_writable
+def inputs(*flags: str | None) -> list[files.PathLike | None]:
+    """The files that a source or a policy may name."""
+    from ..engine.resolve import file_named
 
-    taken = {Path(source).resolve(), Path(source.rpartition(":")[0]).resolve()}
-    for path in filter(None, paths):
-        check_writable(path)
-        if path.resolve() in taken:
-            raise TabrlError(f"Writing {path} would destroy the source or another output. Choose another name.")
-        taken.add(path.resolve())
+    return [file_named(text) or text for text in flags if text is not None]
 
 
-def check_out(path: Path | None, runs: Any = None) -> None:
-    if path is not None and is_table(path):
-        if path.suffix.lower() != ".csv":
-            raise TabrlError(f"Cannot write {path}. --out writes a table as .csv, or the whole result as .npz.")
-        if runs not in (None, 1):
-            raise TabrlError("A CSV holds one policy. Save several runs as .npz, or leave out --runs.")
+def kind_of_out(path: Path | None, runs: Any = None) -> files.Kind:
+    """What `--out` writes at `path`."""
+    if path is None or not is_table(path):
+        return files.RESULT
+    if runs not in (None, 1):
+        raise TabrlError("A CSV holds one policy. Save several runs as .npz, or leave out --runs.")
+    return files.POLICY
 
 
 def save(values: Any, path: Path | None) -> None:
@@ -62,4 +69,13 @@ def policy_map(values: Any) -> str:
         "·" if q is not None and not q[state].any() else ARROWS[tuple(moves[action])]
         for state, action in enumerate(policy)
     ]
+    if not _console_has("".join(cells)):
+        cells = [cell.translate(PLAIN_ARROWS) for cell in cells]
+    width = max(map(len, cells))
+    cells = [cell.ljust(width) for cell in cells]
     return "\n".join(" ".join(cells[row * columns : (row + 1) * columns]) for row in range(rows))
+
+
+def _console_has(text: str) -> bool:
+    encoding = sys.stdout.encoding or "utf-8"
+    return text.encode(encoding, "replace").decode(encoding) == text

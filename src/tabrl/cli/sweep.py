@@ -10,7 +10,9 @@ import typer
 
 import tabrl
 
+from ..core import files
 from ..core.errors import TabrlError
+from ..core.progress import deferred_interrupt
 from . import output
 from .algorithm_options import AlgorithmOptions
 from .options import Gamma, Json, RunOptions, SourceArgument, value, values
@@ -55,7 +57,7 @@ def sweep(
         "behavior": policy_named(behavior),
         "checkpoints": marks if len(marks) > 1 else marks[0],
     }
-    _check(source, outputs)
+    _check(outputs, output.inputs(source, policy, behavior))
     settings = tabrl.grid(kinds, **options)
     try:
         with _on(cluster):
@@ -66,12 +68,16 @@ def sweep(
     _report(study, outputs)
 
 
-def _check(source: str, outputs: StudyOutputs) -> None:
-    output.check_outputs(source, outputs.out, outputs.report, outputs.table, outputs.plot)
+def _check(outputs: StudyOutputs, inputs: list[files.PathLike | None]) -> None:
     if outputs.out is not None and is_table(outputs.out):
         raise TabrlError("--out stores the study itself, as .npz. For a CSV, use --table.")
-    if outputs.plot is not None:
-        tabrl.plots.check_picture(outputs.plot)
+    files.check_outputs(
+        (outputs.out, files.STUDY),
+        (outputs.report, files.REPORT),
+        (outputs.table, files.SCORES),
+        (outputs.plot, files.PICTURE),
+        inputs=inputs,
+    )
 
 
 @contextmanager
@@ -94,17 +100,23 @@ def _on(cluster: str | None) -> Iterator[None]:
 
 
 def _report(study: Any, outputs: StudyOutputs) -> None:
-    from ..core.files import replacing
+    """The files come first, since a closed pipe ends the program. A full disk still leaves the numbers printed."""
+    try:
+        with deferred_interrupt():
+            _write(study, outputs)
+    finally:
+        if outputs.json:
+            output.print_json(_fields(study))
+        else:
+            output.say(study)
 
-    if outputs.json:
-        output.print_json(_fields(study))
-    else:
-        print(study)
+
+def _write(study: Any, outputs: StudyOutputs) -> None:
+    if outputs.table is not None:
+        with files.replacing(outputs.table) as file:
+            study.to_frame().to_csv(file, index=False)
     if outputs.report is not None:
         study.report(outputs.report)
-    if outputs.table is not None:
-        with replacing(outputs.table) as file:
-            study.to_frame().to_csv(file, index=False)
     if outputs.plot is not None:
         tabrl.plots.save(study.plot(), outputs.plot)
 

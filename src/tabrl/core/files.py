@@ -1,43 +1,173 @@
-"""Writing files so that nothing is lost."""
+"""Writing files so that nothing is lost. An output replaces only an earlier output of its own kind."""
 
 import os
+import re
+import stat
+import sys
+import time
+import unicodedata
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from .errors import TabrlError
 
+if sys.platform != "win32":
+    import fcntl
+
 PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of file that tabrl writes."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    opening: bytes  # a pattern for the first bytes of every such file
+    free_name: bool = False  # whether it may also have a name that promises no format, such as "run-0.5"
+
+
+_ARCHIVE = rb'PK\x03\x04.{26}metadata\.npy.*?"kind": '
+_BY_MATPLOTLIB = rb"(\x89PNG|<\?xml).*Matplotlib|%PDF-1\.\d\n%\xac\xdc \xab\xba|\xff\xd8\xff\xe0|RIFF....WEBP"
+_POLICY_HEADER = rb"(\xef\xbb\xbf)?state,action,probability,(state_)?value(,(state_)?visits)?(,learned_from)?\r?\n"
+
+STUDY = Kind("a study", (".npz",), _ARCHIVE + rb'"study"', free_name=True)
+RESULT = Kind("a result", (".npz",), _ARCHIVE, free_name=True)  # or a solution or an agent
+POLICY = Kind("a policy table", (".csv",), _POLICY_HEADER)
+SCORES = Kind("a table of scores", (".csv",), rb"setting,algorithm,[^\n]*,runs,diverged,note\r?\n")
+REPORT = Kind("a report", (".html", ".htm"), rb"<!doctype html>.*<title>A study of ", free_name=True)
+PICTURE = Kind("a picture", (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp"), _BY_MATPLOTLIB)
+
+_KINDS = (STUDY, RESULT, POLICY, SCORES, REPORT, PICTURE)
+_NAMES_A_FORMAT = re.compile(
+    r"\.(csv|tsv|txt|md|tex|(nd)?json|jsonl|ya?ml|toml|xml|html?|xlsx?|ods|docx|parquet|feather|arrow|h5|hdf5|db|sqlite"
+    r"|np[yz]|mat|pkl|pickle|joblib|pth?|py|ipynb|gz|png|svg|pdf|jpe?g|webp|gif|eps|tiff?)"
+)
+_DRAFT = ".tabrl-{}.part"
+_STALE_SECONDS = 600
+
+
+def check_outputs(*outputs: tuple[PathLike | None, Kind], inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse now, and not after the work is done, an output that cannot be written or would destroy something.
+
+    Each output is a path, or None if it is not wanted, with its kind. `inputs` are the files that the work reads.
+    """
+    taken = [(path, "an input") for path in inputs if path is not None and os.path.exists(path)]
+    for path, kind in outputs:
+        if path is None:
+            continue
+        _check_place(path)
+        for other, role in taken:
+            if _same_file(path, other):
+                raise TabrlError(f"Writing {path} would destroy {other}, which is {role}. Choose another name.")
+        _check_kind(path, kind)
+        try:
+            with _draft(Path(path).resolve().parent):
+                taken.append((path, "another output"))
+        except OSError as error:
+            raise TabrlError(f"Cannot write {path}: {error.strerror}. Choose another folder.") from None
 
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` only once it is whole, so a kill or a full disk loses nothing."""
+    _check_place(path)
     target = Path(path).resolve()
-    check_writable(path)
-    draft = target.with_name(f".{uuid.uuid4().hex}.part")
     try:
-        with open(draft, "wb") as file:
+        with _draft(target.parent) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        os.replace(draft, target)
+            if (kind := kind_of(file.name)) is not None:
+                _check_kind(path, kind)
+            if target.exists():
+                os.chmod(file.name, target.stat().st_mode)
+            if sys.platform == "win32":  # it cannot rename an open file; elsewhere the lock must last until then
+                file.close()
+            os.replace(file.name, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
-def check_writable(path: PathLike) -> None:
-    """Fail now, not after the work is done."""
-    target = Path(path).resolve()
-    if not target.parent.is_dir():
-        raise TabrlError(f"Cannot write {path}: the folder {target.parent} does not exist.")
-    if target.exists() and not target.is_file():
+def kind_of(path: PathLike) -> Kind | None:
+    """What the file holds, or None if tabrl did not write it."""
+    with open(path, "rb") as file:
+        opening = file.read(2048)
+    return next((kind for kind in _KINDS if re.match(kind.opening, opening, re.DOTALL)), None)
+
+
+def has_content(path: PathLike) -> bool:
+    return os.path.exists(path) and os.path.getsize(path) > 0
+
+
+def _check_place(path: PathLike) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise TabrlError(f"The name of a file is text or a Path, not {path!r}.")
+    if not (folder := Path(os.path.realpath(path)).parent).is_dir():
+        raise TabrlError(f"Cannot write {path}: the folder {folder} does not exist.")
+    try:
+        mode = os.stat(path).st_mode
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise TabrlError(f"Cannot write {path}: {error.strerror}.") from None
+    if not stat.S_ISREG(mode):
         raise TabrlError(f"Cannot write {path}: it is not a regular file.")
-    if not os.access(target.parent, os.W_OK):
-        raise TabrlError(f"Cannot write {path}: the folder {target.parent} is read-only.")
+    if not (mode & 0o222 and os.access(path, os.W_OK)):  # a rename would take no notice
+        raise TabrlError(f"Cannot write {path}: it is read-only. Choose another name.")
+
+
+def _check_kind(path: PathLike, kind: Kind) -> None:
+    if has_content(path) and (found := kind_of(path)) is not kind:
+        held = "not a file saved by tabrl as" if found is None else f"{found.name}, something other than"
+        raise TabrlError(
+            f"Writing {path} would destroy it: it is {held} {kind.name}. Choose another name, or remove that file."
+        )
+    check_suffix(path, kind)
+
+
+def check_suffix(path: PathLike, kind: Kind) -> None:
+    """A file's name must not promise another format than it has."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in kind.suffixes and (not kind.free_name or _NAMES_A_FORMAT.fullmatch(suffix)):
+        raise TabrlError(f"Cannot save {kind.name} as {path}. End its name with {' or '.join(kind.suffixes)}.")
+
+
+def _same_file(path: PathLike, other: PathLike) -> bool:
+    """Also if it would be so on Windows or macOS, which ignore letter case and how accents are coded."""
+    first, second = (unicodedata.normalize("NFC", os.path.realpath(name)).casefold() for name in (path, other))
+    return first == second or (os.path.exists(path) and os.path.exists(other) and os.path.samefile(path, other))
+
+
+@contextmanager
+def _draft(folder: Path) -> Iterator[IO[bytes]]:
+    """A new hidden file, locked while it is open. A kill leaves it behind, unlocked, for the next draft to remove."""
+    for old in folder.glob(_DRAFT.format("*")):
+        with suppress(OSError):
+            _remove_if_abandoned(old)
+    while True:
+        draft = folder / _DRAFT.format(uuid.uuid4().hex)
+        try:
+            with open(draft, "xb") as file:
+                if sys.platform != "win32":
+                    with suppress(OSError):  # where the file system has no locks, no draft is taken for abandoned
+                        fcntl.flock(file, fcntl.LOCK_EX)
+                if draft.exists():  # or another writer removed it in the moment before it was locked
+                    yield file
+                    return
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+
+
+def _remove_if_abandoned(draft: Path) -> None:
+    if sys.platform != "win32":
+        with open(draft, "r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            draft.unlink()
+    elif time.time() - draft.stat().st_mtime > _STALE_SECONDS:
+        draft.unlink()

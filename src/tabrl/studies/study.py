@@ -10,7 +10,7 @@ from ..algorithms import Algorithm
 from ..core import checks, files
 from ..core.errors import TabrlError
 from ..core.statistics import Curve, half_width
-from ..core.text import tabulated
+from ..core.text import aligned, printable, tabulated
 from ..results import storage
 from . import settings
 from .design import Design
@@ -160,11 +160,12 @@ class Study:
             f"after {self.checkpoints[0]:,} {design.unit}" if points == 1 else f"averaged over {points:,} checkpoints"
         )
         better = "lower" if design.minimize else "higher"
+        noun = "settings" if n_settings > 1 else "setting"
         facts = {
             "source": f"{design.source}, {design.how}",
             "settings": f"gamma={self.gamma}, seed={self.seed}, runs={self.runs}, {design.unit}={design.budget}",
             "measure": f"{design.measure} {'while learning' if design.measure == RETURN else when}; {better} is better",
-            "work": f"{n_settings:,} setting{'s' * (n_settings > 1)}, {self.steps:,} steps in {self.seconds:.3g} s",
+            "work": f"{n_settings:,} {noun}, {self.steps:,} steps in {self.seconds:.3g} s",
         }
         if diverged := self.tally.diverged[:-1].sum():
             facts["diverged"] = f"{diverged:,} of {n_settings:,} settings"
@@ -184,18 +185,18 @@ class Study:
         rows = [("setting", "mean (95% interval)", "minus the first, paired")]
         for row in order[:most]:
             mean = _in_words(*intervals[row]) or ("diverged" if self.tally.diverged[row] else "no score")
-            rows.append((self.labels[row], mean, _in_words(*self.difference(row, order[0])) * (row != order[0])))
-        return rows + [(f"… and {len(order) - len(rows) + 1:,} more", "", "")] * (len(rows) <= len(order))
+            rows.append((self.labels[row], mean, "" if row == order[0] else _in_words(*self.difference(row, order[0]))))
+        if left_out := len(order) - len(order[:most]):
+            rows.append((f"… and {left_out:,} more", "", ""))
+        return rows
 
     def notes(self) -> list[str]:
         """What went wrong, setting by setting."""
         return [f"{label}: {note}" for row, label in enumerate(self.labels) if (note := self._note(row))]
 
     def summary(self) -> str:
-        rows, notes = self.rows(SHOWN), self.notes()[:SHOWN_NOTES]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        return "\n".join([tabulated(self.facts()), "", *lines, *[""] * bool(notes), *notes])
+        notes = printable("\n".join(self.notes()[:SHOWN_NOTES]))
+        return "\n\n".join(filter(None, [tabulated(self.facts()), aligned(self.rows(SHOWN)), notes]))
 
     __repr__ = summary
 
@@ -225,7 +226,7 @@ class Study:
         if lacking := np.count_nonzero(~np.isfinite(sample)):
             what = "finished no episode" if self.design.measure == RETURN else f"have no finite {self.design.measure}"
             return f"{lacking:,} of {len(sample):,} runs {what}."
-        return self.tally.notes[row] or f"Stopped after {len(sample):,} runs." * (len(sample) < self.runs)
+        return self.tally.notes[row] or (f"Stopped after {len(sample):,} runs." if len(sample) < self.runs else "")
 
     def _frame(self, intervals: Any) -> "pandas.DataFrame":
         import pandas

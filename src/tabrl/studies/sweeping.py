@@ -4,7 +4,6 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ..core import checks, files
@@ -55,6 +54,7 @@ def sweep(
     error, the exception's `result` is the study so far. Other settings are as in `train`, but `runs` defaults to 30.
     """
     labels, listed = settings.labelled(algorithms)
+    files.check_outputs((out, files.STUDY))
     stored = None if out is None else _stored(out)
     seed = stored.design.seed if seed is None and stored is not None else seed
     runs = USUAL_RUNS if runs is None else runs
@@ -74,11 +74,10 @@ def sweep(
 
 
 def _stored(out: files.PathLike) -> Study | None:
-    files.check_writable(out)
-    if not Path(out).exists() or not Path(out).stat().st_size:
+    if not files.has_content(out):
         return None
-    stored = storage.load(out, lambda kind: Study) if storage.read(out)[0].get("kind") == Study.kind else None
-    if stored is None or not stored.design.fingerprint:
+    stored: Study = storage.load(out, lambda kind: Study)
+    if not stored.design.fingerprint:
         raise TabrlError(f"{out} holds something other than the work of a sweep with out=. Choose another name.")
     return stored
 
