@@ -1,5 +1,6 @@
 """`solve`: picks the method that suits the discount and the horizon, and names what is infinite."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +9,12 @@ import numpy as np
 from ..core import checks, policies
 from ..core.errors import InfiniteValueError, TabrlError
 from ..engine.resolve import open_task
-from ..exact.linear import Chain, Floats, continuing
-from ..exact.optimal import best_policy, soft
+from ..exact import bellman
+from ..exact.chain import Gamma, PolicyValues, policy_values, visit_weights
+from ..exact.horizon import best_plan, plan_values, steady_values
+from ..exact.iteration import soft
+from ..exact.optimal import best_policy
+from ..exact.precise import Floats
 from ..exact.table import TransitionTable
 from ..results.solution import Solution
 from ..results.values import Values
@@ -20,25 +25,31 @@ from ..sources.task import Task
 def solve(
     source: Any, *, gamma: float | str | None = None, policy: Any = None, horizon: int | None = None, epsilon: float = 0
 ) -> Solution:
-    """The exact values of `policy`, or of the best policy, from a known table.
+    """The exact values of the best policy, or of a given one, from a known table.
 
-    The task's time limit is ignored: give it as `horizon` to respect it. With `epsilon`, the policy takes a uniformly
-    random action that often. An infinite value at the start is an error; other states may show one.
+    The best values satisfy v(s) = max over a of E[r + γ v(s')], and are checked against that in every state.
+    An infinite value at the start is an error; other states may show one.
+
+    Args:
+        source: An `MDP`, a built-in task, or a Gymnasium environment or id whose table is known.
+        gamma: The discount, from 0 to 1, or "average" for the reward per step. By default the policy's own, or 0.99.
+        policy: "uniform", an array, a dict, a function of the state, a result or a solution. By default, the best.
+        horizon: Episodes end after this many steps. The task's own time limit is ignored unless it is given here.
+        epsilon: The policy takes a uniformly random action this often.
+
+    Example:
+        >>> round(solve("FrozenLake-v1", gamma=1).start_value, 4)
+        0.8235
     """
     task = open_task(source)
     problem = _Problem(task, checks.gamma(gamma, policy), checks.number("epsilon", epsilon, 0, 1))
-    if horizon is None:
-        solution = problem.endless(None if policy is None else problem.place(policy))
-    else:
-        solution = problem.finite(policy, checks.count("horizon", horizon, 1, 10**7))
-    if not np.isfinite(solution.start_value):
-        state = solution.layout.states[np.argmax((problem.table.start > 0) & ~np.isfinite(solution.v))]
-        whose = "every policy" if policy is None else "this policy"
-        raise InfiniteValueError(
-            f"At gamma=1 the value of state {state!r} is infinite: under {whose}, an episode from there may never end, "
-            "and its rewards never stop. Give a gamma below 1, or a horizon."
-        )
+    solution = problem.solve(policy, None if horizon is None else checks.count("horizon", horizon, 1, 10**7))
     return _as_observed(solution, task, problem) if isinstance(task, HiddenTableTask) else solution
+
+
+def true_values(task: Task, gamma: float | str, policy: Any) -> Solution:
+    """As `solve`, but in the table's own states, where `observe` hides them."""
+    return _Problem(task, gamma, 0.0).solve(policy, None)
 
 
 def start_values(task: Task, result: Values) -> Floats:
@@ -62,9 +73,18 @@ def known_table(task: Task) -> TransitionTable:
 
 class _Problem:
     def __init__(self, task: Task, gamma: float | str, epsilon: float) -> None:
-        self.task, self.table, self.gamma, self.epsilon = task, known_table(task), gamma, epsilon
-        self.layout, self.moves = self.table.layout, continuing(self.table)
-        self.discount = 1.0 if isinstance(gamma, str) else gamma
+        self.task, self.table, self.epsilon = task, known_table(task), epsilon
+        self.gamma: Gamma = "average" if isinstance(gamma, str) else gamma
+        self.layout = self.table.layout
+
+    def solve(self, policy: Any, horizon: int | None) -> Solution:
+        if horizon is None:
+            solution = self.endless(None if policy is None else self.place(policy))
+        else:
+            solution = self.finite(policy, horizon)
+        if not np.isfinite(solution.start_value):
+            raise InfiniteValueError(self._why_infinite(solution))
+        return solution
 
     def place(self, policy: Any) -> Floats:
         probability = self.lift(policies.on_task(policy, self.task.layout, self.task.live).probability)
@@ -74,95 +94,88 @@ class _Problem:
         """From the pairs that a learner sees to the table's own."""
         return probability[self.task.seen_pair] if isinstance(self.task, HiddenTableTask) else probability
 
-    def back_up(self, v: Floats) -> Floats:
-        if np.isfinite(v).all():
-            return self.table.mean_reward + self.discount * (self.moves @ v)
-        with np.errstate(invalid="ignore"):  # a step that terminates must not meet the infinity beyond it
-            return self.table.mean_reward + self.table.per_pair(
-                np.where(self.table.terminated, 0, v[self.table.next_state])
-            )
-
     def endless(self, probability: Floats | None) -> Solution:
-        optimal = probability is None
-        if self.gamma == "average":
-            return self._average(probability)
+        table, gamma, optimal = self.table, self.gamma, probability is None
+        if gamma == "average":
+            self.task.check_endless()
         if probability is None:
-            chosen, v = best_policy(self.table, self.discount, self.epsilon)
-            probability = soft(self.layout, chosen, self.epsilon)
+            best = best_policy(table, gamma, self.epsilon)
+            probability, values = soft(self.layout, best.chosen, self.epsilon), PolicyValues(best.v, best.gain)
         else:
-            v = Chain(self.table, self.moves, probability).values(self.discount)
-        return self._solution(self.back_up(v), v, probability, optimal)
+            values = policy_values(table, probability, gamma)
+        bellman.check(table, probability, values, gamma, self.epsilon if optimal else None)
+        solution = self._solution(bellman.action_values(table, values, gamma), values.v, probability, optimal)
+        if values.gain is None:
+            return solution
+        gain = self._at_start(values.gain)
+        return replace(solution, gain=gain, start_value=gain)
 
     def finite(self, policy: Any, horizon: int) -> Solution:
-        """Backward induction."""
-        if self.gamma == "average":
+        table, gamma = self.table, self.gamma
+        if gamma == "average":
             raise TabrlError('gamma="average" is for tasks that never end. With a horizon, use gamma=1.')
-        layout, v, epsilon = self.layout, np.zeros(len(self.layout.states)), self.epsilon
         plan = policy.plan if isinstance(policy, Solution) else None
         if policy is None:
-            checks.fits_in_memory(f"A policy for each of {horizon:,} steps", 16.0 * horizon * len(v))
-            plan = np.empty((horizon, len(v)), np.int64)
+            first_step, plan = best_plan(table, gamma, horizon, self.epsilon)
         elif plan is None:
-            probability = self.place(policy)
-        elif len(plan) < horizon or policy.layout != layout:
+            first_step = steady_values(table, gamma, horizon, self.place(policy))
+        elif len(plan) < horizon or policy.layout != self.layout:
             raise TabrlError(
                 f"This solution plans {len(plan):,} steps of {policy.source}, and cannot be followed here."
             )
         else:
-            epsilon = 1 - (1 - epsilon) * (1 - policy.epsilon)
-        for step in reversed(range(horizon)):
-            q, later = self.back_up(v), v
-            if plan is not None:
-                if policy is None:
-                    plan[step] = layout.best_pair(q)
-                probability = soft(layout, plan[step], epsilon)
-            v = layout.reduce(np.add, probability * q)
-            if plan is None and np.array_equal(v, later):
-                break
-        return replace(self._solution(q, v, probability, policy is None), horizon=horizon, plan=plan)
+            plan = plan[:horizon]
+            first_step = plan_values(table, gamma, plan, 1 - (1 - self.epsilon) * (1 - policy.epsilon))
+        return replace(self._solution(*first_step, policy is None), horizon=horizon, plan=plan)
 
-    def _average(self, given: Floats | None) -> Solution:
-        """Relative value iteration, with half steps so that a periodic task converges too."""
-        layout, live = self.layout, self.table.live
-        self.task.check_endless()
-        v = earlier = np.zeros(len(live))
-        tolerance = 1e-12 * np.abs(self.table.mean_reward).max()
-        for sweep in range(100_000):
-            q = self.back_up(v)
-            probability = soft(layout, layout.best_pair(q), self.epsilon) if given is None else given
-            gains = (layout.reduce(np.add, probability * q) - v) * live
-            gain = float(self.table.start @ gains)
-            # The best gain lies between the states' own. A given policy's may really differ from state to state.
-            spread = np.ptp(gains[live]) if given is None else np.abs(gains - earlier).max() + (sweep == 0)
-            if spread <= tolerance + 1e-14 * np.abs(v).max():
-                return replace(self._solution(q - gain, v, probability, given is None), gain=gain, start_value=gain)
-            v, earlier = v + (gains - gain * live) / 2, gains
-        raise TabrlError("The average reward did not settle: it may differ from state to state. Use a gamma below 1.")
+    def _at_start(self, per_state: Floats) -> float:
+        starts = self.table.start > 0
+        with np.errstate(invalid="ignore"):
+            return float(self.table.start[starts] @ per_state[starts])
 
     def _solution(self, q: Floats, v: Floats, probability: Floats, optimal: bool) -> Solution:
-        starts, task = self.table.start > 0, self.task
-        with np.errstate(invalid="ignore"):
-            start_value = float(self.table.start[starts] @ v[starts])
+        task, start_value = self.task, self._at_start(v)
         return Solution(
             self.layout, q, v, probability, start_value, task.name, self.gamma, optimal, self.epsilon, grid=task.grid
         )
+
+    def _why_infinite(self, solution: Solution) -> str:
+        at = np.argmax((self.table.start > 0) & ~np.isfinite(solution.v))
+        state, whose = self.layout.states[at], "every policy" if solution.optimal else "this policy"
+        if solution.horizon is not None:
+            return f"The value of state {state!r} passes 1e308. Scale the rewards down."
+        if solution.optimal and solution.v[at] > 0:
+            cause = f"the best value is infinite: from state {state!r}, rewards can be collected for ever"
+        else:
+            cause = (
+                f"the value of state {state!r} is {'undefined' if np.isnan(solution.v[at]) else 'infinite'}: under "
+                f"{whose}, an episode from there may never end, and its rewards never stop"
+            )
+        return f'At gamma=1 {cause}. Give a gamma below 1, a horizon, or gamma="average" if no episode ends.'
 
 
 def _as_observed(solution: Solution, task: HiddenTableTask, problem: _Problem) -> Solution:
     """Each observation's value is the mean over its hidden states, weighted by how often the policy visits them."""
     hidden, layout = solution.layout, task.layout
-    visits = Chain(problem.table, problem.moves, solution.pair_probability).visits(1.0)
-    weight = (np.maximum(visits, 0) + 1e-30)[hidden.state]
-    total = np.bincount(task.seen_pair, weight)
-    q = np.bincount(task.seen_pair, weight * solution.pair_values) / total
-    probability = np.bincount(task.seen_pair, weight * solution.pair_probability) / total
     if solution.optimal:
-        probability = soft(layout, layout.best_pair(probability), solution.epsilon)
-        lifted = problem.lift(probability)
-        if solution.plan is not None or not np.isclose(problem.endless(lifted).start_value, solution.start_value):
+        seen = _over_hidden(task, _pair_weights(task, solution), solution.pair_probability)
+        probability = problem.lift(soft(layout, layout.best_pair(seen), solution.epsilon))
+        best, solution = solution, replace(problem.endless(probability), optimal=True)
+        if best.plan is not None or not math.isclose(solution.start_value, best.start_value):
             raise TabrlError(
                 f"The best policy of {task.name} depends on more than what is observed, so it cannot be a table. "
                 "Give solve a policy, or build the MDP without observe."
             )
-    v = layout.reduce(np.add, np.where(probability > 0, q, 0) * probability)
-    return replace(solution, layout=layout, pair_values=q, v=v, pair_probability=probability)
+    weight, per_pair = _pair_weights(task, solution), (solution.pair_values, solution.v[hidden.state])
+    q, v, probability = (_over_hidden(task, weight, each) for each in (*per_pair, solution.pair_probability))
+    return replace(solution, layout=layout, pair_values=q, v=layout.reduce(np.fmax, v), pair_probability=probability)
+
+
+def _pair_weights(task: HiddenTableTask, solution: Solution) -> Floats:
+    """The visits to each hidden pair's state. Where none of an observation's states is visited, all count alike."""
+    visits = visit_weights(task.table, solution.pair_probability, 1.0)[solution.layout.state]
+    return np.where(np.bincount(task.seen_pair, visits)[task.seen_pair] > 0, visits, 1.0)
+
+
+def _over_hidden(task: HiddenTableTask, weight: Floats, per_pair: Floats) -> Floats:
+    return np.bincount(task.seen_pair, np.where(weight > 0, per_pair, 0) * weight) / np.bincount(task.seen_pair, weight)

@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
 from ..core.errors import TabrlError
-from .dynamic import reachable
+from .graph import reachable
 from .table import TransitionTable
 
 Floats = NDArray[np.float64]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from ..core.errors import TabrlError
 from ..core.layout import Layout
 from ..core.policies import TOLERANCE
-from .dynamic import reachable
+from .graph import reachable
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,15 +67,29 @@ class TransitionTable:
         return np.where(self.terminated, ~self.next_state, self.next_state)
 
     @cached_property
+    def moves(self) -> "sparse.csr_array":
+        """The (pairs, states) matrix of the probabilities of going on in each state. It stores no zeros."""
+        from scipy import sparse
+
+        going_on = ~self.terminated & (self.probability > 0)
+        indptr = np.append(0, np.cumsum(going_on))[self.indptr]
+        if indptr[-1] < 2**31:  # or SciPy would widen every index
+            indptr = indptr.astype(np.int32)
+        entries = self.probability[going_on], self.next_state[going_on], indptr
+        return sparse.csr_array(entries, (self.layout.n_pairs, len(self.layout.states)))
+
+    @cached_property
+    def ending(self) -> NDArray[np.float64]:
+        """The probability that each pair terminates the episode."""
+        return self.per_pair(self.terminated)
+
+    @cached_property
     def can_end(self) -> NDArray[np.bool_]:
-        """Whether each pair may terminate the episode."""
-        return self.per_pair(self.terminated) > 0
+        return self.ending > 0
 
     @cached_property
     def mean_reward(self) -> NDArray[np.float64]:
-        mean = self.per_pair(self.reward)
-        # Gains and losses that cancel must give exactly 0: at γ = 1, that decides whether a loop's value is finite.
-        return np.where(np.abs(mean) > 1e-14 * self.per_pair(np.abs(self.reward)), mean, 0.0)
+        return unless_cancelled(self.per_pair(self.reward), self.per_pair(np.abs(self.reward)))
 
     @cached_property
     def live(self) -> NDArray[np.bool_]:
@@ -85,6 +102,11 @@ class TransitionTable:
         stays = self.next_state == np.repeat(self.layout.state, np.diff(self.indptr))
         idle = np.logical_and.reduceat(self.terminated & stays & (self.reward == 0), self.indptr[:-1])
         return self.layout.reduce(np.logical_and, idle, empty=True)
+
+
+def unless_cancelled(total: NDArray[np.float64], size: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Gains and losses that cancel must give exactly 0: at γ = 1, that decides whether a loop's value is finite."""
+    return np.where(np.abs(total) > 1e-14 * size, total, 0.0)
 
 
 def _where(layout: Layout, pair: Any, bad: NDArray[np.bool_]) -> str:

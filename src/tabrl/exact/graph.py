@@ -1,14 +1,22 @@
-"""Dynamic programming and graph search on a known table.
+"""Searches of a table's graph: what can be reached, and what can go on for ever."""
 
-State s owns pairs `rows[s]` to `rows[s + 1] - 1`, and pair p owns outcomes `indptr[p]` to `indptr[p + 1] - 1`.
-An outcome `lands` in a state, or on a negative number if it ends the episode.
-"""
-
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..jit.compiling import kernel
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+
+def leading_to(moves: "sparse.csr_array", goals: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The states from which `moves` may reach one of `goals`, and the goals themselves."""
+    if not goals.any():
+        return goals
+    back = moves.T.tocsr()
+    return reachable(back.indptr.astype(np.int64), back.indices.astype(np.int32), goals)
 
 
 @kernel
@@ -65,44 +73,3 @@ def search_back(state: Any, into_indptr: Any, into_pair: Any, usable: Any, dista
                 size += 1
         done += 1
     return order[:size]
-
-
-@kernel
-def improve(
-    rows: Any,
-    indptr: Any,
-    probability: Any,
-    lands: Any,
-    reward: Any,
-    gamma: float,
-    epsilon: float,
-    order: Any,
-    noise: float,
-    v: Any,
-    policy: Any,
-) -> int:
-    """One sweep of ε-soft value iteration, in place, over the states in `order`. Gives the number of pairs changed.
-
-    A state's pair changes only for one that is better by more than rounding. So at γ = 1 a policy that ends its
-    episodes never drifts into a loop of equal value. A `policy` of -1 stops, with a value of 0.
-    """
-    changed = 0
-    for state in order:
-        best, leader, size = -np.inf, -1, 0.0
-        current = total = 0.0
-        for pair in range(rows[state], rows[state + 1]):
-            ahead = 0.0
-            for outcome in range(indptr[pair], indptr[pair + 1]):
-                if lands[outcome] >= 0:
-                    ahead += probability[outcome] * v[lands[outcome]]
-            q = reward[pair] + gamma * ahead
-            total += q
-            if pair == policy[state]:
-                current = q
-            if q > best:
-                best, leader, size = q, pair, abs(reward[pair]) + abs(ahead)
-        if best > current + noise + 1e-11 * size:
-            current, policy[state] = best, leader
-            changed += 1
-        v[state] = current + epsilon * (total / (rows[state + 1] - rows[state]) - current) if epsilon else current
-    return changed

@@ -1,0 +1,169 @@
+"""Policy iteration, with value iteration in between to carry each improvement far.
+
+It stops when no pair has an advantage beyond the rounding of its own terms, so a huge reward in one part of a table
+hides nothing in another.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.errors import TabrlError
+from ..core.layout import Layout
+from . import backups
+from .chain import Chain
+from .precise import Flags, Floats, Positions, Precise, arrays_of
+from .routes import Routes
+from .table import TransitionTable
+
+TIE = 1e-12  # of the size of an advantage's terms
+IDLE_ROUNDS = 4  # in a row that move no value by a share TIE, after which only rounding is left to chase
+MOST_ROUNDS = 10_000
+
+
+def soft(layout: Layout, chosen: Positions, epsilon: float) -> Floats:
+    """The probability of each pair when each state takes its `chosen` pair, or with probability ε any of its pairs."""
+    probability = epsilon / layout.counts[layout.state] if epsilon else np.zeros(layout.n_pairs)
+    probability[chosen[chosen >= 0]] += 1 - epsilon
+    return probability
+
+
+class Optimum(NamedTuple):
+    chosen: Positions
+    v: Floats
+    tied: Flags  # the pairs that are as good as their state's chosen one
+
+
+class PolicyIteration:
+    def __init__(self, table: TransitionTable, epsilon: float) -> None:
+        self.table, self.layout, self.epsilon, self.routes = table, table.layout, epsilon, Routes(table)
+        self._acting = np.flatnonzero(self.layout.counts)
+        self._last_changes, self._budget = np.inf, 16 * len(self._acting) + 1000
+
+    def chain(self, policy: Positions) -> Chain:
+        return Chain.of(self.table, soft(self.layout, policy, self.epsilon))
+
+    def maximize_value(self, policy: Positions, gamma: float, usable: Flags | None = None) -> Optimum:
+        """At γ = 1, `policy` must be finite wherever the best is, and infinite wherever the best is."""
+        guess, chain = None, self.chain(policy)
+        if usable is None:
+            usable = np.ones(self.layout.n_pairs, bool)
+            if len(policy) > 5000 and (gamma < 1 or self.table.can_end.all()) and chain.discounted(gamma).is_scattered:
+                policy, chain, guess = self._head_start(policy, chain, gamma)
+        infinite = np.zeros(len(policy))
+        if gamma == 1 and chain.unbounded.any():
+            usable = usable & ~chain.unbounded[self.layout.state] & ~self.routes.leading_into(chain.unbounded)
+            infinite[chain.unbounded] = chain.values(1.0)[chain.unbounded]
+        progress = _Progress()
+        while True:
+            v = chain.finite_values(gamma, guess)
+            margin, tied = self._margins(v, policy, self.table.mean_reward, gamma, usable)
+            if progress.is_news(v.rounded) or margin.max() <= 0:
+                found = Optimum(policy, v.rounded + infinite, tied)
+            if margin.max() <= 0 or progress.has_ended:
+                return found
+            better, rise = self._improved(policy, margin, gamma)
+            chain, guess = self.chain(better), v.rounded + rise
+            # Only rounding can favour a new endless loop, since those that pay were found beforehand.
+            while gamma == 1 and (looped := chain.endless & (better != policy)).any():
+                better = np.where(looped, policy, better)
+                chain = self.chain(better)
+            policy = better
+
+    def maximize_gain(self, policy: Positions) -> tuple[Positions, Floats, Floats]:
+        """The policy, its differential values and its gains, for any number of closed classes (Puterman, 9.2)."""
+        table, progress = self.table, _Progress()
+        nothing, every = np.zeros(self.layout.n_pairs), np.ones(self.layout.n_pairs, bool)
+        while True:
+            chain = self.chain(policy)
+            gain, bias = chain.gain.rounded, chain.bias.rounded
+            margin, tied = self._margins(chain.gain, policy, nothing, 1.0, every)
+            if margin.max() <= 0:
+                margin, _ = self._margins(chain.bias, policy, table.mean_reward, 1.0, tied, gain)
+            progress.is_news(np.append(gain, bias))
+            if margin.max() <= 0 or progress.has_ended:
+                return policy, bias, gain
+            policy, _ = self._improved(policy, margin, 1.0)
+
+    def _margins(
+        self, v: Precise, policy: Positions, reward: Floats, gamma: float, usable: Flags, gain: Floats | None = None
+    ) -> tuple[Floats, Flags]:
+        """By how much each pair is surely better than its state's own, and which pairs tie with that one."""
+        layout, state, own = self.layout, self.layout.state, policy[self._acting]
+        advantage, size = v.advantages(self.table.moves, state, reward, self.table.ending, gamma)
+        if gain is not None:
+            advantage -= gain[state]
+            size += np.abs(gain[state])
+        if self.epsilon:
+            advantage, size = self._softened(advantage), self._softened(size)
+        if gain is not None:  # the rounding of a gain gathers in one state of its class
+            advantage -= np.repeat(np.maximum(advantage[own], 0), layout.counts[self._acting])
+        size *= TIE
+        margin, tied = np.where(usable, advantage - size, -np.inf), usable & (advantage >= -size)
+        margin[own], tied[own] = 0, True
+        return margin, tied
+
+    def _softened(self, per_pair: Floats) -> Floats:
+        mean = self.layout.reduce(np.add, per_pair) / np.maximum(self.layout.counts, 1)
+        return (1 - self.epsilon) * per_pair + self.epsilon * mean[self.layout.state]
+
+    def _improved(self, policy: Positions, margin: Floats, gamma: float) -> tuple[Positions, Floats]:
+        """A better policy, and at least how much it adds to each value.
+
+        With the margins as rewards, the table has the same best policy, and its values are what is left to gain.
+        """
+        better, rise = policy.copy(), np.zeros(len(policy))
+        for states in (self._acting, self._acting[::-1]) * 2:
+            if not self._back_up(margin, gamma, rise, better, states):
+                break
+        changed = np.flatnonzero(better != policy)
+        if len(changed) > self._last_changes / 2:
+            # A front is creeping through the table, as along a chain. Work only where values still rise.
+            self._back_up(margin, gamma, rise, better, np.flatnonzero(rise), spreading=True)
+            self._budget = min(2 * self._budget, 256 * len(policy))
+        self._last_changes = len(changed)
+        return better, rise
+
+    def _head_start(self, policy: Positions, chain: Chain, gamma: float) -> tuple[Positions, Chain, Floats]:
+        """On a large well-mixed table, exact values cost ten times what rough ones do, and most changes need none."""
+        policy, v, reward = policy.copy(), np.zeros(len(policy)), self._softened(self.table.mean_reward)
+        last_changes = np.inf
+        while True:
+            v = chain.discounted(gamma).nearer(chain.reward, v)
+            if not (changes := self._back_up(reward, gamma, v.copy(), policy, self._acting)):
+                return policy, chain, v
+            chain = self.chain(policy)
+            if changes > 0.9 * last_changes:
+                return policy, chain, v
+            last_changes = changes
+
+    def _back_up(
+        self, reward: Floats, gamma: float, v: Floats, policy: Positions, states: Positions, spreading: bool = False
+    ) -> int:
+        queue, waiting = np.empty(len(v), np.int32), np.zeros(len(v), bool)
+        queue[: len(states)], waiting[states] = states, True
+        before = self.routes.before if spreading else (self.layout.indptr, queue[:0])
+        problem = *arrays_of(self.table.moves), self.layout.indptr, reward, gamma, self.epsilon
+        return backups.improve(*problem, v, policy, queue, waiting, len(states), self._budget, *before)
+
+
+class _Progress:
+    """Whether the rounds still change any value."""
+
+    def __init__(self) -> None:
+        self._last: Floats | None = None
+        self._idle = self._rounds = 0
+
+    def is_news(self, v: Floats) -> bool:
+        self._rounds += 1
+        if self._rounds > MOST_ROUNDS:
+            raise TabrlError(f"No best policy was found in {MOST_ROUNDS:,} rounds of improvement. Give a lower gamma.")
+        if self._last is not None and (np.abs(v - self._last) <= TIE * np.abs(v)).all():
+            self._idle += 1
+        else:
+            self._last, self._idle = v, 0
+        return not self._idle
+
+    @property
+    def has_ended(self) -> bool:
+        return self._idle >= IDLE_ROUNDS

@@ -1,0 +1,67 @@
+"""Values to about 45 digits, and how far each row of the Bellman equation is from holding for them.
+
+A loop that pays 1e-15 may decide between states that are worth 1e15, and one float cannot tell those states apart.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from . import backups
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+Positions = NDArray[np.int64]
+
+UNDERFLOW = 1e-290  # sizes below this count as this, since floats lose their digits there
+
+
+def arrays_of(matrix: sparse.csr_array) -> tuple[Positions, NDArray[np.int32], Floats]:
+    """In the types that the kernels are compiled for."""
+    return matrix.indptr.astype(np.int64, copy=False), matrix.indices.astype(np.int32, copy=False), matrix.data
+
+
+@dataclass(frozen=True)
+class Precise:
+    words: Floats  # (states, 3): each value is the sum of a row, largest first
+    grain: float = 1e-30  # a difference between values counts as at least this share of them
+
+    @classmethod
+    def of(cls, v: Floats, grain: float = 1e-30) -> Self:
+        words = np.zeros((len(v), 3))
+        words[:, 0] = v
+        return cls(words, grain)
+
+    @property
+    def rounded(self) -> Floats:
+        return self.words[:, 0].copy()
+
+    def plus(self, change: Floats) -> "Precise":
+        high, middle, low = self.words.T
+        high, carry = _two_sum(high, change)
+        middle, carry = _two_sum(middle, carry)
+        middle, low = _two_sum(middle, low + carry)
+        high, middle = _two_sum(high, middle)
+        return Precise(np.column_stack([high, *_two_sum(middle, low)]), self.grain)
+
+    def advantages(
+        self, moves: sparse.csr_array, state: NDArray[np.int32], reward: Floats, ending: Floats, gamma: float = 1.0
+    ) -> tuple[Floats, Floats]:
+        """r + γ E[v(s')] − v(s) for each row of `moves`, and the size of its terms, by which to judge it.
+
+        An advantage that is a share x of its size would be 0 if the row's own numbers were off by a share x.
+        """
+        advantage, size = reward.copy(), np.abs(reward)
+        size += (self.grain * np.abs(self.words[:, 0]) + UNDERFLOW)[state]
+        backups.advantages(*arrays_of(moves), state, ending, gamma, self.words, advantage, size)
+        return advantage, size
+
+
+def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The rounded sum, and exactly what the rounding lost (Knuth)."""
+    total = a + b
+    from_b = total - a
+    return total, (a - (total - from_b)) + (b - from_b)

@@ -1,0 +1,150 @@
+"""The linear system v = b + moves @ v, solved until it holds in each state to that state's own scale.
+
+Factoring suits chains and grids, and fills all memory on a large, well-mixed table. Iterating is the reverse. Each is
+tried in turn, and only the residual says whether it worked.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+from ..core.errors import TabrlError
+from .elimination import Elimination, eliminate
+from .graph import leading_to
+from .precise import UNDERFLOW, Floats, Positions, Precise
+
+SETTLED = 1e-13  # of the size of a row's terms
+Method = Callable[[Floats, bool], Floats | None]  # solves the system, or its transpose, roughly; None if it cannot
+
+
+class System:
+    """Each row of `moves` lacks `ending` of 1, and every state must lead to an ending."""
+
+    def __init__(self, moves: sparse.csr_array, ending: Floats) -> None:
+        self.moves, self.ending, self.n = moves, ending, len(ending)
+        self._untried = self._methods()
+        self._method = next(self._untried)
+
+    def solve(self, b: Floats, guess: Floats | None = None) -> Precise:
+        with np.errstate(all="ignore"):
+            while (v := self._refined(b, guess)) is None:
+                if isinstance(self._method, Elimination) and np.isfinite(plain := self._method(b)).all():
+                    return Precise.of(plain, grain=1.0)  # right to a float's digits, though no more can be had
+                self._method = next(self._untried)
+        return v
+
+    def visits(self, start: Floats) -> Floats:
+        """The expected number of visits to each state, from `start`."""
+        with np.errstate(all="ignore"):
+            while (visits := self._visits(start)) is None:
+                self._method = next(self._untried)
+        return visits
+
+    def _refined(self, b: Floats, guess: Floats | None) -> Precise | None:
+        """Solve, then solve for the residual, until none is left but rounding."""
+        method, states = self._method, np.arange(self.n, dtype=np.int32)
+        limit: Floats | float = np.inf
+        if isinstance(method, Elimination):
+            guess = method(b)
+            limit = 1e-3 * (method(np.abs(b)) if b.min() < 0 < b.max() else np.abs(guess)) + UNDERFLOW
+        elif guess is None or not self.is_scattered:
+            guess = np.zeros(self.n)
+        elif not b.all():  # corrections would only ever approach a value of exactly 0
+            guess = np.where(leading_to(self.moves, b != 0), guess, 0)
+        v = Precise.of(guess)
+        allowed = SETTLED * (1 + np.diff(self.moves.indptr) / 1000)
+        for _ in range(8 if isinstance(method, Elimination) else 50):
+            residual, size = v.advantages(self.moves, states, b, self.ending)
+            excess = np.abs(residual) / (allowed * size)
+            if excess.max() <= 1:
+                return v
+            # Rounding in the large values must not drown the errors of the small.
+            change = method(np.where(excess < 0.1, 0, residual), False)
+            if change is None or not (np.abs(change) < limit).all():
+                break
+            v = v.plus(change)
+        return None
+
+    def _visits(self, start: Floats) -> Floats | None:
+        visits, residual = np.zeros(self.n), start
+        for _ in range(8):
+            if (change := self._method(residual, True)) is None:
+                break
+            visits += change
+            residual = start - self._matrix.T @ visits
+            if np.abs(residual).sum() <= SETTLED * visits.sum() < np.inf:
+                return np.maximum(visits, 0)
+        return None
+
+    def nearer(self, b: Floats, v: Floats) -> Floats:
+        """`v` with about a hundredth of its residual, if iterating gets there soon."""
+        change = self._iterate(b - self._matrix @ v, False, tolerance=1e-2, patience=1)
+        return v if change is None else v + change
+
+    def _methods(self) -> Iterator[Method]:
+        n, entries = self.n, self.moves.nnz
+        if self.is_scattered:
+            yield partial(self._iterate, patience=2)
+        # SciPy numbers the components against the flow. Any order would give the same values, more slowly.
+        order = np.argsort(-csgraph.connected_components(self.moves, connection="strong")[1], kind="stable")
+        if found := eliminate(self.moves, self.ending, order, 20 * entries + 500_000, 3 * entries + 50_000):
+            yield found
+        if not self.is_scattered:
+            yield partial(self._iterate, patience=1)
+        if n <= 5000 or _spread(self.moves, np.argsort(self._banded)) <= 4 * np.sqrt(n):
+            yield from self._factored()
+        else:
+            yield partial(self._iterate, patience=300)
+        if found := eliminate(self.moves, self.ending, self._banded, 10**10, min(n * n, 10**8)):
+            yield found
+        raise TabrlError(
+            "The values cannot be computed: episodes last too long for a table this large, or values pass 1e308. "
+            "Give a lower gamma."
+        )
+
+    @cached_property
+    def is_scattered(self) -> bool:
+        """Whether moves branch, and go far in the table's own order, as in a random table."""
+        return self.n > 300 and self.moves.nnz > self.n and _spread(self.moves, np.arange(self.n)) > self.n / 20
+
+    @cached_property
+    def _banded(self) -> Positions:
+        """An order in which moves are short, if there is one."""
+        return csgraph.reverse_cuthill_mckee(self.moves).astype(np.int64)
+
+    @cached_property
+    def _matrix(self) -> sparse.csr_array:
+        """I − moves, with a diagonal that comes of no subtraction."""
+        away = self.moves - sparse.diags_array(self.moves.diagonal(), format="csr")
+        return sparse.diags_array(self.ending + away @ np.ones(self.n), format="csr") - away
+
+    def _factored(self) -> Iterator[Method]:
+        try:
+            factors = linalg.splu(self._matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
+        except RuntimeError:  # singular, to a float's digits
+            return
+        yield lambda b, transposed: factors.solve(b, "T" if transposed else "N")
+
+    def _iterate(self, b: Floats, transposed: bool, *, patience: int, tolerance: float = 1e-7) -> Floats | None:
+        matrix, scale = self._matrix.T if transposed else self._matrix, np.abs(b).max() or 1.0
+        b, x = b / scale, np.zeros(self.n)
+        with np.errstate(all="ignore"):
+            for _ in range(patience):
+                ahead, failed = linalg.bicgstab(matrix, b, x, rtol=tolerance, maxiter=50)
+                if failed < 0 or not np.isfinite(ahead).all():  # a breakdown, which a sturdier method avoids
+                    ahead, failed = linalg.gmres(matrix, b, x, rtol=tolerance, maxiter=4)
+                x = ahead
+                if not failed:
+                    return x * scale
+        return None
+
+
+def _spread(moves: sparse.csr_array, place: Positions) -> float:
+    """How far a long move goes, if the states have these places: the upper quartile of a sample."""
+    sample = np.arange(0, moves.nnz, moves.nnz // 1000 + 1, dtype=moves.indptr.dtype)
+    source = np.searchsorted(moves.indptr, sample, side="right") - 1
+    lengths = np.sort(np.abs(place[source] - place[moves.indices[sample]]))
+    return float(lengths[3 * len(lengths) // 4])
