@@ -1,5 +1,7 @@
 """Every way of writing a policy, turned into one probability per pair."""
 
+import itertools
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from .errors import TabrlError
 from .layout import Labels, Layout
 
 TOLERANCE = 1e-6  # single-precision and printed probabilities miss 1 by about this much
+Choice = dict[Any, float]  # the probability of each action, in one state
 
 
 class HasPolicy(ABC):
@@ -107,22 +110,36 @@ def _wrong_shape(name: str, array: NDArray[Any], states: NDArray[Any], actions: 
     )
 
 
+def spanned(actions: Iterable[Any] | None) -> list[Any] | dict[Any, list[Any]] | None:
+    """The `actions=` of a call, safe to read twice: a list, a dict of lists by state, or None."""
+    if isinstance(actions, Mapping):
+        return {state: list(offered) for state, offered in actions.items()}
+    return None if actions is None else list(actions)
+
+
 def on_log(policy: Any, layout: Layout, actions: Iterable[Any] | None = None, name: str = "policy") -> Policy:
-    """`policy` where the layout holds only the logged pairs. "uniform" spans `actions`, or all the log's actions."""
+    """`policy` where the layout holds only the logged pairs. "uniform" spans `actions`, or all the log's actions.
+
+    `actions` may be a dict by state, and a state that it leaves out offers all the log's actions.
+    """
     acted = layout.counts > 0
     if not (isinstance(policy, str) and policy == "uniform"):
         return _place(policy, layout, acted, name)
-    spanned = layout.actions if actions is None else Labels(list(dict.fromkeys(actions)))
-    if not len(spanned):
+    if isinstance(actions, Mapping):
+        offers = {state: dict.fromkeys(actions.get(state, layout.actions)) for state in layout.states}
+        uniform = {state: {action: 1 / len(here) for action in here} for state, here in offers.items()}
+        return _place(uniform, layout, acted, name)
+    offered = layout.actions if actions is None else Labels(list(dict.fromkeys(actions)))
+    if not len(offered):
         raise TabrlError("actions must list at least one action.")
-    inside = (spanned.find_all(layout.actions) >= 0)[layout.action]
-    missing = np.where(acted, len(spanned) - layout.reduce(np.add, inside.astype(np.int64)), 0)
+    inside = (offered.find_all(layout.actions) >= 0)[layout.action]
+    missing = np.where(acted, len(offered) - layout.reduce(np.add, inside.astype(np.int64)), 0)
     stray = None
     if missing.any():
         row = int(np.argmax(missing > 0))
         shown = {layout.actions[a] for a in layout.action[layout.indptr[row] : layout.indptr[row + 1]]}
-        stray = f"state {layout.states[row]!r}, action {next(a for a in spanned if a not in shown)!r}"
-    return Policy(layout, inside / len(spanned), missing / len(spanned), stray)
+        stray = f"state {layout.states[row]!r}, action {next(a for a in offered if a not in shown)!r}"
+    return Policy(layout, inside / len(offered), missing / len(offered), stray)
 
 
 def _place(policy: Any, layout: Layout, needed: NDArray[np.bool_], name: str) -> Policy:
@@ -159,9 +176,9 @@ def _entries(policy: Any, layout: Layout, needed: NDArray[np.bool_], name: str) 
         return _Entries(row[kept], own.action[kept], probability[kept], own.actions)
     if isinstance(policy, Mapping):
         rows = ((layout.states.find(state), answer) for state, answer in policy.items())
-        return _from_answers(((row, answer) for row, answer in rows if row >= 0), layout, name)
+        return _from_choices((row, _choice(answer, layout.states[row], name)) for row, answer in rows if row >= 0)
     if callable(policy):
-        return _from_answers(_ask(policy, layout, needed), layout, name)
+        return _from_choices(_ask(policy, layout, needed, name))
     if isinstance(policy, str) or policy is None:
         raise TabrlError(
             f'The {name} must be "uniform", an array, a dict, a function, a result or a solution, not {policy!r}.'
@@ -169,35 +186,65 @@ def _entries(policy: Any, layout: Layout, needed: NDArray[np.bool_], name: str) 
     return _from_array(policy, layout, needed, name)
 
 
-def _ask(policy: Callable[[Any], Any], layout: Layout, needed: NDArray[np.bool_]) -> Iterable[tuple[int, Any]]:
+def _ask(
+    policy: Callable[[Any], Any], layout: Layout, needed: NDArray[np.bool_], name: str
+) -> list[tuple[int, Choice]]:
+    choices = []
     for row in np.flatnonzero(layout.counts).tolist():
+        state = layout.states[row]
         try:
-            yield row, policy(layout.states[row])
+            answer = policy(state)
         except Exception:
             if needed[row]:  # a function need not know the states that no episode reaches
                 raise
+        else:
+            choices.append((row, _choice(answer, state, name)))
+    _check_steady(policy, [(layout.states[row], choice) for row, choice in choices if needed[row]], name)
+    return choices
 
 
-def _from_answers(answers: Iterable[tuple[int, Any]], layout: Layout, name: str) -> _Entries:
+def _check_steady(policy: Callable[[Any], Any], choices: list[tuple[Any, Choice]], name: str) -> None:
+    """A function's answers are kept as a table, so one that draws at random would be taken for a single draw.
+
+    Ask 20 more times in each state, and 10,000 in all. A slow function is asked once more in each, and 32 in all.
+    """
+    least, most = max(len(choices), 32), max(20 * len(choices), 10_000)
+    deadline = time.perf_counter() + 0.5
+    for asked, (state, first) in enumerate(itertools.islice(itertools.cycle(choices), most)):
+        if asked >= least and time.perf_counter() > deadline:
+            return
+        again = _choice(policy(state), state, name)
+        if again != first and any(abs(again.get(a, 0) - first.get(a, 0)) > TOLERANCE for a in again | first):
+            raise TabrlError(
+                f"The {name} gives different answers in state {state!r} when asked again, so it draws at random or has "
+                "a memory. Return the probabilities of the actions, as in {0: 0.5, 1: 0.5}, and tabrl will draw."
+            )
+
+
+def _choice(answer: Any, state: Any, name: str) -> Choice:
+    try:
+        if isinstance(answer, int | str):
+            return {answer: 1.0}
+        if isinstance(answer, Mapping):
+            return {action: float(share) for action, share in answer.items()}
+        if isinstance(answer, list | np.ndarray) and np.ndim(answer) == 1:
+            return dict(enumerate(map(float, answer)))
+        return {answer.item() if isinstance(answer, np.ndarray) else answer: 1.0}
+    except (TypeError, ValueError):
+        raise TabrlError(
+            f"In state {state!r} the {name} gives {answer!r}. "
+            "Give an action, or a dict of actions and their probabilities."
+        ) from None
+
+
+def _from_choices(choices: Iterable[tuple[int, Choice]]) -> _Entries:
     rows, columns, shares = [], [], []
     seen: dict[Any, int] = {}
-    for row, answer in answers:
-        try:
-            if isinstance(answer, Mapping):
-                options = answer.items()
-            elif isinstance(answer, list | np.ndarray) and np.ndim(answer) == 1:
-                options = dict(enumerate(answer)).items()
-            else:
-                options = {answer.item() if isinstance(answer, np.ndarray) else answer: 1.0}.items()
-            for action, share in options:
-                rows.append(row)
-                columns.append(seen.setdefault(action, len(seen)))
-                shares.append(float(share))
-        except (TypeError, ValueError):
-            raise TabrlError(
-                f"In state {layout.states[row]!r} the {name} gives {answer!r}. "
-                "Give an action, or a dict of actions and their probabilities."
-            ) from None
+    for row, choice in choices:
+        for action, share in choice.items():
+            rows.append(row)
+            columns.append(seen.setdefault(action, len(seen)))
+            shares.append(share)
     return _Entries(np.array(rows, np.int64), np.array(columns, np.int64), np.array(shares), Labels(list(seen)))
 
 
