@@ -8,19 +8,30 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..core import checks
 from ..core.errors import TabrlError
-from ..core.layout import Labels, Layout, check_size, plain
+from ..core.layout import Labels, Layout, plain
 from ..core.policies import TOLERANCE
 from ..exact.table import TransitionTable
+from .arrays import as_floats, read_arrays
 from .table import HiddenTableTask, TableTask
 from .task import Source
 
 
 class MDP(Source):
-    """`transitions[s][a]` lists `(probability, next_state, reward, terminated)`, in lists or in dicts of any labels.
+    """A task written down as its transition table.
 
-    An action that a state lacks is illegal there. `start` is a state, a distribution or a dict of probabilities.
-    With `observe`, a function of the state, learners see only what it returns. `grid` is `(rows, columns, moves)` for
-    a task whose states are the cells of a grid, row by row, and whose action a moves by `moves[a] = (down, right)`.
+    Args:
+        transitions: `transitions[s][a]` lists `(probability, next_state, reward, terminated)`, in lists or in dicts of
+            any labels. An action that a state lacks is illegal there.
+        start: A state, a distribution over the states, or a dict of probabilities.
+        max_steps: Sampled episodes are cut after this many steps.
+        observe: A function of the state. Learners see only what it returns.
+        name: For summaries.
+        grid: `(rows, columns, moves)`, if the states are the cells of a grid, row by row, and action a moves by
+            `moves[a] = (down, right)`.
+
+    Example:
+        >>> MDP({"in": {"stay": [(2 / 3, "in", 4, False), (1 / 3, "out", 4, True)], "quit": [(1, "out", 10, True)]}})
+        <MDP: 2 states, 2 actions>
     """
 
     def __init__(
@@ -50,12 +61,22 @@ class MDP(Source):
         *,
         name: str = "MDP",
     ) -> Self:
-        """From `p[s, a, s']`, or a SciPy sparse matrix of S·A rows, and `r[s, a]` or `r[s, a, s']`.
+        """A task from arrays, whose states and actions are numbered from 0.
 
-        A step into one of the `terminal` states ends the episode. `legal[s, a]` is False for an illegal action.
+        Args:
+            p: `p[s, a, s']`; or a list of SciPy sparse (S, S) matrices, one for each action; or one sparse matrix
+                with state s and action a in row s·A + a.
+            r: `r[s]`, `r[s, a]` or `r[s, a, s']`, or sparse like `p`. A reward of −∞ makes the action illegal.
+            start: A state, a distribution over the states, or a dict of probabilities.
+            terminal: The states, or a mask of bools. A step into one of them ends the episode.
+            legal: `legal[s, a]` is False for an illegal action.
+            max_steps: Sampled episodes are cut after this many steps.
+            name: For summaries.
         """
+        layout, outcomes = read_arrays(p, r, terminal, legal)
+        table = TransitionTable.checked(layout, *outcomes, _distribution(start, layout.states))  # type: ignore[call-arg]
         mdp = cls.__new__(cls)
-        mdp._task = TableTask(name, _read_arrays(p, r, start, terminal, legal), _limit(max_steps))
+        mdp._task = TableTask(name, table, _limit(max_steps))
         return mdp
 
     def task(self) -> TableTask:
@@ -111,6 +132,12 @@ def _labels(names: Iterable[Any]) -> Labels:
     return Labels(range(low, high + 1) if high - low + 1 == len(distinct) else sorted(distinct))
 
 
+def _flag(terminated: Any) -> bool:
+    if terminated and terminated != 1:  # such as a reward in the wrong place, or the text "False"
+        raise ValueError
+    return bool(terminated)
+
+
 def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     rows = {state: _items(row, f"transitions[{state!r}]") for state, row in _items(transitions, "transitions")}
     pairs, sizes, outcomes = [], [], []
@@ -118,12 +145,12 @@ def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     for state, row in rows.items():
         for action, listed in row:
             try:
-                read = [(float(p), to, float(reward), bool(ends)) for p, to, reward, ends in listed]
+                read = [(float(p), to, float(reward), _flag(ends)) for p, to, reward, ends in listed]
                 unknown = [outcome for outcome in read if outcome[1] not in rows]
             except (TypeError, ValueError):
                 raise TabrlError(
                     f"transitions[{state!r}][{action!r}] must be a list of (probability, next_state, reward, "
-                    f"terminated), not {listed!r}."
+                    f"terminated), where terminated is True or False, not {listed!r}."
                 ) from None
             for _, to, _, ends in unknown:
                 if not (ends and (to is None or isinstance(transitions, Mapping))):
@@ -151,73 +178,6 @@ def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     return TransitionTable.checked(layout, *in_order, _distribution(start, states))  # type: ignore[call-arg]
 
 
-def _read_arrays(p: Any, r: Any, start: Any, terminal: Any, legal: Any) -> TransitionTable:
-    n_states, n_actions, cell, next_state, probability = _nonzero(p)
-    check_size(n_states, n_actions)
-    reward = _rewards(r, n_states, n_actions, cell, next_state)
-    ends = _terminal_mask(terminal, n_states)
-    allowed = np.ones((n_states, n_actions), bool) if legal is None else np.asarray(legal, bool)
-    if allowed.shape != (n_states, n_actions):
-        raise TabrlError(f"legal must have the shape {(n_states, n_actions)}, not {allowed.shape}.")
-    states = Labels(range(n_states))
-    layout = Layout.of_pairs(states, Labels(range(n_actions)), *np.nonzero(allowed))
-    columns: list[Any] = [(np.cumsum(allowed) - 1)[cell], probability, next_state, reward]
-    if not (kept := (allowed & ~ends[:, None]).ravel()[cell]).all():
-        columns = [column[kept] for column in columns]
-    if len(resting := np.flatnonzero(ends[layout.state])):  # a terminal state's own rows are never used
-        stays: list[Any] = [resting, 1.0, layout.state[resting], 0.0]
-        at = np.searchsorted(columns[0], resting)
-        columns = [np.insert(column, at, added) for column, added in zip(columns, stays, strict=True)]
-    return TransitionTable.checked(layout, *columns, ends[columns[2]], _distribution(start, states))  # type: ignore[call-arg]
-
-
-def _numbers(name: str, array: Any) -> NDArray[np.float64]:
-    try:
-        return np.asarray(array, float)
-    except (TypeError, ValueError):
-        raise TabrlError(f"{name} must be a rectangular array of numbers.") from None
-
-
-def _nonzero(p: Any) -> tuple[int, int, NDArray[Any], NDArray[Any], NDArray[np.float64]]:
-    """The numbers of states and actions, and each possible outcome's s·A + a, next state and probability."""
-    if hasattr(p, "tocsr"):
-        if p.ndim != 2 or 0 in p.shape or p.shape[0] % p.shape[1]:
-            raise TabrlError(f"A sparse p must have S·A rows and S columns, not the shape {p.shape}.")
-        rows = p.tocsr()
-        cell = np.repeat(np.arange(p.shape[0]), np.diff(rows.indptr))
-        if ((rows.indices < 0) | (rows.indices >= p.shape[1])).any():
-            raise TabrlError(f"The sparse p leads to a state outside 0 to {p.shape[1] - 1}.")
-        return p.shape[1], p.shape[0] // p.shape[1], cell, rows.indices, rows.data.astype(float, copy=False)
-    p = _numbers("p", p)
-    if p.ndim != 3 or p.shape[0] != p.shape[2] or p.size == 0:
-        raise TabrlError(f"p must have the shape (states, actions, states), not {p.shape}.")
-    flat = p.reshape(-1, len(p))
-    cell, next_state = np.nonzero(flat)
-    return len(p), p.shape[1], cell, next_state, flat[cell, next_state]
-
-
-def _rewards(r: Any, n_states: int, n_actions: int, cell: Any, next_state: Any) -> NDArray[np.float64]:
-    if hasattr(r, "tocsr") and r.shape == (n_states * n_actions, n_states):
-        return np.asarray(r.tocsr()[cell, next_state], float).ravel()
-    r = _numbers("r", r)
-    if r.shape in ((n_states, n_actions), (n_states * n_actions,)):
-        return r.ravel()[cell]
-    if r.shape == (n_states, n_actions, n_states):
-        return r.reshape(-1, n_states)[cell, next_state]
-    raise TabrlError(
-        f"r must have the shape {(n_states, n_actions)} or {(n_states, n_actions, n_states)}, not {r.shape}."
-    )
-
-
-def _terminal_mask(terminal: Any, n_states: int) -> NDArray[np.bool_]:
-    listed = np.atleast_1d(list(terminal) if isinstance(terminal, set | frozenset) else terminal)
-    if listed.dtype == bool and listed.shape == (n_states,):
-        return listed
-    if listed.size and (listed.dtype.kind not in "iu" or listed.min() < 0 or listed.max() >= n_states):
-        raise TabrlError(f"terminal must list states from 0 to {n_states - 1}, not {terminal!r}.")
-    return np.bincount(listed.ravel().astype(np.int64), minlength=n_states) > 0
-
-
 def _distribution(start: Any, states: Labels) -> NDArray[np.float64]:
     distribution = np.zeros(len(states))
     if not len(states):
@@ -225,7 +185,7 @@ def _distribution(start: Any, states: Labels) -> NDArray[np.float64]:
     if isinstance(start, int) and start == 0 and states.find(0) < 0:
         start = states[0]
     if isinstance(start, list) or np.ndim(start) == 1 if not isinstance(start, tuple) else states.find(start) < 0:
-        distribution = _numbers("start is not a state, so it", start)
+        distribution = as_floats("start is not a state, so it", start)
         if distribution.shape != (len(states),):
             raise TabrlError(f"start is not a state, nor a distribution over the {len(states):,} states.")
     else:
