@@ -6,8 +6,11 @@ import numpy as np
 
 from ..core.errors import TabrlError
 from ..core.statistics import describe
+from ..exact.precise import Floats
+from ..results.values import Values
+from ..sources.table import HiddenTableTask
 from ..sources.task import Task
-from .solving import solve, start_values
+from .solving import known_table, solve, start_values, true_values
 
 
 def compare(task: Task, result: Any) -> tuple[dict[str, Any], dict[str, str]]:
@@ -18,7 +21,7 @@ def compare(task: Task, result: Any) -> tuple[dict[str, Any], dict[str, str]]:
             values = start_values(task, result)[began]
             optimal = solve(task, gamma=result.gamma).start_value
         else:
-            exact = solve(task, gamma=result.gamma, policy=result[0])
+            exact = true_values(task, result.gamma, result[0])
     except TabrlError as error:  # what was learned is still worth reporting
         return {"value": None, "optimal": None}, {"exact": str(error)}
     if result.target is None:
@@ -32,8 +35,12 @@ def compare(task: Task, result: Any) -> tuple[dict[str, Any], dict[str, str]]:
     return {"value": exact.start_value, "rms": float(errors.mean())}, {"error": line}
 
 
-def rms_errors(task: Task, result: Any, exact_v: Any) -> Any:
-    """Each run's root-mean-square error in V, over the states in which an action may be chosen."""
-    counted = task.live & np.isfinite(exact_v)
-    errors = np.atleast_2d(result.v)[:, counted] - exact_v[counted]
-    return np.sqrt((errors**2).sum(axis=1) / max(1, counted.sum()))
+def rms_errors(task: Task, result: Values, exact_v: Floats) -> Floats:
+    """Each run's root-mean-square error in V, over the states in which an action may be chosen.
+
+    `exact_v` is from `true_values`: hidden states that share a row each count, with their own value.
+    """
+    counted = np.flatnonzero(known_table(task).live & np.isfinite(exact_v))
+    rows = task.observed[counted] if isinstance(task, HiddenTableTask) else counted
+    errors = np.atleast_2d(result.v)[:, rows] - exact_v[counted]
+    return np.sqrt((errors**2).sum(axis=1) / max(1, len(counted)))
