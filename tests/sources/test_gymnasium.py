@@ -1,8 +1,10 @@
+import functools
+
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
-from gymnasium.envs.toy_text import FrozenLakeEnv
+from gymnasium.envs.toy_text import BlackjackEnv, FrozenLakeEnv, TaxiEnv, blackjack, frozen_lake
 from scipy import stats
 
 import tabrl
@@ -58,6 +60,65 @@ def test_a_table_that_may_be_wrong_is_not_used(env, reason):
     assert reason in summary
 
 
+def paying_seven(step):
+    @functools.wraps(step)
+    def patched(self, action):
+        observation, _, *rest = step(self, action)
+        return observation, 7.0, *rest
+
+    return patched
+
+
+@pytest.mark.parametrize("owner", [FrozenLakeEnv, wrappers.TimeLimit, wrappers.OrderEnforcing, gymnasium.Wrapper])
+def test_a_step_that_is_patched_on_its_class_is_followed_and_then_forgotten(owner, monkeypatch):
+    def first_step():
+        result = tabrl.train("FrozenLake-v1", Q, episodes=1, max_steps=1)
+        return result.origin.how.split()[0], result.returns.tolist()
+
+    assert first_step() == ("compiled", [0])
+    with monkeypatch.context() as patch:
+        patch.setattr(owner, "step", paying_seven(owner.step))
+        assert first_step() == ("stepped", [7])
+    assert first_step() == ("compiled", [0])
+
+
+@pytest.mark.parametrize(
+    "name, owner, attribute, replacement",
+    [
+        ("Blackjack-v1", blackjack, "deck", [10] * 13),
+        ("Blackjack-v1", blackjack, "draw_card", lambda np_random: 10),
+        ("Blackjack-v1", blackjack, "usable_ace", lambda hand: 0),
+        ("Blackjack-v1", BlackjackEnv, "_get_obs", lambda self: (20, 10, 0)),
+        ("FrozenLake-v1", frozen_lake, "categorical_sample", lambda chances, np_random: 0),
+        ("Taxi-v4", TaxiEnv, "step", FrozenLakeEnv.step),
+    ],
+)
+def test_what_a_step_relies_on_may_be_patched_too(name, owner, attribute, replacement, monkeypatch):
+    assert "compiled" in tabrl.train(name, Q, steps=5).origin.how
+    monkeypatch.setattr(owner, attribute, replacement)
+    how = tabrl.train(name, Q, steps=5).origin.how
+    assert how.startswith("stepped") and attribute in how
+
+
+def test_an_id_follows_edits_in_place(monkeypatch):
+    assert tabrl.solve("FrozenLake-v1").v.shape == (16,)
+    monkeypatch.setitem(frozen_lake.MAPS, "4x4", ["SG"])
+    assert tabrl.solve("FrozenLake-v1").v.shape == (2,)
+    tabrl.solve("Blackjack-v1")
+    blackjack.deck.append(1)
+    try:
+        with pytest.raises(tabrl.TabrlError, match="deck has been changed"):
+            tabrl.solve("Blackjack-v1")
+    finally:
+        blackjack.deck.pop()
+
+
+def test_a_narrowed_action_space_is_kept_to():
+    env = gymnasium.make("FrozenLake-v1")
+    env.action_space = spaces.Discrete(2, start=1)
+    assert tabrl.train(env, Q, steps=5).actions == [1, 2]
+
+
 def test_the_smallest_time_limit_counts():
     env = wrappers.TimeLimit(wrappers.TimeLimit(gymnasium.make("Taxi-v4"), 7), 30)
     result = tabrl.train(env, Q, episodes=3, seed=0)
@@ -75,11 +136,29 @@ def test_an_old_id_gets_gymnasiums_advice():
         (spaces.Discrete(3, start=-1), spaces.Discrete(2, start=5), 6, -1, 3),
         (spaces.Tuple([spaces.Discrete(2), spaces.Discrete(2, start=1)]), spaces.Discrete(2), 1, (1, 2), 4),
         (spaces.MultiDiscrete([2, 3]), spaces.MultiDiscrete([2, 2]), (1, 0), np.array([1, 2]), 6),
+        (spaces.Discrete(2, start=254, dtype=np.uint8), spaces.Discrete(2), 1, 255, 2),
+        (spaces.MultiDiscrete([2], np.uint8, start=[254]), spaces.Discrete(2), 1, (255,), 2),
+        (spaces.MultiBinary([2, 2]), spaces.MultiBinary([2, 1]), ((1,), (0,)), np.eye(2, dtype=np.int8), 16),
     ],
 )
 def test_spaces(observations, actions, liked, state, n_states):
     result = tabrl.train(Echo(observations, actions, liked), Q, gamma=0, steps=3000, seed=0)
     assert (result.action(state), result.value(state), len(result.states)) == (liked, pytest.approx(1), n_states)
+
+
+@pytest.mark.parametrize(
+    "actions, pay",
+    [
+        (spaces.Discrete(2), lambda action: action.item()),
+        (spaces.Discrete(2), lambda action: (action == 1) - (action == 2)),  # NumPy's booleans cannot be subtracted
+        (spaces.MultiDiscrete([2]), lambda action: np.add(action, 1, out=action)[0] - 1),
+        (spaces.Tuple([spaces.MultiBinary(1)]), lambda action: np.add(action[0], 1, out=action[0])[0] - 1),
+    ],
+)
+def test_an_environment_may_do_as_it_likes_with_its_action(actions, pay):
+    env = Echo(spaces.Discrete(1), actions, None)
+    env.step = lambda action: (0, pay(action), True, False, {})
+    assert tabrl.train(env, tabrl.QLearning(alpha=1, epsilon=1), episodes=50, seed=0).q.tolist() == [[0, 1]]
 
 
 @pytest.mark.parametrize(

@@ -58,9 +58,14 @@ def open_task(source: Any) -> Task:
         return task_of_id(source)
     if isinstance(source, gymnasium.Env):
         return task_of_env(source)
-    advice = (
-        "Call it first" if callable(source) else "Read a table of steps with read_log, or a transition table with MDP"
-    )
+    if isinstance(source, gymnasium.vector.VectorEnv):
+        advice = "Give one environment, and runs= for several"
+    elif callable(source):
+        advice = "Call it first"
+    elif hasattr(source, "step") and hasattr(source, "reset"):
+        advice = "Make it a subclass of gymnasium.Env, with that API"
+    else:
+        advice = "Read a table of steps with read_log, or a transition table with MDP"
     raise TabrlError(
         "A source is a Gymnasium id or environment, an MDP, a Simulator or a Log, "
         f"not a {type(source).__name__}. {advice}."

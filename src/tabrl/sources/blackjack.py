@@ -7,7 +7,8 @@ from typing import Any
 from .mdp import MDP
 
 BUST = 22
-CARDS = {card: (4 if card == 10 else 1) / 13 for card in range(1, 11)}
+DECK = [*range(1, 11), 10, 10, 10]
+CARDS = {card: DECK.count(card) / len(DECK) for card in DECK}
 
 
 def _add(total: int, soft: int, card: int) -> tuple[int, int]:

@@ -1,37 +1,97 @@
 """tabrl's own tasks, handed out as Gymnasium environments."""
 
+import base64
+import copy
+import math
+import operator
+import zlib
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from pickle import PicklingError
+from typing import Any, Self
 
+import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.spaces import Discrete
 
 from ..core.errors import TabrlError
 from ..core.layout import Layout
+from ..jit.fingerprint import fingerprint
 from .table import HiddenTableTask
 from .task import Task
+
+EXPORTED_ID = "tabrl/Task-v0"
 
 
 class Exported(gymnasium.Env[Any, Any]):
     """Observations and actions are positions in the source's `states` and `actions`.
 
     Gymnasium has no illegal actions, so one is replaced by the nearest legal action. `info` has the `action_mask` of
-    the new state, and the `action` that was taken.
+    the new state, and the `action` that was taken, which after a reset is -1.
     """
 
-    def __init__(self, source: Any, layout: Layout) -> None:
-        self.source, self.layout = source, layout
-        self.observation_space = gymnasium.spaces.Discrete(len(layout.states))
-        self.action_space = gymnasium.spaces.Discrete(len(layout.actions))
-        self.spec = EnvSpec("tabrl/Task-v0", entry_point=lambda: type(self)(source))  # type: ignore[call-arg,arg-type]
+    layout: Layout
+
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self._made_from: EnvSpec | None = None
         self._row: int | None = None
         self._age = 0
+        self._attributes: list[object] = []
+        self._legal_rule = ""
+        self.follow_source()
+
+    def follow_source(self, thorough: bool = True) -> None:
+        """Read the source again if it has changed. Only a `thorough` look sees a new constant behind `legal`."""
+        attributes = [self.source, *vars(self.source).values()]
+        rule = fingerprint(getattr(self.source, "legal", None)) if thorough else self._legal_rule
+        unchanged = len(attributes) == len(self._attributes) and all(map(operator.is_, attributes, self._attributes))
+        if unchanged and rule == self._legal_rule:
+            return
+        before = self.spaces_of_source() if self._attributes else None
+        self.read_source()
+        if self.spaces_of_source() != before:
+            self.observation_space, self.action_space = self.spaces_of_source()
+        self._attributes, self._legal_rule, self._row = attributes, rule, None
+
+    def spaces_of_source(self) -> tuple[Discrete[Any], Discrete[Any]]:
+        return Discrete(len(self.layout.states)), Discrete(len(self.layout.actions))
+
+    @property
+    def spec(self) -> EnvSpec:
+        """It holds the whole source as text, so that `gymnasium.make` can build the task anywhere, also from JSON."""
+        if self._made_from is not None:
+            return self._made_from
+        spec = EnvSpec(EXPORTED_ID, max_episode_steps=self.source.max_steps)
+        with suppress(TypeError, PicklingError):  # a source that holds a lock or a file cannot be made again
+            spec.kwargs = {"source": base64.b64encode(zlib.compress(cloudpickle.dumps(self.source), 1)).decode()}
+            spec.entry_point = f"{__name__}:{from_spec.__name__}"
+        return spec
+
+    @spec.setter
+    def spec(self, spec: EnvSpec | None) -> None:
+        self._made_from = spec
+
+    def __getstate__(self) -> bytes:
+        """Through cloudpickle, since a simulator is often made of lambdas."""
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Not through `__getstate__`, which would cut the functions off from their globals."""
+        twin = object.__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
+        self.follow_source(thorough=seed is not None)
         self._row, self._age = self.begin(), 0
-        return self._row, {"action_mask": self._mask(self._row)}
+        return self._row, {"action_mask": self._mask(self._row), "action": -1}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self._row is None:
@@ -44,7 +104,7 @@ class Exported(gymnasium.Env[Any, Any]):
         row = self._row if row < 0 else row  # a simulator may end in a state that has no row
         self._row, self._age = None if terminated else row, self._age + 1
         info = {"action_mask": self._mask(row), "action": int(legal[place])}
-        return row, reward, terminated, self._age == self.source.max_steps, info
+        return row, reward, terminated, self._age >= (self.source.max_steps or math.inf), info
 
     def as_task(self, limit: int | None) -> Task:
         """The source itself, which runs compiled, under the labels that this environment shows."""
@@ -55,6 +115,10 @@ class Exported(gymnasium.Env[Any, Any]):
         if task.table is not None and not isinstance(task, HiddenTableTask):
             task.table = replace(task.table, layout=task.layout)
         return task
+
+    def read_source(self) -> None:
+        """Set `layout`, and whatever `begin` and `move` need."""
+        raise NotImplementedError
 
     def begin(self) -> int:
         raise NotImplementedError
@@ -71,10 +135,9 @@ class Exported(gymnasium.Env[Any, Any]):
 
 
 class TableEnv(Exported):
-    def __init__(self, mdp: Any) -> None:
-        task = mdp.task()
-        super().__init__(mdp, task.layout)
-        self._table, self._state = task.table, 0
+    def read_source(self) -> None:
+        task = self.source.task()
+        self.layout, self._table, self._state = task.layout, task.table, 0
         self._observed = task.observed if isinstance(task, HiddenTableTask) else range(len(task.layout.states))
         self._starts = np.cumsum(task.table.start)
 
@@ -96,9 +159,9 @@ class TableEnv(Exported):
 
 
 class SimulatorEnv(Exported):
-    def __init__(self, simulator: Any) -> None:
-        super().__init__(simulator, simulator.layout())
-        self._plain = simulator.plain(self.layout)
+    def read_source(self) -> None:
+        self.layout = self.source.layout()
+        self._plain = self.source.plain(self.layout)
 
     def begin(self) -> int:
         self._plain.np_random = self.np_random
@@ -106,3 +169,8 @@ class SimulatorEnv(Exported):
 
     def move(self, place: int, action: int) -> tuple[int, float, bool]:
         return self._plain.step(action)[:3]
+
+
+def from_spec(source: str) -> gymnasium.Env[Any, Any]:
+    """The entry point in an exported environment's spec."""
+    return cloudpickle.loads(zlib.decompress(base64.b64decode(source))).to_gymnasium()

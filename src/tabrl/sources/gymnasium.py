@@ -1,17 +1,18 @@
 """Gymnasium environments: compiled where the table can be trusted, and stepped from Python where not."""
 
-import copy
+import sys
+from types import FunctionType
 from typing import Any
 
 import gymnasium
-from gymnasium import wrappers
+from gymnasium import spaces, wrappers
 from gymnasium.envs import toy_text
 
 from ..core.layout import Layout
-from .blackjack import blackjack
-from .exported import Exported
+from .blackjack import DECK, blackjack
+from .exported import EXPORTED_ID, SimulatorEnv, TableEnv
 from .mdp import MDP
-from .spaces import labels_of, make, member
+from .spaces import actions_of, labels_of, make
 from .stepped import SteppedTask
 from .task import Task
 
@@ -20,18 +21,32 @@ _MOVES = {
     toy_text.FrozenLakeEnv: [(0, -1), (1, 0), (0, 1), (-1, 0)],
     toy_text.CliffWalkingEnv: [(-1, 0), (0, 1), (1, 0), (0, -1)],
 }
-_COMPILED_IDS: dict[str, tuple[Any, Task]] = {}  # making an environment costs more than a short run on it
+_TOY_TEXT = (*_MOVES, toy_text.TaxiEnv, toy_text.BlackjackEnv)
+_EXPORTED = (TableEnv, SimulatorEnv)
+_BLACKJACK_SPACES = spaces.Tuple([spaces.Discrete(n) for n in (32, 11, 2)]), spaces.Discrete(2)
+_COMPILED_IDS: dict[str, tuple[object, Task]] = {}  # making an environment costs more than a short run on it
 
 
 def task_of_id(name: str) -> Task:
-    known = _COMPILED_IDS.get(name)
-    if known is not None and known[0] == gymnasium.registry.get(name):
-        return known[1]
-    env = make(name)
-    task = task_of_env(env)
-    if task.table is not None and name in gymnasium.registry:
-        _COMPILED_IDS[name] = copy.deepcopy(gymnasium.registry[name]), task
+    makings = _makings(name)
+    if name in _COMPILED_IDS and _COMPILED_IDS[name][0] == makings:
+        return _COMPILED_IDS[name][1]
+    task = task_of_env(make(name))
+    if makings is not None and task.table is not None:
+        _COMPILED_IDS[name] = makings, task
     return task
+
+
+def _makings(name: str) -> object:
+    """All that decides what the id makes: its spec, and the code and data behind it. None if that cannot be known."""
+    spec = gymnasium.registry.get(name)
+    kind = next((kind for kind in _TOY_TEXT if spec and spec.entry_point == f"{kind.__module__}:{kind.__name__}"), None)
+    if spec is None or kind is None or not all(isinstance(value, str | int | float) for value in spec.kwargs.values()):
+        return None
+    owners = sys.modules[kind.__module__], kind, gymnasium.Env, gymnasium.Wrapper, *_HARMLESS
+    members = (member for owner in owners for key, member in vars(owner).items() if key != "__builtins__")
+    # Data goes by its content, and code by its identity: it is held here, so that its id is not used again.
+    return repr(spec), [member if callable(member) else repr(member) for member in members]
 
 
 def task_of_env(env: Any) -> Task:
@@ -39,34 +54,76 @@ def task_of_env(env: Any) -> Task:
     while isinstance(base, gymnasium.Wrapper):
         layers.append(base)
         base = base.env
-    name = base.spec.id if base.spec else type(base).__name__
+    if isinstance(base, _EXPORTED):
+        base.follow_source()
+        name = EXPORTED_ID  # without the cost of its spec
+    else:
+        name = base.spec.id if base.spec else type(base).__name__
     limit = min((layer._max_episode_steps for layer in layers if isinstance(layer, wrappers.TimeLimit)), default=None)
-    doubt = _doubt(base, layers)
+    doubt = _doubt(env, base, layers)
     if doubt is None:
         return _compiled(base, name, limit)
     layout = Layout.full(*labels_of(env))
-    actions = [member(env.action_space, action) for action in layout.actions]
+    actions = actions_of(env.action_space, layout.actions)
     return SteppedTask(name, f"stepped from Python: {doubt}", env, layout, actions, limit)
 
 
-def _doubt(base: Any, layers: list[Any]) -> str | None:
+def _doubt(env: Any, base: Any, layers: list[Any]) -> str | None:
     """Why the environment's own table, or tabrl's copy of its rules, may not be what it does."""
-    if type(base) not in (*_MOVES, toy_text.TaxiEnv, toy_text.BlackjackEnv) and not isinstance(base, Exported):
+    if type(base) not in (*_TOY_TEXT, *_EXPORTED):
         return f"{type(base).__name__} is not a type whose table is known to be right"
     for layer in layers:
         if type(layer) not in _HARMLESS:
             return f"the wrapper {type(layer).__name__} may change what happens"
-    if any("step" in vars(layer) or "reset" in vars(layer) for layer in (base, *layers)):
-        return "its step or reset has been replaced"
-    if isinstance(base, Exported) and type(base).__module__ != Exported.__module__:
-        return f"{type(base).__name__} may change what happens"
+    for layer in (base, *layers):
+        if replaced := _replaced(layer):
+            return f"{type(layer).__name__}'s {replaced} has been replaced"
+    if (env.observation_space, env.action_space) != _spaces_of_table(base):
+        return "its spaces are not those of its table"
+    if isinstance(base, toy_text.BlackjackEnv) and sorted(toy_text.blackjack.deck) != DECK:
+        return "its deck has been changed"
     if getattr(base, "fickle_passenger", False):
         return "a fickle passenger is not in its table"
     return None
 
 
+def _replaced(layer: gymnasium.Env[Any, Any]) -> str | None:
+    """The name of `step` or `reset`, or of a function that they call, if it is not the one that was installed."""
+    classes, names = type(layer).__mro__, ["step", "reset"]
+    for name in names:  # which grows, as the functions name others
+        found = [(f"{kind.__name__}.{name}", vars(kind)[name]) for kind in classes if name in vars(kind)]
+        if callable(vars(layer).get(name)) and found:
+            return name
+        if type(layer) in _TOY_TEXT:
+            found.append((name, getattr(sys.modules[type(layer).__module__], name, None)))
+        for full_name, member in found:
+            if not callable(member) or isinstance(member, type):
+                continue
+            if not _is_original(member, full_name):
+                return name
+            names += [used for used in member.__code__.co_names if used not in (*names, "render")]
+    return None
+
+
+def _is_original(function: object, full_name: str) -> bool:
+    """Goes by the code, since a patch may have been made before tabrl was imported, and may copy a function's name."""
+    return (
+        type(function) is FunctionType
+        and function.__code__.co_qualname == full_name
+        and function.__globals__.get("__name__", "").startswith(("gymnasium.", "tabrl."))
+    )
+
+
+def _spaces_of_table(base: Any) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+    if isinstance(base, _EXPORTED):
+        return base.spaces_of_source()
+    if isinstance(base, toy_text.BlackjackEnv):
+        return _BLACKJACK_SPACES
+    return spaces.Discrete(len(base.P)), spaces.Discrete(len(base.P[0]))
+
+
 def _compiled(base: Any, name: str, limit: int | None) -> Task:
-    if isinstance(base, Exported):
+    if isinstance(base, _EXPORTED):
         return base.as_task(limit)
     if isinstance(base, toy_text.BlackjackEnv):
         return blackjack(sab=base.sab, natural=base.natural).task().renamed(name, limit)

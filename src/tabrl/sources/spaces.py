@@ -8,11 +8,12 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from ..core import checks
 from ..core.errors import TabrlError
 from ..core.layout import Labels, check_size
+from .stepped import Actions
 
 
 def make(name: str) -> gymnasium.Env[Any, Any]:
@@ -27,17 +28,24 @@ def make(name: str) -> gymnasium.Env[Any, Any]:
 def _parts(space: Any, what: str) -> list[Any] | range:
     """A range for a single number, or a list of the parts of a tuple."""
     if isinstance(space, spaces.Discrete):
-        return range(int(space.start), int(space.start + space.n))
+        return _ranges(int(space.start), int(space.n))
     if isinstance(space, spaces.Tuple):
         return [_parts(part, what) for part in space]
-    if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim >= 1:
-        return [_parts(space[index], what) for index in range(len(space.nvec))]
-    if isinstance(space, spaces.MultiBinary) and len(space.shape) == 1:
-        return [range(2)] * space.shape[0]
-    advice = " Cut it into bins with tabrl.discretize(env, bins)." * (
-        isinstance(space, spaces.Box) and what == "observation"
-    )
-    raise TabrlError(f"A table needs a Discrete, Tuple or MultiDiscrete {what} space, not {space}.{advice}")
+    if isinstance(space, spaces.MultiDiscrete):
+        return _ranges(space.start.tolist(), space.nvec.tolist())
+    if isinstance(space, spaces.MultiBinary):
+        return _ranges(np.zeros(space.shape, int).tolist(), np.full(space.shape, 2).tolist())
+    if space is None:
+        raise TabrlError(f"The environment has no {what}_space. Set one in its __init__, such as Discrete(n).")
+    message = f"A table needs a Discrete, Tuple, MultiDiscrete or MultiBinary {what} space, not {space}."
+    if isinstance(space, spaces.Box) and what == "observation":
+        message += " Cut it into bins with tabrl.discretize(env, bins)."
+    raise TabrlError(message)
+
+
+def _ranges(start: Any, count: Any) -> list[Any] | range:
+    """From Python's own numbers, or lists of them, since a space's small types would overflow."""
+    return list(map(_ranges, start, count)) if isinstance(count, list) else range(start, start + count)
 
 
 def _size(parts: Any) -> int:
@@ -50,17 +58,56 @@ def _members(parts: Any) -> Any:
 
 def labels_of(env: gymnasium.Env[Any, Any]) -> tuple[Labels, Labels]:
     """The states and the actions."""
-    states, actions = _parts(env.observation_space, "observation"), _parts(env.action_space, "action")
+    states, actions = (_parts(getattr(env, f"{what}_space", None), what) for what in ("observation", "action"))
     check_size(_size(states), _size(actions))
     checks.fits_in_memory(f"The labels of {_size(states):,} states", 200.0 * _size(states))
     return Labels(_members(states)), Labels(_members(actions))
 
 
-def member(space: Any, label: Any) -> Any:
-    """A label as the space itself spells it."""
+def actions_of(space: Any, labels: Labels) -> Actions:
+    """The actions as the space itself spells them."""
+    members = [_member(space, label) for label in labels]
+    return _FreshCopies(members) if _holds_array(members[0]) else members
+
+
+def _member(space: Any, label: Any) -> Any:
     if isinstance(space, spaces.Tuple):
-        return tuple(map(member, space, label))
-    return label if isinstance(space, spaces.Discrete) else np.array(label, space.dtype)
+        return tuple(map(_member, space, label))
+    return _WholeNumber(label) if isinstance(space, spaces.Discrete) else np.array(label, space.dtype)
+
+
+class _WholeNumber(int):
+    """`Discrete` holds both Python's and NumPy's whole numbers, and environments are written for either."""
+
+    dtype, shape, ndim, size = np.dtype(np.int64), (), 0, 1
+
+    def item(self) -> int:
+        return int(self)
+
+    tolist = item
+
+    def astype(self, dtype: DTypeLike) -> np.generic:
+        return np.int64(self).astype(dtype)
+
+
+class _FreshCopies:
+    """An environment may change the array that it is given, or keep it."""
+
+    def __init__(self, members: list[Any]) -> None:
+        self.members = members
+
+    def __getitem__(self, position: int) -> Any:
+        return _copy(self.members[position])
+
+
+def _holds_array(member: Any) -> bool:
+    return any(map(_holds_array, member)) if isinstance(member, tuple) else isinstance(member, np.ndarray)
+
+
+def _copy(member: Any) -> Any:
+    if isinstance(member, np.ndarray):
+        return member.copy()
+    return tuple(map(_copy, member)) if isinstance(member, tuple) else member
 
 
 class Discretized(gymnasium.ObservationWrapper[Any, Any, Any]):

@@ -1,8 +1,11 @@
 """A task that lives in Python."""
 
+import numbers
+import traceback
+from collections.abc import Mapping
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,6 +14,19 @@ from ..core.errors import TabrlError
 from ..core.layout import Layout, plain
 from . import driven
 from .task import Task
+
+_RESET = "reset(self, *, seed=None, options=None) must call super().reset(seed=seed), and return (observation, info)"
+_STEP = "step must return (observation, reward, terminated, truncated, info)"
+# Code that only passes an environment's calls and answers on. An error raised there is about their form.
+_GO_BETWEENS = (__name__, "gymnasium.core", "gymnasium.wrappers.common", "gymnasium.utils.passive_env_checker")
+_REWARDS = float, int, np.bool_, numbers.Real
+_FLAGS = bool, np.bool_, type(None)
+_INFOS = dict, Mapping, type(None)
+
+
+class Actions(Protocol):
+    def __getitem__(self, position: int, /) -> Any:
+        """The action at `position`, as the environment takes it."""
 
 
 class SteppedTask(Task):
@@ -25,7 +41,7 @@ class SteppedTask(Task):
         how: str,
         env: Any,
         layout: Layout,
-        actions: list[Any],
+        actions: Actions,
         max_steps: int | None,
         shown: Any = None,
     ) -> None:
@@ -40,9 +56,46 @@ class SteppedTask(Task):
         task.env = env
         return task
 
+    def begin(self, seed: int | None = None) -> int:
+        """Reset the environment, and give the row that it starts in."""
+        answer = self.env.reset(seed=seed)
+        if not (isinstance(answer, (tuple, list)) and len(answer) == 2 and isinstance(answer[1], _INFOS)):
+            raise TabrlError(f"{self.name}'s reset returned {answer!r}. {_RESET}.")
+        if seed is not None and not hasattr(getattr(self.env, "unwrapped", self.env).np_random, "bit_generator"):
+            raise TabrlError(f"{self.name}'s np_random is not a NumPy Generator. Leave it to Gymnasium: {_RESET}.")
+        return self.row_of(answer[0])
+
+    def read(self, answer: Any) -> tuple[float, int, bool, bool]:
+        """The reward, row, `terminated` and `truncated` in what `step` returned, each checked."""
+        if not (isinstance(answer, (tuple, list)) and len(answer) == 5):
+            raise TabrlError(
+                f"{self.name}'s step returned {answer!r}. {_STEP}. In place of done, set terminated when the task "
+                "itself ends, and truncated at a time limit."
+            )
+        observation, reward, terminated, truncated, _ = answer
+        if not (isinstance(reward, _REWARDS) or (hasattr(reward, "__float__") and np.ndim(reward) == 0)):
+            raise TabrlError(f"{self.name} gave the reward {reward!r}. {_STEP}, with one number for the reward.")
+        for flag in (terminated, truncated):
+            if not (isinstance(flag, _FLAGS) or (np.size(flag) == 1 and flag in (0, 1))):
+                raise TabrlError(f"{self.name} gave {flag!r} for a flag. {_STEP}, with True or False for both flags.")
+        return float(reward), self.row_of(observation, terminated), bool(terminated), bool(truncated)
+
+    def explain(self, error: Exception, latest_answer: Any) -> None:
+        """Raise a clearer error, if this one came of an environment that does not keep to Gymnasium's API."""
+        if isinstance(error, TabrlError):
+            return
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") in _GO_BETWEENS:
+            raise TabrlError(
+                f"{self.name} does not keep to Gymnasium's API ({type(error).__name__}: {error}). {_RESET}; {_STEP}."
+            ) from error
+        if latest_answer is not None:
+            self.read(latest_answer)
+
     def row_of(self, observation: Any, terminated: bool = False) -> int:
         try:
-            return self.rows[observation.tolist() if isinstance(observation, np.generic) else plain(observation)]
+            flat = type(observation) is np.ndarray and observation.ndim == 1  # the usual case, done quickly
+            return self.rows[tuple(observation.tolist()) if flat else plain(observation)]
         except (KeyError, TypeError):
             if terminated:
                 return NONE
