@@ -11,6 +11,7 @@ from scipy import stats
 
 import tabrl
 from tabrl import TD, QLearning, Sarsa, TabrlError, grid, sweep, train
+from tabrl.engine.request import Request
 from tabrl.studies import batches, plan
 
 from helpers import examples, seeds
@@ -177,9 +178,7 @@ def test_one_run_has_a_mean_and_no_interval():
 
 def test_all_settings_get_the_same_default_budget():
     settings = [TWO[0], tabrl.DynaQ(planning=999)]
-    cheap, costly = (
-        plan.Plan(TWO_STEPS, settings, tabrl.calls.Request(), None, None, None, None, None).job(n) for n in (0, 1)
-    )
+    cheap, costly = (plan.Plan(TWO_STEPS, settings, Request(), None, None, None, None, None).job(n) for n in (0, 1))
     assert cheap.budget == costly.budget
 
 
@@ -227,3 +226,22 @@ def test_an_unknown_setting_is_refused(study):
     for setting in ("nothing", 4, Sarsa(), None):
         with pytest.raises(TabrlError, match="There is no setting"):
             study.curve(setting)
+
+
+@pytest.mark.parametrize("unit", ["episodes", "steps"])
+def test_a_measure_reads_the_episodes_up_to_its_checkpoint(unit):
+    def total(result):
+        return np.nansum(result.returns, axis=1) + result.episodes
+
+    algorithm, call = tabrl.Sarsa(alpha=0.5, epsilon=0.1), {"runs": 40, "seed": 0, "max_steps": 30}
+    study = tabrl.sweep("Taxi-v4", [algorithm], measure=total, checkpoints=[40, 90], keep=40, **{unit: 90}, **call)
+    expected = [total(tabrl.train("Taxi-v4", algorithm, **{unit: amount}, **call)) for amount in (40, 90)]
+    assert study.kept[0].T.tolist() == np.array(expected).tolist()
+
+
+def test_episodes_too_many_to_keep_are_an_error_only_if_they_are_read(monkeypatch):
+    monkeypatch.setattr("tabrl.studies.measures.MOST_KEPT_EPISODES", 5)
+    settings, call = [tabrl.Sarsa(alpha=0.5, epsilon=0.1)], {"episodes": 9, "runs": 1, "max_steps": 3}
+    assert tabrl.sweep("Taxi-v4", settings, measure=lambda result: result.steps, **call).scores.tolist() == [[27]]
+    with pytest.raises(tabrl.TabrlError, match="up to 5, and this one has more"):
+        tabrl.sweep("Taxi-v4", settings, measure=lambda result: result.returns.sum(axis=1), **call)

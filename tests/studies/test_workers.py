@@ -52,6 +52,11 @@ def test_an_error_in_a_thread_reaches_the_caller():
         sweep("CliffWalking-v1", SETTINGS, episodes=200, runs=50, workers=2, measure=broken)
 
 
+def test_a_backend_that_cannot_hand_over_work_as_it_comes_is_refused():
+    with joblib.parallel_config(backend="multiprocessing"), pytest.raises(TabrlError, match="loky"):
+        sweep("CliffWalking-v1", SETTINGS, episodes=1)
+
+
 @pytest.fixture(scope="module")
 def client():
     distributed = pytest.importorskip("distributed")

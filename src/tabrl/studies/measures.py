@@ -4,7 +4,7 @@ import itertools
 import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +14,12 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..engine.job import Job
 from ..engine.runner import Runs
-from ..results.history import History
+from ..results.history import History, Piece
 from ..results.result import Result
 from ..sources.replay import ReplayTask
 
 MOST_CHECKPOINTS = 100_000
+MOST_KEPT_EPISODES = 2**21  # of a batch, for a function to read. Only a batch of one run can have more.
 RETURN = "return per episode"
 Floats = NDArray[np.float64]
 
@@ -84,13 +85,13 @@ def _value(job: Job, policy: Any) -> tuple[str, Any]:
 
 def _rms(job: Job, policy: Any) -> tuple[str, Any]:
     from ..api.comparing import rms_errors
-    from ..api.solving import solve
+    from ..api.solving import true_values
 
     if job.target is None:
         raise TabrlError('measure="rms" is the error of a prediction. Give policy, or use measure="value".')
     if job.gamma == "average":
         raise TabrlError('With gamma="average", values are fixed only up to a constant, so they have no RMS error.')
-    return "RMS error", partial(rms_errors, job.task, exact_v=solve(job.task, gamma=job.gamma, policy=policy).v)
+    return "RMS error", partial(rms_errors, job.task, exact_v=true_values(job.task, job.gamma, policy).v)
 
 
 def _marks(checkpoints: Any, budget: int, lowest: int) -> list[int]:
@@ -148,18 +149,42 @@ def _sums(values: Floats, counts: NDArray[np.int64]) -> Floats:
     return sums
 
 
+class _HistorySoFar(History):
+    """The pieces that a growing list has now, or None if they were let go. Most measures never look at them."""
+
+    def __init__(self, n_runs: int, growing: list[Piece] | None) -> None:
+        self.n_runs, self._growing, self._n_pieces = n_runs, growing, len(growing or ())
+
+    @cached_property
+    def pieces(self) -> list[Piece]:  # type: ignore[override]
+        if self._growing is None:
+            raise TabrlError(
+                f"A measure can read the episodes of runs that have up to {MOST_KEPT_EPISODES:,}, and this one has "
+                'more. Use measure="return" with checkpoints, or a smaller budget.'
+            )
+        return self._growing[: self._n_pieces]
+
+
 class TableMeter:
     """A run's curve is a function of what it has learned by each checkpoint, and its score is the mean of those."""
 
     def __init__(self, runs: Runs, marks: NDArray[np.int64], function: Callable[[Result], Any]) -> None:
         self.runs, self.stops, self.function = runs, marks.tolist(), function
         self.columns: list[Floats] = []
+        self._pieces: list[Piece] | None = []
+        self._n_episodes = 0
 
     def read(self, history: History, spent: int) -> None:
+        self._n_episodes += len(history.episodes)
+        if self._pieces is None or self._n_episodes > MOST_KEPT_EPISODES:
+            self._pieces = None
+        else:
+            self._pieces += history.pieces
         if spent < self.stops[len(self.columns)]:
             return
-        found = self.function(self.runs.result(check=False))
-        column = np.array(found)
+        result = self.runs.result(check=False)
+        result.history = _HistorySoFar(history.n_runs, self._pieces)
+        column = np.array(self.function(result))
         if column.shape != (history.n_runs,) or column.dtype.kind not in "biuf":
             raise TabrlError(
                 f"measure must give one number for each run of the result that it gets, here {history.n_runs}, "

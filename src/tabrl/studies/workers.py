@@ -27,6 +27,11 @@ def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[Outc
         if plan.stepped or workers == 1:  # an environment is one mutable object
             return (batches.run(plan, batch, watch) for batch in to_do)
         calls = (joblib.delayed(batches.run)(plan, batch, watch) for batch in to_do)
+    elif not backend.supports_return_generator:
+        raise TabrlError(
+            f"joblib's {type(backend).__name__} cannot hand over work as it is finished. "
+            'For processes, use joblib.parallel_config(backend="loky").'
+        )
     else:
         # As bytes in each call. Dask would scatter any other large argument, and lose it with the worker that held it.
         packed = _pack(plan)
