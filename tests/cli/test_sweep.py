@@ -63,11 +63,13 @@ def test_ctrl_c_shows_what_was_done_and_the_same_command_goes_on(expected, monke
             raise KeyboardInterrupt
         return carry_out(plan, batch, watch)
 
-    carry_out, line = batches.run, f"{CLIFF} --workers 1 --out s.npz --json"
-    with monkeypatch.context() as patch:
+    carry_out, line = batches.run, f"{CLIFF} --workers 1 --out s.npz --table s.csv --json"
+    run(f"{CLIFF} --table s.csv")
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match=r"s\.csv is left as it was"):
         patch.setattr(batches, "run", interrupted)
         stopped = run(line)
     assert stopped.exit_code == 130
+    assert [pandas.read_csv(name).runs.sum() for name in ("s.csv", "s-stopped.csv")] == [120, 60]
     assert [row["runs"] for row in json.loads(stopped.stdout)["settings"]] == [30, 30, 0, 0]
     assert json.loads(run(line).stdout)["settings"] == expected.to_frame().to_dict("records")
 

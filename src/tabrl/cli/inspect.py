@@ -26,9 +26,15 @@ def solve(
     json: Json = False,
 ) -> None:
     """Give exact values, from a known table."""
+    from ..engine.resolve import open_task
+    from ..results.labels import check_savable
+
     files.check_outputs((out, output.kind_of_out(out)), inputs=output.inputs(source, policy))
+    task = open_task(source)
+    if out is not None:
+        check_savable(task.layout)
     solution = tabrl.solve(
-        source, gamma=value("gamma", gamma), policy=policy_named(policy), horizon=horizon, epsilon=epsilon
+        task, gamma=value("gamma", gamma), policy=policy_named(policy, task), horizon=horizon, epsilon=epsilon
     )
     output.save(solution, out)
     if json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -63,7 +63,8 @@ def sweep(
         with _on(cluster):
             study = tabrl.sweep(source, settings, measure=measure, out=outputs.out, **keywords)
     except tabrl.Interrupted as stopped:
-        _report(stopped.result, outputs)
+        report, table, plot = map(files.for_unfinished, (outputs.report, outputs.table, outputs.plot))
+        _report(stopped.result, replace(outputs, report=report, table=table, plot=plot))
         raise typer.Exit(130) from None
     _report(study, outputs)
 

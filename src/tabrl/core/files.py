@@ -7,6 +7,7 @@ import sys
 import time
 import unicodedata
 import uuid
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -91,6 +92,15 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
             os.replace(file.name, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+
+
+def for_unfinished(path: Path | None) -> Path | None:
+    """Where to write work that was stopped early: at `path`, unless it would replace an earlier output there."""
+    if path is None or not has_content(path):
+        return path
+    spare = path.with_stem(f"{path.stem}-stopped")
+    warnings.warn(f"The work stopped early, so {path} is left as it was. See {spare}.", stacklevel=2)
+    return spare
 
 
 def kind_of(path: PathLike) -> Kind | None:
