@@ -4,6 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.envs.toy_text import BlackjackEnv, FrozenLakeEnv, TaxiEnv, blackjack, frozen_lake
 from scipy import stats
 
@@ -218,3 +219,5 @@ def test_discretize():
     seen = [env.observation(np.array(point)) for point in [(-5, -0.01), (1.5, 0.01), (3, 0.07), (np.inf, 0)]]
     assert seen == [(0, 0), (1, 1), (2, 1), (2, 1)]
     assert tabrl.train(env, Q, episodes=1, seed=0).q.shape == (6, 3)
+    again = gymnasium.make(EnvSpec.from_json(env.spec.to_json()))
+    assert again.observation(np.array((1.5, 0.01))) == (1, 1)

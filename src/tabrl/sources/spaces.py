@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
+from gymnasium.utils import RecordConstructorArgs
 from numpy.typing import ArrayLike, DTypeLike
 
 from ..core import checks
@@ -110,8 +111,9 @@ def _copy(member: Any) -> Any:
     return tuple(map(_copy, member)) if isinstance(member, tuple) else member
 
 
-class Discretized(gymnasium.ObservationWrapper[Any, Any, Any]):
+class Discretized(gymnasium.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
     def __init__(self, env: gymnasium.Env[Any, Any], bins: list[int], low: list[float], high: list[float]) -> None:
+        RecordConstructorArgs.__init__(self, bins=bins, low=low, high=high)  # so that its spec makes it again
         super().__init__(env)
         self.observation_space = spaces.Tuple([spaces.Discrete(n) for n in bins])
         self._axes = [(start, n / (stop - start), n - 1) for n, start, stop in zip(bins, low, high, strict=True)]
