@@ -5,23 +5,23 @@ import functools
 import hashlib
 import inspect
 import random
-import site
+import re
 import sys
 import sysconfig
 from collections import deque
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from types import CodeType, SimpleNamespace
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-_FIXED = {"numpy", "scipy", "pandas", *sys.stdlib_module_names}  # their functions are known by name
-_GENERATORS = np.random.Generator | np.random.RandomState | np.random.BitGenerator | random.Random
+LIBRARIES = {"numba", "numpy", "scipy", "pandas", *sys.stdlib_module_names}  # their functions are known by name
+GENERATORS = np.random.Generator | np.random.RandomState | np.random.BitGenerator | random.Random
 
 
 def fingerprint(value: Any) -> str:
-    return _hash(repr(Walk(value).found).encode(errors="replace"))
+    return Walk(value).key
 
 
 def is_installed(module: str | None) -> bool:
@@ -36,88 +36,150 @@ def is_installed(module: str | None) -> bool:
 
 @functools.cache
 def _in_a_library(file: str) -> bool:
-    folders = [sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages()]
-    return any(map(Path(file).is_relative_to, folders))
+    """Installed packages may also be reached through a `.pth` file or PYTHONPATH, even beside the user's own files."""
+    path = Path(file)
+    if path.is_relative_to(sysconfig.get_path("stdlib")) or {"site-packages", "dist-packages"} & set(path.parts):
+        return True
+    return any(entry.name in _installed_in(entry.parent) for entry in (path, *path.parents))
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[str]:
+    """The files and folders that an installer put in `folder`, if that is a place to import from."""
+    records = folder.glob("*.dist-info/RECORD") if str(folder) in sys.path else ()
+    return {re.split("[/,]", line)[0] for record in records for line in record.read_text("utf-8").splitlines()}
 
 
 class Walk:
-    """`found` has a token for `root`, and for each attribute, global and closed-over variable that it can reach."""
+    """Visits `root`, and each attribute, global and closed-over variable that it can reach.
+
+    `found` has a token for the contents at each path. `parts` has what each function or object is made of, by its id.
+    """
 
     def __init__(self, root: Any) -> None:
         self.found: dict[str, str] = {}
-        self._seen: dict[int, Any] = {}  # holds each object, so that its id is not used again
+        self.parts: dict[int, dict[str, Any]] = {}
+        self._forms: list[tuple[str, str]] = []  # what equal contents may still differ in: type, names and sharing
+        self._seen: dict[int, tuple[str, Any]] = {}  # holds each object, so that its id is not used again
         self._waiting = deque([("", root)])
         while self._waiting:
             path, value = self._waiting.popleft()
             self.found[path] = self._token(value, path)
+
+    @functools.cached_property
+    def key(self) -> str:
+        return _hash(repr((self.found, sorted(self._forms))).encode(errors="replace"))
 
     def _token(self, value: Any, path: str) -> str:
         if value is None or isinstance(value, int | float | complex | str | bytes | range | np.generic | np.dtype):
             return repr(value)
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return _hash(f"{value.dtype}{value.shape}".encode(), value.tobytes())
+        if type(value) is not tuple:
+            self._forms.append((path, _form(value)))
         if isinstance(value, CodeType):
             return self._token((value.co_code, value.co_consts, value.co_names), path)
         if isinstance(value, set | frozenset):
             return self._token(sorted(self._token(item, path) for item in value), path)
         if not isinstance(value, tuple):
             if id(value) in self._seen:
+                self._forms.append((path, self._seen[id(value)][0]))
                 return "seen"
-            self._seen[id(value)] = value
+            self._seen[id(value)] = path, value
         if isinstance(value, Mapping | list | tuple | deque | np.ndarray):
             items = value.items() if isinstance(value, Mapping) else getattr(value, "flat", value)
             return _hash(
                 *(self._token(item, f"{path}[{at}]").encode(errors="replace") for at, item in enumerate(items))
             )
         named = value if hasattr(value, "__qualname__") else type(value)
-        if (parts := _parts(value)) is not None:
+        if (parts := self._parts_of(value)) is not None:
+            self.parts[id(value)] = parts
             self._waiting.extend((f"{path}.{name}", part) for name, part in parts.items())
         return value.__name__ if inspect.ismodule(value) else named.__qualname__
 
+    def _parts_of(self, value: Any) -> dict[str, Any] | None:
+        """What `value` is made of, or None if it is a library's own affair."""
+        if isinstance(value, GENERATORS):
+            return None
+        value = undecorated(value)
+        if inspect.ismethod(value):
+            return {"function": value.__func__, "self": value.__self__}
+        if isinstance(value, functools.partial):
+            return {"function": value.func, "arguments": (value.args, value.keywords)}
+        if not inspect.isfunction(value):
+            return self._parts_of_object(value)
+        if str(value.__module__).partition(".")[0] in LIBRARIES:
+            return None
+        parts = {"code": value.__code__, "defaults": (value.__defaults__, value.__kwdefaults__)}
+        parts |= {f"closed {name}": part for name, part in closed_over(value).items()}
+        return parts | {f"global {name}": part for name, part in self._globals_of(value).items()}
 
-def _parts(value: Any) -> dict[str, Any] | None:
-    """What `value` is made of, or None if it is a library's own affair."""
-    if isinstance(value, _GENERATORS):
-        return None
-    value = getattr(value, "__dict__", {}).get("py_func", value)  # under Numba's decorator
-    if inspect.ismethod(value):
-        return {"function": value.__func__, "self": value.__self__}
-    if isinstance(value, functools.partial):
-        return {"function": value.func, "arguments": (value.args, value.keywords)}
-    if isinstance(value, property):
-        return {"function": value.fget}
-    if inspect.isfunction(value):
-        return None if str(value.__module__).partition(".")[0] in _FIXED else _parts_of_function(value)
-    if inspect.ismodule(value):
-        return None if is_installed(value.__name__) else _public(vars(value))
-    if inspect.isclass(value):
-        return None if is_installed(value.__module__) else _public(vars(value)) | {"bases": value.__bases__}
-    if "__wrapped__" in getattr(value, "__dict__", {}) or isinstance(value, staticmethod | classmethod):
-        return {"function": value.__wrapped__}
-    kind = type(value)
-    ours = kind.__module__.partition(".")[0] in ("tabrl", "gymnasium") or hasattr(kind, "step")
-    if is_installed(kind.__module__) and not (ours or kind is SimpleNamespace):
-        with contextlib.suppress(Exception):  # a lock or an open file cannot be pickled, and holds no rules
-            return {"pickled": value.__reduce_ex__(4)[1:3]}
-        return None
-    state: Any = object.__getstate__(value)  # a dict, or with slots a pair of them
-    fields = {
-        name: part for some in (state if isinstance(state, tuple) else [state]) for name, part in (some or {}).items()
-    }
-    lasting = {name for name in fields if not isinstance(getattr(kind, name, None), functools.cached_property)}
-    return {"class": kind} | {name: fields[name] for name in sorted(lasting)}
+    def _globals_of(self, function: FunctionType) -> dict[str, Any]:
+        known, installed = function.__globals__, is_installed(function.__module__)
+        return {
+            name: known[name]
+            for name in _names(function.__code__)
+            if name in known and not (installed and callable(known[name]))  # following a library's calls has no end
+        }
+
+    def _parts_of_object(self, value: Any) -> dict[str, Any] | None:
+        if isinstance(value, property):
+            return {"function": value.fget}
+        if inspect.ismodule(value):
+            return None if is_installed(value.__name__) else _public(vars(value))
+        if inspect.isclass(value):
+            return None if is_installed(value.__module__) else _public(vars(value)) | {"bases": value.__bases__}
+        if "__wrapped__" in getattr(value, "__dict__", {}) or isinstance(value, staticmethod | classmethod):
+            return {"function": value.__wrapped__}
+        kind = type(value)
+        ours = kind.__module__.partition(".")[0] in ("tabrl", "gymnasium") or hasattr(kind, "step")
+        if is_installed(kind.__module__) and not (ours or kind is SimpleNamespace):
+            with contextlib.suppress(Exception):  # a lock or an open file cannot be pickled, and holds no rules
+                return {"pickled": value.__reduce_ex__(4)[1:3]}
+            return None
+        state: Any = object.__getstate__(value)  # a dict, or with slots a pair of them
+        dicts = state if isinstance(state, tuple) else [state]
+        fields = {name: part for some in dicts for name, part in (some or {}).items()}
+        lasting = {name for name in fields if not isinstance(getattr(kind, name, None), functools.cached_property)}
+        return {"class": kind} | {name: fields[name] for name in sorted(lasting)}
 
 
-def _parts_of_function(function: Any) -> dict[str, Any]:
-    parts = {"code": function.__code__, "defaults": (function.__defaults__, function.__kwdefaults__)}
+def closed_over(function: FunctionType) -> dict[str, Any]:
+    variables = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # not assigned yet
-            parts[f"closed {name}"] = cell.cell_contents
-    known, installed = function.__globals__, is_installed(function.__module__)
-    for name in _names(function.__code__):
-        if name in known and not (installed and callable(known[name])):  # following a library's calls has no end
-            parts[f"global {name}"] = known[name]
-    return parts
+            variables[name] = cell.cell_contents
+    return variables
+
+
+def undecorated(value: Any) -> Any:
+    """The function under Numba's decorator, or `value` itself."""
+    return getattr(value, "__dict__", {}).get("py_func", value)
+
+
+def library_of(value: Any) -> str | None:
+    """The module, among `LIBRARIES`, that a function or class belongs to, or that `value` is."""
+    if inspect.ismodule(value):
+        module = value.__name__
+    elif callable(value):
+        module = str(getattr(value, "__module__", None) or type(value).__module__)
+    else:
+        return None
+    return module if module.partition(".")[0] in LIBRARIES else None
+
+
+def _form(value: Any) -> str:
+    if isinstance(value, CodeType):
+        counts = (
+            value.co_argcount,
+            value.co_kwonlyargcount,
+            value.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS),
+        )
+        return repr((counts, value.co_varnames, value.co_freevars, value.co_exceptiontable))
+    if isinstance(value, tuple):
+        return repr((type(value).__name__, getattr(value, "_fields", None)))
+    library = library_of(value)
+    return repr((type(value).__name__, library, getattr(value, "__name__", None) if library else None))
 
 
 def _names(code: CodeType) -> Iterator[str]:

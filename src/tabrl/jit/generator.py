@@ -4,11 +4,17 @@ So a thousand runs need no thousand Python objects, and a saved run resumes exac
 spellings that Numba's own lacks: `integers(n)` and `choice`.
 """
 
+import ctypes
 import functools
+import math
+import threading
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir as llvm
 from numba.core import cgutils, types
 from numba.extending import intrinsic, overload, overload_method, register_model
 from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_uint64
@@ -26,37 +32,113 @@ register_model(RunGenerator)(NumPyRandomGeneratorTypeModel)
 GENERATOR, _NUMBA_GENERATOR = RunGenerator(), types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
 
 
+COUNTER, RANK, DRAWN = range(3)  # the words of a generator's state
+_FEW = 2**12  # up to here `below` is fair to six places, and it skips the array that Numba allocates
+_PRIMES = [n for n in range(2, 140) if all(n % divisor for divisor in range(2, n))]
+# Weyl sequences with these steps fill a cube evenly. The golden ratio is made of the root of 5, so 5 is left out.
+_SPREADS = np.array([STRIDE, *(math.isqrt(p << 128) % 2**64 | 1 for p in _PRIMES if p != 5)][:32], np.uint64)
+
+# What NumPy demands of each distribution's parameters. A NaN fails them all.
+VALID_ARGUMENTS: dict[str, Callable[..., bool]] = {
+    "beta": lambda a, b: a > 0 and b > 0,
+    "binomial": lambda n, p: n >= 0 and 0 <= p <= 1,
+    "chisquare": lambda df: df > 0,
+    "exponential": lambda scale=1.0: scale >= 0,
+    "f": lambda dfnum, dfden: dfnum > 0 and dfden > 0,
+    "gamma": lambda shape, scale=1.0: shape >= 0 and scale >= 0,
+    "geometric": lambda p: 1e-17 < p <= 1,
+    "laplace": lambda loc=0.0, scale=1.0: scale >= 0,
+    "logistic": lambda loc=0.0, scale=1.0: scale >= 0,
+    "lognormal": lambda mean=0.0, sigma=1.0: sigma >= 0,
+    "logseries": lambda p: 0 <= p < 1,
+    "negative_binomial": lambda n, p: n > 0 and 0 < p <= 1 and (n + 10 * n**0.5) / p < 9e18,
+    "noncentral_chisquare": lambda df, nonc: df > 0 and nonc >= 0,
+    "noncentral_f": lambda dfnum, dfden, nonc: dfnum > 0 and dfden > 0 and nonc >= 0,
+    "normal": lambda loc=0.0, scale=1.0: scale >= 0,
+    "pareto": lambda a: a > 0,
+    "poisson": lambda lam: 0 <= lam < 9e18,
+    "power": lambda a: a > 0,
+    "rayleigh": lambda scale=1.0: scale >= 0,
+    "standard_gamma": lambda shape: shape >= 0,
+    "standard_t": lambda df: df > 0,
+    "triangular": lambda left, mode, right: left <= mode <= right and left < right,
+    "uniform": lambda low=0.0, high=1.0: 0 <= high - low < math.inf,
+    "wald": lambda mean, scale: mean > 0 and scale > 0,
+    "weibull": lambda a: a >= 0,
+    "zipf": lambda a: a > 1,
+}
+
+
 @inlined
-def _draw(counter: Any) -> Any:
-    counter[0] += STRIDE
-    return mix(counter[0])
+def _draw(state: Any) -> Any:
+    """With a rank k above 0, a step's j-th word moves on by the j-th spread as k rises."""
+    spread = _SPREADS[state[DRAWN] & np.uint64(31)]
+    state[COUNTER] += STRIDE
+    state[DRAWN] += np.uint64(1)
+    return mix(state[COUNTER]) + state[RANK] * spread
 
 
 @functools.cache
 def _sources() -> dict[str, Any]:
-    counter = types.CPointer(types.uint64)
+    """The C functions of a bit generator, in NumPy's order."""
+    state = types.CPointer(types.uint64)
     return {
-        "fnptr_next_uint64": numba.cfunc(types.uint64(counter))(lambda at: _draw(at)),
-        "fnptr_next_uint32": numba.cfunc(types.uint32(counter))(lambda at: _draw(at) >> np.uint64(32)),
-        "fnptr_next_double": numba.cfunc(types.float64(counter))(lambda at: uniform(_draw(at))),
+        "next_uint64": numba.cfunc(types.uint64(state))(lambda at: _draw(at)),
+        "next_uint32": numba.cfunc(types.uint32(state))(lambda at: _draw(at) >> np.uint64(32)),
+        "next_double": numba.cfunc(types.float64(state))(lambda at: uniform(_draw(at))),
     }
 
 
+class PlainGenerator(np.random.Generator):
+    """NumPy's own generator on the same words, so that Python can repeat a compiled step."""
+
+    def __init__(self, counter: int, rank: int = 0) -> None:
+        self.words = np.array([counter % 2**64, rank, 0], np.uint64)
+        sources = _sources()
+        addresses = [source.address for source in sources.values()]
+        self._next_word = functools.partial(_NEXT_WORD(addresses[0]), self.words.ctypes.data)
+        self._bitgen_t = (ctypes.c_void_p * 5)(self.words.ctypes.data, *addresses, addresses[0])
+        capsule = _NEW_CAPSULE(ctypes.addressof(self._bitgen_t), _CAPSULE_NAME, None)
+        super().__init__(SimpleNamespace(capsule=capsule, lock=threading.RLock()))  # type: ignore[arg-type]
+
+    def integers(
+        self, low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: Any = False
+    ) -> Any:  # type: ignore[override]
+        if size is None and dtype is np.int64 and np.ndim(low) == np.ndim(high) == 0:
+            start, stop = (0, int(low)) if high is None else (int(low), int(high))
+            if 0 < (n := stop + endpoint - start) <= _FEW:
+                return np.int64(start + below(np.uint64(self._next_word()), n))
+        return super().integers(low, high, size, dtype, endpoint)
+
+
+_NEXT_WORD = ctypes.PYFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)
+_NEW_CAPSULE = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p)(
+    ("PyCapsule_New", ctypes.pythonapi)
+)
+_CAPSULE_NAME = b"BitGenerator"
+
+
 @intrinsic
-def generator_at(typing_context: Any, pointer: Any) -> Any:
-    """A generator whose counter is the word at `pointer`."""
+def new_generator(typing_context: Any, counter: Any, rank: Any) -> Any:
+    """A generator and a pointer to its words, which last until the calling function returns."""
     sources = _sources()
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        words = cgutils.alloca_once(builder, arguments[0].type, 3)
+        for position, word in enumerate([*arguments, arguments[0].type(0)]):
+            builder.store(word, cgutils.gep(builder, words, position))
         bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))(context, builder)
-        bits.state = builder.ptrtoint(arguments[0], cgutils.intp_t)
-        for name, source in sources.items():
-            setattr(bits, name, context.get_constant(types.uintp, source.address))
+        bits.state = builder.ptrtoint(words, cgutils.intp_t)
+        for name, source in sources.items():  # by name, since an address would tie the code to this process
+            context.add_linking_libs([source._library])
+            kind = llvm.FunctionType(context.get_value_type(source._sig.return_type), [words.type])
+            function = cgutils.get_or_insert_function(builder.module, kind, source.native_name)
+            setattr(bits, f"fnptr_{name}", builder.ptrtoint(function, cgutils.intp_t))
         generator = cgutils.create_struct_proxy(GENERATOR)(context, builder)
         generator.bit_generator = bits._getvalue()
-        return generator._getvalue()
+        return context.make_tuple(builder, signature.return_type, [generator._getvalue(), words])
 
-    return GENERATOR(pointer), build
+    return types.Tuple([GENERATOR, types.CPointer(types.uint64)])(types.uint64, types.uint64), build
 
 
 @intrinsic
@@ -66,30 +148,38 @@ def _as_numba(typing_context: Any, generator: Any) -> Any:
 
 @inlined
 def _whole_below(rng: Any, n: Any) -> Any:
-    if 0 < n <= 2**12:  # small enough for `below` to be fair to six places; it skips the array that Numba allocates
+    if n <= 0:
+        raise ValueError("low >= high")
+    if n <= _FEW:
         return below(next_uint64(rng.bit_generator), n)
     return _as_numba(rng).integers(0, n)
 
 
 @overload_method(RunGenerator, "integers", strict=False)
-def _integers(rng: Any, low: Any, high: Any = None, size: Any = None, endpoint: Any = False) -> Any:
-    def bounded(rng: Any, low: Any, high: Any = None, size: Any = None, endpoint: Any = False) -> Any:
+def _integers(rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = None, endpoint: Any = False) -> Any:
+    def bounded(
+        rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = None, endpoint: Any = False
+    ) -> Any:
         if high is None:
-            start, stop = 0, low + endpoint
+            start, stop = np.int64(0), np.int64(low) + endpoint
         else:
-            start, stop = low, high + endpoint
+            start, stop = np.int64(low), np.int64(high) + endpoint
+        if stop <= start:
+            raise ValueError("low >= high")
         if size is None:
             return start + _whole_below(rng, stop - start)
         return _as_numba(rng).integers(start, stop, size)
 
-    return bounded
+    return bounded if cgutils.is_nonelike(dtype) else None
 
 
 @overload_method(RunGenerator, "choice", strict=False)
-def _choice(rng: Any, a: Any, p: Any = None) -> Any:
+def _choice(rng: Any, a: Any, size: Any = None, p: Any = None) -> Any:
+    if not cgutils.is_nonelike(size):
+        return None
     if isinstance(a, types.Integer):
-        return lambda rng, a, p=None: _position(rng, a, p)
-    return lambda rng, a, p=None: a[_position(rng, len(a), p)]
+        return lambda rng, a, size=None, p=None: _position(rng, a, p)
+    return lambda rng, a, size=None, p=None: a[_position(rng, len(a), p)]
 
 
 @inlined
@@ -104,11 +194,17 @@ def _position(rng: Any, n: Any, p: Any) -> Any:
             raise ValueError("probabilities are not non-negative")
         total += p[k]
         position += total <= point
-    if abs(total - 1) > 1e-6:
+    if not abs(total - 1) <= _tolerance(p):
         raise ValueError("probabilities do not sum to 1")
     return min(position, n - 1)
 
 
-@overload(np.clip, strict=False)
-def _clip_one_number(a: Any, a_min: Any, a_max: Any) -> Any:
-    return (lambda a, a_min, a_max: min(max(a, a_min), a_max)) if isinstance(a, types.Number) else None
+def _tolerance(p: Any) -> float:
+    raise NotImplementedError("for compiled code only")
+
+
+@overload(_tolerance, strict=False)
+def _compiled_tolerance(p: Any) -> Any:
+    """No more than NumPy's, which depends on the precision of an array."""
+    tolerance = 1e-6 if getattr(p, "dtype", None) == types.float32 else 1e-8
+    return lambda p: tolerance

@@ -11,7 +11,7 @@ from numba.extending import overload
 def row_of(seen: Any, shape: Any) -> int:
     """The row of a number below `shape`, or of a tuple of numbers below a tuple. -1 for anything else."""
     if isinstance(shape, tuple):
-        fits = isinstance(seen, tuple | list) and len(seen) == len(shape)
+        fits = (isinstance(seen, tuple | list) or np.ndim(seen) == 1) and len(seen) == len(shape)
         return -1 if not fits else _of_tuple(seen, shape) if len(shape) > 1 else _of_single(seen, shape)
     return _of_number(seen, shape) if type(seen) is int or isinstance(seen, numbers.Real | np.bool_) else -1
 

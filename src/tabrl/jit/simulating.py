@@ -1,53 +1,71 @@
-"""Compiles a simulator into the one C function that `SimulatorWorld` calls."""
+"""Compiles a simulator into the one C function that `SimulatorWorld` calls.
 
-import re
-import warnings
-from dataclasses import dataclass
+Python has the last word. A step that raises in compiled code, for any reason, is taken again in Python on the same
+random numbers. And the code is used only after a trial in which its steps equal Python's.
+"""
+
+import ctypes
+import weakref
+from collections import deque
 from typing import Any
 
+import llvmlite.binding
 import numba
+import numpy as np
 from numba.core import types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic
 
 from ..core.codes import NONE
+from ..core.layout import Layout
+from . import native
+from .containers import dtype_of
 from .foreign import RAISED, REPORTED, RESET, REWARD, STATE, STREAM
-from .generator import GENERATOR, generator_at
-from .user_code import Snapshot, Unsupported
+from .generator import COUNTER, GENERATOR, new_generator
+from .native import Native, pointer_to
+from .plain_steps import PlainSteps, StateFormat
+from .snapshot import Snapshot, Unsupported
+from .trial import check_against_python
+from .user_code import twins_of
 
-_KEPT = 64  # simulators whose code is remembered
-_compiled: dict[Any, "Compiled | Unsupported"] = {}
+_SIMULATE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
+_recent: deque["Compiled"] = deque(maxlen=64)  # kept in use, to spare loading them again
+_in_use: weakref.WeakValueDictionary[int, "Compiled"] = weakref.WeakValueDictionary()
 
 
-@dataclass(frozen=True)
 class Compiled:
-    simulate: Any  # the C function, which reports an exception as RAISED and leaves the memory as it was
-    raising: Any  # the same step, callable from Python, which raises it
-    words: int
-    state_type: str
+    """`address` is that of `row = simulate(memory, action, key, k)`. On RAISED, the memory is as it was."""
+
+    def __init__(self, code: Native, begin: Any, move: Any) -> None:
+        self._code, self.address = code, code.address
+        self.simulate = _SIMULATE(self.address)
+        self.plain = PlainSteps(begin, move, code.facts)
+        self.state_type, self.words = code.facts.name, self.plain.words
 
 
 @global_compiler_lock
-def compile_simulator(begin: Any, move: Any) -> Compiled:
+def compile_simulator(begin: Any, move: Any, layout: Layout, max_steps: int | None) -> Compiled:
     """From `begin(rng) -> (state, row)` and `move(state, action, rng) -> (state, row, reward, terminated)`."""
-    snapshot = Snapshot(begin, move)
-    if snapshot.key not in _compiled:
-        if len(_compiled) == _KEPT:
-            del _compiled[next(iter(_compiled))]
+    snapshot = Snapshot(begin, move, pure=True)
+    name = native.name_of(snapshot, len(layout.actions), layout.n_pairs, max_steps)  # the trial depends on these
+
+    def compile_and_try() -> Native:
+        code = _compile(name, *twins_of(snapshot))
+        trying = _in_use[_number(name)] = Compiled(code, begin, move)
         try:
-            with warnings.catch_warnings(action="ignore"):
-                compiled = _compile(*snapshot.twins)
-            snapshot.check_powers()
-            _compiled[snapshot.key] = compiled
-        except Exception as error:  # Numba has no one class for "cannot compile this"
-            _compiled[snapshot.key] = error if isinstance(error, Unsupported) else Unsupported(_one_line(error))
-    if isinstance(found := _compiled[snapshot.key], Unsupported):
-        raise Unsupported(*found.args)
-    return found
+            check_against_python(trying.simulate, trying.plain, layout, max_steps)
+        finally:
+            del _in_use[_number(name)]
+        return code
+
+    if (compiled := _in_use.get(_number(name))) is None:
+        compiled = _in_use[_number(name)] = Compiled(native.kept(name, compile_and_try), begin, move)
+        _recent.append(compiled)
+    compiled.plain.begin, compiled.plain.move = begin, move  # the earlier ones may have been edited since
+    return compiled
 
 
-def _compile(begin: Any, move: Any) -> Compiled:
+def _compile(name: str, begin: Any, move: Any) -> Native:
     state, widened = None, _widened(_returned(begin, GENERATOR)[0])
     while state != widened:  # reset may give 0 where step gives 0.5
         state = widened
@@ -56,30 +74,31 @@ def _compile(begin: Any, move: Any) -> Compiled:
         )
         if widened is None:
             raise Unsupported("reset and step give states of different shapes")
+    number = _number(name)
 
-    @numba.njit(types.int64(types.int64, types.int64), no_cfunc_wrapper=True)
-    def advance(address: int, action: int) -> int:
-        rng, kept = generator_at(_word(address, STREAM, types.uint64)), _word(address, STATE, state)
+    @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    def advance(address: int, action: int, key: int, k: int) -> int:
+        stream, kept = pointer_to(address + 8 * STREAM, types.uint64), pointer_to(address + 8 * STATE, state)
+        rng, words = new_generator(np.uint64(key) if k else stream[0], np.uint64(k))
         if action == RESET:
             kept[0], row = begin(rng)
-            return row
-        kept[0], row, reward, terminated = move(kept[0], action, rng)
-        numbers = _word(address, 0, types.float64)
-        numbers[REWARD], numbers[REPORTED] = reward, row
-        return NONE if terminated else row
+        else:
+            kept[0], row, reward, terminated = move(kept[0], action, rng)
+            numbers = pointer_to(address, types.float64)
+            numbers[REWARD], numbers[REPORTED] = reward, row
+            if terminated:
+                row = NONE
+        if not k:
+            stream[0] = words[COUNTER]
+        return row
 
-    @numba.cfunc(types.int64(types.int64, types.int64))
-    def simulate(address: int, action: int) -> int:
-        counter = _word(address, STREAM, types.uint64)
-        before = counter[0]
+    def simulate(address: int, action: int, key: int, k: int) -> int:
         try:
-            return advance(address, action)
+            return advance(address, action, key, k)
         except Exception:
-            counter[0] = before
-            return RAISED
+            return _IN_PYTHON(number, address, action, key, k)
 
-    size = cpu_target.target_context.get_abi_sizeof(cpu_target.target_context.get_data_type(state))
-    return Compiled(simulate, advance, STATE + (size + 7) // 8, str(state))
+    return native.c_function(simulate, name, StateFormat(str(state), dtype_of(state)))
 
 
 def _returned(function: Any, *arguments: Any) -> Any:
@@ -98,27 +117,20 @@ def _widened(kind: Any) -> Any:
     raise Unsupported(f"its state holds {kind}, not only numbers")
 
 
-@intrinsic
-def _word(typing_context: Any, address: Any, index: Any, kind: Any) -> Any:
-    """A pointer to a `kind`, at a word of the memory."""
-    pointer = types.CPointer(kind.instance_type)
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        offset = builder.mul(arguments[1], context.get_constant(types.int64, 8))
-        return builder.inttoptr(builder.add(arguments[0], offset), context.get_value_type(pointer))
-
-    return pointer(types.int64, types.int64, kind), build
+def _number(name: str) -> int:
+    """By which machine code, even from another process, finds its Python functions."""
+    return int(name[:15], 16)
 
 
-def _one_line(error: Exception) -> str:
-    """The first real complaint in Numba's long message, and the line of the user's code that it points at."""
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]
-    what = " ".join(lines[:2] if lines and lines[0].endswith(":") else lines[:1]) or type(error).__name__
-    what = re.sub(
-        r"Module\(<module '([\w.]+)'.*?>\)",
-        r"\1",
-        re.sub(r"No implementation of function .* signature: >>>", "no compiled", what),
-    )
-    places = [place for place in re.findall(r'File "(?:.*[/\\])?(.+)", line (\d+)', text) if place[0] != "simulator.py"]
-    return f"{what[:160]}" + (" ({}, line {})".format(*places[0]) if places else "")
+@ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
+def _step_in_python(number: int, address: int, action: int, key: int, k: int) -> int:
+    try:
+        plain = _in_use[number].plain
+        plain.steps_taken += 1
+        return plain.step(np.ctypeslib.as_array((ctypes.c_double * plain.words).from_address(address)), action, key, k)
+    except BaseException:  # nothing can pass through C, so the caller repeats the step to see it
+        return RAISED
+
+
+llvmlite.binding.add_symbol("tabrl_step_in_python", ctypes.cast(_step_in_python, ctypes.c_void_p).value)
+_IN_PYTHON = types.ExternalFunction("tabrl_step_in_python", types.int64(*[types.int64] * 5))

@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 
 from ..core import checks
 from ..core.errors import TabrlError
-from ..core.layout import Labels, Layout, check_size
+from ..core.layout import Labels, Layout, check_size, plain
 from ..jit.foreign import RESET
+from ..jit.legal import legal_pairs
 from ..jit.rows import row_of
+from ..jit.simulating import Compiled, compile_simulator
+from ..jit.snapshot import Unsupported
 from . import worlds
 from .stepped import SteppedTask
 from .task import Source, Task, usual_steps
@@ -71,20 +74,17 @@ class Simulator(Source):
         states, actions = self._labels(), Labels(range(self.n_actions))
         if self.legal is None:
             return Layout.full(states, actions)
-        answers = itertools.starmap(self.legal, itertools.product(states, actions))
-        allowed = np.fromiter(answers, bool, len(states) * len(actions)).reshape(len(states), -1)
+        allowed = legal_pairs(self.legal, states, self.n_states, self.n_actions)
         if not allowed.any():
             raise TabrlError("legal allows no action in any state.")
         return Layout.of_pairs(states, actions, *np.nonzero(allowed))
 
     def task(self) -> Task:
         """Made anew for each call, so that an edited function or constant is always seen."""
-        from ..jit.simulating import compile_simulator
-        from ..jit.user_code import Unsupported
-
         layout = self.layout()
         try:
-            return SimulatorTask(self, layout, compile_simulator(*self._checked_functions(layout)))
+            code = compile_simulator(*self._checked_functions(layout), layout, self.max_steps)
+            return SimulatorTask(self, layout, code)
         except Unsupported as reason:
             how, rows = f"stepped from Python: {reason}", range(len(layout.states))
             return SteppedTask(self.name, how, self.plain(layout), layout, self.actions, self.max_steps, rows)
@@ -101,14 +101,14 @@ class Simulator(Source):
         """`reset` and `step` with their answers checked. The same code runs compiled and in Python."""
         reset, step, shape = self.reset, self.step, self.n_states
         observe, hidden = self.observe or _itself, self.observe is not None
-        stuck = layout.counts == 0 if self.legal else np.zeros(0, bool)
+        stuck = np.packbits(layout.counts == 0, bitorder="little") if 0 in layout.counts else np.zeros(0, np.uint8)
 
         def locate(state: Any) -> int:
             seen = observe(state)
             row = row_of(seen, shape)
             if row < 0:
                 raise Fault("state", seen)
-            if len(stuck) and stuck[row]:
+            if len(stuck) and int(stuck[row >> 3]) >> (row & 7) & 1:
                 raise Fault("stuck", seen)
             return row
 
@@ -120,6 +120,8 @@ class Simulator(Source):
             after, reward, terminated = step(state, action, rng)
             if not math.isfinite(reward * 1.0):
                 raise Fault("reward", reward, state, action)
+            if not (terminated == 0 or terminated == 1):
+                raise Fault("terminated", terminated, state, action)
             if not terminated:
                 return after, locate(after), reward * 1.0, False
             # A last state is never looked up, so it may lie outside the table, or outside what `observe` expects.
@@ -128,10 +130,15 @@ class Simulator(Source):
         return begin, move
 
     def explain(self, fault: "Fault") -> TabrlError:
-        kind, found, *where = fault.args
+        kind, found, *where = map(plain, fault.args)
         if kind == "reward":
             return TabrlError(
                 f"step({where[0]!r}, {where[1]}) gave the reward {found!r}, which is not a finite number."
+            )
+        if kind == "terminated":
+            return TabrlError(
+                f"step({where[0]!r}, {where[1]}) gave {found!r} for terminated, which must be True or False. "
+                "The order is (next_state, reward, terminated)."
             )
         if kind == "stuck":
             return TabrlError(f"The state {found!r} has no legal action. Allow one, or end the episode on reaching it.")
@@ -163,7 +170,7 @@ class SimulatorTask(Task):
     how = "compiled from its functions"
     world = worlds.SimulatorWorld
 
-    def __init__(self, simulator: Simulator, layout: Layout, code: Any) -> None:
+    def __init__(self, simulator: Simulator, layout: Layout, code: Compiled) -> None:
         self.simulator, self.layout, self.code = simulator, layout, code
         self.name, self.max_steps, self.words, self.identity = (
             simulator.name,
@@ -174,20 +181,19 @@ class SimulatorTask(Task):
         self.usual_steps = usual_steps(layout) // 2
 
     def values(self) -> dict[str, Any]:
-        return {"simulate": self.code.simulate.address, "action": self.layout.action}
+        return {"simulate": self.code.address, "action": self.layout.action}
 
-    def explain_fault(self, action: int, memory: NDArray[Any]) -> Exception:
-        memory = memory.copy()
+    def explain_fault(self, action: int, memory: NDArray[Any], key: int = 0, k: int = 0) -> Exception:
+        """What Python raises when it takes that step."""
         try:
-            self.code.raising(memory.ctypes.data, action)
+            self.code.plain.step(memory.copy(), int(action), int(key), int(k))
         except Fault as fault:
             return self.simulator.explain(fault)
         except Exception as error:
-            error.add_note(
-                "Raised by the simulator's " + ("reset." if action == RESET else f"step, on action {action}.")
-            )
+            where = "reset" if action == RESET else f"step({self.code.plain.read(memory)!r}, {action})"
+            error.add_note(f"Raised by the simulator's {where}.")
             return error
-        raise AssertionError("the step that failed is repeated exactly, so it fails again")
+        return TabrlError(f"A step of {self.name} failed, but not when it was repeated. Was memory short?")
 
 
 class PlainSimulator:

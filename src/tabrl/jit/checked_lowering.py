@@ -1,0 +1,211 @@
+"""The checks that `CheckedCompiler` puts around arithmetic, indexing and draws, once their types are known."""
+
+import inspect
+import math
+import operator
+from typing import Any
+
+from llvmlite import ir as llvm
+from numba.core import cgutils, ir, lowering, types
+
+from .containers import ListArray
+from .generator import VALID_ARGUMENTS
+from .snapshot import Unsupported
+
+DEPTH = "tabrl_depth"  # the parameter that counts a function's calls to itself
+_WIDE = llvm.IntType(128)  # holds any sum or product of two whole numbers
+_EXACT = {operator.add: "add", operator.sub: "sub", operator.mul: "mul", operator.lshift: "shl"}
+_NOT_WHOLE = (operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt, operator.truediv)
+_TO_WHOLE = (round, math.floor, math.ceil, math.trunc)
+_TOO_LARGE = "a whole number does not fit its type, which has at most 64 bits in compiled code"
+
+
+class CheckedLower(lowering.Lower):
+    def lower_inst(self, statement: Any) -> None:
+        if isinstance(statement, ir.SetItem | ir.DelItem):
+            self._check_index(statement.target, statement.index)
+        elif isinstance(statement, ir.StaticSetItem):
+            self._check_index(statement.target, statement.index_var)
+        super().lower_inst(statement)
+
+    def lower_expr(self, kind: Any, expression: Any) -> Any:
+        if expression.op == "call":
+            return self._lower_checked_call(kind, expression)
+        if expression.op == "getitem":
+            self._check_index(expression.value, expression.index)
+        elif expression.op == "static_getitem":
+            self._check_index(expression.value, expression.index_var)
+        elif expression.op == "unary":
+            self._check_unary(expression.fn, expression.value)
+        elif expression.op in ("binop", "inplace_binop"):
+            operation = expression.fn if expression.op == "binop" else expression.immutable_fn
+            self._check_binary(operation, expression.lhs, expression.rhs)
+            if operation is operator.pow:
+                return self._check_domain(super().lower_expr(kind, expression), kind, [expression.lhs, expression.rhs])
+        return super().lower_expr(kind, expression)
+
+    def _lower_checked_call(self, kind: Any, call: Any) -> Any:
+        callee, keywords = self.typeof(call.func.name), dict(call.kws)
+        function = callee.typing_key if isinstance(callee, types.Function) else None
+        arguments = [] if call.vararg else call.args
+        if isinstance(callee, types.RecursiveCall) and DEPTH not in keywords:
+            raise Unsupported(f"{self.func_ir.func_id.code.co_name} calls itself through another function")
+        if isinstance(callee, types.BoundFunction) and isinstance(callee.this, types.NumPyRandomGeneratorType):
+            self._check_draw(callee.typing_key[1], call)
+        elif isinstance(callee, types.NumberClass) and isinstance(callee.instance_type, types.Integer) and arguments:
+            self._check_fits(arguments[0], callee.instance_type)
+        elif function in (bool, abs) and arguments:
+            self._check_unary(function, *arguments)
+        elif function is pow and len(arguments) == 2:
+            self._check_binary(operator.pow, *arguments)
+        elif function is round and len(arguments) == 2:
+            self._require(self._ask(_is_no_tie, arguments), ArithmeticError, "round cannot tell which way a tie goes")
+        elif function in _TO_WHOLE and arguments:
+            self._check_fits(arguments[0], types.int64)
+        result = super().lower_expr(kind, call)
+        if function is pow or getattr(function, "__module__", None) == "math":
+            self._check_domain(result, kind, arguments)
+        return result
+
+    def _check_unary(self, operation: Any, operand: Any) -> None:
+        kind = self._kind(operand)
+        if isinstance(kind, ListArray):
+            self._refuse_list()
+        if operation is operator.invert and isinstance(kind, types.Boolean):
+            self._require(cgutils.false_bit, TypeError, "~ makes a number of a Python flag; write not")
+        if (
+            operation in (operator.neg, abs)
+            and isinstance(kind, types.Integer)
+            and (kind.signed or operation is not abs)
+        ):
+            self._require_range(self.builder.neg(self._wide(operand)), kind)
+
+    def _check_binary(self, operation: Any, left: Any, right: Any) -> None:
+        kinds = self._kind(left), self._kind(right)
+        if operation is operator.contains:
+            if isinstance(kinds[0], ListArray) and kinds[0].ndim > 1:
+                self._refuse_list()
+        elif any(isinstance(kind, ListArray) for kind in kinds):
+            if types.Array not in map(type, kinds) and operation not in (operator.is_, operator.is_not):
+                self._refuse_list()
+        elif all(isinstance(kind, types.Integer | types.Boolean) for kind in kinds):
+            if types.uint64 in kinds:  # so is a constant from 2**63 up, which Numba mixes badly with signed numbers
+                self._check_fits(left, types.int64)
+                self._check_fits(right, types.int64)
+            small = [kind for kind in kinds if isinstance(kind, types.Integer) and kind != types.int64]
+            if operation not in _NOT_WHOLE:
+                self._check_whole(operation, left, right, max(small, key=lambda kind: kind.maxval, default=types.int64))
+
+    def _check_whole(self, operation: Any, left: Any, right: Any, kind: Any) -> None:
+        """NumPy keeps a small integer's type, where Numba widens it. They agree on numbers that fit that type."""
+        self._check_fits(left, kind)
+        self._check_fits(right, kind)
+        if operation is operator.pow:
+            exponent = getattr(self.typeof(right.name), "literal_value", -1)
+            if exponent < 0:
+                raise Unsupported("a whole number's power could be negative; write 2.0 ** n for 2 ** n")
+            operands = [self._as(types.float64, left), self._as(types.float64, right)]
+            self._require_magnitude(self._intrinsic("llvm.pow", *operands), kind)
+        if operation in (operator.lshift, operator.rshift):
+            within = self.builder.icmp_unsigned("<", self._wide(right), _WIDE(64))
+            self._require(within, ValueError, "a shift count is negative, or past 63")
+        if operation is operator.floordiv:
+            self._require_range(self.builder.neg(self._wide(left)), types.int64)
+        if operation in _EXACT:
+            self._require_range(getattr(self.builder, _EXACT[operation])(self._wide(left), self._wide(right)), kind)
+
+    def _check_fits(self, number: Any, kind: Any) -> None:
+        if isinstance(self._kind(number), types.Float):
+            self._require_magnitude(self._as(types.float64, number), kind)
+        elif isinstance(self._kind(number), types.Integer) and self._kind(number) != kind:
+            self._require_range(self._wide(number), kind)
+
+    def _check_domain(self, result: Any, kind: Any, arguments: list[Any]) -> Any:
+        """Where the C library gives NaN or an infinity, Python raises."""
+        if isinstance(kind, types.Float):
+            self._require(self.builder.fcmp_ordered("ord", result, result), ValueError, "math domain error")
+            excused = self.builder.not_(self._is_infinite(result))
+            for argument in arguments:
+                if isinstance(self._kind(argument), types.Float):
+                    excused = self.builder.or_(excused, self._is_infinite(self.loadvar(argument.name)))
+            self._require(excused, ValueError, "math domain or range error")
+        return result
+
+    def _check_index(self, items: Any, index: Any) -> None:
+        """Numba checks the bounds of arrays and tuples, but not of lists."""
+        if isinstance(self._kind(items), types.List) and isinstance(self._kind(index), types.Integer):
+            self._require(self._ask(_is_within, [items, index]), IndexError, "list index out of range")
+
+    def _check_draw(self, method: str, call: Any) -> None:
+        """Numba's distributions do not check their parameters."""
+        if (is_valid := VALID_ARGUMENTS.get(method)) is None:
+            return
+        parameters = inspect.signature(is_valid).parameters
+        given = {name: self._as(types.float64, variable) for name, variable in call.kws if name in parameters}
+        positional = [(self.loadvar(variable.name), self.typeof(variable.name)) for variable in call.args]
+        if call.vararg:
+            rest = cgutils.unpack_tuple(self.builder, self.loadvar(call.vararg.name))
+            positional += zip(rest, self.typeof(call.vararg.name), strict=True)
+        for name, (value, kind) in zip(parameters, positional, strict=False):
+            given[name] = self.context.cast(self.builder, value, kind, types.float64)
+        values = [given[name] if name in given else llvm.DoubleType()(p.default) for name, p in parameters.items()]
+        signature = types.boolean(*[types.float64] * len(values))
+        valid = self.context.compile_internal(self.builder, is_valid, signature, values)
+        self._require(valid, ValueError, f"a parameter of {method} is out of range")
+
+    def _refuse_list(self) -> None:
+        raise Unsupported(
+            f"{self.func_ir.func_id.code.co_name} applies an operator to a long list (line {self.loc.line})"
+        )
+
+    def _require(self, condition: Any, error: type[Exception], message: str) -> None:
+        with cgutils.if_unlikely(self.builder, self.builder.not_(condition)):
+            # The user's own `except` must not catch what Python might never have raised.
+            in_try = self.builder.__dict__.pop("_in_try_block", None)
+            self.return_exception(error, (message,), self.loc)
+            if in_try:
+                self.builder._in_try_block = in_try
+
+    def _require_range(self, wide: Any, kind: Any) -> None:
+        narrow = self.builder.trunc(wide, llvm.IntType(kind.bitwidth))
+        again = self.builder.sext(narrow, _WIDE) if kind.signed else self.builder.zext(narrow, _WIDE)
+        self._require(self.builder.icmp_signed("==", wide, again), OverflowError, _TOO_LARGE)
+
+    def _require_magnitude(self, number: Any, kind: Any) -> None:
+        fits = self.builder.fcmp_ordered("<", self._intrinsic("llvm.fabs", number), number.type(float(kind.maxval)))
+        self._require(fits, OverflowError, _TOO_LARGE)
+
+    def _is_infinite(self, number: Any) -> Any:
+        return self.builder.fcmp_ordered("==", self._intrinsic("llvm.fabs", number), number.type(math.inf))
+
+    def _intrinsic(self, name: str, *numbers: Any) -> Any:
+        return self.builder.call(self.module.declare_intrinsic(name, [numbers[0].type]), numbers)
+
+    def _ask(self, question: Any, variables: list[Any]) -> Any:
+        kinds = [self._kind(variable) for variable in variables]
+        values = list(map(self._as, kinds, variables))
+        return self.context.compile_internal(self.builder, question, types.boolean(*kinds), values)
+
+    def _kind(self, variable: Any) -> Any:
+        """Its type, without what is known of its value. None for an index that has no variable."""
+        if variable is None:
+            return None
+        kind = types.unliteral(self.typeof(variable.name))
+        return kind.type if isinstance(kind, types.Optional) else kind
+
+    def _as(self, kind: Any, variable: Any) -> Any:
+        return self.context.cast(self.builder, self.loadvar(variable.name), self.typeof(variable.name), kind)
+
+    def _wide(self, variable: Any) -> Any:
+        kind = self._kind(variable)
+        extend = self.builder.sext if getattr(kind, "signed", False) else self.builder.zext
+        return extend(self._as(kind, variable), _WIDE)
+
+
+def _is_within(items: Any, index: Any) -> bool:
+    return -len(items) <= index < len(items)
+
+
+def _is_no_tie(number: Any, digits: Any) -> bool:
+    """Python rounds by a number's exact decimal expansion, and Numba by this product."""
+    return abs(number * 10.0**digits) % 1 != 0.5

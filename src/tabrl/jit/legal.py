@@ -1,0 +1,76 @@
+"""Asks a user's `legal(row, action)` about every pair of a table."""
+
+import contextlib
+import ctypes
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core import types
+from numba.cpython.unsafe.tuple import tuple_setitem
+from numpy.typing import NDArray
+
+from ..core.layout import Labels
+from . import native
+from .native import Native, pointer_to
+from .snapshot import Snapshot, Unsupported
+from .user_code import twins_of
+
+WORTH_COMPILING = 500_000  # pairs
+_SAMPLE = 2000  # pairs on which the compiled answers are compared with Python's
+_SLICE = 2**20  # pairs between chances to see Ctrl-C
+_ASK_PYTHON = 2
+
+Legal = Callable[[Any, int], Any]
+
+
+def legal_pairs(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_actions: int) -> NDArray[np.bool_]:
+    """`(states, actions)`. The `states` are the numbers below `shape`, or the tuples below it, in order."""
+    if len(states) * n_actions >= WORTH_COMPILING:
+        with contextlib.suppress(Unsupported):
+            return _compiled_answers(legal, states, shape, n_actions)
+    answers = itertools.starmap(legal, itertools.product(states, range(n_actions)))
+    return np.fromiter(answers, bool, len(states) * n_actions).reshape(len(states), n_actions)
+
+
+def _compiled_answers(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_actions: int) -> NDArray[np.bool_]:
+    snapshot = Snapshot(legal, pure=True)
+    name = native.name_of(snapshot, "legal", shape, n_actions)
+    code = native.kept(name, lambda: _compile(name, twins_of(snapshot)[0], shape, n_actions))
+    fill = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(code.address)
+    answers, rows = np.empty((len(states), n_actions), np.uint8), _SLICE // n_actions + 1
+    for first in range(0, len(states), rows):
+        fill(answers.ctypes.data, first, min(first + rows, len(states)))
+    for row, action in np.argwhere(answers == _ASK_PYTHON).tolist():
+        answers[row, action] = bool(legal(states[row], action))
+    for row, action in np.random.default_rng(0).integers(answers.shape, size=(_SAMPLE, 2)).tolist():
+        if answers[row, action] != bool(legal(states[row], action)):
+            raise Unsupported("legal gives another answer when compiled")
+    return answers.view(bool)
+
+
+def _compile(name: str, legal: Any, shape: int | tuple[int, ...], n_actions: int) -> Native:
+    sizes, boxed = (shape, True) if isinstance(shape, tuple) else ((shape,), False)
+    ask = legal if boxed else numba.njit(lambda state, action: legal(state[0], action))
+
+    @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    def answer(state: Any, action: int) -> int:
+        try:
+            return 1 if ask(state, action) else 0
+        except Exception:
+            return _ASK_PYTHON
+
+    def fill(address: int, first: int, stop: int) -> int:
+        answers = pointer_to(address, types.uint8)
+        for row in range(first, stop):
+            state, rest = sizes, row
+            for position in range(len(sizes) - 1, -1, -1):
+                state = tuple_setitem(state, position, rest % sizes[position])
+                rest //= sizes[position]
+            for action in range(n_actions):
+                answers[row * n_actions + action] = answer(state, action)
+        return 0
+
+    return native.c_function(fill, name)

@@ -1,0 +1,120 @@
+"""Users' code as C functions, which are kept on disk."""
+
+import re
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba.core import codegen, compiler, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
+from numba.extending import intrinsic
+
+from . import cache
+from .compiling import source_digest
+from .snapshot import Snapshot, Unsupported
+
+
+@dataclass(frozen=True)
+class Native:
+    """A C function that takes whole numbers and returns one, with some `facts` from its compiling."""
+
+    library: Any
+    symbol: str
+    facts: Any
+    source: Any = None  # keeps alive the large arrays that the code points at
+
+    @property
+    def address(self) -> int:
+        return self.library.get_pointer_to_function(self.symbol)
+
+
+def name_of(snapshot: Snapshot, *facts: object) -> str:
+    return cache.name_of(source_digest(), np.__version__, snapshot.key, facts)
+
+
+@global_compiler_lock
+def kept(name: str, make: Callable[[], Native]) -> Native:
+    """What `make` gave when it first ran under this name, in any process. A refusal is kept too."""
+    if (stored := cache.load(name)) is None:
+        return _made(name, make)
+    if isinstance(stored, str):
+        raise Unsupported(stored)
+    rtsys.initialize(cpu_target.target_context)
+    return Native(cpu_target.target_context.codegen().unserialize_library(stored[0]), *stored[1:])
+
+
+def _made(name: str, make: Callable[[], Native]) -> Native:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            native = make()
+    except MemoryError:
+        raise
+    except Exception as error:  # Numba has no one class for "cannot compile this"
+        cache.store(name, reason := _one_line(error))
+        raise Unsupported(reason) from None
+    if native.library.is_portable:
+        cache.store(name, (native.library.serialize_using_object_code(), native.symbol, native.facts))
+    return native
+
+
+def c_function(function: Any, name: str, facts: Any = None) -> Native:
+    """`function` takes and returns whole numbers, and must catch its own exceptions."""
+    function.__qualname__ = f"{function.__name__}_{name}"
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.nrt = True
+    context, arguments = cpu_target.target_context, (types.int64,) * function.__code__.co_argcount
+    library = _SealedLibrary(context.codegen(), name)
+    library.enable_object_caching()
+    compiled = compiler.compile_extra(
+        cpu_target.typing_context, context, function, arguments, types.int64, flags, {}, library
+    )
+    library.entry = compiled.fndesc.llvm_cfunc_wrapper_name
+    library.finalize()
+    return Native(library, library.entry, facts, function)
+
+
+class _SealedLibrary(codegen.JITCodeLibrary):
+    """It shows only its `entry`, so no namesake from another process can be linked in place of its helpers."""
+
+    entry: str
+    is_portable: bool  # whether it holds no address of this process, as it does for a large array or a recursive call
+
+    def _optimize_final_module(self) -> None:
+        symbols = [*self._final_module.functions, *self._final_module.global_variables]
+        self.is_portable = not any(symbol.name.startswith(("numba.dynamic", ".numba.unresolved")) for symbol in symbols)
+        for symbol in symbols:
+            if not symbol.is_declaration and symbol.name != self.entry:
+                symbol.linkage = "internal"
+        super()._optimize_final_module()
+
+
+@intrinsic
+def pointer_to(typing_context: Any, address: Any, kind: Any) -> Any:
+    pointer = types.CPointer(kind.instance_type)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+    return pointer(types.int64, kind), build
+
+
+def _one_line(error: BaseException) -> str:
+    """The first real complaint in Numba's long message, and the line of the user's code that it points at."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, Unsupported):
+            return str(cause)
+        cause = cause.__cause__ or cause.__context__
+    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]
+    what = " ".join(lines[:2] if lines and lines[0].endswith(":") else lines[:1]) or type(error).__name__
+    what = re.sub(r"No implementation of function .* signature: >>>", "no compiled", what)
+    what = re.sub(r"Module\(<module '([\w.]+)'.*?>\)", r"\1", re.sub(r"_[0-9a-f]{16}\b", "", what))
+    places = re.findall(
+        r'File "(?:.*[/\\])?(.+)", line (\d+)', re.sub(r'File ".*tabrl[/\\](jit|sources)[/\\].*', "", text)
+    )
+    return what[:160] + (" ({}, line {})".format(*places[0]) if places else "")

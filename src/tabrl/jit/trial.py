@@ -1,0 +1,77 @@
+"""Takes a simulator's first steps both compiled and in Python, on the same random numbers."""
+
+import contextlib
+import io
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.codes import NONE
+from ..core.layout import Layout
+from .foreign import RAISED, RESET, REWARD, STREAM
+from .plain_steps import PlainSteps, StateOverflow, agree, as_tuples
+from .snapshot import Unsupported
+
+STEPS = 2000
+_LONGEST_EPISODE = 500  # so that `reset` is tried more than once
+_SECONDS = 1.0  # of the processor's time, after which a slow simulator's trial ends
+
+
+def check_against_python(
+    simulate: Callable[..., int], plain: PlainSteps, layout: Layout, max_steps: int | None
+) -> None:
+    """Acts at random, and raises `Unsupported` at the first step that differs."""
+    chooser, memory = np.random.default_rng(0), np.zeros(plain.words)
+    state, row, age, steps, started = None, NONE, 0, 0, time.thread_time()
+    with contextlib.redirect_stdout(io.StringIO()):
+        while steps < STEPS and time.thread_time() - started < _SECONDS:
+            if row < 0 or age == min(max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE):
+                action, age = RESET, 0
+            else:
+                action, age = int(layout.action[chooser.integers(*layout.indptr[row : row + 2])]), age + 1
+            memory.view(np.uint64)[STREAM] = chooser.bit_generator.random_raw()
+            state, row = _step_both_ways(simulate, plain, memory, state, action)
+            steps += 1
+    if plain.steps_taken > steps / 2:
+        raise Unsupported("most of its steps need Python, as for printing or for whole numbers past 64 bits")
+
+
+def _step_both_ways(
+    simulate: Callable[..., int], plain: PlainSteps, memory: NDArray[np.float64], state: Any, action: int
+) -> tuple[Any, int]:
+    """Python's answer is the one that is kept, so rounding cannot add up."""
+    where = "reset" if action == RESET else f"step({_shown(state)}, {action})"
+    compiled = memory.copy()
+    compiled_row = simulate(compiled.ctypes.data, action, 0, 0)
+    try:
+        state, row = plain.step_from(state, memory, action)
+    except StateOverflow as overflow:
+        raise Unsupported(
+            f"{where} gives the state {_shown(*overflow.args)}, which compiled code cannot hold"
+        ) from None
+    except Exception as error:
+        if compiled_row == RAISED:  # a run that comes here raises too
+            plain.steps_taken -= 1
+            return None, RAISED
+        raise Unsupported(f"{where} raises {type(error).__name__} in Python, but not when compiled") from None
+    if compiled_row == RAISED:
+        raise Unsupported(f"{where} raises when compiled, but not in Python")
+    answers = {
+        "terminated": (row == NONE, compiled_row == NONE),
+        "the reward": (memory[REWARD].item(), compiled[REWARD].item()),
+        "the state": (plain.read(memory), plain.read(compiled)) if row != NONE else (None, None),
+        "the row": (row, compiled_row),
+    }
+    for what, (in_python, when_compiled) in answers.items():
+        if not agree(in_python, when_compiled):
+            raise Unsupported(f"{where} gives {what} {in_python!r} in Python, but {when_compiled!r} when compiled")
+    if memory[STREAM].tobytes() != compiled[STREAM].tobytes():
+        raise Unsupported(f"{where} draws other random numbers in Python than when compiled")
+    return state, row
+
+
+def _shown(state: Any) -> str:
+    return repr(as_tuples(state))
