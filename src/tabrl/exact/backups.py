@@ -39,46 +39,62 @@ def improve(
     epsilon: float,
     v: Any,
     policy: Any,
-    queue: Any,
-    waiting: Any,
-    size: int,
-    budget: int,
-    before_indptr: Any,
-    before: Any,
+    order: Any,
+    place: Any,
+    rise: Any,
+    onward: Any,
+    effect: Any,
 ) -> int:
-    """ε-soft value iteration, in place, on the first `size` states of `queue`. Gives the number of pairs changed.
+    """One sweep of ε-soft value iteration over the states in `order`. Gives the number of pairs changed.
 
-    If the states `before` each state are given, those before a value that rose join the queue, which is a ring, until
-    `budget` backups are done. A state's pair changes only for one that is better by more than rounding.
+    A rise in one value raises those just behind it, which raise it again. A plain sweep misses that echo, and so along
+    a chain it carries news for only a few states. This one sums it, by Gaussian elimination in a narrow band.
+
+    The results are `policy` and each place's `rise`; `v` is spoilt. `onward[at, j]` is how much the value at a place
+    rises with the one j + 1 places on, and `effect[i, j]` the same for the value i + 1 places back and the one j on.
     """
-    changed = head = 0
-    while size and budget:
-        s = queue[head]
-        head = head + 1 if head + 1 < len(queue) else 0
-        waiting[s], size, budget = False, size - 1, budget - 1
-        leader = policy[s]
-        best = current = total = scale = 0.0
+    changed, width, weight = 0, onward.shape[1], (1 - epsilon) * gamma
+    damped = min(weight, 1 - 1e-9)  # so that rounding cannot make an echo grow
+    for at in range(len(order)):
+        s, shared = order[at], 0.0
+        if epsilon and rows[s] < rows[s + 1]:
+            for k in range(indptr[rows[s]], indptr[rows[s + 1]]):
+                shared += chance[k] * v[lands[k]]
+            shared *= epsilon * gamma / (rows[s + 1] - rows[s])
+        leader, best, best_leaving = policy[s], 0.0, 1.0
         for pair in range(rows[s], rows[s + 1]):
-            next_value = 0.0
+            next_value = echo = 0.0
             for k in range(indptr[pair], indptr[pair + 1]):
                 next_value += chance[k] * v[lands[k]]
-            total += next_value
-            q = reward[pair] + (1 - epsilon) * gamma * next_value
-            if pair == policy[s]:
-                current = q
-            if pair == rows[s] or q > best:
-                best, leader, scale = q, pair, abs(reward[pair]) + abs(next_value)
-        if best > current + 1e-12 * scale:
-            current, policy[s] = best, leader
-            changed += 1
-        if epsilon:
-            current += epsilon * gamma * total / (rows[s + 1] - rows[s])
-        if len(before) and current - v[s] > 1e-7 * abs(current):
-            for k in range(before_indptr[s], before_indptr[s + 1]):
-                if not waiting[before[k]]:
-                    tail = head + size
-                    queue[tail if tail < len(queue) else tail - len(queue)] = before[k]
-                    waiting[before[k]] = True
-                    size += 1
-        v[s] = current
+                if lands[k] == s:
+                    echo += chance[k]
+                elif width:
+                    back = at - place[lands[k]]
+                    echo += chance[k] * effect[back - 1, 0] if back > 0 and back <= width else 0.0
+            # A rise must be more than rounding, or at γ = 1 a loop that pays nothing could take over.
+            rounding = 1e-12 * (abs(reward[pair]) + abs(next_value))
+            leaving = 1 - damped * echo
+            total = (reward[pair] + weight * next_value + shared - v[s] - rounding) / leaving
+            if total > best * (1 + 1e-12) or (pair == policy[s] and (best == 0 or total * (1 + 1e-12) >= best)):
+                leader, best, best_leaving = pair, max(total, 0.0), leaving
+        changed += leader != policy[s]
+        policy[s], rise[at] = leader, best
+        v[s] += best
+        if width and leader >= 0:
+            for k in range(indptr[leader], indptr[leader + 1]):
+                share, on = damped * chance[k] / best_leaving, place[lands[k]] - at
+                if on > 0 and on <= width:
+                    onward[at, on - 1] += share
+                elif on < 0 and -on <= width:
+                    for j in range(width):
+                        onward[at, j] += share * effect[-on - 1, j + 1]
+        for i in range(min(width, at) - 1, -1, -1):
+            v[order[at - i - 1]] += effect[i, 0] * best
+            for j in range(width):
+                effect[i + 1, j] = effect[i, j + 1] + effect[i, 0] * onward[at, j]
+        for j in range(width):
+            effect[0, j] = onward[at, j]
+    for at in range(len(order) - 1, -1, -1):
+        for j in range(min(width, len(order) - 1 - at)):
+            rise[at] += onward[at, j] * rise[at + j + 1]
     return changed

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ..core.errors import TabrlError
 from .chain import Gamma, PolicyValues
-from .precise import UNDERFLOW, Flags, Floats
+from .precise import UNDERFLOW, Flags, Floats, PrecisionError
 from .table import TransitionTable
 
 TOLERANCE = 1e-9  # of the size of the equation's terms in each state
@@ -45,7 +44,7 @@ def check(
         if best_with is not None:
             wrong |= rivals & (advantage > size)
         if wrong.any():
-            raise TabrlError(
+            raise PrecisionError(
                 f"The values found fail the Bellman equation in state {layout.states[layout.state[wrong][0]]!r}, so "
                 "none are given: this table is past the precision of floats. Give a lower gamma."
             )

@@ -26,7 +26,7 @@ def policy_values(table: TransitionTable, probability: Floats, gamma: Gamma) -> 
     chain = Chain.of(table, probability)
     if gamma == "average":
         gain = chain.gain.rounded
-        return PolicyValues(chain.bias.rounded, gain)
+        return PolicyValues(chain.bias(gain).rounded, gain)
     return PolicyValues(chain.values(gamma), None)
 
 
@@ -54,11 +54,19 @@ class Chain:
         cls, layout: Layout, probability: Floats, moves: sparse.csr_array, reward: Floats, ending: Floats
     ) -> Self:
         """From a row for each pair. A state in which no pair is taken ends the episode."""
-        used = np.flatnonzero(probability > 0).astype(np.int32)
-        rows = np.append(0, np.cumsum(np.bincount(layout.state[used], minlength=len(layout.states)))).astype(np.int32)
-        choices = sparse.csr_array((probability[used], used, rows), (len(layout.states), layout.n_pairs))
-        reward = unless_cancelled(choices @ reward, choices @ np.abs(reward))
-        return cls(choices @ moves, reward, np.where(np.diff(rows), choices @ ending, 1.0))
+        used, n = np.flatnonzero(probability > 0), len(layout.states)
+        state, share, rows = layout.state[used], probability[used], moves[used]
+
+        def mean(per_used_pair: Floats) -> Floats:
+            return np.bincount(state, share * per_used_pair, n).astype(float, copy=False)
+
+        # A state's pairs lie side by side, so their rows only need scaling to be one row.
+        n_used = np.bincount(state, minlength=n)
+        rows.data *= np.repeat(share, np.diff(rows.indptr))
+        merged = sparse.csr_array((rows.data, rows.indices, rows.indptr[np.append(0, np.cumsum(n_used))]), (n, n))
+        merged.sum_duplicates()
+        paid = reward[used]
+        return cls(merged, unless_cancelled(mean(paid), mean(np.abs(paid))), np.where(n_used, mean(ending[used]), 1.0))
 
     def values(self, gamma: float, guess: Floats | None = None) -> Floats:
         """Where rewards may never stop at γ = 1: infinite, with the sign of the gain, or NaN if that is 0."""
@@ -110,11 +118,9 @@ class Chain:
         """Each state's reward per step in the long run. After an ending, that is 0."""
         return self._of_hubs(self._long_run_mean(self.reward))
 
-    @cached_property
-    def bias(self) -> Precise:
-        """The expected sum of each reward less the gain. Its long-run mean is 0 in each closed class."""
-        excess = self.reward - self.gain.rounded
-        bias = self._to_hubs.solve(np.where(self._is_hub, 0, excess))
+    def bias(self, gain: Floats) -> Precise:
+        """The expected sum of each reward less the `gain`. Its long-run mean is 0 in each closed class."""
+        bias = self._to_hubs.solve(np.where(self._is_hub, 0, self.reward - gain))
         for word in self._of_hubs(-self._long_run_mean(bias.rounded)).words.T:
             bias = bias.plus(word)
         return bias

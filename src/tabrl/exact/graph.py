@@ -57,8 +57,8 @@ def keep_closed(state: Any, into_indptr: Any, into_pair: Any, usable: Any, n_usa
 
 
 @kernel
-def search_back(state: Any, into_indptr: Any, into_pair: Any, usable: Any, distance: Any) -> Any:
-    """Spread `distance` (0 at the goals, -1 elsewhere) back through `usable` pairs. Gives the states, nearest first."""
+def search_back(state: Any, into_indptr: Any, into_pair: Any, usable: Any, distance: Any) -> None:
+    """Spread `distance` (0 at the goals, -1 elsewhere) back through `usable` pairs."""
     order, size = np.empty(len(distance), np.int64), 0
     for at in range(len(distance)):
         order[size] = at
@@ -72,4 +72,3 @@ def search_back(state: Any, into_indptr: Any, into_pair: Any, usable: Any, dista
                 distance[state[pair]], order[size] = distance[at] + 1, state[pair]
                 size += 1
         done += 1
-    return order[:size]

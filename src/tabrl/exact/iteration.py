@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.errors import TabrlError
 from ..core.layout import Layout
-from . import backups
 from .chain import Chain
-from .precise import Flags, Floats, Positions, Precise, arrays_of
+from .precise import Flags, Floats, Positions, Precise, PrecisionError
 from .routes import Routes
+from .sweeps import Sweeps
 from .table import TransitionTable
 
 TIE = 1e-12  # of the size of an advantage's terms
 IDLE_ROUNDS = 4  # in a row that move no value by a share TIE, after which only rounding is left to chase
-MOST_ROUNDS = 10_000
+MOST_ROUNDS = 1000
 
 
 def soft(layout: Layout, chosen: Positions, epsilon: float) -> Floats:
@@ -38,7 +37,7 @@ class PolicyIteration:
     def __init__(self, table: TransitionTable, epsilon: float) -> None:
         self.table, self.layout, self.epsilon, self.routes = table, table.layout, epsilon, Routes(table)
         self._acting = np.flatnonzero(self.layout.counts)
-        self._last_changes, self._budget = np.inf, 16 * len(self._acting) + 1000
+        self._sweeps = Sweeps(table, epsilon)
 
     def chain(self, policy: Positions) -> Chain:
         return Chain.of(self.table, soft(self.layout, policy, self.epsilon))
@@ -54,7 +53,7 @@ class PolicyIteration:
         if gamma == 1 and chain.unbounded.any():
             usable = usable & ~chain.unbounded[self.layout.state] & ~self.routes.leading_into(chain.unbounded)
             infinite[chain.unbounded] = chain.values(1.0)[chain.unbounded]
-        progress = _Progress()
+        progress = _Progress(MOST_ROUNDS)
         while True:
             v = chain.finite_values(gamma, guess)
             margin, tied = self._margins(v, policy, self.table.mean_reward, gamma, usable)
@@ -62,7 +61,7 @@ class PolicyIteration:
                 found = Optimum(policy, v.rounded + infinite, tied)
             if margin.max() <= 0 or progress.has_ended:
                 return found
-            better, rise = self._improved(policy, margin, gamma)
+            better, rise = self._sweeps.improved(policy, margin, gamma)
             chain, guess = self.chain(better), v.rounded + rise
             # Only rounding can favour a new endless loop, since those that pay were found beforehand.
             while gamma == 1 and (looped := chain.endless & (better != policy)).any():
@@ -70,34 +69,39 @@ class PolicyIteration:
                 chain = self.chain(better)
             policy = better
 
-    def maximize_gain(self, policy: Positions) -> tuple[Positions, Floats, Floats]:
-        """The policy, its differential values and its gains, for any number of closed classes (Puterman, 9.2)."""
-        table, progress = self.table, _Progress()
+    def maximize_gain(self, policy: Positions, cautious: bool) -> tuple[Positions, Floats, Floats]:
+        """The policy, its differential values and its gains, for any number of closed classes (Puterman, 9.2).
+
+        If a policy lingers for 1e16 steps in a place whose gain ties with the best, rounding decides that place's
+        values, and the search goes round in circles. A `cautious` one charges each step a little more than the gain.
+        """
+        table, progress = self.table, _Progress(MOST_ROUNDS if cautious else 8)
         nothing, every = np.zeros(self.layout.n_pairs), np.ones(self.layout.n_pairs, bool)
         while True:
             chain = self.chain(policy)
-            gain, bias = chain.gain.rounded, chain.bias.rounded
+            gain = charge = chain.gain.rounded
+            if cautious:
+                charge = gain + TIE * Chain(chain.moves, np.abs(chain.reward), chain.ending).gain.rounded
+            bias = chain.bias(charge)
             margin, tied = self._margins(chain.gain, policy, nothing, 1.0, every)
             if margin.max() <= 0:
-                margin, _ = self._margins(chain.bias, policy, table.mean_reward, 1.0, tied, gain)
-            progress.is_news(np.append(gain, bias))
+                margin, _ = self._margins(bias, policy, table.mean_reward, 1.0, tied, charge)
+            progress.is_news(np.append(gain, bias.rounded))
             if margin.max() <= 0 or progress.has_ended:
-                return policy, bias, gain
-            policy, _ = self._improved(policy, margin, 1.0)
+                return policy, bias.rounded, gain
+            policy, _ = self._sweeps.improved(policy, margin, 1.0)
 
     def _margins(
         self, v: Precise, policy: Positions, reward: Floats, gamma: float, usable: Flags, gain: Floats | None = None
     ) -> tuple[Floats, Flags]:
         """By how much each pair is surely better than its state's own, and which pairs tie with that one."""
-        layout, state, own = self.layout, self.layout.state, policy[self._acting]
+        state, own = self.layout.state, policy[self._acting]
         advantage, size = v.advantages(self.table.moves, state, reward, self.table.ending, gamma)
         if gain is not None:
             advantage -= gain[state]
             size += np.abs(gain[state])
         if self.epsilon:
             advantage, size = self._softened(advantage), self._softened(size)
-        if gain is not None:  # the rounding of a gain gathers in one state of its class
-            advantage -= np.repeat(np.maximum(advantage[own], 0), layout.counts[self._acting])
         size *= TIE
         margin, tied = np.where(usable, advantage - size, -np.inf), usable & (advantage >= -size)
         margin[own], tied[own] = 0, True
@@ -107,57 +111,32 @@ class PolicyIteration:
         mean = self.layout.reduce(np.add, per_pair) / np.maximum(self.layout.counts, 1)
         return (1 - self.epsilon) * per_pair + self.epsilon * mean[self.layout.state]
 
-    def _improved(self, policy: Positions, margin: Floats, gamma: float) -> tuple[Positions, Floats]:
-        """A better policy, and at least how much it adds to each value.
-
-        With the margins as rewards, the table has the same best policy, and its values are what is left to gain.
-        """
-        better, rise = policy.copy(), np.zeros(len(policy))
-        for states in (self._acting, self._acting[::-1]) * 2:
-            if not self._back_up(margin, gamma, rise, better, states):
-                break
-        changed = np.flatnonzero(better != policy)
-        if len(changed) > self._last_changes / 2:
-            # A front is creeping through the table, as along a chain. Work only where values still rise.
-            self._back_up(margin, gamma, rise, better, np.flatnonzero(rise), spreading=True)
-            self._budget = min(2 * self._budget, 256 * len(policy))
-        self._last_changes = len(changed)
-        return better, rise
-
     def _head_start(self, policy: Positions, chain: Chain, gamma: float) -> tuple[Positions, Chain, Floats]:
         """On a large well-mixed table, exact values cost ten times what rough ones do, and most changes need none."""
         policy, v, reward = policy.copy(), np.zeros(len(policy)), self._softened(self.table.mean_reward)
-        last_changes = np.inf
+        last_changes, order = np.inf, np.arange(len(policy))
         while True:
             v = chain.discounted(gamma).nearer(chain.reward, v)
-            if not (changes := self._back_up(reward, gamma, v.copy(), policy, self._acting)):
+            if not (changes := self._sweeps.sweep(reward, gamma, v.copy(), policy, order, order, 0)):
                 return policy, chain, v
             chain = self.chain(policy)
             if changes > 0.9 * last_changes:
                 return policy, chain, v
             last_changes = changes
 
-    def _back_up(
-        self, reward: Floats, gamma: float, v: Floats, policy: Positions, states: Positions, spreading: bool = False
-    ) -> int:
-        queue, waiting = np.empty(len(v), np.int32), np.zeros(len(v), bool)
-        queue[: len(states)], waiting[states] = states, True
-        before = self.routes.before if spreading else (self.layout.indptr, queue[:0])
-        problem = *arrays_of(self.table.moves), self.layout.indptr, reward, gamma, self.epsilon
-        return backups.improve(*problem, v, policy, queue, waiting, len(states), self._budget, *before)
-
 
 class _Progress:
     """Whether the rounds still change any value."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_rounds: int) -> None:
+        self._most_rounds = most_rounds
         self._last: Floats | None = None
         self._idle = self._rounds = 0
 
     def is_news(self, v: Floats) -> bool:
         self._rounds += 1
-        if self._rounds > MOST_ROUNDS:
-            raise TabrlError(f"No best policy was found in {MOST_ROUNDS:,} rounds of improvement. Give a lower gamma.")
+        if self._rounds > self._most_rounds:
+            raise PrecisionError("The best policy cannot be told from rounding in this table. Give a lower gamma.")
         if self._last is not None and (np.abs(v - self._last) <= TIE * np.abs(v)).all():
             self._idle += 1
         else:

@@ -1,5 +1,6 @@
 """The best policy of a known table: discounted, undiscounted, or for the average reward."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from .chain import Gamma
 from .iteration import Optimum, PolicyIteration
-from .precise import Floats, Positions
+from .precise import Floats, Positions, PrecisionError
 from .table import TransitionTable
 
 
@@ -42,7 +43,12 @@ def _best_discounted(search: PolicyIteration, first: Positions, gamma: float) ->
 def _best_average(search: PolicyIteration, first: Positions) -> tuple[Positions, Floats, Floats]:
     # On the way from a poor policy lie others whose differential values overflow. A slight discount passes them by.
     nearly_one = 1 - min(1e-6, 0.01 / len(first))
-    return search.maximize_gain(_best_discounted(search, first, nearly_one).chosen)
+    policy, v, _ = _best_discounted(search, first, nearly_one)
+    for cautious in (False, True):
+        with suppress(PrecisionError):
+            return search.maximize_gain(policy, cautious)
+    # The policy lingers in several places, and leaves each less than once in 1e308 steps. Keep the best of them.
+    return search.maximize_gain(search.routes.heading_for(int(np.argmax(v)), policy), cautious=True)
 
 
 def _best_undiscounted(search: PolicyIteration, first: Positions, warm: bool) -> BestPolicy:

@@ -4,12 +4,14 @@ A loop that pays 1e-15 may decide between states that are worth 1e15, and one fl
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..core.errors import TabrlError
+from ..jit.compiling import inlined, kernel
 from . import backups
 
 Floats = NDArray[np.float64]
@@ -17,6 +19,10 @@ Flags = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 
 UNDERFLOW = 1e-290  # sizes below this count as this, since floats lose their digits there
+
+
+class PrecisionError(TabrlError):
+    """Floats cannot hold what this table needs."""
 
 
 def arrays_of(matrix: sparse.csr_array) -> tuple[Positions, NDArray[np.int32], Floats]:
@@ -40,12 +46,9 @@ class Precise:
         return self.words[:, 0].copy()
 
     def plus(self, change: Floats) -> "Precise":
-        high, middle, low = self.words.T
-        high, carry = _two_sum(high, change)
-        middle, carry = _two_sum(middle, carry)
-        middle, low = _two_sum(middle, low + carry)
-        high, middle = _two_sum(high, middle)
-        return Precise(np.column_stack([high, *_two_sum(middle, low)]), self.grain)
+        words = self.words.copy()
+        _add(words, change)
+        return Precise(words, self.grain)
 
     def advantages(
         self, moves: sparse.csr_array, state: NDArray[np.int32], reward: Floats, ending: Floats, gamma: float = 1.0
@@ -60,7 +63,18 @@ class Precise:
         return advantage, size
 
 
-def _two_sum(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+@kernel
+def _add(words: Any, change: Any) -> None:
+    for s in range(len(change)):
+        high, carry = _two_sum(words[s, 0], change[s])
+        middle, carry = _two_sum(words[s, 1], carry)
+        middle, low = _two_sum(middle, words[s, 2] + carry)
+        words[s, 0], middle = _two_sum(high, middle)
+        words[s, 1], words[s, 2] = _two_sum(middle, low)
+
+
+@inlined
+def _two_sum(a: float, b: float) -> tuple[float, float]:
     """The rounded sum, and exactly what the rounding lost (Knuth)."""
     total = a + b
     from_b = total - a

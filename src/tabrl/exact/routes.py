@@ -8,19 +8,13 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from . import graph
-from .precise import Flags, Positions, arrays_of
+from .precise import Flags, Floats, Positions, arrays_of
 from .table import TransitionTable
 
 
 class Routes:
     def __init__(self, table: TransitionTable) -> None:
         self.table, self.layout = table, table.layout
-
-    @cached_property
-    def before(self) -> tuple[Positions, NDArray[np.int32]]:
-        """The states that may lead to each state, as the rows of a sparse matrix."""
-        state, indptr, pair = self._into
-        return indptr, state[pair]
 
     @cached_property
     def may_stop(self) -> Flags:
@@ -56,19 +50,34 @@ class Routes:
 
     def surely_stopping(self, usable: Flags, resting: Flags) -> tuple[Positions, Flags]:
         """A policy of `usable` pairs that surely ends or reaches `resting` pairs, and the states in which it does."""
-        table, layout, goals = self.table, self.layout, resting | self.may_stop
+        layout, goals = self.layout, resting | self.may_stop
         while True:
-            distance = np.where(layout.reduce(np.logical_or, usable & goals, empty=True), 0, -1)
-            graph.search_back(*self._into, usable, distance)
-            lost = usable & (distance < 0)[layout.state]
-            if np.array_equal(still_usable := self.closed(usable & ~lost), usable):
+            distance = self._distance(layout.reduce(np.logical_or, usable & goals, empty=True), usable)
+            if np.array_equal(still_usable := self.closed(usable & (distance >= 0)[layout.state]), usable):
                 break
             usable = still_usable
-        # Of the pairs that may get nearer, take the one that does best on average: a mere chance is too slow.
-        next_distance = np.where(table.terminated, -1, np.where(layout.counts > 0, distance, -1)[table.next_state])
-        least = np.minimum.reduceat(np.where(table.probability > 0, next_distance, len(distance)), table.indptr[:-1])
-        merit = np.where(usable & (least < distance[layout.state]), -table.per_pair(next_distance), -np.inf)
+        merit = self._approach(np.where(layout.counts > 0, distance, -1), usable, at_end=-1)
         return layout.best_pair(np.where(resting, np.inf, merit)), distance >= 0
+
+    def heading_for(self, goal: int, policy: Positions) -> Positions:
+        """`policy`, but making for the state `goal` from all others that can."""
+        every, far = np.ones(self.layout.n_pairs, bool), len(policy)
+        distance = self._distance(np.arange(len(policy)) == goal, every)
+        merit = self._approach(np.where(distance < 0, far, distance), every, at_end=far)
+        return np.where(distance > 0, self.layout.best_pair(merit), policy)
+
+    def _distance(self, goals: Flags, usable: Flags) -> Positions:
+        """The fewest steps that may lead to one of `goals`, or -1."""
+        distance = np.where(goals, 0, -1)
+        graph.search_back(*self._into, usable, distance)
+        return distance
+
+    def _approach(self, distance: Positions, usable: Flags, at_end: int) -> Floats:
+        """Of the pairs that may get nearer, the best does so on average: a mere chance is too slow."""
+        table = self.table
+        next_distance = np.where(table.terminated, at_end, distance[table.next_state])
+        least = np.minimum.reduceat(np.where(table.probability > 0, next_distance, len(distance)), table.indptr[:-1])
+        return np.where(usable & (least < distance[self.layout.state]), -table.per_pair(next_distance), -np.inf)
 
     @cached_property
     def _into(self) -> tuple[NDArray[np.int32], Positions, NDArray[np.int32]]:

@@ -11,10 +11,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
-from ..core.errors import TabrlError
 from .elimination import Elimination, eliminate
 from .graph import leading_to
-from .precise import UNDERFLOW, Floats, Positions, Precise
+from .precise import UNDERFLOW, Floats, Positions, Precise, PrecisionError
 
 SETTLED = 1e-13  # of the size of a row's terms
 Method = Callable[[Floats, bool], Floats | None]  # solves the system, or its transpose, roughly; None if it cannot
@@ -74,33 +73,34 @@ class System:
             if (change := self._method(residual, True)) is None:
                 break
             visits += change
-            residual = start - self._matrix.T @ visits
+            residual = start - visits + visits @ self.moves
             if np.abs(residual).sum() <= SETTLED * visits.sum() < np.inf:
                 return np.maximum(visits, 0)
         return None
 
     def nearer(self, b: Floats, v: Floats) -> Floats:
         """`v` with about a hundredth of its residual, if iterating gets there soon."""
-        change = self._iterate(b - self._matrix @ v, False, tolerance=1e-2, patience=1)
+        change = self._iterate(b - v + self.moves @ v, False, tolerance=1e-2, most=50)
         return v if change is None else v + change
 
     def _methods(self) -> Iterator[Method]:
         n, entries = self.n, self.moves.nnz
         if self.is_scattered:
-            yield partial(self._iterate, patience=2)
+            yield partial(self._iterate, most=100)
         # SciPy numbers the components against the flow. Any order would give the same values, more slowly.
         order = np.argsort(-csgraph.connected_components(self.moves, connection="strong")[1], kind="stable")
         if found := eliminate(self.moves, self.ending, order, 20 * entries + 500_000, 3 * entries + 50_000):
             yield found
         if not self.is_scattered:
-            yield partial(self._iterate, patience=1)
-        if n <= 5000 or _spread(self.moves, np.argsort(self._banded)) <= 4 * np.sqrt(n):
+            yield partial(self._iterate, most=50)
+        width = _spread(self.moves, np.argsort(self._banded)) / np.sqrt(n)  # about 1 on a square grid
+        if n > 2000 and width > 2:
+            yield partial(self._iterate, most=3000)
+        if n <= 5000 or width <= 6:
             yield from self._factored()
-        else:
-            yield partial(self._iterate, patience=300)
         if found := eliminate(self.moves, self.ending, self._banded, 10**10, min(n * n, 10**8)):
             yield found
-        raise TabrlError(
+        raise PrecisionError(
             "The values cannot be computed: episodes last too long for a table this large, or values pass 1e308. "
             "Give a lower gamma."
         )
@@ -116,35 +116,47 @@ class System:
         return csgraph.reverse_cuthill_mckee(self.moves).astype(np.int64)
 
     @cached_property
-    def _matrix(self) -> sparse.csr_array:
-        """I − moves, with a diagonal that comes of no subtraction."""
-        away = self.moves - sparse.diags_array(self.moves.diagonal(), format="csr")
-        return sparse.diags_array(self.ending + away @ np.ones(self.n), format="csr") - away
+    def _jumps(self) -> tuple[Floats, sparse.csr_array]:
+        """The chance of leaving each state, which comes of no subtraction, and where it leads if it does."""
+        moves, counts = self.moves, np.diff(self.moves.indptr)
+        chances = np.where(moves.indices == np.repeat(np.arange(self.n, dtype=np.int32), counts), 0, moves.data)
+        jumps = sparse.csr_array((chances, moves.indices, moves.indptr), moves.shape)
+        leaving = self.ending + jumps @ np.ones(self.n)
+        jumps.data /= np.repeat(leaving, counts)
+        return leaving, jumps
 
     def _factored(self) -> Iterator[Method]:
+        leaving, jumps = self._jumps
         try:
-            factors = linalg.splu(self._matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0)
+            matrix = (sparse.eye_array(self.n, format="csr") - jumps).tocsc()
+            factors = linalg.splu(
+                matrix, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+            )
         except RuntimeError:  # singular, to a float's digits
             return
-        yield lambda b, transposed: factors.solve(b, "T" if transposed else "N")
+        yield lambda b, transposed: factors.solve(b, "T") / leaving if transposed else factors.solve(b / leaving)
 
-    def _iterate(self, b: Floats, transposed: bool, *, patience: int, tolerance: float = 1e-7) -> Floats | None:
-        matrix, scale = self._matrix.T if transposed else self._matrix, np.abs(b).max() or 1.0
-        b, x = b / scale, np.zeros(self.n)
+    def _iterate(self, b: Floats, transposed: bool, *, most: int, tolerance: float = 1e-7) -> Floats | None:
+        leaving, jumps = self._jumps
+        jumps, b = (jumps.T, b) if transposed else (jumps, b / leaving)
+        matrix = linalg.LinearOperator(jumps.shape, lambda x: x - jumps @ x, dtype=float)
+        scale = np.abs(b).max() or 1.0
         with np.errstate(all="ignore"):
-            for _ in range(patience):
-                ahead, failed = linalg.bicgstab(matrix, b, x, rtol=tolerance, maxiter=50)
-                if failed < 0 or not np.isfinite(ahead).all():  # a breakdown, which a sturdier method avoids
-                    ahead, failed = linalg.gmres(matrix, b, x, rtol=tolerance, maxiter=4)
-                x = ahead
-                if not failed:
-                    return x * scale
-        return None
+            x, failed = linalg.bicgstab(matrix, b / scale, rtol=tolerance, maxiter=most)
+            if failed < 0 or not np.isfinite(x).all():  # a breakdown, which a sturdier method avoids
+                x, failed = linalg.gmres(matrix, b / scale, rtol=tolerance, maxiter=most // 10)
+        return None if failed else x * (scale / leaving if transposed else scale)
+
+
+def move_lengths(moves: sparse.csr_array, place: Positions) -> Positions:
+    """How far a sample of the moves between states go, if the states have these places."""
+    sample = np.linspace(0, moves.nnz - 1, min(moves.nnz, 1009)).astype(moves.indptr.dtype)
+    source = np.searchsorted(moves.indptr, sample, side="right") - 1
+    lengths = np.abs(place[source] - place[moves.indices[sample]])
+    return lengths[lengths > 0] if lengths.any() else np.zeros(1, np.int64)
 
 
 def _spread(moves: sparse.csr_array, place: Positions) -> float:
-    """How far a long move goes, if the states have these places: the upper quartile of a sample."""
-    sample = np.arange(0, moves.nnz, moves.nnz // 1000 + 1, dtype=moves.indptr.dtype)
-    source = np.searchsorted(moves.indptr, sample, side="right") - 1
-    lengths = np.sort(np.abs(place[source] - place[moves.indices[sample]]))
+    """How far a long move goes: the upper quartile."""
+    lengths = np.sort(move_lengths(moves, place))
     return float(lengths[3 * len(lengths) // 4])
