@@ -2,9 +2,11 @@
 
 import importlib.util
 import json
+import subprocess
 import sys
 import threading
 import time
+import venv
 
 import gymnasium
 import joblib
@@ -55,6 +57,20 @@ def test_an_error_in_a_thread_reaches_the_caller():
 def test_a_backend_that_cannot_hand_over_work_as_it_comes_is_refused():
     with joblib.parallel_config(backend="multiprocessing"), pytest.raises(TabrlError, match="loky"):
         sweep("CliffWalking-v1", SETTINGS, episodes=1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="names the folders of a POSIX environment")
+def test_processes_work_with_packages_reached_through_a_pth_file(tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    (next(tmp_path.glob("lib/*/site-packages")) / "more.pth").write_text("\n".join(sys.path))
+    code = (
+        "import joblib, tabrl\n"
+        "with joblib.parallel_config(backend='loky'):\n"
+        "    study = tabrl.sweep('Taxi-v4', [tabrl.QLearning(alpha=0.2, epsilon=0.1)], episodes=2, seed=0, workers=2)\n"
+        "print(study.scores.tolist())"
+    )
+    done = subprocess.run([tmp_path / "bin/python", "-c", code], capture_output=True, text=True, timeout=240)
+    assert done.stdout.strip() == str(sweep("Taxi-v4", SETTINGS[:1], episodes=2, seed=0).scores.tolist()), done.stderr
 
 
 @pytest.fixture(scope="module")
