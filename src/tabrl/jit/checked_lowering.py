@@ -10,6 +10,7 @@ from numba.core import cgutils, ir, lowering, types
 
 from .containers import ListArray
 from .generator import VALID_ARGUMENTS
+from .linked_arrays import refer_by_name
 from .snapshot import Unsupported
 
 DEPTH = "tabrl_depth"  # the parameter that counts a function's calls to itself
@@ -21,6 +22,10 @@ _TOO_LARGE = "a whole number does not fit its type, which has at most 64 bits in
 
 
 class CheckedLower(lowering.Lower):
+    def init(self) -> None:
+        super().init()
+        refer_by_name(self.context)
+
     def lower_inst(self, statement: Any) -> None:
         if isinstance(statement, ir.SetItem | ir.DelItem):
             self._check_index(statement.target, statement.index)

@@ -178,6 +178,10 @@ def _form(value: Any) -> str:
         return repr((counts, value.co_varnames, value.co_freevars, value.co_exceptiontable))
     if isinstance(value, tuple):
         return repr((type(value).__name__, getattr(value, "_fields", None)))
+    if inspect.isclass(value) and not is_installed(value.__module__):
+        methods = {name: member.__code__ for name, member in vars(value).items() if inspect.isfunction(member)}
+        annotations = re.sub(r" at 0x\w+", "", repr(inspect.get_annotations(value)))
+        return annotations + Walk(methods).key  # with the special methods, which `_public` leaves out
     library = library_of(value)
     return repr((type(value).__name__, library, getattr(value, "__name__", None) if library else None))
 

@@ -17,7 +17,8 @@ import numpy as np
 from llvmlite import ir as llvm
 from numba.core import cgutils, types
 from numba.extending import intrinsic, overload, overload_method, register_model
-from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_uint64
+from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_uint32, next_uint64
+from numba.np.random.random_methods import bounded_lemire_uint64, buffered_bounded_lemire_uint32
 
 from .compiling import inlined
 from .rng import STRIDE, below, mix, uniform
@@ -33,7 +34,7 @@ GENERATOR, _NUMBA_GENERATOR = RunGenerator(), types.NumPyRandomGeneratorType("Nu
 
 
 COUNTER, RANK, DRAWN = range(3)  # the words of a generator's state
-_FEW = 2**12  # up to here `below` is fair to six places, and it skips the array that Numba allocates
+_FEW = 2**12  # up to here `below` is fair to six places
 _PRIMES = [n for n in range(2, 140) if all(n % divisor for divisor in range(2, n))]
 # Weyl sequences with these steps fill a cube evenly. The golden ratio is made of the root of 5, so 5 is left out.
 _SPREADS = np.array([STRIDE, *(math.isqrt(p << 128) % 2**64 | 1 for p in _PRIMES if p != 5)][:32], np.uint64)
@@ -152,7 +153,12 @@ def _whole_below(rng: Any, n: Any) -> Any:
         raise ValueError("low >= high")
     if n <= _FEW:
         return below(next_uint64(rng.bit_generator), n)
-    return _as_numba(rng).integers(0, n)
+    # Numba's `integers` would allocate an array, and it skips Lemire's rejection on a range past 32 bits.
+    if n < 2**32:
+        return np.int64(buffered_bounded_lemire_uint32(rng.bit_generator, n - 1))
+    if n == 2**32:
+        return np.int64(next_uint32(rng.bit_generator))
+    return np.int64(bounded_lemire_uint64(rng.bit_generator, np.uint64(n - 1)))
 
 
 @overload_method(RunGenerator, "integers", strict=False)

@@ -16,7 +16,6 @@ from ..core.layout import Labels
 from . import native
 from .native import Native, pointer_to
 from .snapshot import Snapshot, Unsupported
-from .user_code import twins_of
 
 WORTH_COMPILING = 500_000  # pairs
 _SAMPLE = 2000  # pairs on which the compiled answers are compared with Python's
@@ -38,7 +37,7 @@ def legal_pairs(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_ac
 def _compiled_answers(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_actions: int) -> NDArray[np.bool_]:
     snapshot = Snapshot(legal, pure=True)
     name = native.name_of(snapshot, "legal", shape, n_actions)
-    code = native.kept(name, lambda: _compile(name, twins_of(snapshot)[0], shape, n_actions))
+    code = native.kept(name, snapshot, lambda twin: _compile(name, twin, shape, n_actions))
     fill = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(code.address)
     answers, rows = np.empty((len(states), n_actions), np.uint8), _SLICE // n_actions + 1
     for first in range(0, len(states), rows):

@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 from . import cache
 from .compiling import source_digest
 from .snapshot import Snapshot, Unsupported
+from .user_code import twins_of
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Native:
     library: Any
     symbol: str
     facts: Any
-    source: Any = None  # keeps alive the large arrays that the code points at
+    source: Any = None  # keeps alive whatever the code holds the address of
 
     @property
     def address(self) -> int:
@@ -37,20 +38,21 @@ def name_of(snapshot: Snapshot, *facts: object) -> str:
 
 
 @global_compiler_lock
-def kept(name: str, make: Callable[[], Native]) -> Native:
-    """What `make` gave when it first ran under this name, in any process. A refusal is kept too."""
+def kept(name: str, snapshot: Snapshot, make: Callable[..., Native]) -> Native:
+    """What `make(*twins)` gave when it first ran under this name, in any process. A refusal is kept too."""
     if (stored := cache.load(name)) is None:
-        return _made(name, make)
+        return _made(name, snapshot, make)
     if isinstance(stored, str):
         raise Unsupported(stored)
+    twins_of(snapshot)  # links the large arrays
     rtsys.initialize(cpu_target.target_context)
     return Native(cpu_target.target_context.codegen().unserialize_library(stored[0]), *stored[1:])
 
 
-def _made(name: str, make: Callable[[], Native]) -> Native:
+def _made(name: str, snapshot: Snapshot, make: Callable[..., Native]) -> Native:
     try:
         with warnings.catch_warnings(action="ignore"):
-            native = make()
+            native = make(*twins_of(snapshot))
     except MemoryError:
         raise
     except Exception as error:  # Numba has no one class for "cannot compile this"
@@ -81,7 +83,7 @@ class _SealedLibrary(codegen.JITCodeLibrary):
     """It shows only its `entry`, so no namesake from another process can be linked in place of its helpers."""
 
     entry: str
-    is_portable: bool  # whether it holds no address of this process, as it does for a large array or a recursive call
+    is_portable: bool  # whether it holds no address of this process, as it does for a recursive call or a huge dict
 
     def _optimize_final_module(self) -> None:
         symbols = [*self._final_module.functions, *self._final_module.global_variables]

@@ -26,7 +26,6 @@ from .native import Native, pointer_to
 from .plain_steps import PlainSteps, StateFormat
 from .snapshot import Snapshot, Unsupported
 from .trial import check_against_python
-from .user_code import twins_of
 
 _SIMULATE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
 _recent: deque["Compiled"] = deque(maxlen=64)  # kept in use, to spare loading them again
@@ -49,8 +48,8 @@ def compile_simulator(begin: Any, move: Any, layout: Layout, max_steps: int | No
     snapshot = Snapshot(begin, move, pure=True)
     name = native.name_of(snapshot, len(layout.actions), layout.n_pairs, max_steps)  # the trial depends on these
 
-    def compile_and_try() -> Native:
-        code = _compile(name, *twins_of(snapshot))
+    def compile_and_try(*twins: Any) -> Native:
+        code = _compile(name, *twins)
         trying = _in_use[_number(name)] = Compiled(code, begin, move)
         try:
             check_against_python(trying.simulate, trying.plain, layout, max_steps)
@@ -59,7 +58,7 @@ def compile_simulator(begin: Any, move: Any, layout: Layout, max_steps: int | No
         return code
 
     if (compiled := _in_use.get(_number(name))) is None:
-        compiled = _in_use[_number(name)] = Compiled(native.kept(name, compile_and_try), begin, move)
+        compiled = _in_use[_number(name)] = Compiled(native.kept(name, snapshot, compile_and_try), begin, move)
         _recent.append(compiled)
     compiled.plain.begin, compiled.plain.move = begin, move  # the earlier ones may have been edited since
     return compiled

@@ -12,6 +12,7 @@ import numpy as np
 from . import containers
 from .checking import DEPTH, CheckedCompiler
 from .fingerprint import library_of, undecorated
+from .linked_arrays import LARGEST_EMBEDDED, linked
 from .snapshot import Snapshot, Unsupported, in_order, is_kept_class
 
 __all__ = ["Unsupported", "compilable", "twins_of"]
@@ -39,7 +40,10 @@ class _Freezer:
         if value is None or isinstance(value, int | float | complex | str | bytes | np.generic | np.dtype | enum.Enum):
             return value
         if id(value) not in self._made:
-            self._made[id(value)] = self._frozen(value)
+            frozen = self._frozen(value)
+            if self._snapshot.pure and isinstance(frozen, np.ndarray) and frozen.nbytes > LARGEST_EMBEDDED:
+                frozen = linked(frozen)
+            self._made[id(value)] = frozen
         return self._made[id(value)]
 
     def _frozen(self, value: Any) -> Any:

@@ -3,6 +3,7 @@
 import inspect
 import itertools
 import math
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -23,11 +24,17 @@ from .task import Source, Task, usual_steps
 
 
 class Simulator(Source):
-    """`reset(rng) -> state` and `step(state, action, rng) -> (next_state, reward, terminated)`.
+    """A task written as plain functions. They are compiled if they can be, and are otherwise stepped from Python.
 
-    `rng` is NumPy's `Generator`. A state is a number or a tuple of numbers, and `observe(state)` gives its row in the
-    table: a whole number below `n_states`, or a tuple of them if `n_states` is a tuple. `legal(row, action)` says
-    whether an action is allowed. The functions are compiled if they can be, and are otherwise stepped from Python.
+    Args:
+        reset: `reset(rng)` gives an episode's first state: a number or a tuple of them. `rng` is NumPy's `Generator`.
+        step: `step(state, action, rng)` gives `(next_state, reward, terminated)`.
+        n_states: A row of the table is a whole number below this, or a tuple of them if this is a tuple.
+        n_actions: Actions are the whole numbers below this.
+        observe: `observe(state)` gives a state's row. Without it, a state is its own row.
+        legal: `legal(row, action)` says whether an action is allowed. Without it, all are.
+        max_steps: Cuts an episode after this many steps. The value beyond a cut still counts.
+        name: For summaries and saved results.
     """
 
     def __init__(
@@ -129,8 +136,20 @@ class Simulator(Source):
 
         return begin, move
 
-    def explain(self, fault: "Fault") -> TabrlError:
-        kind, found, *where = map(plain, fault.args)
+    def explain(self, error: Exception) -> Exception:
+        """What to raise for an error from `_checked_functions`. One from the user's own code stays as it is."""
+        if not isinstance(error, Fault):
+            raised_in = traceback.extract_tb(error.__traceback__)[-1]
+            if (
+                isinstance(error, TypeError | ValueError)
+                and raised_in.name == "move"
+                and raised_in.filename == __file__
+            ):
+                return TabrlError(
+                    f"step must return (next_state, reward, terminated), with a number for the reward: {error}."
+                )
+            return error
+        kind, found, *where = map(plain, error.args)
         if kind == "reward":
             return TabrlError(
                 f"step({where[0]!r}, {where[1]}) gave the reward {found!r}, which is not a finite number."
@@ -187,12 +206,10 @@ class SimulatorTask(Task):
         """What Python raises when it takes that step."""
         try:
             self.code.plain.step(memory.copy(), int(action), int(key), int(k))
-        except Fault as fault:
-            return self.simulator.explain(fault)
         except Exception as error:
             where = "reset" if action == RESET else f"step({self.code.plain.read(memory)!r}, {action})"
             error.add_note(f"Raised by the simulator's {where}.")
-            return error
+            return self.simulator.explain(error)
         return TabrlError(f"A step of {self.name} failed, but not when it was repeated. Was memory short?")
 
 
@@ -215,12 +232,8 @@ class PlainSimulator:
     def step(self, action: int) -> tuple[int, float, bool, bool, None]:
         try:
             self.state, row, reward, terminated = self.move(self.state, action, self.np_random)
-        except Fault as fault:
-            raise self.simulator.explain(fault) from None
-        except (TypeError, ValueError) as error:
-            if error.__traceback__ and error.__traceback__.tb_next and error.__traceback__.tb_next.tb_next is None:
-                raise TabrlError(
-                    f"step must return (next_state, reward, terminated), with a number for the reward: {error}."
-                ) from None
-            raise
+        except (Fault, TypeError, ValueError) as error:
+            if (explained := self.simulator.explain(error)) is error:
+                raise
+            raise explained from None
         return row, reward, terminated, False, None

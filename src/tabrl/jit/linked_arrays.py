@@ -1,0 +1,37 @@
+"""Large constant arrays, which machine code finds by name. Numba would use an address, which no other process can."""
+
+import hashlib
+from typing import Any
+
+import llvmlite.binding
+from numba.core import cgutils
+from numpy.typing import NDArray
+
+LARGEST_EMBEDDED = 10**6  # bytes; Numba copies a smaller array into the code
+_arrays: dict[str, NDArray[Any]] = {}  # for good, as machine code is never unloaded
+_names: dict[int, str | None] = {}  # of their data, by address; None for the array objects, which code never needs
+
+
+def linked(array: NDArray[Any]) -> NDArray[Any]:
+    """An equal array that has a name. It must be linked in each process before code that reads it is loaded."""
+    form = repr((array.dtype, array.shape, str(getattr(array, "item_type", ""))))
+    name = "tabrl_array_" + hashlib.sha256(form.encode() + array.tobytes()).hexdigest()
+    if name not in _arrays:
+        _arrays[name] = array
+        _names.update({array.ctypes.data: name, id(array): None})
+        llvmlite.binding.add_symbol(name, array.ctypes.data)
+    return _arrays[name]
+
+
+def refer_by_name(context: Any) -> None:
+    """Makes the context of one function use the names."""
+    by_address = context.add_dynamic_addr
+
+    def refer(builder: Any, address: int, info: str) -> Any:
+        if address not in _names:
+            return by_address(builder, address, info)
+        if (name := _names[address]) is None:
+            return cgutils.voidptr_t(None)
+        return builder.module.globals.get(name) or cgutils.add_global_variable(builder.module, cgutils.int8_t, name)
+
+    context.add_dynamic_addr = refer
