@@ -187,3 +187,30 @@ def test_wrong_functions_are_named():
         Simulator(start, lambda state, action: None, 1, 1)
     with pytest.raises(tabrl.TabrlError, match=r"\(next_state, reward, terminated\)"):
         tabrl.train(Simulator(start, lambda state, action, rng: (0, 1), 1, 1), Q)
+
+
+def test_a_large_table_asks_legal_compiled():
+    def legal(state, order):
+        stock, first, second = state
+        return stock + first + second + order <= 40 or (stock * order == 1000 and 2**62 * stock % 3 == 2)
+
+    layout = Simulator(start, troubled, (51, 25, 20), 21, legal=legal).layout()
+    stock, first, second, order = np.indices((51, 25, 20, 21))
+    expected = (stock + first + second + order <= 40) | ((stock == 50) & (order == 20))  # 2**62 * 50 leaves 2
+    np.testing.assert_array_equal(layout.dense(np.ones(layout.n_pairs), 0), expected.reshape(-1, 21))
+
+
+FLAGS = np.array([True, True])
+
+
+@pytest.mark.parametrize(
+    "legal",
+    [
+        lambda row, action: row % 2 == action,
+        lambda row, action: all(x % 2 == action for x in [row]),  # cannot be compiled
+        lambda row, action: row % 2 == action * (FLAGS[0] + FLAGS[1]),  # NumPy's sum is True, and Numba's is 2
+    ],
+)
+def test_a_large_table_has_the_actions_that_python_allows(legal):
+    layout = Simulator(start, troubled, 250_000, 2, legal=legal).layout()
+    np.testing.assert_array_equal(layout.action, np.arange(250_000) % 2)
