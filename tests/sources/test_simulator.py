@@ -4,6 +4,7 @@ import math
 import random
 import types
 
+import numba
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
@@ -129,6 +130,13 @@ def test_draws_have_the_right_means_and_resume_exactly():
     assert_same(
         tabrl.train(simulator, resume=tabrl.train(simulator, mean, steps=100_000, runs=2, seed=0), steps=200_000), whole
     )
+
+
+def test_a_step_under_numba_s_own_decorator_draws_the_same_numbers():
+    def step(state, action, rng):
+        return 0, action + rng.random(), True
+
+    assert rewards(numba.njit(step)) == rewards(step)
 
 
 def countdown():

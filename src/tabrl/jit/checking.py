@@ -19,6 +19,7 @@ from .compiling import inlined
 
 __all__ = ["DEPTH", "CheckedCompiler"]
 
+_NUMBERS = types.Integer | types.Float | types.Boolean
 _DEEPEST = 900  # a little below Python's own limit
 
 
@@ -160,13 +161,15 @@ def _checked(implement: Any) -> Any:
 @_checked
 def _int(x: Any) -> Any:
     """Numba's `int` leaves a uint8 a uint8."""
-    return (lambda x: np.int64(x)) if isinstance(x, types.Integer | types.Float | types.Boolean) else None
+    if isinstance(x, types.Optional):  # as from a dict's `get`
+        return lambda x: np.int64(x * 1)
+    return (lambda x: np.int64(x)) if isinstance(x, _NUMBERS) else None
 
 
 @_checked
 def _float(x: Any) -> Any:
     """Numba's `float` refuses a flag, and leaves a float32 a float32."""
-    if isinstance(x, types.Number | types.Boolean):
+    if isinstance(x, _NUMBERS):
         return lambda x: np.float64(x)
     if isinstance(x, types.StringLiteral):
         number = float(x.literal_value)

@@ -95,12 +95,16 @@ class PlainGenerator(np.random.Generator):
 
     def __init__(self, counter: int, rank: int = 0) -> None:
         self.words = np.array([counter % 2**64, rank, 0], np.uint64)
-        sources = _sources()
-        addresses = [source.address for source in sources.values()]
-        self._next_word = functools.partial(_NEXT_WORD(addresses[0]), self.words.ctypes.data)
-        self._bitgen_t = (ctypes.c_void_p * 5)(self.words.ctypes.data, *addresses, addresses[0])
-        capsule = _NEW_CAPSULE(ctypes.addressof(self._bitgen_t), _CAPSULE_NAME, None)
-        super().__init__(SimpleNamespace(capsule=capsule, lock=threading.RLock()))  # type: ignore[arg-type]
+        state = ctypes.c_void_p(self.words.ctypes.data)
+        sources = {name: ctypes.c_void_p(source.address) for name, source in _sources().items()}
+        self._next_word = functools.partial(_NEXT_WORD(_sources()["next_uint64"].address), state)
+        self._bitgen_t = (ctypes.c_void_p * 5)(state, *sources.values(), sources["next_uint64"])
+        bits = SimpleNamespace(
+            capsule=_NEW_CAPSULE(ctypes.addressof(self._bitgen_t), _CAPSULE_NAME, None),
+            lock=threading.RLock(),
+            ctypes=SimpleNamespace(state_address=state.value, state=state, **sources),  # for a user's own `njit`
+        )
+        super().__init__(bits)  # type: ignore[arg-type]
 
     def integers(
         self, low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: Any = False

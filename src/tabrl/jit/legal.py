@@ -42,7 +42,10 @@ def _compiled_answers(legal: Legal, states: Labels, shape: int | tuple[int, ...]
     answers, rows = np.empty((len(states), n_actions), np.uint8), _SLICE // n_actions + 1
     for first in range(0, len(states), rows):
         fill(answers.ctypes.data, first, min(first + rows, len(states)))
-    for row, action in np.argwhere(answers == _ASK_PYTHON).tolist():
+    doubtful = answers == _ASK_PYTHON
+    if np.count_nonzero(doubtful) > WORTH_COMPILING:
+        raise Unsupported("legal needs Python for many pairs")
+    for row, action in np.argwhere(doubtful).tolist():
         answers[row, action] = bool(legal(states[row], action))
     for row, action in np.random.default_rng(0).integers(answers.shape, size=(_SAMPLE, 2)).tolist():
         if answers[row, action] != bool(legal(states[row], action)):

@@ -41,7 +41,10 @@ class Snapshot(Walk):
         n_known = -1
         while n_known < len(self._attributes):  # an attribute may be a method, which reads more
             n_known = len(self._attributes)
-            super().__init__(functions)
+            try:
+                super().__init__(functions)
+            except (LookupError, TypeError, ValueError) as error:  # from an object's own `__getattr__` or `__repr__`
+                raise Unsupported(f"an object that it uses cannot be read ({error!r})") from error
 
     def _token(self, value: Any, path: str) -> str:
         if isinstance(value, set | frozenset):
@@ -56,6 +59,8 @@ class Snapshot(Walk):
         owner = value.__self__ if inspect.isroutine(value) and hasattr(value, "__self__") else value
         if isinstance(owner, GENERATORS) or value is random or value is np.random:
             raise Unsupported(_UNSEEDED)
+        if value is getattr or value is hasattr:
+            raise Unsupported(f"it names an attribute through {value.__name__}")
         return None if _is_inlined(value) else super()._parts_of(value)
 
     def _globals_of(self, function: FunctionType) -> dict[str, Any]:
