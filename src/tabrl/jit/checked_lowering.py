@@ -97,9 +97,8 @@ class CheckedLower(lowering.Lower):
             if types.uint64 in kinds:  # so is a constant from 2**63 up, which Numba mixes badly with signed numbers
                 self._check_fits(left, types.int64)
                 self._check_fits(right, types.int64)
-            small = [kind for kind in kinds if isinstance(kind, types.Integer) and kind != types.int64]
             if operation not in _NOT_WHOLE:
-                self._check_whole(operation, left, right, max(small, key=lambda kind: kind.maxval, default=types.int64))
+                self._check_whole(operation, left, right, _kept_by_numpy(kinds))
 
     def _check_whole(self, operation: Any, left: Any, right: Any, kind: Any) -> None:
         """NumPy keeps a small integer's type, where Numba widens it. They agree on numbers that fit that type."""
@@ -205,6 +204,12 @@ class CheckedLower(lowering.Lower):
         kind = self._kind(variable)
         extend = self.builder.sext if getattr(kind, "signed", False) else self.builder.zext
         return extend(self._as(kind, variable), _WIDE)
+
+
+def _kept_by_numpy(kinds: tuple[Any, Any]) -> Any:
+    """The type that NumPy might give a result. An int64 may be Python's own, and a uint64 a sum that Numba widened."""
+    small = [kind for kind in kinds if isinstance(kind, types.Integer) and kind.bitwidth < 64]
+    return max(small, key=lambda kind: kind.maxval, default=types.uint64 if types.uint64 in kinds else types.int64)
 
 
 def _is_within(items: Any, index: Any) -> bool:
