@@ -27,8 +27,8 @@ FORMS = {
     "I": "{I} + {I}; {I} - {I}; {I} * {I}; {I} // {I}; {I} % {I}; -{I}; abs({I}); {I} ** 2; {I} << {I}; {I} >> {I}; "
     "{I} & {I}; {I} ^ {I}; ~{I}; min({I}, {I}); max({I}, {I}, 0); int({F}); round({F}); math.floor({F}); "
     "math.ceil({F}); {I} if {B} else {I}; {I} * {B}; int({B}); {I} or {I}; DECK[{I}]; len(DECK[{I}:]); "
-    "sum(DECK[:{I}]); MOVES[{I}][0]; SQUARES[{I}]; SQUARES.get({I}, 0); int(HEIGHTS[{I}]); int(HEIGHTS[i] + HEIGHTS[1] + HEIGHTS[j]); "
-    "[{I}, {I}][{I}]; "
+    "sum(DECK[:{I}]); MOVES[{I}][0]; SQUARES[{I}]; SQUARES.get({I}, 0); int(HEIGHTS[{I}]); "
+    "int(HEIGHTS[i] + HEIGHTS[1] + HEIGHTS[j]); [{I}, {I}][{I}]; "
     "sum([{I}, {I}]); divmod({I}, {I})[1]; ({I}, {I})[j]; int(rng.integers({I})); int(rng.integers({I}, {I})); "
     "rng.poisson({F}); rng.binomial(10, {F}); rng.geometric({F}); int(rng.choice(DECK)); "
     "int(rng.choice(2, p=[x, 1 - x]))",

@@ -158,6 +158,11 @@ def test_hidden_tuple_states_and_legal_actions():
     assert tabrl.evaluate(countdown(), result).value == 3.5
 
 
+@pytest.mark.parametrize("step", [halving, draws])
+def test_observe_hides_the_state_whether_compiled_or_not(step):
+    assert Simulator(start, step, 1, 3, lambda state: 0).task().hides_state
+
+
 def test_a_simulator_passes_check_env():
     env = countdown().to_gymnasium()
     check_env(env)

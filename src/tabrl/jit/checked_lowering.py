@@ -11,7 +11,7 @@ from numba.core import cgutils, ir, lowering, types
 from .containers import ListArray
 from .generator import VALID_ARGUMENTS
 from .linked_arrays import refer_by_name
-from .snapshot import Unsupported
+from .unsupported import Unsupported
 
 DEPTH = "tabrl_depth"  # the parameter that counts a function's calls to itself
 _WIDE = llvm.IntType(128)  # holds any sum or product of two whole numbers

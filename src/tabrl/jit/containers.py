@@ -13,7 +13,7 @@ from numba.np.numpy_support import as_dtype
 from numpy.typing import NDArray
 
 from .compiling import inlined
-from .snapshot import Unsupported
+from .unsupported import Unsupported
 
 _LONGEST_LIST = 64  # of numbers, that becomes a tuple
 _LARGEST_TUPLE = 256  # counting nested items; the time to compile one grows faster than its size

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from ..core.layout import Labels
 from . import native
 from .native import Native, pointer_to
-from .snapshot import Snapshot, Unsupported
+from .snapshot import Snapshot
+from .unsupported import Unsupported
 
 WORTH_COMPILING = 500_000  # pairs
 _SAMPLE = 2000  # pairs on which the compiled answers are compared with Python's

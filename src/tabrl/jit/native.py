@@ -1,6 +1,5 @@
 """Users' code as C functions, which are kept on disk."""
 
-import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +14,8 @@ from numba.extending import intrinsic
 
 from . import cache
 from .compiling import source_digest
-from .snapshot import Snapshot, Unsupported
+from .snapshot import Snapshot
+from .unsupported import Unsupported, one_line
 from .user_code import twins_of
 
 
@@ -56,7 +56,7 @@ def _made(name: str, snapshot: Snapshot, make: Callable[..., Native]) -> Native:
     except MemoryError:
         raise
     except Exception as error:  # Numba has no one class for "cannot compile this"
-        cache.store(name, reason := _one_line(error))
+        cache.store(name, reason := one_line(error))
         raise Unsupported(reason) from None
     if native.library.is_portable:
         cache.store(name, (native.library.serialize_using_object_code(), native.symbol, native.facts))
@@ -102,21 +102,3 @@ def pointer_to(typing_context: Any, address: Any, kind: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(pointer))
 
     return pointer(types.int64, kind), build
-
-
-def _one_line(error: BaseException) -> str:
-    """The first real complaint in Numba's long message, and the line of the user's code that it points at."""
-    cause: BaseException | None = error
-    while cause is not None:
-        if isinstance(cause, Unsupported):
-            return str(cause)
-        cause = cause.__cause__ or cause.__context__
-    text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in")]
-    what = " ".join(lines[:2] if lines and lines[0].endswith(":") else lines[:1]) or type(error).__name__
-    what = re.sub(r"No implementation of function .* signature: >>>", "no compiled", what)
-    what = re.sub(r"Module\(<module '([\w.]+)'.*?>\)", r"\1", re.sub(r"_[0-9a-f]{16}\b", "", what))
-    places = re.findall(
-        r'File "(?:.*[/\\])?(.+)", line (\d+)', re.sub(r'File ".*tabrl[/\\](jit|sources)[/\\].*', "", text)
-    )
-    return what[:160] + (" ({}, line {})".format(*places[0]) if places else "")

@@ -24,8 +24,9 @@ from .foreign import RAISED, REPORTED, RESET, REWARD, STATE, STREAM
 from .generator import COUNTER, GENERATOR, new_generator
 from .native import Native, pointer_to
 from .plain_steps import PlainSteps, StateFormat
-from .snapshot import Snapshot, Unsupported
+from .snapshot import Snapshot
 from .trial import check_against_python
+from .unsupported import Unsupported
 
 _SIMULATE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
 _recent: deque["Compiled"] = deque(maxlen=64)  # kept in use, to spare loading them again

@@ -20,13 +20,10 @@ import numpy as np
 from numba.core.typing.templates import builtin_registry
 
 from .fingerprint import GENERATORS, Walk, closed_over, library_of
+from .unsupported import Unsupported
 
 _UNSEEDED = "it draws from a generator other than rng, so the seed does not repeat it"
 _LONGEST_PATH = 40  # of attributes and calls; a property can make new objects without end
-
-
-class Unsupported(Exception):
-    """Why some code must stay in Python."""
 
 
 class Snapshot(Walk):

@@ -13,7 +13,7 @@ from ..core.codes import NONE
 from ..core.layout import Layout
 from .foreign import RAISED, RESET, REWARD, STREAM
 from .plain_steps import PlainSteps, StateOverflow, agree, as_tuples
-from .snapshot import Unsupported
+from .unsupported import Unsupported
 
 STEPS = 2000
 _LONGEST_EPISODE = 500  # so that `reset` is tried more than once

@@ -13,7 +13,8 @@ from . import containers
 from .checking import DEPTH, CheckedCompiler
 from .fingerprint import library_of, undecorated
 from .linked_arrays import LARGEST_EMBEDDED, linked
-from .snapshot import Snapshot, Unsupported, in_order, is_kept_class
+from .snapshot import Snapshot, in_order, is_kept_class
+from .unsupported import Unsupported
 
 __all__ = ["Unsupported", "compilable", "twins_of"]
 

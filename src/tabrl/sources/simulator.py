@@ -17,7 +17,7 @@ from ..jit.foreign import RESET
 from ..jit.legal import legal_pairs
 from ..jit.rows import row_of
 from ..jit.simulating import Compiled, compile_simulator
-from ..jit.snapshot import Unsupported
+from ..jit.unsupported import Unsupported
 from . import worlds
 from .stepped import SteppedTask
 from .task import Source, Task, usual_steps
@@ -94,7 +94,8 @@ class Simulator(Source):
             return SimulatorTask(self, layout, code)
         except Unsupported as reason:
             how, rows = f"stepped from Python: {reason}", range(len(layout.states))
-            return SteppedTask(self.name, how, self.plain(layout), layout, self.actions, self.max_steps, rows)
+            kind = SteppedTask if self.observe is None else _HiddenSteppedTask
+            return kind(self.name, how, self.plain(layout), layout, self.actions, self.max_steps, rows)
 
     def plain(self, layout: Layout) -> "PlainSimulator":
         return PlainSimulator(self, *self._checked_functions(layout))
@@ -185,6 +186,10 @@ def _check_signature(name: str, function: Any, *arguments: str) -> None:
         pass
 
 
+class _HiddenSteppedTask(SteppedTask):
+    hides_state = True
+
+
 class SimulatorTask(Task):
     how = "compiled from its functions"
     world = worlds.SimulatorWorld
@@ -198,6 +203,10 @@ class SimulatorTask(Task):
             code.state_type,
         )
         self.usual_steps = usual_steps(layout) // 2
+
+    @property
+    def hides_state(self) -> bool:
+        return self.simulator.observe is not None
 
     def values(self) -> dict[str, Any]:
         return {"simulate": self.code.address, "action": self.layout.action}
