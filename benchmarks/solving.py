@@ -10,7 +10,7 @@ from timing import header, row
 import tabrl
 
 
-def table(after, chances, r, terminal=()):
+def table_of(after, chances, r, terminal=()):
     """`after[s, a, k]` is the k-th next state, which has the probability `chances[a, k]`."""
     n, actions, width = after.shape
     entries = np.broadcast_to(chances, after.shape).ravel(), after.ravel(), np.arange(n * actions + 1) * width
@@ -22,12 +22,12 @@ def river(n):
     r = np.zeros((n, 2))
     r[0, 0], r[-1, 1] = 0.005, 1
     after = np.clip(np.arange(n)[:, None, None] + np.array([[-1, 0, 1]] * 2), 0, n - 1)
-    return table(after, [[1, 0, 0], [0.05, 0.6, 0.35]], r)
+    return table_of(after, [[1, 0, 0], [0.05, 0.6, 0.35]], r)
 
 
 def scattered(n):
     rng = np.random.default_rng(0)
-    return table(rng.integers(n, size=(n, 4, 3)), 1 / 3, rng.random((n, 4)))
+    return table_of(rng.integers(n, size=(n, 4, 3)), 1 / 3, rng.random((n, 4)))
 
 
 def grid(side, slip):
@@ -36,7 +36,7 @@ def grid(side, slip):
     ways = [(-1, 0), (0, 1), (1, 0), (0, -1)]
     to = np.column_stack([(rows + y).clip(0, side - 1) * side + (columns + x).clip(0, side - 1) for y, x in ways])
     after = to[:, (np.arange(4)[:, None] + [0, 1, 3]) % 4]
-    return table(after, [1 - slip, slip / 2, slip / 2], np.full(to.shape, -1.0), [side * side - 1])
+    return table_of(after, [1 - slip, slip / 2, slip / 2], np.full(to.shape, -1.0), [side * side - 1])
 
 
 CASES = [

@@ -1,15 +1,18 @@
 """Awkward random tables, against a linear programme that is solved in exact fractions."""
 
+import math
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
 from tabrl import MDP
+from tabrl.core.layout import Labels, Layout
 from tabrl.exact import bellman
 from tabrl.exact.chain import PolicyValues, policy_values
 from tabrl.exact.iteration import soft
 from tabrl.exact.optimal import best_policy
+from tabrl.exact.table import TransitionTable
 
 from reference import linear_programme
 
@@ -48,25 +51,51 @@ def softened(transitions, epsilon):
     ]
 
 
-def check_one(seed, gamma, epsilon):
+def copied(table, copies, mixed, rng):
+    """A large table with the same values: each state has many copies, and each outcome leads to three of them.
+
+    They are any three if `mixed`, and else neighbours on a square.
+    """
+    layout, n = table.layout, len(table.layout.states)
+    copy = np.arange(copies)[:, None, None]
+    if mixed:
+        to = rng.integers(copies, size=(copies, len(table.reward), 3))
+    else:
+        to = (
+            copy + rng.choice([-1, 1, -math.isqrt(copies), math.isqrt(copies)], (copies, len(table.reward), 3))
+        ) % copies
+    pair = copy * layout.n_pairs + np.repeat(np.arange(layout.n_pairs), np.diff(table.indptr))[:, None]
+    columns = pair, table.probability[:, None] / 3, to * n + table.next_state[:, None]
+    columns += table.reward[:, None], table.terminated[:, None]
+    state, action = (copy * n + layout.state).ravel(), np.tile(layout.action, copies)
+    large = Layout.of_pairs(Labels(range(copies * n)), layout.actions, state, action)
+    start = np.tile(table.start, copies) / copies
+    return TransitionTable.checked(large, *(column.ravel() for column in np.broadcast_arrays(*columns)), start)
+
+
+def check_one(seed, gamma, epsilon, copies=1):
     rng = np.random.default_rng(seed)
     transitions = awkward_table(rng, endless=gamma == "average" or seed % 4 == 0)
     table = MDP(transitions).task().table
+    actions = table.layout.action[best_policy(table, gamma, epsilon).chosen]
+    if copies > 1:
+        table = copied(table, copies, seed % 3, rng)
     layout = table.layout
     start = layout.indptr[:-1] + rng.integers(layout.counts) if seed % 2 else None
     best = best_policy(table, gamma, epsilon, start)
     probability = soft(layout, best.chosen, epsilon)
     bellman.check(table, probability, PolicyValues(best.v, best.gain), gamma, epsilon)
-    evaluated = policy_values(table, probability, gamma)
+    found = [one.gain if gamma == "average" else one.v for one in (best, policy_values(table, probability, gamma))]
 
     transitions = softened(transitions, epsilon)
-    followed = [[row[action]] for row, action in zip(transitions, layout.action[best.chosen], strict=True)]
+    followed = [[row[action]] for row, action in zip(transitions, actions, strict=True)]
     magnitudes = [[[(p, to, abs(reward), ends) for p, to, reward, ends in row[0]]] for row in followed]
     optimum, attained, scale = (
-        np.array(linear_programme.best_values(one, gamma), float) for one in (transitions, followed, magnitudes)
+        np.tile(np.array(linear_programme.best_values(one, gamma), float), copies)
+        for one in (transitions, followed, magnitudes)
     )
     finite = np.isfinite(optimum)
-    for values in (attained, *(one.gain if gamma == "average" else one.v for one in (best, evaluated))):
+    for values in (attained, *found):
         np.testing.assert_array_equal(values[~finite], optimum[~finite])
         assert (np.abs(values[finite] - optimum[finite]) <= 1e-9 * scale[finite]).all(), (seed, values, optimum)
 
@@ -74,5 +103,11 @@ def check_one(seed, gamma, epsilon):
 @pytest.mark.parametrize("epsilon", [0, 0.125])
 @pytest.mark.parametrize("gamma", GAMMAS)
 def test_every_state_is_right_to_its_own_scale(gamma, epsilon):
-    for seed in range((150 if gamma in (1, "average") else 30) // (5 if epsilon else 1)):
+    for seed in range((200 if gamma in (1, "average") else 50) // (5 if epsilon else 1)):
         check_one(seed, gamma, epsilon)
+
+
+@pytest.mark.parametrize("gamma", [0.99, 1 - 1e-9, 1, "average"])
+def test_large_tables_are_as_right_as_small_ones(gamma):
+    for seed in range(12):
+        check_one(seed, gamma, 0, copies=200)

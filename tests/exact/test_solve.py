@@ -1,12 +1,18 @@
+from dataclasses import replace
+
 import gymnasium
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from solving import river, table_of
 
 import tabrl
 from tabrl import MDP, solve
+from tabrl.api import solving
+from tabrl.exact.chain import visit_weights
+from tabrl.exact.optimal import best_policy
 
 from helpers import examples, seeds
 from reference import planning
@@ -127,3 +133,150 @@ def test_hidden_states_are_averaged_by_visits():
     assert solve(task, policy={"x": 0}).q.tolist() == [[pytest.approx(1), pytest.approx(0.75)]]
     with pytest.raises(tabrl.TabrlError, match="more than what is observed"):
         solve(task)
+
+
+def test_the_error_of_a_prediction_counts_each_hidden_state():
+    task = MDP({"x1": [[(1, "x1", 1, True)]], "x2": [[(1, "x2", -1, True)]]}, [0.5, 0.5], observe=lambda s: s[0])
+    study = tabrl.sweep(task, tabrl.TD(alpha=1e-3), policy="uniform", measure="rms", episodes=1000, runs=4, seed=0)
+    np.testing.assert_allclose(study.scores, 1, atol=0.002)
+
+
+def test_a_small_loss_from_hidden_states_is_still_a_loss():
+    rows = {"x1": [[(1, "x1", 4e-12, True)], [(1, "x1", 0, True)]], "x2": [[(1, "x2", r, True)] for r in (0, 1e-12)]}
+    with pytest.raises(tabrl.TabrlError, match="more than what is observed"):
+        solve(MDP(rows, [0.5, 0.5], observe=lambda state: state[0]))
+
+
+def step(to, reward=0, ends=False):
+    return [(1, to, reward, ends)]
+
+
+@pytest.mark.parametrize("n, gamma", [(2000, 0.99), (6000, 0.9)])
+def test_a_huge_penalty_hides_nothing_elsewhere(n, gamma):
+    rng = np.random.default_rng(0)
+    after, r = rng.integers(n, size=(n + 1, 4, 3)), rng.random((n + 1, 4))
+    after[:, 3], after[n], r[n] = n, n, -1e10
+    p = sparse.csr_array((np.full(after.size, 1 / 3), after.ravel(), np.arange(r.size + 1) * 3), (r.size, n + 1))
+    expected = np.zeros(n + 1)
+    for _ in range(int(30 / (1 - gamma))):
+        expected = (r + gamma * (p @ expected).reshape(r.shape)).max(axis=1)
+    task = MDP.from_arrays(p, r)
+    best = solve(task, gamma=gamma)
+    np.testing.assert_allclose([best.v, solve(task, policy=best).v], [expected] * 2, rtol=1e-10)
+
+
+def test_values_far_from_a_reward_keep_their_digits():
+    side = 150
+    grid = tabrl.envs.gridworld(
+        ["S" + "." * (side - 1), *["." * side] * (side - 2), "." * (side - 1) + "G"], step_reward=0, rewards={"G": 1}
+    )
+    assert solve(grid, gamma=0.5).start_value == pytest.approx(0.5 ** (2 * side - 3), rel=1e-12, abs=0)
+
+
+def test_an_episode_of_1e47_steps():
+    """A walk pulled away from its only exit: from the bottom, the k-th step up takes 2 (3ᵏ − 1) steps."""
+    n = 99
+    rows = [[[(0.25, min(s + 1, n - 1), -1, s == n - 1), (0.75, max(s - 1, 0), -1, False)]] for s in range(n)]
+    assert solve(MDP(rows), gamma=1).start_value == pytest.approx(-sum(2 * (3**k - 1) for k in range(1, n + 1)))
+
+
+def test_a_paying_loop_that_the_start_cannot_reach():
+    assert solve(MDP([[step(0, 3, True)], [step(1, 1), step(0)]]), gamma=1).v.tolist() == [3, np.inf]
+
+
+@pytest.mark.parametrize("there, back, value", [(2, -1, np.inf), (1, -2, -np.inf), (1, -1, np.nan)])
+def test_a_loop_of_gains_and_losses_goes_by_their_sum(there, back, value):
+    task = MDP([[step(0, 0, True)], [step(2, there)], [step(1, back)]])
+    for policy in (None, "uniform"):
+        np.testing.assert_array_equal(solve(task, gamma=1, policy=policy).v, [0, value, value])
+
+
+def test_a_loop_whose_rewards_cancel_is_left():
+    task = MDP([[step(1, 0.1), step(0, 5, True)], [step(2, 0.2)], [step(0, -0.3)]])
+    assert solve(task, gamma=1).v == pytest.approx([5, 4.9, 4.7])
+
+
+def test_the_smallest_loop_is_found_beside_the_largest_prize():
+    with pytest.raises(tabrl.InfiniteValueError, match="for ever"):
+        solve(MDP([[step(0, 1e15, True), step(1, 2e-15)], [step(0, 1e15, True), step(0, -1e-15)]]), gamma=1)
+
+
+def test_average_reward_with_several_closed_classes():
+    best = solve(MDP([[step(1, 100), step(0, 1)], [step(1)]]), gamma="average")
+    assert (best.gain, best.action(0), best.q[0].tolist()) == (1, 1, [-np.inf, 0])
+    forked = MDP([[[(0.25, 1, 0, False), (0.75, 2, 0, False)]], [step(1, 8)], [step(3, 4)], [step(2)]])
+    solution = solve(forked, gamma="average")
+    assert solution.gain == pytest.approx(0.25 * 8 + 0.75 * 2)
+    assert solution.v == pytest.approx([-3.5 + 0.75, 0, 1, -1])
+    table, every = forked.task().table, np.ones(4)
+    assert visit_weights(table, every, "average") == pytest.approx([0, 0.25, 0.375, 0.375])
+    assert visit_weights(table, every, 0.5) == pytest.approx([1, 0.25, 0.5, 0.25])
+
+
+def test_the_river():
+    """Swimming up, each state is visited 7 times as often as the one below, so the top has 6/7 of the steps."""
+    assert solve(MDP.from_arrays(*river(20_000)), gamma="average").gain == pytest.approx(6 / 7, rel=1e-12)
+    p, r, *_ = river(20_000)
+    v = solve(MDP.from_arrays(p, r), gamma=0.9999).v
+    np.testing.assert_allclose((r + 0.9999 * (p @ v).reshape(r.shape)).max(axis=1), v, rtol=1e-12)
+
+
+@pytest.mark.parametrize("n", [40, 200, 3000])
+def test_two_distant_places_with_the_same_gain(n):
+    """Pushing against either end keeps 5/6 of the steps there, and the other end is then all but never reached."""
+    r = np.zeros((n, 2))
+    r[0, 0] = r[-1, 1] = 1
+    after = np.clip(np.arange(n)[:, None, None] + np.array([[-1, 0, 1]] * 2), 0, n - 1)
+    task = MDP.from_arrays(*table_of(after, [[0.6, 0.3, 0.1], [0.1, 0.3, 0.6]], r))
+    assert solve(task, gamma="average").gain == pytest.approx(5 / 6, rel=1e-11)
+
+
+def test_values_past_a_float_are_refused():
+    with pytest.raises(tabrl.TabrlError, match="1e308"):
+        solve(MDP([[step(0, 1e308)]]), gamma=0.9)
+
+
+@pytest.mark.parametrize("gamma, horizon", [(0.5, None), (0.5, 5), (1, 5)])
+def test_of_actions_that_tie_to_rounding_the_first_wins(gamma, horizon):
+    task = MDP([[step(0, 0.25, True), step(0, 0.3, True), step(0, 0.1 + 0.2, True)]])
+    assert solve(task, gamma=gamma, horizon=horizon).action(0) == 1
+
+
+def test_undiscounted_the_quickest_of_the_actions_that_tie_wins():
+    slowly = [(0.1, 0, 1, True), (0.9, 0, 0, False)]
+    assert solve(MDP([[step(0), slowly, step(1), step(1)], [step(1, 1, True)]]), gamma=1).action(0) == 2
+    assert solve(MDP([[step(0), step(0, 0, True)]]), gamma=1).action(0) == 1
+
+
+def test_the_gambler_never_stakes_nothing():
+    """Sutton and Barto, example 4.3. Bold play is best, and from 25, 50 and 75 it wins 0.4², 0.4 and 0.4 + 0.6·0.4."""
+    rows = {
+        s: [[(0.4, s + a, s + a == 100, s + a == 100), (0.6, s - a, 0, s == a)] for a in range(min(s, 100 - s) + 1)]
+        for s in range(1, 100)
+    }
+    best = solve(MDP(rows, 50), gamma=1)
+    assert [best.value(s) for s in (25, 50, 75)] == pytest.approx([0.16, 0.4, 0.64])
+    assert [best.action(s) for s in range(1, 100)] == [min(s, 100 - s) for s in range(1, 100)]
+
+
+@pytest.mark.parametrize("gamma", [0.9, 1, "average"])
+@pytest.mark.parametrize("fault", ["policy", "value"])
+def test_a_wrong_answer_is_caught_before_it_is_returned(monkeypatch, gamma, fault):
+    ends = gamma == 1
+    task = MDP([[step(0, 1e-9, ends), step(0, 2e-9, ends)], [step(1, -1e15, ends)]])
+
+    def faulty(table, gamma, epsilon):
+        best = best_policy(table, gamma)
+        halved = {name: value * [0.5, 1] for name in ("v", "gain") if (value := getattr(best, name)) is not None}
+        return best._replace(**halved, chosen=np.array([0, 2]) if fault == "policy" else best.chosen)
+
+    monkeypatch.setattr(solving, "best_policy", faulty)
+    with pytest.raises(tabrl.TabrlError, match="Bellman equation in state 0"):
+        solve(task, gamma=gamma)
+
+
+@pytest.mark.parametrize("gamma", [0.5, 1, "average"])
+def test_a_planner_may_lead_to_a_state_with_no_pairs(gamma):
+    table = MDP({0: [step(0, -1), step(1, 2, True)]}).task().table
+    best = best_policy(replace(table, terminated=np.zeros(2, bool)), gamma, start=np.array([0, -1]))
+    assert (best.chosen.tolist(), best.v.tolist()) == ([1, -1], [2, 0])

@@ -173,7 +173,8 @@ def _as_observed(solution: Solution, task: HiddenTableTask, problem: _Problem) -
 
 def _pair_weights(task: HiddenTableTask, solution: Solution) -> Floats:
     """The visits to each hidden pair's state. Where none of an observation's states is visited, all count alike."""
-    visits = visit_weights(task.table, solution.pair_probability, 1.0)[solution.layout.state]
+    gamma: Gamma = 1.0 if solution.gain is None else "average"
+    visits = visit_weights(task.table, solution.pair_probability, gamma)[solution.layout.state]
     return np.where(np.bincount(task.seen_pair, visits)[task.seen_pair] > 0, visits, 1.0)
 
 

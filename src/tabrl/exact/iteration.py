@@ -44,11 +44,12 @@ class PolicyIteration:
 
     def maximize_value(self, policy: Positions, gamma: float, usable: Flags | None = None) -> Optimum:
         """At γ = 1, `policy` must be finite wherever the best is, and infinite wherever the best is."""
-        guess, chain = None, self.chain(policy)
+        guess = None
         if usable is None:
             usable = np.ones(self.layout.n_pairs, bool)
-            if len(policy) > 5000 and (gamma < 1 or self.table.can_end.all()) and chain.discounted(gamma).is_scattered:
-                policy, chain, guess = self._head_start(policy, chain, gamma)
+            if not self.epsilon and (gamma < 1 or self.table.can_end.all()):
+                policy, guess = self._sweeps.head_start(policy, gamma)
+        chain = self.chain(policy)
         infinite = np.zeros(len(policy))
         if gamma == 1 and chain.unbounded.any():
             usable = usable & ~chain.unbounded[self.layout.state] & ~self.routes.leading_into(chain.unbounded)
@@ -110,19 +111,6 @@ class PolicyIteration:
     def _softened(self, per_pair: Floats) -> Floats:
         mean = self.layout.reduce(np.add, per_pair) / np.maximum(self.layout.counts, 1)
         return (1 - self.epsilon) * per_pair + self.epsilon * mean[self.layout.state]
-
-    def _head_start(self, policy: Positions, chain: Chain, gamma: float) -> tuple[Positions, Chain, Floats]:
-        """On a large well-mixed table, exact values cost ten times what rough ones do, and most changes need none."""
-        policy, v, reward = policy.copy(), np.zeros(len(policy)), self._softened(self.table.mean_reward)
-        last_changes, order = np.inf, np.arange(len(policy))
-        while True:
-            v = chain.discounted(gamma).nearer(chain.reward, v)
-            if not (changes := self._sweeps.sweep(reward, gamma, v.copy(), policy, order, order, 0)):
-                return policy, chain, v
-            chain = self.chain(policy)
-            if changes > 0.9 * last_changes:
-                return policy, chain, v
-            last_changes = changes
 
 
 class _Progress:

@@ -44,6 +44,14 @@ def _best_average(search: PolicyIteration, first: Positions) -> tuple[Positions,
     # On the way from a poor policy lie others whose differential values overflow. A slight discount passes them by.
     nearly_one = 1 - min(1e-6, 0.01 / len(first))
     policy, v, _ = _best_discounted(search, first, nearly_one)
+    reward = search.table.mean_reward
+    size = np.abs(reward)
+    if (size[size > 0] < 1e-22 * size.max()).any():
+        # The rounding of the largest rewards could hide a loop of the smallest, so look for those without them.
+        ceiling = 1e-15 * size.max()
+        modest = PolicyIteration(_paying(search.table, np.where(size > ceiling, -ceiling, reward)), search.epsilon)
+        other = _best_average(modest, first)[0]
+        policy = np.where(search.chain(other).gain.rounded > search.chain(policy).gain.rounded, other, policy)
     for cautious in (False, True):
         with suppress(PrecisionError):
             return search.maximize_gain(policy, cautious)
@@ -55,7 +63,7 @@ def _best_undiscounted(search: PolicyIteration, first: Positions, warm: bool) ->
     """Start from a policy that is finite or infinite wherever the best is. Improving it keeps it so."""
     table, layout, routes = search.table, search.layout, search.routes
     policy, stops = first, np.zeros(len(first), bool)
-    if not search.epsilon:  # with ε, all policies can go to the same places
+    if not (search.epsilon or table.can_end.all()):  # or all policies are alike in whether they end
         resting = routes.closed(table.mean_reward == 0)
         policy, stops = routes.surely_stopping(np.ones(layout.n_pairs, bool), resting)
         if warm:
@@ -75,8 +83,9 @@ def _quickest(search: PolicyIteration, found: Optimum) -> Positions:
     The first of them will not do: to stay put for nothing ties with the best, and never collects it.
     """
     table, layout, routes = search.table, search.layout, search.routes
-    if found.tied.sum() == np.count_nonzero(layout.counts):
-        return found.chosen
+    has_rival = layout.reduce(np.add, found.tied.astype(np.int64))[layout.state] > 1
+    if not np.diff(table.moves.indptr)[found.tied & has_rival].any():  # all that tie end at once
+        return layout.best_pair(found.tied)
     tied, resting = found.tied & np.isfinite(found.v)[layout.state], np.zeros(layout.n_pairs, bool)
     policy, stops = routes.surely_stopping(tied, resting)
     if not stops.all():

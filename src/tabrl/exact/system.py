@@ -17,6 +17,7 @@ from .precise import UNDERFLOW, Floats, Positions, Precise, PrecisionError
 
 SETTLED = 1e-13  # of the size of a row's terms
 Method = Callable[[Floats, bool], Floats | None]  # solves the system, or its transpose, roughly; None if it cannot
+Krylov = Callable[[linalg.LinearOperator, Floats], Floats | None]
 
 
 class System:
@@ -24,6 +25,7 @@ class System:
 
     def __init__(self, moves: sparse.csr_array, ending: Floats) -> None:
         self.moves, self.ending, self.n = moves, ending, len(ending)
+        self._is_scattered = is_scattered(moves)
         self._untried = self._methods()
         self._method = next(self._untried)
 
@@ -49,19 +51,22 @@ class System:
         if isinstance(method, Elimination):
             guess = method(b)
             limit = 1e-3 * (method(np.abs(b)) if b.min() < 0 < b.max() else np.abs(guess)) + UNDERFLOW
-        elif guess is None or not self.is_scattered:
+        elif guess is None or not self._is_scattered:
             guess = np.zeros(self.n)
         elif not b.all():  # corrections would only ever approach a value of exactly 0
             guess = np.where(leading_to(self.moves, b != 0), guess, 0)
         v = Precise.of(guess)
         allowed = SETTLED * (1 + np.diff(self.moves.indptr) / 1000)
-        for _ in range(8 if isinstance(method, Elimination) else 50):
+        smallest, setbacks = np.inf, 0
+        while setbacks < 4:
             residual, size = v.advantages(self.moves, states, b, self.ending)
             excess = np.abs(residual) / (allowed * size)
             if excess.max() <= 1:
                 return v
-            # Rounding in the large values must not drown the errors of the small.
-            change = method(np.where(excess < 0.1, 0, residual), False)
+            residual[excess < 0.1] = 0  # rounding in the large values must not drown the errors of the small
+            largest = np.abs(residual).max()
+            smallest, setbacks = min(smallest, largest), setbacks + (not largest < smallest / 10)
+            change = method(residual, False)
             if change is None or not (np.abs(change) < limit).all():
                 break
             v = v.plus(change)
@@ -78,37 +83,28 @@ class System:
                 return np.maximum(visits, 0)
         return None
 
-    def nearer(self, b: Floats, v: Floats) -> Floats:
-        """`v` with about a hundredth of its residual, if iterating gets there soon."""
-        change = self._iterate(b - v + self.moves @ v, False, tolerance=1e-2, most=50)
-        return v if change is None else v + change
-
     def _methods(self) -> Iterator[Method]:
         n, entries = self.n, self.moves.nnz
-        if self.is_scattered:
-            yield partial(self._iterate, most=100)
+        if self._is_scattered:
+            yield partial(self._iterate, _quickly)
         # SciPy numbers the components against the flow. Any order would give the same values, more slowly.
         order = np.argsort(-csgraph.connected_components(self.moves, connection="strong")[1], kind="stable")
         if found := eliminate(self.moves, self.ending, order, 20 * entries + 500_000, 3 * entries + 50_000):
             yield found
-        if not self.is_scattered:
-            yield partial(self._iterate, most=50)
-        width = _spread(self.moves, np.argsort(self._banded)) / np.sqrt(n)  # about 1 on a square grid
-        if n > 2000 and width > 2:
-            yield partial(self._iterate, most=3000)
-        if n <= 5000 or width <= 6:
+        spread = _spread(self.moves, np.argsort(self._banded))  # about √n on a square grid; factoring costs its cube
+        is_wide = spread > 2 * np.sqrt(n)
+        if is_wide or not self._is_scattered:
+            yield partial(self._iterate, partial(_quickly, most=400 if is_wide else 60))
+        if is_wide and spread > 400:
+            yield partial(self._iterate, _patiently)
+        if n <= 5000 or spread <= 8 * np.sqrt(n):
             yield from self._factored()
-        if found := eliminate(self.moves, self.ending, self._banded, 10**10, min(n * n, 10**8)):
+        if found := eliminate(self.moves, self.ending, self._banded, 3 * 10**9, min(n * n, 3 * 10**7)):
             yield found
         raise PrecisionError(
             "The values cannot be computed: episodes last too long for a table this large, or values pass 1e308. "
             "Give a lower gamma."
         )
-
-    @cached_property
-    def is_scattered(self) -> bool:
-        """Whether moves branch, and go far in the table's own order, as in a random table."""
-        return self.n > 300 and self.moves.nnz > self.n and _spread(self.moves, np.arange(self.n)) > self.n / 20
 
     @cached_property
     def _banded(self) -> Positions:
@@ -136,16 +132,30 @@ class System:
             return
         yield lambda b, transposed: factors.solve(b, "T") / leaving if transposed else factors.solve(b / leaving)
 
-    def _iterate(self, b: Floats, transposed: bool, *, most: int, tolerance: float = 1e-7) -> Floats | None:
+    def _iterate(self, krylov: Krylov, b: Floats, transposed: bool) -> Floats | None:
         leaving, jumps = self._jumps
         jumps, b = (jumps.T, b) if transposed else (jumps, b / leaving)
-        matrix = linalg.LinearOperator(jumps.shape, lambda x: x - jumps @ x, dtype=float)
         scale = np.abs(b).max() or 1.0
         with np.errstate(all="ignore"):
-            x, failed = linalg.bicgstab(matrix, b / scale, rtol=tolerance, maxiter=most)
-            if failed < 0 or not np.isfinite(x).all():  # a breakdown, which a sturdier method avoids
-                x, failed = linalg.gmres(matrix, b / scale, rtol=tolerance, maxiter=most // 10)
-        return None if failed else x * (scale / leaving if transposed else scale)
+            x = krylov(linalg.LinearOperator(jumps.shape, lambda x: x - jumps @ x, dtype=float), b / scale)
+        return None if x is None or not np.isfinite(x).all() else x * (scale / leaving if transposed else scale)
+
+
+def _quickly(matrix: linalg.LinearOperator, b: Floats, most: int = 60) -> Floats | None:
+    x, failed = linalg.bicgstab(matrix, b, rtol=1e-7, maxiter=most)
+    return None if failed else x
+
+
+def _patiently(matrix: linalg.LinearOperator, b: Floats) -> Floats | None:
+    """Slower for each step, but it cannot break down, and it is not upset by periodic or nearly closed classes."""
+    x, failed = linalg.gcrotmk(matrix, b, rtol=1e-3, m=40, k=20, maxiter=20)
+    return None if failed else x
+
+
+def is_scattered(moves: sparse.csr_array) -> bool:
+    """Whether there are many states, and moves branch and go far in the table's own order, as in a random table."""
+    n = moves.shape[0]
+    return n > 300 and moves.nnz > n and _spread(moves, np.arange(n)) > n / 20
 
 
 def move_lengths(moves: sparse.csr_array, place: Positions) -> Positions:

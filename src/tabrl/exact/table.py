@@ -71,17 +71,18 @@ class TransitionTable:
         """The (pairs, states) matrix of the probabilities of going on in each state. It stores no zeros."""
         from scipy import sparse
 
-        going_on = ~self.terminated & (self.probability > 0)
-        indptr = np.append(0, np.cumsum(going_on))[self.indptr]
+        probability, next_state, indptr = self.probability, self.next_state, self.indptr
+        if not (going_on := ~self.terminated & (probability > 0)).all():
+            probability, next_state = probability[going_on], next_state[going_on]
+            indptr = indptr - np.searchsorted(np.flatnonzero(~going_on), indptr)
         if indptr[-1] < 2**31:  # or SciPy would widen every index
             indptr = indptr.astype(np.int32)
-        entries = self.probability[going_on], self.next_state[going_on], indptr
-        return sparse.csr_array(entries, (self.layout.n_pairs, len(self.layout.states)))
+        return sparse.csr_array((probability, next_state, indptr), (self.layout.n_pairs, len(self.layout.states)))
 
     @cached_property
     def ending(self) -> NDArray[np.float64]:
         """The probability that each pair terminates the episode."""
-        return self.per_pair(self.terminated)
+        return self.per_pair(self.terminated) if self.terminated.any() else np.zeros(self.layout.n_pairs)
 
     @cached_property
     def can_end(self) -> NDArray[np.bool_]:
