@@ -231,6 +231,17 @@ def test_two_distant_places_with_the_same_gain(n):
     assert solve(task, gamma="average").gain == pytest.approx(5 / 6, rel=1e-11)
 
 
+def test_no_reward_is_worth_the_least_chance_of_a_lower_gain():
+    """A walk between a class that pays 0 and one that pays 1. To drift down pays, but only for a while."""
+    n = 40
+    walks = [
+        [[(1 - up, s - 1, pay, False), (up, s + 1, pay, False)] for up, pay in [(0.4, 5), (0.9, 0)]]
+        for s in range(1, n)
+    ]
+    best = solve(MDP([[step(0)], *walks, [step(n, 1)]], start=2), gamma="average")
+    assert best.gain == pytest.approx(1 - 1 / 81, rel=1e-12)
+
+
 def test_values_past_a_float_are_refused():
     with pytest.raises(tabrl.TabrlError, match="1e308"):
         solve(MDP([[step(0, 1e308)]]), gamma=0.9)

@@ -4,6 +4,7 @@ import numpy as np
 
 from .chain import Gamma, PolicyValues
 from .precise import UNDERFLOW, Flags, Floats, PrecisionError
+from .routes import Routes
 from .table import TransitionTable
 
 TOLERANCE = 1e-9  # of the size of the equation's terms in each state
@@ -34,8 +35,7 @@ def check(
             return per_pair
         return (1 - best_with) * per_pair + best_with * (layout.reduce(np.add, per_pair) / layout.counts)[layout.state]
 
-    def require(v: Floats, reward: Floats, size: Floats, discount: float, rivals: Flags) -> Flags:
-        """Gives the pairs that tie."""
+    def require(v: Floats, reward: Floats, size: Floats, discount: float, rivals: Flags) -> None:
         own = v[layout.state]
         advantage = reward + discount * (table.moves @ v) - own
         size = TOLERANCE * (size + discount * (table.moves @ np.abs(v)) + np.abs(own) + UNDERFLOW)
@@ -48,7 +48,6 @@ def check(
                 f"The values found fail the Bellman equation in state {layout.states[layout.state[wrong][0]]!r}, so "
                 "none are given: this table is past the precision of floats. Give a lower gamma."
             )
-        return advantage >= -1e-7 * size
 
     with np.errstate(invalid="ignore", divide="ignore"):
         reward, nothing = table.mean_reward, np.zeros(layout.n_pairs)
@@ -56,5 +55,10 @@ def check(
             require(values.v, reward, np.abs(reward), gamma, every)
         else:
             assert values.gain is not None
-            keeping, gain = require(values.gain, nothing, nothing, 1, every), values.gain[layout.state]
-            require(values.v, reward - gain, np.abs(reward) + np.abs(gain), 1, keeping)
+            require(values.gain, nothing, nothing, 1, every)
+            rivals = every
+            if np.ptp(values.gain):  # only a new closed class could raise a gain, and within one all gains are equal
+                least = np.minimum.reduceat(values.gain[table.next_state], table.indptr[:-1])
+                rivals = Routes(table).looping() & (least >= values.gain[layout.state])
+            gain = values.gain[layout.state]
+            require(values.v, reward - gain, np.abs(reward) + np.abs(gain), 1, rivals)

@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 from ..core.layout import Layout
 from .graph import leading_to
 from .precise import Flags, Floats, Positions, Precise
-from .system import System
+from .system import SETTLED, System
 from .table import TransitionTable, unless_cancelled
 
 Gamma = float | Literal["average"]
@@ -116,7 +116,10 @@ class Chain:
     @cached_property
     def gain(self) -> Precise:
         """Each state's reward per step in the long run. After an ending, that is 0."""
-        return self._of_hubs(self._long_run_mean(self.reward))
+        levels, level = np.unique(self._long_run_mean(self.reward), return_inverse=True)
+        # Gains that differ only by rounding must be equal, or states would have a reason to go from one to the other.
+        distinct = np.diff(levels, append=np.inf) > SETTLED * np.abs(levels)
+        return self._of_hubs(levels[distinct][np.cumsum(distinct) - distinct][level])
 
     def bias(self, gain: Floats) -> Precise:
         """The expected sum of each reward less the `gain`. Its long-run mean is 0 in each closed class."""

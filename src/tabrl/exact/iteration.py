@@ -4,6 +4,7 @@ It stops when no pair has an advantage beyond the rounding of its own terms, so 
 hides nothing in another.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from .table import TransitionTable
 
 TIE = 1e-12  # of the size of an advantage's terms
 IDLE_ROUNDS = 4  # in a row that move no value by a share TIE, after which only rounding is left to chase
-MOST_ROUNDS = 1000
+MOST_ROUNDS = 500
 
 
 def soft(layout: Layout, chosen: Positions, epsilon: float) -> Floats:
@@ -58,23 +59,21 @@ class PolicyIteration:
         while True:
             v = chain.finite_values(gamma, guess)
             margin, tied = self._margins(v, policy, self.table.mean_reward, gamma, usable)
-            if progress.is_news(v.rounded) or margin.max() <= 0:
+            if progress.is_news(v.rounded, _size(chain, v.rounded)) or margin.max() <= 0:
                 found = Optimum(policy, v.rounded + infinite, tied)
             if margin.max() <= 0 or progress.has_ended:
                 return found
             better, rise = self._sweeps.improved(policy, margin, gamma)
-            chain, guess = self.chain(better), v.rounded + rise
+            guess = v.rounded + rise
             # Only rounding can favour a new endless loop, since those that pay were found beforehand.
-            while gamma == 1 and (looped := chain.endless & (better != policy)).any():
-                better = np.where(looped, policy, better)
-                chain = self.chain(better)
-            policy = better
+            policy, chain = self._without_new_loops(policy, better) if gamma == 1 else (better, self.chain(better))
 
     def maximize_gain(self, policy: Positions, cautious: bool) -> tuple[Positions, Floats, Floats]:
         """The policy, its differential values and its gains, for any number of closed classes (Puterman, 9.2).
 
         If a policy lingers for 1e16 steps in a place whose gain ties with the best, rounding decides that place's
-        values, and the search goes round in circles. A `cautious` one charges each step a little more than the gain.
+        values, and the search goes round in circles. A `cautious` one charges each step a little more than the gain,
+        and takes gains that agree to 14 digits as equal.
         """
         table, progress = self.table, _Progress(MOST_ROUNDS if cautious else 8)
         nothing, every = np.zeros(self.layout.n_pairs), np.ones(self.layout.n_pairs, bool)
@@ -84,13 +83,25 @@ class PolicyIteration:
             if cautious:
                 charge = gain + TIE * Chain(chain.moves, np.abs(chain.reward), chain.ending).gain.rounded
             bias = chain.bias(charge)
-            margin, tied = self._margins(chain.gain, policy, nothing, 1.0, every)
-            if margin.max() <= 0:
+            progress.is_news(np.append(gain, bias.rounded), np.append(np.abs(gain), _size(chain, bias.rounded)))
+            margin, tied = self._margins(
+                replace(chain.gain, grain=0.01) if cautious else chain.gain, policy, nothing, 1.0, every
+            )
+            better = policy
+            if margin.max() > 0:  # a state gains only by leading to a better class, never by staying in a new one
+                better, _ = self._without_new_loops(policy, self._sweeps.improved(policy, margin, 1.0)[0])
+            if np.array_equal(better, policy):
                 margin, _ = self._margins(bias, policy, table.mean_reward, 1.0, tied, charge)
-            progress.is_news(np.append(gain, bias.rounded))
-            if margin.max() <= 0 or progress.has_ended:
+                better = self._sweeps.improved(policy, margin, 1.0)[0] if margin.max() > 0 else policy
+            if np.array_equal(better, policy) or (cautious and progress.has_ended):
                 return policy, bias.rounded, gain
-            policy, _ = self._sweeps.improved(policy, margin, 1.0)
+            policy = better
+
+    def _without_new_loops(self, policy: Positions, better: Positions) -> tuple[Positions, Chain]:
+        """`better`, less any change in a state that it would never leave."""
+        while (looped := (chain := self.chain(better)).endless & (better != policy)).any():
+            better = np.where(looped, policy, better)
+        return better, chain
 
     def _margins(
         self, v: Precise, policy: Positions, reward: Floats, gamma: float, usable: Flags, gain: Floats | None = None
@@ -113,6 +124,11 @@ class PolicyIteration:
         return (1 - self.epsilon) * per_pair + self.epsilon * mean[self.layout.state]
 
 
+def _size(chain: Chain, v: Floats) -> Floats:
+    """Of the terms that make up each value."""
+    return np.abs(chain.reward) + chain.moves @ np.abs(v) + np.abs(v)
+
+
 class _Progress:
     """Whether the rounds still change any value."""
 
@@ -121,11 +137,11 @@ class _Progress:
         self._last: Floats | None = None
         self._idle = self._rounds = 0
 
-    def is_news(self, v: Floats) -> bool:
+    def is_news(self, v: Floats, size: Floats) -> bool:
         self._rounds += 1
         if self._rounds > self._most_rounds:
             raise PrecisionError("The best policy cannot be told from rounding in this table. Give a lower gamma.")
-        if self._last is not None and (np.abs(v - self._last) <= TIE * np.abs(v)).all():
+        if self._last is not None and (np.abs(v - self._last) <= TIE * size).all():
             self._idle += 1
         else:
             self._last, self._idle = v, 0

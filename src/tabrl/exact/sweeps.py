@@ -46,7 +46,7 @@ class Sweeps:
         while True:
             v = self._roughly(policy, gamma, v, 8)
             policy, last = table.layout.best_pair(table.mean_reward + table.moves @ (gamma * v)), policy
-            if not 0 < (changes := np.count_nonzero(policy != last)) < 0.9 * last_changes:
+            if not 0 < (changes := int(np.count_nonzero(policy != last))) < 0.9 * last_changes:
                 return policy, self._roughly(policy, gamma, v, 32)
             last_changes = changes
 
