@@ -1,10 +1,12 @@
 """Backward induction: values when episodes end after a set number of steps."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from ..core import checks
+from .chain import Chain
 from .iteration import soft
 from .precise import Floats, Positions
 from .table import TransitionTable
@@ -32,17 +34,22 @@ def plan_values(table: TransitionTable, gamma: float, plan: Positions, epsilon: 
 
 def steady_values(table: TransitionTable, gamma: float, horizon: int, probability: Floats) -> FirstStep:
     """Of a policy that is the same at every step."""
-    return _induct(table, gamma, horizon, lambda *_: probability, steady=True)
+    chain, v = Chain.of(table, probability), np.zeros(len(table.layout.states))
+    for _ in range(horizon - 1):
+        v, later = chain.reward + gamma * (chain.moves @ v), v
+        if np.array_equal(v, later):
+            break
+    return _step(table, gamma, v, lambda _: probability)
 
 
-def _induct(
-    table: TransitionTable, gamma: float, horizon: int, policy: Callable[[int, Floats], Floats], steady: bool = False
-) -> FirstStep:
+def _induct(table: TransitionTable, gamma: float, horizon: int, policy: Callable[[int, Floats], Floats]) -> FirstStep:
     v = np.zeros(len(table.layout.states))
     for step in reversed(range(horizon)):
-        q, later = table.mean_reward + gamma * (table.moves @ v), v
-        probability = policy(step, q)
-        v = table.layout.reduce(np.add, probability * q)
-        if steady and np.array_equal(v, later):
-            break
+        q, v, probability = _step(table, gamma, v, partial(policy, step))
     return q, v, probability
+
+
+def _step(table: TransitionTable, gamma: float, later: Floats, policy: Callable[[Floats], Floats]) -> FirstStep:
+    q = table.mean_reward + gamma * (table.moves @ later)
+    probability = policy(q)
+    return q, table.layout.reduce(np.add, probability * q), probability

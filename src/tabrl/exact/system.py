@@ -25,7 +25,7 @@ class System:
 
     def __init__(self, moves: sparse.csr_array, ending: Floats) -> None:
         self.moves, self.ending, self.n = moves, ending, len(ending)
-        self._is_scattered = is_scattered(moves)
+        self._is_scattered = is_scattered(self._local)
         self._untried = self._methods()
         self._method = next(self._untried)
 
@@ -91,11 +91,13 @@ class System:
         order = np.argsort(-csgraph.connected_components(self.moves, connection="strong")[1], kind="stable")
         if found := eliminate(self.moves, self.ending, order, 20 * entries + 500_000, 3 * entries + 50_000):
             yield found
-        spread = _spread(self.moves, np.argsort(self._banded))  # about √n on a square grid; factoring costs its cube
+        spread = _spread(self._local, np.argsort(self._banded))  # about √n on a square grid; factoring costs its cube
         is_wide = spread > 2 * np.sqrt(n)
-        if is_wide or not self._is_scattered:
-            yield partial(self._iterate, partial(_quickly, most=400 if is_wide else 60))
-        if is_wide and spread > 400:
+        if is_wide and (n > 5000 or not self._is_scattered):
+            yield partial(self._iterate, partial(_quickly, most=400 if n > 5000 else 60))
+        elif n > 5000 and not self._is_scattered:
+            yield partial(self._iterate, _quickly)
+        if is_wide and n > 5000:
             yield partial(self._iterate, _patiently)
         if n <= 5000 or spread <= 8 * np.sqrt(n):
             yield from self._factored()
@@ -107,9 +109,16 @@ class System:
         )
 
     @cached_property
+    def _local(self) -> sparse.csr_array:
+        """The moves, less those to the few states that many lead to, such as a start. These add little to factors."""
+        arrivals = np.bincount(self.moves.indices, minlength=self.n)
+        popular = arrivals > 30 + 10 * arrivals.mean()
+        return self.moves @ sparse.diags_array((~popular).astype(float)) if 0 < popular.sum() < 100 else self.moves
+
+    @cached_property
     def _banded(self) -> Positions:
         """An order in which moves are short, if there is one."""
-        return csgraph.reverse_cuthill_mckee(self.moves).astype(np.int64)
+        return csgraph.reverse_cuthill_mckee(self._local).astype(np.int64)
 
     @cached_property
     def _jumps(self) -> tuple[Floats, sparse.csr_array]:
