@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -216,6 +217,9 @@ def test_average_reward_with_several_closed_classes():
 def test_the_river():
     """Swimming up, each state is visited 7 times as often as the one below, so the top has 6/7 of the steps."""
     assert solve(MDP.from_arrays(*river(20_000)), gamma="average").gain == pytest.approx(6 / 7, rel=1e-12)
+    # Acting at random one time in ten, it goes up with 0.95·0.35 and down with 0.95·0.05 + 0.05.
+    soft = solve(MDP.from_arrays(*river(20_000)), gamma="average", epsilon=0.1)
+    assert soft.gain == pytest.approx(0.95 * (1 - 0.0975 / 0.3325), rel=1e-12)
     p, r, *_ = river(20_000)
     v = solve(MDP.from_arrays(p, r), gamma=0.9999).v
     np.testing.assert_allclose((r + 0.9999 * (p @ v).reshape(r.shape)).max(axis=1), v, rtol=1e-12)
@@ -242,9 +246,17 @@ def test_no_reward_is_worth_the_least_chance_of_a_lower_gain():
     assert best.gain == pytest.approx(1 - 1 / 81, rel=1e-12)
 
 
-def test_values_past_a_float_are_refused():
+@pytest.mark.parametrize("horizon", [None, 3])
+def test_values_past_a_float_are_refused(horizon):
     with pytest.raises(tabrl.TabrlError, match="1e308"):
-        solve(MDP([[step(0, 1e308)]]), gamma=0.9)
+        solve(MDP([[step(0, 1e308)]]), gamma=0.9, horizon=horizon)
+
+
+def test_a_learned_policy_has_a_gain_even_if_its_differential_values_overflow():
+    """The upper half swims up, and takes 7⁵⁰⁰ steps to slip into the lower half, which rests at the bottom."""
+    upstream = np.arange(1000) >= 500
+    result = SimpleNamespace(gamma="average", probability_of_pairs=np.column_stack([1.0 - upstream, upstream]).ravel)
+    assert solving.start_values(MDP.from_arrays(*river(1000)).task(), result) == pytest.approx([0.005])
 
 
 @pytest.mark.parametrize("gamma, horizon", [(0.5, None), (0.5, 5), (1, 5)])

@@ -10,7 +10,7 @@ from ..core import checks, policies
 from ..core.errors import InfiniteValueError, TabrlError
 from ..engine.resolve import open_task
 from ..exact import bellman
-from ..exact.chain import Gamma, PolicyValues, policy_values, visit_weights
+from ..exact.chain import Chain, Gamma, PolicyValues, policy_values, visit_weights
 from ..exact.horizon import best_plan, plan_values, steady_values
 from ..exact.iteration import soft
 from ..exact.optimal import best_policy
@@ -58,7 +58,7 @@ def start_values(task: Task, result: Values) -> Floats:
     probabilities = np.atleast_2d(result.probability_of_pairs())
     for probability in probabilities:
         if (key := probability.tobytes()) not in known:
-            known[key] = problem.endless(problem.lift(probability)).start_value
+            known[key] = problem.start_value(problem.lift(probability))
     return np.array([known[probability.tobytes()] for probability in probabilities])
 
 
@@ -81,7 +81,8 @@ class _Problem:
         if horizon is None:
             solution = self.endless(None if policy is None else self.place(policy))
         else:
-            solution = self.finite(policy, horizon)
+            with np.errstate(over="ignore", invalid="ignore"):
+                solution = self.finite(policy, horizon)
         if not np.isfinite(solution.start_value):
             raise InfiniteValueError(self._why_infinite(solution))
         return solution
@@ -93,6 +94,12 @@ class _Problem:
     def lift(self, probability: Floats) -> Floats:
         """From the pairs that a learner sees to the table's own."""
         return probability[self.task.seen_pair] if isinstance(self.task, HiddenTableTask) else probability
+
+    def start_value(self, probability: Floats) -> float:
+        if self.gamma != "average":
+            return self.endless(probability).start_value
+        self.task.check_endless()
+        return self._at_start(Chain.of(self.table, probability).gain.rounded)  # the differential values may overflow
 
     def endless(self, probability: Floats | None) -> Solution:
         table, gamma, optimal = self.table, self.gamma, probability is None
