@@ -252,6 +252,12 @@ def test_values_past_a_float_are_refused(horizon):
         solve(MDP([[step(0, 1e308)]]), gamma=0.9, horizon=horizon)
 
 
+def test_a_soft_policy_does_not_linger_for_a_reward_that_lowers_its_gain():
+    task = MDP([[step(0, 100), [(0.5, 1, 0, False), (0.5, 2, 0, False)], step(2)], [step(1, 1)], [step(2)]])
+    best = solve(task, gamma="average", epsilon=0.3)
+    assert (best.action(0), best.gain) == (1, pytest.approx(0.8 * 0.5 / 0.9))
+
+
 def test_a_learned_policy_has_a_gain_even_if_its_differential_values_overflow():
     """The upper half swims up, and takes 7⁵⁰⁰ steps to slip into the lower half, which rests at the bottom."""
     upstream = np.arange(1000) >= 500

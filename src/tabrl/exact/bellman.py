@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .chain import Gamma, PolicyValues
+from .chain import Chain, Gamma, PolicyValues
 from .precise import UNDERFLOW, Flags, Floats, PrecisionError
 from .routes import Routes
 from .table import TransitionTable
@@ -56,9 +56,16 @@ def check(
         else:
             assert values.gain is not None
             require(values.gain, nothing, nothing, 1, every)
-            rivals = every
-            if np.ptp(values.gain):  # only a new closed class could raise a gain, and within one all gains are equal
-                least = np.minimum.reduceat(values.gain[table.next_state], table.indptr[:-1])
-                rivals = Routes(table).looping() & (least >= values.gain[layout.state])
+            rivals = every if best_with is None else _recurring(table, probability, values.gain, best_with)
             gain = values.gain[layout.state]
             require(values.v, reward - gain, np.abs(reward) + np.abs(gain), 1, rivals)
+
+
+def _recurring(table: TransitionTable, probability: Floats, gain: Floats, epsilon: float) -> Flags:
+    """Pairs among which are all that could be part of a better closed class. Within a class, all gains are equal."""
+    state = table.layout.state
+    if not np.ptp(gain):
+        return np.ones(len(state), bool)
+    if epsilon:  # all policies then have the same classes
+        return Chain.of(table, probability).endless[state]
+    return Routes(table).looping() & (np.minimum.reduceat(gain[table.next_state], table.indptr[:-1]) >= gain[state])
