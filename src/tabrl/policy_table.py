@@ -1,9 +1,7 @@
 """A policy as a CSV that a person can read and edit, and that reads back as the same policy."""
 
-import ast
 import csv
 import io
-import math
 import re
 from typing import Any
 
@@ -15,8 +13,8 @@ from .core.layout import Labels, Layout
 from .logs.reading import cells
 from .logs.reading.formats import open_table
 from .logs.reading.header import Wanted
-from .logs.reading.labels import tidy
-from .logs.reading.table import Column, Table
+from .logs.reading.table import Cells, InputTable
+from .logs.spelling import literal, tidy, trimmed
 from .offline.provenance import Training
 from .results.labels import Member, as_saved
 from .results.values import Values
@@ -67,11 +65,10 @@ def read_policy(path: files.PathLike, layout: Layout | None = None) -> PolicyTab
 
     A cell such as 1.5 may mean a number or a text. With the `layout` that the policy is for, it is the one found there.
     """
-    table = open_table(
-        path, Wanted(dict.fromkeys(["state", "action", "probability", "learned_from"]), ("state", "action"))
-    )
-    roles = table.header.columns
-    fetched = table.fetch([(at, "number" if role == "probability" else "text") for role, (at,) in roles.items()])
+    wanted = Wanted(dict.fromkeys(["state", "action", "probability", "learned_from"]), ("state", "action"))
+    with open_table(path, wanted) as table:
+        roles = table.header.columns
+        fetched = table.fetch([(at, "number" if role == "probability" else "text") for role, (at,) in roles.items()])
     columns = dict(zip(roles, fetched, strict=True))
     filled = ~(columns["state"].blank & columns["action"].blank)
     if not filled.any():
@@ -102,11 +99,11 @@ def read_policy(path: files.PathLike, layout: Layout | None = None) -> PolicyTab
     return policy
 
 
-def _labels(table: Table, role: str, column: Column, filled: Any, known: Labels | None) -> list[Any]:
-    table.require(~(column.blank & filled), role, column, "")
+def _labels(table: InputTable, role: str, column: Cells, filled: Any, known: Labels | None) -> list[Any]:
+    table.require(~(column.blank & filled), role, column)
 
     def meaning(cell: str) -> Any:
-        readings = _parsed(cell), str(tidy(cell))
+        readings = _parsed(cell), str(tidy(cell)), trimmed(cell)
         return next((label for label in readings if known is not None and known.find(label) >= 0), readings[0])
 
     meanings = [meaning(cell) for cell in column.odd.values]
@@ -126,23 +123,7 @@ def _parsed(cell: str) -> Any:
     if re.fullmatch(
         r"(\(|b?['\"]).*|frozenset\(.*|\w+\['.*|True|False|None|-?(inf|\d+(\.\d+)?(e[+-]\d+)?)", text, re.S
     ):
-        try:
-            label = _literal(ast.parse(text, mode="eval").body)
-            hash(label)
-        except (SyntaxError, TypeError, ValueError, RecursionError):
-            return tidy(text)
+        label = literal(text, Member)
         if not isinstance(label, int | float) or repr(label) == text:  # 1.10 is not 1.1
             return label
     return tidy(text)
-
-
-def _literal(node: Any) -> Any:
-    if isinstance(node, ast.Tuple | ast.Set):
-        return tuple(map(_literal, node.elts))
-    if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "frozenset":
-        return frozenset(*map(_literal, node.args))
-    if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name):
-        return Member(node.value.id, _literal(node.slice))
-    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
-        return -_literal(node.operand)
-    return math.inf if getattr(node, "id", None) == "inf" else ast.literal_eval(node)

@@ -74,7 +74,7 @@ def test_steps(text, options, expected):
         ("episode s a r / 1 A x 0 / 1 Z x 2", {"terminal": ["Z"]}, 'row 1 .* reward_on="arrival"'),
         ("episode s a r sp / 1 A x 1 B / 1 C x 2 Z", {}, "row 0 .* next state is 'B', but .* starts from 'C'"),
         ("episode s a r done / 1 B x 2 1 / 1 A x 1 0", {}, "row 0 .* ends here, yet has later rows"),
-        ("episode time s a r done / 1 01/02/2024 A x 1 1", {}, 'time "01/02/2024" .* ISO date'),
+        ("episode time s a r done / 1 soon A x 1 1", {}, 'time "soon" .* not a number or a date'),
         ("t s a r done / 0 A x 1 0 / 1 B x 2 1 / 0 A x 3 1", {"time": "t"}, "time occurs twice"),
         ("episode s a r / - A x 1", {}, "the episode .* is missing"),
         ("episode s a r / 1 A x 1", {"ends": "truncated"}, "no whole step"),
@@ -125,3 +125,95 @@ def test_a_measurement_needs_bins():
 def test_next_states_share_the_bins_and_keep_their_words():
     log = read("s a r sp / 1.5 x 0 7.5 / 7.5 x 1 dead", bins=[5])
     assert steps(log) == "[-inf, 5)0[5, inf) [5, inf)1dead."
+
+
+def dated(tmp_path, times, title="date", **options):
+    """One episode with a row for each time, whose rewards count its rows from 0."""
+    rows = "".join(f"1,{time},s,go,{row}\n" for row, time in enumerate(times))
+    (tmp_path / "log.csv").write_text(f"episode,{title},state,action,reward\n{rows}")
+    return read_log(tmp_path / "log.csv", ends="terminated", **options).reward.tolist()
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["28/03/2024", "02/04/2024", "15/04/2024"],
+        ["3/28/2024", "4/2/2024", "4/15/2024"],
+        ["28.03.24", "02.04.24", "15.04.24"],
+        ["01/02/2024", "01/03/2024", "01/04/2024"],
+        ["4 Mar 2024 10:30", "5 Mar 2024 09:00", "1 Apr 2024 08:00"],
+        ["2024/03/04", "2024/03/05", "2024/04/01"],
+        ["2024-03", "2024-04", "2025-01"],
+        ["9:30", "10:30", "1:15 PM"],
+        ["2024-03-01 12:00:00+05:00", "2024-03-01T08:00:00Z", "2024-03-01 04:00:00-05:00"],
+        [20240328, 20240402, 20240415],
+        [1_700_000_000_000_000_000, 1_700_000_000_000_000_050, 1_700_000_000_000_000_100],
+    ],
+)
+def test_times_are_put_in_order(tmp_path, times):
+    assert dated(tmp_path, times) == [0, 1, 2]
+    assert dated(tmp_path, [times[2], times[0], times[1]]) == [1, 2, 0]
+
+
+@pytest.mark.parametrize(
+    ("times", "title", "message"),
+    [
+        (["02/03/2024", "01/04/2024"], "date", "a date in two ways"),
+        (["28.03", "02.04", "15.04"], "date", "a date in two ways"),
+        (["28032024", "02042024", "15042024"], "date", "a date in two ways"),
+        (["2024-03-09", "2024-03-01"], "visit_date", 'give time="visit_date"'),
+        (["2024-03-09", "2024-03-01", "2024-03-01"], "date", "time occurs twice"),
+    ],
+)
+def test_an_order_in_doubt_is_asked(tmp_path, times, title, message):
+    with pytest.raises(TabrlError, match=message):
+        dated(tmp_path, times, title)
+    assert dated(tmp_path, times, title, time=False) == list(range(len(times)))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "datetime64[ns]"])
+def test_nanoseconds_count_in_a_frame(dtype):
+    time = (1_700_000_000_000_000_000 + np.array([100, 0, 50])).astype(dtype)
+    table = {"episode": [1] * 3, "time": time, "state": [0] * 3, "action": [0] * 3, "reward": [2, 0, 1]}
+    assert read_log(table, ends="terminated").reward.tolist() == [0, 1, 2]
+
+
+def test_unsorted_numbers_called_time_are_no_clock_unless_named():
+    durations = "time a r / 30 x 1 / 10 y 2 / 20 x 3"
+    assert read(durations, bandit=True).time is None
+    assert read(durations, bandit=True, time="time").time.tolist() == [2, 0, 1]
+    assert read(durations.replace("time", "timestamp"), bandit=True).time.tolist() == [2, 0, 1]
+
+
+def test_an_outcome_may_be_written_only_on_the_last_row():
+    assert steps(read("episode s a r / 1 A x - / 1 B x 1 / 2 A x - / 2 B x 0", ends="terminated")) == "A0B B1. A0B B0."
+    with pytest.raises(TabrlError, match=r"row 3 .* the reward .* is missing"):
+        read("episode s a r / 1 A x - / 1 B x 1 / 2 A x - / 2 B x -", ends="terminated")
+
+
+@pytest.mark.parametrize(
+    ("options", "rewards"),
+    [
+        ({"reward": ["r", "tip"]}, [12, 23]),
+        ({"cost": "fee"}, [-5, -1]),
+        ({"reward": "r", "cost": ["fee", "tip"]}, [3, 16]),
+    ],
+)
+def test_rewards_are_summed_and_costs_taken_off(options, rewards):
+    assert read("a r tip fee / x 10 2 5 / y 20 3 1", bandit=True, **options).returns.tolist() == rewards
+
+
+def test_a_column_may_hold_one_actions_probability():
+    text = "a r prob / 1 0 0.65 / 0 0 0.65 / 0 0 0"
+    assert read(text, bandit=True, probability_of=1).probability.tolist() == [0.65, 0.35, 1]
+    with pytest.raises(TabrlError, match=r"row 2 .* a chance above 0"):
+        read(text, bandit=True, probability_of="0")
+    with pytest.raises(TabrlError, match="one of two actions"):
+        read(text, bandit=True, probability_of="treat")
+
+
+def test_a_unit_holds_whole_episodes():
+    text = "episode who s a r done / 1 bo A x 1 0 / 1 ann B x 1 1"
+    with pytest.raises(TabrlError, match="unit changes within an episode"):
+        read(text, unit="who")
+    assert read(text.replace("who", "unit")).unit is None

@@ -59,6 +59,15 @@ def workbook(tmp_path, **sheets):
 SPELLINGS = {
     "clean": CLEAN,
     "byte-order mark": "\ufeff" + CLEAN,
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "dollars": CLEAN.replace("1250.25", '"$1,250.25"').replace("-1.5", "-$1.50"),
+    "euros": EUROPEAN.replace("1250,25", "1.250,25 €").replace("-1,5", "(1,50 €)"),
+    "percentages": CLEAN.replace("0.25\n", "25%\n").replace("0.5\n", "50 %\n"),
+    "a huge cell": CLEAN.replace("\n", ",note\n", 1).replace("0.25\n", f"0.25,{'x' * 200_000}\n"),
+    "a total": CLEAN + "Total,,,1252.25,,\n",
+    "a total with no label": CLEAN + ",,,1252.25,,\n",
+    "totals and a note": CLEAN + "Total,4,4,1252.25,2,\nAverage,,,313,,\n\nSource: ward 7\n",
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
     "mixed line ends": CLEAN.replace("\n", "\r\n", 2),
@@ -101,7 +110,7 @@ def test_everyday_spellings_give_the_same_log(tmp_path, name):
         (CLEAN.replace("-1.5", "-1,5"), "row 4: it has 7 cells, and the header has 6"),
         (CLEAN.replace("-1.5", '"-1,5"'), 'row 4: reward "-1,5" .* decimal'),
         (CLEAN.replace("0.25\n", "0\n"), 'row 3: probability "0.0" .* above 0'),
-        (CLEAN.replace("0.25\n", "25%\n"), 'row 3: probability "25%"'),
+        (CLEAN.replace("0.25\n", "25\n"), 'row 3: probability "25.0"'),
         (CLEAN.replace("True", "maybe", 1), 'row 3: terminated "maybe"'),
         (CLEAN.replace("True", "", 1), "row 3: the terminated flag .* is missing"),
         (CLEAN.replace("café", ""), "row 3: the state .* is missing"),
@@ -110,7 +119,8 @@ def test_everyday_spellings_give_the_same_log(tmp_path, name):
         (CLEAN.replace("0.25\n", '"0.25\n'), "row 3: a quote is stray or never closed"),
         (CLEAN.replace("reward", "payoff"), 'no column for the reward .* "payoff"'),
         (CLEAN.replace("probability", "State").replace("state", "STATE"), "could each be the state"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
+        (CLEAN.replace("wait", "#N/A", 1), 'row 2: action "#N/A" .* a spreadsheet\'s error'),
+        (CLEAN.replace("-1.5", "$1").replace("3.0", "3 €"), 'row 5: reward "3 €" .* one currency'),
         (CLEAN.splitlines()[0], "no rows below its header"),
         ("", "is empty"),
     ],
@@ -200,7 +210,7 @@ def test_a_workbook_names_its_sheet_and_row(tmp_path):
     path = workbook(tmp_path, may=[HEADER, *ROWS], june=[[], HEADER, [1, "low", "wait", "#DIV/0!", True, 1]])
     with pytest.raises(TabrlError, match="'may' and 'june' both fit"):
         read_log(path)
-    with pytest.raises(TabrlError, match="sheet 'june', row 3: the reward"):
+    with pytest.raises(TabrlError, match=r"sheet 'june', row 3: reward .#DIV/0!"):
         read_log(path, sheet="june")
     assert_expected(read_log(path, sheet="may"))
 
@@ -238,3 +248,105 @@ def test_a_minari_dataset_has_one_more_observation_than_steps(tmp_path, monkeypa
     )
     expected = Log([(0, 2), (1, 2)], [1, 0], [1, 2], [(1, 2), (2, 0)], [0, 0])
     assert read_log(dataset).fingerprint == expected.fingerprint
+
+
+def through(path, frame):
+    """`frame`, saved in the format that the path names."""
+    if path.suffix in (".json", ".jsonl"):
+        frame.to_json(path, orient="records", lines=path.suffix == ".jsonl")
+    else:
+        getattr(frame, {".xlsx": "to_excel"}.get(path.suffix, f"to_{path.suffix[1:]}"))(path, index=False)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".json", ".jsonl", ".xlsx"])
+def test_flags_as_states_are_flags(tmp_path, suffix):
+    frame = pandas.DataFrame({"state": [True, False], "action": ["treat", "wait"], "reward": [1, 0]})
+    states = read_log(through(tmp_path / f"log{suffix}", frame), bandit=True).states
+    assert [repr(state) for state in states] == ["False", "True"]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".json", ".jsonl"])
+def test_tuples_come_back_as_tuples(tmp_path, suffix):
+    hands = [(14, 10, 0), (19, 10, 0), (12, 1, 1)]
+    log = Log(hands, [1, 0, 0], [0, 1, -1], [hands[1], None, None], [0, 1, 1], unit=["ann", "ann", "bo"])
+    again = read_log(through(tmp_path / f"log{suffix}", log.to_frame()))
+    assert (again.fingerprint, again.unit.tolist()) == (log.fingerprint, [0, 0, 1])
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".jsonl"])
+def test_a_format_with_types_keeps_them(tmp_path, suffix):
+    frame = pandas.DataFrame({"state": ["10001", "true"], "action": [0.5, 2.0], "reward": [1, 0]})
+    for source in (frame, through(tmp_path / f"log{suffix}", frame)):
+        log = read_log(source, bandit=True)
+        assert (log.states, log.actions) == (["10001", "true"], [0.5, 2])
+
+
+def test_json_may_mix_types_in_a_column(tmp_path):
+    rows = [{"s": [14, False], "a": 1, "r": 1, "sp": [19, True]}, {"s": [19, True], "a": "stick", "r": 2, "sp": "end"}]
+    log = read_log(saved(tmp_path, json.dumps(rows, indent=1), "log.json"))
+    assert (set(log.states), set(log.actions), log.n_episodes) == ({(14, False), (19, True), "end"}, {1, "stick"}, 1)
+
+
+def test_a_lazy_frame_and_an_index_are_read():
+    import polars
+
+    frame = pandas.DataFrame(ROWS, columns=HEADER)
+    assert_expected(read_log(polars.from_pandas(frame).lazy()))
+    assert_expected(read_log(frame.assign(time=[1, 2, 1, 2]).iloc[[1, 0, 3, 2]].set_index(["episode", "time"])))
+
+
+@pytest.mark.parametrize("name", ["log.csv.gz", "log.jsonl.gz"])
+def test_a_gzip_file_with_a_damaged_byte_is_refused(tmp_path, name):
+    frame = pandas.DataFrame({"action": ["a"] * 5000, "reward": 1})
+    text = frame.to_csv() if "csv" in name else frame.to_json(orient="records", lines=True)
+    data = bytearray(gzip.compress(text.encode(), compresslevel=0))
+    data[data.rindex(b"1", 0, -20)] = ord("7")
+    with pytest.raises(TabrlError, match="damaged"):
+        read_log(saved(tmp_path, bytes(data), name), bandit=True)
+
+
+def test_an_accent_far_down_a_file_decides_its_encoding(tmp_path):
+    text = "action,reward\n" + "wait,1\n" * 300_000 + "opérer,2\n"
+    assert read_log(saved(tmp_path, text.encode("cp1252")), bandit=True).actions == ["opérer", "wait"]
+
+
+@pytest.mark.parametrize("column", [1, 2, 4])
+def test_an_error_in_a_workbook_is_no_blank(tmp_path, column):
+    rows = [[*row[:column], "#REF!", *row[column + 1 :]] if row is ROWS[3] else row for row in ROWS]
+    with pytest.raises(TabrlError, match=r'row 5: \w+ "#REF!"'):
+        read_log(workbook(tmp_path, data=[HEADER, *rows]))
+
+
+@pytest.mark.parametrize(
+    ("written", "reward"), [("12%", 0.12), ("(30.25)", -30.25), ("Yes", 1), ("no", 0), ("USD 5", 5), ("£-2", -2)]
+)
+def test_amounts(tmp_path, written, reward):
+    assert read_log(saved(tmp_path, f"action,reward\na,{written}\n"), bandit=True).returns.tolist() == [reward]
+
+
+@pytest.mark.parametrize("written", ["5k", "$5-10", "about $5", "(-3)", "$"])
+def test_what_is_not_plainly_an_amount_is_refused(tmp_path, written):
+    with pytest.raises(TabrlError, match="not a finite number"):
+        read_log(saved(tmp_path, f"action,reward\na,{written}\n"), bandit=True)
+
+
+@pytest.mark.parametrize(
+    ("foot", "steps"), [("x,Total,100", 4), ("All,,100", 4), ("All,4,100", 4), ("x,C,100", 5), ("x,new drug,5", 5)]
+)
+def test_a_foot_is_told_from_a_last_row(tmp_path, foot, steps):
+    path = saved(tmp_path, f"who,action,reward\nx,A,10\nx,B,20\nx,A,30\nx,B,40\n{foot}\n")
+    assert read_log(path, bandit=True).n_steps == steps
+
+
+def test_a_dict_observation_has_one_order_whatever_the_storage():
+    from types import SimpleNamespace
+
+    def dataset(keys):
+        observations = {key: {"x": np.array([1, 2]), "y": np.array([7, 8])}[key] for key in keys}
+        episode = SimpleNamespace(
+            observations=observations, actions=[0], rewards=[1.0], terminations=[True], truncations=[False]
+        )
+        return SimpleNamespace(iterate_episodes=lambda: [episode])
+
+    assert read_log(dataset("yx")).states == read_log(dataset("xy")).states == [(1, 7), (2, 8)]

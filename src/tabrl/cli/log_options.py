@@ -11,7 +11,18 @@ import tabrl
 from ..core.errors import TabrlError
 from .options import values
 
-_COLUMNS = ("state", "action", "reward", "next_state", "episode", "time", "terminated", "truncated", "probability")
+_COLUMNS = (
+    "state",
+    "action",
+    "reward",
+    "next_state",
+    "episode",
+    "unit",
+    "time",
+    "terminated",
+    "truncated",
+    "probability",
+)
 
 
 def _flag(text: str, *names: str) -> Any:
@@ -22,13 +33,16 @@ def _flag(text: str, *names: str) -> Any:
 class LogOptions:
     state: Annotated[list[str] | None, _flag("The state's column. Repeat the flag for a state of several.")] = None
     action: Annotated[list[str] | None, _flag("The action's column.")] = None
-    reward: Annotated[str | None, _flag("The reward's column.")] = None
+    reward: Annotated[list[str] | None, _flag("The reward's column. Several are summed.")] = None
+    cost: Annotated[list[str] | None, _flag("A column to minimise, which is taken from any --reward.")] = None
     next_state: Annotated[list[str] | None, _flag('The next state\'s column. For any column, "" goes without.')] = None
     episode: Annotated[list[str] | None, _flag("The column that tells episodes apart.")] = None
-    time: Annotated[str | None, _flag("The column that orders an episode's rows.")] = None
+    unit: Annotated[list[str] | None, _flag("The column of what was assigned together, such as a user.")] = None
+    time: Annotated[str | None, _flag("The column that orders an episode's rows, and shows drift.")] = None
     terminated: Annotated[str | None, _flag("The column that flags a true ending.")] = None
     truncated: Annotated[str | None, _flag("The column that flags an episode cut short.")] = None
     probability: Annotated[str | None, _flag("The column with the logging policy's chance of the action.")] = None
+    probability_of: Annotated[str | None, _flag("The action whose chance that column holds on every row.")] = None
     bandit: Annotated[bool, _flag("Each row is a whole episode.", "--bandit")] = False
     continuing: Annotated[bool, _flag("The rows are one unbroken run.", "--continuing")] = False
     ends: Annotated[str | None, _flag("terminated or truncated: how episodes end where no flag says.")] = None
@@ -39,8 +53,8 @@ class LogOptions:
     sheet: Annotated[str | None, _flag("The sheet of a workbook.")] = None
     exact_labels: Annotated[bool, _flag("Keep apart labels that look like slips.", "--exact-labels")] = False
 
-    def open(self, source: str) -> Any:
-        """The source, read as a log if it is one."""
+    def open(self, source: str, bins: Any = None) -> Any:
+        """The source, read as a log if it is one, in these `bins` unless the flags give others."""
         from ..engine.resolve import names_a_log, open_source
 
         given = {name: setting for name, setting in asdict(self).items() if setting not in (None, False, [])}
@@ -50,8 +64,7 @@ class LogOptions:
                 raise TabrlError(f"--{flag} says how to read a log, and {source} is not a log file.")
             return open_source(source)
         given |= {name: False for name in _COLUMNS if given.get(name) in ("", [""])}
-        if self.bins:
-            given["bins"] = _bins(self.bins)
+        given["bins"] = _bins(self.bins) if self.bins else bins
         try:
             return tabrl.read_log(source, **given)
         except TabrlError as error:

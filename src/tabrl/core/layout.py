@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import checks
+from .bins import Bins
 from .errors import TabrlError
 
 MOST_PAIRS = 2**31 - 2  # kernels keep positions in 32 bits
@@ -53,12 +54,19 @@ class Labels:
         return {name: position for position, name in enumerate(self.names)}
 
     def find(self, label: Any) -> int:
-        """The position of `label`, or -1."""
+        """The position of `label`, or of the bins that hold its measurements, or -1."""
         label = plain(label)
         if isinstance(self.names, range):
             whole = isinstance(label, numbers.Real) and label % 1 == 0 and int(label) in self.names  # type: ignore[call-overload]
             return int(label) - self.names.start if whole else -1
-        return self._positions.get(label, -1) if isinstance(label, Hashable) else -1
+        position = self._positions.get(label, -1) if isinstance(label, Hashable) else -1
+        if position < 0 and self.bins is not None and isinstance(label, Hashable):
+            return self._positions.get(self.bins.label(label), -1)
+        return position
+
+    @cached_property
+    def bins(self) -> Bins | None:
+        return Bins.of(self.names)
 
     def find_all(self, others: "Labels") -> NDArray[np.int64]:
         """The position here of each of `others`, or -1."""

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.errors import TabrlError
 from ..core.layout import Labels, plain
 
 Positions = NDArray[np.int32]
@@ -24,8 +25,8 @@ class Coded:
     def of(cls, column: Any) -> "Coded":
         """From a sequence or an array. The rows of a 2-D array become tuples."""
         if hasattr(column, "__array__"):
-            column = np.asarray(column)
-            if column.ndim == 1 and column.dtype.kind in "iu":
+            column = np.asanyarray(column)
+            if column.ndim == 1 and column.dtype.kind in "iu" and not np.ma.is_masked(column):
                 values, codes = distinct(column)
                 return cls(values.tolist(), codes)
             column = column.tolist()
@@ -33,6 +34,37 @@ class Coded:
         cells = (cell if type(cell) in (str, int) else _label(cell) for cell in column)
         codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int32)
         return cls(list(seen), codes)
+
+    @classmethod
+    def of_hashes(cls, hashes: NDArray[np.uint64], texts: NDArray[Any], keys: NDArray[np.uint64]) -> "Coded":
+        """From each row's hash, and `texts` whose hashes are `keys`."""
+        keys, first, again = np.unique(keys, return_index=True, return_inverse=True)
+        if (texts[first][again] != texts).any():
+            raise TabrlError("Two different cells share a 64-bit hash. Read the file with pandas, and pass the frame.")
+        # The low bits find nearly every hash in one lookup; a binary search finds the rest.
+        mask = np.uint64(2 ** (4 * len(keys)).bit_length() - 1)
+        slots = np.zeros(int(mask) + 1, np.int32)
+        slots[keys & mask] = np.arange(len(keys))
+        codes = slots[(hashes & mask).view(np.int64)]
+        missed = keys[codes] != hashes
+        codes[missed] = np.searchsorted(keys, hashes[missed])
+        return cls(texts[first].tolist(), codes).occurring()
+
+    @classmethod
+    def combined(cls, parts: Sequence["Coded"]) -> "Coded":
+        """Several columns as one of tuples, empty where any part is."""
+        if len(parts) == 1:
+            return parts[0]
+        whole = cls([(value,) for value in parts[0].values], parts[0].codes)
+        for part in parts[1:]:
+            firsts, lasts, codes = crossed(whole.codes, part.codes)
+            whole = cls([(*whole.values[a], part.values[b]) for a, b in zip(firsts, lasts, strict=True)], codes)
+        return cls([None if None in value else value for value in whole.values], whole.codes)
+
+    def occurring(self) -> "Coded":
+        """Without the values that no row holds."""
+        used, codes = distinct(self.codes)
+        return Coded([self.values[code] for code in used.tolist()], codes)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -47,20 +79,17 @@ class Coded:
         """`function` of each row, called once for each distinct value."""
         return np.fromiter(map(function, self.values), dtype, len(self.values))[self.codes]
 
-    def is_empty(self) -> NDArray[np.bool_]:
-        return self.apply(lambda value: value is None, bool)
-
 
 def _label(cell: Any) -> Any:
-    cell = plain(cell)
+    cell = plain([cell[key] for key in sorted(cell)] if isinstance(cell, dict) and cell else cell)
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() else None if cell != cell else cell
     return None if type(cell).__name__ in ("NAType", "NaTType") else cell
 
 
 def distinct(keys: NDArray[Any]) -> tuple[NDArray[Any], Positions]:
-    """The sorted distinct whole numbers of `keys`, and each key's position among them."""
-    if len(keys) and keys.min() >= 0 and keys.max() < 4 * len(keys):
+    """The sorted distinct numbers of `keys`, and each key's position among them."""
+    if len(keys) and keys.dtype.kind != "f" and keys.min() >= 0 and keys.max() < 4 * len(keys):
         present = np.zeros(int(keys.max()) + 1, bool)
         present[keys] = True
         return np.flatnonzero(present), np.cumsum(present, dtype=np.int32)[keys] - 1
@@ -75,7 +104,7 @@ def distinct(keys: NDArray[Any]) -> tuple[NDArray[Any], Positions]:
 def _sorted(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """The keys in order, and where each came from. To sort both in one number is several times faster than argsort."""
     bits = len(keys).bit_length()
-    if not len(keys) or keys.min() < 0 or int(keys.max()) >> (63 - bits):
+    if not len(keys) or keys.dtype.kind == "f" or keys.min() < 0 or int(keys.max()) >> (63 - bits):
         order = np.argsort(keys)
         return keys[order], order
     both = keys.astype(np.int64)
@@ -83,6 +112,20 @@ def _sorted(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
     both |= np.arange(len(keys))
     both.sort()
     return both >> bits, np.bitwise_and(both, (1 << bits) - 1, out=both)
+
+
+def crossed(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], Positions]:
+    """The combinations of two columns of positions that occur, as their two parts, and each row's place among them."""
+    width = int(second.max()) + 1
+    keys, position = distinct(first.astype(np.int64) * width + second)
+    return keys // width, keys % width, position
+
+
+def stretches(time: Positions, n: int) -> Positions:
+    """For each of these ranks in time, which of at most `n` stretches of about equal length in rows holds it."""
+    counts = np.bincount(time)
+    middle = np.cumsum(counts) - counts / 2
+    return distinct((middle * n / len(time)).astype(np.int32))[1][time]
 
 
 def shared_labels(columns: Sequence[Coded]) -> tuple[Labels, list[Positions]]:

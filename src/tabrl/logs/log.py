@@ -1,7 +1,7 @@
 """Experience that someone else gathered, as checked arrays in time order."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,10 @@ from ..core import policies
 from ..core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
-from .coding import Coded, Positions, distinct, shared_labels
+from ..core.text import printable
+from .coding import Coded, distinct, shared_labels
+from .plausibility import CURE, check_probabilities
+from .sketch import Hashed, digest, overlaps
 
 if TYPE_CHECKING:
     import pandas
@@ -30,6 +33,8 @@ class Behavior:
     origin: str
     tabular: bool = True  # whether `per_pair` is the whole of it, and not just its average
     counted: bool = False  # whether it is only an estimate, from the log's own counts
+    shared: bool = False  # whether it is the same in every state, as in a randomised trial
+    by_stretch: NDArray[np.float64] | None = None  # `per_pair` for each stretch of time, if μ drifted
 
     def baseline(self, layout: Layout) -> NDArray[np.float64]:
         """μ held to the logged pairs, so that each row sums to 1."""
@@ -39,9 +44,22 @@ class Behavior:
 class Log:
     """Logged steps, as columns in time order.
 
-    `probability` is the logging policy's, for the action taken. An episode ends at a flag. It is cut at the last row,
-    and at any row whose `next_state` is not the state of the following row.
+    An episode ends at a flag. It is cut at the last row, and at any row whose `next_state` is not the state of the
+    following row.
+
+    Args:
+        state: the label of each step's state.
+        action: the label of the action taken.
+        reward: what the step earned.
+        next_state: where it led. It may be None where the step terminated.
+        terminated: whether the episode truly ended there.
+        truncated: whether it was cut short there.
+        probability: the logging policy's, for the action taken.
+        time: numbers or NumPy dates that say when, so that a logging policy that drifted can be told.
+        unit: labels that are equal for episodes that were assigned together, such as one user's.
     """
+
+    read_again: "Callable[..., Log] | None" = None  # with other `bins`, for a log that was read with some
 
     def __init__(
         self,
@@ -52,14 +70,22 @@ class Log:
         terminated: ArrayLike,
         truncated: ArrayLike | None = None,
         probability: ArrayLike | None = None,
+        *,
+        time: ArrayLike | None = None,
+        unit: Any = None,
     ) -> None:
         labelled = {"state": state, "action": action, "next_state": next_state}
         others = {"reward": reward, "terminated": terminated, "truncated": truncated, "probability": probability}
+        others |= {"time": time, "unit": unit}
         _check_lengths(labelled | {name: column for name, column in others.items() if column is not None})
         coded = {name: _coded(name, column) for name, column in labelled.items()}
         cut = False if truncated is None else _flags("truncated", truncated)
         end = np.where(_flags("terminated", terminated), TERMINATED, np.where(cut, TRUNCATED, GOES_ON))
         self._fill(coded["state"], coded["action"], reward, coded["next_state"], end, probability, "log", ())
+        self._arrange(
+            None if time is None else _times(time),
+            None if unit is None else shared_labels([_coded("unit", unit)])[1][0],
+        )
 
     @classmethod
     def from_positions(
@@ -73,16 +99,20 @@ class Log:
         end: NDArray[Any],
         probability: NDArray[Any] | None = None,
         *,
+        time: NDArray[Any] | None = None,
+        unit: NDArray[Any] | None = None,
         name: str = "log",
         notes: Sequence[str] = (),
     ) -> "Log":
         """From positions in `states` and `actions`, of which the log keeps those that occur.
 
-        `end` holds GOES_ON, TERMINATED or TRUNCATED. `notes` say how the log was read.
+        `end` holds GOES_ON, TERMINATED or TRUNCATED. `time` and `unit` are numbers.
+        `notes` say how the log was read.
         """
         log = cls.__new__(cls)
         before, taken, after = _named(states, state), _named(actions, action), _named(states, next_state)
         log._fill(before, taken, reward, after, end, probability, name, notes)
+        log._arrange(time, unit)
         return log
 
     def _fill(
@@ -120,6 +150,24 @@ class Log:
         keys, self.pair = distinct(row.astype(np.int64) * len(actions) + taken)
         self.layout = Layout.of_pairs(states, actions, keys // len(actions), keys % len(actions))
 
+    def _arrange(self, time: NDArray[Any] | None, unit: NDArray[Any] | None) -> None:
+        """Both are kept as ranks."""
+        self.time = None if time is None else distinct(time)[1]
+        self.unit = None if unit is None else distinct(unit)[1]
+        if unit is not None:
+            _require(unit >= 0, "unit", None, "given")
+            if (unit != np.repeat(unit[self.starts], self.lengths)).any():
+                raise TabrlError(f"The unit changes within an episode of the {self.name}. A unit holds whole episodes.")
+
+    def relabelled(self, label: Callable[[Any], Any]) -> "Log":
+        """The same steps, with each state replaced by `label(state)`."""
+        layout = self.layout
+        steps = layout.state[self.pair], layout.action[self.pair], self.reward, self.next_row, self.end
+        states = Labels([label(state) for state in layout.states])
+        return Log.from_positions(
+            states, layout.actions, *steps, self.probability, time=self.time, unit=self.unit, name=self.name
+        )
+
     @property
     def n_steps(self) -> int:
         return len(self.pair)
@@ -151,9 +199,9 @@ class Log:
         return np.add.reduceat(self.reward, self.starts)
 
     @cached_property
-    def visits(self) -> NDArray[np.int64]:
+    def visits(self) -> NDArray[np.int32]:
         """How often each pair was logged."""
-        return np.bincount(self.pair, minlength=self.layout.n_pairs)
+        return np.bincount(self.pair, minlength=self.layout.n_pairs).astype(np.int32)
 
     @property
     def unknown(self) -> NDArray[np.bool_]:
@@ -163,12 +211,24 @@ class Log:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of the steps, by which a result knows the log that trained it."""
-        digest = hashlib.sha256(repr((self.states, self.actions)).encode())
+        hashed = hashlib.sha256(repr((self.states, self.actions)).encode())
         for column in (self.layout.indptr, self.layout.action, self.pair, self.reward, self.end):
-            digest.update(column.data)
-        return digest.hexdigest()
+            hashed.update(column.data)
+        return hashed.hexdigest()
 
-    def behavior(self, behavior: Any = None, actions: Iterable[Any] | None = None) -> Behavior:
+    @cached_property
+    def sketch(self) -> str:
+        """A digest of the outcomes, by which a result knows a log that shares rows with the one that trained it."""
+        return digest(self._hashed(), self.visits)
+
+    def overlaps(self, other: str) -> bool:
+        """Whether this log shares rows with the one whose `sketch` is `other`."""
+        return overlaps(self._hashed(), other)
+
+    def _hashed(self) -> Hashed:
+        return Hashed.of(self.layout, self.pair, self.reward, np.where(self.end == TERMINATED, -1, self.next_row))
+
+    def behavior(self, behavior: Any = None, actions: Any = None) -> Behavior:
         """The logging policy: `behavior` if given, else the probability column, else the log's own counts."""
         layout = self.layout
         if behavior is not None:
@@ -176,8 +236,11 @@ class Log:
             if not given.all():
                 pair = layout.describe(np.argmin(given))
                 raise TabrlError(f"The behavior cannot have made this log: it never takes {pair}, which is logged.")
+            cure = "Give the policy that really made the log, or leave behavior out."
+            self._check(given[self.pair], "the behavior given", cure)
             return Behavior(given[self.pair], given, "the behavior given")
         if self.probability is not None:
+            self._check(self.probability, "its probability column", CURE)
             stated = np.empty(layout.n_pairs)
             stated[self.pair] = self.probability
             steady = np.array_equal(stated[self.pair], self.probability)
@@ -188,6 +251,9 @@ class Log:
             return Behavior(shares[self.pair], shares, "the log's own counts", counted=True)
         # A logger that changed, or that saw more than the state, has no one table: the counts give its average.
         return Behavior(self.probability, shares, "the probability column", tabular=False)
+
+    def _check(self, probability: NDArray[np.float64], source: str, cure: str) -> None:
+        check_probabilities(self.layout, self.pair, probability, self.time, self.unit, source, cure)
 
     def to_frame(self) -> "pandas.DataFrame":
         """One row per step, in columns that `read_log` finds by itself."""
@@ -207,7 +273,8 @@ class Log:
             "terminated": self.end == TERMINATED,
             "truncated": self.end == TRUNCATED,
         }
-        return pandas.DataFrame(columns if self.probability is None else columns | {"probability": self.probability})
+        optional = {"probability": self.probability, "time": self.time, "assignment_unit": self.unit}
+        return pandas.DataFrame(columns | {name: column for name, column in optional.items() if column is not None})
 
     def summary(self) -> str:
         layout, cut = self.layout, np.count_nonzero(self.end == TRUNCATED)
@@ -220,7 +287,7 @@ class Log:
         ]
         if unknown := np.count_nonzero(self.unknown):
             lines.append(f"{unknown:,} steps lead to a state that is never acted in")
-        return "\n  ".join(lines)
+        return printable("\n  ".join(lines))
 
     __repr__ = summary
 
@@ -241,7 +308,8 @@ def _coded(name: str, column: Any) -> Coded:
 
 
 def _named(labels: Labels, positions: NDArray[Any]) -> Coded:
-    codes: Positions
+    if len(labels) < len(positions):
+        return Coded([*labels, None], positions)
     shifted, codes = distinct(positions + 1)
     return Coded([labels[at - 1] if at else None for at in shifted.tolist()], codes)
 
@@ -256,6 +324,13 @@ def _numbers(name: str, column: Any) -> NDArray[np.float64]:
     if numbers.ndim != 1:
         raise TabrlError(f"{name} must hold one number per step, not an array of shape {numbers.shape}.")
     return numbers
+
+
+def _times(column: Any) -> NDArray[Any]:
+    times = np.asarray(column)
+    times = times if times.dtype.kind in "iumM" else _numbers("time", column)
+    _require(times == times, "time", None, "given")
+    return times.view(np.int64) if times.dtype.kind in "mM" else times
 
 
 def _flags(name: str, column: Any) -> NDArray[np.bool_]:

@@ -1,8 +1,4 @@
-"""From a file or a frame to a `Log`.
-
-`formats` opens the source as a `Table` whose columns `header` has found, `cells` and `labels` say what each cell
-means, `episodes` decides where episodes end, and `read` joins them.
-"""
+"""From a file or a frame to a `Log`: `formats` opens an `InputTable`, and `read` says what its columns mean."""
 
 from .read import read_log
 

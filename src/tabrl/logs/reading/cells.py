@@ -1,16 +1,17 @@
-"""What a cell means as a number, a time or a flag. A cell with two meanings has none."""
+"""What a cell means as a number or a flag. A cell with two meanings has none."""
 
 import math
 import numbers
 import re
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from price_parser import Price
 
-from .table import Column, Table, is_blank
+from .table import Cells, InputTable, Mask, is_blank
 
 _SPACES = " \u00a0\u202f'"
 _NUMBER = {
@@ -22,15 +23,28 @@ _BLANK, _UNREADABLE = 2, 3
 
 
 def _readings(text: str) -> dict[str, float]:
-    """The number that `text` spells under each decimal mark that fits it."""
-    text = text.strip().lower().replace("−", "-")
-    if text in ("true", "false"):
-        return dict.fromkeys(_NUMBER, float(text == "true"))
+    """The number that `text` spells under each decimal mark that fits it. Accountants write (3) or 3- for -3."""
+    text, scale = text.replace(currency(text), "", 1).strip().lower().replace("−", "-"), 1
+    if text in _FLAGS:
+        return dict.fromkeys(_NUMBER, float(_FLAGS[text]))
+    text = re.sub(r"^\((.*)\)$|^(.+)-$", r"-\1\2", text)
+    if text.endswith("%"):
+        text, scale = text[:-1], 100
+    text = re.sub(r"^([+-])\s+", r"\1", text.strip())
     return {
-        mark: float(re.sub(rf"[^\de+{mark}-]", "", text).replace(mark, "."))
+        mark: float(re.sub(rf"[^\de+{mark}-]", "", text).replace(mark, ".")) / scale
         for mark, pattern in _NUMBER.items()
         if pattern.fullmatch(text)
     }
+
+
+def currency(cell: Any) -> str:
+    return _currency(re.sub(r"\d+", "1", cell)) if isinstance(cell, str) else ""
+
+
+@lru_cache(maxsize=1000)
+def _currency(shape: str) -> str:
+    return Price.fromstring(shape).currency or ""
 
 
 def decimal_mark(cells: Iterable[Any]) -> str | None:
@@ -49,50 +63,37 @@ def number(cell: Any, decimal: str | None) -> float:
     return readings["."] if len(readings) == 2 and readings["."] == readings[","] else math.nan
 
 
-def read_numbers(table: Table, role: str, column: Column, needed: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Finite numbers. A row that is not `needed` may hold NaN."""
+def as_numbers(table: InputTable, column: Cells) -> NDArray[np.float64]:
     decimal = table.decimal or decimal_mark(column.odd.values)
-    values = column.read(lambda cell: number(cell, decimal), np.float64)
+    return column.read(lambda cell: number(cell, decimal), np.float64)
+
+
+def read_numbers(table: InputTable, role: str, column: Cells, needed: Mask) -> NDArray[np.float64]:
+    """Finite numbers. A row that is not `needed` may hold NaN."""
+    values = as_numbers(table, column)
     fine = np.isfinite(values) | ~needed
-    cell = None if fine.all() else column.cell(int(np.argmin(fine)))
-    if isinstance(cell, str) and _readings(cell):
+    if not fine.all() and isinstance(cell := column.cell(int(np.argmin(fine))), str) and _readings(cell):
         table.require(fine, role, column, 'leaves the decimal mark in doubt. Give decimal="." or decimal=",".')
     table.require(fine, role, column, "is not a finite number. Fill it in, or remove the episode.")
+    if len(currencies := sorted({currency(cell) for cell in column.odd.values} - {""})) > 1:
+        foreign = column.where(lambda cell: currency(cell) == currencies[1]) & needed
+        table.require(
+            ~foreign, role, column, f"is not in {currencies[0]}, as others are. Convert them to one currency."
+        )
     return values
 
 
-def read_times(table: Table, column: Column, needed: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """Numbers that sort as the times do."""
-    decimal = table.decimal or decimal_mark(column.odd.values)
-
-    def seconds(cell: Any) -> float:
-        if not math.isnan(value := number(cell, decimal)):
-            return value
-        if isinstance(cell, timedelta):
-            return cell.total_seconds()
-        try:
-            moment = datetime.fromisoformat(cell.isoformat() if isinstance(cell, date) else cell.strip())
-        except (AttributeError, ValueError):
-            return math.nan
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-
-    times = column.read(seconds, np.float64)
-    advice = "is not a number or an ISO date (2024-01-31 09:30). To keep the rows in their order, give time=False."
-    table.require(np.isfinite(times) | ~needed, "time", column, advice)
-    return times
-
-
-def read_flags(table: Table, role: str, column: Column, needed: NDArray[np.bool_]) -> NDArray[np.bool_] | None:
+def read_flags(table: InputTable, role: str, column: Cells, needed: Mask) -> Mask | None:
     """None for an empty column. A blank is false only in a column that never spells false out."""
     flags = column.read(_flag, np.int8)
     table.require(flags != _UNREADABLE, role, column, "is not a flag. Write true or false, yes or no, 1 or 0.")
     if (flags == 0).any():
-        table.require((flags != _BLANK) | ~needed, f"{role} flag", column, "")
+        table.require((flags != _BLANK) | ~needed, f"{role} flag", column)
     return None if (flags == _BLANK).all() else flags == 1
 
 
 def _flag(cell: Any) -> int:
     if is_blank(cell):
         return _BLANK
-    value = _FLAGS.get(str(cell).strip().lower(), number(str(cell).replace(",", "."), "."))
+    value = number(str(cell).replace(",", "."), ".")
     return int(value) if value in (0, 1) else _UNREADABLE

@@ -1,102 +1,125 @@
 """CSV and TSV files. Python's reader finds the header and names rows; DuckDB reads the bulk."""
 
 import csv
-import gzip
-import re
-import zlib
+import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
 
 from ...core.errors import TabrlError
+from ..coding import Coded
 from .cells import decimal_mark
-from .header import Wanted
-from .queried import SAMPLE_ROWS, QueriedTable, literal, path_literal
-from .table import Column, Kind
+from .files import TextFile, database, scan, scratch
+from .header import TITLE_ROWS, Wanted
+from .table import Cells, InputTable, Kind
 
 DELIMITERS = ",;\t|"
-TITLE_ROWS = 100  # how far down the header may be
-_LENIENT = ", strict_mode = false, null_padding = true, parallel = false"
+SAMPLE_ROWS = 1000
+# Each gives NULL unless the text in {0} has only one meaning.
+_WHOLE = "CASE WHEN whole_{0}::VARCHAR = {0} THEN whole_{0} END"
+_DATE = "CASE WHEN {0} LIKE '____-__-__%' THEN epoch_us(TRY_CAST({0} AS TIMESTAMPTZ)) END"
+_NUMBER = {
+    ".": "CASE WHEN NOT contains({0}, '_') THEN TRY_CAST({0} AS DOUBLE) END",
+    ",": "CASE WHEN NOT (contains({0}, '_') OR contains({0}, '.')) THEN TRY_CAST(replace({0}, ',', '.') AS DOUBLE) END",
+    None: "CASE WHEN NOT (contains({0}, '_') OR contains({0}, '.')) THEN TRY_CAST({0} AS DOUBLE) END",
+}
 
 
-class DelimitedTable(QueriedTable):
+class DelimitedTable(InputTable):
+    typed = False
+
     def __init__(self, path: Path, wanted: Wanted, decimal: str | None) -> None:
-        self.path, self.name = path, path.name
-        self.gzipped = path.suffix.lower() == ".gz"
+        self.file, self.name = TextFile(path), path.name
         (self.delimiter, self.skipped), self.header = wanted.first_header(self.name, self._possible_headers())
-        sample = [cells for _, cells in islice(self._body(), SAMPLE_ROWS)]
-        numeric = [self.header.columns[role][0] for role in ("reward", "probability") if role in self.header.columns]
-        shown = decimal_mark(cells[at] for cells in sample for at in numeric if at < len(cells))
-        self.decimal = decimal or shown or ("." if self.delimiter == "," else None)
+        numeric = [at for role in ("reward", "cost", "probability") for at in self.header.columns.get(role, ())]
+        sample = (cells[at] for _, cells in islice(self._body(), SAMPLE_ROWS) for at in numeric)
+        self.decimal = decimal or decimal_mark(sample) or ("." if self.delimiter == "," else None)
 
-    def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Column]:
-        with suppress(TabrlError):
-            self._open("")
-            return super().fetch(requests)
-        # DuckDB's strict mode also refuses harmless things, such as a line of spaces or mixed line ends, and its
-        # lenient mode would hide real damage. So every row is checked here first.
-        width = len(self.header.titles)
-        for number, cells in self._body():
-            if "".join(cells[width:]).strip():
-                raise TabrlError(
-                    f"{self.name}, row {number}: it has {len(cells)} cells, and the header has {width}. "
-                    f"Put quotes round any cell that holds {self.delimiter!r}."
-                )
-        self._open(_LENIENT)
-        return super().fetch(requests)
+    def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Cells]:
+        with suppress(TabrlError), scratch() as copy, self._below(self.delimiter, self.skipped) as (file, _):
+            shutil.copyfileobj(file, copy)
+            return self._select(copy, requests)
+        # DuckDB also refuses harmless things, such as a short row, and its lenient mode would hide real damage.
+        with scratch() as copy:
+            csv.writer(copy, delimiter=self.delimiter, lineterminator="\n").writerows(row for _, row in self._body())
+            return self._select(copy, requests)
 
     def place(self, row: int) -> str:
-        number, _ = next(islice(self._body(), row, None))
-        return f"row {number}"
+        return f"row {next(islice(self._body(), row, None))[0]}"
 
-    def _open(self, leniency: str) -> None:
-        self.relation = self._scan(leniency)
-        if self.skipped == 1:
-            return
-        # A stray quote in a title can make DuckDB count the rows above the header differently, and lose data.
-        first = [cells[: len(self.header.titles)] for _, cells in islice(self._body(), 1)]
-        with self.connected() as connection:
-            found = connection.sql(f"{self.relation} LIMIT 1").fetchall()
-        ours, theirs = (
-            re.sub(r"\W", "", "".join(cell or "" for row in rows for cell in row)) for rows in (first, found)
-        )
-        if ours != theirs:
-            raise TabrlError(f"{self.name}: a quote is stray above row {self.skipped}, the header. Remove it.")
+    def _select(self, copy: IO[str], requests: Sequence[tuple[int, Kind]]) -> list[Cells]:
+        """Only numbers cross into Python, so that millions of rows take seconds. Text crosses as hashes."""
+        copy.flush()
+        types = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(self.header.titles)))
+        options = f"auto_detect = false, header = false, delim = '{self.delimiter}', quote = '\"', escape = '\"'"
+        names, number = [f"c{position}" for position, _ in requests], _NUMBER[self.decimal]
+        sizes = dict.fromkeys(names, "INTEGER") | {f"c{at}": "BIGINT" for at, kind in requests if kind == "time"}
+        wholes = ", ".join(f"TRY_CAST({name} AS {size}) AS whole_{name}" for name, size in sizes.items())
+        source = f"SELECT *, {wholes} FROM {scan('read_csv', copy.name, options, f'columns = {{{types}}}')}"
+        ways = {"label": [_WHOLE], "number": [number], "time": [_WHOLE, number, _DATE], "text": ["NULL"]}
+        with database(self.name) as connection:
 
-    def _scan(self, leniency: str) -> str:
-        columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(self.header.titles)))
-        return (
-            f"FROM read_csv({path_literal(self.path)}, auto_detect = false, hive_partitioning = false, header = false, "
-            f"skip = {self.skipped}, delim = {literal(self.delimiter)}, quote = '\"', escape = '\"', "
-            f"compression = '{'gzip' if self.gzipped else 'none'}', columns = {{{columns}}}{leniency})"
-        )
+            def select(expressions: Sequence[str], rest: str = "", rows: str = f"({source})") -> list[Any]:
+                named = ", ".join(f"{expression} AS x{at}" for at, expression in enumerate(expressions))
+                return list(connection.sql(f"SELECT {named} FROM {rows} {rest}").fetchnumpy().values())
+
+            connection.execute(f"CREATE TABLE top AS {source} LIMIT {SAMPLE_ROWS}")
+            plain, texts = {}, [f"coalesce({name}, '')" for name in names]
+            for at, (_, kind) in enumerate(requests):
+                tried = [way.format(names[at]) for way in ways.get(kind, ["TRY_CAST({0} AS BOOLEAN)"])]
+                n_rows, *read = select(["count(*)", *(f"count({way})" for way in tried)], rows="top")
+                if 2 * max(read) > n_rows:
+                    plain[at] = tried[np.argmax(read)]
+            bulk = select([plain.get(at, f"hash({text})") for at, text in enumerate(texts)])
+            odd, coded = {at: np.ma.getmaskarray(bulk[at]) for at in plain}, dict.fromkeys(plain, Coded.of([]))
+            if hashed := ", ".join(dict.fromkeys(text for at, text in enumerate(texts) if at not in plain)):
+                word = f"coalesce({hashed})"
+                words = select([word, f"hash({word})"], f"GROUP BY GROUPING SETS ({hashed})")
+                coded |= {at: Coded.of_hashes(bulk[at], *words) for at in range(len(bulk)) if at not in plain}
+            if mixed := [at for at in plain if odd[at].any()]:
+                rows = np.logical_or.reduce([odd[at] for at in mixed])
+                condition = " OR ".join(f"{plain[at]} IS NULL" for at in mixed)
+                written = select([texts[at] for at in mixed], f"WHERE {condition}")
+                coded |= {at: Coded.of(text[odd[at][rows]]) for at, text in zip(mixed, written, strict=True)}
+        titles = enumerate(self.header.titles[position] for position, _ in requests)
+        return [
+            Cells(title, np.ma.compressed(bulk[at]), odd[at], coded[at]) if at in plain else Cells.of(title, coded[at])
+            for at, title in titles
+        ]
 
     def _possible_headers(self) -> Iterator[tuple[tuple[str, int], list[str]]]:
         """The top rows under each delimiter: the right one is the one that shows the columns needed."""
         for delimiter in DELIMITERS:
-            for number, cells in islice(self._rows(delimiter, strict_below=TITLE_ROWS + 1), TITLE_ROWS):
-                yield (delimiter, number), cells
+            with self._below(delimiter, TITLE_ROWS) as (_, top):
+                yield from (((delimiter, number), cells) for number, cells in enumerate(top, 1))
 
     def _body(self) -> Iterator[tuple[int, list[str]]]:
-        """The rows that DuckDB sees, with their numbers in a spreadsheet."""
-        return (
-            row for row in islice(self._rows(self.delimiter, strict_below=self.skipped), self.skipped, None) if row[1]
-        )
+        """The rows that DuckDB sees, as wide as the header, with their numbers in a spreadsheet."""
+        number, width = self.skipped, len(self.header.titles)
+        with self._below(self.delimiter, self.skipped) as (file, _):
+            rows = csv.reader(file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
+            try:
+                for number, cells in enumerate(rows, self.skipped + 1):
+                    if "".join(cells[width:]).strip():
+                        raise TabrlError(
+                            f"{self.name}, row {number}: it has {len(cells)} cells, and the header has {width}. "
+                            f"Put quotes round any cell that holds {self.delimiter!r}."
+                        )
+                    if cells:
+                        yield number, (cells + [""] * width)[:width]
+            except csv.Error as why:
+                raise TabrlError(f"{self.name}, row {number + 1}: a quote is stray or never closed ({why}).") from None
 
-    def _rows(self, delimiter: str, strict_below: int) -> Iterator[tuple[int, list[str]]]:
-        number = 0
+    @contextmanager
+    def _below(self, delimiter: str, n_rows: int) -> Iterator[tuple[IO[str], list[list[str]]]]:
+        """The file below its top rows, and those rows."""
+        limit = csv.field_size_limit(2**31 - 1)
         try:
-            with (gzip.open if self.gzipped else open)(self.path, "rt", encoding="utf-8-sig", newline="") as file:
-                top = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-                rest = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
-                for rows in (islice(top, strict_below), rest):
-                    for cells in rows:
-                        number += 1
-                        yield number, cells
-        except UnicodeDecodeError:
-            raise TabrlError(f'{self.name} is not UTF-8 text. Save it as "CSV UTF-8", or as xlsx.') from None
-        except csv.Error as error:
-            raise TabrlError(f"{self.name}, row {number + 1}: a quote is stray or never closed ({error}).") from None
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise TabrlError(f"{self.name} is cut off, or is not gzipped ({error}).") from None
+            with self.file.opened() as file:
+                yield file, list(islice(csv.reader(file, delimiter=delimiter, skipinitialspace=True), n_rows))
+        finally:
+            csv.field_size_limit(limit)

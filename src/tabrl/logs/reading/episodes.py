@@ -10,9 +10,7 @@ from ...core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ...core.errors import TabrlError
 from ...core.layout import Labels
 from ..coding import Positions
-from .table import Table
-
-Mask = NDArray[np.bool_]
+from .table import InputTable, Mask
 
 
 @dataclass(frozen=True)
@@ -24,7 +22,6 @@ class Rows:
     action: Positions
     next_state: Positions | None = None
     episode: Positions | None = None
-    time: NDArray[np.float64] | None = None
     terminated: Mask | None = None
     truncated: Mask | None = None
 
@@ -41,6 +38,8 @@ class Rules:
     ends: str | None
     terminal: Mask | None  # of each state
     on_arrival: bool
+    times: list[NDArray[Any]]  # each reading of the column that orders the table's rows
+    unnamed: str | None  # that column's title, if only its name suggests that it is the time
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,8 @@ def bandit_steps(rows: Rows) -> Steps:
     )
 
 
-def episode_steps(table: Table, rows: Rows, rules: Rules, states: Labels) -> Steps:
-    rows = _in_time_order(table, rows)
+def episode_steps(table: InputTable, rows: Rows, rules: Rules, states: Labels) -> Steps:
+    rows = _in_time_order(table, rows, rules)
     reached = rows.state if rows.next_state is None else rows.next_state
     at_terminal = None if rules.terminal is None else np.append(rules.terminal, False)[reached]
     last, how = _last_rows(table, rows, rules, at_terminal, states)
@@ -90,27 +89,34 @@ def episode_steps(table: Table, rows: Rows, rules: Rules, states: Labels) -> Ste
     return Steps(origin, paid[steps], state, action, following[steps], end[steps], rows.origin[idle], notes)
 
 
-def _in_time_order(table: Table, rows: Rows) -> Rows:
-    if rows.episode is None:
-        if rows.time is None or (np.diff(rows.time) >= 0).all():
-            return rows
-        rows = rows[np.argsort(rows.time, kind="stable")]
-        assert rows.time is not None
-        if (tied := np.diff(rows.time) == 0).any():
-            problem = (
-                "its time occurs twice, so the rows have no one order. Name the episode column, or give time=False."
-            )
-            raise table.error(rows.origin[np.argmax(tied) + 1], problem)
+def _in_time_order(table: InputTable, rows: Rows, rules: Rules) -> Rows:
+    group = np.zeros(len(rows.state), np.int32) if rows.episode is None else rows.episode
+    changes = group[1:] != group[:-1]
+    if np.count_nonzero(changes) + 1 != np.count_nonzero(np.bincount(group)):
+        rows = rows[np.argsort(group, kind="stable")]
+        changes = np.diff(np.sort(group)) > 0
+    times = [time[rows.origin] for time in rules.times]
+    if all((changes | (time[1:] >= time[:-1])).all() for time in times):
         return rows
-    changes = rows.episode[1:] != rows.episode[:-1]
-    together = np.count_nonzero(changes) + 1 == np.count_nonzero(np.bincount(rows.episode))
-    if together and (rows.time is None or (changes | (np.diff(rows.time) >= 0)).all()):
-        return rows
-    group = np.append(0, np.cumsum(changes)) if together else rows.episode
-    return rows[np.argsort(group, kind="stable") if rows.time is None else np.lexsort((rows.time, group))]
+    group = np.append(0, np.cumsum(changes))
+    order, *others = (np.lexsort((time, group)) for time in times)
+    tied = ~changes & (times[0][order][1:] == times[0][order][:-1])
+    backwards = (changes | (times[0][1:] <= times[0][:-1])).all()
+    if others and (doubted := (order != others).any(axis=0)).any():
+        problem = "its time can be read as a date in two ways, which order the rows differently. Write it as 2024-01-31"
+    elif rules.unnamed is not None:
+        doubted = order != np.arange(len(order))
+        problem = f'the rows are not in the order of "{rules.unnamed}". To sort them, give time="{rules.unnamed}"'
+    elif (doubted := tied).any() and (rows.episode is None or backwards):
+        problem = "its time occurs twice, so the rows have no one order. Name the episode column or a finer time"
+    else:
+        return rows[order]
+    raise table.error(rows.origin[order[np.argmax(doubted)]], f"{problem}, or keep their order with time=False.")
 
 
-def _last_rows(table: Table, rows: Rows, rules: Rules, at_terminal: Mask | None, states: Labels) -> tuple[Mask, str]:
+def _last_rows(
+    table: InputTable, rows: Rows, rules: Rules, at_terminal: Mask | None, states: Labels
+) -> tuple[Mask, str]:
     marks = [mark for mark in (rows.terminated, rows.truncated, at_terminal) if mark is not None]
     marked = np.logical_or.reduce([np.zeros(len(rows.state), bool), *marks])
     gap = np.zeros(len(rows.state), bool)
@@ -142,13 +148,13 @@ def _last_rows(table: Table, rows: Rows, rules: Rules, at_terminal: Mask | None,
         )
     last = marked | gap
     last[-1] = True
-    causes = ["at a flag or terminal state"] * bool(marks)
-    causes += ["where the next row does not start from the next state"] * bool((gap & ~marked).any())
-    return last, f"episodes end {' and '.join(causes)}" if causes else "one unbroken run"
+    causes = {"at a flag or terminal state": marks, "where the next row does not follow on": (gap & ~marked).any()}
+    found = " and ".join(cause for cause, applies in causes.items() if applies)
+    return last, f"episodes end {found}" if found else "one unbroken run"
 
 
 def _terminated(
-    table: Table, rows: Rows, rules: Rules, last: Mask, at_terminal: Mask | None, states: Labels
+    table: InputTable, rows: Rows, rules: Rules, last: Mask, at_terminal: Mask | None, states: Labels
 ) -> tuple[Mask, str]:
     unexplained = last if rows.truncated is None else last & ~rows.truncated
     marks = [mark for mark in (rows.terminated, at_terminal) if mark is not None]
@@ -168,7 +174,7 @@ def _terminated(
     candidates = np.unique(final[~acted[final] & (final >= 0)])
     which = "Final states that are never acted in" if len(candidates) else "Final states"
     candidates = candidates if len(candidates) else np.unique(final[final >= 0])
-    listed = ", ".join(repr(states[at]) for at in candidates[:12]) + ", ..." * (len(candidates) > 12)
+    listed = ", ".join(repr(states[at]) for at in candidates[:12]) + (", ..." if len(candidates) > 12 else "")
     raise TabrlError(
         f"{table.name} does not say whether its episodes terminated or were cut short, and that changes every value. "
         f'Give ends="terminated" or ends="truncated", or list the terminal states with terminal=. {which}: {listed}.'

@@ -10,18 +10,22 @@ from ...core.errors import TabrlError
 
 Origin = TypeVar("Origin")
 
-USUAL_NAMES = {
-    "state": "states s observation observations obs",
-    "action": "actions a",
-    "reward": "rewards r",
-    "next_state": "next_states sp s_next next_s state_next new_state next_observation next_observations next_obs",
-    "episode": "episodes episode_id trajectory trajectory_id",
-    "time": "t step time_step timestamp",
-    "terminated": "terminal terminals termination terminations is_terminal",
-    "truncated": "truncation truncations timeout timeouts",
-    "done": "dones is_done",
-    "probability": "prob propensity propensity_score pscore action_prob action_probability",
+TITLE_ROWS = 100  # how far down the header may be
+USUAL_NAMES = {  # those before a comma are looked for first
+    "state": "state, states s observation observations obs",
+    "action": "action, actions a",
+    "reward": "reward, rewards r",
+    "next_state": "next_state, next_states sp s_next next_s state_next new_state next_observation next_observations "
+    "next_obs",
+    "episode": "episode, episodes episode_id trajectory trajectory_id",
+    "time": "time, t step time_step timestamp, datetime, date",
+    "terminated": "terminated, terminal terminals termination terminations is_terminal",
+    "truncated": "truncated, truncation truncations timeout timeouts",
+    "done": "done, dones is_done",
+    "probability": "probability, prob propensity propensity_score pscore action_prob action_probability",
+    "unit": "assignment_unit",
 }
+DATED = re.compile(r"(?i:(.*[\W_])?(date|datetime|time.?stamp)|created.at)|.*[a-z](Date|Timestamp)")
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ class Wanted:
         if closest is None:
             raise TabrlError(f"{source} is empty.")
         missing, named = closest
-        listed = ", ".join(f'"{title[:40]}"' for title in named[:20]) + ", ..." * (len(named) > 20)
+        listed = ", ".join(f'"{title[:40]}"' for title in named[:20]) + (", ..." if named[20:] else "")
         raise TabrlError(f"{source} has no column {' and no column '.join(missing)}. Its columns are {listed}.")
 
     def _missing(self, titles: list[str]) -> list[str]:
@@ -59,7 +63,7 @@ class Wanted:
         for role, names in self.names.items():
             if names:
                 missing += [f'"{name}" (given as {role})' for name in names if not _matches(name, titles)]
-            elif role in self.required and not _usual(role, titles):
+            elif role in self.required and not usual(role, titles):
                 missing.append(f"for the {role} (name it with {role}=)")
         return missing
 
@@ -75,10 +79,10 @@ class Wanted:
         }
         taken = {at for positions in columns.values() for at in positions}
         for role in (role for role, names in self.names.items() if names is None):
-            if role == "time" and "episode" not in columns and len(_usual(role, titles)) > 1:
-                continue  # without episodes, the order of the rows rarely matters enough to ask
             # The time may be part of the state as well.
-            found = [at for at in _usual(role, titles) if at not in taken or role in (*self.required, "time")]
+            found = [at for at in usual(role, titles) if at not in taken or role in (*self.required, "time")]
+            if role == "time" and (not found or "episode" not in columns):  # then it matters too little to ask which
+                found = [at for at, title in enumerate(titles) if DATED.fullmatch(title)][:1] or found[:1]
             if found:
                 columns[role] = [only(role, found)]
         return columns
@@ -93,8 +97,6 @@ def _matches(name: str, titles: list[str]) -> list[int]:
     return exact or [at for at, title in enumerate(titles) if title and _folded(title) == _folded(name)]
 
 
-def _usual(role: str, titles: list[str]) -> list[int]:
-    folded = [_folded(title) for title in titles]
-    usual = {_folded(name) for name in USUAL_NAMES.get(role, "").split()}
-    own = [at for at, title in enumerate(folded) if title == _folded(role)]
-    return own or [at for at, title in enumerate(folded) if title in usual]
+def usual(role: str, titles: list[str]) -> list[int]:
+    tiers = ({_folded(name) for name in tier.split()} for tier in USUAL_NAMES.get(role, role).split(","))
+    return next(filter(None, ([at for at, title in enumerate(titles) if _folded(title) in tier] for tier in tiers)), [])

@@ -1,39 +1,39 @@
 """`read_log`: join a table's columns into a `Log`."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core import checks
+from ...core.bins import Bins
+from ...core.codes import GOES_ON, TERMINATED
 from ...core.errors import TabrlError
-from ...core.layout import Labels, plain
-from ..coding import Coded, distinct, shared_labels
+from ...core.layout import Labels
+from ...core.policies import HasPolicy
+from ..coding import Coded, shared_labels
 from ..log import Log
-from . import cells, labels
-from .episodes import Mask, Rows, Rules, Steps, bandit_steps, episode_steps
+from ..spelling import find, tidy
+from . import cells, header, labels
+from .episodes import Rows, Rules, Steps, bandit_steps, episode_steps
+from .foot import rows_above_foot
 from .formats import open_table
-from .header import Wanted
-from .table import Column, Kind, Table
+from .table import Cells, InputTable, Kind, Mask
+from .times import read_times
 
 Name = str | int | bool | None
 Names = Name | Sequence[str]
-Columns = dict[str, list[Column]]
+Columns = dict[str, list[Cells]]
 
 _KINDS: dict[str, Kind] = {
-    "state": "label",
-    "action": "label",
-    "reward": "number",
-    "next_state": "label",
-    "episode": "label",
+    **dict.fromkeys(["state", "action", "next_state", "episode", "unit"], "label"),
+    **dict.fromkeys(["reward", "cost", "probability"], "number"),
+    **dict.fromkeys(["terminated", "truncated", "done"], "flag"),
     "time": "time",
-    "terminated": "flag",
-    "truncated": "flag",
-    "done": "flag",
-    "probability": "number",
 }
-_SEQUENTIAL = ("next_state", "episode", "time", "terminated", "truncated", "done")
+_SEQUENTIAL = ("next_state", "episode", "terminated", "truncated", "done")
 
 
 def read_log(
@@ -41,102 +41,111 @@ def read_log(
     *,
     state: Names = None,
     action: Names = None,
-    reward: Name = None,
+    reward: Names = None,
+    cost: Names = None,
     next_state: Names = None,
     episode: Names = None,
     time: Name = None,
     terminated: Name = None,
     truncated: Name = None,
     probability: Name = None,
+    probability_of: Any = None,
+    unit: Names = None,
     bandit: bool = False,
     continuing: bool = False,
     ends: str | None = None,
     terminal: Iterable[Any] | None = None,
     reward_on: str = "action",
-    bins: int | Sequence[float] | Mapping[str, Any] | None = None,
+    bins: int | Sequence[float] | Mapping[str, Any] | HasPolicy | Bins | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
     exact_labels: bool = False,
 ) -> Log:
-    """Read a CSV, TSV, Parquet, JSON Lines or Excel file, a pandas, Polars or Arrow table, or a Minari dataset.
-
-    `state` to `probability` name columns. One that is left out is looked for under its usual names, and False goes
-    without it. Several columns form a tuple.
+    """Read a log. A column that is not named is looked for under its usual names, and False goes without it.
 
     Args:
+        source: a CSV, TSV, Parquet, JSON or Excel file; a pandas, Polars or Arrow table; a dict; a Minari dataset.
+        state, action, next_state: the columns of labels. Several form a tuple.
+        reward, cost: the columns to maximise and to minimise. The reward is the sum of the first less the second.
+        episode, unit: the columns that tell apart episodes, and groups of them that were assigned together.
+        time: the column that orders an episode's rows, and that shows whether the logging policy drifted.
+        terminated, truncated: the columns that flag a true ending, and a cut.
+        probability: the column with the logging policy's chance of the action taken.
+        probability_of: one of two actions, if that column holds its chance on every row.
         bandit: each row is a whole episode.
         continuing: the rows are one unbroken run.
         ends: "terminated" or "truncated", for the episodes whose end no flag explains.
         terminal: the states in which an episode terminates.
         reward_on: "arrival" if a row's reward was earned by the action of the row before.
-        bins: groups a continuous state: a number of bins, their edges, or a dict of either by column.
+        bins: groups a continuous state: a number of bins, their edges, a dict of either by column, or a result.
         decimal: "." or ",", where the numbers leave it in doubt.
         sheet: the sheet of a workbook, where several would do.
         exact_labels: keep labels apart even where they look like typing slips or measurements.
     """
+    arguments = dict(locals())
     checks.choice("ends", ends, (None, "terminated", "truncated"))
     checks.choice("reward_on", reward_on, ("action", "arrival"))
     checks.choice("decimal", decimal, (None, ".", ","))
-    given = {"state": state, "action": action, "reward": reward, "next_state": next_state, "episode": episode}
-    given |= {"time": time, "terminated": terminated, "truncated": truncated, "probability": probability}
-    names = {role: _names(role, name) for role, name in given.items()}
-    names["done"] = None if terminated is None else []
+    names = {role: _names(role, arguments.get(role)) for role in _KINDS}
+    names |= {"done": None if terminated is None else [], "cost": names["cost"] or []}
+    if names["cost"]:
+        names["reward"] = names["reward"] or []
+    if names["action"] == [] or names["reward"] == names["cost"] == []:
+        raise TabrlError("A log cannot do without its action column, nor without a reward or a cost.")
     if checks.choice("bandit", bandit, (False, True)):
         sequential = {"continuing": continuing, "ends": ends, "terminal": terminal, "reward_on": reward_on != "action"}
-        if clash := [
-            name for name, value in (sequential | {role: names[role] for role in _SEQUENTIAL}).items() if value
-        ]:
+        if clash := [name for name in (*sequential, *_SEQUENTIAL) if (names | sequential)[name]]:
             raise TabrlError(f"With bandit=True each row is a whole episode, so {clash[0]}= has no meaning.")
         names |= {role: [] for role in _SEQUENTIAL}
+    required = ("action",) + (() if names["cost"] else ("reward",)) + (() if bandit else ("state",))
+    with open_table(source, header.Wanted(names, required), decimal, sheet) as table:
+        columns, filled, notes = _fetch(table)
+    orders = time is not None or "episode" in columns or continuing  # otherwise it may count each episode's steps
+    times = read_times(table, columns["time"][0], filled, time is not None, orders) if "time" in columns else []
+    titles = {role: "+".join(c.title for c in found) for role, found in columns.items() if times or role != "time"}
+    notes.insert(0, "columns: " + ", ".join(role if t == role else f'{role} "{t}"' for role, t in titles.items()))
+    unnamed = titles["time"] if times and time is None and not header.usual("time", [titles["time"]]) else None
 
-    table = open_table(source, Wanted(names, ("action", "reward") + ("state",) * (not bandit)), decimal, sheet)
-    roles = dict(table.header.columns)
-    if "episode" not in roles and time is None and not continuing:
-        roles.pop("time", None)  # it may count the steps within each episode
-    columns = _fetch(table, roles)
-    notes = ["columns: " + ", ".join(_described(role, found) for role, found in columns.items())]
-    filled = ~np.logical_and.reduce([column.blank for found in columns.values() for column in found])
-    if not filled.any():
-        raise TabrlError(f"{table.name} has no rows below its header.")
-    if not filled.all():
-        notes.append(f"{np.count_nonzero(~filled):,} rows with nothing in these columns were skipped")
-
+    bins = bins.pair_probabilities()[0].states.bins if isinstance(bins, HasPolicy) else bins
     states, actions, rows = _rows(table, columns, filled, bins, exact_labels, notes)
-    if bandit:
-        steps = bandit_steps(rows)
-    else:
-        rules = Rules(continuing, ends, _terminal_mask(table, terminal, states), reward_on == "arrival")
-        steps = episode_steps(table, rows, rules, states)
+    terminal_mask = _terminal_mask(table, terminal, states)
+    rules = Rules(continuing, ends, terminal_mask, reward_on == "arrival", times if orders else [], unnamed)
+    steps = bandit_steps(rows) if bandit else episode_steps(table, rows, rules, states)
     del rows
     if not len(steps.origin):
         raise TabrlError(f"{table.name} holds no whole step: every episode is one row that leads nowhere.")
-    if (steps.action < 0).any():
-        row = steps.origin[np.argmax(steps.action < 0)]
-        for column in columns["action"]:
-            table.require(~(column.blank & _only(row, len(filled))), "action", column, "")
-    rewards = _rewards(table, columns["reward"][0], steps, notes)
-    chances = _probabilities(table, columns["probability"][0], steps) if "probability" in columns else None
+    for column in columns["action"]:
+        table.require(~(column.blank & _only(steps.origin[steps.action < 0], len(filled))), "action", column)
+    signs = {"reward": 1, "cost": -1}
+    rewards = sum(signs[role] * _amounts(table, role, c, steps, notes) for role in signs for c in columns.get(role, ()))
+    chances = _probabilities(table, columns, steps, actions, probability_of)
+    units = labels.read_groups(table, "unit", columns["unit"])[steps.origin] if "unit" in columns else None
     del columns
-    return Log.from_positions(
-        *(states, actions, steps.state, steps.action, rewards, steps.next_state, steps.end, chances),
+    log = Log.from_positions(
+        *(states, actions, steps.state, steps.action, np.asarray(rewards), steps.next_state, steps.end, chances),
+        time=times[0][steps.origin] if times else None,
+        unit=units,
         name=table.name,
         notes=notes + steps.notes,
     )
+    log.read_again = None if bins is None else partial(read_log, **arguments)
+    return log
 
 
 def _names(role: str, name: Any) -> list[str] | None:
     if name is None:
         return None
     names = [] if name is False else list(name) if isinstance(name, list | tuple) else [name]
-    several = _KINDS[role] == "label"
+    several = _KINDS[role] == "label" or role in ("reward", "cost")
     if not all(type(each) in (str, int) for each in names) or (len(names) > 1 and not several):
-        raise TabrlError(f"{role} must be the name of a column{', or a list of names' * several}, not {name!r:.80}.")
-    if not names and role in ("action", "reward"):
-        raise TabrlError(f"A log cannot do without its {role} column.")
+        wanted = "the name of a column, or a list of names" if several else "the name of a column"
+        raise TabrlError(f"{role} must be {wanted}, not {name!r:.80}.")
     return [str(each) for each in names]
 
 
-def _fetch(table: Table, roles: dict[str, list[int]]) -> Columns:
+def _fetch(table: InputTable) -> tuple[Columns, Mask, list[str]]:
+    """The columns without their foot, the rows that hold anything, and notes on the others."""
+    roles, notes = table.header.columns, []
     if "next_state" in roles and len(roles["next_state"]) != len(roles.get("state", ())):
         raise TabrlError(
             f"{table.name}: the state has {len(roles.get('state', ()))} columns and the next state "
@@ -144,12 +153,16 @@ def _fetch(table: Table, roles: dict[str, list[int]]) -> Columns:
         )
     present = [role for role in _KINDS if role in roles]
     fetched = iter(table.fetch([(position, _KINDS[role]) for role in present for position in roles[role]]))
-    return {role: [next(fetched) for _ in roles[role]] for role in present}
-
-
-def _described(role: str, found: list[Column]) -> str:
-    titles = "+".join(column.title for column in found)
-    return role if titles == role else f'{role} "{titles}"'
+    columns = {role: [next(fetched) for _ in roles[role]] for role in present}
+    filled = ~np.logical_and.reduce([column.blank for role in roles.keys() - {"time"} for column in columns[role]])
+    if (n := rows_above_foot(table, columns)) < len(filled):
+        notes.append(f"the totals or notes from {table.place(n)} on are not data")
+        columns, filled = {role: [column.head(n) for column in found] for role, found in columns.items()}, filled[:n]
+    if not filled.any():
+        raise TabrlError(f"{table.name} has no rows below its header.")
+    if not filled.all():
+        notes.append(f"{np.count_nonzero(~filled):,} rows with nothing in these columns were skipped")
+    return columns, filled, notes
 
 
 def _only(rows: Any, n_rows: int) -> Mask:
@@ -159,91 +172,68 @@ def _only(rows: Any, n_rows: int) -> Mask:
 
 
 def _rows(
-    table: Table, columns: Columns, filled: Mask, bins: Any, exact: bool, notes: list[str]
+    table: InputTable, columns: Columns, filled: Mask, bins: Any, exact: bool, notes: list[str]
 ) -> tuple[Labels, Labels, Rows]:
-    for role in ("state", "episode"):
+    for role in ("state", "episode", "unit"):
         for column in columns.get(role, ()):
-            table.require(~(column.blank & filled), role, column, "")
-    states, (state, *next_state) = shared_labels(_states(table, columns, len(filled), bins, exact, notes))
-    parts = [labels.read_labels(column) for column in columns["action"]]
-    for column, part in zip(columns["action"], parts, strict=True):
-        if not exact:
-            labels.refuse_lookalikes(table, "action", column, part)
-    actions, (action,) = shared_labels([labels.combined(parts)])
-
-    acting = filled & (action >= 0)
-    flags = {
-        role: cells.read_flags(table, role, found[0], acting)
-        for role, found in columns.items()
-        if _KINDS[role] == "flag"
-    }
-    terminated, truncated, done = map(flags.get, ("terminated", "truncated", "done"))
+            table.require(~(column.blank & filled), role, column)
+    sides = [columns[role] for role in ("state", "next_state") if role in columns]
+    coded = labels.read_states(table, sides, bins, exact, notes) if sides else [Coded.of(np.zeros(len(filled), int))]
+    states, (state, *next_state) = shared_labels(coded)
+    parts = [labels.read_labels(table, "action", column) for column in columns["action"]]
+    for column, part in () if exact else zip(columns["action"], parts, strict=True):
+        labels.refuse_lookalikes(table, "action", column, part)
+    actions, (action,) = shared_labels([Coded.combined(parts)])
+    terminated, truncated, done = (
+        cells.read_flags(table, role, columns[role][0], filled & (action >= 0)) if role in columns else None
+        for role in ("terminated", "truncated", "done")
+    )
     if done is not None and terminated is None:  # older Gym's flag covers both kinds of end
         terminated = done if truncated is None else done & ~truncated
     elif done is not None and terminated is not None and truncated is None:
         truncated = done & ~terminated
-
-    episode = None
-    for group in map(labels.read_groups, columns.get("episode", ())):
-        episode = group if episode is None else distinct(episode.astype(np.int64) * (group.max() + 2) + group)[1]
-    time = cells.read_times(table, columns["time"][0], filled) if "time" in columns else None
+    episode = labels.read_groups(table, "episode", columns["episode"]) if "episode" in columns else None
     origin = np.arange(len(filled), dtype=np.int32)
-    rows = Rows(origin, state, action, next(iter(next_state), None), episode, time, terminated, truncated)
+    rows = Rows(origin, state, action, next(iter(next_state), None), episode, terminated, truncated)
     return states, actions, rows if filled.all() else rows[filled]
 
 
-def _states(table: Table, columns: Columns, n_rows: int, bins: Any, exact: bool, notes: list[str]) -> list[Coded]:
-    """The state, and the next state if there is one."""
-    if "state" not in columns:
-        return [Coded([0], np.zeros(n_rows, np.int32))]
-    titles = [column.title for column in columns["state"]]
-    if isinstance(bins, Mapping) and (unknown := [title for title in bins if title not in titles]):
-        raise TabrlError(f"bins names {unknown[0]!r}, and the state's columns are {', '.join(map(repr, titles))}.")
-    parts = []
-    for twins in zip(*(columns[role] for role in ("state", "next_state") if role in columns), strict=True):
-        now = labels.read_labels(twins[0])
-        part = [now, *(labels.read_labels(column, like=now) for column in twins[1:])]
-        cuts = bins.get(twins[0].title) if isinstance(bins, Mapping) else bins
-        if np.isscalar(bins) and not labels.is_measurement(table, now, checks.count("bins", bins, 2)):
-            cuts = None
-        if cuts is not None:
-            part, note = labels.binned(table, twins, part, cuts)
-            notes.append(note)
-        elif not exact:
-            notes += filter(None, [labels.continuity_note(table, twins[0], now)])
-            labels.refuse_lookalikes(table, "state", twins[0], now)
-        parts.append(part)
-    return [labels.combined(each) for each in zip(*parts, strict=True)]
-
-
-def _terminal_mask(table: Table, terminal: Any, states: Labels) -> Mask | None:
+def _terminal_mask(table: InputTable, terminal: Any, states: Labels) -> Mask | None:
     if terminal is None:
         return None
     listed = [terminal] if isinstance(terminal, str) or not isinstance(terminal, Iterable) else list(terminal)
-    found = []
-    for label in map(plain, listed):
-        tidied = labels.tidy(label)
-        found.append(max(map(states.find, (label, tidied, str(tidied)))))
+    found = [find(states, label) for label in listed]
     # A log need not reach every terminal state, but a text that matches nothing is likelier a slip.
     absent = [label for label, at in zip(listed, found, strict=True) if at < 0]
-    if absent and (len(absent) == len(listed) or any(isinstance(labels.tidy(label), str) for label in absent)):
+    if absent and (len(absent) == len(listed) or any(isinstance(tidy(label), str) for label in absent)):
         raise TabrlError(f"terminal lists {absent[0]!r}, which is no state of {table.name}.")
     return _only([at for at in found if at >= 0], len(states))
 
 
-def _rewards(table: Table, column: Column, steps: Steps, notes: list[str]) -> NDArray[np.float64]:
-    used = _only(steps.reward_origin, len(column.is_odd))
-    rewards = cells.read_numbers(table, "reward", column, used)
-    stray = _only(steps.idle, len(used)) & ~used & (np.abs(rewards) > 0)
+def _amounts(table: InputTable, role: str, column: Cells, steps: Steps, notes: list[str]) -> NDArray[np.float64]:
+    used, going = _only(steps.reward_origin, len(column.is_odd)), steps.reward_origin[steps.end == GOES_ON]
+    needed = used
+    if len(going) and column.blank[going].all():  # only the outcome is written down
+        needed = used & (~column.blank | _only(steps.reward_origin[steps.end == TERMINATED], len(used)))
+    amounts = cells.read_numbers(table, role, column, needed)
+    stray = _only(steps.idle, len(used)) & ~used & (np.abs(amounts) > 0)
     advice = 'stands where no action was taken. If each reward belongs to the row before, give reward_on="arrival".'
-    table.require(~stray, "reward", column, advice)
-    if unused := np.count_nonzero(np.abs(rewards[~used]) > 0):
-        notes.append(f"{unused:,} rewards belong to no whole step and are not used")
-    return rewards[steps.reward_origin]
+    table.require(~stray, role, column, advice)
+    if unused := np.count_nonzero(np.abs(amounts[~used]) > 0):
+        notes.append(f"{unused:,} {role}s belong to no whole step and are not used")
+    return np.nan_to_num(amounts[steps.reward_origin], copy=False)
 
 
-def _probabilities(table: Table, column: Column, steps: Steps) -> NDArray[np.float64]:
-    used = _only(steps.origin, len(column.is_odd))
-    chances = cells.read_numbers(table, "probability", column, used)
-    table.require(((chances > 0) & (chances <= 1)) | ~used, "probability", column, "must be above 0 and at most 1.")
-    return chances[steps.origin]
+def _probabilities(table: InputTable, columns: Columns, steps: Steps, actions: Labels, of: Any) -> NDArray[Any] | None:
+    if of is not None and ("probability" not in columns or len(actions) != 2 or find(actions, of) < 0):
+        found = ", ".join(map(repr, actions[:10]))
+        raise TabrlError(f"probability_of needs a probability column and one of two actions. {table.name} has {found}.")
+    if "probability" not in columns:
+        return None
+    (column,), used = columns["probability"], _only(steps.origin, len(columns["action"][0].is_odd))
+    chances = cells.read_numbers(table, "probability", column, used)[steps.origin]
+    if of is not None:
+        chances = np.where(steps.action == find(actions, of), chances, (1 - chances).round(15))
+    impossible = _only(steps.origin[(chances <= 0) | (chances > 1)], len(used))
+    table.require(~impossible, "probability", column, "must give the action taken a chance above 0 and at most 1.")
+    return chances

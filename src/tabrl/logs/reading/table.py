@@ -14,26 +14,31 @@ from ..coding import Coded
 from .header import Header
 
 Kind = Literal["label", "text", "number", "time", "flag"]
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Column:
-    """Cells that could be read in bulk are in `plain`. The others are *odd*, and are left as they were written."""
+class Cells:
+    """A column. Cells that could be read in bulk are `plain`. The others are *odd*, and are left as written."""
 
     title: str
     plain: NDArray[Any]  # one entry for each row that is not odd
-    is_odd: NDArray[np.bool_]
+    is_odd: Mask
     odd: Coded  # one entry for each row that is
 
     @classmethod
-    def all_odd(cls, title: str, cells: Coded) -> "Column":
+    def of(cls, title: str, cells: Coded) -> "Cells":
         return cls(title, np.empty(0, np.int32), np.ones(len(cells), bool), cells)
+
+    def head(self, n: int) -> "Cells":
+        n_odd = np.count_nonzero(self.is_odd[:n])
+        return Cells(self.title, self.plain[: n - n_odd], self.is_odd[:n], self.odd[:n_odd].occurring())
 
     def merged(self, plain: NDArray[Any], odd: NDArray[Any]) -> NDArray[Any]:
         """One entry per row, from one per plain cell and one per odd cell."""
         if not len(odd) or not len(plain):
             return odd if len(odd) else plain
-        cells = np.empty(len(self.is_odd), odd.dtype)
+        cells = np.empty(len(self.is_odd), np.result_type(plain, odd))
         cells[~self.is_odd], cells[self.is_odd] = plain, odd
         return cells
 
@@ -41,9 +46,15 @@ class Column:
         """Every cell as `dtype`, with `meaning` asked about the odd ones."""
         return self.merged(self.plain.astype(dtype, copy=False), self.odd.apply(meaning, dtype))
 
+    def where(self, holds: Callable[[Any], Any]) -> Mask:
+        """The odd cells of which something holds."""
+        if not any(map(holds, self.odd.values)):
+            return np.zeros(len(self.is_odd), bool)
+        return self.merged(np.zeros(len(self.plain), bool), self.odd.apply(holds, bool))
+
     @cached_property
-    def blank(self) -> NDArray[np.bool_]:
-        return self.merged(np.zeros(len(self.plain), bool), self.odd.apply(is_blank, bool))
+    def blank(self) -> Mask:
+        return self.where(is_blank)
 
     def cell(self, row: int) -> Any:
         odd_before = np.count_nonzero(self.is_odd[:row])
@@ -54,15 +65,16 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-class Table(ABC):
+class InputTable(ABC):
     """A source whose header has been found."""
 
     name: str
     header: Header
     decimal: str | None = None  # the decimal mark, where it was given or the format implies one
+    typed = True  # whether the format tells the text "7" from the number
 
     @abstractmethod
-    def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Column]:
+    def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Cells]:
         """The columns at these positions, below the header."""
 
     @abstractmethod
@@ -72,13 +84,12 @@ class Table(ABC):
     def error(self, row: Any, problem: str) -> TabrlError:
         return TabrlError(f"{self.name}, {self.place(int(row))}: {problem}")
 
-    def require(self, fine: NDArray[np.bool_], role: str, column: Column, problem: str) -> None:
+    def require(self, fine: Mask, role: str, column: Cells, problem: str = "") -> None:
         """Name the first cell that is not `fine`."""
         if fine.all():
             return
         row = int(np.argmin(fine))
-        cell = column.cell(row)
-        if is_blank(cell):
+        if is_blank(cell := column.cell(row)):
             problem = f'the {role} in column "{column.title}" is missing. Fill it in, or remove the episode.'
             raise self.error(row, problem)
         raise self.error(row, f'{role} "{str(cell).strip()[:80]}" in column "{column.title}" {problem}')

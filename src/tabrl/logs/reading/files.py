@@ -1,0 +1,64 @@
+"""Opening files: their bytes as text, and DuckDB to scan them."""
+
+import glob
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import chardet
+import duckdb
+
+from ...core.errors import TabrlError
+
+CHUNK = 2**20
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_COPY = r' in file "[^"]*"'
+_SETTINGS: Any = {"autoinstall_known_extensions": False, "enable_external_file_cache": False, "temp_directory": ""}
+
+
+class TextFile:
+    def __init__(self, path: Path) -> None:
+        self.path, self._open = path, gzip.open if path.suffix.lower() == ".gz" else open
+        try:
+            with self._open(path, "rb") as file:
+                sample = file.read(CHUNK) + file.readline()
+                while chunk := file.read(CHUNK) + file.readline():  # to the end, where a gzip keeps its checksum
+                    sample = chunk if sample.isascii() else sample
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise TabrlError(f"{path.name} is damaged, cut off, or not gzipped ({error}).") from None
+        self.encoding = chardet.detect(sample, max_bytes=2 * CHUNK, include_encodings=ENCODINGS)["encoding"]
+
+    @contextmanager
+    def opened(self) -> Iterator[IO[str]]:
+        try:
+            with self._open(self.path, "rt", encoding=self.encoding or "utf-8") as file:
+                yield file
+        except UnicodeError:
+            raise TabrlError(f'{self.path.name} is not text in one encoding. Save it as "CSV UTF-8".') from None
+
+
+@contextmanager
+def scratch() -> Iterator[IO[str]]:
+    """A file for a plain UTF-8 copy, since DuckDB neither reads every encoding nor notices a damaged gzip."""
+    with TemporaryDirectory() as folder, open(Path(folder, "log"), "w", encoding="utf-8") as file:
+        yield file
+
+
+@contextmanager
+def database(name: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    try:
+        with duckdb.connect(config=_SETTINGS) as connection:
+            yield connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    except duckdb.Error as error:
+        raise TabrlError(f"Cannot read {name}: {re.sub(_COPY, '', str(error).splitlines()[0])}") from error
+
+
+def scan(function: str, path: Path | str, *options: str) -> str:
+    """A call of one of DuckDB's readers. The path is the only text of a user's that enters a query."""
+    quoted = glob.escape(str(Path(path).resolve())).replace("'", "''")
+    return f"{function}('{quoted}', {', '.join(['hive_partitioning = false', *options])})"

@@ -1,0 +1,56 @@
+"""What a column of times means, as numbers that sort as they do."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import header
+from .cells import decimal_mark, number
+from .table import Cells, InputTable, Mask
+
+_DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/. ]")
+
+
+def read_times(table: InputTable, column: Cells, filled: Mask, named: bool, orders: bool) -> list[NDArray[Any]]:
+    """Each way of reading the column: two if day and month are in doubt, and none if it proves to be no time."""
+    cells, decimal = column.odd.values, table.decimal or decimal_mark(column.odd.values[:1000])
+    if any(cells) and all(np.isnan(number(cell, decimal)) for cell in cells[:1000]):
+        readings, known = _dates([str(cell) for cell in cells])
+    else:
+        numbers = np.array([number(cell, decimal) for cell in cells])
+        readings, known = [np.nan_to_num(numbers)], np.isfinite(numbers)
+        if not (readings[0] % 1).any():  # doubles would merge nanoseconds
+            readings = [np.array([int(c if str(c).isdigit() else n) for c, n in zip(cells, *readings, strict=True)])]
+    times = [column.merged(column.plain, reading[column.odd.codes]) for reading in readings]
+    readable = column.merged(np.isfinite(column.plain), known[column.odd.codes])
+    if not named and ((dated := header.DATED.fullmatch(column.title)) or not orders):
+        # Unsorted numbers called "time" may be an outcome, such as a duration. Dates count in microseconds.
+        is_clock = dated or times[0].max() > 1e9 or (np.diff(times[0][filled]) >= 0).all()
+        if not is_clock or readable[filled].mean() < (0.5 if header.usual("time", [column.title]) else 1):
+            return []
+    table.require(readable | ~filled, "time", column, "is not a number or a date. To go without it, give time=False.")
+    return times + _as_dates(times[0], times[0][filled][:1000].astype(float))
+
+
+def _dates(texts: list[str]) -> tuple[list[NDArray[Any]], Mask]:
+    import pandas
+
+    starts = np.array([found.groups() for text in texts if (found := _DAY_AND_MONTH.match(text))], int).reshape(-1, 2)
+    choices = [first for first, month in ((False, 0), (True, 1)) if (starts[:, month] <= 12).all()] or [False, True]
+    readings = [
+        pandas.to_datetime(texts, format="mixed", dayfirst=first, utc=True, errors="coerce").as_unit("us")
+        for first in (choices if len(starts) else [False])
+    ]
+    return [reading.asi8 for reading in readings], readings[0].notna()
+
+
+def _as_dates(times: NDArray[Any], sample: NDArray[np.float64]) -> list[NDArray[Any]]:
+    """The other reading of numbers that could all be dates with the day first, as 28.03 and 28032024 could."""
+    month = (sample % 1 * 100).round(6)
+    if ((sample >= 1) & (sample < 32) & np.isin(month, range(1, 13))).all():
+        return [np.round(times % 1 * 100) * 100 + times // 1]
+    if ((sample >= 1_010_000) & (sample < 31_130_000) & (abs(sample % 10_000 - 2000) < 100)).all():
+        return [times % 10_000 * 10**8 + times // 10_000 % 100 * 100 + times // 10**6]
+    return []

@@ -1,0 +1,134 @@
+"""A small digest of a log's outcomes, by which another log that shares rows with it can be told.
+
+Rows repeat, so a hash of each says nothing. But two logs that share rows have counts of (state, action, outcome) that
+are too alike for a chi-square test, and the more so the more pairs a policy could have been fitted to.
+"""
+
+import base64
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.layout import Labels, Layout
+from .coding import Positions
+
+MOST_PAIRS = 1000
+FEWEST_OUTCOMES, MOST_OUTCOMES = 256, 2000
+RISK = 1e-4  # of taking a fresh log for one that overlaps
+Keys = NDArray[np.uint32]
+
+
+@dataclass(frozen=True)
+class Hashed:
+    """Each step's pair and outcome as hashes, which are the same in any log that holds it."""
+
+    pair: Positions
+    pair_key: Keys  # of each pair
+    reward: NDArray[np.float64]
+    next_key: Keys  # of each state, and last of an ending
+    next_row: Positions  # -1 at an ending
+
+    @classmethod
+    def of(cls, layout: Layout, pair: Positions, reward: NDArray[np.float64], next_row: Positions) -> "Hashed":
+        states, actions = _label_keys(layout.states), _label_keys(layout.actions)
+        return cls(pair, _mixed(states[layout.state], actions[layout.action]), reward, np.append(states, 0), next_row)
+
+    def outcomes(self, chosen: NDArray[np.bool_], rows: slice) -> tuple[Positions, Keys]:
+        """The pairs and outcomes of those `rows` that took one of the `chosen` pairs."""
+        steps = np.flatnonzero(chosen[self.pair[rows]]) + (rows.start or 0)
+        reward = np.clip(self.reward[steps], -1e38, 1e38).astype(np.float32) + np.float32(0)  # no -0.0
+        pair = self.pair[steps]
+        return pair, _mixed(_mixed(self.pair_key[pair], reward.view(np.uint32)), self.next_key[self.next_row[steps]])
+
+
+def digest(steps: Hashed, visits: NDArray[np.int32]) -> str:
+    """The counts of the pairs with the lowest hashes, and of their outcomes with the lowest hashes, as text."""
+    repeated = np.flatnonzero(visits > 1)
+    pairs = repeated[steps.pair_key[repeated] <= _lowest(steps.pair_key[repeated], MOST_PAIRS)]
+    chosen = np.zeros(len(visits), bool)
+    chosen[pairs] = True
+    _, outcome = steps.outcomes(chosen, slice(None))
+    ceiling = _lowest(outcome, int(np.clip(2 * len(pairs), FEWEST_OUTCOMES, MOST_OUTCOMES)))
+    keys, counts = np.unique(outcome[outcome <= ceiling], return_counts=True)
+    columns: list[Any] = [[len(steps.pair), ceiling, len(pairs)], steps.pair_key[pairs], visits[pairs], keys, counts]
+    return base64.b64encode(zlib.compress(np.concatenate(columns).astype("<u4").tobytes())).decode()
+
+
+def overlaps(steps: Hashed, other: str) -> bool:
+    """Whether `steps` share rows with the log whose digest is `other`. One that grew is also tried at each end."""
+    numbers = np.frombuffer(zlib.decompress(base64.b64decode(other)), "<u4").astype(np.int64)
+    size, ceiling, n_pairs = numbers[:3].tolist()
+    pair_keys, pair_counts = np.split(numbers[3 : 3 + 2 * n_pairs], 2)
+    outcome_keys, outcome_counts = np.split(numbers[3 + 2 * n_pairs :], 2)
+    their_visits = _looked_up(steps.pair_key, pair_keys, pair_counts)
+    n = len(steps.pair)
+    for rows in [slice(None)] if n <= size else [slice(None), slice(size), slice(n - size, n)]:
+        pair, outcome = steps.outcomes(their_visits > 0, rows)
+        kept = outcome <= ceiling
+        keys, first, ours = np.unique(outcome[kept], return_index=True, return_counts=True)
+        theirs, pair_of = _looked_up(keys, outcome_keys, outcome_counts), pair[kept][first]
+        if _likeness(pair_of, ours, theirs, np.bincount(pair)[pair_of], their_visits[pair_of]) < RISK:
+            return True
+    return False
+
+
+def _likeness(
+    pair: Positions, ours: NDArray[Any], theirs: NDArray[Any], our_visits: NDArray[Any], their_visits: NDArray[Any]
+) -> float:
+    """The chance that independent logs would split each outcome's count between them as evenly as this.
+
+    Given that count and its pair's visits, our part is hypergeometric. Only outcomes that we have are listed, so it
+    is also known not to be 0.
+    """
+    from scipy.special import chdtr, gammaln
+
+    count, visits = ours + theirs, our_visits + their_visits
+    telling = (count > 1) & (visits - count > 1)
+    pair, ours, count, visits, others = (column[telling] for column in (pair, ours, count, visits, their_visits))
+    share = 1 - others / visits
+    variance = count * share * (1 - share) * (visits - count) / (visits - 1)
+    log_none = gammaln(others + 1) - gammaln(np.maximum(others - count, 0) + 1)
+    log_none -= gammaln(visits + 1) - gammaln(visits - count + 1)
+    none = np.where(count <= others, np.exp(np.minimum(log_none, 0)), 0)
+    at_none = (count * share) ** 2 / variance
+    mean = (1 - none * at_none) / (1 - none)
+    kurtosis = 3 + (1 - 6 * share * (1 - share)) / (np.minimum(count, visits - count) * share * (1 - share))
+    spread = np.maximum((kurtosis - none * at_none**2) / (1 - none) - mean**2, 0)
+    odds = count / (visits - count)
+    spread = spread @ (1 + odds * (np.bincount(pair, odds)[pair] - odds))  # a pair's outcomes move together
+    if spread <= 0 or (scale := 2 * mean.sum() / spread) <= 0:
+        return 1.0
+    # Whole counts match exactly more often than a smooth law says.
+    statistic = np.sum((ours - count * share) ** 2 / variance) + np.min(0.25 / variance)
+    return float(chdtr(scale * mean.sum(), scale * statistic))
+
+
+def _label_keys(labels: Labels) -> Keys:
+    return np.fromiter((zlib.crc32(str(label).encode(errors="replace")) for label in labels), np.uint32, len(labels))
+
+
+def _mixed(first: NDArray[Any], second: NDArray[Any]) -> Keys:
+    """Two hashes as one, by multiplying and shifting."""
+    both = first.astype(np.uint64) << np.uint64(32)
+    both |= second.astype(np.uint64)
+    for _ in range(2):
+        both *= np.uint64(0x9E3779B97F4A7C15)
+        both ^= both >> np.uint64(32)
+    return both.astype(np.uint32)
+
+
+def _lowest(keys: Keys, n: int) -> int:
+    """The largest of the `n` lowest distinct keys, or the largest possible if there are no more."""
+    ordered = np.sort(keys)
+    different = ordered[np.flatnonzero(ordered[1:] != ordered[:-1])]
+    return int(different[n - 1]) if len(different) >= n else 2**32 - 1
+
+
+def _looked_up(keys: Keys, known: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The count of each key, or 0 if it is not `known`."""
+    order = np.argsort(known)
+    at = np.searchsorted(known[order], keys)
+    return np.where(np.append(known[order], -1)[at] == keys, np.append(counts[order], 0)[at], 0)

@@ -1,0 +1,59 @@
+"""Labels as people and programs write them in text: in a log, in a policy table and on the command line."""
+
+import ast
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from enum import Enum
+from typing import Any
+
+from ..core.layout import Labels
+
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})(\.0)?")
+
+
+def trimmed(cell: Any) -> Any:
+    """None for a blank."""
+    return unicodedata.normalize("NFC", cell.strip()) or None if isinstance(cell, str) else cell
+
+
+def tidy(cell: Any) -> Any:
+    """Text as the whole number, flag or tuple that it spells. `3.0` is 3, as pandas writes it in a column with gaps."""
+    if not isinstance(text := trimmed(cell), str):
+        return text
+    if whole := _WHOLE.fullmatch(text):
+        return int(whole[1])
+    if text.startswith("(") and isinstance(parts := literal(text), tuple):
+        return parts
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def find(labels: Labels, label: Any) -> int:
+    """The position of a label that may have been typed as text, or -1."""
+    readings = (label, tidy(label), str(tidy(label)), literal(label)) if isinstance(label, str) else (label, str(label))
+    at = next((at for at in map(labels.find, readings) if at >= 0), -1)
+    members = (at for at, known in enumerate(labels) if isinstance(known, Enum) and known.name == label)
+    return at if at >= 0 else next(members, -1)
+
+
+def literal(text: str, member: Callable[[str, str], Any] | None = None) -> Any:
+    """The label that Python writes as `text`, or else `text`. Nothing is run. `member` makes one of `Color['RED']`."""
+
+    def read(node: Any) -> Any:
+        if isinstance(node, ast.Tuple | ast.Set):
+            return tuple(map(read, node.elts))
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "frozenset":
+            return frozenset(*map(read, node.args))
+        if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name) and member is not None:
+            return member(node.value.id, read(node.slice))
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.USub):
+            return -read(node.operand)
+        return math.inf if getattr(node, "id", None) == "inf" else ast.literal_eval(node)
+
+    try:
+        label = read(ast.parse(text, mode="eval").body)
+        hash(label)
+    except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+        return text
+    return label
