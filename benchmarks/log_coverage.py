@@ -8,10 +8,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from simulated_logs import World, hidden_debt, layered, time_limited, win_or_lose
+from simulated_logs import World, bus_engines, hidden_debt, layered, time_limited, win_or_lose
+from timing import header, row
 
 import tabrl
 from tabrl.offline import METHODS
+
+SHOWN = ("default", "is", "wis", "wdr", "model")
 
 
 class Setting(NamedTuple):
@@ -60,47 +63,58 @@ def bootstrap(log: tabrl.Log, target: np.ndarray, gamma: float, rng: np.random.G
     return np.quantile((weights * returns)[drawn].sum(axis=1) / np.where(totals > 0, totals, np.inf), [0.025, 0.975])
 
 
-def measure(setting: Setting, known: bool, n_logs: int) -> tuple[str, str]:
-    """A row of the coverage table, and one of the error table."""
-    rng, world = np.random.default_rng(0), setting.world
+def measure(setting: Setting, n_logs: int) -> list[str]:
+    """Each figure is the worse of two sets of logs: one states its probabilities, and one leaves them to be counted."""
+    world = setting.world
     truth, target = world.value(setting.target), setting.target[:: world.blur]
-    estimates, trusting, plain = [], [], []
-    for _ in range(n_logs):
-        log = world.log(setting.behavior, setting.episodes, rng, known)
-        estimates.append(tabrl.evaluate(log, target, gamma=world.gamma, method="all"))
-        trusting.append(tabrl.evaluate(log, target, gamma=world.gamma, markov=True))
-        plain.append(bootstrap(log, target, world.gamma, rng))
+    gain, figures = truth - world.value(setting.behavior), []
+    for known in (True, False):
+        rng, estimates, trusting, plain = np.random.default_rng(0), [], [], []
+        for _ in range(n_logs):
+            log = world.log(setting.behavior, setting.episodes, rng, known)
+            estimates.append(tabrl.evaluate(log, target, gamma=world.gamma, method="all"))
+            trusting.append(tabrl.evaluate(log, target, gamma=world.gamma, markov=True))
+            plain.append(bootstrap(log, target, world.gamma, rng))
+        by_method = [estimates, *([estimate.methods[method] for estimate in estimates] for method in METHODS)]
+        errors = [np.sqrt(np.mean([(e.value - truth) ** 2 for e in each])) for each in by_method]
+        missed = [1 - held(estimates, truth), 1 - held([e.gain for e in estimates], gain), 1 - held(trusting, truth)]
+        missed.append(np.mean([not low <= truth <= high for low, high in plain]))
+        width = np.median([e.high - e.low for e in estimates]) / max(np.median(np.diff(plain)), 1e-300)
+        figures.append([-np.median([e.ess for e in estimates]) / setting.episodes, *missed, width, *errors])
+    ess, *missed, width = np.max(figures, axis=0)[:6]
+    errors = dict(zip(["default", *METHODS], np.max(figures, axis=0)[6:], strict=True))
+    return [
+        f"{setting.episodes:,}",
+        f"{-ess:.0%}",
+        *(f"{100 * (1 - share):.3g}" for share in missed),
+        f"{width:.2f}" if ess < -0.02 else "",
+        *("none" if np.isnan(errors[method]) else f"{errors[method]:.2g}" for method in SHOWN),
+    ]
 
-    def covered(intervals: list) -> str:
-        return f"{100 * np.mean([low <= truth <= high for low, high in intervals]):.3g}"
 
-    ess = np.median([estimate.ess for estimate in estimates]) / setting.episodes
-    ratio = np.median([e.high - e.low for e in estimates]) / max(np.median(np.diff(plain)), 1e-300)
-    by_method = [estimates, *([estimate.methods[method] for estimate in estimates] for method in METHODS)]
-    coverage = [covered([(e.low, e.high) for e in each]) for each in [*by_method, trusting]]
-    errors = [np.sqrt(np.mean([(e.value - truth) ** 2 for e in each])) for each in by_method]
-    name = [setting.name, "known" if known else "counted"]
-    width = f"{ratio:.2f}" if ess > 0.01 else ""
-    return (
-        row([*name, f"{setting.episodes:,}", f"{ess:.0%}", *coverage, covered(plain), width]),
-        row([*name, f"{truth:.3g}", *("none" if np.isnan(error) else f"{error:.2g}" for error in errors)]),
-    )
+def held(estimates: list[tabrl.Estimate], truth: float) -> float:
+    return np.mean([estimate.low <= truth <= estimate.high for estimate in estimates])
 
 
-def row(cells: list[str]) -> str:
-    return "| " + " | ".join(cells) + " |"
+def buses(n_logs: int) -> None:
+    """`markov=True` on logs that are Markov, and in which the policy takes pairs that they seldom show."""
+    (world, behavior), wear = bus_engines(), np.arange(90)
+    rng = np.random.default_rng(0)
+    logs = [world.log(behavior, 37, rng, known=trial % 2) for trial in range(n_logs)]
+    policies = {f"replace at {limit}": np.eye(2)[(wear >= limit).astype(int)] for limit in (30, 45, 60)}
+    header("Policy", "Value", "Whole range", "Median width", "Coverage")
+    for name, policy in (policies | {"as logged": behavior}).items():
+        found = [tabrl.evaluate(log, policy, gamma=world.gamma, markov=True) for log in logs]
+        whole = np.mean([e.high - e.low > np.ptp(e.return_range) / 2 for e in found])
+        width, truth = np.median([e.high - e.low for e in found]), world.value(policy)
+        row(name, truth, f"{100 * whole:.3g}%", width, f"{100 * held(found, truth):.3g}%")
 
 
 def main(n_logs: int = 200) -> None:
-    print(row(["Setting", "μ", "Episodes", "ESS", "default", *METHODS, "markov", "bootstrap", "Width"]))
-    print("|---" * 15 + "|")
-    errors = [row(["Setting", "μ", "Value", "default", *METHODS]), "|---" * 11 + "|"]
+    header("Setting", "Episodes", "ESS", "value", "gain", "markov", "bootstrap", "Width", *SHOWN)
     for setting in settings():
-        for known in (True, False):
-            coverage, error = measure(setting, known, n_logs)
-            print(coverage, flush=True)
-            errors.append(error)
-    print("", *errors, sep="\n")
+        row(setting.name, *measure(setting, n_logs))
+    buses(n_logs)
 
 
 if __name__ == "__main__":

@@ -6,8 +6,8 @@ python benchmarks/log_safety.py [LOGS_PER_SETTING]
 import sys
 
 import numpy as np
-from log_coverage import row
 from simulated_logs import World, hidden_debt, layered, time_limited, win_or_lose
+from timing import header, row
 
 import tabrl
 
@@ -23,7 +23,7 @@ def returned_policy(result: tabrl.Result, behavior: np.ndarray, blur: int) -> np
     return np.repeat(policy, blur, axis=0)
 
 
-def measure(world: World, behavior: np.ndarray, episodes: int, n_logs: int) -> list[str]:
+def measure(world: World, behavior: np.ndarray, episodes: int, n_logs: int) -> tuple[float, ...]:
     """Half of the logs state their probabilities, and half leave them to be counted."""
     rng, logged, best = np.random.default_rng(episodes), world.value(behavior), world.q()[0].max()
     improved, gains, held = [], [], []
@@ -33,8 +33,8 @@ def measure(world: World, behavior: np.ndarray, episodes: int, n_logs: int) -> l
         improved.append(result.improved)
         gains.append(value - logged if result.improved else 0.0)
         held.append(result.estimate.low <= value <= result.estimate.high)
-    closed = f"{np.mean(gains) / (best - logged):.0%}" if best > logged + 1e-9 else ""
-    return [f"{np.mean(share):.1%}" for share in (improved, np.less(gains, -1e-9), held)] + [closed]
+    closed = np.mean(gains) / (best - logged) if best > logged + 1e-9 else np.nan
+    return np.mean(improved), np.mean(np.less(gains, -1e-9)), np.mean(held), closed
 
 
 def main(n_logs: int = 200) -> None:
@@ -45,16 +45,18 @@ def main(n_logs: int = 200) -> None:
         "cut at 20": time_limited(20, 0.9),
         "state not Markov": hidden_debt(10),
     }
-    print(row(["Task", "Logging policy", "Episodes", "Improved", "Worse", "Estimate holds", "Gap closed"]))
-    print("|---" * 7 + "|")
+    sizes = " / ".join(f"{size:,}" for size in SIZES)
+    header("Task", "Logging policy", f"Improved: {sizes} episodes", "Worse", "Coverage", "Gap closed")
     for task, world in worlds.items():
         for name, each, behavior in [
             ("mediocre", world, world.soft(0.8)),
             ("near the best", world, world.soft(0.05)),
             ("actions do nothing", world.without_effect(), world.soft(0.8)),
         ]:
-            for episodes in SIZES:
-                print(row([task, name, f"{episodes:,}", *measure(each, behavior, episodes, n_logs)]), flush=True)
+            improved, worse, held, closed = 100 * np.array([measure(each, behavior, n, n_logs) for n in SIZES]).T
+            shares = " / ".join(f"{share:.3g}%" for share in improved)
+            gap = "" if np.isnan(closed[-1]) else f"{closed[-1]:.0f}%"
+            row(task, name, shares, f"{worse.max():.3g}%", f"{held.min():.3g}%", gap)
 
 
 if __name__ == "__main__":

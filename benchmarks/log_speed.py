@@ -16,7 +16,7 @@ import duckdb
 
 import tabrl
 
-# Rows, states, actions, steps in an episode, and whether the labels are text.
+# Rows, states, actions, steps in an episode, whether the labels are text, and whether the rows are dated.
 LOGS = {
     "1,000 states, 10 actions": (10**7, 1000, 10, 10, False),
     "the same, a tenth of the rows": (10**6, 1000, 10, 10, False),
@@ -24,20 +24,26 @@ LOGS = {
     "100,000 states, 1,000 actions": (10**7, 10**5, 1000, 10, False),
     "the same, with text labels": (10**7, 10**5, 1000, 10, True),
     "episodes of 1 step": (10**7, 1000, 10, 1, False),
+    "the same, with timestamps and no probabilities": (10**7, 1000, 10, 1, False, True),
     "episodes cut at 100,000 steps": (10**7, 1000, 10, 10**5, False),
 }
 
 
-def write(path: Path, rows: int, n_states: int, n_actions: int, length: int, text: bool) -> None:
+def write(path: Path, rows: int, n_states: int, n_actions: int, length: int, text: bool, dated: bool = False) -> None:
     """A uniform logger, in a task where one action of each state pays more."""
     duckdb.execute("SET enable_progress_bar = false")
-    name = "'n' || " * text
+    name = "'n' || " if text else ""
+    last = (
+        "make_timestamp(1_700_000_000_000_000 + 1_000_000 * i) AS timestamp"
+        if dated
+        else f"1 / {n_actions} AS probability"
+    )
     state, action = f"hash(i) % {n_states}", f"hash(i, 'action') % {n_actions}"
     duckdb.execute(
         f"""COPY (SELECT i // {length} AS episode, {name}{state} AS state, {name}{action} AS action,
             round(hash(i, 'noise') % 10000 / 10000 + ({state} % {n_actions} = {action})::INT / 2, 4) AS reward,
             {name}hash(i + 1) % {n_states} AS next_state, i % {length} = {length - 1} AND {length < 1000} AS terminated,
-            1 / {n_actions} AS probability FROM range({rows}) AS steps(i)) TO ?""",
+            {last} FROM range({rows}) AS steps(i)) TO ?""",
         [str(path)],
     )
 

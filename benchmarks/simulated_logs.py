@@ -102,3 +102,15 @@ def hidden_debt(steps: int) -> World:
             p[state, action, min(state // 2 * 2 + 2 + action, n)] = 1
             r[state, action] = 0.2 * action - 0.5 * (state % 2)
     return World(p, r, steps, noise=0.3, blur=2)
+
+
+def bus_engines() -> tuple[World, np.ndarray]:
+    """After Rust (1987), with its logging policy. Wear rises by 0 to 2 a month, and makes replacing likelier."""
+    wear = np.arange(90)
+    p, r = np.zeros((90, 2, 91)), np.zeros((90, 2, 91))
+    for rise, chance in enumerate([0.35, 0.6, 0.05]):
+        p[wear, 0, np.minimum(wear + rise, 89)] += chance
+        p[wear, 1, rise] = chance
+    r[:, 0], r[:, 1] = -0.005 * wear[:, None], -10
+    replacing = 1 / (1 + np.exp(9 - 0.12 * wear))
+    return World(p, r, 117, 0.99), np.column_stack([1 - replacing, replacing])

@@ -38,3 +38,9 @@ def test_a_recorded_log_holds_the_tasks_own_steps():
 def test_rollouts_that_never_end_have_no_undiscounted_value():
     with pytest.raises(tabrl.InfiniteValueError, match="max_steps"):
         tabrl.evaluate(tabrl.MDP([[[(1, 0, 1, False)]]]), "uniform", gamma=1, method="rollouts", episodes=2)
+
+
+def test_a_gain_over_a_baseline_is_exact_where_the_table_is_known():
+    arms = tabrl.MDP([[[(1, 0, 1, True)], [(1, 0, 4, True)]]])
+    found = tabrl.evaluate(arms, [1], baseline="uniform")
+    assert (found.value, found.baseline, found.gain.low, found.gain.high) == (4, 2.5, 1.5, 1.5)

@@ -42,11 +42,11 @@ def test_a_typed_policy_is_evaluated(run, tmp_path):
 
 
 @pytest.mark.parametrize("out", ["policy.npz", "policy.csv"])
-def test_a_trained_policy_is_judged_on_held_out_rows(run, out):
+def test_a_trained_policy_is_judged_as_its_training_judged_it(run, out):
     trained = run("train", *READ, "--out", out, "--seed", "0", "--json")
     assert trained["improved"]
     found = run("evaluate", *READ, "--policy", out, "--json")
-    assert (found["value"], found["episodes"], found["low"]) == (pytest.approx(1), 400, trained["estimate"]["low"])
+    assert (found["value"], found["episodes"], found["low"]) == (pytest.approx(1), 800, trained["estimate"]["low"])
 
 
 def test_the_reading_flags_reach_the_reader(run, tmp_path):
@@ -77,3 +77,36 @@ def test_a_mistake_gives_one_message(run, arguments, message):
     errors = run("evaluate", *arguments, status=2)
     assert message in errors
     assert errors.count("\n") == 1
+
+
+def test_one_action_is_a_policy_and_may_be_the_baseline(run):
+    found = run("evaluate", *READ, "--policy", "0.5", "--baseline", "1.5", "--json")
+    assert (found["value"], found["baseline"], found["gain"]["value"]) == pytest.approx((1, 1 / 3, 2 / 3))
+    assert "the baseline is worth 0.3333; gain 0.6667" in run("evaluate", *READ, "--policy", "0.5", "--baseline", "1.5")
+    assert "no such action. The actions include '0.5', '1.5'" in run("evaluate", *READ, "--policy", "2", status=2)
+    assert run("evaluate", "random_walk", "--policy", "1", "--gamma", "1", "--json")["value"] == 1
+
+
+def test_actions_may_be_given_by_state(run, tmp_path):
+    (tmp_path / "menu.csv").write_text("s,a,r\n" + "1,tea,1\n1,pie,0\n2,tea,1\n2,jam,1\n" * 100)
+    flags = ["--actions", "tea", "--actions", "1=pie", "--actions", "2=jam"]
+    found = run("evaluate", "menu.csv", "--bandit", "--policy", "uniform", *flags, "--json")
+    assert (found["value"], found["unsupported"]) == (pytest.approx(0.75), 0)
+
+
+def test_amounts_units_and_one_actions_probability(run, tmp_path):
+    rows = "".join(f"{user},{'AB'[user % 2]},10,{user % 3},3,0.5\n" for user in range(30) for _ in range(10))
+    (tmp_path / "sales.csv").write_text("user,action,price,tip,fee,prob\n" + rows)
+    flags = ["sales.csv", "--bandit", "--reward", "price", "--reward", "tip", "--cost", "fee", "--probability-of", "B"]
+    by_row, by_user = (run("evaluate", *flags, *more, "--policy", "A", "--json") for more in ([], ["--unit", "user"]))
+    assert by_row["value"] == by_user["value"] == pytest.approx(8)
+    assert by_user["high"] - by_user["low"] > 2.5 * (by_row["high"] - by_row["low"])
+
+
+@pytest.mark.parametrize("out", ["policy.npz", "policy.csv"])
+def test_a_new_log_is_read_in_the_policys_bins(run, tmp_path, out):
+    for name, shift in (("old.csv", 0.25), ("new.csv", 0.5)):
+        rows = "".join(f"{x + shift},{x % 2},{int(x % 2 == (x >= 200))}\n" for x in range(400))
+        (tmp_path / name).write_text("state,action,reward\n" + rows)
+    run("train", "old.csv", "--bandit", "--bins", "2", "--out", out, "--seed", "0")
+    assert run("evaluate", "new.csv", "--bandit", "--policy", out, "--json")["value"] == pytest.approx(1)

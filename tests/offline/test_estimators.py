@@ -9,14 +9,15 @@ import tabrl
 from tabrl import Log, TabrlError
 from tabrl.offline import METHODS, estimators
 from tabrl.offline.episodes import Episodes
-from tabrl.offline.placing import weigh
+from tabrl.offline.placing import place
 
 from helpers import Experience, examples, fractions, seeds
 from reference import estimators as plain
 
 
 def weights_of(log, policy, gamma):
-    return weigh(Episodes.of(log, log.behavior(), gamma), log.behavior(), policy, None)
+    behavior = log.behavior()
+    return place(log.layout, behavior, policy).weights(Episodes.of(log, behavior, gamma), behavior)
 
 
 @examples

@@ -1,9 +1,10 @@
 """The intervals hold the exact value. benchmarks/log_coverage.py measures this at length."""
 
 import numpy as np
+import pandas
 import pytest
 from scipy.optimize import brentq
-from simulated_logs import hidden_debt, layered, time_limited, win_or_lose
+from simulated_logs import bus_engines, hidden_debt, layered, time_limited, win_or_lose
 
 import tabrl
 from tabrl.offline import intervals
@@ -113,9 +114,46 @@ def test_a_logger_that_saw_more_than_the_state_is_corrected_by_its_probabilities
     assert found.value == pytest.approx(0.5, abs=0.06)
 
 
-@pytest.mark.parametrize("stated", [0.05, 1e-300])
-def test_probabilities_that_cannot_be_right_give_no_narrow_interval(stated):
-    log = tabrl.Log([0] * 100, ["a", "b"] * 50, range(100), [None] * 100, [1] * 100, None, [stated] * 100)
-    found = tabrl.evaluate(log, {0: "a"})
-    assert (found.low, found.high) == (0, 99)
-    assert "cannot be right" in found.summary()
+@pytest.mark.parametrize("markov", [False, True])
+@pytest.mark.parametrize("name", ["good overlap", "good overlap, cut", "never logged"])
+def test_a_gain_over_a_baseline_is_covered(name, markov):
+    (world, behavior, target), rng = SETTINGS[name], np.random.default_rng(0)
+    other, gains = world.soft(0.9), []
+    for trial in range(20):
+        log = world.log(behavior, 400, rng, known=trial % 2)
+        gains.append(tabrl.evaluate(log, target, baseline=other, gamma=world.gamma, markov=markov).gain)
+    assert sum(gain.low <= world.value(target) - world.value(other) <= gain.high for gain in gains) >= 18
+
+
+@pytest.mark.parametrize("markov", [False, True])
+def test_what_two_policies_share_cancels(markov):
+    log = SHORT.log(SHORT.soft(1), 2000, np.random.default_rng(0))
+    found = tabrl.evaluate(log, SHORT.soft(0.7), baseline=SHORT.soft(0.72), gamma=1, markov=markov)
+    assert 0 < found.gain.low < found.gain.high < found.gain.low + (found.high - found.low) / 5
+    assert found.baseline == pytest.approx(tabrl.evaluate(log, SHORT.soft(0.72), gamma=1).value)
+
+
+def test_copies_of_an_episode_in_one_unit_count_once():
+    frame = SHORT.log(SHORT.soft(1), 500, np.random.default_rng(0)).to_frame()
+    copies = pandas.concat([frame.assign(copy=copy) for copy in range(4)])
+    once, again = (
+        tabrl.evaluate(log, SHORT.soft(0.7), gamma=1)
+        for log in (tabrl.read_log(frame), tabrl.read_log(copies, episode=["episode", "copy"], unit="episode"))
+    )
+    assert again.high - again.low == pytest.approx(once.high - once.low, rel=0.2)
+
+
+def test_a_replacement_does_the_same_at_any_wear():
+    """The policy replaces at a wear at which the log seldom does, so many logs never show that pair."""
+    (world, behavior), rng = bus_engines(), np.random.default_rng(0)
+    target = np.eye(2)[(np.arange(90) >= 30) * 1]
+    found = [tabrl.evaluate(world.log(behavior, 37, rng, False), target, gamma=0.99, markov=True) for _ in range(20)]
+    assert sum(each.low <= world.value(target) <= each.high for each in found) >= 18
+    assert max((each.high - each.low) / np.ptp(each.return_range) for each in found) < 0.2
+
+
+def test_but_running_on_past_any_logged_wear_is_unknown():
+    (world, behavior), never = bus_engines(), np.tile([1.0, 0], (90, 1))
+    behavior[40:] = 0, 1
+    found = tabrl.evaluate(world.log(behavior, 37, np.random.default_rng(0)), never, gamma=0.99, markov=True)
+    assert found.high - found.low > np.ptp(found.return_range) / 2

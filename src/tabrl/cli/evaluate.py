@@ -1,17 +1,20 @@
 """`tabrl evaluate`."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import tabrl
 
+from ..core.errors import TabrlError
 from .log_options import LogOptions
 from .options import Gamma, Json, SourceArgument, value, values
-from .output import print_json
+from .output import print_json, say
 from .policies import POLICY_HELP, policy_named
 
 _METHOD_HELP = "For a log: is, wis, pdis, wpdis, dr, wdr, model or all. Otherwise: exact or rollouts."
+_ACTIONS_HELP = 'An action that "uniform" spans, or STATE=ACTION for one state. Repeat it.'
 
 
 def _flag(panel: str, text: str, *names: str) -> Any:
@@ -22,6 +25,7 @@ def evaluate(
     source: SourceArgument,
     log: LogOptions,
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
+    baseline: Annotated[str | None, typer.Option(help="A policy to compare it with, given as --policy is.")] = None,
     gamma: Gamma = None,
     method: Annotated[str | None, typer.Option(help=_METHOD_HELP)] = None,
     confidence: Annotated[float, typer.Option(help="Of the interval.")] = 0.95,
@@ -29,13 +33,16 @@ def evaluate(
     json: Json = False,
     behavior: Annotated[str | None, _flag("From a log", "The policy that made the log, given as --policy is.")] = None,
     return_range: Annotated[str | None, _flag("From a log", "The least and most return possible, as 0,1.")] = None,
-    actions: Annotated[list[str] | None, _flag("From a log", 'An action that "uniform" spans. Repeat it.')] = None,
+    actions: Annotated[list[str] | None, _flag("From a log", _ACTIONS_HELP)] = None,
     markov: Annotated[bool, _flag("From a log", "Trust that the state says all that matters.", "--markov")] = False,
     episodes: Annotated[str | None, _flag("From rollouts", "How many episodes to play.")] = None,
     max_steps: Annotated[str | None, _flag("From rollouts", "Cut episodes at this length.")] = None,
 ) -> None:
     """Give a policy's expected return, with its interval."""
-    opened = log.open(source)
+    from ..engine.resolve import open_task
+
+    opened = log.open(source, _bins_of(policy))
+    opened = opened if isinstance(opened, tabrl.Log) else open_task(opened)
     options = {
         "return_range": return_range and values("return_range", return_range),
         "actions": actions and _actions(actions, opened),
@@ -46,6 +53,7 @@ def evaluate(
     estimate = tabrl.evaluate(
         opened,
         policy_named(policy, opened),
+        baseline=policy_named(baseline, opened),
         gamma=value("gamma", gamma),
         method=method,
         behavior=policy_named(behavior, opened),
@@ -56,10 +64,33 @@ def evaluate(
     if json:
         print_json(estimate.to_dict())
     else:
-        print(*([opened] if isinstance(opened, tabrl.Log) else []), estimate, sep="\n")
+        say(*([opened] if isinstance(opened, tabrl.Log) else []), estimate)
 
 
-def _actions(texts: list[str], opened: Any) -> list[Any]:
-    """Each as the log spells it."""
-    logged = {str(action): action for action in getattr(opened, "actions", ())}
-    return [logged.get(text.strip(), text.strip()) for text in texts]
+def _bins_of(policy: str) -> Any:
+    """A policy's bins are those in which a log is read for it."""
+    from ..offline.placing import own_states
+
+    states = own_states(policy_named(policy)) if Path(policy).is_file() else None
+    return None if states is None else states.bins
+
+
+def _actions(texts: list[str], opened: Any) -> Any:
+    """Each as the log spells it: a list, or a dict of lists by state."""
+    from ..logs.spelling import find
+
+    def spelled(labels: Any, text: str) -> Any:
+        return labels[at] if (at := find(labels, text.strip())) >= 0 else text.strip()
+
+    layout, by_state = opened.layout, dict[Any, list[Any]]()
+    for text in texts:
+        state, named, action = ("", "", text) if find(layout.actions, text) >= 0 else text.rpartition("=")
+        if named and find(layout.states, state) < 0:
+            raise TabrlError(f"--actions {text} names a state that {opened.name} does not have.")
+        by_state.setdefault(spelled(layout.states, state) if named else None, []).append(
+            spelled(layout.actions, action)
+        )
+    everywhere = by_state.pop(None, [])
+    if not by_state:
+        return everywhere
+    return by_state | {state: [*everywhere, *by_state.get(state, ())] for state in layout.states if everywhere}

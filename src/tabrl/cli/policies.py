@@ -1,5 +1,6 @@
 """The policies that flags name."""
 
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -7,21 +8,37 @@ import tabrl
 
 from ..core.errors import TabrlError
 
-POLICY_HELP = '"uniform", a saved result, or a CSV of state, action and, if wanted, probability.'
+POLICY_HELP = '"uniform", one action, a saved result, or a CSV of state, action and, if wanted, probability.'
 
 
 def policy_named(text: str | None, opened: Any = None) -> Any:
-    """The labels in a table are read as the `opened` source spells them."""
+    """An action, and the labels in a table, are read as the `opened` log or task spells them."""
     if text is None or text == "uniform":
         return text
     if not Path(text).is_file():
-        raise TabrlError(f"There is no file {text}. A policy is {POLICY_HELP}")
+        action = _action_named(text, opened)
+        return lambda state: action
     if is_table(Path(text)):
         from ..policy_table import read_policy
 
         return read_policy(text, getattr(opened, "layout", None))
     saved = tabrl.load(text)
     return saved.result() if isinstance(saved, tabrl.Agent) else saved
+
+
+def _action_named(text: str, opened: Any) -> Any:
+    from ..logs.spelling import find, tidy
+
+    names_a_file = is_table(Path(text)) or text.lower().endswith(".npz")
+    if opened is None and not names_a_file:
+        return tidy(text)
+    actions = None if opened is None else opened.layout.actions
+    if actions is not None and (at := find(actions, text)) >= 0:
+        return actions[at]
+    if actions is None or names_a_file:
+        raise TabrlError(f"There is no file {text}. A policy is {POLICY_HELP}")
+    listed = ", ".join(repr(action) for action in islice(actions, 20))
+    raise TabrlError(f"There is no file {text}, and no such action. The actions include {listed}.")
 
 
 def is_table(path: Path) -> bool:

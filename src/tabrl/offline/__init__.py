@@ -1,13 +1,15 @@
 """Learning and judging policies from logs.
 
-`episodes` and `weights` hold the arrays. `estimators` and `model` give point estimates, `intervals` (by `likelihood`)
-their interval, `model_value` the model's own, and `methods` pairs them.
-`improvement` fits a policy and `held_out` judges it.
+`assignment` works out the logging policy, and `episodes` and `weights` hold the arrays. `estimators`, `model` and
+`shrinkage` give point estimates. Their intervals are in `comparison` for single decisions, in `intervals` for longer
+episodes (both by `likelihood`), and in `model_value` for the model's own; `methods` pairs them.
+`improvement` fits a policy, `held_out` judges it, and `candidates` tries those that need no fitting.
 """
 
-from .batch import predict_batch, train_batch
+from .batch import train_batch
 from .evaluation import evaluate_log
 from .methods import METHODS
+from .prediction import predict_batch
 from .result import BatchResult
 
 __all__ = ["METHODS", "BatchResult", "evaluate_log", "predict_batch", "train_batch"]

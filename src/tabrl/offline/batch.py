@@ -1,7 +1,6 @@
 """`Batch`: learning from a whole log at once, through its empirical model."""
 
 import time
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -10,77 +9,66 @@ import numpy as np
 from ..algorithms import Batch
 from ..core import checks
 from ..core.codes import EPISODE
-from ..core.errors import InfiniteValueError, TabrlError
+from ..core.errors import TabrlError
 from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
 from ..results.history import History
 from ..results.result import Origin
-from .episodes import Episodes, Floats
-from .held_out import TWIN, Split, shows_gain
-from .improvement import cautious_model, improve
-from .methods import Evaluation, return_ranges
+from .assignment import assigned
+from .candidates import Candidates
+from .changes import describe_changes
+from .episodes import Floats
+from .held_out import Judge, held_out_estimate, shows_gain
+from .improvement import cautious_model, fit_on_all, fit_on_half
 from .model import Model
-from .placing import weigh
+from .placing import Placed, place
 from .result import BatchResult
+from .shrinkage import ShrunkRewards
 
 DEFAULT_SEED = 0  # for the halves of an evaluation, so that one log and policy give one answer
+TWIN = (
+    "the policy saw every episode, so this is the estimate for the same method fitted on half of them, "
+    "judged on the other half"
+)
 
 
-def train_batch(log: Log, algorithm: Batch, *, gamma: float, seed: int | None, behavior: Any = None) -> BatchResult:
+def train_batch(
+    log: Log, algorithm: Batch, *, gamma: float | str, seed: int | None, behavior: Any = None
+) -> BatchResult:
     began, seed = time.perf_counter(), split_seed(seed)
-    logger = log.behavior(behavior)
-    episodes = Episodes.of(log, logger, discount(gamma))
-    split = Split(episodes, logger, seed)
-    policy = fit_on_half(split, algorithm)
-    estimate = split.judge(policy)
-    improved = shows_gain(estimate)
-    if improved and algorithm.safe:
-        verdict = "improved: fitted on half of the episodes, and better than the logging policy on the other half"
-    elif algorithm.safe:
-        policy, verdict = (
-            logger.baseline(episodes.layout),
-            f"the logging policy, kept: {_shortfall(estimate, algorithm)}",
-        )
-        if estimate.episodes != len(episodes):
-            estimate = split.judge(policy)
-    model = cautious_model(episodes)
-    if not algorithm.safe:
-        policy, verdict = (
-            improve(model, logger, algorithm.min_count),
-            "fitted on all episodes, with no test of its gain",
-        )
-        estimate = replace(estimate, notes=(TWIN, *estimate.notes))
-    result = _result(log, logger, model, policy, algorithm, seed, began, verdict)
+    episodes, logger = assigned(log, discount(gamma), behavior, None)
+    judge = Judge(episodes, logger, seed)
+    fitted = Placed.of_pairs(episodes.layout, logger, fit_on_half(episodes, logger, algorithm, seed), seed)
+    if algorithm.safe:
+        policy, estimate, improved, verdict = _safest_gain(judge, fitted, algorithm)
+    else:
+        estimate = held_out_estimate(judge.evaluation(fitted))
+        improved, estimate = shows_gain(estimate), replace(estimate, notes=(TWIN, *estimate.notes))
+        policy, verdict = fit_on_all(episodes, logger, algorithm), "fitted on all episodes, with no test of its gain"
+    learned = improved or not algorithm.safe
+    result = batch_result(log, logger, cautious_model(episodes), policy, algorithm, seed, began, verdict, learned)
     return result.judged(estimate, improved)
 
 
-def predict_batch(
-    log: Log, policy: Any, algorithm: Batch, *, gamma: float, behavior: Any = None, actions: Iterable[Any] | None = None
-) -> BatchResult:
-    began, actions = time.perf_counter(), None if actions is None else list(actions)
-    logger = log.behavior(behavior, actions)
-    episodes = Episodes.of(log, logger, discount(gamma))
-    weights = weigh(episodes, logger, policy, actions)
-    estimate = Evaluation(weights, *return_ranges(episodes), 0.95, DEFAULT_SEED).estimate()
-    model = Model(episodes, 0.0)
-    verdict = "the logging policy" if policy is None else "as given"
-    if weights.policy.stray:
-        verdict += f", less the {weights.unsupported:.1%} on actions never logged, such as {weights.policy.stray}"
-    followed = model.followed(weights.policy.probability)
-    return _result(log, logger, model, followed, algorithm, DEFAULT_SEED, began, verdict).judged(estimate, None)
-
-
-def fit_on_half(split: Split, algorithm: Batch) -> Floats:
-    fitting = split.fitting()
-    baseline = split.behavior.baseline(split.episodes.layout)
-    if not len(fitting) or np.bincount(fitting.pair).max() < algorithm.min_count:
-        return baseline
-    model = cautious_model(fitting)
-    try:
-        return improve(model, split.behavior, algorithm.min_count)
-    except InfiniteValueError:
-        improve(cautious_model(split.episodes), split.behavior, algorithm.min_count)  # raises if it is no accident
-        return baseline
+def _safest_gain(judge: Judge, fitted: Placed, algorithm: Batch) -> tuple[Floats, Estimate, bool, str]:
+    """The better of the fitted policy and the best fixed one, if it shows a gain. Otherwise current practice."""
+    layout, logger = judge.episodes.layout, judge.behavior
+    candidates = Candidates(judge, algorithm.min_count)
+    fixed = candidates.best()
+    estimate = held_out_estimate(judge.evaluation(fitted))
+    if shows_gain(estimate) and not candidates.includes(fitted.policy.probability):
+        lead = None if fixed is None else judge.evaluation(fitted, fixed[0]).estimate().gain
+        if lead is None or lead.value > 0:
+            verdict = "improved: fitted on half of the episodes, and better than the logging policy on the other half"
+            return fitted.policy.probability, estimate, True, verdict
+    if fixed is not None:
+        placed, evaluation, name = fixed
+        verdict = f"improved: {name}, which is better than the logging policy on all episodes"
+        return placed.policy.probability, evaluation.estimate(), True, verdict
+    kept, verdict = place(layout, logger, None), f"the logging policy, kept: {_shortfall(estimate, algorithm)}"
+    if fitted.fitted_with is not None:
+        estimate = judge.evaluation(kept).estimate()
+    return kept.policy.probability, estimate, False, verdict
 
 
 def split_seed(seed: int | None) -> int:
@@ -89,7 +77,10 @@ def split_seed(seed: int | None) -> int:
 
 def discount(gamma: Any) -> float:
     if gamma == "average":
-        raise TabrlError('A log is judged by the returns of its episodes, so gamma must be a number, not "average".')
+        raise TabrlError(
+            'A log is judged by the returns of its episodes, so gamma must be a number. For "average", replay the '
+            "log with QLearning or TD."
+        )
     return checks.number("gamma", gamma, 0, 1)
 
 
@@ -98,23 +89,40 @@ def _shortfall(estimate: Estimate, algorithm: Batch) -> str:
     if estimate.return_range is None:
         return "all returns are equal, so no episode can show a gain"
     if estimate.gain.low == estimate.gain.high:
-        return f"half of the log suggests no change among the pairs seen {algorithm.min_count} times or more"
-    return f"on held-out episodes, the best change found has a gain of {estimate.gain.with_interval()}"
+        return f"the log shows no gain from a change among the pairs seen {algorithm.min_count} times or more"
+    gain = estimate.gain.with_interval()
+    return f"on held-out episodes, the best change found has a gain of {gain}, which may be chance"
 
 
-def _result(
-    log: Log, logger: Behavior, model: Model, policy: Floats, algorithm: Batch, seed: int, began: float, verdict: str
+def batch_result(
+    log: Log,
+    logger: Behavior,
+    model: Model,
+    policy: Floats,
+    algorithm: Batch,
+    seed: int,
+    began: float,
+    verdict: str,
+    learned: bool,
 ) -> BatchResult:
-    v = model.values(policy)
-    notes = {"policy": verdict, "behavior": f"from {logger.origin}"}
+    episodes, layout = model.episodes, model.layout
+    v = model.values(model.followed(policy))
+    q = model.q(v)
+    if not episodes.visits.all():  # a trial, in which what an action does elsewhere stands in for a pair with no rows
+        q = np.where(episodes.visits > 0, q, ShrunkRewards(episodes).q)
+        v = layout.reduce(np.add, policy * q)
+    notes = {"policy": verdict}
+    if learned:
+        notes |= describe_changes(episodes, logger.baseline(layout), policy, q)
+    notes["behavior"] = f"from {logger.origin}"
     if lost := np.count_nonzero(log.unknown):
         notes["unknown"] = f"{lost:,} steps lead to a state that is never acted in, valued at {model.unknown:.6g}"
     arrays = {
-        "q": model.q(v),
+        "q": np.where(episodes.visits > 0, q, np.nan),
         "v": np.where(np.isin(np.arange(len(v)), log.next_row[log.unknown]), model.unknown, v),
-        "visits": log.visits,
+        "visits": episodes.visits.astype(np.int64),
         "steps": np.array(log.n_steps),
-        "truncations": np.array(model.episodes.cut.sum()),
+        "truncations": np.array(episodes.cut.sum()),
     }
     logged = np.empty(log.n_episodes, EPISODE)
     logged["total"], logged["length"] = log.returns, log.lengths
@@ -122,7 +130,7 @@ def _result(
         source=log.name,
         how="solved as the log's own model",
         algorithm=algorithm,
-        gamma=model.episodes.gamma,
+        gamma=episodes.gamma,
         seed=seed,
         unit="passes",
         seconds=time.perf_counter() - began,
@@ -131,4 +139,4 @@ def _result(
         notes=notes,
     )
     history = History(1, [(0, np.array([log.n_episodes]), [logged])])
-    return BatchResult(log.layout, origin, {name: array[None] for name, array in arrays.items()}, history, policy)
+    return BatchResult(layout, origin, {name: array[None] for name, array in arrays.items()}, history, policy)

@@ -1,6 +1,6 @@
 """Some or all of a log's episodes, with the sums along them that every estimator needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from ..core.codes import TERMINATED
 from ..core.errors import TabrlError
 from ..core.layout import Layout
+from ..logs.coding import Positions, distinct
 from ..logs.log import Behavior, Log
 
 Floats = NDArray[np.float64]
 LARGEST_REWARD = 1e100  # variances of returns stay finite
+_PER_STEP = ("pair", "next_row", "reward", "end", "chance", "unit", "stretch")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,10 @@ class Episodes:
     reward: Floats
     end: NDArray[np.uint8]
     chance: Floats  # the logging policy's probability of the action taken
+    unit: Positions | None = None  # of episodes that were assigned together
+    stretch: Positions | None = None  # of time, if the logging policy drifted
+    uneven: bool = False  # whether a pair's steps stand for its state only once they are weighted by 1 / chance
+    within_states: bool = False  # whether, in a trial, only rows of one state may be compared
 
     @classmethod
     def of(cls, log: Log, behavior: Behavior, gamma: float) -> "Episodes":
@@ -34,21 +40,47 @@ class Episodes:
             raise TabrlError(
                 f"A reward of size {largest:g} is past the limit of {LARGEST_REWARD:g}. Rescale the rewards."
             )
-        return cls(log.layout, gamma, log.pair, log.next_row, log.reward, log.end, behavior.per_step)
+        steps = log.pair, log.next_row, log.reward, log.end
+        return cls(log.layout, gamma, *steps, behavior.per_step, log.unit, uneven=not behavior.tabular)
 
     def __len__(self) -> int:
-        return len(self.starts)
+        return int(np.count_nonzero(self.end))
 
     def halves(self, seed: int) -> NDArray[np.bool_]:
-        """For each step, whether its episode falls in the first of two random halves, which is the smaller."""
-        first = np.zeros(len(self), bool)
-        first[: len(self) // 2] = True
-        return np.repeat(np.random.default_rng(seed).permutation(first), self.lengths)
+        """For each step, whether its unit falls in the first of two random halves, which is the smaller."""
+        first = np.zeros(len(self) if self.units is None else self.units.max() + 1, bool)
+        first[: len(first) // 2] = True
+        first = np.random.default_rng(seed).permutation(first)
+        return np.repeat(first if self.units is None else first[self.units], self.lengths)
 
     def only(self, steps: NDArray[np.bool_]) -> "Episodes":
         chosen = np.flatnonzero(steps)
-        columns: list[Any] = [self.pair, self.next_row, self.reward, self.end, self.chance]
-        return Episodes(self.layout, self.gamma, *(column[chosen] for column in columns))
+        columns = {name: column[chosen] for name in _PER_STEP if (column := getattr(self, name)) is not None}
+        return replace(self, **columns)
+
+    def on_all_pairs(self) -> tuple["Episodes", NDArray[np.int64]]:
+        """The same steps where every state that is acted in has every action, and where each pair went."""
+        layout, width = self.layout, len(self.layout.actions)
+        acted = np.flatnonzero(layout.counts)
+        whole = Layout.of_pairs(
+            layout.states, layout.actions, np.repeat(acted, width), np.tile(np.arange(width), len(acted))
+        )
+        places = whole.indptr[layout.state] + layout.action
+        return replace(self, layout=whole, pair=places[self.pair].astype(np.int32)), places
+
+    @cached_property
+    def units(self) -> Positions | None:
+        """Each episode's unit, numbered from 0."""
+        return None if self.unit is None else distinct(self.unit[self.starts])[1]
+
+    @cached_property
+    def visits(self) -> NDArray[np.int32]:
+        return np.bincount(self.pair, minlength=self.layout.n_pairs).astype(np.int32)
+
+    @cached_property
+    def one_step(self) -> bool:
+        """Whether every episode is a single decision."""
+        return bool((self.end == TERMINATED).all())
 
     @cached_property
     def lasts(self) -> NDArray[np.int64]:
@@ -92,6 +124,8 @@ class Episodes:
 
     @cached_property
     def returns(self) -> Floats:
+        if self.one_step:
+            return self.reward
         return self.total(self.discounts[self.time] * self.reward)
 
     def total(self, per_step: Floats) -> Floats:

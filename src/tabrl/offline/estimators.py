@@ -38,19 +38,18 @@ def doubly_robust(weights: Weights, guesses: tuple[Floats, Floats], normalised: 
 def cross_fitted(weights: Weights, seed: int) -> tuple[Floats, Floats]:
     """V and Q at each step, from a model of the other half of the episodes, so that they share no noise with it."""
     episodes = weights.episodes
-    v, q = np.zeros(len(episodes.pair)), np.zeros(len(episodes.pair))
 
-    def fill(half: NDArray[np.bool_]) -> None:
+    def guess(half: NDArray[np.bool_]) -> tuple[Floats, Floats]:
         model = Model(episodes.only(~half))
         forecast = model.forecast(model.followed(weights.policy.probability), episodes.state[half], episodes.time[half])
         del model
-        v[half] = forecast.values
-        q[half] = forecast.values + forecast.advantage[episodes.pair[half]]
+        return forecast.values, forecast.values + forecast.advantage[episodes.pair[half]]
 
-    if len(episodes) > 1:
-        first = episodes.halves(seed)
-        fill(first)
-        fill(~first)
+    first = episodes.halves(seed)
+    guessed = [(half, guess(half)) for half in (first, ~first)] if first.any() else []
+    v, q = np.zeros((2, len(first)))
+    for half, guesses in guessed:
+        v[half], q[half] = guesses
     return v, q
 
 

@@ -1,6 +1,5 @@
 """`evaluate` for a log."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +11,15 @@ from ..core.errors import TabrlError
 from ..engine.request import Request
 from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
-from .batch import discount, fit_on_half, split_seed
+from .assignment import assigned
+from .batch import TWIN, discount, split_seed
+from .candidates import Candidates
 from .episodes import Episodes, Floats
-from .held_out import TWIN, Split
-from .improvement import cautious_model, improve
+from .held_out import Judge, held_out_estimate
+from .improvement import fit_on_all, fit_on_half
 from .intervals import Range
-from .methods import METHODS, Evaluation, return_ranges
-from .placing import weigh
+from .methods import METHODS, return_ranges
+from .placing import Placed, cut_like, place
 from .provenance import Training
 
 
@@ -26,50 +27,72 @@ def evaluate_log(
     log: Log,
     policy: Any,
     *,
-    gamma: float,
+    gamma: float | str,
+    baseline: Any = None,
     method: str | None = None,
     behavior: Any = None,
     confidence: float = 0.95,
     seed: int | None = None,
     return_range: tuple[float, float] | None = None,
-    actions: Iterable[Any] | None = None,
+    actions: Any = None,
     markov: bool = False,
     **others: Any,
 ) -> Estimate:
-    """The expected return of `policy` (None is the logging policy), over episodes that end as the log's do.
-
-    `return_range` is the least and most that an episode could return. `actions` is what "uniform" spans.
-    `markov=True` vouches that the state says all that matters, for an interval that long episodes do not widen.
-    """
+    """`tabrl.evaluate`, for a log. The value is the expected return of episodes that end as the log's do."""
     if others:
         raise TabrlError(
             f"{next(iter(others))}= has no meaning for a log. Its options are return_range=, actions= and markov=."
         )
     checks.choice("method", method, (*METHODS, "all", None))
     checks.choice("markov", markov, (False, True))
-    if checks.number("confidence", confidence, 0, 1, above=True) == 1:
-        raise TabrlError("confidence must be below 1.")
-    actions = None if actions is None else list(actions)
-    logger = log.behavior(behavior, actions)
-    episodes = Episodes.of(log, logger, discount(gamma))
-    given = _checked_range(return_range, episodes)
+    actions, sides = policies.spanned(actions), [policy] if baseline is None else [policy, baseline]
+    for side in sides:
+        log = as_the_policy_sees_it(log, side)
+    episodes, logger = assigned(log, discount(gamma), behavior, actions, widen=markov)
+    judge = Judge(episodes, logger, split_seed(seed), confidence, _checked_range(return_range, episodes))
+    return fair_estimate(log, judge, sides, actions, method, markov)
 
-    training = Training.of(policy)
+
+def fair_estimate(
+    log: Log, judge: Judge, sides: list[Any], actions: Any, method: str | None = None, markov: bool = False
+) -> Estimate:
+    """Of a policy, and of its gain over a second if `sides` has one, by episodes that neither was fitted on."""
+    placed = [_placed(log, judge, side, actions) for side in sides]
+    if placed[0].fitted_with is None:
+        estimate = judge.evaluation(*placed).estimate(method, markov)
+    else:
+        estimate = held_out_estimate(replace(judge, seed=placed[0].fitted_with).evaluation(*placed), method, markov)
+    notes = dict.fromkeys(note for side in placed for note in side.notes)
+    return replace(estimate, notes=(*notes, *estimate.notes))
+
+
+def as_the_policy_sees_it(log: Log, policy: Any) -> Log:
+    """The log in the policy's bins, unless its own measurements repeat and so say more of how it was made."""
+    cut, training = cut_like(log, policy), Training.of(policy)
+    if training is not None and cut.fingerprint in training.log:
+        return cut
+    if training is not None and training.sketch and cut.overlaps(training.sketch):
+        raise TabrlError(
+            f"{log.name} shares rows with the log from which this policy was learned, and they would flatter it. "
+            "Evaluate it on rows that it has not seen, or on that very log, whose held-out half is known."
+        )
+    repeat = log.layout.states.bins is None and log.n_steps >= 2 * np.count_nonzero(log.layout.counts)
+    return log if repeat else cut
+
+
+def _placed(log: Log, judge: Judge, policy: Any, actions: Any) -> Placed:
+    """A policy that was learned from this very log is placed so that its own rows do not judge it."""
+    layout, logger, training = judge.episodes.layout, judge.behavior, Training.of(policy)
     if training is None or log.fingerprint not in training.log:
-        weights = weigh(episodes, logger, policy, actions)
-        evaluation = Evaluation(weights, *return_ranges(episodes, given), confidence, split_seed(seed))
-        estimate = evaluation.estimate(method, markov)
-        if policy is None or weights.unchanged is None:
-            return estimate
-        note = f"in {weights.unchanged.sum():,} states that the policy never saw, it does as the logging policy does"
-        return replace(estimate, notes=(note, *estimate.notes))
-
-    placed = policies.on_log(policy, log.layout)
-    split = Split(episodes, logger, training.seed, confidence, given)
-    if isinstance(training.algorithm, Batch) and training.algorithm.safe and not placed.stray:
-        return split.judge(placed.probability, method, markov)
-    estimate = split.judge(_twin(log, logger, training, placed.probability), method, markov)
-    return replace(estimate, notes=(TWIN, *estimate.notes))
+        return place(layout, logger, policy, actions)
+    given, algorithm = policies.on_log(policy, layout), training.algorithm
+    if isinstance(algorithm, Batch) and algorithm.safe and not given.stray:
+        candidates = Candidates(judge, algorithm.min_count)
+        if candidates.includes(given.probability):
+            return candidates.placed(given.probability)
+        return Placed.of_pairs(layout, logger, given.probability, training.seed)
+    twin = _twin(log, replace(judge.episodes, gamma=discount(training.gamma)), logger, training, given.probability)
+    return replace(Placed.of_pairs(layout, logger, twin, training.seed), notes=(TWIN,))
 
 
 def _checked_range(given: Any, episodes: Episodes) -> Range | None:
@@ -90,32 +113,28 @@ def _checked_range(given: Any, episodes: Episodes) -> Range | None:
     return low, high
 
 
-def _twin(log: Log, logger: Behavior, training: Training, probability: Floats) -> Floats:
+def _twin(log: Log, episodes: Episodes, logger: Behavior, training: Training, probability: Floats) -> Floats:
     """For a policy that saw every episode, what the same training gives on the fitting half."""
-    split = Split(Episodes.of(log, logger, discount(training.gamma)), logger, training.seed)
-    if isinstance(training.algorithm, Batch):
-        again = improve(cautious_model(split.episodes), logger, training.algorithm.min_count)
-    else:
-        again = _replayed(log, split.episodes, logger, training)
+    batch = isinstance(training.algorithm, Batch)
+    again = fit_on_all(episodes, logger, training.algorithm) if batch else _replayed(log, episodes, logger, training)
     if not np.allclose(again, probability, rtol=0, atol=1e-6):
         raise TabrlError(
             "This policy was learned from this log, so these rows would flatter it, and it is not what its training "
             "gives, so it cannot be learned again from half of them. Evaluate it on a log that it has not seen."
         )
-    if isinstance(training.algorithm, Batch):
-        return fit_on_half(split, training.algorithm)
-    return _replayed(log, split.fitting(), logger, training)
+    if batch:
+        return fit_on_half(episodes, logger, training.algorithm, training.seed)
+    return _replayed(log, episodes.only(episodes.halves(training.seed)), logger, training)
 
 
 def _replayed(log: Log, episodes: Episodes, logger: Behavior, training: Training) -> Floats:
     """The policy that replaying `episodes` gives, with current practice in the states that they lack."""
-
-    layout = log.layout
+    layout = episodes.layout
     if not len(episodes):
-        return logger.baseline(episodes.layout)
+        return logger.baseline(layout)
     steps = episodes.state, layout.action[episodes.pair], episodes.reward, episodes.next_row, episodes.end
-    part = Log.from_positions(layout.states, layout.actions, *steps, episodes.chance)
+    chance = None if logger.counted else episodes.chance
+    part = Log.from_positions(layout.states, layout.actions, *steps, chance)
     passes = max(training.steps // log.n_steps, 1)
     request = Request(training.algorithm, training.gamma, training.seed, passes=passes)
-    result = request.carry_out(request.control(part))
-    return weigh(episodes, logger, result, None).policy.probability
+    return place(layout, logger, request.carry_out(request.control(part))).policy.probability

@@ -3,12 +3,18 @@
 Laroche, Trichelair and Tachet des Combes, "Safe Policy Improvement with Baseline Bootstrapping" (2019).
 """
 
-import numpy as np
+from collections.abc import Callable
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ..algorithms import Batch
+from ..core.errors import InfiniteValueError
 from ..core.layout import Layout
 from ..logs.log import Behavior
 from .episodes import Episodes, Floats
 from .model import Model
+from .shrinkage import ShrunkRewards
 
 NEXT_TO_NOTHING = 1e-9  # left for the best pair where rounded probabilities already sum to 1
 
@@ -26,15 +32,55 @@ def cautious_model(episodes: Episodes) -> Model:
     return Model(episodes, lowest)
 
 
-def improve(model: Model, behavior: Behavior, min_count: int) -> Floats:
-    """Pairs seen under `min_count` times keep their probability, and the rest goes to the best well-seen pair.
+def fit_on_all(episodes: Episodes, behavior: Behavior, algorithm: Batch) -> Floats:
+    return _solve(episodes, behavior, episodes.visits >= max(algorithm.min_count, 1))
 
-    This is policy iteration from current practice. A state changes only for a strict gain, so that at γ = 1 a tie
-    cannot lead into a loop that never ends.
+
+def fit_on_half(episodes: Episodes, behavior: Behavior, algorithm: Batch, seed: int) -> Floats:
+    """How often a pair was seen is counted on all episodes, since that gives away nothing of how the others did."""
+    fitting, baseline = episodes.only(episodes.halves(seed)), behavior.baseline(episodes.layout)
+    if not len(fitting):
+        return baseline
+    layout, well_seen = episodes.layout, episodes.visits >= max(algorithm.min_count, 1)
+    if algorithm.safe and episodes.one_step and not episodes.uneven:
+        if ShrunkRewards(episodes).same_in_all_states:
+            return baseline  # `candidates` finds one best action, and to test another policy would only add risk
+        if behavior.shared:  # the rows of every state speak for each
+            well_seen = (np.bincount(layout.action, episodes.visits) >= algorithm.min_count)[layout.action]
+        q = ShrunkRewards(fitting, least_spread=3).q
+        return improve(layout, behavior, well_seen, lambda policy: (q, float(policy @ q)))
+    try:
+        return _solve(fitting, behavior, well_seen & (fitting.visits > 0))
+    except InfiniteValueError:
+        fit_on_all(episodes, behavior, algorithm)  # raises if it is no accident
+        return baseline
+
+
+def _solve(episodes: Episodes, behavior: Behavior, well_seen: NDArray[np.bool_]) -> Floats:
+    if not well_seen.any():
+        return behavior.baseline(episodes.layout)
+    model, v = cautious_model(episodes), None
+
+    def values(policy: Floats) -> tuple[Floats, float]:
+        nonlocal v
+        v = model.values(model.followed(policy), v)
+        return model.q(v), float(v.sum())
+
+    return improve(episodes.layout, behavior, well_seen, values)
+
+
+def improve(
+    layout: Layout,
+    behavior: Behavior,
+    well_seen: NDArray[np.bool_],
+    values: Callable[[Floats], tuple[Floats, float]],
+) -> Floats:
+    """Pairs that are not `well_seen` keep their probability, and the rest goes to the best of the others.
+
+    This is policy iteration from current practice, where `values` gives a policy's Q and the sum of its V. A state
+    changes only for a strict gain, so that at γ = 1 a tie cannot lead into a loop that never ends.
     """
-    layout, baseline = model.layout, behavior.baseline(model.episodes.layout)
-    well_seen = model.visits >= max(min_count, 1)
-    free = layout.reduce(np.logical_or, well_seen)
+    baseline, free = behavior.baseline(layout), layout.reduce(np.logical_or, well_seen)
     if not free.any():
         return baseline
     pairs = np.flatnonzero(well_seen)
@@ -43,14 +89,14 @@ def improve(model: Model, behavior: Behavior, min_count: int) -> Floats:
     rest = np.maximum(1 - layout.reduce(np.add, np.where(well_seen, 0, policy)), NEXT_TO_NOTHING)
     shares = policy[pairs] / np.bincount(state, policy[pairs], n_states)[state]  # of `rest`
     choices = Layout.of_pairs(layout.states, layout.actions, state, layout.action[pairs])
-    v: Floats | None = None
+    total = -np.inf
     while True:
         policy[pairs] = rest[state] * shares
-        before, v = v, model.values(model.followed(policy), v)
-        q = model.q(v)[pairs]
+        before, (q, total) = total, values(policy)
+        q = q[pairs]
         best = choices.best_pair(q)
         better = free & (q[best] > choices.reduce(np.add, shares * q) + 1e-10 * np.abs(q).max())
-        if not better.any() or (before is not None and v.sum() <= before.sum()):  # or only rounding differed
+        if not better.any() or total <= before:  # or only rounding differed
             return policy / np.repeat(layout.reduce(np.add, policy), layout.counts)
         shares[better[state]] = 0
         shares[best[better]] = 1

@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from .episodes import Floats
-
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -51,44 +50,41 @@ class Likelihood:
         def dual(price: float) -> float:
             priced = outcome + price * self.weight
             floor = min(at_zero, at_heaviest + price * self.heaviest, float(priced.min()))
-            return floor + self._best_shift(priced - floor, shrink) - max(price, price * (1 - self.slack))
+            return floor + _best_shift(priced - floor, self._share, shrink) - max(price, price * (1 - self.slack))
 
         # The best price may be tiny, as 1 / heaviest is, or large.
         return _maximum(lambda angle: dual(1e-3 * math.sinh(angle)), -20, 20)
 
-    def _best_shift(self, excess: Floats, shrink: float) -> float:
-        """The largest exp(shrink) × geometric mean of (excess + s), less s, over s > 0, by Newton's method on log s."""
-        mean = float(self._share @ excess)
-        if mean <= 0:
-            return 0.0
-        spread = math.sqrt(self._share @ (excess - mean) ** 2)
-        low, high = math.log(mean) - 30, math.log(mean + spread) + 15
-        at = math.log(max(spread / math.sqrt(-2 * shrink) - mean, 1e-9 * mean))
-        for _ in range(50):
-            shift = math.exp(at)
-            scaled = excess / shift
-            inverse = 1 / (1 + scaled)
-            log_mean, harmonic = shrink + float(self._share @ np.log1p(scaled)), float(self._share @ inverse)
-            rising = log_mean + math.log(harmonic)
-            low, high = (at, high) if rising > 0 else (low, at)
-            step = rising * harmonic / max(float(self._share @ (inverse - harmonic) ** 2), 1e-300)
-            if abs(step) < 1e-3 or high - low < 1e-3 or (rising < 0 and shift < 1e-8 * mean):
-                break
-            at = at + step if low < at + step < high else (low + high) / 2
-        return shift * math.expm1(log_mean)
+
+def lowest_mean(outcome: Floats, count: Floats, floor: float, budget: float) -> float:
+    """The same bound without weights, where an unseen outcome is at least `floor`."""
+    floor = min(floor, float(outcome.min()))
+    return floor + _best_shift(outcome - floor, count / count.sum(), -budget / count.sum())
+
+
+def _best_shift(excess: Floats, share: Floats, shrink: float) -> float:
+    """The largest exp(shrink) × geometric mean of (excess + s), less s, over s > 0, by Newton's method on log s."""
+    mean = float(share @ excess)
+    if mean <= 0:
+        return 0.0
+    spread = math.sqrt(share @ (excess - mean) ** 2)
+    low, high = math.log(mean) - 30, math.log(mean + spread) + 15
+    at = math.log(max(spread / math.sqrt(-2 * shrink) - mean, 1e-9 * mean))
+    for _ in range(50):
+        shift = math.exp(at)
+        scaled = excess / shift
+        inverse = 1 / (1 + scaled)
+        log_mean, harmonic = shrink + float(share @ np.log1p(scaled)), float(share @ inverse)
+        rising = log_mean + math.log(harmonic)
+        low, high = (at, high) if rising > 0 else (low, at)
+        step = rising * harmonic / max(float(share @ (inverse - harmonic) ** 2), 1e-300)
+        if abs(step) < 1e-3 or high - low < 1e-3 or (rising < 0 and shift < 1e-8 * mean):
+            break
+        at = at + step if low < at + step < high else (low + high) / 2
+    return shift * math.expm1(log_mean)
 
 
 def _maximum(function: Callable[[float], float], low: float, high: float) -> float:
-    """The peak of a function that has only one, by golden section. SciPy's would take longer to import than to run."""
-    left, right = high - _GOLDEN * (high - low), low + _GOLDEN * (high - low)
-    at_left, at_right = function(left), function(right)
-    for _ in range(36):
-        if at_left < at_right:
-            low, left, at_left = left, right, at_right
-            right = low + _GOLDEN * (high - low)
-            at_right = function(right)
-        else:
-            high, right, at_right = right, left, at_left
-            left = high - _GOLDEN * (high - low)
-            at_left = function(left)
-    return max(at_left, at_right)
+    """The peak of a function that has only one."""
+    found = minimize_scalar(lambda x: -function(x), bounds=(low, high), method="bounded", options={"xatol": 1e-7})
+    return -float(found.fun)

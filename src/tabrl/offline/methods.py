@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from ..results.estimate import Estimate
-from . import estimators
+from . import comparison, estimators
 from .episodes import Episodes, Floats
-from .intervals import Bounds, Range, possible_returns, weighted_bounds
+from .intervals import RISK_SPENT, Bounds, Range, possible_returns, weighted_bounds, weighted_gain
 from .model_value import ModelValue
+from .shrinkage import ShrunkRewards
 from .weights import Weights
 
 METHODS = ("is", "wis", "pdis", "wpdis", "dr", "wdr", "model")
@@ -26,16 +27,21 @@ class Evaluation:
     possible: Range  # and how far it may be stretched
     confidence: float
     seed: int
+    baseline: "Evaluation | None" = None  # what the gain is over, on the same episodes; by default the logging policy
+    rivals: int = 1  # how many policies these episodes chose it from
 
     def estimate(self, method: str | None = None, markov: bool = False) -> Estimate:
         """With `markov`, the interval is the model's own, unless the log speaks against the model."""
         if method == "all":
             return replace(self.estimate(None, markov), methods={name: self.estimate(name, markov) for name in METHODS})
         episodes = self.weights.episodes
-        trusted = markov and self._bounded and self.model_fits
-        bounds = self.model.bounds(self.confidence, self.possible) if trusted else self._bounds
+        trusted = markov and self._bounded and all(side.model_fits for side in self._sides)
+        bounds = self._model_bounds(self._tail) if trusted else self._bounds
+        if trusted and bounds.is_wider_than(self._bounds):
+            bounds, trusted = self._bounds, False
         method = method or ("model" if trusted else self._default)
         value, logged = self._value(method), float(episodes.returns.mean())
+        other = logged if self.baseline is None else self.baseline._value(method)
 
         def around(value: float, interval: Range) -> Estimate:
             low, high = float(np.fmin(interval[0], value)), float(np.fmax(interval[1], value))
@@ -62,11 +68,23 @@ class Evaluation:
             ess=self.weights.ess,
             unsupported=self.weights.unsupported,
             logged=logged,
-            gain=around(0.0, (0.0, 0.0)) if self.weights.on_policy else around(value - logged, bounds.gain),
+            gain=around(0.0, (0.0, 0.0)) if self._no_gain else around(value - other, bounds.gain),
+            baseline=None if self.baseline is None else other,
             return_range=bounds.returns if self._bounded else None,
             behavior=self.weights.behavior.origin,
             notes=tuple(note for note, applies in notes.items() if applies),
         )
+
+    def shows_gain(self, risk: float = 1.0) -> bool:
+        """Whether the gain's interval is above 0, and so is one that errs that way with probability `risk`."""
+        if self._no_gain or not self._bounded:
+            return False
+        return (self._bounds if risk >= self._tail else self._bounds_at(risk)).gain[0] > 0
+
+    def model_shows_gain(self, stricter: float) -> bool:
+        """The same by the model, at so many times less than the interval's risk."""
+        fits = self._bounded and all(side.model_fits for side in self._sides)
+        return fits and self._model_bounds(self._tail / stricter).gain[0] > 0
 
     @cached_property
     def model(self) -> ModelValue:
@@ -76,11 +94,13 @@ class Evaluation:
     def model_fits(self) -> bool:
         """False if the logger saw more than the state, the past matters, or the weights rule out the model's value."""
         low, high = self._bounds.value
-        return self.weights.behavior.tabular and low <= self.model.value <= high and self.model.looks_markov()
+        return not self.weights.episodes.uneven and low <= self.model.value <= high and self.model.looks_markov()
 
     @cached_property
     def _default(self) -> str:
         """The model has the least error wherever it fits, and weighted doubly robust has it elsewhere."""
+        if self._compared and (self.weights.behavior.shared or self.weights.episodes.uneven):
+            return "dr"
         if not self.weights.on_policy and self.weights.strayed.by_chance < THIN and self.model_fits:
             return "model"
         vars(self).pop("model", None)  # frees the memory for the two models that come next
@@ -90,15 +110,64 @@ class Evaluation:
     def _bounded(self) -> bool:
         return self.observed[0] < self.observed[1]
 
+    @property
+    def _sides(self) -> list["Evaluation"]:
+        return [self] if self.baseline is None else [self, self.baseline]
+
+    @cached_property
+    def _no_gain(self) -> bool:
+        if self.baseline is None:
+            return self.weights.on_policy
+        ours, theirs = self.weights, self.baseline.weights
+        return not ours.outside.any() and np.array_equal(ours.policy.probability, theirs.policy.probability)
+
+    @cached_property
+    def _compared(self) -> bool:
+        """Whether the intervals are those of `comparison`."""
+        changed = not all(side.weights.on_policy for side in self._sides)
+        return changed and all(comparison.applies(side.weights) for side in self._sides)
+
+    @property
+    def _tail(self) -> float:
+        """The risk that each end of an interval is built for."""
+        return (comparison.RISK_SPENT if self._compared else RISK_SPENT) * (1 - self.confidence) / 2
+
     @cached_property
     def _bounds(self) -> Bounds:
         if not self._bounded:
             anything = -math.inf, math.inf
             return Bounds(anything, anything, anything)
-        return weighted_bounds(self.weights, self.confidence, self.observed, self.possible)
+        bounds = self._bounds_at(self._tail)
+        # The best of several looks better than it is.
+        return bounds if self.rivals == 1 else replace(bounds, value=self._bounds_at(self._tail / self.rivals).value)
+
+    def _bounds_at(self, tail: float) -> Bounds:
+        weights = self.weights
+        if self._compared:
+            return self._comparison.bounds(tail)
+        bounds = weighted_bounds(weights, tail, self.observed, self.possible)
+        if self.baseline is None:
+            return bounds
+        ranges = (*bounds.returns, *self.baseline._bounds.returns)
+        return replace(bounds, gain=weighted_gain(weights, self.baseline.weights, tail, (min(ranges), max(ranges))))
+
+    def _model_bounds(self, tail: float) -> Bounds:
+        return self.model.bounds(tail, self.possible, None if self.baseline is None else self.baseline.model)
+
+    @cached_property
+    def _comparison(self) -> comparison.Comparison:
+        weights = self.weights
+        other = self.baseline.weights if self.baseline else Weights.of_logger(weights.episodes, weights.behavior)
+        return comparison.Comparison(weights, other, self._shrunk, self.possible)
+
+    @cached_property
+    def _shrunk(self) -> ShrunkRewards:
+        return ShrunkRewards(self.weights.episodes)
 
     @cached_property
     def _guesses(self) -> tuple[Floats, Floats]:
+        if self._compared:
+            return comparison.guesses(self.weights, self._shrunk)
         return estimators.cross_fitted(self.weights, self.seed)
 
     def _value(self, method: str) -> float:

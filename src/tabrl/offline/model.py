@@ -11,9 +11,8 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from ..core.errors import InfiniteValueError
-from ..core.layout import Labels, Layout
-from ..exact.linear import Chain
-from ..exact.table import TransitionTable
+from ..exact.chain import Chain
+from ..exact.table import unless_cancelled
 from .episodes import Episodes, Floats
 
 NEGLIGIBLE = 1e-9
@@ -27,11 +26,16 @@ class Forecast:
 
 
 class Model:
-    """A live state with no steps here is worth `unknown`: by default, the mean of what remained at a logged step."""
+    """A live state with no steps here is worth `unknown`: by default, the mean of what remained at a logged step.
 
-    def __init__(self, episodes: Episodes, unknown: float | None = None) -> None:
-        self.episodes, self.layout = episodes, episodes.layout
-        self.visits = np.bincount(episodes.pair, minlength=self.layout.n_pairs).astype(np.int32)
+    The `borrowed` pairs have no steps, and do what their action does in the other states.
+    """
+
+    def __init__(
+        self, episodes: Episodes, unknown: float | None = None, borrowed: NDArray[np.bool_] | None = None
+    ) -> None:
+        self.episodes, self.layout, self.visits, self.borrowed = episodes, episodes.layout, episodes.visits, borrowed
+        self.modelled = self.visits > 0 if borrowed is None else (self.visits > 0) | borrowed
         self.state_visits = self.layout.reduce(np.add, self.visits)
         self.known = self.state_visits > 0
         self.lost = episodes.alive & ~self.known[episodes.next_row]  # the steps beyond which the log shows nothing
@@ -40,9 +44,9 @@ class Model:
         self.unknown = episodes.mean_to_go() if unknown is None else unknown
 
     def followed(self, probability: Floats) -> Floats:
-        """A policy held to the pairs that have steps. Where it takes none of them, it does as the log does."""
+        """A policy held to the pairs that are modelled. Where it takes none of them, it does as the log does."""
         layout = self.layout
-        kept = np.where(self.visits > 0, probability, 0)
+        kept = np.where(self.modelled, probability, 0)
         total = layout.reduce(np.add, kept)
         if (astray := (total == 0) & self.known).any():
             kept = np.where(astray[layout.state], self.visits, kept)
@@ -50,18 +54,22 @@ class Model:
         return np.divide(kept, np.repeat(np.where(total > 0, total, 1), layout.counts), out=kept)
 
     def chain(self, followed: Floats) -> Chain:
-        """The model under a policy. Its pairs are merged here, as a table of them all would take thrice the memory."""
+        """The model under a policy. A state's pairs lie side by side, so their rows only need scaling to be one row.
+
+        That takes far less memory than choosing rows does, where nearly every step has a pair of its own.
+        """
         layout, (moves, reward, ends), n = self.layout, self._pairs, len(self.known)
-        # A state's pairs lie side by side, so their rows only need scaling to be one row.
+        paid = followed * reward
+        earned = unless_cancelled(layout.reduce(np.add, paid), layout.reduce(np.add, np.abs(paid, out=paid)))
+        del paid
         scaled = np.repeat(followed, np.diff(moves.indptr))
         scaled *= moves.data
-        merged = sparse.csr_array((scaled, moves.indices, moves.indptr[layout.indptr]), (n, n))
-        # The chain takes its moves as given, and asks its table only for rewards, ends and starts.
-        one_each = Layout.full(layout.states, Labels(["the policy"]))
-        earned, can_end = layout.reduce(np.add, followed * reward), layout.reduce(np.logical_or, ends & (followed > 0))
-        start = np.bincount(self.episodes.state[self.episodes.starts], minlength=n) / len(self.episodes)
-        table = TransitionTable(one_each, one_each.indptr, np.ones(n), one_each.state, earned, can_end, start)
-        return Chain(table, merged, np.ones(n))
+        merged = sparse.csr_array((scaled, moves.indices.copy(), moves.indptr[layout.indptr]), (n, n))
+        del scaled
+        merged.eliminate_zeros()
+        merged.sum_duplicates()
+        can_end = layout.reduce(np.logical_or, ends & (followed > 0)) | ~self.known
+        return Chain(merged, earned, np.where(can_end, np.maximum(1 - merged.sum(axis=1), 1e-16), 0))
 
     def values(self, followed: Floats, guess: Floats | None = None) -> Floats:
         """V with no time limit: a cut is no ending."""
@@ -92,25 +100,34 @@ class Model:
         del chain
         q = self.q(v if episodes.longest > 1 else np.zeros(len(v)))
         q -= np.repeat(self.layout.reduce(np.add, followed * q), self.layout.counts)
-        q *= self.visits > 0
+        q *= self.modelled
         return Forecast(np.where(self.known[state], values, self.unknown), v, q)
 
     @cached_property
     def _pairs(self) -> tuple[Any, Floats, NDArray[np.bool_]]:
         """Each pair's chances of going on to each state, its mean reward, and whether it can end an episode."""
         episodes, n_pairs, going = self.episodes, self.layout.n_pairs, self.episodes.alive & ~self.lost
-        share = 1 / np.maximum(self.visits, 1)
-        reward: Any = np.bincount(episodes.pair, episodes.reward, n_pairs)
-        np.add.at(reward, episodes.pair[self.lost], episodes.gamma * self.unknown)
-        reward *= share
+        earned = episodes.reward + self.lost * (episodes.gamma * self.unknown) if self.lost.any() else episodes.reward
+        pair, weight = episodes.pair, None
+        if episodes.uneven:
+            weight = 1 / np.maximum(episodes.chance, 1e-12)
+            earned = earned * weight
+        each = 1 / np.maximum(self.visits if weight is None else np.bincount(pair, weight, n_pairs), 1)
+        reward = np.bincount(pair, earned, n_pairs) * each
         ends = np.zeros(n_pairs, bool)
-        ends[episodes.pair[~going]] = True
-        pair = episodes.pair[going]
-        return (
-            sparse.csr_array((share[pair], (pair, episodes.next_row[going])), (n_pairs, len(self.known))),
-            reward,
-            ends,
+        ends[pair[~going]] = True
+        pair = pair[going]
+        share = each[pair] if weight is None else each[pair] * weight[going]
+        del each
+        moves = sparse.csr_array((share, (pair, episodes.next_row[going])), (n_pairs, len(self.known)))
+        if self.borrowed is None:
+            return moves, reward, ends
+        action, pairs = self.layout.action, np.arange(n_pairs)
+        pooled = sparse.csr_array(
+            (self.visits / np.maximum(np.bincount(action, self.visits), 1)[action], (action, pairs))
         )
+        lent = sparse.csr_array((self.borrowed.astype(float), (pairs, action)))
+        return moves + lent @ (pooled @ moves), reward + lent @ (pooled @ reward), ends | (lent @ (pooled @ ends) > 0)
 
     def _cut_in_a_trap(self) -> NDArray[np.bool_]:
         """The cut steps among states from which the log, by chance, shows no way out and yet shows rewards.

@@ -8,17 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.policies import Policy
-from ..logs.coding import distinct
+from ..logs.coding import crossed
+from .association import p_value
 from .episodes import Episodes, Floats
-from .intervals import Bounds, Range, quantile
+from .intervals import Bounds, Range, budget, design_effect, effective_units
 from .model import Model
 
 SURPRISING = 4.0  # standard deviations
+FEWEST_STATES = 5  # in which an action must be seen to do the same, before it is taken to do so everywhere
 
 
 class ModelValue:
     def __init__(self, episodes: Episodes, policy: Policy) -> None:
-        self.episodes, self.policy, self.model = episodes, policy, Model(episodes)
+        self.episodes, self.policy = episodes, policy
+        self.model = Model(episodes, borrowed=_resets(episodes, policy))
         self.followed = self.model.followed(policy.probability)
         openings = episodes.state[episodes.starts]
         self.forecast = self.model.forecast(self.followed, openings, np.zeros(len(episodes), np.int32))
@@ -29,30 +32,70 @@ class ModelValue:
         episodes = self.episodes
         if episodes.longest == 1:
             return True
-        histories = episodes.time, episodes.before(episodes.pair, episodes.layout.n_pairs)
+        histories = [episodes.time, episodes.before(episodes.pair, episodes.layout.n_pairs)]
+        if episodes.stretch is not None:
+            histories.append(episodes.stretch)
         return not any(_depends_on(history, self._errors[0], self.model) for history in histories)
 
-    def bounds(self, confidence: float, allowed: Range) -> Bounds:
-        """By the delta method. An episode that leaves the pairs that have steps may return anything in `allowed`."""
-        episodes, model, layout, n = self.episodes, self.model, self.episodes.layout, len(self.episodes)
-        # Cuts act as a further discount, which gives episodes the same discounted length.
-        cuts = episodes.discounts[episodes.lengths[episodes.cut] - 1].sum() / episodes.discounts[episodes.time].sum()
-        occupancy = model.chain(self.followed).visits(episodes.gamma * (1 - cuts))
-        per_step = occupancy[layout.state] * self.followed / np.maximum(model.visits, 1)
-        covered = layout.reduce(np.add, np.where(model.visits > 0, self.policy.probability, 0))
-        unknown = min(float(occupancy @ np.maximum(1 - covered, 0) + per_step[episodes.pair[model.lost]].sum()), 1.0)
-        # Count each pair as if it had also shown both extremes, which a few steps may miss.
+    def bounds(self, tail: float, allowed: Range, baseline: "ModelValue | None" = None) -> Bounds:
+        """By the delta method, each end missed with probability `tail`. The gain is over `baseline`, or the log."""
+        episodes, (least, most) = self.episodes, allowed
         errors, spread = self._errors
-        squares = np.bincount(episodes.pair, errors**2, layout.n_pairs) + spread**2 / 2
-        variance, (least, most) = float(per_step**2 @ squares + self.forecast.values.var() / n), allowed
 
-        def interval(variance: float) -> Range:
-            margin = quantile(confidence, n) * math.sqrt(variance) + unknown * (most - least)
-            return max(self.value - margin, least), min(self.value + margin, most)
+        def variance(per_step: Floats, influence: Floats, at_start: Floats) -> float:
+            # Count each pair as if it had also shown both extremes, which a few steps may miss.
+            steps = influence @ influence + per_step @ per_step * spread**2 / 2
+            together = design_effect(episodes, episodes.total(influence) + at_start / len(episodes))
+            return float(steps + at_start.var() / len(episodes)) * together
 
-        # The two errors come from the same rewards and partly cancel, so to add their variances is cautious.
-        logged, (low, high) = float(episodes.returns.mean()), interval(variance + float(episodes.returns.var()) / n)
-        return Bounds(interval(variance), (low - logged, high - logged), allowed)
+        def margin(variance: float) -> float:
+            return math.sqrt(2 * budget(tail, effective_units(episodes)) * variance) + self._doubt(allowed)
+
+        influence = self._per_step[episodes.pair] * errors
+        own = variance(self._per_step, influence, self.forecast.values)
+        value = max(self.value - margin(own), least), min(self.value + margin(own), most)
+        if baseline is None:
+            # The two errors come from the same rewards and partly cancel, so to add their variances is cautious.
+            returns = episodes.returns
+            other, reach = (
+                float(returns.mean()),
+                margin(own + returns.var() * design_effect(episodes, returns) / len(returns)),
+            )
+        else:
+            influence -= baseline._per_step[episodes.pair] * baseline._errors[0]
+            paired = variance(
+                self._per_step - baseline._per_step, influence, self.forecast.values - baseline.forecast.values
+            )
+            other, reach = baseline.value, margin(paired) + baseline._doubt(allowed)
+        gain = self.value - other
+        return Bounds(value, (max(gain - reach, least - most), min(gain + reach, most - least)), allowed)
+
+    @cached_property
+    def _occupancy(self) -> Floats:
+        """How often an episode visits each state. Cuts act as a further discount, which keeps its discounted length."""
+        episodes = self.episodes
+        cuts = episodes.discounts[episodes.lengths[episodes.cut] - 1].sum() / episodes.discounts[episodes.time].sum()
+        start = np.bincount(episodes.state[episodes.starts], minlength=len(self.model.known)) / len(episodes)
+        return self.model.chain(self.followed).visits(start, episodes.gamma * (1 - cuts))
+
+    @cached_property
+    def _per_step(self) -> Floats:
+        """How much one step of each pair counts towards the value."""
+        visits = self.model.visits
+        return self._occupancy[self.model.layout.state] * self.followed * (visits > 0) / np.maximum(visits, 1)
+
+    def _doubt(self, allowed: Range) -> float:
+        """An episode that leaves the model may return anything, and a borrowed pair do whatever its action has done."""
+        episodes, model, layout = self.episodes, self.model, self.episodes.layout
+        covered = layout.reduce(np.add, np.where(model.modelled, self.policy.probability, 0))
+        leaving = self._occupancy @ np.maximum(1 - covered, 0) + self._per_step[episodes.pair[model.lost]].sum()
+        doubt = min(float(leaving), 1.0) * (allowed[1] - allowed[0])
+        if model.borrowed is not None:
+            targets = self._errors[0] + model.q(self.forecast.at_start)[episodes.pair]
+            used = np.bincount(layout.action, self._occupancy[layout.state] * self.followed * model.borrowed)
+            taken = layout.action[episodes.pair]
+            doubt += sum(float(used[action] * np.ptp(targets[taken == action])) for action in np.flatnonzero(used))
+        return doubt
 
     @cached_property
     def _errors(self) -> tuple[Floats, float]:
@@ -66,19 +109,37 @@ class ModelValue:
         return errors, float(max(np.ptp(errors), np.ptp(episodes.reward)))
 
 
+def _resets(episodes: Episodes, policy: Policy) -> NDArray[np.bool_] | None:
+    """The pairs with no steps whose action leads to the same few states wherever it is taken, as a replacement does."""
+    layout = episodes.layout
+    wanted = (episodes.visits == 0) & (policy.probability > 0)
+    if episodes.longest == 1 or not wanted.any():
+        return None
+    taken, arrived = layout.action[episodes.pair], np.where(episodes.alive, episodes.next_row + 1, 0)
+    width = len(layout.actions)
+    steps, states = np.bincount(taken, minlength=width), np.bincount(layout.action, episodes.visits > 0)
+    outcomes = np.bincount(crossed(taken, arrived)[0], minlength=width)
+    alike = (np.bincount(layout.action, wanted) > 0) & (states >= FEWEST_STATES) & (2 * outcomes <= states)
+    alike &= 4 * outcomes <= steps
+    for action in np.flatnonzero(alike):
+        alike[action] = p_value(arrived[taken == action], episodes.state[taken == action]) > 0.001
+    borrowed = wanted & alike[layout.action] & (layout.reduce(np.add, episodes.visits) > 0)[layout.state]
+    return borrowed if borrowed.any() else None
+
+
 def _depends_on(history: NDArray[Any], error: Floats, model: Model) -> bool:
     """Whether the mean error differs by `history` within pairs, by a chi-square test that allows for heavy tails."""
     noisy = np.flatnonzero((np.bincount(model.episodes.pair, error != 0) > 0)[model.episodes.pair])
     if not len(noisy):
         return False
-    pair, error, width = model.episodes.pair[noisy], error[noisy], int(history.max()) + 1
+    pair, error = model.episodes.pair[noisy], error[noisy]
     visits = np.maximum(model.visits, 2)
     variance = np.bincount(pair, error**2, len(visits)) / (visits - 1)
     standard = error / np.sqrt(variance[pair])
     kurtosis = np.bincount(pair, standard**4, len(visits)) / visits
-    keys, group = distinct(pair.astype(np.int64) * width + history[noisy])
+    pair_of, _, group = crossed(pair, history[noisy])
     count = np.bincount(group)
-    freedom = len(keys) - np.count_nonzero(variance)
+    freedom = len(count) - np.count_nonzero(variance)
     statistic = float(np.sum(np.bincount(group, standard) ** 2 / count))
-    spread = math.sqrt(2 * freedom + np.sum(np.maximum(kurtosis[keys // width] - 3, 0) / count))
+    spread = math.sqrt(2 * freedom + np.sum(np.maximum(kurtosis[pair_of] - 3, 0) / count))
     return bool(freedom > 0 and statistic > freedom + SURPRISING * (spread + 2))

@@ -1,40 +1,87 @@
 """Any policy, set beside the logging policy on a log's pairs."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.bins import Bins
+from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
-from ..core.policies import Policy, on_log
-from ..logs.log import Behavior
-from .episodes import Episodes
+from ..core.policies import HasPolicy, Policy, on_log
+from ..logs.log import Behavior, Log
+from .episodes import Episodes, Floats
 from .provenance import Training
 from .weights import Weights
 
 
-def weigh(episodes: Episodes, logger: Behavior, policy: Any, actions: Iterable[Any] | None) -> Weights:
+@dataclass(frozen=True)
+class Placed:
+    policy: Policy
+    unchanged: NDArray[np.bool_] | None = None  # the states in which it is to do as the logging policy does
+    fitted_with: int | None = None  # the seed of the half of these episodes on which it was fitted
+    rivals: int = 1  # how many policies these episodes chose it from
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of_pairs(cls, layout: Layout, logger: Behavior, probability: Floats, fitted_with: int | None) -> "Placed":
+        kept = np.abs(probability - logger.baseline(layout)) < 1e-9
+        policy = Policy(layout, probability, np.zeros(len(layout.states)), None)
+        # Current practice was fitted on nothing, so every episode can judge it.
+        return cls(policy, layout.reduce(np.logical_and, kept, empty=True), None if kept.all() else fitted_with)
+
+    def weights(self, episodes: Episodes, logger: Behavior) -> Weights:
+        return Weights(episodes, self.policy, logger, self.unchanged)
+
+
+def place(layout: Layout, logger: Behavior, policy: Any, actions: Any = None) -> Placed:
     """`policy=None` is the logging policy. One learned from another log keeps to it in the states that it never saw."""
-    layout = episodes.layout
     if policy is None:
-        baseline = Policy(layout, logger.baseline(episodes.layout), np.zeros(len(layout.states)), None)
-        return Weights(episodes, baseline, logger, unchanged=np.ones(len(layout.states), bool))
-    new = _new_states(policy, layout)
+        return Placed.of_pairs(layout, logger, logger.baseline(layout), None)
+    own = own_states(policy)
+    new = np.zeros(len(layout.states), bool)
+    if own is not None and Training.of(policy) is not None:
+        new = (own.find_all(layout.states) < 0) & (layout.counts > 0)
+    if own is not None and own.bins is not None and layout.states.bins is None:
+        policy = _by_measurement(policy, own.bins, layout.states)
     if not new.any() or new[layout.state].all():  # a policy that knows no state is for another task, and is refused
-        return Weights(episodes, on_log(policy, layout, actions), logger)
+        return Placed(on_log(policy, layout, actions))
     known = ~new[layout.state]
     part = on_log(policy, Layout.of_pairs(layout.states, layout.actions, layout.state[known], layout.action[known]))
-    probability = logger.baseline(episodes.layout)
+    probability = logger.baseline(layout)
     probability[known] = part.probability
-    return Weights(episodes, Policy(layout, probability, part.outside, part.stray), logger, unchanged=new)
+    note = f"in {new.sum():,} states that the policy never saw, it does as the logging policy does"
+    return Placed(Policy(layout, probability, part.outside, part.stray), new, notes=(note,))
 
 
-def _new_states(policy: Any, layout: Layout) -> NDArray[np.bool_]:
-    if Training.of(policy) is None:
-        return np.zeros(len(layout.states), bool)
-    if isinstance(policy, dict):
-        seen = list(policy)
-    else:
-        seen = [policy.layout.states[row] for row in np.flatnonzero(policy.layout.counts).tolist()]
-    return (Labels(seen).find_all(layout.states) < 0) & (layout.counts > 0)
+def own_states(policy: Any) -> Labels | None:
+    """The states for which a result or a dict has an action."""
+    if isinstance(policy, HasPolicy):
+        layout = policy.pair_probabilities()[0]
+        return Labels([layout.states[row] for row in np.flatnonzero(layout.counts).tolist()])
+    return Labels(list(policy)) if isinstance(policy, Mapping) else None
+
+
+def cut_like(log: Log, policy: Any) -> Log:
+    """`log` with its measurements in the bins of `policy`, if that has any."""
+    own = own_states(policy)
+    theirs, ours = None if own is None else own.bins, log.layout.states.bins
+    if theirs is None or (ours is not None and ours.agrees_with(theirs)):
+        return log
+    if ours is None:
+        return log.relabelled(theirs.label)
+    again = None if log.read_again is None else log.read_again(bins=theirs)
+    if again is None or not np.array_equal(again.reward, log.reward):
+        raise TabrlError("The log and the policy have different bins. Read the log with bins=policy.")
+    return again
+
+
+def _by_measurement(policy: Any, bins: Bins, states: Labels) -> dict[Any, Any]:
+    if isinstance(policy, HasPolicy):
+        layout, probability = policy.pair_probabilities()
+        policy = {}
+        for state, action, share in zip(layout.state, layout.action, probability.tolist(), strict=True):
+            policy.setdefault(layout.states[state], {})[layout.actions[action]] = share
+    return {state: policy[label] for state in states if (label := bins.label(state)) in policy}

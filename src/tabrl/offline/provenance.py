@@ -16,6 +16,7 @@ class Training:
     gamma: float | str
     seed: int
     steps: int
+    sketch: str = ""  # of that log, unless the policy owes nothing to its outcomes
 
     @classmethod
     def of(cls, policy: Any) -> "Training | None":

@@ -29,6 +29,12 @@ class Weights:
     behavior: Behavior
     unchanged: NDArray[np.bool_] | None = None  # the states in which the policy is to do as the logging policy does
 
+    @classmethod
+    def of_logger(cls, episodes: Episodes, behavior: Behavior) -> "Weights":
+        layout, n_states = episodes.layout, len(episodes.layout.states)
+        policy = Policy(layout, behavior.baseline(layout), np.zeros(n_states), None)
+        return cls(episodes, policy, behavior, np.ones(n_states, bool))
+
     @cached_property
     def so_far(self) -> Floats:
         """The product of π/μ over each step and those before it."""
@@ -62,16 +68,33 @@ class Weights:
         scaled = self.final / (self.final.max() or 1)
         return float(scaled.sum() ** 2 / (scaled @ scaled)) if scaled.any() else 0.0
 
+    @cached_property
+    def outside(self) -> Floats:
+        """For each stretch of time and state, the policy's probability of actions whose chance the log cannot give."""
+        behavior, layout = self.behavior, self.episodes.layout
+        tables = behavior.per_pair[None] if behavior.by_stretch is None else behavior.by_stretch
+        outside = np.tile(self.policy.outside, (len(tables), 1))
+        if not tables.all():
+            outside += layout.reduce(np.add, np.where(tables > 0, 0, self.policy.probability))
+        return outside if self.unchanged is None else outside * ~self.unchanged
+
     @property
     def unsupported(self) -> float:
-        return float(self.policy.outside[self.episodes.state].mean())
+        return float(self._at_steps(self.outside).mean())
+
+    def _at_steps(self, table: Floats) -> Floats:
+        episodes = self.episodes
+        return table[0 if episodes.stretch is None else episodes.stretch, episodes.state]
 
     @cached_property
     def strayed(self) -> Strayed:
-        episodes, outside = self.episodes, self.policy.outside
-        if not outside.any():
+        episodes = self.episodes
+        if not self.outside.any():
             return Strayed(np.zeros(len(episodes)), 0.0, 0.0)
         arriving = episodes.before(self.so_far, 1)
+        if self.behavior.counted:
+            return Strayed(episodes.total(arriving * self._at_steps(self.outside)), 0.0, 0.0)
+        (outside,) = self.outside
         leaving = outside * np.bincount(episodes.state, arriving, len(outside)) / len(episodes)
         if not self.behavior.tabular:
             return Strayed(np.zeros(len(episodes)), float(leaving.sum()), float(leaving.sum()))
@@ -85,7 +108,9 @@ class Weights:
     @cached_property
     def _steepest(self) -> Floats:
         """Each state's largest π/μ among its logged actions."""
-        steepest = self.episodes.layout.reduce(np.maximum, self.policy.probability / self.behavior.per_pair)
+        chance = self.behavior.per_pair
+        ratio = np.divide(self.policy.probability, chance, out=np.zeros(len(chance)), where=chance > 0)
+        steepest = self.episodes.layout.reduce(np.maximum, ratio)
         return steepest if self.unchanged is None else np.where(self.unchanged, 1, steepest)
 
     def heaviest(self) -> float:

@@ -17,12 +17,13 @@ class Estimate:
     method: str
     gamma: float | str
     episodes: int | None = None  # how many it rests on
+    gain: "Estimate | None" = None  # over the baseline given, or else over a log's own policy
+    baseline: float | None = None  # the value of the baseline given
 
     # From a log only.
     ess: float | None = None  # the effective number of episodes, (Σw)² / Σw²
     unsupported: float | None = None  # the policy's share, over logged states, on actions never logged there
     logged: float | None = None  # the log's own mean return
-    gain: "Estimate | None" = None  # over the logging policy
     return_range: tuple[float, float] | None = None  # the returns that the interval allows for
     behavior: str | None = None  # where the logging policy's probabilities came from
     methods: "Mapping[str, Estimate] | None" = None  # every method's estimate, for method="all"
@@ -40,8 +41,10 @@ class Estimate:
         basis = "" if self.episodes is None else f", {self.episodes:,} episodes"
         gamma = self.gamma if isinstance(self.gamma, str) else f"{self.gamma:g}"
         lines = [f"Value {self.with_interval()}", f"method {self.method}{basis}, gamma {gamma}"]
-        if self.logged is not None and self.gain is not None:
+        if self.gain is not None and self.baseline is None and self.logged is not None:
             lines.append(f"the log's own mean return is {self.logged:.4g}; gain {self.gain.with_interval()}")
+        elif self.gain is not None:
+            lines.append(f"the baseline is worth {self.value - self.gain.value:.4g}; gain {self.gain.with_interval()}")
         if self.ess is not None and self.unsupported is not None:
             lines.append(f"effective sample size {self.ess:,.1f}; {self.unsupported:.1%} of the policy is unsupported")
         if self.behavior is not None:

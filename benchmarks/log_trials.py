@@ -1,0 +1,151 @@
+"""How often the default finds a gain in a log of single decisions, beside a t-test, and how often it errs.
+
+python benchmarks/log_trials.py [LOGS_PER_SETTING] [trials | differing | biased | blackjack]
+"""
+
+import itertools
+import sys
+
+import numpy as np
+from scipy import stats
+from simulated_trials import Design, Trial, by_state, by_trait, by_user, drifting, randomised
+from timing import header, row
+
+import tabrl
+
+
+def percent(shares) -> str:
+    return f"{100 * np.mean(shares):.3g}%"
+
+
+def welch(trial: Trial) -> tuple[bool, float, float]:
+    """Whether some arm beats arm 0 (two-sided at 5%, Bonferroni over arms), and two widths of Welch's interval.
+
+    They are for the last arm less the first, and for the last arm less the whole log.
+    """
+    log = trial.log
+    action = log.layout.action[log.pair]
+    arms = [log.reward[action == arm] for arm in range(action.max() + 1)]
+    tests = [stats.ttest_ind(arm, arms[0], equal_var=False) for arm in arms[1:]]
+    found = any(test.statistic > 0 and test.pvalue < 0.05 / len(tests) for test in tests)
+    others = stats.ttest_ind(arms[-1], np.concatenate(arms[:-1]), equal_var=False)
+    share = 1 - len(arms[-1]) / log.n_steps
+    return found, np.ptp(tests[-1].confidence_interval()), share * np.ptp(others.confidence_interval())
+
+
+def measure(design: Design, n_logs: int, t_test: bool = False) -> dict[str, np.ndarray]:
+    """For each log: what `train` did, and whether the intervals for always taking the last arm hold."""
+    rng, rows = np.random.default_rng(0), []
+    for seed in range(n_logs):
+        trial = design(rng)
+        result, last = tabrl.train(trial.log, seed=seed), trial.means.shape[1] - 1
+        value, arms = trial.value(result), trial.means.mean(axis=0)
+        always = tabrl.evaluate(trial.log, lambda state, arm=last: arm)
+        paired = tabrl.evaluate(trial.log, lambda state, arm=last: arm, baseline=lambda state: 0).gain
+        held = [(result.estimate, value), (result.estimate.gain, value - trial.logged), (always, arms[-1])]
+        held += [(always.gain, arms[-1] - trial.logged), (paired, arms[-1] - arms[0])]
+        found = {
+            "improved": result.improved,
+            "gained": value > trial.logged + 1e-9,
+            "worse": value < trial.logged - 1e-9,
+            "held": [estimate.low - 1e-9 <= truth <= estimate.high + 1e-9 for estimate, truth in held],
+        }
+        if t_test:
+            found["t"], *widths = welch(trial)
+            found["width"] = np.divide([paired.high - paired.low, always.gain.high - always.gain.low], widths)
+        rows.append(found)
+    return {name: np.array([found[name] for found in rows]) for name in rows[0]}
+
+
+def least_held(found: dict[str, np.ndarray]) -> str:
+    return percent(found["held"].mean(axis=0).min())
+
+
+def trials(n_logs: int) -> None:
+    """Each row is the worst of 1, 10 and 50 states, each with rewards of 0 or 1 and with normal ones.
+
+    The last arm leads by as much as the t-test finds about half of the time. In a second set of logs no arm leads.
+    """
+    header("Arms", "Rows", "t-test", "`train`", "Ratio", "Width", "Worse", "Coverage", "Improved with no gain")
+    for arms, rows in itertools.product((2, 3, 5), (100, 1000, 5000)):
+        effect = stats.norm.isf(0.025 / (arms - 1)) * 0.5 * np.sqrt(2 * arms / rows)
+        gains, nulls = [], []
+        for states, binary in itertools.product((1, 10, 50), (True, False)):
+            means = np.full((states, arms), 0.5 - effect / 2)
+            nulls.append(measure(randomised(means, rows, binary, known=states == 10), n_logs))
+            means = means + effect * np.eye(arms)[-1]
+            gains.append(measure(randomised(means, rows, binary, known=states == 10), n_logs, t_test=True))
+        weakest = min(gains, key=lambda found: found["gained"].mean() / found["t"].mean())
+        row(
+            str(arms),
+            f"{rows:,}",
+            percent(weakest["t"]),
+            percent(weakest["gained"]),
+            f"{weakest['gained'].mean() / weakest['t'].mean():.2f}",
+            f"{max(np.median(found['width'], axis=0).max() for found in gains):.2f}",
+            percent(max(found["worse"].mean() for found in gains)),
+            percent(min(found["held"].mean(axis=0).min() for found in gains + nulls)),
+            percent(max(found["improved"].mean() for found in nulls)),
+        )
+
+
+def opposed(states: int, arms: int, effect: float) -> np.ndarray:
+    """Each state has its own best arm, and no arm is better overall."""
+    return 0.4 + effect * np.eye(arms)[np.arange(states) % arms]
+
+
+def differing(n_logs: int) -> None:
+    header("States", "Arms", "Rows", "Lead", "Gain found", "Worse", "Coverage")
+    for states, arms, rows, effect in [(2, 2, 400, 0.25), (2, 2, 5000, 0.07), (12, 3, 3000, 0.15), (50, 2, 5000, 0.13)]:
+        found = measure(randomised(opposed(states, arms, effect), rows), n_logs)
+        row(
+            str(states),
+            str(arms),
+            f"{rows:,}",
+            effect,
+            *map(percent, (found["gained"], found["worse"])),
+            least_held(found),
+        )
+
+
+def biased(n_logs: int) -> None:
+    """Arm 1 harms by 0.01, does nothing, or helps by 0.1."""
+    settings = {
+        "drift, 1,000 rows": lambda effect: drifting(1000, effect),
+        "drift, 20,000 rows": lambda effect: drifting(20_000, effect),
+        "sudden drift, 20,000 rows": lambda effect: drifting(20_000, effect, sudden=True),
+        "drift, 5,000 rows, 50 states": lambda effect: drifting(5000, effect, 50),
+        "200 users of 20 rows": lambda effect: by_user(200, 20, effect),
+        "30 users of 100 rows": lambda effect: by_user(30, 100, effect),
+        "200 users of 20 rows, 20 states": lambda effect: by_user(200, 20, effect, 20),
+        "by a trait left out, 1,000 rows": lambda effect: by_trait(1000, effect),
+        "by a trait left out, 20,000 rows, 10 states": lambda effect: by_trait(20_000, effect, 10),
+        "by 50 states, 200 rows": lambda effect: by_state(200, 50, 0.3, effect),
+        "by 50 states, slightly, 1,000 rows": lambda effect: by_state(1000, 50, 0.15, effect),
+    }
+    header("Assignment", "Gain of 0.1 found", "Improved with no gain", "Worse", "Coverage")
+    for name, design in settings.items():
+        harms, nothing, helps = (measure(design(effect), n_logs) for effect in (-0.01, 0, 0.1))
+        held = min(found["held"].mean(axis=0).min() for found in (harms, nothing, helps))
+        row(name, *map(percent, (helps["gained"], nothing["improved"], harms["worse"], held)))
+
+
+def blackjack(n_logs: int) -> None:
+    """The share of the gap between random and best play that 20,000 random hands close."""
+    task, closed = tabrl.envs.blackjack(), []
+    low, high = tabrl.solve(task, gamma=1, policy="uniform").start_value, tabrl.solve(task, gamma=1).start_value
+    for seed in range(n_logs):
+        result = tabrl.train(tabrl.record(task, episodes=20_000, seed=seed, progress=False), gamma=1, seed=seed)
+        known = dict(zip(result.states, result.probabilities, strict=True))
+
+        def policy(hand, known=known):
+            return known[hand] if hand in known and known[hand].any() else [0.5, 0.5]
+
+        closed.append((tabrl.solve(task, gamma=1, policy=policy).start_value - low) / (high - low))
+    print(f"\nBlackjack: {np.mean(closed):.1%} of the gap on average, and {np.min(closed):.1%} at least")
+
+
+if __name__ == "__main__":
+    tables = {table.__name__: table for table in (trials, differing, biased, blackjack)}
+    for name in sys.argv[2:] or tables:
+        tables[name](int(sys.argv[1]) if len(sys.argv) > 1 else 200)

@@ -1,0 +1,92 @@
+"""The policies that anyone would try on a log of single decisions: always one action, and never one.
+
+They are fitted on nothing, so every row can test them, and together they take a fixed share of the risk.
+"""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from .episodes import Floats
+from .held_out import Judge
+from .methods import Evaluation
+from .placing import Placed
+
+ALWAYS, NEVER = 0.0225, 0.0075  # the risks of a false gain, which are shared among the actions
+TRIED = 3  # of each kind, those that a rough test puts first
+HOPELESS = 0.6  # a rough test that gets no further than this towards passing spares the real one
+
+
+class Candidates:
+    """A candidate changes the states in which its action is well seen, or is taken about as readily as elsewhere."""
+
+    def __init__(self, judge: Judge, min_count: int) -> None:
+        self.judge, self.layout, episodes = judge, judge.episodes.layout, judge.episodes
+        self.eligible = np.zeros(self.layout.n_pairs, bool)
+        if episodes.one_step:
+            overall = np.bincount(self.layout.action, episodes.visits)[self.layout.action]
+            usual = (2 * overall >= min_count) & (2 * judge.behavior.per_pair >= overall / len(episodes))
+            self.eligible = (usual | (episodes.visits >= max(min_count, 1))) & (judge.behavior.per_pair > 0)
+            self.eligible &= (self.layout.counts > 1)[self.layout.state]
+        self.actions = np.flatnonzero(np.bincount(self.layout.action[self.eligible]))
+
+    def best(self) -> tuple[Placed, Evaluation, str] | None:
+        """Of those that show a gain, the one that shows the most: always an action, before never one."""
+        if not len(self.actions):
+            return None
+        # Between two actions, as in a two-sided t-test, each is the other's "never" and only one can be the worse.
+        risks = {True: ALWAYS, False: NEVER} if self.layout.counts.max() > 2 else {True: 2 * ALWAYS}
+        rough = self._rough_tests()
+        for always, shared in risks.items():
+            scores, risk, passed = rough if always else -rough, shared / len(self.actions), []
+            for action in self.actions[np.argsort(-scores[self.actions], kind="stable")[:TRIED]]:
+                if scores[action] < -HOPELESS * ndtri(risk) and not self.judge.behavior.shared:
+                    break
+                placed = self.placed(self._policy(action, always))
+                evaluation = self.judge.evaluation(placed)
+                if not evaluation.shows_gain(risk):
+                    break
+                name = f"{'always' if always else 'never'} {self.layout.actions[action]!r}"
+                passed.append((placed, evaluation, name))
+            if passed:
+                return max(passed, key=lambda found: found[1].estimate().value)
+        return None
+
+    def placed(self, probability: Floats) -> Placed:
+        return replace(Placed.of_pairs(self.layout, self.judge.behavior, probability, None), rivals=len(self.actions))
+
+    def includes(self, probability: Floats) -> bool:
+        if not len(self.actions):
+            return False
+        pairs = np.flatnonzero(self.eligible)
+        change = probability[pairs] - self._baseline[pairs]
+        guesses = (pairs[np.argmax(change)], True), (pairs[np.argmin(change)], False)
+        return any(
+            np.allclose(probability, self._policy(self.layout.action[pair], always), rtol=0, atol=1e-9)
+            for pair, always in guesses
+        )
+
+    @cached_property
+    def _baseline(self) -> Floats:
+        return self.judge.behavior.baseline(self.layout)
+
+    def _policy(self, action: int, always: bool) -> Floats:
+        layout = self.layout
+        chosen = self.eligible & (layout.action == action)
+        changed = layout.reduce(np.logical_or, chosen)[layout.state]
+        kept = np.where(changed & (chosen != always), 0, self._baseline)
+        return kept / np.repeat(layout.reduce(np.add, kept), layout.counts)
+
+    def _rough_tests(self) -> NDArray[np.float64]:
+        """For each action, about how many standard errors its rewards lie above those of the same states."""
+        episodes, layout = self.judge.episodes, self.layout
+        group = np.zeros(len(episodes.pair), np.int32) if self.judge.behavior.shared else episodes.state
+        usual = np.bincount(group, episodes.reward) / np.maximum(np.bincount(group), 1)
+        weight = self.eligible[episodes.pair] / np.maximum(episodes.chance, 1e-12)
+        action, width = layout.action[episodes.pair], len(layout.actions)
+        error = episodes.reward - usual[group]
+        spread = np.sqrt(np.bincount(action, weight * weight, width) * error.var())
+        return np.bincount(action, weight * error, width) / np.maximum(spread, 1e-300)
