@@ -113,7 +113,8 @@ class Model:
             weight = 1 / np.maximum(episodes.chance, 1e-12)
             earned = earned * weight
         each = 1 / np.maximum(self.visits if weight is None else np.bincount(pair, weight, n_pairs), 1)
-        reward = np.bincount(pair, earned, n_pairs) * each
+        reward: Any = np.bincount(pair, earned, n_pairs)
+        reward *= each
         ends = np.zeros(n_pairs, bool)
         ends[pair[~going]] = True
         pair = pair[going]
