@@ -14,7 +14,7 @@ from reference.rules import Step
 examples = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32)
 fractions = st.sampled_from([0.0, 1.0]) | st.floats(0.05, 0.95)
-# Every α is a schedule here, even the constant one, so that one compilation serves them all.
+# Every rate is a schedule here, even a constant one, so that one compilation serves them all.
 alphas = st.sampled_from(
     [
         tabrl.Linear(0.15, 0.15, over=1),
@@ -25,7 +25,15 @@ alphas = st.sampled_from(
         tabrl.Exponential(0.3, 0.02, 0.7),
     ]
 )
-epsilons = st.sampled_from([0.0, 0.2, tabrl.Inverse(0.5), tabrl.Inverse(per="episode"), tabrl.Linear(1, 0.1, over=30)])
+epsilons = st.sampled_from(
+    [
+        tabrl.Linear(0, 0, over=1),
+        tabrl.Linear(0.2, 0.2, over=1),
+        tabrl.Inverse(0.5),
+        tabrl.Inverse(per="episode"),
+        tabrl.Linear(1, 0.1, over=30),
+    ]
+)
 
 
 class Experience:

@@ -98,6 +98,30 @@ def test_a_bad_step_is_refused_and_changes_nothing(step, message):
     assert agent.result().steps == 0
 
 
+def test_a_list_that_could_be_a_mask_is_refused():
+    agent = tabrl.Agent(tabrl.QLearning(alpha=0.5, epsilon=1), 1, 2)
+    with pytest.raises(tabrl.TabrlError, match="mask"):
+        agent.act(0, [1, 0])
+    for legal, allowed in [(np.array([1, 0], np.int8), {0}), ([True, False], {0}), ([0, 1], {0, 1})]:
+        assert {agent.act(0, legal) for _ in range(60)} == allowed
+
+
+@pytest.mark.parametrize(
+    "algorithm, expected",
+    [
+        (tabrl.MonteCarlo(), [0, 0, 0]),
+        (tabrl.TD(alpha=0.5, n=2), [1.5, 0, 0]),  # only the first state has had its two rewards
+        (tabrl.TD(alpha=0.5, lam=0.5, trace="accumulating"), [0.5 + 0.25 * 2, 1, 0]),
+    ],
+    ids=repr,
+)
+def test_a_result_in_mid_episode_is_the_table_as_it_stands(algorithm, expected):
+    agent = tabrl.Agent(algorithm, 3, 1, gamma=1, policy="uniform")
+    agent.observe(0, 0, 1, 1, False)
+    agent.observe(1, 0, 2, 2, False)
+    assert agent.result().v.tolist() == expected
+
+
 def test_an_agent_that_has_seen_nothing():
     result = tabrl.Agent(Q, None, 2).result()
     assert (result.q.shape, result.action("new", default=1)) == ((0, 2), 1)

@@ -52,6 +52,18 @@ def test_by_label(result):
     assert "&lt;i&gt;trip" in result._repr_html_()
 
 
+@pytest.mark.parametrize("name", ["q", "v", "policy", "probabilities", "visits", "returns", "lengths"])
+def test_arrays_are_read_only(result, name):
+    with pytest.raises(ValueError, match="read-only"):
+        getattr(result, name)[0] = 100
+
+
+def test_the_default_serves_for_a_state_never_visited():
+    task = tabrl.MDP([[[(1, 0, 1, True)]], [[(1, 1, 0, True)], [(1, 1, 5, True)]]])
+    assert tabrl.train(task, Q, episodes=5).action(1, default="unknown") == "unknown"
+    assert tabrl.train(task, Q, episodes=5, runs=2).action(0, default="unknown") == [0, 0]
+
+
 def test_runs_lead_every_array():
     many = tabrl.train(TASK, Q, gamma=0.5, steps=50, runs=3, seed=0)
     assert (many.q.shape, many.v.shape, many.policy.shape, many.visits.shape) == ((3, 3, 2), (3, 3), (3, 3), (3, 3, 2))

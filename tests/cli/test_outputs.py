@@ -92,3 +92,12 @@ def test_arrows_suit_the_console(monkeypatch, encoding, drawn):
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding))
     solution = tabrl.solve(tabrl.envs.gridworld("S.\n.G"))
     assert output.policy_map(solution)[1:] == drawn[1:]  # the start has two best moves
+
+
+def test_a_run_that_fails_does_not_replace_a_finished_one(run, tmp_path):
+    (tmp_path / "late.py").write_text(
+        "import tabrl\ntask = tabrl.Simulator(lambda rng: 0, lambda s, a, rng: (s + 1, 1 / (3 - s), False), 9, 1)"
+    )
+    run(f"train {SHORT} --out r.npz")
+    assert "r.npz is left as it was" in run("train late.py:task --algorithm sarsa --steps 9 --out r.npz", 2)
+    assert (tabrl.load("r.npz").episodes, tabrl.load("r-stopped.npz").steps) == (2, 3)

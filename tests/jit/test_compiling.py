@@ -44,8 +44,8 @@ def test_the_cache_is_shared_by_processes_and_never_stale(copy):
         path.write_bytes([b"", whole[: len(whole) // 2], whole[:-99] + bytes([whole[-99] ^ 1]) + whole[-98:]][k % 3])
     assert python(LEARN.format("QLearning"), env=environment) == "0.5"
 
-    rule = folder / "tabrl" / "rules" / "run.py"  # not the file of the function that is cached
-    rule.write_text(rule.read_text("utf-8").replace("+ alpha * error)", "- alpha * error)"), "utf-8")
+    rule = folder / "tabrl" / "rules" / "interfaces.py"  # not the file of the function that is cached
+    rule.write_text(rule.read_text("utf-8").replace("entry, alpha * error)", "entry, -alpha * error)"), "utf-8")
     assert python(LEARN.format("QLearning"), env=environment).split()[-1] == "-0.5"
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tabrl
-from tabrl.rules.alias import make_dice
+from tabrl.rules.alias import alias_table
 
 from helpers import examples, seeds
 
@@ -75,6 +75,15 @@ def test_ucb_follows_its_formula():
         tries[action] += 1
 
 
+@pytest.mark.parametrize("lead, action", [(0.3070, 1), (0.3071, 0)])
+def test_ucb_takes_the_logarithm_of_this_very_visit(lead, action):
+    """At visit 4, action 0 has had 2 tries and action 1 one. So 0 needs a lead of √(ln 4) (1 − √½) c: 0.30705."""
+    agent = tabrl.Agent(tabrl.QLearning(alpha=1, explore=tabrl.UCB(0.30705 / 0.3448555)), 1, 2)
+    for taken, reward in ((0, lead), (0, lead), (1, 0)):
+        agent.observe(0, taken, reward, 0, True)
+    assert agent.act(0) == action
+
+
 def test_exploring_starts_are_uniform_over_live_pairs():
     task = tabrl.MDP(
         [[[(1, 1, 1, True)], [(0.5, 1, 0, False), (0.5, 3, 0, True)]], [[(1, 3, 1, True)]], [[(1, 3, 1, True)]], []]
@@ -99,12 +108,12 @@ def test_q_learning_of_a_random_target_finds_its_values():
 
 @examples
 @given(seeds, st.integers(1, 40), st.integers(0, 5))
-def test_dice_have_the_probabilities_given(seed, n_outcomes, padding):
+def test_alias_tables_have_the_probabilities_given(seed, n_outcomes, padding):
     rng = np.random.default_rng(seed)
     probability = rng.dirichlet(np.full(n_outcomes, 0.3)) * np.append(1, rng.random(n_outcomes - 1) < 0.8)
     probability /= probability.sum()
-    faces = make_dice(np.array([0, n_outcomes]), probability, width=n_outcomes + padding)
-    odds = faces["odds"][::2] / 2**32
-    found = np.bincount(faces["lands"], np.column_stack([odds, 1 - odds]).ravel(), n_outcomes) / len(odds)
+    aliases = alias_table(np.array([0, n_outcomes]), probability, width=n_outcomes + padding)
+    odds = aliases["odds"][::2] / 2**32
+    found = np.bincount(aliases["outcome"], np.column_stack([odds, 1 - odds]).ravel(), n_outcomes) / len(odds)
     np.testing.assert_allclose(found, probability, atol=1e-9)
     assert not found[probability == 0].any()

@@ -39,7 +39,18 @@ def test_control(kind, credit, seed, alpha, epsilon, gamma, initial, importance,
 @pytest.mark.parametrize("credit", ["one step", "backward"])
 @examples
 @given(
-    seeds, alphas, st.sampled_from([0.002, 0.5, tabrl.Inverse(0.5), tabrl.Inverse(per="episode")]), initials, st.data()
+    seeds,
+    alphas,
+    st.sampled_from(
+        [
+            tabrl.Linear(0.002, 0.002, over=1),
+            tabrl.Linear(0.5, 0.5, over=1),
+            tabrl.Inverse(0.5),
+            tabrl.Inverse(per="episode"),
+        ]
+    ),
+    initials,
+    st.data(),
 )
 def test_softmax(credit, seed, alpha, temperature, initial, data):
     options = data.draw(CREDITS[credit]) | {"importance": "tree", "explore": tabrl.Softmax(temperature)}

@@ -1,9 +1,12 @@
-"""The algorithms that users name. Each is a checked, frozen value that chooses some kernel parts."""
+"""The algorithms that users name. Each is a checked, frozen value that chooses the parts of a learner."""
 
-from .base import UCB, Algorithm, Softmax
+from .base import Algorithm, Watching
+from .exploring import UCB, ExplorationRule, Softmax
 from .model_based import Batch, DynaQ, PrioritizedSweeping
-from .names import ALGORITHMS, pack, unpack
-from .recipe import Recipe, Role, uses
+from .names import ALGORITHMS
+from .own_rules import TargetRule, UpdateRule
+from .purpose import Extent, GivenPolicies, Purpose
+from .saving import pack, same, unpack
 from .temporal_difference import TD, DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
 from .whole_returns import GLIE, MonteCarlo
 
@@ -17,14 +20,19 @@ __all__ = [
     "DoubleQLearning",
     "DynaQ",
     "ExpectedSarsa",
+    "ExplorationRule",
+    "Extent",
+    "GivenPolicies",
     "MonteCarlo",
     "PrioritizedSweeping",
+    "Purpose",
     "QLearning",
-    "Recipe",
-    "Role",
     "Sarsa",
     "Softmax",
+    "TargetRule",
+    "UpdateRule",
+    "Watching",
     "pack",
+    "same",
     "unpack",
-    "uses",
 ]

@@ -1,26 +1,53 @@
 """The rules that learn from a model of the steps seen."""
 
 from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..core import checks
-from ..rules import planning, targets
+from ..jit.parts import Part
+from ..rules import dyna, targets
+from ..rules.interfaces import Correction
 from .base import Acting
-from .recipe import Recipe, Role, uses
+from .purpose import Extent, Floats, Memory, Purpose
 from .schedules import Rate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Planning(Acting):
+    """A rule that also learns from a model.
+
+    Args:
+        planning: how many updates to make from the model after each step.
+    """
+
     planning: int = 5
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.count("planning", self.planning, 0, 10**6)
 
+    @property
+    def cost(self) -> int:
+        return 1 + int(self.planning)
+
+    def read(self, memory: Memory, purpose: Purpose) -> tuple[Floats, NDArray[np.int64], Floats | None]:
+        values, _, gain = super().read(memory, purpose)
+        return values, memory["credit.tries"], gain  # the table's own visits count imagined steps too
+
+    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
+        return super().bounds(extent._replace(horizon=extent.horizon * float(self.cost)), memory, purpose)
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class DynaQ(Planning):
-    """Q-learning with `planning` more updates a step, sampled from a learned model. A `bonus` makes it Dyna-Q+."""
+    """Q-learning with `planning` more updates a step, sampled from a learned model.
+
+    Args:
+        bonus: κ, which makes it Dyna-Q+: imagined rewards gain κ √(steps since the pair was tried).
+    """
 
     bonus: float = 0
 
@@ -28,15 +55,24 @@ class DynaQ(Planning):
         super().__post_init__()
         checks.number("bonus", self.bonus, 0)
 
-    def rule(self, role: Role) -> Recipe:
-        self._only_in_train(role)
-        part = planning.DynaPlus if self.bonus else planning.Dyna
-        return uses(part, targets.QLearning, planning=self.planning, bonus=self.bonus)
+    def rule(self, purpose: Purpose) -> list[Part]:
+        self._only_in_train(purpose)
+        planning = self.planning
+        credit = dyna.DynaPlus(planning=planning, bonus=self.bonus) if self.bonus else dyna.Dyna(planning=planning)
+        return [credit, targets.QLearning(), Correction()]
+
+    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
+        gain = extent.largest_gain + self.bonus * np.sqrt(extent.steps)
+        return super().bounds(extent._replace(largest_gain=gain), memory, purpose)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class PrioritizedSweeping(Planning):
-    """Up to `planning` expected updates a step from a learned model, largest error first, over `threshold`."""
+    """Up to `planning` expected updates a step from a learned model, largest error first.
+
+    Args:
+        threshold: the least error that prioritized sweeping queues.
+    """
 
     alpha: Rate = 1.0
     threshold: float = 1e-4
@@ -46,16 +82,19 @@ class PrioritizedSweeping(Planning):
         checks.count("planning", self.planning, 1)
         checks.number("threshold", self.threshold, 0)
 
-    def rule(self, role: Role) -> Recipe:
-        self._only_in_train(role)
-        return uses(planning.PrioritizedSweeping, targets.QLearning, planning=self.planning, threshold=self.threshold)
+    def rule(self, purpose: Purpose) -> list[Part]:
+        self._only_in_train(purpose)
+        credit = dyna.PrioritizedSweeping(planning=self.planning, threshold=self.threshold)
+        return [credit, targets.QLearning(), Correction()]
 
 
 @dataclass(frozen=True)
 class Batch:
-    """For logs: solves the log's own model. Pairs seen under `min_count` times keep the logging policy's probability.
+    """For logs: solves the log's own model.
 
-    With `safe`, a new policy is returned only if episodes that it did not see show that it is better.
+    Args:
+        min_count: pairs that a log shows less often than this keep the logging policy's probability.
+        safe: return a new policy only if the log shows that it is better.
     """
 
     min_count: int = 20

@@ -1,14 +1,15 @@
 """Rates that change as a run goes on. k counts from 1: the visit, step or episode that is under way."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from ..core import checks
 from ..core.errors import TabrlError
+from ..jit.parts import Part
 from ..rules import rates
+from .written import Written, spelled
 
 
 @dataclass(frozen=True)
@@ -59,15 +60,33 @@ class Exponential:
         checks.choice("per", self.per, rates.CLOCKS)
 
 
-Schedule = Inverse | Linear | Exponential
-Rate = float | Schedule
+class Schedule(Written):
+    """The base of a schedule of your own, with options and tables. A plain function of the visit count needs none.
+
+    Write `value(self, visit, step, episode)`, which gives the rate. Each of the three counts from 1.
+    """
+
+    hooks = ("value",)
+
+
+BuiltIn = Inverse | Linear | Exponential
+Rate = float | BuiltIn | Schedule | Callable[[int], float]
+_COUNTS_TRIED = range(1, 101)  # the loop checks the rest
 
 
 def check_rate(name: str, rate: Any, high: float = 1, *, positive: bool = False) -> None:
     if isinstance(rate, Linear | Exponential):
         checks.number(f"{name}'s start", rate.start, 0, high, above=positive)
         checks.number(f"{name}'s end", rate.end, 0, high, above=positive)
-    elif not isinstance(rate, Inverse):
+    elif callable(rate) and not isinstance(rate, type):
+        for k in _COUNTS_TRIED:
+            try:
+                value = rate(k)
+            except Exception as error:
+                advice = "A function as a rate takes the visit count, from 1."
+                raise TabrlError(f"{name}({k}) raised {type(error).__name__}: {error}. {advice}") from error
+            checks.number(f"{name}({k})", value, 0, high, above=positive)
+    elif not isinstance(rate, Inverse | Schedule):
         checks.number(name, rate, 0, high, above=positive)
 
 
@@ -80,24 +99,31 @@ def spanning(rate: Any, budget: tuple[int, str] | None) -> Any:
     return replace(rate, over=budget[0], per=budget[1])
 
 
-def rate_parts(alpha: Rate, exploration: Rate) -> tuple[type, dict[str, Any]]:
-    """The kernel part that gives these two rates, and its settings."""
-    if not (isinstance(alpha, Schedule) or isinstance(exploration, Schedule)):
-        return rates.FixedRates, {"alpha": alpha, "exploration": exploration}
-    return rates.ScheduledRates, {
-        "schedules": np.array([_record(alpha), _record(exploration)], rates.SCHEDULE),
-        "alpha_anchors": rates.anchors(float(getattr(alpha, "power", 1))),
-        "exploration_anchors": rates.anchors(float(getattr(exploration, "power", 1))),
-    }
+def rate_part(slot: str, rate: Any, highest: float = 1) -> Part:
+    """The part that gives this rate, for the slot "alpha" or "exploration"."""
+    part: Part
+    if isinstance(rate, BuiltIn):
+        part = _scheduled(rate)
+    elif isinstance(rate, Schedule):
+        part = rate.as_part(rates.Checked, highest=highest)
+    elif callable(rate):
+        members = {"value": lambda self, visit, step, episode: rate(visit), "__module__": "__main__"}
+        part = type(f"The schedule {spelled(rate)}", (rates.Checked,), members)(highest=highest)
+    else:
+        part = rates.Constant(constant=rate)
+    part.slot = slot
+    return part
 
 
-def _record(rate: Rate) -> tuple[int, int, float, float, float, float]:
-    if not isinstance(rate, Schedule):
-        return rates.CONSTANT, 0, rate, rate, 0, 0
-    clock = rates.CLOCKS.index(rate.per)
+def _scheduled(rate: BuiltIn) -> Part:
+    power = 0.0
     if isinstance(rate, Inverse):
-        return rates.HARMONIC if rate.power == 1 else rates.POWER, clock, 1, 0, 1 / rate.scale, rate.power
-    if isinstance(rate, Linear):
+        shape = rates.HARMONIC if rate.power == 1 else rates.POWER
+        start, end, pace, power = 1.0, 0.0, 1 / rate.scale, float(rate.power)
+    elif isinstance(rate, Linear):
         assert rate.over is not None
-        return rates.LINEAR, clock, rate.start, rate.end, 1 / rate.over, 0
-    return rates.EXPONENTIAL, clock, rate.start, rate.end, math.log(rate.rate), 0
+        shape, start, end, pace = rates.LINEAR, rate.start, rate.end, 1 / rate.over
+    else:
+        shape, start, end, pace = rates.EXPONENTIAL, rate.start, rate.end, math.log(rate.rate)
+    clock, anchors = rates.CLOCKS.index(rate.per), rates.anchors(power)
+    return rates.Scheduled(shape=shape, clock=clock, start=start, end=end, pace=pace, power=power, anchors=anchors)

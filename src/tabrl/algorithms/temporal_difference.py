@@ -2,18 +2,30 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
+
+import numpy as np
 
 from ..core import checks
 from ..core.errors import TabrlError
-from ..rules import credit, targets, traces
-from .base import Acting, Algorithm
-from .recipe import Recipe, Role, uses
+from ..jit.parts import Part
+from ..rules import credit, tables, targets, traces
+from ..rules.alias import alias_table
+from ..rules.interfaces import Correction
+from .base import Acting, Incremental, unbounded_ratios
+from .purpose import Extent, Memory, Purpose
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Bootstrapping(Algorithm):
-    """A rule that looks one step ahead, `n` steps, or by λ. `trace` is "dutch", or "accumulating" when offline."""
+class Bootstrapping(Incremental):
+    """A rule that looks one step ahead, `n` steps, or by λ.
+
+    Args:
+        n: how many rewards to take before bootstrapping.
+        lam: λ, from 0 to 1, in place of `n`.
+        view: how λ is applied: "backward", "forward" or "offline".
+        trace: "dutch", "accumulating" or "replacing". By default dutch, or accumulating when offline.
+    """
 
     n: int | None = None
     lam: float | None = None
@@ -43,26 +55,56 @@ class Bootstrapping(Algorithm):
     def one_step(self) -> bool:
         return self.n in (None, 1) and not self.lam and self.view == "backward"
 
-    def credit(self, role: Role, *, true_online: bool = False) -> Recipe:
+    @property
+    def traced(self) -> bool:
+        return not self.one_step and self.n is None and self.view != "forward"
+
+    @property
+    def cost(self) -> int:
+        return 1 + int(min(self.n or 0, 1000)) // 4
+
+    @property
+    def table_type(self) -> type[tables.RankedTable]:
+        return tables.TracedTable if self.traced and self.view == "backward" else tables.RankedTable
+
+    def credit_part(self, purpose: Purpose, *, true_online: bool = False) -> Part:
         if self.one_step:
-            return uses(credit.OneStep)
+            return credit.OneStep()
         if self.n is not None:
-            return uses(credit.NSteps, n=self.n)
-        if role.average and self.view != "backward":
+            return credit.NSteps(n=self.n)
+        if purpose.average and self.view != "backward":
             raise TabrlError(f'view="{self.view}" waits for an episode to end. With gamma="average", use "backward".')
         if self.view == "forward":
-            return uses(credit.ForwardView, lam=self.lam)
+            return credit.ForwardView(lam=self.lam)
         trace = self.trace or ("dutch" if self.view == "backward" else "accumulating")
         view = traces.BackwardView if self.view == "backward" else traces.OfflineView
-        dutch = trace == "dutch"
-        return uses(
-            view, lam=self.lam, keep=trace != "replacing", keep_per_alpha=dutch, true_online=dutch and true_online
-        )
+        keep, dutch = trace != "replacing", trace == "dutch"
+        return view(lam=self.lam, gamma=purpose.discount, keep=keep, dutch=dutch, true_online=dutch and true_online)
+
+    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
+        lowest, highest = super().bounds(extent, memory, purpose)
+        if not self.traced:
+            return lowest, highest
+        # A blow-up swings both ways. Learning then mends the values that are too high, and never revisits the others.
+        tighter = np.minimum(-lowest, highest)
+        swung = (memory["credit.peak"] > highest) | (memory["credit.trough"] < lowest)
+        return np.where(swung, -tighter, lowest), np.where(swung, tighter, highest)
+
+    def divergence_cause(self, purpose: Purpose) -> str:
+        if self.view == "offline":
+            return 'view="offline", where one episode\'s step sizes add up. Lower alpha, or go online.'
+        if self.trace == "accumulating":
+            return 'accumulating traces with this alpha. Lower alpha or lam, or use trace="dutch".'
+        return super().divergence_cause(purpose)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class TD(Bootstrapping):
-    """Temporal-difference prediction of V: TD(0), n-step TD and TD(λ). `importance` applies off-policy."""
+    """Temporal-difference prediction of V: TD(0), n-step TD and TD(λ).
+
+    Args:
+        importance: the off-policy correction: "v-trace", "per-decision" or "ordinary".
+    """
 
     importance: str = "v-trace"
 
@@ -74,30 +116,45 @@ class TD(Bootstrapping):
         if self.importance == "ordinary" and self.lam is not None:
             raise TabrlError('importance="ordinary" has no λ form. Use n, or importance="per-decision" or "v-trace".')
 
-    def rule(self, role: Role) -> Recipe:
-        if not role.off_policy:
-            return self.credit(role, true_online=True) + uses(targets.StateValues)
+    def rule(self, purpose: Purpose) -> list[Part]:
+        if purpose.given is None or not purpose.off_policy:
+            return [self.credit_part(purpose, true_online=True), targets.StateValues(), Correction()]
         if self.importance == "ordinary":
-            return uses(credit.OrdinaryNSteps, targets.StateValues, targets.Ratios, n=self.n or 1)
-        capped = self.importance == "v-trace"
-        return self.credit(role) + uses(
-            targets.CorrectedStateValues, largest_link=1 if capped else math.inf, capped=capped
+            return [credit.OrdinaryNSteps(n=self.n or 1), targets.StateValues(), targets.Ratios()]
+        capped = self.importance == "v-trace"  # which keeps α ρ at or below 1
+        largest_alpha = 1 / np.maximum(purpose.given.largest_ratio * capped, 1e-300)
+        target = targets.CorrectedStateValues(
+            largest_coefficient=1 if capped else math.inf, largest_alpha=largest_alpha
         )
+        return [self.credit_part(purpose), target, targets.Ratios()]
+
+    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
+        if self.importance == "ordinary" and purpose.off_policy:
+            return -np.inf, np.inf  # a return times its ratios may be anything
+        return super().bounds(extent, memory, purpose)
+
+    def divergence_cause(self, purpose: Purpose) -> str:
+        return unbounded_ratios(self.importance) or super().divergence_cause(purpose)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Sarsa(Bootstrapping, Acting):
     """On-policy TD control: bootstraps from the action that is taken next."""
 
-    def rule(self, role: Role) -> Recipe:
-        if role.off_policy:
+    def rule(self, purpose: Purpose) -> list[Part]:
+        if purpose.off_policy:
             raise TabrlError("Sarsa learns about the policy that acts. To learn about another, use ExpectedSarsa.")
-        return self.credit(role, true_online=True) + uses(targets.Sarsa)
+        return [self.credit_part(purpose, true_online=True), targets.Sarsa(), Correction()]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ExpectedSarsa(Bootstrapping, Acting):
-    """Bootstraps from the policy's mean value. Past one step, `importance` picks Retrace, tree backup or ρ."""
+    """Bootstraps from the policy's mean value.
+
+    Args:
+        importance: the off-policy correction. ExpectedSarsa has "retrace", "tree" and "per-decision"; TD "v-trace",
+            "per-decision" and "ordinary"; MonteCarlo "weighted", "ordinary" and "per-decision".
+    """
 
     importance: str = "retrace"
 
@@ -105,34 +162,41 @@ class ExpectedSarsa(Bootstrapping, Acting):
         super().__post_init__()
         checks.choice("importance", self.importance, ("retrace", "tree", "per-decision"))
 
+    @property
     def needs_ratios(self) -> bool:
         return not self.one_step and self.importance != "tree"
 
-    def rule(self, role: Role) -> Recipe:
+    def rule(self, purpose: Purpose) -> list[Part]:
         cap = 1 if self.importance == "retrace" else math.inf
-        ratios = [targets.Ratios] * (self.needs_ratios() and (role.off_policy or role.replaying))
-        return self.credit(role) + uses(
-            targets.ExpectedSarsa, *ratios, tree_backup=self.importance == "tree", largest_link=cap
-        )
+        target = targets.ExpectedSarsa(tree_backup=self.importance == "tree", largest_coefficient=cap)
+        corrected = self.needs_ratios and (purpose.off_policy or purpose.replaying)
+        return [self.credit_part(purpose), target, targets.Ratios() if corrected else Correction()]
+
+    def divergence_cause(self, purpose: Purpose) -> str:
+        return unbounded_ratios(self.importance) or super().divergence_cause(purpose)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class QLearning(Bootstrapping, Acting):
     """Bootstraps from the best action, with Watkins's cut past one step. In `predict`, from an action drawn from π."""
 
+    @property
     def needs_ratios(self) -> bool:
         return False
 
-    def rule(self, role: Role) -> Recipe:
-        if role.predicting and not self.one_step:
+    def rule(self, purpose: Purpose) -> list[Part]:
+        if purpose.predicting and not self.one_step:
             raise TabrlError("In predict, QLearning takes one step only. For n or lam, use ExpectedSarsa.")
-        return self.credit(role) + uses(targets.SampledTarget if role.predicting else targets.QLearning)
+        if purpose.given is None:
+            return [self.credit_part(purpose), targets.QLearning(), Correction()]
+        target = targets.SampledTarget(aliases=alias_table(purpose.indptr, purpose.given.target))
+        return [credit.OneStep(), target, Correction()]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class DoubleQLearning(Acting):
     """Two tables that value each other's best action, which removes the upward bias of the max."""
 
-    def rule(self, role: Role) -> Recipe:
-        self._only_in_train(role)
-        return uses(targets.DoubleQLearning)
+    def rule(self, purpose: Purpose) -> list[Part]:
+        self._only_in_train(purpose)
+        return [credit.DoubleQLearning(initial=self.start(purpose)), targets.QLearning(), Correction()]

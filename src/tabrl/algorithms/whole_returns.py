@@ -3,17 +3,30 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from ..core import checks
 from ..core.errors import TabrlError
-from ..rules import exploration, monte_carlo
-from .base import Acting
-from .recipe import Recipe, Role, uses
-from .schedules import Inverse, Rate
+from ..jit.parts import Part
+from ..rules import exploration, monte_carlo, targets
+from ..rules.interfaces import Correction
+from .base import Acting, unbounded_ratios
+from .purpose import Extent, Memory, Purpose
+from .schedules import Inverse, Rate, rate_part
+
+MOST_GUESSED = 0.2  # of the weight of a sample mean's returns
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class MonteCarlo(Acting):
-    """Averages whole returns. `importance` applies off-policy: in `predict` with a `behavior`, or with `off_policy`."""
+    """Averages whole returns.
+
+    Args:
+        visit: which of an entry's visits in an episode Monte Carlo counts: "first" or "every".
+        importance: "weighted", "ordinary" or "per-decision": in `predict` with a `behavior`, or with `off_policy`.
+        exploring_starts: start each episode from any state and action, and be greedy after that.
+        off_policy: learn the greedy policy from exploring episodes.
+    """
 
     alpha: Rate = Inverse()
     visit: str = "first"
@@ -30,29 +43,56 @@ class MonteCarlo(Acting):
         if self.exploring_starts and (self.off_policy or self.epsilon or self.explore):
             raise TabrlError("With exploring_starts the policy is greedy. Leave out epsilon, explore and off_policy.")
 
-    def entries(self, role: Role) -> str:
-        return "qv" if role.predicting else "q"
+    def entries(self, purpose: Purpose) -> str:
+        return "qv" if purpose.predicting else "q"
 
-    def default_epsilon(self, role: Role) -> Rate | None:
-        return None if self.exploring_starts else super().default_epsilon(role)
+    def default_epsilon(self, purpose: Purpose) -> Rate | None:
+        return None if self.exploring_starts else super().default_epsilon(purpose)
 
-    def acting(self) -> tuple[Recipe, Any]:
-        return (uses(exploration.ExploringStarts), 0.0) if self.exploring_starts else super().acting()
+    @property
+    def starts_anywhere(self) -> bool:
+        return self.exploring_starts
 
-    def rule(self, role: Role) -> Recipe:
-        if role.average:
+    def acting(self) -> list[Part]:
+        if self.exploring_starts:
+            return [exploration.ExploringStarts(), rate_part("exploration", 0.0)]
+        return super().acting()
+
+    def rule(self, purpose: Purpose) -> list[Part]:
+        if purpose.average:
             raise TabrlError('MonteCarlo needs episodes that end. With gamma="average", use TD, Sarsa or QLearning.')
         if self.exploring_starts:
-            self._only_in_train(role, "exploring_starts")
-        parts: list[type] = []
-        if role.predicting:
-            parts = [monte_carlo.WithStateValues, *[monte_carlo.ImportanceSampling] * role.off_policy]
-        elif self.off_policy:
-            parts = [monte_carlo.GreedyTarget, monte_carlo.ImportanceSampling]
-        elif self.importance != "weighted":
+            self._only_in_train(purpose, "exploring_starts")
+        plain = {"first_visit": self.visit == "first"}
+        weighted = plain | {"importance": monte_carlo.IMPORTANCE.index(self.importance)}
+        tail, n_pairs = targets.ExpectedSarsa(tree_backup=False, largest_coefficient=1), purpose.indptr[-1]
+        if purpose.off_policy:
+            return [monte_carlo.SampledWithStateValues(n_pairs=n_pairs, **weighted), tail, targets.Ratios()]
+        if purpose.predicting:
+            return [monte_carlo.WithStateValues(n_pairs=n_pairs, **plain), tail, Correction()]
+        if self.off_policy:
+            return [monte_carlo.ImportanceSampling(**weighted), targets.QLearning(), targets.GreedyRatios()]
+        if self.importance != "weighted":
             raise TabrlError("importance applies only off-policy. Add off_policy=True, or leave importance out.")
-        importance = monte_carlo.IMPORTANCE.index(self.importance)
-        return uses(*parts, monte_carlo.MonteCarlo, first_visit=self.visit == "first", importance=importance)
+        return [monte_carlo.MonteCarlo(**plain), tail, Correction()]
+
+    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
+        if self.importance != "weighted":
+            return -np.inf, np.inf  # a return times its ratios may be anything
+        return super().bounds(extent, memory, purpose)
+
+    def divergence_cause(self, purpose: Purpose) -> str:
+        return unbounded_ratios(self.importance) or super().divergence_cause(purpose)
+
+    def check(self, memory: Memory, purpose: Purpose) -> None:
+        if not (purpose.predicting and isinstance(self.alpha, Inverse) and self.alpha.power == 1):
+            return
+        guessed = memory["credit.tail_weight"].sum() / max(1, memory["values.visits"][:, purpose.indptr[-1] :].sum())
+        if guessed > MOST_GUESSED:
+            raise TabrlError(
+                f"Episodes were cut so often that {guessed:.0%} of the returns' weight is the table's own early guess, "
+                "which a sample mean never forgets. Use TD, Batch on a log, a constant alpha or a larger max_steps."
+            )
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -61,5 +101,5 @@ class GLIE(MonteCarlo):
 
     visit: str = "every"
 
-    def default_epsilon(self, role: Role) -> Rate | None:
+    def default_epsilon(self, purpose: Purpose) -> Rate | None:
         return None if self.exploring_starts else Inverse(per="episode")

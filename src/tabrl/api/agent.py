@@ -1,34 +1,46 @@
 """A learner for users who own the loop."""
 
-from collections.abc import Hashable
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Hashable, Set
+from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from ..algorithms import Role, uses
-from ..core import checks, files, policies
+from ..core import checks, files
 from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, check_size, plain
-from ..engine import job as jobs
-from ..engine.job import UNLIMITED, Budget, Job
-from ..engine.memory import Workspace, bytes_per_run
+from ..engine import driven, loop
+from ..engine.budget import Budget
+from ..engine.job import Job, build, checked
+from ..engine.memory import bytes_per_run
+from ..engine.request import check_same_rule
 from ..engine.runner import Runs
-from ..jit.parts import entry_point
+from ..engine.workspace import Workspace, in_open_episodes
+from ..jit.inlining import entry_point
 from ..results import storage
 from ..results.history import History
-from ..results.labels import unpack_labels
 from ..results.result import Result
-from ..sources import driven
+from ..rules.rows import MaskedRows
+from ..sources.driven import DrivenWorld
 from ..sources.task import Task
+
+FIRST_CAPACITY = 64  # states, of a table that grows
 
 
 class _OwnLoop(Task):
-    name, how, world = "Agent", "stepped by its user", driven.AgentWorld
+    name, how, world = "Agent", "stepped by its user", DrivenWorld
 
-    def __init__(self, states: Labels, n_actions: int) -> None:
-        self.layout = Layout.full(states, Labels(range(n_actions)))
+    def __init__(self, n_states: int, n_actions: int) -> None:
+        self.layout = Layout.full(Labels(range(n_states)), Labels(range(n_actions)))
+
+    def values(self) -> dict[str, Any]:
+        return {}
+
+    def rows_part(self) -> MaskedRows:
+        return MaskedRows(n_actions=len(self.layout.actions), actions=self.layout.action)
+
+    def exploring_starts(self) -> NoReturn:
+        raise TabrlError("An Agent cannot choose where episodes start. Use MonteCarlo(epsilon=...) instead.")
 
 
 class Agent:
@@ -55,12 +67,13 @@ class Agent:
         self.gamma, self.seed = checks.gamma(gamma, policy), checks.seed(seed)
         self._rows: dict[Hashable, int] = {}
         self._legal: dict[int, tuple[int, ...]] = {}  # of the states in which some action is not
-        self._runs = Runs(self._plan(jobs.checked(algorithm), policy, behavior), self.seed, range(1))
+        self.algorithm = checked(algorithm)
+        self._runs = Runs(self._first_job(policy, behavior), self.seed, range(1))
         self.algorithm = self._runs.job.algorithm
         self._take_seat()
-        parts, self._address = self._runs.parts, self._runs.machine.address(0)
-        self._act = entry_point(parts, driven.act, int)
-        self._observe = entry_point(parts, driven.observe, int, int, float, int, bool)
+        composition, self._address = self._runs.job.composition, self._runs.memory.address(0)
+        self._act = entry_point(composition, driven.act, int)
+        self._observe = entry_point(composition, driven.observe, int, int, float, int, bool)
 
     def act(self, state: Any, legal: Any = None) -> int:
         """The action to take in `state`. `legal` lists the actions allowed there, or is a mask of them."""
@@ -93,35 +106,41 @@ class Agent:
             self._restrict(next_row, next_state, next_legal)
         try:
             status = self._observe(self._address, row, action, reward, next_row, truncated)
+        except TabrlError:
+            raise
         except (TypeError, ValueError):
             status = driven.BAD_REWARD
-        if status == driven.CRAMPED:
-            self._desk.make_room()
+        if status == driven.NEEDS_SPACE:
+            self._workspace.make_room()
         elif status == driven.BAD_REWARD:
             raise TabrlError(f"The reward {reward!r}, in state {state!r}, is not a finite number.")
         elif status:
             raise TabrlError(f"Action {action} is not legal in state {state!r}, which allows {list(self._legal[row])}.")
 
     def result(self) -> Result:
-        """What has been learned so far. The agent goes on unchanged."""
+        """The table as it stands, without the updates that wait for the episode to go on. The agent is unchanged."""
         return self._snapshot(check=True)
 
     def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file, from which `tabrl.load` gives an agent that goes on exactly as this one would."""
-        metadata, arrays = self._snapshot(check=False).pack()
-        arrays |= {f"memory.{name}": array for name, array in self._memory().items()}
-        if self._runs.job.target is not None:
-            arrays["behavior"] = self._runs.job.recipe.values["behavior"]
+        metadata, arrays = self._snapshot(check=False, resumable=True).pack()
+        if (given := self._runs.job.purpose.given) is not None:
+            arrays["behavior"] = given.behavior
         storage.write(path, "agent", metadata | {"n_states": self.n_states, "capacity": self._capacity}, arrays)
 
     @classmethod
-    def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
-        saved, width = Result.restore(metadata, arrays), len(unpack_labels(metadata["actions"]))
+    def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays, algorithm: Any = None) -> Self:
+        """`algorithm` is needed where the agent had a rule of its user's own."""
+        saved = Result.restore(metadata, arrays)
+        width = len(saved.layout.actions)
         given = {"policy": arrays.get("target"), "behavior": arrays.get("behavior")}
         given = {name: probability.reshape(-1, width) for name, probability in given.items() if probability is not None}
-        agent = cls(saved.algorithm, metadata["n_states"], width, gamma=saved.gamma, seed=saved.seed, **given)
+        agent = cls(
+            algorithm or saved.algorithm, metadata["n_states"], width, gamma=saved.gamma, seed=saved.seed, **given
+        )
+        check_same_rule(agent.algorithm, saved.algorithm)
         agent._grow(metadata["capacity"])
-        agent._runs.machine.restore(saved.memory)
+        agent._runs.memory.restore(saved.checkpoint)
         agent._runs.pieces = list(saved.history.pieces)
         agent._take_seat()
         if agent.n_states is None:
@@ -136,57 +155,28 @@ class Agent:
         raise TypeError("An Agent cannot be pickled or copied. Use agent.save(path) and tabrl.load(path).")
 
     def __repr__(self) -> str:
-        steps = self._runs.machine.records["steps"][0]
+        steps = self._runs.steps[0]
         return f"<Agent: {self.algorithm!r}, {self.n_states or len(self._rows):,} states, {steps:,} steps>"
 
     @property
     def _capacity(self) -> int:
-        """How many states the kernel's table has room for."""
+        """How many states the loop's table has room for."""
         return len(self._runs.job.task.layout.states)
 
-    def _plan(self, algorithm: Any, policy: Any, behavior: Any) -> Job:
-        task = _OwnLoop(Labels(range(self.n_states or 64)), self.n_actions)
-        role = Role(predicting=policy is not None or algorithm.learns == "v", average=self.gamma == "average")
-        target: policies.Policy | None = None
-        if role.predicting:
-            if self.n_states is None:
-                raise TabrlError("To predict a policy's values, an Agent needs n_states.")
-            target, arrays, off_policy = jobs.given_policies(task, "uniform" if policy is None else policy, behavior)
-            role = replace(role, off_policy=off_policy)
-            algorithm = algorithm.settled(role)
-            recipe = jobs.prediction_recipe(algorithm, role, task.indptr, arrays)
-        elif behavior is not None:
+    def _first_job(self, policy: Any, behavior: Any) -> Job:
+        predicting = policy is not None or self.algorithm.learns == "v"
+        if self.n_states is None and (predicting or self.algorithm.level is None):
+            reason = "predict a policy's values" if predicting else "start from a table of values"
+            raise TabrlError(f"To {reason}, an Agent needs n_states.")
+        if behavior is not None and not predicting:
             raise TabrlError("behavior acts while another policy is predicted. Give policy as well.")
-        elif getattr(algorithm, "exploring_starts", False):
-            raise TabrlError("An Agent cannot choose where episodes start. Use MonteCarlo(epsilon=...) instead.")
-        else:
-            algorithm = algorithm.settled(role)
-            recipe = algorithm.recipe(role)
-        gamma = 1.0 if role.average else self.gamma
-        recipe = uses(task.world, gamma=gamma, max_steps=UNLIMITED, **self._table_values(task)) + recipe
-        return Job(
-            task,
-            algorithm,
-            self.gamma,
-            Budget("episodes", 1),
-            None,
-            recipe,
-            algorithm.entries(role),
-            target,
-            role.off_policy,
-        )
-
-    def _table_values(self, task: Task) -> dict[str, Any]:
-        return {
-            "indptr": task.indptr,
-            "n_actions": self.n_actions,
-            "all_tied": -self.n_actions,
-            "actions": task.layout.action,
-        }
+        task = _OwnLoop(self.n_states or FIRST_CAPACITY, self.n_actions)
+        given = task.policies("uniform" if policy is None else policy, behavior) if predicting else None
+        return build(task, self.algorithm, self.gamma, Budget("episodes", 0), given=given)
 
     def _take_seat(self) -> None:
-        self._desk = Workspace(self._runs.machine, range(1))
-        self._desk.seat(0)
+        self._workspace = Workspace(self._runs.memory, range(1))
+        self._workspace.seat(0)
 
     def _row(self, state: Any) -> int:
         label = plain(state)
@@ -211,12 +201,9 @@ class Agent:
         if capacity == self._capacity:
             return
         check_size(capacity, self.n_actions)
-        task = _OwnLoop(Labels(range(capacity)), self.n_actions)
-        job = replace(self._runs.job, task=task, recipe=self._runs.job.recipe + uses(**self._table_values(task)))
-        checks.fits_in_memory(f"A table of {capacity:,} states", bytes_per_run(job.recipe.parts, job.sizes))
-        self._runs.machine.resize(job.sizes, job.recipe.values)
-        self._runs.machine.set({"indptr": task.indptr})
-        self._runs.job = job
+        job = build(_OwnLoop(capacity, self.n_actions), self.algorithm, self.gamma, self._runs.job.budget)
+        checks.fits_in_memory(f"A table of {capacity:,} states", bytes_per_run(job))
+        self._runs.memory.fit(job)
 
     def _action(self, action: Any) -> int:
         if (position := self._runs.job.task.layout.actions.find(action)) < 0:
@@ -234,24 +221,18 @@ class Agent:
             raise TabrlError(f"The state {state!r} has no legal action. Allow one, or end the episode on reaching it.")
         if self._runs.job.target is not None and len(actions) < self.n_actions:
             raise TabrlError("In prediction the policy says which actions are taken. Leave out legal.")
-        own, start = self._runs.machine.own, row * self.n_actions
-        own["legal"][0, start : start + len(actions)], own["n_legal"][0, row] = actions, len(actions)
+        memory, start = self._runs.memory, row * self.n_actions
+        memory["rows.legal"][0, start : start + len(actions)], memory["rows.n_legal"][0, row] = actions, len(actions)
         self._legal[row] = actions
-        entry_point(self._runs.parts, driven.rerank, int)(self._address, row)
+        entry_point(memory.composition, driven.legal_changed, int)(self._address, row)
 
-    def _memory(self) -> storage.Arrays:
-        self._desk.park()
-        memory = self._runs.machine.memory()
-        self._desk.seat(0)
-        return memory
-
-    def _snapshot(self, check: bool) -> Result:
-        """The kernel's table has room to spare and a place for every action. The result has neither."""
-        self._desk.park()
+    def _snapshot(self, check: bool, resumable: bool = False) -> Result:
+        """The loop's table has room to spare and a place for every action. The result has neither."""
+        self._workspace.park()
         try:
-            whole = self._runs.result(single=True, check=check)
+            whole = self._runs.result(single=True, check=check, read=in_open_episodes(self._runs.memory, loop.pay))
         finally:
-            self._desk.seat(0)
+            self._workspace.seat(0)
         states = Labels(range(self.n_states) if self.n_states else list(self._rows))
         allowed = np.ones((len(states), self.n_actions), bool)
         for row, actions in self._legal.items():
@@ -261,13 +242,21 @@ class Agent:
         if whole.target is None:
             arrays |= {"q": arrays["q"][:, kept], "visits": arrays["visits"][:, kept]}
             arrays["v"] = layout.reduce(np.maximum, arrays["q"])
-        return Result(
-            layout, whole.origin, arrays, History(1, [*self._runs.pieces, self._desk.journal()]), whole.target
-        )
+        history = History(1, [*self._runs.pieces, self._workspace.episode_log()])
+        return Result(layout, whole.origin, arrays, history, whole.target, whole.checkpoint if resumable else None)
 
 
 def _is_mask(legal: Any, listed: list[Any]) -> bool:
     """Booleans are a mask. So are zeros and ones that repeat, and Gymnasium's own masks, which are int8."""
     if isinstance(listed[0], bool | np.bool_):
         return True
-    return set(listed) <= {0, 1} and (len(set(listed)) < len(listed) or getattr(legal, "dtype", None) == np.int8)
+    if not set(listed) <= {0, 1}:
+        return False
+    if len(set(listed)) < len(listed) or getattr(legal, "dtype", None) == np.int8:
+        return True
+    if listed == [1, 0] and not isinstance(legal, Set):  # a list of actions would be written [0, 1]
+        raise TabrlError(
+            "legal=[1, 0] could be a mask that allows only action 0, or a list of both actions. "
+            "Write [True, False] for the mask, or [0, 1] for the list."
+        )
+    return False

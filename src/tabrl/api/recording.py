@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..algorithms import uses
 from ..core import checks
 from ..core.errors import TabrlError
 from ..engine import job as jobs
@@ -12,7 +11,6 @@ from ..engine.resolve import open_task
 from ..engine.runner import Runs
 from ..logs.log import Log
 from ..rules.watching import Recording
-from ..sources.replay import ReplayTask
 
 
 def record(
@@ -26,16 +24,17 @@ def record(
 ) -> Log:
     """Let `policy` act for some episodes, within the task's time limit, and keep every step with its probability."""
     task, seed = open_task(source), checks.seed(seed)
-    if isinstance(task, ReplayTask):
+    if task.logged_steps is not None:
         raise TabrlError("record needs a task in which to act, and a log is not one.")
-    job = jobs.watching(task, policy, uses(Recording), 1.0, episodes, max_steps)
+    job = jobs.watching(task, policy, Recording(), 1.0, episodes, max_steps)
     runs = Runs(job, seed, range(1))
     runs.allow(job.budget.amount)
     runs.advance(1, progress)
-    steps, layout = runs.machine.parked[0], task.layout
+    assert job.target is not None
+    steps, layout = runs.memory.parked[0], task.layout
     pair = steps["pair"].astype(np.int64)
     columns = layout.state[pair], layout.action[pair], steps["reward"], steps["next_state"], steps["end"]
-    probability, notes = job.recipe.values["target"][pair], [f"recorded with seed={seed}"]
+    probability, notes = job.target.probability[pair], [f"recorded with seed={seed}"]
     return Log.from_positions(
         layout.states, layout.actions, *columns, probability, name=f"log of {task.name}", notes=notes
     )

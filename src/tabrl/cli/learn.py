@@ -1,7 +1,7 @@
 """`tabrl train` and `tabrl predict`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -68,22 +68,28 @@ def _learn(
     policy: str | None = None,
 ) -> None:
     from ..engine.resolve import open_task
+    from ..results.labels import check_savable
 
     keywords = budget.keywords() | {"gamma": value("gamma", results.gamma)}
-    algorithm = rule.one("batch" if rule.min_count or rule.safe is not None else usual)
-    files.check_outputs(
+    algorithm = rule.one(usual)
+    files.check_outputs(  # --resume is no input: a run may go on in its own file
         (results.out, output.kind_of_out(results.out, keywords.get("runs"))),
         (results.plot, files.PICTURE),
-        inputs=output.inputs(source, policy, results.behavior),  # not --resume: a run may go on in its own file
+        inputs=output.inputs(source, policy, results.behavior, *rule.texts()),
     )
     opened = log.open(source)
     opened = opened if isinstance(opened, tabrl.Log) else open_task(opened)
+    if results.out is not None:
+        check_savable(opened.layout)
     keywords["behavior"] = policy_named(results.behavior, opened)
     try:
         result = learn(opened, algorithm, resume=results.resume and tabrl.load(results.resume), **keywords)
     except BaseException as error:
         if hasattr(error, "result"):  # Ctrl-C, or the source failed halfway
-            _report(error.result, opened, results, exact=error.result.v.size <= QUICK_TO_SOLVE)
+            going_on = results.resume and results.out and results.resume.resolve() == results.out.resolve()
+            out = results.out if going_on else files.for_unfinished(results.out)
+            spared = replace(results, out=out, plot=files.for_unfinished(results.plot))
+            _report(error.result, opened, spared, exact=error.result.v.size <= QUICK_TO_SOLVE)
         if isinstance(error, KeyboardInterrupt):
             raise typer.Exit(130) from None
         raise

@@ -57,7 +57,7 @@ def sweep(
         "behavior": policy_named(behavior),
         "checkpoints": marks if len(marks) > 1 else marks[0],
     }
-    _check(outputs, output.inputs(source, policy, behavior))
+    _check(outputs, output.inputs(source, policy, behavior, *rule.texts()))
     settings = tabrl.grid(kinds, **options)
     try:
         with _on(cluster):

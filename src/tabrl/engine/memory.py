@@ -1,158 +1,141 @@
-"""The memory of a batch of runs, and the Python end of the calls that work on it."""
+"""The memory of some runs: one record each, and the arrays that the records point to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import checks
-from ..core.codes import EPISODE, NONE
-from ..jit.parts import Parts, compose, entry_point
+from ..core.errors import TabrlError
+from ..jit.inlining import entry_point
+from ..jit.parts import Field
 from ..jit.rng import stream_starts
-from ..rules import loop
+from ..results.checkpoint import BUFFER, BUFFERED, Checkpoint, buffers_of
+from . import loop
+from .job import Job
 
-STREAMS = ("world_stream", "acting_stream", "learning_stream")
-Memory = dict[str, NDArray[Any]]
-
-
-def bytes_per_run(parts: Parts, sizes: Mapping[str, int]) -> int:
-    composition = compose(parts)
-    arrays = (sizes[own.size] * own.width * composition.arrays[name].itemsize for name, own in composition.own.items())
-    return composition.record.itemsize + sum(arrays)
+STREAMS = ("run.world_stream", "run.acting_stream", "run.learning_stream")
 
 
-class RunMemory:
-    """One record per run, and the arrays that the records point to.
+def bytes_per_run(job: Job) -> int:
+    arrays = (np.prod(_shape(job, name, one)) * one.dtype.itemsize for name, one in job.composition.own.items())
+    return job.composition.record.itemsize + int(sum(arrays))
 
-    `values` gives the parts' settings, their shared arrays, and the fills that their own arrays name.
-    """
 
-    def __init__(
-        self, parts: Parts, sizes: Mapping[str, int], values: Mapping[str, Any], seed: int, runs: range
-    ) -> None:
-        self.parts, self.composition = parts, compose(parts)
+def _shape(job: Job, name: str, field: Field) -> tuple[int, ...]:
+    assert field.size is not None
+    size = job.sizes[field.size]
+    return (size,) if field.width is None else (size, int(job.setting(name, field.width)))
+
+
+class RunMemory(Mapping[str, NDArray[Any]]):
+    """`memory["slot.field"]` is that field of every run, with a leading axis of runs."""
+
+    def __init__(self, job: Job, seed: int, runs: range) -> None:
+        self.composition = job.composition
         self.records = np.zeros(len(runs), self.composition.record)
-        self.own: Memory = {}
-        self.parked: dict[int, NDArray[Any]] = {}  # the notes of the runs that no desk is working on
-        self.journaled = 0  # roughly how many episodes are on full pages
-        self._shared: Memory = {}
+        self.own: dict[str, NDArray[Any]] = {}
+        self.parked: dict[int, NDArray[Any]] = {}  # the buffers of the runs that no workspace holds
+        self.logged = 0  # roughly how many episodes are on full pages of episode logs
+        self._shared: dict[str, NDArray[Any]] = {}
         self._base = self.records.ctypes.data
-        for name, start in self.composition.scalars.items():
-            if start:
-                self.records[name] = start
+        for name, field in self.composition.fields.items():
+            if field.start and not field.is_array:
+                self.records[name] = job.setting(name, field.start)
         for name, counters in zip(STREAMS, stream_starts(seed, runs, len(STREAMS)), strict=True):
             self.records[name] = counters
-        self.set(values)
-        self.resize(sizes, values)
+        self.fit(job)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.own[name] if name in self.own else self.records[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.composition.fields)
+
+    def __len__(self) -> int:
+        return len(self.composition.fields)
 
     def address(self, run: int) -> int:
         return self._base + run * self.records.itemsize
 
-    def set(self, values: Mapping[str, Any]) -> None:
-        for name, value in values.items():
-            if name in self.composition.scalars:
-                self.records[name] = value
-            elif name in self.composition.arrays:
-                self._shared[name] = np.ascontiguousarray(value, self.composition.arrays[name])
-                self.point(name, self._shared[name], slice(None))
-
-    def resize(self, sizes: Mapping[str, int], fills: Mapping[str, Any]) -> None:
-        """Allocate each run's own arrays, keeping what they hold already."""
-        grown = {}
-        for name, own in self.composition.own.items():
-            array = np.zeros((len(self.records), sizes[own.size] * own.width), self.composition.arrays[name])
-            if own.fill:
-                array[:] = fills[own.fill] if isinstance(own.fill, str) else own.fill
+    def fit(self, job: Job) -> None:
+        """Take the job's settings, and allocate each run's own arrays to its sizes, keeping what they hold already."""
+        self.job, grown = job, {}
+        for name, field in self.composition.own.items():
+            grown[name] = array = np.zeros((len(self.records), *_shape(job, name, field)), field.dtype)
+            if field.start:
+                fill = job.setting(name, field.start)
+                array[:] = fill[:, None] if field.width is not None and np.ndim(fill) else fill
             if name in self.own:
                 array[:, : self.own[name].shape[1]] = self.own[name]
-            grown[name] = array
         self.own = grown
+        runs = np.arange(len(self.records))
         for name, array in grown.items():
-            self.records[name]["address"] = array.ctypes.data + np.arange(len(array)) * array[0].nbytes
-            self.records[name]["length"] = array.shape[1]
+            self.records[name] = 0, *array.shape[1:]
+            self.records[name]["address"] = array.ctypes.data + runs * array[0].nbytes
+        for name, field in self.composition.settings.items():
+            if field.is_array:
+                self._shared[name] = np.ascontiguousarray(job.settings[name], field.dtype)
+                self.point(name, self._shared[name], slice(None))
+            else:
+                self.records[name] = job.settings[name]
 
     def point(self, name: str, array: NDArray[Any], runs: slice) -> None:
         self.records[name][runs] = (array.ctypes.data, len(array))
 
     def finished(self, runs: Any = slice(None)) -> Any:
         record = self.records[runs]
-        return (record["steps"] >= record["step_budget"]) | (record["episodes"] >= record["episode_budget"])
+        out_of_steps = record["run.steps"] >= record["run.step_budget"]
+        return out_of_steps | (record["run.episodes"] >= record["run.episode_budget"])
 
-    def memory(self) -> Memory:
-        """Everything that the runs have become, with a leading axis of runs. It shares this machine's arrays."""
-        memory = {name: self.records[name] for name in self.composition.scalars} | self.own
-        if self.parked:
-            notes = [self.parked[run] for run in sorted(self.parked)]
-            memory["notes"] = np.concatenate(notes) if len(notes) > 1 else notes[0]
-        return memory
+    def refresh(self) -> None:
+        entry_point(self.composition, loop.refresh, int, int)(self._base, len(self.records), self.job.sizes["state"])
 
-    def restore(self, memory: Memory) -> None:
-        for name in self.composition.scalars:
-            self.records[name] = memory[name]
-        for name, array in self.own.items():
-            array[:] = memory[name]
-        ends = np.cumsum(self.records["noted"])
-        for run in np.flatnonzero(self.records["noted"]).tolist():
-            self.parked[run] = memory["notes"][ends[run] - self.records["noted"][run] : ends[run]]
+    def copy(self) -> "RunMemory":
+        """The copy's parked buffers are this one's, which a workspace only reads."""
+        copy = RunMemory(self.job, 0, range(len(self.records)))
+        for name, field in self.composition.fields.items():
+            if name in self.own or not field.is_array:
+                copy[name][:] = self[name]
+        copy.parked = dict(self.parked)
+        return copy
 
-    def close_episodes(self) -> None:
-        """Make the pending updates of every unfinished episode. The runs cannot go on afterwards."""
-        close = entry_point(self.parts, loop.close, nogil=True)
-        open_runs = (self.records["state"] != NONE) & (self.records["steps"] > self.records["began"])
-        desk = Workspace(self, range(len(self.records)))
-        for run in np.flatnonzero(open_runs).tolist():
-            desk.seat(run)
-            close(self.address(run))
+    def checkpoint(self) -> Checkpoint:
+        """What the runs have become. It shares this memory's arrays."""
+        checkpoint = {name: self[name] for name in self.composition.saved if name != BUFFER}
+        buffers = [self.parked[run] for run in sorted(self.parked)] or [np.zeros(0, self.buffer_type)]
+        return checkpoint | {BUFFER: np.concatenate(buffers) if len(buffers) > 1 else buffers[0]}
+
+    @property
+    def buffer_type(self) -> np.dtype[Any]:
+        return self.composition.fields[BUFFER].dtype
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """Compiled code trusts every position and count, so each is checked first."""
+        for name in self.composition.saved:
+            if name != BUFFER:
+                self._check(name, checkpoint[name], self[name].shape, checkpoint[BUFFERED].reshape(-1, 1))
+                self[name][:] = checkpoint[name]
+        buffer, buffered = checkpoint[BUFFER], self[BUFFERED]
+        if buffered.any() and buffer.dtype.names != self.buffer_type.names:
+            raise _damaged(BUFFER)
+        for run, kept in buffers_of(checkpoint).items():
+            self._check(BUFFER, kept[None], (1, buffered[run]), buffered[run])
+            self.parked[run] = kept.astype(self.buffer_type, copy=False)
+        self.refresh()
+
+    def _check(self, name: str, saved: NDArray[Any], shape: tuple[int, ...], buffered: Any) -> None:
+        field, sizes = self.composition.fields[name], {**self.job.sizes, "buffer": buffered, "step": 2**62}
+        if saved.shape != shape or saved.dtype.kind != field.dtype.kind:
+            raise _damaged(name)
+        ranges = [(saved[column] if column else saved, -1, sizes[size] - 1) for column, size in field.positions.items()]
+        if field.count_of:
+            ranges.append((saved, 0, sizes[field.count_of]))
+        for numbers, lowest, highest in ranges:
+            by_run = numbers.reshape(len(numbers), -1)
+            if ((by_run < lowest) | (by_run > highest)).any():
+                raise _damaged(name)
 
 
-class Workspace:
-    """Where one thread works on some runs, in order. They share its journal, and take turns with its notes."""
-
-    def __init__(self, machine: RunMemory, runs: range) -> None:
-        self.machine, self.runs, self.at = machine, runs, runs.start
-        self.pages: list[NDArray[Any]] = []  # the journal's full pages
-        self._episodes_before = machine.records["episodes"][runs.start : runs.stop].copy()
-        self._page = np.empty(0, EPISODE)
-        self._notes = np.empty(0, machine.composition.arrays.get("notes", np.int8))
-        machine.records["journaled"][runs.start : runs.stop] = 0
-
-    def seat(self, run: int) -> None:
-        """Turn to `run`, and lay out its notes."""
-        records = self.machine.records
-        records["journaled"][run], self.at = records["journaled"][self.at], run
-        self.make_room(growing=False)
-        if (parked := self.machine.parked.pop(run, None)) is not None:
-            self._notes[: len(parked)] = parked
-
-    def park(self) -> None:
-        """Put away the current run's notes. It must be seated again before it goes on."""
-        noted = self.machine.records["noted"][self.at]
-        if 8 * noted > len(self._notes) > 2**16:  # too long to be worth copying
-            self.machine.parked[self.at], self._notes = self._notes[:noted], self._notes[:0].copy()
-        elif noted:
-            self.machine.parked[self.at] = self._notes[:noted].copy()
-
-    def make_room(self, growing: bool = True) -> None:
-        record, waiting = self.machine.records[self.at], slice(self.at, self.runs.stop)
-        if "notes" in self.machine.composition.arrays and record["noted"] + 4 > len(self._notes):
-            size = max(4096, (4 if growing else 1) * record["noted"] + 4)
-            if growing:
-                checks.fits_in_memory(f"An episode of over {record['noted']:,} steps", size * self._notes.itemsize)
-            notes = np.empty(size, self._notes.dtype)
-            notes[: len(self._notes)], self._notes = self._notes, notes
-            self.machine.point("notes", notes, waiting)
-        if record["journaled"] + 2 > len(self._page):
-            self.machine.journaled += record["journaled"]
-            if growing:  # stop while there is still room to sort the episodes into a result
-                what = f"The returns of over {self.machine.journaled:,} episodes"
-                checks.fits_in_memory(what, 2.0 * self.machine.journaled * EPISODE.itemsize)
-            self.pages.append(self._page[: record["journaled"]])
-            self._page, record["journaled"] = np.empty(min(max(1024, 8 * len(self._page)), 2**20), EPISODE), 0
-            self.machine.point("journal", self._page, waiting)
-
-    def journal(self) -> tuple[int, NDArray[np.int64], list[NDArray[Any]]]:
-        """The first run, the number of episodes that each run ended here, and those episodes in order."""
-        records = self.machine.records
-        counts = records["episodes"][self.runs.start : self.runs.stop] - self._episodes_before
-        return self.runs.start, counts, [*self.pages, self._page[: records["journaled"][self.at]]]
+def _damaged(name: str) -> TabrlError:
+    return TabrlError(f"This run cannot go on: its checkpoint is damaged, in {name}. Its values can still be read.")

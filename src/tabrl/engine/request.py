@@ -4,15 +4,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..algorithms import TD, Batch, QLearning
+from ..algorithms import TD, Batch, QLearning, same
 from ..core import checks
 from ..core.errors import Interrupted, TabrlError
 from ..logs.log import Log
 from ..results.result import Result
 from ..sources.replay import ReplayTask
 from ..sources.task import Task
-from . import job as jobs
-from .job import Budget, Job
+from .budget import Budget
+from .job import Job, build, checked
 from .resolve import open_task
 from .runner import Runs
 
@@ -41,7 +41,7 @@ class Request:
         self.workers = None if self.workers in (None, -1) else checks.count("workers", self.workers, 1, 4096)
 
     def _follow(self, earlier: Any) -> None:
-        if not isinstance(earlier, Result) or not earlier.memory:
+        if not isinstance(earlier, Result) or not earlier.checkpoint:
             raise TabrlError("resume takes a result of train or predict that learned step by step.")
         for name in ("gamma", "seed", "runs"):
             if getattr(self, name) not in (None, getattr(earlier, name)):
@@ -69,7 +69,7 @@ class Request:
             raise TabrlError("In train, behavior says how a log was made. Here the learner acts: set its epsilon.")
         task = ReplayTask(source, False, behavior) if isinstance(source, Log) else open_task(source)
         algorithm = QLearning() if self.algorithm is None else self.algorithm
-        return jobs.control(task, algorithm, self.discount(), self._budget(task), self.max_steps)
+        return build(task, algorithm, self.discount(), self._budget(task), self.max_steps)
 
     def predictions(
         self, source: Any, targets: list[Any], behavior: Any = None, actions: Iterable[Any] | None = None
@@ -77,15 +77,22 @@ class Request:
         if actions is not None and not isinstance(source, Log):
             raise TabrlError('actions says what "uniform" spans in a log. Here it spans the legal actions.')
         task = ReplayTask(source, True, behavior, actions) if isinstance(source, Log) else open_task(source)
-        algorithm, rest = TD() if self.algorithm is None else self.algorithm, (self.max_steps, behavior, actions)
-        return [jobs.prediction(task, one, algorithm, self.discount(one), self._budget(task), *rest) for one in targets]
+        algorithm, budget = checked(TD() if self.algorithm is None else self.algorithm), self._budget(task)
+        given = [task.policies(one, behavior, algorithm.needs_ratios) for one in targets]
+        discounts = map(self.discount, targets)
+        return [
+            build(task, algorithm, gamma, budget, self.max_steps, one)
+            for gamma, one in zip(discounts, given, strict=True)
+        ]
 
     @property
     def _has_budget(self) -> bool:
         return (self.episodes, self.steps, self.passes) != (None, None, None)
 
     def _budget(self, task: Task) -> Budget:
-        budget = Budget.of(task, self.episodes, self.steps, self.passes, jobs.cost(self.algorithm))
+        budget = Budget.of(
+            task, self.episodes, self.steps, self.passes, 1 if self.algorithm is None else checked(self.algorithm).cost
+        )
         if self.resume is None or self.resume.origin.span is None:
             return budget
         amount, clock = self.resume.origin.span
@@ -97,15 +104,14 @@ class Request:
         first = 0 if self.resume is None else self.resume.origin.first_run
         runs = Runs(job, self.seed, range(first, first + (self.runs or 1)))
         if self.resume is not None:
-            if job.algorithm != self.resume.algorithm:
-                raise TabrlError(f"The result to resume was learned by {self.resume.algorithm!r}. Leave algorithm out.")
+            check_same_rule(job.algorithm, self.resume.algorithm)
             runs.restore(self.resume)
-        if self.resume is None or self._has_budget or runs.machine.finished().all():
+        if self.resume is None or self._has_budget or runs.memory.finished().all():
             runs.allow(runs.spent() + job.budget.amount * job.budget.scale)
         try:
             runs.advance(self.workers, self.progress)
         except BaseException as error:
-            if not runs.machine.records["steps"].any():
+            if not (runs.intact and runs.steps.any()):
                 raise
             runs.notes["stopped"] = "early; resume goes on from here"
             result = runs.result(single=self.runs is None, check=False)
@@ -115,3 +121,11 @@ class Request:
             error.add_note("What tabrl had learned by then is in this exception's .result.")
             raise
         return runs.result(single=self.runs is None)
+
+
+def check_same_rule(algorithm: Any, saved: Any) -> None:
+    if same(algorithm, saved):
+        return
+    if repr(algorithm) == repr(saved):
+        raise TabrlError(f"The code of {saved!r}, or something that it uses, has changed since this run began.")
+    raise TabrlError(f"The result to resume was learned by {saved!r}. Give that algorithm, or leave algorithm out.")

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from ..algorithms import uses
 from ..core import checks
 from ..core.errors import InfiniteValueError
 from ..core.statistics import mean_interval
 from ..results.estimate import Estimate
 from ..results.history import History
 from ..rules.watching import Discounting
-from ..sources.stepped import SteppedTask
 from ..sources.task import Task
 from . import job as jobs
 from .runner import Runs
@@ -29,14 +27,14 @@ def roll_out(
     if not limited and isinstance(gamma, float) and gamma < 1:
         max_steps = min(100 * jobs.LONGEST_EPISODE, round(30 / (1 - gamma)))  # what comes later is discounted by e**-30
     wanted = 10_000 if episodes is None else checks.count("episodes", episodes, 2)
-    job = jobs.watching(task, policy, uses(Discounting), 1.0 if isinstance(gamma, str) else gamma, wanted, max_steps)
+    job = jobs.watching(task, policy, Discounting(), 1.0 if isinstance(gamma, str) else gamma, wanted, max_steps)
     runs, done = Runs(job, seed, range(1)), 0
-    effort = task.usual_steps * (2 if isinstance(task, SteppedTask) else 1)
-    while done < wanted and (done < 30 or runs.machine.records["steps"][0] < effort):
+    effort = task.usual_steps * (2 if task.in_python else 1)
+    while done < wanted and (done < 30 or runs.steps[0] < effort):
         done = wanted if episodes is not None else min(wanted, max(30, 2 * done))
         runs.allow(done)
         runs.advance(1, progress)
-    played, cut = History(1, runs.pieces).episodes, int(runs.machine.records["truncations"][0])
+    played, cut = History(1, runs.pieces).episodes, int(runs.memory["run.truncations"][0])
     if gamma == "average":
         task.check_endless(cut < done)
     elif not limited and (played["length"] == job.max_steps).any() and float(gamma) ** played["length"].max() > 1e-6:

@@ -7,22 +7,21 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core import checks, progress
-from ..core.codes import NONE
 from ..core.errors import TabrlError
-from ..jit.parts import compose, entry_point
+from ..jit.inlining import entry_point
 from ..jit.rng import stream_starts
+from ..results.checkpoint import BOOKMARK
 from ..results.history import History, Piece
 from ..results.result import Origin, Result
-from ..rules import loop
-from ..rules.run import Run
-from ..sources.replay import ReplayTask
-from ..sources.stepped import SteppedTask
-from . import diagnostics
-from .job import UNLIMITED, Job, cost
-from .memory import RunMemory, Workspace, bytes_per_run
+from ..rules.interfaces import UNLIMITED
+from . import diagnostics, loop
+from .job import Job
+from .memory import RunMemory, bytes_per_run
 from .stepper import Stepper
+from .workspace import Workspace, in_open_episodes
 
 SLICE = 0.05  # seconds
 
@@ -38,61 +37,71 @@ class Runs:
     """The runs numbered `numbers` of a job. They can be advanced, read, and advanced again without changing a bit."""
 
     def __init__(self, job: Job, seed: int, numbers: range) -> None:
-        self.job, self.seed, self.numbers, self.seconds = job, seed, numbers, 0.0
-        self.parts, sizes = job.recipe.parts, job.sizes
-        composed: Any = compose(self.parts).cls
-        self._defers_updates = composed.close is not Run.close or composed.settle is not Run.settle
+        self.seed, self.numbers, self.seconds, sizes = seed, numbers, 0.0, job.sizes
         # The runs' own memory, a copy on which to close their episodes, and the result's arrays.
-        own = bytes_per_run(self.parts, sizes) * (1.0 + self._defers_updates)
+        own = bytes_per_run(job) * (2.0 if job.defers_updates else 1.0)
         needed = len(numbers) * (own + 16 * sizes["entry"] + 16 * sizes["state"])
         checks.fits_in_memory(f"{len(numbers):,} runs with {sizes['entry']:,} table entries each", needed)
-        self.machine = RunMemory(self.parts, sizes, job.recipe.values, seed, numbers)
-        self.machine.set({"step_budget": UNLIMITED, "episode_budget": UNLIMITED})
+        self.memory = RunMemory(job, seed, numbers)
+        self._take_known_rewards()
+        if job.algorithm.level is None:
+            self.memory.refresh()
         self.pieces: list[Piece] = []
         self.notes = dict(job.notes)
+        self.intact = True  # False once a rule has raised in the middle of a step
         self._bookmarks: dict[int, bytes] = {}
         self._in_place: int | None = None  # the run at whose bookmark a stepped environment stands
 
+    @property
+    def job(self) -> Job:
+        return self.memory.job
+
+    @property
+    def steps(self) -> NDArray[np.int64]:
+        return self.memory["run.steps"]
+
+    def _take_known_rewards(self) -> None:
+        for name, size in self.job.task.known_rewards().items():
+            np.maximum(self.memory[f"run.{name}"], size, out=self.memory[f"run.{name}"])
+
     def restore(self, result: Result) -> None:
         """Go on from `result`, under this job's settings."""
-        missing = {*self.machine.composition.scalars, *self.machine.own} - set(result.memory)
-        if missing or result.layout != self.job.task.layout or result.origin.identity != self.job.identity:
+        job, origin = self.job, result.origin
+        alike = result.layout == job.task.layout and origin.identity == job.identity
+        alike = alike and origin.how.partition(":")[0] == job.task.how.partition(":")[0]
+        if not alike or set(job.composition.saved) - set(result.checkpoint):
             raise TabrlError(
-                f"This result cannot be resumed here: it came from another source or policy, {result.origin.source}."
+                f"This result cannot be resumed here: it came from another source or policy, {origin.source}."
             )
-        self.machine.restore(result.memory)
-        values = self.job.recipe.values
-        for name in ("largest_gain", "largest_loss", "largest_reward"):
-            values = values | {name: np.maximum(values.get(name, 0), result.memory[name])}
-        self.machine.set(values)
-        self._bookmarks = dict(enumerate(result.memory["bookmark"])) if "bookmark" in result.memory else {}
+        self.memory.restore(result.checkpoint)
+        self._take_known_rewards()
+        self._bookmarks = dict(enumerate(result.checkpoint.get(BOOKMARK, ())))
         self.pieces, self.seconds = list(result.history.pieces), result.seconds
 
-    def spent(self) -> Any:
+    def spent(self) -> NDArray[np.int64]:
         """How much each run has done, in what the budget counts: episodes, or else steps."""
-        return self.machine.records[f"{self.job.budget.clock}s"]
+        return self.memory[f"run.{self.job.budget.clock}s"]
 
-    def allow(self, total: Any) -> None:
-        """Let each run go on until it has `spent` this much."""
-        self.machine.set(
-            {"step_budget": UNLIMITED, "episode_budget": UNLIMITED, f"{self.job.budget.clock}_budget": total}
-        )
+    def allow(self, total: Any, more_steps: int = UNLIMITED) -> None:
+        """Let each run go on until it has `spent` this much, or has taken `more_steps`."""
+        budgets = {"step": UNLIMITED, "episode": UNLIMITED, self.job.budget.clock: total}
+        self.memory["run.episode_budget"][:] = budgets["episode"]
+        self.memory["run.step_budget"][:] = np.minimum(budgets["step"], self.steps + more_steps)
 
     def advance(self, workers: int | None = 1, show_progress: bool | None = False, stop: Any = None) -> None:
         """Do all that is allowed, unless the event `stop` is set. If this raises, what was learned can be read."""
-        before = self.spent().sum(dtype=float)
-        to_do = max(1.0, self.machine.records[f"{self.job.budget.clock}_budget"].sum(dtype=float) - before)
-        stepped = isinstance(self.job.task, SteppedTask)
-        kernel = None if stepped else entry_point(self.parts, loop.advance, int, int, nogil=True)
-        if stepped:
-            Stepper.compile(self.parts)
+        job, before = self.job, self.spent().sum(dtype=float)
+        to_do = max(1.0, self.memory[f"run.{job.budget.clock}_budget"].sum(dtype=float) - before)
+        if job.task.in_python:
+            kernel: Any = Stepper.compile(job.composition)
+        else:
+            kernel = entry_point(job.composition, loop.advance, int, int, nogil=True)
         began, n_pieces = time.perf_counter(), len(self.pieces)
-        self.machine.journaled *= n_pieces > 0  # a study takes the pages away as it goes
+        if not n_pieces:  # a study takes the pages away as it goes
+            self.memory.logged = 0
         try:
-            with progress.bar(
-                self.job.task.name, lambda: (self.spent().sum(dtype=float) - before) / to_do, show_progress
-            ):
-                if stepped:
+            with progress.bar(job.task.name, lambda: (self.spent().sum(dtype=float) - before) / to_do, show_progress):
+                if job.task.in_python:
                     self._step_from_python()
                 else:
                     self._share_out(kernel, 1 if len(self.numbers) == 1 else workers or all_cores(), stop)
@@ -120,38 +129,39 @@ class Runs:
                 future.result()
 
     def _work(self, kernel: Any, runs: range, stop: threading.Event) -> None:
-        machine, desk = self.machine, Workspace(self.machine, runs)
-        quota = 1 + 2**22 // (len(self.job.task.layout.actions) * cost(self.job.algorithm) + 32)
-        desk.seat(runs.start)
+        memory, job, workspace = self.memory, self.job, Workspace(self.memory, runs)
+        quota = 1 + 2**22 // (len(job.task.layout.actions) * job.algorithm.cost + 32)
+        workspace.seat(runs.start)
         try:
             while not stop.is_set():
-                began, steps = time.perf_counter(), machine.records["steps"][desk.at]
-                reached = desk.at + kernel(machine.address(desk.at), runs.stop - desk.at, quota)
-                took, moved, desk.at = time.perf_counter() - began, reached > desk.at, reached
-                record = machine.records[reached]
-                if took > SLICE or moved or record["steps"] - steps == quota:
+                began, at, steps = time.perf_counter(), workspace.at, self.steps[workspace.at]
+                try:
+                    workspace.at += kernel(memory.address(at), runs.stop - at, quota)
+                except Exception:
+                    self.intact = False
+                    raise
+                took, record = time.perf_counter() - began, memory.records[workspace.at]
+                if took > SLICE or workspace.at > at or record["run.steps"] - steps == quota:
                     quota = max(1, min(int(quota * min(8, SLICE / max(took, 1e-9))), 2**24))
-                if "fault" in machine.composition.scalars and record["fault"]:
-                    record["fault"] = 0
-                    raise self.job.task.explain_fault(record["last_action"], machine.own["memory"][reached])
-                if record["steps"] < record["step_budget"] and record["episodes"] < record["episode_budget"]:
-                    desk.make_room()
-                elif reached + 1 == runs.stop:
+                if record["run.fault"]:
+                    raise job.task.fault(memory, workspace.at)
+                if not memory.finished(workspace.at):
+                    workspace.make_room()
+                elif workspace.at + 1 == runs.stop:
                     return
                 else:
-                    desk.park()
-                    desk.seat(reached + 1)
+                    workspace.park()
+                    workspace.seat(workspace.at + 1)
         finally:
-            desk.park()
-            self.pieces.append(desk.journal())
+            workspace.park()
+            self.pieces.append(workspace.episode_log())
 
     def _step_from_python(self) -> None:
-        task, seeds = self.job.task, stream_starts(self.seed, self.numbers, 1)[0] >> np.uint64(33)
-        assert isinstance(task, SteppedTask)
-        for run in np.flatnonzero(~self.machine.finished()).tolist():
-            desk = Workspace(self.machine, range(run, run + 1))
-            desk.seat(run)
-            stepper = Stepper(task, desk, int(seeds[run]), self._bookmarks.get(run, b""))
+        seeds = stream_starts(self.seed, self.numbers, 1)[0] >> np.uint64(33)
+        for run in np.flatnonzero(~self.memory.finished()).tolist():
+            workspace = Workspace(self.memory, range(run, run + 1))
+            workspace.seat(run)
+            stepper = Stepper(self.job.task, workspace, int(seeds[run]), self._bookmarks.get(run, b""))  # type: ignore[arg-type]
             try:
                 if self._in_place != run:
                     stepper.rewind()
@@ -159,26 +169,24 @@ class Runs:
                 stepper.run()
                 self._in_place = run
             finally:
-                desk.park()
-                self.pieces.append(desk.journal())
+                workspace.park()
+                self.pieces.append(workspace.episode_log())
                 self._bookmarks[run] = stepper.bookmark()
                 if not stepper.exact:
                     self.notes["resumed"] = "with a new episode: the environment does not repeat itself from its seed"
 
     def closed(self) -> RunMemory:
         """The runs with their pending updates made, on a copy if there are any."""
-        if not self._defers_updates or (self.machine.records["state"] == NONE).all():
-            return self.machine
-        copy = RunMemory(self.parts, self.job.sizes, self.job.recipe.values, self.seed, self.numbers)
-        copy.restore(self.machine.memory())
-        copy.close_episodes()
-        return copy
+        return in_open_episodes(self.memory, loop.close)
 
-    def result(self, *, single: bool = False, check: bool = True) -> Result:
-        """What has been learned. Its `memory` is this object's own, so copy that before advancing and resuming both."""
-        job, closed = self.job, self.closed()
+    def result(self, *, single: bool = False, check: bool = True, read: RunMemory | None = None) -> Result:
+        """What has been learned, as `read` has it or else with episodes closed.
+
+        Its checkpoint is this object's own memory, so copy that before advancing and resuming both.
+        """
+        job, read = self.job, self.closed() if read is None else read
         if check:
-            diagnostics.check(job, closed)
+            diagnostics.check(read)
         origin = Origin(
             source=job.task.name,
             how=job.task.how,
@@ -191,14 +199,14 @@ class Runs:
             span=job.budget.span,
             max_steps=job.max_steps,
             seconds=self.seconds,
-            from_log=isinstance(job.task, ReplayTask),
+            from_log=job.purpose.replaying,
             identity=job.identity,
             grid=job.task.grid,
             notes=dict(self.notes),
         )
-        memory = self.machine.memory()
-        if isinstance(job.task, SteppedTask):
-            memory["bookmark"] = np.array([self._bookmarks.get(run, b"") for run in range(len(self.numbers))], bytes)
+        checkpoint = self.memory.checkpoint()
+        if self._bookmarks:
+            checkpoint[BOOKMARK] = np.array([self._bookmarks.get(run, b"") for run in range(len(self.numbers))], bytes)
         history = History(len(self.numbers), list(self.pieces))
         target = None if job.target is None else job.target.probability
-        return Result(job.task.layout, origin, diagnostics.read(job, closed), history, target, memory)
+        return Result(job.task.layout, origin, diagnostics.read(read), history, target, checkpoint)

@@ -7,25 +7,29 @@ import numpy as np
 
 from ..core.codes import NONE
 from ..core.errors import TabrlError
-from ..jit.parts import entry_point
-from ..sources import driven
+from ..jit.composition import Composition
+from ..jit.inlining import entry_point
 from ..sources.stepped import SteppedTask
-from .memory import Workspace
+from . import driven
+from .workspace import Workspace
 
 
 class Stepper:
     """Steps one run. An environment cannot be saved, so its place is kept as a *bookmark* from which to replay it:
     the generator's state before the latest reset, and the actions since."""
 
-    def __init__(self, task: SteppedTask, desk: Workspace, seed: int, bookmark: bytes) -> None:
-        self.task, self.desk, self.record, self.seed = task, desk, desk.machine.records[desk.at], seed
+    def __init__(self, task: SteppedTask, workspace: Workspace, seed: int, bookmark: bytes) -> None:
+        self.task, self.workspace, self.seed = task, workspace, seed
+        self.record, self.address = workspace.memory.records[workspace.at], workspace.memory.address(workspace.at)
+        self.composition = workspace.memory.composition
         self.generator, self.taken, self.row = json.loads(bookmark or "[null, [], -1]")
         self.base = getattr(task.env, "unwrapped", task.env)
         self.exact = True  # whether the environment came back to its bookmark
 
     @staticmethod
-    def compile(parts: tuple[type, ...]) -> tuple[Any, Any]:
-        return entry_point(parts, driven.offer, int), entry_point(parts, driven.answer, float, int, bool, bool)
+    def compile(composition: Composition) -> tuple[Any, Any]:
+        offer = entry_point(composition, driven.offer, int)
+        return offer, entry_point(composition, driven.answer, float, int, bool, bool)
 
     def bookmark(self) -> bytes:
         return json.dumps([self.generator, self.taken, self.row], default=np.ndarray.tolist).encode()
@@ -35,49 +39,53 @@ class Stepper:
         env, task = self.task.env, self.task
         if self.row == NONE and not self.taken:
             return
-        row, over = task.row_of(env.reset(seed=self.seed)[0]), False
+        row, over = task.begin(self.seed), False
         if self.generator is not None:
             self.base.np_random.bit_generator.state = self.generator
-            row = task.row_of(env.reset()[0])
+            row = task.begin()
         replayed = 0
         for action in self.taken:
             if over:
                 break
             observation, _, terminated, truncated, _ = env.step(task.actions[action])
             row, over, replayed = task.row_of(observation, terminated), terminated or truncated, replayed + 1
-        going_on = self.record["state"] != NONE
+        going_on = self.record["run.state"] != NONE
         self.exact = replayed == len(self.taken) and row == self.row and not (over and going_on)
         if not self.exact:
-            env.reset(seed=self.seed + int(self.record["steps"]))
-            entry_point(self.desk.machine.parts, driven.abandon)(self.desk.machine.address(self.desk.at))
+            env.reset(seed=self.seed + int(self.record["run.steps"]))
+            entry_point(self.composition, driven.abandon)(self.address)
 
     def run(self) -> None:
         """Step until the run's budget is spent."""
-        machine, task, env = self.desk.machine, self.task, self.task.env
-        offer, answer = self.compile(machine.parts)
-        address, step, actions, rows = machine.address(self.desk.at), env.step, task.actions, task.rows
+        task, address, (offer, answer) = self.task, self.address, self.compile(self.composition)
+        step, actions = task.env.step, task.actions
+        rows: dict[Any, int] = {}  # empty until the first outcome has been checked in full
+        outcome: Any = None
         row, reward, action = self.row, 0.0, offer(address, NONE)
         try:
             while action != driven.FINISHED:
                 if action == driven.EPISODE_OVER:
                     first = row == NONE and not self.taken and self.exact
                     generator = None if first else self.base.np_random.bit_generator.state
-                    observation = env.reset(seed=self.seed if first else None)[0]
-                    row, self.generator, self.taken = task.row_of(observation), generator, []
+                    row, self.generator, self.taken = task.begin(self.seed if first else None), generator, []
                     action = offer(address, row)
-                elif action == driven.CRAMPED:
-                    self.desk.make_room()
+                elif action == driven.NEEDS_SPACE:
+                    self.workspace.make_room()
                     action = offer(address, NONE)
                 elif action == driven.BAD_REWARD:
                     raise TabrlError(f"{task.name} gave the reward {reward!r}, which is not a finite number.")
                 took = self.taken.append
                 while action >= 0:
-                    observation, reward, terminated, truncated, _ = step(actions[action])
+                    outcome = step(actions[action])
                     try:
+                        observation, reward, terminated, truncated, _ = outcome
                         row = rows[observation]
-                    except (KeyError, TypeError):
-                        row = task.row_of(observation, terminated)
+                    except (KeyError, TypeError, ValueError):
+                        (reward, row, terminated, truncated), rows = task.read(outcome), task.rows
                     took(action)
                     action = answer(address, reward, row, terminated, truncated)
+        except Exception as error:
+            task.explain(error, outcome)
+            raise
         finally:
             self.row = row

@@ -16,6 +16,7 @@ from . import cache
 
 F = TypeVar("F", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
+_KEPT: list[Any] = []  # an entry point does not keep its own code alive
 
 
 def inlined(function: F) -> F:
@@ -57,6 +58,3 @@ def compiled(function: Any, signature: tuple[Any, ...], **options: bool) -> Call
         cache.store_function(name, found := dispatcher.overloads[signature])
     _KEPT.append(found)
     return found.entry_point
-
-
-_KEPT: list[Any] = []  # an entry point does not keep its own code alive

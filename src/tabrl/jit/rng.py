@@ -14,7 +14,7 @@ _HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
 
 @inlined
 def mix(counter: Any) -> Any:
-    """64 random bits. `below` uses the high half and `luck` the low half, so one draw serves both."""
+    """64 random bits. `below` uses the high half and `low_half` the low half, so one draw serves both."""
     bits = (counter ^ (counter >> np.uint64(30))) * _FIRST
     bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
     return bits ^ (bits >> np.uint64(31))
@@ -27,7 +27,7 @@ def below(bits: Any, n: Any) -> Any:
 
 
 @inlined
-def luck(bits: Any) -> Any:
+def low_half(bits: Any) -> Any:
     """A uniform whole number from 0 to 2**32 - 1."""
     return np.int64(bits & _LOW_HALF)
 

@@ -11,13 +11,15 @@ from numpy.typing import NDArray
 
 from .. import algorithms
 from ..core import checks, files
-from ..core.errors import TabrlError
+from ..core.codes import EPISODE
 from ..core.layout import Layout
 from ..core.statistics import Curve, describe
+from . import checkpoint as checkpoints
 from . import storage
+from .checkpoint import Checkpoint
 from .history import History
 from .labels import pack_layout, unpack_layout
-from .values import Values
+from .values import Values, read_only
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,6 +43,7 @@ class Origin:
     from_log: bool = False
     identity: str = ""  # of the task and the policies, which a resumed run must share
     grid: Any = None
+    sketch: str = ""  # by which a log that overlaps the one learned from is recognised
     notes: dict[str, str] = field(default_factory=dict)  # more lines for the summary
 
 
@@ -49,7 +52,7 @@ class Result(Values):
 
     `arrays` has a leading axis of runs on each of `v`, `visits`, `steps` and `truncations`, and where they apply on `q`
     and `gain`. `q` and `visits` have one item per pair. `target` is the policy that was predicted, per pair, and
-    `memory` is what a resumed run starts from.
+    `checkpoint` is what a resumed run starts from.
     """
 
     kind = "result"
@@ -61,10 +64,10 @@ class Result(Values):
         arrays: storage.Arrays,
         history: History,
         target: NDArray[np.float64] | None = None,
-        memory: storage.Arrays | None = None,
+        checkpoint: Checkpoint | None = None,
     ) -> None:
         self.layout, self.origin, self.arrays, self.history = layout, origin, arrays, history
-        self.target, self.memory = target, memory or {}
+        self.target, self.checkpoint = target, checkpoint or {}
         self.algorithm, self.gamma, self.seed, self.runs = origin.algorithm, origin.gamma, origin.seed, origin.runs
         self.seconds, self.grid, self.missing = origin.seconds, origin.grid, np.nan if origin.from_log else -np.inf
         self.pair_values, self.pair_visits, self.v = self._shaped("q"), self._shaped("visits"), self._shaped("v")
@@ -83,21 +86,25 @@ class Result(Values):
     @cached_property
     def visits(self) -> NDArray[np.int64]:
         """How often each entry was learned from: the shape of `q`, or of `v` if only V was learned."""
-        return self.pair_visits if self.pair_values is None else self.layout.dense(self.pair_visits, 0)
+        return self.pair_visits if self.pair_values is None else read_only(self.layout.dense(self.pair_visits, 0))
 
     @cached_property
     def returns(self) -> NDArray[np.float64]:
         """Each finished episode's undiscounted return. NaN after a run's last episode."""
-        return self.history.padded("total")[0 if self.runs is None else slice(None)]
+        return read_only(self.history.padded("total")[0 if self.runs is None else slice(None)])
 
     @cached_property
     def lengths(self) -> NDArray[np.float64]:
-        return self.history.padded("length")[0 if self.runs is None else slice(None)]
+        return read_only(self.history.padded("length")[0 if self.runs is None else slice(None)])
 
     @property
     def episodes(self) -> Any:
         """How many episodes each run finished."""
-        return int(self.history.counts[0]) if self.runs is None else self.history.counts
+        return int(self.history.counts[0]) if self.runs is None else read_only(self.history.counts)
+
+    def _knows(self, row: int) -> Any:
+        start, stop = self.layout.indptr[row : row + 2]
+        return self.target is not None or self.pair_visits[..., start:stop].any(axis=-1)
 
     def chosen_pairs(self) -> NDArray[np.int64]:
         ranked = self.pair_values if self.target is None else self.target
@@ -119,14 +126,12 @@ class Result(Values):
         if self.runs is None:
             return copy.copy(self)
         one = slice(run, run + 1)
-        memory = {name: array[one] for name, array in self.memory.items() if name != "notes"}
-        if "notes" in self.memory:
-            stop = self.memory["noted"][: run + 1].sum()
-            memory["notes"] = self.memory["notes"][stop - self.memory["noted"][run] : stop]
         share = self.steps[run] / max(1, self.steps.sum())
         origin = replace(self.origin, runs=None, first_run=self.origin.first_run + run, seconds=self.seconds * share)
         arrays = {name: array[one] for name, array in self.arrays.items()}
-        return Result(self.layout, origin, arrays, self.history.of_run(run), self.target, memory)
+        return Result(
+            self.layout, origin, arrays, self.history.of_run(run), self.target, checkpoints.of_run(self.checkpoint, run)
+        )
 
     def curve(self, points: int | None = None, confidence: float = 0.95) -> Curve:
         """The mean return and its interval, by episode, or in 100 bins of steps if the budget was steps.
@@ -175,21 +180,38 @@ class Result(Values):
         labels, arrays = pack_layout(self.layout)
         origin = {f.name: getattr(self.origin, f.name) for f in fields(Origin)}
         arrays |= self.arrays | {"episode_counts": self.history.counts, "episodes": self.history.episodes}
-        arrays |= {f"memory.{name}": array for name, array in self.memory.items()}
+        checksum, saved = checkpoints.pack(self.checkpoint)
         if self.target is not None:
             arrays["target"] = self.target
-        return labels | origin | {"algorithm": algorithms.pack(self.algorithm)}, arrays
+        return labels | origin | checksum | {"algorithm": algorithms.pack(self.algorithm)}, arrays | saved
 
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
         settings = {f.name: metadata[f.name] for f in fields(Origin)}
         origin = Origin(**settings | {"algorithm": algorithms.unpack(metadata["algorithm"])})
         layout, counts = unpack_layout(metadata, arrays), arrays["episode_counts"]
-        if arrays["v"].shape != (len(counts), len(layout.states)) or counts.sum() != len(arrays["episodes"]):
-            raise TabrlError("its arrays do not match one another")
-        per_run: storage.Arrays = {
-            name: arrays[name] for name in ("q", "v", "visits", "steps", "truncations", "gain") if name in arrays
-        }
-        memory = {name.removeprefix("memory."): array for name, array in arrays.items() if name.startswith("memory.")}
+        per_run = {name: arrays[name] for name in _PER_RUN if name in arrays}
+        _check_shapes(layout, origin, arrays)
         history = History(len(counts), [(0, counts, [arrays["episodes"]])])
-        return cls(layout, origin, per_run, history, arrays.get("target"), memory)
+        return cls(layout, origin, per_run, history, arrays.get("target"), checkpoints.unpack(metadata, arrays))
+
+
+_PER_RUN = ("q", "v", "visits", "steps", "truncations", "gain")
+
+
+def _check_shapes(layout: Layout, origin: Origin, arrays: storage.Arrays) -> None:
+    runs, counts = origin.runs or 1, arrays["episode_counts"]
+    by_pair, by_state = (runs, layout.n_pairs), (runs, len(layout.states))
+    required = {
+        "v": (by_state, "f"),
+        "visits": (by_pair if "q" in arrays else by_state, "i"),
+        "episodes": ((counts.sum(),), "V"),
+        **dict.fromkeys(("steps", "truncations", "episode_counts"), ((runs,), "i")),
+    }
+    optional = {"q": (by_pair, "f"), "gain": ((runs,), "f"), "target": (by_pair[1:], "f")}
+    for name, (shape, kind) in (required | {name: form for name, form in optional.items() if name in arrays}).items():
+        array = arrays[name]
+        if array.shape != shape or array.dtype.kind != kind or (kind == "i" and (array < 0).any()):
+            raise ValueError(f"its array {name} does not match the others")
+    if arrays["episodes"].dtype != EPISODE or not ("q" in arrays or "target" in arrays):
+        raise ValueError("its arrays do not match one another")

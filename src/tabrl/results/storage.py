@@ -9,38 +9,44 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import __version__
 from ..core.errors import TabrlError
 from ..core.files import PathLike, replacing
+from . import migration
 
-FORMAT = 1
+FORMAT = 2
 Arrays = dict[str, NDArray[Any]]
 
 
 def write(path: PathLike, kind: str, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
-    text = json.dumps({"format": FORMAT, "kind": kind, **metadata})
+    text = json.dumps({"format": FORMAT, "version": __version__, "kind": kind, **metadata})
     with replacing(path) as file:
         np.savez(file, metadata=np.frombuffer(text.encode(), np.uint8), **arrays)  # type: ignore[arg-type]
 
 
 def read(path: PathLike) -> tuple[dict[str, Any], Arrays]:
-    """The metadata, with its `kind`, and the arrays."""
+    """The metadata, with its `kind`, and the arrays, in today's format."""
     with open(path, "rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 arrays = dict(archive)
             metadata = json.loads(arrays.pop("metadata").tobytes())
             newer = metadata["format"] > FORMAT
-        except (zipfile.BadZipFile, zlib.error, AttributeError, EOFError, KeyError, TypeError, ValueError) as error:
+            if metadata["format"] == 1:
+                metadata, arrays = migration.from_format_1(metadata, arrays)
+        except (zipfile.BadZipFile, zlib.error, AttributeError, EOFError, LookupError, TypeError, ValueError) as error:
             raise TabrlError(f"{path} is not a file saved by tabrl, or it is cut off or damaged.") from error
     if newer:
         raise TabrlError(f"{path} has format {metadata['format']}, from a newer tabrl. Upgrade tabrl to open it.")
     return metadata, arrays
 
 
-def load(path: PathLike, class_of: Callable[[str], Any]) -> Any:
+def load(path: PathLike, class_of: Callable[[str], Any], **supplied: Any) -> Any:
     """What the file holds, as restored by the class of its kind."""
     metadata, arrays = read(path)
     try:
-        return class_of(metadata["kind"]).restore(metadata, arrays)
+        return class_of(metadata["kind"]).restore(metadata, arrays, **supplied)
+    except TabrlError as error:
+        raise TabrlError(f"Cannot open {path}. {error}") from error
     except (IndexError, KeyError, TypeError, ValueError) as error:
         raise TabrlError(f"{path} is not a whole tabrl file ({type(error).__name__}: {error}).") from error

@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 _NO_DEFAULT: Any = object()
 
 
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """An edit would show in one array, and not in what was worked out from it."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 class Values(HasPolicy):
     """The arrays here have one item per pair or per state, after a leading axis of runs if there are several."""
 
@@ -26,6 +33,9 @@ class Values(HasPolicy):
     gamma: float | str
     missing = -np.inf  # what `q` shows where there is no pair
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, read_only(value) if isinstance(value, np.ndarray) else value)
 
     def probability_of_pairs(self) -> NDArray[np.float64]:
         """The policy that this stands for."""
@@ -57,17 +67,17 @@ class Values(HasPolicy):
     @cached_property
     def q(self) -> Any:
         """`(states, actions)`, or None for a rule that learns only V."""
-        return None if self.pair_values is None else self.layout.dense(self.pair_values, self.missing)
+        return None if self.pair_values is None else read_only(self.layout.dense(self.pair_values, self.missing))
 
     @cached_property
     def policy(self) -> NDArray[np.int64]:
         """Each state's action, as a position in `actions`, or -1 in a state that has none."""
-        return self.layout.action_of(self._chosen)
+        return read_only(self.layout.action_of(self._chosen))
 
     @cached_property
     def probabilities(self) -> NDArray[np.float64]:
         """The policy as `(states, actions)` probabilities."""
-        return self.layout.dense(self.probability_of_pairs(), 0.0)
+        return read_only(self.layout.dense(self.probability_of_pairs(), 0.0))
 
     @cached_property
     def _chosen(self) -> NDArray[np.int64]:
@@ -89,7 +99,10 @@ class Values(HasPolicy):
         return found if found.ndim else float(found)
 
     def action(self, state: Any, default: Any = _NO_DEFAULT) -> Any:
-        """The action for `state`, by label, or `default` if there is none. With several runs, a list."""
+        """The action for `state`, by label, or `default` if it has none or was never visited.
+
+        With several runs, a list.
+        """
         if default is not _NO_DEFAULT and self.layout.states.find(state) < 0:
             return default
         row = self._row(state)
@@ -98,7 +111,13 @@ class Values(HasPolicy):
                 raise TabrlError(f"No action is known in state {state!r}. Give default= for such states.")
             return default
         columns = self.layout.action[self._chosen[..., row]]
-        return [self.layout.actions[column] for column in columns] if columns.ndim else self.layout.actions[columns]
+        known = np.broadcast_to(default is _NO_DEFAULT or self._knows(row), columns.shape)
+        found = [self.layout.actions[at] if ok else default for at, ok in zip(columns.flat, known.flat, strict=True)]
+        return found if columns.ndim else found[0]
+
+    def _knows(self, row: int) -> Any:
+        """Whether its action in this state rests on anything, for each run."""
+        return True
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each pair, or for each state if only V was learned. Several runs add a `run` column."""

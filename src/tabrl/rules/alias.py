@@ -1,50 +1,49 @@
-"""Loaded dice: any discrete distribution, drawn in constant time by the alias method (Vose, 1991)."""
+"""Alias tables: any discrete distribution, drawn in constant time by the alias method (Vose, 1991)."""
 
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..jit.compiling import inlined, kernel
-from ..jit.rng import below, luck
+from ..jit.rng import below, low_half
 
-# A die is a run of slots, and a slot is two faces side by side. The first face holds the odds between the two.
-FACE = np.dtype([("lands", np.int32), ("odds", np.uint32)], align=True)
-Faces = Annotated[NDArray[Any], FACE]
+# A distribution is a run of slots, and a slot is two entries side by side. The first holds the odds between the two.
+ALIAS = np.dtype([("outcome", np.int32), ("odds", np.uint32)], align=True)
 
 
 @inlined
-def roll(faces: Any, first_slot: int, n_slots: int, bits: Any) -> int:
-    """The position of the face that comes up."""
+def sample_entry(aliases: Any, first_slot: int, n_slots: int, bits: Any) -> int:
+    """The position of the entry that is drawn."""
     slot = 2 * (first_slot + below(bits, n_slots))
-    return slot + np.int64(luck(bits) >= np.int64(faces[slot].odds))
+    return slot + np.int64(low_half(bits) >= np.int64(aliases[slot].odds))
 
 
 @inlined
-def throw(faces: Any, first_slot: int, n_slots: int, bits: Any) -> int:
-    """Where the face that comes up lands."""
-    return faces[roll(faces, first_slot, n_slots, bits)].lands
+def sample(aliases: Any, first_slot: int, n_slots: int, bits: Any) -> int:
+    """The outcome that is drawn."""
+    return aliases[sample_entry(aliases, first_slot, n_slots, bits)].outcome
 
 
-def make_dice(first: NDArray[Any], probability: NDArray[Any], width: int = 0) -> NDArray[Any]:
-    """Die d has outcomes `first[d]` to `first[d + 1] - 1`, and as many slots, or `width` slots if that is given.
+def alias_table(indptr: NDArray[Any], probability: NDArray[Any], width: int = 0) -> NDArray[Any]:
+    """Distribution d has outcomes `indptr[d]` to `indptr[d + 1] - 1`, and as many slots, or else `width`.
 
-    Each face `lands` on the position of an outcome.
+    Each entry's `outcome` is a position in `probability`.
     """
-    faces = np.empty(2 * ((len(first) - 1) * width or len(probability)), FACE)
-    _carve(faces, np.asarray(first, np.int64), probability, width)
-    return faces
+    aliases = np.empty(2 * ((len(indptr) - 1) * width or len(probability)), ALIAS)
+    _fill(aliases, np.asarray(indptr, np.int64), probability, width)
+    return aliases
 
 
 @kernel
-def _carve(faces: Any, first: Any, probability: Any, width: int) -> None:
+def _fill(aliases: Any, indptr: Any, probability: Any, width: int) -> None:
     widest = width
-    for die in range(len(first) - 1):
-        widest = max(widest, first[die + 1] - first[die])
+    for row in range(len(indptr) - 1):
+        widest = max(widest, indptr[row + 1] - indptr[row])
     mass, light, heavy = np.empty(widest), np.empty(widest, np.int64), np.empty(widest, np.int64)
-    for die in range(len(first) - 1):
-        start, n_outcomes = first[die], first[die + 1] - first[die]
-        first_slot, n_slots = (die * width, width) if width else (start, n_outcomes)
+    for row in range(len(indptr) - 1):
+        start, n_outcomes = indptr[row], indptr[row + 1] - indptr[row]
+        first_slot, n_slots = (row * width, width) if width else (start, n_outcomes)
         n_light = n_heavy = 0
         likeliest = start
         for k in range(n_slots):
@@ -62,7 +61,7 @@ def _carve(faces: Any, first: Any, probability: Any, width: int) -> None:
             else:
                 n_heavy -= 1
                 k = heavy[n_heavy]
-            own = other = start + k if mass[k] > 0 else likeliest  # an impossible outcome is on no face
+            own = other = start + k if mass[k] > 0 else likeliest  # an impossible outcome is in no entry
             if mass[k] < 1 and n_heavy:
                 donor = heavy[n_heavy - 1]
                 other = start + donor
@@ -70,5 +69,5 @@ def _carve(faces: Any, first: Any, probability: Any, width: int) -> None:
                 if mass[donor] < 1:
                     light[n_light], n_light, n_heavy = donor, n_light + 1, n_heavy - 1
             for side, outcome in enumerate((own, other)):
-                face = faces[2 * (first_slot + k) + side]
-                face.lands, face.odds = outcome, min(mass[k] * 2.0**32, 2.0**32 - 1)
+                entry = aliases[2 * (first_slot + k) + side]
+                entry.outcome, entry.odds = outcome, min(mass[k] * 2.0**32, 2.0**32 - 1)

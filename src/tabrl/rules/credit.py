@@ -1,72 +1,101 @@
 """Credit by returns: one step, n steps, or the λ-return at the episode's end.
 
-Every return comes from one recursion on errors: (G_t − x_t) = δ_t + γ λ c_{t+1} (G_{t+1} − x_{t+1}).
+Every return comes from one recursion on errors: (G_t − x_t) = δ_t + γ_t λ c_{t+1} (G_{t+1} − x_{t+1}).
+Sections are those of Sutton and Barto, "Reinforcement Learning", 2nd edition.
 """
 
-from typing import Annotated, Any
-
 import numpy as np
-from numpy.typing import NDArray
 
-from .run import Run, Step
+from ..core.codes import NONE
+from ..jit.parts import growing, per, setting, variable
+from ..jit.rng import low_half
+from .interfaces import Credit, Step
+from .ranking import Ranking
 
-NOTE = np.dtype(
-    [(name, np.float64) for name in ("reward", "ratio", "link", "goal")]
+STEP = np.dtype(
+    [(name, np.float64) for name in ("reward", "discount", "ratio", "trace_coefficient", "target")]
     + [(name, np.int32) for name in ("state", "pair", "next_state", "next_pair")]
 )
 
 
-class OneStep(Run):
-    def link(self, state: int, pair: int, ratio: float) -> float:
-        return 0.0
-
-    def credit(self, step: Step) -> None:
-        self.nudge(step.state, self.entry(step), self.error(step, self.beyond(step)))
+class OneStep(Credit):
+    update = Credit.back_up
 
 
-class Remembering(Run):
-    notes: Annotated[NDArray[Any], NOTE]
+class DoubleQLearning(Ranking, Credit):
+    """A coin picks the table to update. It names the best action and the other values it (6.7).
 
-    def room(self) -> int:
-        return len(self.notes) - self.noted - 1  # closing an episode may add one more
+    The representation holds the mean of the two, which is what the policy acts on.
+    """
 
-    def credit(self, step: Step) -> None:
-        self.note(step)
+    tables = per("pair", fill="initial", width=2)
+    updates = per("pair", int, width=2, count_of="step")
+    side = variable(0, cache=True)
 
-    def note(self, step: Step) -> None:
-        note = self.notes[self.noted]
-        note.state, note.pair, note.reward, note.next_state, note.next_pair, note.ratio, note.link = step
-        self.noted += 1
+    def value(self, pair: int) -> float:
+        return self.tables[pair, self.side]
+
+    def update(self, step: Step) -> None:
+        bits, pair = self.run.learning_bits(), step.pair
+        self.side = side = low_half(bits) & 1
+        next_value = 0.0 if step.next_state == NONE else self.tables[self.greedy(step.next_state, bits), 1 - side]
+        self.values.visits[pair] += 1
+        self.updates[pair, side] += 1
+        alpha = self.alpha.rate(self.updates[pair, side], self.run.steps, self.run.episodes + 1)
+        error = self.objective.net(step) + step.discount * next_value - self.tables[pair, side]
+        self.tables[pair, side] += alpha * error
+        self.objective.learn(alpha, error)
+        self.values.assign(step.state, pair, (self.tables[pair, 0] + self.tables[pair, 1]) / 2)
+
+
+class MultiStep(Credit):
+    def trace_coefficient(self, state: int, pair: int, ratio: float) -> float:
+        return self.target.trace_coefficient(state, pair, ratio)
+
+
+class Remembering(MultiStep):
+    buffer = growing(STEP, state="state", pair="pair", next_state="state", next_pair="pair")
+
+    def space(self) -> int:
+        return len(self.buffer) - self.buffered - 1  # closing an episode may add one more
+
+    def remember(self, step: Step) -> None:
+        kept = self.buffer[self.buffered]
+        kept.state, kept.pair, kept.reward, kept.discount = step.state, step.pair, step.reward, step.discount
+        kept.next_state, kept.next_pair = step.next_state, step.next_pair
+        kept.ratio, kept.trace_coefficient = step.ratio, step.trace_coefficient
+        self.buffered += 1
 
 
 class NSteps(Remembering):
-    """Each entry is updated n steps late, on the table as it is by then (Sutton and Barto, 7.1)."""
+    """Each entry is updated n steps late, on the table as it is by then (7.1)."""
 
-    n: int
-    oldest: int
+    n = setting(int)
+    oldest = variable(0, count_of="buffer")
 
-    def credit(self, step: Step) -> None:
-        self.note(step)
-        if self.noted - self.oldest == self.n:
+    def update(self, step: Step) -> None:
+        self.remember(step)
+        if self.buffered - self.oldest == self.n:
             self.update_oldest()
             if self.oldest >= 256 + self.n:  # slide the window back, so that a long episode needs no more room
-                self.noted -= self.oldest
-                for t in range(self.noted):
-                    self.notes[t] = self.notes[self.oldest + t]
+                self.buffered -= self.oldest
+                for t in range(self.buffered):
+                    self.buffer[t] = self.buffer[self.oldest + t]
                 self.oldest = 0
 
-    def settle(self) -> None:
-        while self.oldest < self.noted:
+    def flush(self) -> None:
+        while self.oldest < self.buffered:
             self.update_oldest()
-        self.oldest = self.noted = 0
+        self.oldest = self.buffered = 0
 
     def update_oldest(self) -> None:
-        error, link = 0.0, 0.0
-        for t in range(self.noted - 1, self.oldest - 1, -1):
-            step = self.notes[t]
-            error, link = self.error(step, self.beyond(step)) + self.gamma * link * error, step.link
-        step = self.notes[self.oldest]
-        self.nudge(step.state, self.entry(step), self.corrected(error))
+        error, c = 0.0, 0.0
+        for t in range(self.buffered - 1, self.oldest - 1, -1):
+            step = self.buffer[t]
+            error = self.target.error(step, self.target.next_value(step)) + step.discount * c * error
+            c = step.trace_coefficient
+        step = self.buffer[self.oldest]
+        self.learn(step.state, self.target.entry(step), self.corrected(error))
         self.oldest += 1
 
     def corrected(self, error: float) -> float:
@@ -77,24 +106,27 @@ class OrdinaryNSteps(NSteps):
     """The whole n-step return is multiplied by its ratios (Silver, lecture 5)."""
 
     def corrected(self, error: float) -> float:
-        value, weight = self.value(self.entry(self.notes[self.oldest])), 1.0
-        for t in range(self.oldest, self.noted):
-            weight = weight * self.notes[t].ratio if self.notes[t].ratio else 0.0
+        value, weight = self.values.value(self.target.entry(self.buffer[self.oldest])), 1.0
+        for t in range(self.oldest, self.buffered):
+            weight = weight * self.buffer[t].ratio if self.buffer[t].ratio else 0.0
         return weight * (value + error) - value
 
 
 class ForwardView(Remembering):
-    """All λ-returns come from the unchanged table, and are then applied oldest first (Sutton and Barto, 12.1)."""
+    """All λ-returns come from the unchanged table, and are then applied oldest first (12.1)."""
 
-    lam: float
+    lam = setting(float)
 
-    def settle(self) -> None:
-        error, link = 0.0, 0.0
-        for t in range(self.noted - 1, -1, -1):
-            step = self.notes[t]
-            error, link = self.error(step, self.beyond(step)) + self.gamma * self.lam * link * error, step.link
-            step.goal = self.value(self.entry(step)) + error
-        for t in range(self.noted):
-            step = self.notes[t]
-            self.nudge(step.state, self.entry(step), step.goal - self.value(self.entry(step)))
-        self.noted = 0
+    update = Remembering.remember
+
+    def flush(self) -> None:
+        error, c = 0.0, 0.0
+        for t in range(self.buffered - 1, -1, -1):
+            step = self.buffer[t]
+            error = self.target.error(step, self.target.next_value(step)) + step.discount * self.lam * c * error
+            step.target, c = self.values.value(self.target.entry(step)) + error, step.trace_coefficient
+        for t in range(self.buffered):
+            step = self.buffer[t]
+            entry = self.target.entry(step)
+            self.learn(step.state, entry, step.target - self.values.value(entry))
+        self.buffered = 0

@@ -1,92 +1,86 @@
 """Credit by whole returns, applied oldest first when the episode ends (Sutton and Barto, chapter 5)."""
 
 import math
-from typing import Annotated, Any
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.codes import NONE
 from ..jit.compiling import inlined
-from ..jit.parts import Counts, Floats, per
-from .run import TINY, Run, Step
-from .targets import Ratios
+from ..jit.parts import growing, per, setting, variable
+from .interfaces import Credit, Step
 
-_PLAIN = [("reward", np.float64), ("goal", np.float64), ("state", np.int32), ("pair", np.int32)]
-NOTE = np.dtype(_PLAIN)
-WEIGHTED_NOTE = np.dtype([*_PLAIN, ("ratio", np.float64), ("weight", np.float64), ("exponent", np.int64)])
+_PLAIN = [("reward", float), ("discount", float), ("target", float), ("state", np.int32), ("pair", np.int32)]
+_WEIGHTED = [*_PLAIN, ("ratio", float), ("weight", float), ("exponent", int)]
 IMPORTANCE = ("weighted", "ordinary", "per-decision")
 WEIGHTED, ORDINARY, PER_DECISION = range(3)
 
 
-class MonteCarlo(Run):
-    notes: Annotated[NDArray[Any], NOTE]
-    first_visit: int
-    updated_in: Counts = per("entry")  # the last episode that updated each entry, counting from 1
+class MonteCarlo(Credit):
+    """The target's bootstrap stands in for the rest of an episode that was cut."""
 
-    def room(self) -> int:
-        return len(self.notes) - self.noted
+    off_policy: ClassVar[bool] = False
+    buffer = growing(np.dtype(_PLAIN), state="state", pair="pair")
+    first_visit = setting(int)
+    updated_in = per("entry", int, count_of="step")  # the last episode that updated each entry, counting from 1
 
-    def credit(self, step: Step) -> None:
-        note = self.notes[self.noted]
-        note.state, note.pair, note.reward = step.state, step.pair, step.reward
-        self.note_ratio(note, step.ratio)
-        self.noted += 1
+    def space(self) -> int:
+        return len(self.buffer) - self.buffered
 
-    def note_ratio(self, note: Any, ratio: float) -> None:
+    def update(self, step: Step) -> None:
+        kept = self.buffer[self.buffered]
+        kept.state, kept.pair, kept.reward, kept.discount = step.state, step.pair, step.reward, step.discount
+        self.keep_ratio(kept, step.ratio)
+        self.buffered += 1
+
+    def keep_ratio(self, kept: Any, ratio: float) -> None:
         pass
 
-    def settle(self) -> None:
-        self.look_back(0.0 if self.state == NONE else self.tail(self.state), False)
-        for t in range(self.noted):
-            note = self.notes[t]
-            if self.counts(note.pair):
-                self.average(note, note.pair)
-        self.settle_states()
-        self.noted = 0
-
-    def tail(self, state: int) -> float:
-        """What stands in for the rest of an episode that was cut."""
-        return self.expected(state)
+    def flush(self) -> None:
+        self.look_back(self.target.next_value(Step(NONE, NONE, 0.0, 0.0, self.run.state, False, NONE, 1.0, 1.0)), False)
+        for t in range(self.buffered):
+            step = self.buffer[t]
+            if self.counts(step.pair):
+                self.average(step, step.pair)
+        self.flush_states()
+        self.buffered = 0
 
     def counts(self, entry: int) -> bool:
         if not self.first_visit:
             return True
-        first, self.updated_in[entry] = self.updated_in[entry] <= self.episodes, self.episodes + 1
+        first, self.updated_in[entry] = self.updated_in[entry] <= self.run.episodes, self.run.episodes + 1
         return first
 
     def look_back(self, tail: float, of_states: bool) -> None:
-        """Give each note its return."""
-        for t in range(self.noted - 1, -1, -1):
-            self.notes[t].goal = tail = self.notes[t].reward + self.gamma * tail
+        """Give each step its return."""
+        for t in range(self.buffered - 1, -1, -1):
+            step = self.buffer[t]
+            step.target = tail = step.reward + step.discount * tail
 
-    def average(self, note: Any, entry: int) -> None:
-        self.nudge(note.state, entry, note.goal - self.table[entry])
+    def average(self, step: Any, entry: int) -> None:
+        self.learn(step.state, entry, step.target - self.values.value(entry))
 
-    def settle_states(self) -> None:
+    def flush_states(self) -> None:
         pass
-
-    def is_off_policy(self) -> bool:
-        return False
 
 
 class WithStateValues(MonteCarlo):
-    """Prediction learns V beside Q. The table holds the pairs, then the states."""
+    """Prediction learns V beside Q. The entries are the pairs, then the states."""
 
-    n_pairs: int
-    tail_weight: float  # summed over V's updates: how much of each return was the table's own guess
+    n_pairs = setting(int)
+    tail_weight = variable(0.0)  # summed over V's updates: how much of each return was the table's own guess
 
-    def settle_states(self) -> None:
-        cut = self.state != NONE
-        if cut or self.is_off_policy():  # otherwise V's returns are the ones just found for Q
-            self.look_back(self.table[self.n_pairs + self.state] if cut else 0.0, True)
+    def flush_states(self) -> None:
+        cut = self.run.state != NONE
+        if cut or self.off_policy:  # otherwise V's returns are the ones just found for Q
+            self.look_back(self.values.value(self.n_pairs + self.run.state) if cut else 0.0, True)
         guessed = 0.0
-        for t in range(self.noted):
-            note = self.notes[t]
-            counts = self.counts(self.n_pairs + note.state)
+        for t in range(self.buffered):
+            step = self.buffer[t]
+            counts = self.counts(self.n_pairs + step.state)
             if counts:
-                self.average(note, self.n_pairs + note.state)
-            guessed = self.gamma * (guessed + counts)
+                self.average(step, self.n_pairs + step.state)
+            guessed = abs(step.discount) * (guessed + counts)
         self.tail_weight += guessed if cut else 0.0
 
 
@@ -99,41 +93,39 @@ def rescaled(mantissa: float, exponent: int) -> tuple[float, int]:
     return mantissa, exponent
 
 
-class ImportanceSampling(MonteCarlo, Ratios):
+class ImportanceSampling(MonteCarlo):
     """Returns are weighted by W, the product of the ratios: from this step on for V, from the next for Q (5.5, 5.9)."""
 
-    notes: Annotated[NDArray[Any], WEIGHTED_NOTE]
-    importance: int
-    mass: Floats = per("entry", fill=1)  # C, the running mean of W
-    mass_exponent: Counts = per("entry")
+    off_policy = True
+    buffer = growing(np.dtype(_WEIGHTED), state="state", pair="pair")
+    importance = setting(int)
+    mass = per("entry", fill=1)  # C, the running mean of W
+    mass_exponent = per("entry", int)
 
-    def note_ratio(self, note: Any, ratio: float) -> None:
-        note.ratio = ratio
-
-    def is_off_policy(self) -> bool:
-        return True
+    def keep_ratio(self, kept: Any, ratio: float) -> None:
+        kept.ratio = ratio
 
     def look_back(self, tail: float, of_states: bool) -> None:
         weight, exponent = 1.0, 0
-        for t in range(self.noted - 1, -1, -1):
-            note = self.notes[t]
-            note.goal = tail = note.reward + self.gamma * tail
-            note.weight, note.exponent = weight, exponent
+        for t in range(self.buffered - 1, -1, -1):
+            step = self.buffer[t]
+            step.target = tail = step.reward + step.discount * tail
+            step.weight, step.exponent = weight, exponent
             if self.importance == PER_DECISION:
-                tail = note.ratio * tail if note.ratio else 0.0
+                tail = step.ratio * tail if step.ratio else 0.0
             else:
-                weight, exponent = rescaled(weight * note.ratio, exponent)
+                weight, exponent = rescaled(weight * step.ratio, exponent)
             if of_states:
-                note.goal, note.weight, note.exponent = tail, weight, exponent
+                step.target, step.weight, step.exponent = tail, weight, exponent
 
-    def average(self, note: Any, entry: int) -> None:
-        alpha, value, goal = self.step_size(note.state, entry), self.table[entry], note.goal
+    def average(self, step: Any, entry: int) -> None:
+        alpha, target = self.step_size(step.state, entry), step.target
         if self.importance == WEIGHTED:
-            alpha = self.add_mass(entry, alpha, note.weight, note.exponent)
+            alpha = self.add_mass(entry, alpha, step.weight, step.exponent)
         else:
-            goal = math.ldexp(note.weight * goal, note.exponent) if note.exponent else note.weight * goal
+            target = math.ldexp(step.weight * target, step.exponent) if step.exponent else step.weight * target
         if alpha:
-            self.assign(note.state, entry, value + alpha * (goal - value))
+            self.values.add(step.state, entry, alpha * (target - self.values.value(entry)))
 
     def add_mass(self, entry: int, alpha: float, weight: float, exponent: int) -> float:
         """C ← (1 − α) C + α W. Gives α W / C."""
@@ -148,11 +140,5 @@ class ImportanceSampling(MonteCarlo, Ratios):
         return added / (kept + added) if added else 0.0
 
 
-class GreedyTarget(MonteCarlo):
-    """Off-policy control: π is greedy, whatever acts (5.7)."""
-
-    def ratio(self, state: int, pair: int) -> float:
-        return self.greedy_share(state, pair) / max(self.mu(state, pair), TINY)
-
-    def tail(self, state: int) -> float:
-        return self.rank(state)[0]
+class SampledWithStateValues(WithStateValues, ImportanceSampling):
+    pass

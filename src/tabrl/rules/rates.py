@@ -2,20 +2,18 @@
 
 import functools
 import math
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.errors import TabrlError
 from ..jit.compiling import inlined
-from ..jit.parts import Counts, Floats, per
-from .run import Run
+from ..jit.parts import required, setting, shared
+from .interfaces import Rate
 
-CONSTANT, HARMONIC, POWER, LINEAR, EXPONENTIAL = range(5)
+HARMONIC, POWER, LINEAR, EXPONENTIAL = range(4)
 CLOCKS = ("visit", "step", "episode")
-SCHEDULE = np.dtype(
-    [("shape", np.int64), ("clock", np.int64), ("start", float), ("end", float), ("pace", float), ("power", float)]
-)
 _DROPPED_BITS = 44  # of a double's 52, which leaves 256 anchors between one power of two and the next
 _ANCHOR_OF_ONE = 1023 << (52 - _DROPPED_BITS)
 
@@ -41,45 +39,46 @@ def inverse_power(x: float, power: float, table: Any) -> float:
     return table[leading - _ANCHOR_OF_ONE] * series
 
 
-@inlined
-def rate(schedule: Any, table: Any, visit: int, step: int, episode: int) -> float:
-    """The schedule's value at the k-th tick of its clock, counting from 1."""
-    if schedule.shape == CONSTANT:
-        return schedule.start
-    elapsed = (visit if schedule.clock == 0 else step if schedule.clock == 1 else episode) - 1
-    progress = elapsed * schedule.pace
-    if schedule.shape == POWER:
-        return inverse_power(1 + progress, schedule.power, table)
-    if schedule.shape == LINEAR:
-        return schedule.start + (schedule.end - schedule.start) * progress if progress < 1 else schedule.end
-    if schedule.shape == HARMONIC:
-        return 1 / (1 + progress)
-    return max(schedule.end, schedule.start * math.exp(progress))
+class Constant(Rate):
+    varies = False
+    constant = setting(float)
+
+    def rate(self, visit: int, step: int, episode: int) -> float:
+        return self.constant
 
 
-class FixedRates(Run):
-    alpha: float
-    exploration: float
+class Checked(Rate):
+    """For a schedule that a user wrote."""
 
-    def alpha_at(self, visits: int) -> float:
-        return self.alpha
+    highest = setting(float)
 
-    def exploration_at(self, state: int) -> float:
-        return self.exploration
+    @required
+    def value(self, visit: int, step: int, episode: int) -> float:
+        raise NotImplementedError
+
+    def rate(self, visit: int, step: int, episode: int) -> float:
+        value = self.value(visit, step, episode) * 1.0
+        if not 0 <= value <= self.highest:
+            raise TabrlError("A schedule gave a rate that is NaN or negative or, for alpha or epsilon, above 1.")
+        return value
 
 
-class ScheduledRates(Run):
-    schedules: Annotated[NDArray[Any], SCHEDULE]  # α's, then exploration's
-    alpha_anchors: Floats
-    exploration_anchors: Floats
-    state_visits: Counts = per("state")
+class Scheduled(Rate):
+    shape = setting(int)
+    clock = setting(int)
+    start = setting(float)
+    end = setting(float)
+    pace = setting(float)
+    power = setting(float)
+    anchors = shared()
 
-    def alpha_at(self, visits: int) -> float:
-        return rate(self.schedules[0], self.alpha_anchors, visits, self.steps, self.episodes + 1)
-
-    def exploration_at(self, state: int) -> float:
-        visit = self.state_visits[state] + 1
-        return rate(self.schedules[1], self.exploration_anchors, visit, self.steps + 1, self.episodes + 1)
-
-    def count_visit(self, state: int) -> None:
-        self.state_visits[state] += 1
+    def rate(self, visit: int, step: int, episode: int) -> float:
+        elapsed = (visit if self.clock == 0 else step if self.clock == 1 else episode) - 1
+        progress = elapsed * self.pace
+        if self.shape == POWER:
+            return inverse_power(1 + progress, self.power, self.anchors)
+        if self.shape == LINEAR:
+            return self.start + (self.end - self.start) * progress if progress < 1 else self.end
+        if self.shape == HARMONIC:
+            return 1 / (1 + progress)
+        return max(self.end, self.start * math.exp(progress))

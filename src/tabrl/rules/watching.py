@@ -1,45 +1,41 @@
 """Parts that learn nothing: they watch a policy act."""
 
-from typing import Annotated, Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.codes import GOES_ON, NONE, TERMINATED, TRUNCATED
-from .run import Run, Step
+from ..jit.parts import growing, variable
+from .interfaces import Credit, Step
 
-NOTE = np.dtype([("reward", np.float64), ("pair", np.int32), ("next_state", np.int32), ("end", np.int64)])
 
-
-class Recording(Run):
+class Recording(Credit):
     """Keeps every step."""
 
-    notes: Annotated[NDArray[Any], NOTE]
+    buffer = growing([("reward", float), ("pair", np.int32), ("next_state", np.int32), ("end", int)])
 
-    def room(self) -> int:
-        return len(self.notes) - self.noted
+    def space(self) -> int:
+        return len(self.buffer) - self.buffered
 
-    def credit(self, step: Step) -> None:
-        note = self.notes[self.noted]
-        note.pair, note.reward, note.next_state, note.end = step.pair, step.reward, step.next_state, GOES_ON
-        self.noted += 1
+    def update(self, step: Step) -> None:
+        kept = self.buffer[self.buffered]
+        kept.pair, kept.reward, kept.next_state, kept.end = step.pair, step.reward, step.next_state, GOES_ON
+        self.buffered += 1
 
-    def settle(self) -> None:
-        note = self.notes[self.noted - 1]
-        note.end = TRUNCATED
-        if self.state == NONE:
-            note.end, note.next_state = TERMINATED, self.final_state()
+    def flush(self) -> None:
+        last = self.buffer[self.buffered - 1]
+        last.end = TRUNCATED
+        if self.run.state == NONE:
+            last.end, last.next_state = TERMINATED, self.world.final_state()
 
 
-class Discounting(Run):
-    """Puts each episode's discounted return in the journal, in place of its plain sum."""
+class Discounting(Credit):
+    """Puts each episode's discounted return in the episode log, in place of its plain sum."""
 
-    discounted: float
-    discount: float = 1.0
+    discounted = variable(0.0)
+    discount = variable(1.0)
 
-    def credit(self, step: Step) -> None:
+    def update(self, step: Step) -> None:
         self.discounted += self.discount * step.reward
-        self.discount = self.discount * self.gamma if self.discount > 1e-200 else 0.0  # denormals are slow
+        self.discount = self.discount * step.discount if abs(self.discount) > 1e-200 else 0.0  # denormals are slow
 
-    def settle(self) -> None:
-        self.total, self.discounted, self.discount = self.discounted, 0.0, 1.0
+    def flush(self) -> None:
+        self.run.total, self.discounted, self.discount = self.discounted, 0.0, 1.0

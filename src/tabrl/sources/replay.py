@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..algorithms import GivenPolicies
 from ..core.codes import NONE, TERMINATED
 from ..core.policies import Policy, on_log
 from ..logs.log import ROUNDING, Behavior, Log
 from . import worlds
-from .task import Task, reward_sizes
+from .task import Task, reward_sizes, unsupported
 
 
 class ReplayTask(Task):
-    """The kernel's rows have a spare pair, which is never updated, to stand for what the log does not show.
+    """The loop's rows have a spare pair, which is never updated, to stand for what the log does not show.
 
     Control needs one only in a state that is never acted in. Prediction needs one in every state.
     """
@@ -27,6 +28,7 @@ class ReplayTask(Task):
         self, log: Log, predicting: bool = False, behavior: Any = None, actions: Iterable[Any] | None = None
     ) -> None:
         self.log, self.name, self.layout, self._given = log, log.name, log.layout, (behavior, actions)
+        self.logged_steps = log.n_steps
         self.spare = (log.layout.counts == 0) | predicting
         self.usual_steps = log.n_steps * int(np.clip(4_000_000 // log.n_steps, 1, 100))
 
@@ -64,14 +66,42 @@ class ReplayTask(Task):
         probability[self.places] = policy.probability
         return probability
 
+    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> GivenPolicies:
+        """μ is the log's, whatever `behavior` says here. `policy=None` is μ too."""
+        layout, log, mu = self.layout, self.log, self.behavior
+        if policy is None:
+            target = Policy(layout, mu.baseline(layout), np.zeros(len(layout.states)), None)
+        else:
+            target = on_log(policy, layout, self._given[1])
+        ratio = target.probability[log.pair] / mu.per_step
+        differ = policy is not None and bool((np.abs(ratio - 1) > 1e-9).any())
+        if target.stray and differ and needs_ratios and not self.may_take_unlogged(target):
+            raise unsupported(target.stray, "the log")
+        largest_ratio = np.zeros(len(layout.states))
+        np.maximum.at(largest_ratio, layout.state[log.pair], ratio)
+        return GivenPolicies(target, self.spread(target), mu.per_pair, largest_ratio, differ)
+
     def values(self) -> dict[str, Any]:
-        log, terminated = self.log, self.log.end == TERMINATED
+        log = self.log
         return {
-            "logged_state": self.layout.state[log.pair[log.starts]],
-            "logged_length": log.lengths,
-            "logged_pair": self.places[log.pair],
-            "logged_reward": log.reward,
-            "logged_next_state": np.where(terminated, NONE, log.next_row),
-            "logged_mu": self.behavior.per_step,
-            **reward_sizes(log.reward, terminated),
+            "first_states": self.layout.state[log.pair[log.starts]],
+            "lengths": log.lengths,
+            "pairs": self.places[log.pair],
+            "rewards": log.reward,
+            "next_states": np.where(log.end == TERMINATED, NONE, log.next_row),
+            "probabilities": self.behavior.per_step,
         }
+
+    def sizes(self) -> dict[str, int]:
+        return {"logged step": self.log.n_steps, "logged episode": self.log.n_episodes}
+
+    def known_rewards(self) -> dict[str, float]:
+        return reward_sizes(self.log.reward, self.log.end == TERMINATED)
+
+    def notes(self) -> dict[str, str]:
+        notes = {"behavior": f"from {self.behavior.origin}"}
+        if unknown := np.count_nonzero(self.log.unknown):
+            notes["unknown"] = (
+                f"{unknown:,} steps lead to a state that is never acted in, which keeps its initial value"
+            )
+        return notes

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from ..core.layout import Layout
 from ..exact.table import TransitionTable
-from ..rules.alias import make_dice
+from ..rules.alias import alias_table
 from . import worlds
 from .task import Task, reward_sizes, usual_steps
 
 
 class TableTask(Task):
     how = "compiled from its table"
-    world: type = worlds.TableWorld
+    world: type[worlds.TableWorld] = worlds.TableWorld
     table: TransitionTable
 
     def __init__(self, name: str, table: TransitionTable, max_steps: int | None) -> None:
@@ -28,24 +28,32 @@ class TableTask(Task):
     @cached_property
     def _values(self) -> dict[str, Any]:
         table, layout = self.table, self.table.layout
-        # Dice of one width are found without a lookup, which is worth some padding.
+        # Alias tables of one width are found without a lookup, which is worth some padding.
         width = int(np.diff(table.indptr).max())
-        width *= width * layout.n_pairs <= max(2 * len(table.probability), 2**14)
-        dice = make_dice(table.indptr, table.probability, width)
-        rewards, dice["lands"] = table.reward[dice["lands"]], table.lands[dice["lands"]]
+        if width * layout.n_pairs > max(2 * len(table.probability), 2**14):
+            width = 0
+        aliases = alias_table(table.indptr, table.probability, width)
+        rewards, aliases["outcome"] = table.reward[aliases["outcome"]], table.lands[aliases["outcome"]]
+        is_large_and_full = 2**15 < layout.n_pairs == len(layout.states) * len(layout.actions)
         return {
-            "dice": dice,
+            "aliases": aliases,
             "rewards": rewards,
             "width": width,
-            "stride": len(layout.actions) * (2**15 < layout.n_pairs == len(layout.states) * len(layout.actions)),
+            "stride": len(layout.actions) if is_large_and_full else 0,
             "first_slot": table.indptr,
-            "start_die": _die(table.start),
-            **reward_sizes(table.reward, table.terminated),
+            "start_aliases": _start_aliases(table.start),
         }
+
+    def known_rewards(self) -> dict[str, float]:
+        return self._reward_sizes
+
+    @cached_property
+    def _reward_sizes(self) -> dict[str, float]:
+        return reward_sizes(self.table.reward, self.table.terminated)
 
     def exploring_starts(self) -> dict[str, Any]:
         live = self.table.live
-        return {"start_die": _die(live / live.sum())} if live.any() else {}
+        return {"start_aliases": _start_aliases(live / live.sum())} if live.any() else {}
 
     @cached_property
     def live(self) -> NDArray[np.bool_]:
@@ -78,6 +86,9 @@ class HiddenTableTask(TableTask):
         shift = self.table.layout.indptr[:-1] - self.layout.indptr[self.observed]
         return self._values | {"observed": self.observed, "shift": shift}
 
+    def sizes(self) -> dict[str, int]:
+        return {"hidden state": len(self.observed)}
+
     @cached_property
     def live(self) -> NDArray[np.bool_]:
         return np.bincount(self.observed, self.table.live, len(self.layout.states)) > 0
@@ -87,8 +98,8 @@ class HiddenTableTask(TableTask):
         return np.bincount(self.observed, ~self.table.terminal, len(self.layout.states)) == 0
 
 
-def _die(distribution: NDArray[np.float64]) -> NDArray[Any]:
+def _start_aliases(distribution: NDArray[np.float64]) -> NDArray[Any]:
     possible = np.flatnonzero(distribution)
-    die = make_dice(np.array([0, len(possible)]), distribution[possible])
-    die["lands"] = possible[die["lands"]]
-    return die
+    aliases = alias_table(np.array([0, len(possible)]), distribution[possible])
+    aliases["outcome"] = possible[aliases["outcome"]]
+    return aliases

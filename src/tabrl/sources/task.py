@@ -1,27 +1,32 @@
-"""What every source hands over: its layout, its limits, and the kernel part that produces its steps."""
+"""What every source hands over: its layout, its limits, and the part that produces its steps."""
 
 import copy
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..algorithms import GivenPolicies
 from ..core.errors import TabrlError
 from ..core.layout import Layout
-from ..core.policies import Policy
+from ..core.policies import on_task
 from ..exact.table import TransitionTable
+from ..rules.interfaces import Rows, World
+from ..rules.rows import FixedRows
 
 
 class Task:
     name: str
     how: str  # how it runs, for summaries
     layout: Layout
-    world: type
+    world: type[World]
     max_steps: int | None = None
     table: TransitionTable | None = None  # the exact dynamics, if they are known
     identity = ""  # a run can be resumed on a task with the same layout, world and identity
     words = 0  # of memory that the world needs for each run
+    logged_steps: int | None = None  # if it replays a log, which then chooses the actions
     usual_steps: int  # a budget for when none is given
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
 
@@ -34,12 +39,47 @@ class Task:
         """The settings and arrays of `world`."""
         raise NotImplementedError
 
+    def rows_part(self) -> Rows:
+        return FixedRows(indptr=self.indptr)
+
+    def sizes(self) -> dict[str, int]:
+        """Those that the fields of `world` name."""
+        return {"word": self.words}
+
+    def known_rewards(self) -> dict[str, float]:
+        """The `reward_sizes`, if the rewards are known beforehand."""
+        return {}
+
+    def notes(self) -> dict[str, str]:
+        """More lines for a summary."""
+        return {}
+
+    @property
+    def in_python(self) -> bool:
+        return self.world.in_python
+
+    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> GivenPolicies:
+        layout = self.layout
+        target = on_task(policy, layout, self.live)
+        pi = target.probability
+        mu = pi if behavior is None else on_task(behavior, layout, self.live, "behavior").probability
+        if (never := (pi > 0) & (mu == 0) & self.live[layout.state]).any():
+            raise unsupported(layout.describe(np.argmax(never)), "the behavior")
+        largest_ratio = layout.reduce(np.maximum, np.divide(pi, mu, out=np.zeros(len(pi)), where=mu > 0))
+        differ = bool((np.abs(pi - mu) > 1e-12)[self.live[layout.state]].any())
+        return GivenPolicies(target, pi, mu, largest_ratio, differ)
+
     def exploring_starts(self) -> dict[str, Any]:
         """The changes to `values` that start each episode in a uniformly drawn live state."""
         raise TabrlError(
             f"exploring_starts must be able to start anywhere, which needs a known table, and {self.name} has none. "
             "Use MonteCarlo(epsilon=...) instead."
         )
+
+    def fault(self, memory: Mapping[str, NDArray[Any]], run: int) -> Exception:
+        """Why `world` failed in this run. The run can then try the step again."""
+        memory["world.fault"][run] = 0
+        return self.explain_fault(memory["world.last_action"][run], memory["world.memory"][run])
 
     def explain_fault(self, action: int, memory: NDArray[Any]) -> Exception:
         """Why `world` reported a fault in this run."""
@@ -64,7 +104,7 @@ class Task:
         if seen_to_terminate or self.terminates:
             raise TabrlError(f'gamma="average" is for tasks that never end, and {self.name} has episodes that do.')
 
-    # The kernel's rows are the layout's, except in a log, which needs places for what it does not show.
+    # The loop's rows are the layout's, except in a log, which needs places for what it does not show.
 
     @property
     def indptr(self) -> NDArray[np.int64]:
@@ -72,12 +112,8 @@ class Task:
 
     @property
     def places(self) -> Any:
-        """An index that picks the layout's pairs from the kernel's."""
+        """An index that picks the layout's pairs from the loop's."""
         return slice(0, self.layout.n_pairs)
-
-    def spread(self, policy: Policy) -> NDArray[np.float64]:
-        """The probability of each of the kernel's pairs."""
-        return policy.probability
 
 
 class Source:
@@ -89,6 +125,13 @@ class Source:
     def to_gymnasium(self) -> Any:
         """This task as a Gymnasium environment. Observations and actions are positions in `states` and `actions`."""
         raise NotImplementedError
+
+
+def unsupported(where: str, actor: str) -> TabrlError:
+    return TabrlError(
+        f"The policy takes {where}, and {actor} never does, so its value cannot be learned. "
+        "Give a policy that it covers."
+    )
 
 
 def usual_steps(layout: Layout) -> int:

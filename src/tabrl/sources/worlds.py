@@ -4,42 +4,44 @@ import numpy as np
 
 from ..core.codes import NONE
 from ..jit.foreign import RAISED, REPORTED, RESET, REWARD, STREAM, call_simulator
-from ..jit.parts import Counts, Floats, Positions, per, prefetch
-from ..rules.alias import Faces, roll, throw
-from ..rules.loop import Loop
+from ..jit.parts import per, setting, shared, variable
+from ..jit.spans import prefetch
+from ..rules.alias import ALIAS, sample, sample_entry
+from ..rules.interfaces import World
 
 
-class TableWorld(Loop):
-    """Each pair has a die, whose faces hold the next state, or its complement if the step terminates."""
+class TableWorld(World):
+    """Each pair has an alias table, whose outcomes are the next state, or its complement if the step terminates."""
 
-    dice: Faces
-    rewards: Floats  # of each face; kept apart, since the next step need not wait for them
-    width: int  # the slots of every die, or 0 if they differ
-    first_slot: Counts
-    start_die: Faces
-    stride: int  # the pairs of every state, if the table is large and they are all the same; else 0
-    landed: int
+    aliases = shared(ALIAS)
+    rewards = shared()  # of each entry; kept apart, since the next step need not wait for them
+    width = setting(int)  # the slots of every pair, or 0 if they differ
+    first_slot = shared(int)
+    start_aliases = shared(ALIAS)
+    stride = setting(int)  # the pairs of every state, if the table is large and they are all the same; else 0
+    landed = variable(0, cache=True)
 
     def reset(self) -> int:
-        return self.enter(throw(self.start_die, 0, len(self.start_die) >> 1, self.world_bits()))
+        return self.enter(sample(self.start_aliases, 0, len(self.start_aliases) >> 1, self.run.world_bits()))
 
     def respond(self, pair: int) -> tuple[float, int]:
-        die = self.die_of(pair)
+        own = self.own_pair(pair)
         if self.width == 1:
-            face = 2 * die
+            entry = 2 * own
         elif self.width:
-            face = roll(self.dice, die * self.width, self.width, self.world_bits())
+            entry = sample_entry(self.aliases, own * self.width, self.width, self.run.world_bits())
         else:
-            slot = self.first_slot[die]
-            face = roll(self.dice, slot, self.first_slot[die + 1] - slot, self.world_bits())
-        lands = self.dice[face].lands
+            slot = self.first_slot[own]
+            entry = sample_entry(self.aliases, slot, self.first_slot[own + 1] - slot, self.run.world_bits())
+        lands = self.aliases[entry].outcome
         if self.stride:  # a large table misses the cache in several arrays, so let those misses overlap
-            prefetch(self.dice, 2 * lands * self.stride * self.width)
+            prefetch(self.aliases, 2 * lands * self.stride * self.width)
             prefetch(self.rewards, 2 * lands * self.stride * self.width)
-            self.prefetch_row(lands, lands * self.stride)
-        return self.rewards[face], self.enter(lands)
+            self.values.prefetch_row(lands, lands * self.stride)
+            self.rows.prefetch_row(lands)
+        return self.rewards[entry], self.enter(lands)
 
-    def die_of(self, pair: int) -> int:
+    def own_pair(self, pair: int) -> int:
         return pair
 
     def enter(self, state: int) -> int:
@@ -53,67 +55,69 @@ class TableWorld(Loop):
 class HiddenTableWorld(TableWorld):
     """The table's own states are hidden. The learner sees `observed[state]`."""
 
-    observed: Positions
-    shift: Counts  # of each hidden state: from the learner's pairs to the table's own
+    observed = shared(np.int32)
+    shift = shared(int)  # of each hidden state: from the learner's pairs to the table's own
+    hidden = variable(0, position="hidden state")
 
-    def die_of(self, pair: int) -> int:
-        return pair + self.shift[self.landed]
+    def own_pair(self, pair: int) -> int:
+        return pair + self.shift[self.hidden]
 
     def enter(self, state: int) -> int:
-        self.landed = state
+        self.hidden = ~state if state < 0 else state
         return NONE if state < 0 else self.observed[state]
 
     def final_state(self) -> int:
-        return self.observed[~self.landed]
+        return self.observed[self.hidden]
 
 
-class ReplayWorld(Loop):
+class ReplayWorld(World):
     """The rows of a log, in order, again and again. The log chooses the actions."""
 
-    logged_state: Positions  # of each episode's first step
-    logged_length: Counts
-    logged_pair: Positions
-    logged_reward: Floats
-    logged_next_state: Positions
-    logged_mu: Floats
-    row: int
-    logged_episode: int = -1
+    first_states = shared(np.int32)  # of each episode
+    lengths = shared(int)
+    pairs = shared(np.int32)
+    rewards = shared()
+    next_states = shared(np.int32)
+    probabilities = shared()
+    row = variable(0, count_of="logged step")
+    episode = variable(-1, position="logged episode")
 
     def reset(self) -> int:
-        self.logged_episode += 1
-        if self.logged_episode == len(self.logged_length):
-            self.logged_episode = self.row = 0
-        self.max_steps = self.logged_length[self.logged_episode]
-        return self.logged_state[self.logged_episode]
+        self.episode += 1
+        if self.episode == len(self.lengths):
+            self.episode = self.row = 0
+        return self.first_states[self.episode]
+
+    def time_limit(self) -> int:
+        return self.lengths[self.episode]
 
     def behave(self, state: int) -> int:
-        return self.logged_pair[self.row]
+        return self.pairs[self.row]
 
     def respond(self, pair: int) -> tuple[float, int]:
         self.row += 1
-        return self.logged_reward[self.row - 1], self.logged_next_state[self.row - 1]
+        return self.rewards[self.row - 1], self.next_states[self.row - 1]
 
     def mu(self, state: int, pair: int) -> float:
-        return self.logged_mu[self.row - 1]
+        return self.probabilities[self.row - 1]
 
 
-class SimulatorWorld(Loop):
-    simulate: int
-    action: Positions  # of each pair
-    memory: Floats = per("word")
-    fault: int
-    last_action: int
+class SimulatorWorld(World):
+    unknown_rewards = True
+    simulate = setting(int)  # the address of the compiled function
+    action = shared(np.int32)  # of each pair
+    memory = per("word")
+    fault = variable(0, cache=True)
+    last_action = variable(0, cache=True)
 
     def reset(self) -> int:
-        if self.steps == 0:
-            self.memory[STREAM] = np.uint64(self.world_stream).view(np.float64)
+        if self.run.steps == 0:
+            self.memory[STREAM] = np.uint64(self.run.world_stream).view(np.float64)
         return self.ask(RESET)
 
     def respond(self, pair: int) -> tuple[float, int]:
         next_state = self.ask(self.action[pair])
-        reward = self.memory[REWARD]
-        self.measure(reward, next_state)
-        return reward, next_state
+        return self.memory[REWARD], next_state
 
     def ask(self, action: int) -> int:
         self.last_action = action
@@ -126,4 +130,4 @@ class SimulatorWorld(Loop):
 
     def final_state(self) -> int:
         row = self.memory[REPORTED]
-        return int(row) if 0 <= row < len(self.indptr) - 1 else NONE
+        return int(row) if 0 <= row < len(self.policy.state_visits) else NONE

@@ -11,7 +11,6 @@ import numpy as np
 
 from ..core.errors import DivergedError, TabrlError
 from ..engine import diagnostics
-from ..engine import job as jobs
 from ..engine.runner import Runs
 from ..results.history import History
 from .plan import MOST_UNREAD, Plan
@@ -70,7 +69,7 @@ def _measure(plan: Plan, batch: Share, watch: Watch) -> Outcome:
     runs = Runs(job, plan.request.seed, batch.numbers)
     meter, n_runs, spent = plan.measure.meter(runs), len(batch.numbers), 0
     stretch = max(1, MOST_UNREAD[job.budget.clock] // n_runs)
-    pause = max(1, SLICE // (n_runs * jobs.cost(job.algorithm) * (32 + len(job.task.layout.actions))))
+    pause = max(1, SLICE // (n_runs * job.algorithm.cost * (32 + len(job.task.layout.actions))))
     for stop in meter.stops:
         for goal in [*range(spent + stretch, stop, stretch), stop]:
             while runs.spent().min() < goal:
@@ -78,7 +77,7 @@ def _measure(plan: Plan, batch: Share, watch: Watch) -> Outcome:
                 watch.check()
                 watch.under_way[batch.row, batch.first] = runs.spent().sum() / meter.stops[-1]
                 # A run that has diverged may take the longest episodes allowed, so it is not left to finish.
-                if runs.spent().min() < goal and diagnostics.diverged(job, runs.closed()).any():
+                if runs.spent().min() < goal and diagnostics.diverged(runs.closed()).any():
                     return _refusal(batch, runs)  # type: ignore[return-value]
             if goal == meter.stops[-1] and (refusal := _refusal(batch, runs)):
                 return refusal
@@ -94,9 +93,7 @@ def _measure(plan: Plan, batch: Share, watch: Watch) -> Outcome:
 
 
 def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> None:
-    runs.allow(goal)
-    records = runs.machine.records
-    runs.machine.set({"step_budget": np.minimum(records["step_budget"], records["steps"] + most_steps)})
+    runs.allow(goal, most_steps)
     # Only the main thread sees Ctrl-C for itself.
     runs.advance(stop=None if threading.current_thread() is threading.main_thread() else stop)
 
@@ -104,7 +101,7 @@ def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> N
 def _refusal(batch: Share, runs: Runs) -> Outcome | None:
     """The reason that `train` would give for refusing these runs' values, if there is one."""
     try:
-        diagnostics.check(runs.job, runs.closed())
+        diagnostics.check(runs.closed())
     except TabrlError as error:
         note = f"Among runs {batch.numbers[0]:,} to {batch.numbers[-1]:,}: {error}"
         return Outcome(batch.row, batch.first, _steps(runs), note=note, diverged=isinstance(error, DivergedError))
@@ -112,4 +109,4 @@ def _refusal(batch: Share, runs: Runs) -> Outcome | None:
 
 
 def _steps(runs: Runs) -> int:
-    return int(runs.machine.records["steps"].sum())
+    return int(runs.steps.sum())

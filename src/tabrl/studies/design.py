@@ -38,6 +38,10 @@ class Design:
     def difference_from(self, stored: "Design") -> str | None:
         """In words, the first thing that `stored` has otherwise."""
         mine, theirs = self.pack(), stored.pack()
+        if len(self.algorithms) == len(stored.algorithms) and all(
+            map(algorithms.same, self.algorithms, stored.algorithms)
+        ):
+            del mine["algorithms"]
         for name in (name for name in mine if mine[name] != theirs[name]):
             if name == "fingerprint":
                 return "its table, simulator, policy or measure was not the same as this one"

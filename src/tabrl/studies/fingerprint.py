@@ -28,7 +28,7 @@ def fingerprint(job: Job, measure: Any) -> str:
 
 def _after_a_trial(job: Job) -> dict[str, str]:
     runs = Runs(job, 0, range(1))
-    runs.machine.set({"step_budget": TRIAL_STEPS})
+    runs.allow(TRIAL_STEPS, TRIAL_STEPS)
     runs.advance()
     learned = runs.result(check=False).v
     world = job.task.env if hasattr(job.task, "env") else job.task.simulator  # type: ignore[attr-defined]

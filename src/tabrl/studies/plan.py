@@ -8,7 +8,6 @@ from ..engine.job import Job
 from ..engine.request import Request
 from ..engine.resolve import open_task
 from ..logs.log import Log
-from ..sources.stepped import SteppedTask
 from . import measures
 
 # In episodes and in steps, by the budget's clock.
@@ -38,7 +37,7 @@ class Plan:
         budget = min((self._build(one).budget for one in algorithms), key=lambda budget: budget.amount)
         self.request = replace(request, **{budget.unit: budget.amount})  # type: ignore[arg-type]
         self._latest: tuple[int, Job] | None = None
-        self.stepped = isinstance(self.source, SteppedTask)
+        self.stepped = not isinstance(self.source, Log) and self.source.in_python
         self.measure = measures.choose(measure, checkpoints, minimize, self.job(0), policy)
 
     def _build(self, algorithm: Algorithm) -> Job:

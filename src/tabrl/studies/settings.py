@@ -7,6 +7,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 from ..algorithms import Algorithm, Batch
+from ..algorithms.written import spelled
 from ..core import checks
 from ..core.errors import TabrlError
 from ..core.layout import plain
@@ -72,7 +73,7 @@ def names(algorithms: Sequence[Algorithm], without: str = "") -> list[str]:
 
 
 def _short(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else repr(value)
+    return f"{value:.10g}" if isinstance(value, float) else spelled(value)
 
 
 def _values(algorithms: Sequence[Algorithm], option: str) -> set[Any]:

@@ -67,7 +67,7 @@ def sweep(
         design = replace(design, fingerprint=fingerprint(plan.job(0), measure if callable(measure) else None))
     if stored is not None and (difference := design.difference_from(stored.design)):
         raise TabrlError(f"{out} holds a different sweep: {difference}. Choose another name, or remove that file.")
-    study = Study(design) if stored is None else stored
+    study = Study(design) if stored is None else Study(design, stored.tally, stored.seconds)
     if not study.complete:
         _Sweep(plan, study, out).carry_out()
     return study

@@ -1,0 +1,101 @@
+"""`check_rule`: tries a rule of a user's own on small tasks whose answers are known."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..algorithms import ExplorationRule, QLearning
+from ..algorithms.base import Incremental
+from ..algorithms.schedules import Inverse, Schedule
+from ..core.errors import TabrlError
+from ..results.result import Result
+from ..sources.mdp import MDP
+from .learning import predict, train
+from .solving import solve
+
+GAMMA, STEPS, TOLERANCE = 0.5, 200_000, 0.1
+
+
+def check_rule(rule: Any, *, values: bool = True) -> None:
+    """Raise a `TabrlError` that names each of the usual slips that `rule` makes. It takes a second, once compiled.
+
+    The rule must compile, stay inside its tables, count its visits and resume exactly. On tasks with endings, time
+    limits, ties and states that differ in their actions, it must learn the exact values to within 0.1.
+
+    Args:
+        rule: an `UpdateRule`, a `TargetRule`, an `ExplorationRule` or a `Schedule`: the class or an instance. Or a
+            function that is a step size.
+        values: False for a rule that is meant to learn something other than the best policy's values or, with
+            `learns = "v"`, the given policy's.
+
+    Example:
+        tabrl.check_rule(MaxminQLearning(tables=4))
+    """
+    rule = rule() if isinstance(rule, type) else rule
+    algorithm = _as_algorithm(rule)
+    slips = [*_mechanical_slips(algorithm), *(_wrong_values(algorithm) if values else ())]
+    if slips:
+        name = getattr(rule, "__name__", type(rule).__name__)
+        raise TabrlError("\n- ".join([f"{name} does not pass:", *slips]))
+
+
+def _as_algorithm(rule: Any) -> Incremental:
+    if isinstance(rule, ExplorationRule):
+        return QLearning(explore=rule)
+    if isinstance(rule, Schedule) or callable(rule):
+        return QLearning(alpha=rule, epsilon=0.5)
+    if not isinstance(rule, Incremental):
+        raise TabrlError(f"check_rule takes an update rule, an exploration rule or a schedule, not {rule!r}.")
+    # Exploration dies away, so that a rule that learns about the policy that acts also comes to the best values.
+    falling: Any = {"epsilon": Inverse(power=0.5, scale=10), "explore": None} if hasattr(rule, "epsilon") else {}
+    return replace(rule, **falling)
+
+
+def _learn(task: MDP, algorithm: Incremental, steps: int = STEPS, resume: Result | None = None) -> Result:
+    if algorithm.learns == "v":
+        return predict(task, "uniform", algorithm, gamma=GAMMA, steps=steps, seed=0, resume=resume, progress=False)
+    return train(task, algorithm, gamma=GAMMA, steps=steps, seed=0, resume=resume, progress=False)
+
+
+def _uneven() -> MDP:
+    """States with two, one and three actions. In each, a neighbouring row holds a better value than its own."""
+    return MDP(
+        [
+            [[(1, 1, 0, False)], [(0.5, 2, 0, False), (0.5, 0, 1, False)]],
+            [[(1, 2, -2, False)]],
+            [[(1, 0, 1, False)], [(1, 0, 1, False)], [(1, 1, 0, False)]],
+        ]
+    )
+
+
+def _mechanical_slips(algorithm: Incremental) -> Iterator[str]:
+    task = _uneven()
+    whole = _learn(task, algorithm, 1000)
+    if not whole.visits.any():
+        yield "It counts no visits, so its step size never falls. Call self.learn or self.step_size for each update."
+    if not np.array_equal(_learn(task, algorithm, 600, _learn(task, algorithm, 400)).v, whole.v):
+        yield "A resumed run differs from an unbroken one. Something that it needs is declared with cache=True."
+
+
+def _wrong_values(algorithm: Incremental) -> Iterator[str]:
+    trials = {
+        "Where every step terminates, the value is the reward. Add nothing for the next state of such a step.": MDP(
+            [[[(1, 1, 1, True)]], [[(1, 0, 2, True)]]], start=[0.5, 0.5]
+        ),
+        "Along a chain, later rewards are discounted. Multiply the next value by step.discount.": MDP(
+            [[[(1, 1, 0, False)]], [[(1, 2, 0, False)]], [[(1, 2, 4, True)]]]
+        ),
+        "A time limit is no ending, and nothing crosses it. Bootstrap there, and forget the episode in flush.": MDP(
+            [[[(1, 1, 1, False)]], [[(1, 1, -1, False)]]], max_steps=2
+        ),
+        "States may differ in their actions. Go through a row with self.rows.size and self.rows.pair.": _uneven(),
+    }
+    for advice, task in trials.items():
+        exact = solve(task, gamma=GAMMA, policy="uniform" if algorithm.learns == "v" else None).v
+        learned = _learn(task, algorithm).v
+        if (errors := np.abs(learned - exact)).max() > TOLERANCE:
+            state = int(errors.argmax())
+            yield f"It learned {learned[state]:.3g} for a state that is worth {exact[state]:.3g}. {advice}"
+            return  # the later tasks hold the earlier ones' traps too

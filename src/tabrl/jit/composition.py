@@ -1,0 +1,111 @@
+"""Parts put together: one record holds all their fields, and one name stands for all their code."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..core.errors import TabrlError
+from . import cache
+from .compiling import source_digest
+from .parts import Field, Part, Role, fields_of
+
+SPAN = np.dtype([("address", np.int64), ("length", np.int64)])
+WIDE_SPAN = np.dtype([*SPAN.descr, ("width", np.int64)])
+BY_NAME: dict[str, "Composition"] = {}  # so that Numba's types, which are kept on disk, need hold only the name
+
+
+class Composition:
+    """Fields go by "slot.name", so those of two parts cannot collide."""
+
+    def __init__(self, name: str, parts: dict[str, type]) -> None:
+        self.name, self.parts = name, parts
+        self.fields = {f"{slot}.{own}": one for slot, part in parts.items() for own, one in fields_of(part).items()}
+        self.record = np.dtype([(name, _stored_as(one)) for name, one in self.fields.items()], align=True)
+        self.own = {name: one for name, one in self.fields.items() if one.size is not None}  # each run's arrays
+        self.settings = {name: one for name, one in self.fields.items() if one.role is Role.SETTING}
+        self.saved = [name for name, one in self.fields.items() if one.role is Role.STATE]
+        self.users_parts = [part for part in parts.values() if users_members(part)]
+        self._twins = {member: _twin(member) for part in self.users_parts for member in _users_functions(part)}
+
+    def method(self, slot: str, name: str) -> tuple[Any, bool]:
+        """The function to compile, and whether a user wrote it."""
+        function = getattr(self.parts[slot], name)
+        twin = self._twins.get(function, function)
+        if isinstance(twin, Exception):
+            raise twin
+        return twin, twin is not function
+
+
+def compose(parts: Iterable[Part], slots: Iterable[str]) -> Composition:
+    """Refuses parts that do not fill each of the `slots` once."""
+    kinds: tuple[Any, ...] = tuple((part.slot, type(part)) for part in parts)
+    ordered, digests, has_users_code = _checked(kinds, tuple(slots))
+    if has_users_code:  # read again on every call, since a constant that it uses may have been edited
+        digests += repr([code_fingerprint(part) for part in ordered.values()])
+    name = _name(digests)
+    if name not in BY_NAME:
+        BY_NAME[name] = Composition(name, ordered)
+    return BY_NAME[name]
+
+
+_name = functools.lru_cache(maxsize=256)(cache.name_of)
+
+
+@functools.lru_cache(maxsize=256)
+def _checked(kinds: tuple[tuple[str, type], ...], slots: tuple[str, ...]) -> tuple[dict[str, type], str, bool]:
+    ordered = {}
+    for slot in slots:
+        filling = [kind for filled, kind in kinds if filled == slot]
+        if len(filling) != 1:
+            found = " and ".join(kind.__name__ for kind in filling) or "none"
+            raise TabrlError(f"A learner needs one part for its {slot}, and this one has {found}.")
+        ordered[slot] = kind = filling[0]
+        if missing := [name for name in dir(kind) if hasattr(getattr(kind, name), "is_required")]:
+            raise TabrlError(f"{kind.__name__} must define the method {missing[0]}.")
+        if taken := [name for name in slots if hasattr(kind, name)]:
+            raise TabrlError(f"{kind.__name__} defines {taken[0]!r}, which names another part of the run. Rename it.")
+    ours = [base for kind in ordered.values() for base in kind.__mro__[:-1] if _is_ours(base)]
+    digests = repr([(base.__qualname__, source_digest(sys.modules[base.__module__].__file__)) for base in ours])
+    return ordered, digests, any(map(users_members, ordered.values()))
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.partition(".")[0] == "tabrl"
+
+
+def users_members(part: type) -> dict[str, Any]:
+    """What classes outside tabrl have added to `part`."""
+    bases = [base for base in reversed(part.__mro__[:-1]) if not _is_ours(base)]
+    return {name: member for base in bases for name, member in vars(base).items() if not name.startswith("__")}
+
+
+def code_fingerprint(part: type) -> str:
+    """Of what a user wrote in `part`, and all that it reaches."""
+    from .fingerprint import fingerprint
+
+    members = users_members(part).items()
+    return fingerprint({name: repr(member) if isinstance(member, Field) else member for name, member in members})
+
+
+def _users_functions(part: type) -> list[Any]:
+    return [member for member in users_members(part).values() if inspect.isfunction(member)]
+
+
+def _twin(function: Any) -> Any:
+    """Frozen now, to match the name. A method that cannot be compiled is a fault only if it is called."""
+    from .user_code import Unsupported, compilable
+
+    try:
+        return compilable(function)
+    except Unsupported as reason:
+        return reason
+
+
+def _stored_as(field: Field) -> np.dtype[Any]:
+    if not field.is_array:
+        return field.dtype
+    return SPAN if field.width is None else WIDE_SPAN

@@ -1,0 +1,116 @@
+"""An array field, as compiled code sees it. Unlike Numba's arrays it never tests for a negative index."""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.imputils import lower_builtin
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import intrinsic, models, register_model
+
+from ..core.errors import TabrlError
+
+OUT_OF_BOUNDS = (
+    "A rule used an index outside its table. The usual causes: step.next_state after a step that terminated, when it "
+    "is -1; or a state where a pair is wanted."
+)
+
+
+class BadIndex(TabrlError, IndexError):
+    pass
+
+
+class Span(types.Type):
+    def __init__(self, item: Any, wide: bool) -> None:
+        self.item, self.wide = item, wide
+        super().__init__(f"table({item}{', wide' if wide else ''})")
+
+    def index_type(self, given: Any) -> Any:
+        """None for an index that does not suit this table."""
+        wanted = types.UniTuple(types.int64, 2) if self.wide else types.int64
+        parts = list(given) if isinstance(given, types.BaseTuple) else [given]
+        whole = all(isinstance(part, types.Integer | types.Boolean) for part in parts)
+        return wanted if whole and len(parts) == 1 + self.wide else None
+
+
+@register_model(Span)
+class _SpanModel(models.StructModel):
+    def __init__(self, manager: Any, span: Span) -> None:
+        members = [("data", types.CPointer(span.item)), ("length", types.int64), ("width", types.int64)]
+        super().__init__(manager, span, members[: 2 + span.wide])
+
+
+def widened(kind: Any) -> Any:
+    """One compilation serves every size of signed integer, and every literal."""
+    kind = types.unliteral(kind)
+    return types.int64 if isinstance(kind, types.Integer) and kind != types.uint64 else kind
+
+
+@infer_global(operator.getitem)
+class _GetItem(AbstractTemplate):
+    def generic(self, arguments: Any, keywords: Any) -> Any:
+        span = arguments[0]
+        index = span.index_type(arguments[1]) if isinstance(span, Span) else None
+        return None if index is None else widened(span.item)(span, index)
+
+
+@infer_global(operator.setitem)
+class _SetItem(AbstractTemplate):
+    def generic(self, arguments: Any, keywords: Any) -> Any:
+        span = arguments[0]
+        index = span.index_type(arguments[1]) if isinstance(span, Span) else None
+        return None if index is None or loses_fraction(arguments[2], span.item) else types.none(span, index, span.item)
+
+
+def loses_fraction(given: Any, stored: Any) -> bool:
+    return isinstance(given, types.Float) and isinstance(stored, types.Integer | types.Boolean)
+
+
+@infer_global(len)
+class _Length(AbstractTemplate):
+    def generic(self, arguments: Any, keywords: Any) -> Any:
+        return types.int64(*arguments) if isinstance(arguments[0], Span) else None
+
+
+def _item_pointer(context: Any, builder: Any, kind: Span, span: Any, index: Any) -> Any:
+    indices = cgutils.unpack_tuple(builder, index) if kind.wide else [index]
+    sizes = [builder.extract_value(span, 1 + axis) for axis in range(len(indices))]
+    for position, size in zip(indices, sizes, strict=True) if context.enable_boundscheck else ():
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", position, size)):
+            context.call_conv.return_user_exc(builder, BadIndex, (OUT_OF_BOUNDS,))
+    offset = builder.add(builder.mul(indices[0], sizes[1]), indices[1]) if kind.wide else index
+    return builder.gep(builder.extract_value(span, 0), [offset], inbounds=True)
+
+
+@lower_builtin(operator.getitem, Span, types.Any)
+def _get_item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    span = signature.args[0]
+    value = context.unpack_value(builder, span.item, _item_pointer(context, builder, span, *arguments))
+    return context.cast(builder, value, span.item, signature.return_type)
+
+
+@lower_builtin(operator.setitem, Span, types.Any, types.Any)
+def _set_item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    span = signature.args[0]
+    context.pack_value(builder, span.item, arguments[2], _item_pointer(context, builder, span, *arguments[:2]))
+    return context.get_dummy_value()
+
+
+@lower_builtin(len, Span)
+def _length(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.extract_value(arguments[0], 1)
+
+
+@intrinsic
+def prefetch(typing_context: Any, span: Any, index: Any) -> Any:
+    """Start to fetch an item into the cache. It reads nothing, so any index is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        item = builder.bitcast(builder.gep(builder.extract_value(arguments[0], 0), [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [item, *(cgutils.int32_t(flag) for flag in (0, 3, 1))])  # to read, keep close, data
+        return context.get_dummy_value()
+
+    return types.none(span, types.int64), build

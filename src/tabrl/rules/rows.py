@@ -1,0 +1,46 @@
+"""Which pairs each state has: fixed by the task, or told step by step."""
+
+import numpy as np
+
+from ..jit.parts import per, setting, shared
+from ..jit.spans import prefetch
+from .interfaces import Rows
+
+
+class FixedRows(Rows):
+    indptr = shared(int)  # state s owns pairs indptr[s] to indptr[s + 1] - 1
+
+    def start(self, state: int) -> int:
+        return self.indptr[state]
+
+    def size(self, state: int) -> int:
+        return self.indptr[state + 1] - self.indptr[state]
+
+    def pair(self, state: int, k: int) -> int:
+        return self.indptr[state] + k
+
+    def prefetch_row(self, state: int) -> None:
+        prefetch(self.indptr, state)
+
+
+class MaskedRows(Rows):
+    """Every state has a place for every action, and Python says as it goes which are legal."""
+
+    n_actions = setting(int)
+    n_legal = per("state", np.int32, fill="n_actions", count_of="action")
+    legal = per("pair", np.int32, fill="actions", position="action")  # each state's, from its `start` on
+
+    def start(self, state: int) -> int:
+        return state * self.n_actions
+
+    def size(self, state: int) -> int:
+        return self.n_legal[state]
+
+    def pair(self, state: int, k: int) -> int:
+        return state * self.n_actions + self.legal[state * self.n_actions + k]
+
+    def allows(self, state: int, pair: int) -> bool:
+        allowed = self.size(state) == self.n_actions
+        for k in range(0 if allowed else self.size(state)):
+            allowed |= self.pair(state, k) == pair
+        return allowed
