@@ -4,6 +4,7 @@ from .algorithms import GLIE as GLIE
 from .algorithms import TD as TD
 from .algorithms import UCB as UCB
 from .algorithms import Batch as Batch
+from .algorithms import CountAndPlan as CountAndPlan
 from .algorithms import DoubleQLearning as DoubleQLearning
 from .algorithms import DynaQ as DynaQ
 from .algorithms import ExpectedSarsa as ExpectedSarsa

@@ -1,6 +1,7 @@
 """The algorithms that users name. Each is a checked, frozen value that chooses the parts of a learner."""
 
 from .base import Algorithm, Watching
+from .count_and_plan import CountAndPlan
 from .exploring import UCB, ExplorationRule, Softmax
 from .model_based import Batch, DynaQ, PrioritizedSweeping
 from .names import ALGORITHMS
@@ -17,6 +18,7 @@ __all__ = [
     "UCB",
     "Algorithm",
     "Batch",
+    "CountAndPlan",
     "DoubleQLearning",
     "DynaQ",
     "ExpectedSarsa",

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core import checks
 from ..core.errors import TabrlError
@@ -15,7 +14,7 @@ from ..rules.alias import alias_table
 from ..rules.interfaces import Correction, Credit, Objective
 from .exploring import Exploration
 from .initial import InitialValues
-from .purpose import Extent, Floats, Memory, Purpose
+from .purpose import Extent, Floats, Learned, Memory, Purpose
 from .schedules import Inverse, Linear, Rate, check_rate, rate_part, spanning
 from .written import described
 
@@ -25,6 +24,7 @@ class Algorithm:
     """A checked value that chooses the parts of a learner, and says how to read what they have learned."""
 
     learns: ClassVar[str] = "q"  # or "v"
+    stops_itself: ClassVar[bool] = False  # whether it needs no budget
 
     def __init_subclass__(cls) -> None:
         for name, member in vars(cls).items():
@@ -34,7 +34,7 @@ class Algorithm:
                 )
 
     def __repr__(self) -> str:
-        return described(self, always=("alpha",))
+        return described(self, always=("alpha", "tolerance"))
 
     def settled(self, purpose: Purpose) -> Self:
         """This algorithm with nothing left open, so that a resumed run goes on as it began."""
@@ -67,7 +67,7 @@ class Algorithm:
         """The value that every entry starts from, or None if they differ."""
         return 0.0
 
-    def read(self, memory: Memory, purpose: Purpose) -> tuple[Floats, NDArray[np.int64], Floats | None]:
+    def read(self, memory: Memory, purpose: Purpose) -> Learned:
         """Each run's values and visits by entry, and its average reward if it has one."""
         gain = memory["objective.gain"] if purpose.average else None
         return memory["values.weights"], memory["values.visits"], gain
@@ -98,12 +98,16 @@ def unbounded_ratios(importance: str) -> str | None:
     return None
 
 
-def given_policy(purpose: Purpose) -> list[Part]:
+def given_settings(purpose: Purpose) -> dict[str, Any]:
+    """Those of a `GivenPolicy`. A log chooses its own actions, so there nothing is drawn."""
     assert purpose.given is not None
     target, behavior = purpose.given.target, purpose.given.behavior
     aliases = alias_table(np.zeros(1, np.int64) if purpose.replaying else purpose.indptr, behavior)
-    policy = exploration.GivenPolicy(target_probability=target, behavior_probability=behavior, behavior_aliases=aliases)
-    return [policy, rate_part("exploration", 0.0)]
+    return {"target_probability": target, "behavior_probability": behavior, "behavior_aliases": aliases}
+
+
+def given_policy(purpose: Purpose) -> list[Part]:
+    return [exploration.GivenPolicy(**given_settings(purpose)), rate_part("exploration", 0.0)]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

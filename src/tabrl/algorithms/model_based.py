@@ -4,14 +4,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core import checks
 from ..jit.parts import Part
 from ..rules import dyna, targets
 from ..rules.interfaces import Correction
 from .base import Acting
-from .purpose import Extent, Floats, Memory, Purpose
+from .purpose import Extent, Learned, Memory, Purpose
 from .schedules import Rate
 
 
@@ -33,7 +32,7 @@ class Planning(Acting):
     def cost(self) -> int:
         return 1 + int(self.planning)
 
-    def read(self, memory: Memory, purpose: Purpose) -> tuple[Floats, NDArray[np.int64], Floats | None]:
+    def read(self, memory: Memory, purpose: Purpose) -> Learned:
         values, _, gain = super().read(memory, purpose)
         return values, memory["credit.tries"], gain  # the table's own visits count imagined steps too
 

@@ -1,10 +1,12 @@
 """Algorithms by name: on the command line, and in saved files."""
 
+from .count_and_plan import CountAndPlan
 from .model_based import Batch, DynaQ, PrioritizedSweeping
 from .temporal_difference import TD, DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
 from .whole_returns import GLIE, MonteCarlo
 
 ALGORITHMS: dict[str, type] = {
+    "count-and-plan": CountAndPlan,
     "q-learning": QLearning,
     "sarsa": Sarsa,
     "expected-sarsa": ExpectedSarsa,

@@ -1,8 +1,7 @@
 """What an algorithm is asked to do, and what it is told when its values are checked."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +10,15 @@ from ..core.layout import Layout
 from ..core.policies import Policy
 
 Floats = NDArray[np.float64]
-Memory = Mapping[str, NDArray[Any]]  # the fields of some runs' parts, by "slot.field"
+Learned = tuple[Floats, NDArray[np.int64], Floats | None]  # each run's values and visits by entry, and its gain
+
+
+class Memory(Protocol):
+    """The fields of some runs' parts, by "slot.field", with a leading axis of runs."""
+
+    def __getitem__(self, name: str) -> NDArray[Any]: ...
+    def buffer(self, run: int) -> NDArray[Any]: ...
+    def legal_pairs(self, run: int) -> NDArray[np.bool_]: ...
 
 
 class GivenPolicies(NamedTuple):
@@ -33,6 +40,7 @@ class Purpose:
     given: GivenPolicies | None
     replaying: bool
     span: tuple[int, str] | None  # the steps or episodes of the budget
+    may_cut: bool  # whether the learner can have a new episode when it likes
 
     @property
     def predicting(self) -> bool:

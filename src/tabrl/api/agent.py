@@ -1,9 +1,10 @@
 """A learner for users who own the loop."""
 
-from collections.abc import Hashable, Set
+from collections.abc import Hashable, Mapping, Set
 from typing import Any, NoReturn, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core import checks, files
 from ..core.codes import NONE
@@ -29,6 +30,7 @@ FIRST_CAPACITY = 64  # states, of a table that grows
 
 class _OwnLoop(Task):
     name, how, world = "Agent", "stepped by its user", DrivenWorld
+    can_restart = False
 
     def __init__(self, n_states: int, n_actions: int) -> None:
         self.layout = Layout.full(Labels(range(n_states)), Labels(range(n_actions)))
@@ -38,6 +40,11 @@ class _OwnLoop(Task):
 
     def rows_part(self) -> MaskedRows:
         return MaskedRows(n_actions=len(self.layout.actions), actions=self.layout.action)
+
+    def legal_pairs(self, memory: Mapping[str, NDArray[Any]], run: int) -> NDArray[np.bool_]:
+        listed = self.layout.action < memory["rows.n_legal"][run][self.layout.state]
+        pairs = (self.layout.indptr[self.layout.state] + memory["rows.legal"][run])[listed]
+        return np.bincount(pairs, minlength=self.layout.n_pairs) > 0
 
     def exploring_starts(self) -> NoReturn:
         raise TabrlError("An Agent cannot choose where episodes start. Use MonteCarlo(epsilon=...) instead.")
@@ -234,9 +241,7 @@ class Agent:
         finally:
             self._workspace.seat(0)
         states = Labels(range(self.n_states) if self.n_states else list(self._rows))
-        allowed = np.ones((len(states), self.n_actions), bool)
-        for row, actions in self._legal.items():
-            allowed[row] = np.isin(np.arange(self.n_actions), actions)
+        allowed = self._runs.memory.legal_pairs(0).reshape(-1, self.n_actions)[: len(states)]
         layout, kept = Layout.of_pairs(states, whole.layout.actions, *np.nonzero(allowed)), np.flatnonzero(allowed)
         arrays = dict(whole.arrays)
         if whole.target is None:

@@ -8,12 +8,14 @@ import numpy as np
 
 from ..algorithms import Batch
 from ..core.errors import TabrlError
-from ..core.policies import HasPolicy
+from ..core.policies import HasPolicy, spanned
+from ..engine.job import Job
 from ..engine.request import Request
 from ..engine.resolve import open_source
 from ..logs.log import Log
 from ..results.result import Result
 from ..sources.stepped import SteppedTask, Tape
+from ..sources.task import Task
 
 
 def train(
@@ -32,21 +34,36 @@ def train(
     progress: bool | None = None,
     behavior: Any = None,
 ) -> Result:
-    """Learn a good policy from `source`: by default with `QLearning()`, or from a log with `Batch()`.
+    """Learn a good policy from `source`: by default with `CountAndPlan()`, or from a log with `Batch()`.
 
-    The budget is `episodes` or `steps` for each run, or `passes` over a log; with none, one that suits the source.
+    The budget is `episodes` or `steps` for each run, or `passes` over a log; with none, the default learner
+    stops by itself, and any other gets a budget that suits the source.
     `gamma` is 0.99 unless given. `runs=n` makes n independent runs, on `workers` threads. `max_steps` replaces the
     task's time limit. `behavior` is the policy that made a log. `resume` adds the budget to an earlier result.
 
     If Ctrl-C or an error in the source stops the work, the exception's `result` holds what had been learned.
     """
     source = open_source(source)
-    request = Request(algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes)
+    request = Request(
+        algorithm,
+        gamma,
+        seed,
+        runs,
+        max_steps,
+        workers,
+        progress,
+        resume,
+        episodes,
+        steps,
+        passes,
+        may_stop_itself=True,
+    )
     if isinstance(source, Log) and isinstance(request.algorithm, Batch | None):
         from ..offline import train_batch
 
         return train_batch(source, request.batch(), gamma=request.discount(), seed=request.seed, behavior=behavior)
-    return request.carry_out(request.control(source, behavior))
+    job = request.control(source, behavior)
+    return _carry_out(request, [job], job.task)[0]
 
 
 def predict(
@@ -67,14 +84,27 @@ def predict(
     progress: bool | None = None,
     actions: Iterable[Any] | None = None,
 ) -> Any:
-    """Learn the values of `policy`: by default with `TD()`, or from a log with `Batch()`. Settings are as in `train`.
+    """Learn the values of `policy`: by default with `CountAndPlan()`, or from a log with `Batch()`.
 
-    With `behavior`, that policy acts instead. On a log, `policy=None` is the logging policy, and "uniform" spans
-    `actions`. A list of policies gives a list of results, all from the same steps. The episodes of a table or a
-    simulator run past its time limit, unless `max_steps` is given.
+    Settings are as in `train`. With `behavior`, that policy acts instead. On a log, `policy=None` is the logging
+    policy, and "uniform" spans `actions`. A list of policies gives a list of results, all from the same steps. The
+    episodes of a table or a simulator run past its time limit, unless `max_steps` is given.
     """
-    source, actions = open_source(source), None if actions is None else list(actions)
-    request = Request(algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes)
+    source, actions = open_source(source), spanned(actions)
+    request = Request(
+        algorithm,
+        gamma,
+        seed,
+        runs,
+        max_steps,
+        workers,
+        progress,
+        resume,
+        episodes,
+        steps,
+        passes,
+        may_stop_itself=True,
+    )
     several = _lists_policies(policy)
     targets = list(policy) if several else [policy]
     if isinstance(source, Log) and isinstance(request.algorithm, Batch | None):
@@ -90,11 +120,22 @@ def predict(
     if several and behavior is None and not isinstance(source, Log):
         raise TabrlError('Several policies learn from one stream of steps. Say what acts, as in behavior="uniform".')
     planned = request.predictions(source, targets, behavior, actions)
-    if len(planned) > 1 and isinstance(task := planned[0].task, SteppedTask):
+    task = planned[0].task
+    if len(planned) > 1 and isinstance(task, SteppedTask):
         tape = Tape(task.env)  # a compiled source repeats itself from the seed; an environment need not, and is slow
         planned = [replace(job, task=task.through(tape.player())) for job in planned]
-    results = [request.carry_out(job) for job in planned]
+    results = _carry_out(request, planned, task)
     return results if several else results[0]
+
+
+def _carry_out(request: Request, jobs: list[Job], task: Task) -> list[Result]:
+    if not jobs[0].algorithm.stops_itself:
+        return [request.carry_out(job) for job in jobs]
+    from .converging import Learning
+
+    # All the counting comes first, since fresh episodes would move an environment that the jobs share.
+    counted = [Learning(request, job).count() for job in jobs]
+    return [learning.result(task) for learning in counted]
 
 
 def _lists_policies(policy: Any) -> bool:

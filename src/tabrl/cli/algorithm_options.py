@@ -13,7 +13,7 @@ from ..algorithms import ALGORITHMS, Algorithm
 from ..core.errors import TabrlError
 from .options import values
 
-DEFAULTS = ("batch",)
+DEFAULTS = ("batch", "count-and-plan")
 
 
 class _Choice:

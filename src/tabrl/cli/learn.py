@@ -86,17 +86,18 @@ def _learn(
         result = learn(opened, algorithm, resume=results.resume and tabrl.load(results.resume), **keywords)
     except BaseException as error:
         if hasattr(error, "result"):  # Ctrl-C, or the source failed halfway
+            quick = getattr(opened, "table", None) is not None and error.result.v.size <= QUICK_TO_SOLVE
             going_on = results.resume and results.out and results.resume.resolve() == results.out.resolve()
             out = results.out if going_on else files.for_unfinished(results.out)
             spared = replace(results, out=out, plot=files.for_unfinished(results.plot))
-            _report(error.result, opened, spared, exact=error.result.v.size <= QUICK_TO_SOLVE)
+            _report(error.result, opened, spared, measure=quick)
         if isinstance(error, KeyboardInterrupt):
             raise typer.Exit(130) from None
         raise
-    _report(result, opened, results, exact=True)
+    _report(result, opened, results, measure=True)
 
 
-def _report(result: Any, opened: Any, results: ResultOptions, exact: bool) -> None:
+def _report(result: Any, opened: Any, results: ResultOptions, measure: bool) -> None:
     import numpy as np
 
     with deferred_interrupt():
@@ -109,13 +110,18 @@ def _report(result: Any, opened: Any, results: ResultOptions, exact: bool) -> No
     facts = result.facts()
     if result.gain is not None:
         fields["gain"] = float(np.mean(result.gain))
-    if getattr(result, "estimate", None) is not None:
+    if hasattr(result, "improved"):
         fields |= {"estimate": result.estimate.to_dict(), "improved": result.improved}
-    if exact and getattr(opened, "table", None) is not None:
-        from ..api.comparing import compare
+    if result.verdicts:
+        fields |= {"converged": bool(np.all(result.converged)), "gap": float(np.max(result.gap))}
+        fields |= {"estimate": result.verdicts[0].estimate.to_dict(), "verdict": facts["verdict"]}
+    if measure and not isinstance(opened, tabrl.Log):
+        from ..api.measuring import measured
 
-        numbers, lines = compare(opened, result)
+        numbers, lines = measured(opened, result)
         fields, facts = fields | numbers, facts | lines
+    if "verdict" in facts:
+        facts["verdict"] = facts.pop("verdict")  # the last word
     if results.json:
         output.print_json(fields)
     else:

@@ -13,7 +13,7 @@ class Budget:
     """`scale` turns an amount of `unit` into what the loop counts."""
 
     unit: str  # "steps", "episodes" or "passes"
-    amount: int  # 0 where a user owns the loop
+    amount: int  # 0 where the learner stops by itself, or a user owns the loop
     scale: int = 1
     first_span: tuple[int, str] | None = None  # of the call that a resumed run began with
 

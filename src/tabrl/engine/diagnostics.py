@@ -4,17 +4,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms import Extent
+from ..algorithms.purpose import Learned
 from ..core.errors import DivergedError
 from ..results.storage import Arrays
 from .memory import RunMemory
 
 
-def read(memory: RunMemory) -> Arrays:
+def read(memory: RunMemory, learned: Learned) -> Arrays:
     """A result's arrays, from runs with no update pending. They share nothing with `memory`."""
     job = memory.job
     task, layout, algorithm = job.task, job.task.layout, job.algorithm
     n_states, n_pairs = len(layout.states), int(task.indptr[-1])
-    table, visits, gain = algorithm.read(memory, job.purpose)
+    table, visits, gain = learned
     arrays = {"steps": memory["run.steps"].copy(), "truncations": memory["run.truncations"].copy()}
     if gain is not None:
         arrays["gain"] = gain.copy()

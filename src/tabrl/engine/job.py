@@ -64,7 +64,16 @@ def build(
     """A job of control or, where policies are `given`, of prediction."""
     if gamma == "average":
         task.check_endless()
-    purpose = Purpose(gamma, task.layout, task.indptr, task.places, given, task.logged_steps is not None, budget.span)
+    purpose = Purpose(
+        gamma,
+        task.layout,
+        task.indptr,
+        task.places,
+        given,
+        task.logged_steps is not None,
+        budget.span,
+        task.can_restart,
+    )
     algorithm = checked(algorithm).settled(purpose)
     limit = _limit(task, budget, max_steps, runs_on=given is not None and not isinstance(algorithm, Watching))
     world = task.world(**task.values() | (task.exploring_starts() if algorithm.starts_anywhere else {}))

@@ -42,7 +42,7 @@ class Loop(Run):
                     return
                 self.observe(state, pair, reward, next_state)
                 state = next_state
-                if state == NONE or self.steps >= pause:
+                if state == NONE or self.steps >= pause or self.policy.gives_up(state):
                     break
             self.arrive(state, False)
 
@@ -55,20 +55,25 @@ class Loop(Run):
 
     def arrive(self, state: int, truncated: bool) -> None:
         self.state = state
-        if state == NONE or truncated or self.steps - self.began >= self.world.time_limit():
+        over = state == NONE or truncated or self.steps - self.began >= self.world.time_limit()
+        if over or self.policy.gives_up(state):
             self.end_episode()
 
     def end_episode(self) -> None:
         self.target.close()
-        length = self.steps - self.began
-        episode = self.episode_log[self.logged]
+        if self.credit.is_ordinary():
+            self.log_episode()
+        self.credit.begin_episode()
+        self.state, self.began, self.total = NONE, self.steps, 0.0
+
+    def log_episode(self) -> None:
+        length, episode = self.steps - self.began, self.episode_log[self.logged]
         episode.total, episode.length = self.total, length
         self.longest = max(self.longest, length)
         if self.state != NONE:
             self.truncations += 1
             self.truncated_steps += length
         self.logged, self.episodes = self.logged + 1, self.episodes + 1
-        self.state, self.began, self.total = NONE, self.steps, 0.0
 
 
 def advance(runs: Loop, n_runs: int, quota: int) -> int:

@@ -88,6 +88,13 @@ class RunMemory(Mapping[str, NDArray[Any]]):
         out_of_steps = record["run.steps"] >= record["run.step_budget"]
         return out_of_steps | (record["run.episodes"] >= record["run.episode_budget"])
 
+    def buffer(self, run: int) -> NDArray[Any]:
+        """Of a run that no workspace holds."""
+        return self.parked.get(run, np.zeros(0, self.buffer_type))
+
+    def legal_pairs(self, run: int) -> NDArray[np.bool_]:
+        return self.job.task.legal_pairs(self, run)
+
     def refresh(self) -> None:
         entry_point(self.composition, loop.refresh, int, int)(self._base, len(self.records), self.job.sizes["state"])
 
@@ -125,7 +132,7 @@ class RunMemory(Mapping[str, NDArray[Any]]):
         self.refresh()
 
     def _check(self, name: str, saved: NDArray[Any], shape: tuple[int, ...], buffered: Any) -> None:
-        field, sizes = self.composition.fields[name], {**self.job.sizes, "buffer": buffered, "step": 2**62}
+        field, sizes = self.composition.fields[name], {**self.job.sizes, "buffer": buffered, "step": 2**62, "plan": 2}
         if saved.shape != shape or saved.dtype.kind != field.dtype.kind:
             raise _damaged(name)
         ranges = [(saved[column] if column else saved, -1, sizes[size] - 1) for column, size in field.positions.items()]

@@ -1,10 +1,11 @@
 """The settings that `train`, `predict` and `sweep` share: checked, completed from a resumed result, and carried out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..algorithms import TD, Batch, QLearning, same
+from ..algorithms import Algorithm, Batch, CountAndPlan, same
 from ..core import checks
 from ..core.errors import Interrupted, TabrlError
 from ..logs.log import Log
@@ -32,6 +33,8 @@ class Request:
     episodes: int | None = None
     steps: int | None = None
     passes: int | None = None
+    first_run: int = 0
+    may_stop_itself: bool = False  # whether a learner that can may go without a budget
 
     def __post_init__(self) -> None:
         if self.resume is not None:
@@ -48,6 +51,7 @@ class Request:
                 raise TabrlError(f"The result to resume has {name}={getattr(earlier, name)!r}. Leave {name} out.")
             setattr(self, name, getattr(earlier, name))
         self.algorithm = earlier.algorithm if self.algorithm is None else self.algorithm
+        self.first_run = earlier.origin.first_run
         self.max_steps = earlier.origin.max_steps if self.max_steps is None else self.max_steps
 
     def discount(self, policy: Any = None) -> Any:
@@ -66,10 +70,10 @@ class Request:
 
     def control(self, source: Any, behavior: Any = None) -> Job:
         if behavior is not None and not isinstance(source, Log):
-            raise TabrlError("In train, behavior says how a log was made. Here the learner acts: set its epsilon.")
+            raise TabrlError("In train, behavior says how a log was made. Here the learner acts.")
         task = ReplayTask(source, False, behavior) if isinstance(source, Log) else open_task(source)
-        algorithm = QLearning() if self.algorithm is None else self.algorithm
-        return build(task, algorithm, self.discount(), self._budget(task), self.max_steps)
+        algorithm = checked(CountAndPlan() if self.algorithm is None else self.algorithm)
+        return build(task, algorithm, self.discount(), self._budget(task, algorithm), self.max_steps)
 
     def predictions(
         self, source: Any, targets: list[Any], behavior: Any = None, actions: Iterable[Any] | None = None
@@ -77,7 +81,8 @@ class Request:
         if actions is not None and not isinstance(source, Log):
             raise TabrlError('actions says what "uniform" spans in a log. Here it spans the legal actions.')
         task = ReplayTask(source, True, behavior, actions) if isinstance(source, Log) else open_task(source)
-        algorithm, budget = checked(TD() if self.algorithm is None else self.algorithm), self._budget(task)
+        algorithm = checked(CountAndPlan() if self.algorithm is None else self.algorithm)
+        budget = self._budget(task, algorithm)
         given = [task.policies(one, behavior, algorithm.needs_ratios) for one in targets]
         discounts = map(self.discount, targets)
         return [
@@ -89,10 +94,15 @@ class Request:
     def _has_budget(self) -> bool:
         return (self.episodes, self.steps, self.passes) != (None, None, None)
 
-    def _budget(self, task: Task) -> Budget:
-        budget = Budget.of(
-            task, self.episodes, self.steps, self.passes, 1 if self.algorithm is None else checked(self.algorithm).cost
-        )
+    @property
+    def _was_interrupted(self) -> bool:
+        """Whether the result to resume has a budget to finish."""
+        return self.resume is not None and self.resume.origin.span is not None and "stopped" in self.resume.origin.notes
+
+    def _budget(self, task: Task, algorithm: Algorithm) -> Budget:
+        if self.may_stop_itself and algorithm.stops_itself and not (self._has_budget or self._was_interrupted):
+            return Budget("steps", 0)
+        budget = Budget.of(task, self.episodes, self.steps, self.passes, algorithm.cost)
         if self.resume is None or self.resume.origin.span is None:
             return budget
         amount, clock = self.resume.origin.span
@@ -101,15 +111,26 @@ class Request:
         return replace(budget, first_span=(amount, clock))
 
     def carry_out(self, job: Job) -> Result:
-        first = 0 if self.resume is None else self.resume.origin.first_run
-        runs = Runs(job, self.seed, range(first, first + (self.runs or 1)))
+        runs = self.begin(job)
+        with self.keeping_work(runs):
+            runs.advance(self.workers, self.progress)
+        return runs.result(single=self.runs is None)
+
+    def begin(self, job: Job) -> Runs:
+        """The runs, restored if they are resumed, and allowed their budget."""
+        runs = Runs(job, self.seed, range(self.first_run, self.first_run + (self.runs or 1)))
         if self.resume is not None:
             check_same_rule(job.algorithm, self.resume.algorithm)
             runs.restore(self.resume)
         if self.resume is None or self._has_budget or runs.memory.finished().all():
             runs.allow(runs.spent() + job.budget.amount * job.budget.scale)
+        return runs
+
+    @contextmanager
+    def keeping_work(self, runs: Runs) -> Iterator[None]:
+        """Whatever stops the work, Ctrl-C too, carries what has been learned."""
         try:
-            runs.advance(self.workers, self.progress)
+            yield
         except BaseException as error:
             if not (runs.intact and runs.steps.any()):
                 raise
@@ -120,7 +141,6 @@ class Request:
             error.result = result  # type: ignore[attr-defined]
             error.add_note("What tabrl had learned by then is in this exception's .result.")
             raise
-        return runs.result(single=self.runs is None)
 
 
 def check_same_rule(algorithm: Any, saved: Any) -> None:

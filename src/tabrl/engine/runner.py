@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..algorithms.purpose import Learned
 from ..core import checks, progress
 from ..core.errors import TabrlError
 from ..jit.inlining import entry_point
@@ -179,8 +180,10 @@ class Runs:
         """The runs with their pending updates made, on a copy if there are any."""
         return in_open_episodes(self.memory, loop.close)
 
-    def result(self, *, single: bool = False, check: bool = True, read: RunMemory | None = None) -> Result:
-        """What has been learned, as `read` has it or else with episodes closed.
+    def result(
+        self, *, single: bool = False, check: bool = True, read: RunMemory | None = None, learned: Learned | None = None
+    ) -> Result:
+        """What has been learned, from `read` or else with episodes closed. Values worked out already are `learned`.
 
         Its checkpoint is this object's own memory, so copy that before advancing and resuming both.
         """
@@ -209,4 +212,11 @@ class Runs:
             checkpoint[BOOKMARK] = np.array([self._bookmarks.get(run, b"") for run in range(len(self.numbers))], bytes)
         history = History(len(self.numbers), list(self.pieces))
         target = None if job.target is None else job.target.probability
-        return Result(job.task.layout, origin, diagnostics.read(read), history, target, checkpoint)
+        return Result(
+            job.task.layout,
+            origin,
+            diagnostics.read(read, learned or job.algorithm.read(read, job.purpose)),
+            history,
+            target,
+            checkpoint,
+        )

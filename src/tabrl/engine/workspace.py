@@ -46,8 +46,9 @@ class Workspace:
 
     def _allocate(self, growing: bool) -> None:
         memory, record, waiting = self.memory, self.memory.records[self.at], slice(self.at, self.runs.stop)
-        if (buffered := record[BUFFERED]) + 4 > len(self._buffer):
-            size = max(4096, (4 if growing else 1) * buffered + 4)
+        buffered, headroom = record[BUFFERED], record["credit.headroom"]
+        if buffered + headroom > len(self._buffer):
+            size = max(4096, (4 if growing else 1) * buffered + headroom)
             if growing:
                 checks.fits_in_memory(f"Remembering over {buffered:,} steps", size * self._buffer.itemsize)
             buffer = np.zeros(size, self._buffer.dtype)

@@ -45,7 +45,9 @@ def compose(parts: Iterable[Part], slots: Iterable[str]) -> Composition:
     kinds: tuple[Any, ...] = tuple((part.slot, type(part)) for part in parts)
     ordered, digests, has_users_code = _checked(kinds, tuple(slots))
     if has_users_code:  # read again on every call, since a constant that it uses may have been edited
-        digests += repr([code_fingerprint(part) for part in ordered.values()])
+        digests += repr(
+            [(name, _key(member)) for part in ordered.values() for name, member in users_members(part).items()]
+        )
     name = _name(digests)
     if name not in BY_NAME:
         BY_NAME[name] = Composition(name, ordered)
@@ -95,9 +97,20 @@ def _users_functions(part: type) -> list[Any]:
     return [member for member in users_members(part).values() if inspect.isfunction(member)]
 
 
+def _key(member: Any) -> str:
+    """All that decides the member's machine code."""
+    from .snapshot import Snapshot, Unsupported
+
+    try:
+        return Snapshot(member).key if inspect.isfunction(member) else repr(member)
+    except Unsupported as reason:
+        return str(reason)
+
+
 def _twin(function: Any) -> Any:
     """Frozen now, to match the name. A method that cannot be compiled is a fault only if it is called."""
-    from .user_code import Unsupported, compilable
+    from .snapshot import Unsupported
+    from .user_code import compilable
 
     try:
         return compilable(function)

@@ -61,7 +61,7 @@ def _from_address(part: PartType, address: Any, c: Any) -> Any:
     return NativeValue(c.pyapi.long_as_voidptr(address))
 
 
-@functools.cache
+@functools.lru_cache(maxsize=400)  # those of a few compositions; each holds megabytes
 def _compile_method(name: str, arguments: tuple[Any, ...]) -> Any:
     flags, composition, by_user = compiler.Flags(), arguments[0].composition, True
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.forceinline = True
@@ -70,13 +70,21 @@ def _compile_method(name: str, arguments: tuple[Any, ...]) -> Any:
     try:
         method, by_user = composition.method(arguments[0].slot, name)
         contexts = cpu_target.typing_context, cpu_target.target_context
-        return compiler.compile_extra(*contexts, method, arguments, None, flags, {})
+        return compiler.compile_extra(*contexts, method, arguments, None, flags, {}, pipeline_class=_pipeline(by_user))
     except Exception as error:  # Numba has no one class for "cannot compile this"
         if not by_user:
             raise
-        from .simulating import _one_line
+        from .native import _one_line
 
         raise _UsersFault(f"{arguments[0].part.__name__}.{name} cannot be compiled: {_one_line(error)}") from error
+
+
+def _pipeline(by_user: bool) -> type:
+    if not by_user:
+        return compiler.Compiler
+    from .checking import CheckedCompiler
+
+    return CheckedCompiler
 
 
 @functools.cache

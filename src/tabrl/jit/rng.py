@@ -37,6 +37,13 @@ def uniform(bits: Any) -> Any:
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
+@inlined
+def evenly(key: Any, k: Any, n: Any) -> Any:
+    """Bits for the k-th point of the golden-ratio sequence: which of n slots it is in, and how far along that."""
+    point = (key + np.uint64(k) * STRIDE) >> _HALF
+    return (point << _HALF) | ((point * np.uint64(n)) & _LOW_HALF)
+
+
 def stream_starts(seed: int, runs: range, n_streams: int) -> NDArray[np.uint64]:
     """`(n_streams, runs)` counters. Each depends on the seed, the run's number and the stream's number alone."""
     of_run = mix(mix(np.array([seed], np.uint64) + STRIDE) + np.arange(runs.start, runs.stop, dtype=np.uint64) * STRIDE)

@@ -38,7 +38,7 @@ def from_format_1(metadata: dict[str, Any], arrays: Checkpoint) -> tuple[dict[st
     meaning = {name: array for name, array in arrays.items() if not name.startswith("memory.")}
     n_states = metadata.get("capacity") or len(arrays.get("first", [0])) - 1
     checksum, saved = checkpoint.pack(_checkpoint(memory, n_states) if memory else {})
-    return metadata | checksum | {"version": "0.1.0", "sketch": ""}, meaning | saved
+    return metadata | checksum | {"version": "0.1.0", "sketch": "", "verdicts": []}, meaning | saved
 
 
 def _checkpoint(memory: Checkpoint, n_states: int) -> Checkpoint:

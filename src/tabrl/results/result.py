@@ -2,6 +2,7 @@
 
 import copy
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -20,6 +21,7 @@ from .checkpoint import Checkpoint
 from .history import History
 from .labels import pack_layout, unpack_layout
 from .values import Values, read_only
+from .verdict import Verdict, in_words
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,6 +58,10 @@ class Result(Values):
     """
 
     kind = "result"
+    verdicts: Sequence[Verdict] = ()  # of each run of the default learner
+    converged: Any = None  # whether the default learner met its tolerance. Like the next two, None for other rules.
+    gap: Any = None  # its estimate of the shortfall from the best policy, in units of value
+    estimate: Any = None  # an `Estimate` of the policy's value, from fresh episodes or from a known table
 
     def __init__(
         self,
@@ -76,6 +82,14 @@ class Result(Values):
             self._shaped("truncations"),
             self._shaped("gain"),
         )
+
+    def judged_by(self, verdicts: Sequence[Verdict]) -> Self:
+        if verdicts:
+            converged, gaps = [not verdict.doubt for verdict in verdicts], [verdict.gap for verdict in verdicts]
+            self.verdicts, estimates = verdicts, [verdict.estimate for verdict in verdicts]
+            of_runs = np.array(converged), np.array(gaps), estimates
+            self.converged, self.gap, self.estimate = of_runs if self.runs else (converged[0], gaps[0], estimates[0])
+        return self
 
     def _shaped(self, name: str) -> Any:
         array = self.arrays.get(name)
@@ -129,9 +143,10 @@ class Result(Values):
         share = self.steps[run] / max(1, self.steps.sum())
         origin = replace(self.origin, runs=None, first_run=self.origin.first_run + run, seconds=self.seconds * share)
         arrays = {name: array[one] for name, array in self.arrays.items()}
-        return Result(
+        result = Result(
             self.layout, origin, arrays, self.history.of_run(run), self.target, checkpoints.of_run(self.checkpoint, run)
         )
+        return result.judged_by(self.verdicts[one])
 
     def curve(self, points: int | None = None, confidence: float = 0.95) -> Curve:
         """The mean return and its interval, by episode, or in 100 bins of steps if the budget was steps.
@@ -140,6 +155,8 @@ class Result(Values):
         """
         by_step = self.origin.unit == "steps"
         span = max(1, int((self.arrays["steps"] if by_step else self.history.counts).max()))
+        if by_step and "returns" in self.origin.notes:  # only the first episodes were logged
+            span = max(1, int(np.nansum(self.lengths, axis=-1).max()))
         points = (100 if by_step else span) if points is None else checks.count("points", points)
         checks.number("confidence", confidence, 0, 1, above=True)
         return self.history.curve(span, by_step, min(points, span), confidence)
@@ -162,7 +179,7 @@ class Result(Values):
         }
         if self.seconds:
             facts["speed"] = f"{steps / self.seconds:,.0f} steps/s, for {self.seconds:.3g} s"
-        if episodes:
+        if episodes and not self.verdicts:
             ends = np.cumsum(self.history.counts)
             pairs = zip(ends, self.history.counts, strict=True)
             late = [self.history.episodes["total"][end - (count + 9) // 10 : end] for end, count in pairs if count]
@@ -170,7 +187,7 @@ class Result(Values):
             facts["return"] = f"{describe(sample)} per episode in the last tenth, while learning"
         if self.gain is not None:
             facts["gain"] = f"{describe(self.gain)} per step"
-        return facts | origin.notes
+        return facts | origin.notes | (in_words(self.verdicts, self.target is not None) if self.verdicts else {})
 
     def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file that `tabrl.load` reads. An existing file is replaced only once the new one is whole."""
@@ -179,6 +196,7 @@ class Result(Values):
     def pack(self) -> tuple[dict[str, Any], storage.Arrays]:
         labels, arrays = pack_layout(self.layout)
         origin = {f.name: getattr(self.origin, f.name) for f in fields(Origin)}
+        origin["verdicts"] = [verdict.pack() for verdict in self.verdicts]
         arrays |= self.arrays | {"episode_counts": self.history.counts, "episodes": self.history.episodes}
         checksum, saved = checkpoints.pack(self.checkpoint)
         if self.target is not None:
@@ -193,7 +211,8 @@ class Result(Values):
         per_run = {name: arrays[name] for name in _PER_RUN if name in arrays}
         _check_shapes(layout, origin, arrays)
         history = History(len(counts), [(0, counts, [arrays["episodes"]])])
-        return cls(layout, origin, per_run, history, arrays.get("target"), checkpoints.unpack(metadata, arrays))
+        result = cls(layout, origin, per_run, history, arrays.get("target"), checkpoints.unpack(metadata, arrays))
+        return result.judged_by([Verdict.unpack(packed) for packed in metadata["verdicts"]])
 
 
 _PER_RUN = ("q", "v", "visits", "steps", "truncations", "gain")

@@ -85,6 +85,10 @@ class Run(RunPart):
         self.learning_stream += STRIDE
         return mix(self.learning_stream)
 
+    def draw_key(self, pair: int) -> Any:
+        """Where the pair's evenly spread sequence starts. A part that asks for one leaves the learning stream alone."""
+        return mix(self.learning_stream + np.uint64(pair) * STRIDE)
+
     def count_step(self, state: int, pair: int, reward: float) -> None:
         self.steps += 1
         self.total += reward
@@ -253,6 +257,10 @@ class Policy(RunPart):
             self.state_visits[state] += 1
         self.chose(state, pair)
 
+    def gives_up(self, state: int) -> bool:
+        """Whether to cut the episode on reaching this state."""
+        return False
+
     def chose(self, state: int, pair: int) -> None:
         """Called once the pair has been taken."""
 
@@ -341,6 +349,7 @@ class Credit(RunPart):
     slot = "credit"
     buffer = growing(np.int8)  # for a part that remembers steps, which gives it a type of its own
     buffered = variable(0, count_of="step")
+    headroom = variable(4, cache=True)  # how much of the buffer Python leaves free when it makes room
 
     @required
     def update(self, step: Step) -> None:
@@ -366,6 +375,17 @@ class Credit(RunPart):
 
     def refresh(self) -> None:
         """Called when a run is resumed."""
+
+    def begin_episode(self) -> None:
+        """Called between two episodes."""
+
+    def is_ordinary(self) -> bool:
+        """Whether this episode's outcomes are drawn independently. Only such an episode is logged."""
+        return True
+
+    def draw_rank(self, pair: int) -> int:
+        """k, to ask for the pair's k-th outcome from an evenly spread sequence; 0 for an independent draw."""
+        return 0
 
     def step_size(self, state: int, entry: int) -> float:
         """Count one more update of `entry`, and give its α."""

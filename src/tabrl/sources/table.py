@@ -17,6 +17,7 @@ class TableTask(Task):
     how = "compiled from its table"
     world: type[worlds.TableWorld] = worlds.TableWorld
     table: TransitionTable
+    step_cost = 1
 
     def __init__(self, name: str, table: TransitionTable, max_steps: int | None) -> None:
         self.name, self.table, self.layout, self.max_steps = name, table, table.layout, max_steps
@@ -85,6 +86,10 @@ class HiddenTableTask(TableTask):
     def values(self) -> dict[str, Any]:
         shift = self.table.layout.indptr[:-1] - self.layout.indptr[self.observed]
         return self._values | {"observed": self.observed, "shift": shift}
+
+    @property
+    def hides_state(self) -> bool:
+        return True
 
     def sizes(self) -> dict[str, int]:
         return {"hidden state": len(self.observed)}

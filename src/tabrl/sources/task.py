@@ -27,6 +27,8 @@ class Task:
     identity = ""  # a run can be resumed on a task with the same layout, world and identity
     words = 0  # of memory that the world needs for each run
     logged_steps: int | None = None  # if it replays a log, which then chooses the actions
+    can_restart = True
+    step_cost = 4  # of a compiled step, against one of a small table
     usual_steps: int  # a budget for when none is given
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
 
@@ -39,8 +41,17 @@ class Task:
         """The settings and arrays of `world`."""
         raise NotImplementedError
 
+    @property
+    def hides_state(self) -> bool:
+        """Whether the learner is known to see only a part of the state."""
+        return False
+
     def rows_part(self) -> Rows:
         return FixedRows(indptr=self.indptr)
+
+    def legal_pairs(self, memory: Mapping[str, NDArray[Any]], run: int) -> NDArray[np.bool_]:
+        """Which of the layout's pairs are legal now."""
+        return np.ones(self.layout.n_pairs, bool)
 
     def sizes(self) -> dict[str, int]:
         """Those that the fields of `world` name."""
@@ -79,9 +90,10 @@ class Task:
     def fault(self, memory: Mapping[str, NDArray[Any]], run: int) -> Exception:
         """Why `world` failed in this run. The run can then try the step again."""
         memory["world.fault"][run] = 0
-        return self.explain_fault(memory["world.last_action"][run], memory["world.memory"][run])
+        draw = memory["world.last_key"][run], memory["world.last_rank"][run]
+        return self.explain_fault(memory["world.last_action"][run], memory["world.memory"][run], *draw)
 
-    def explain_fault(self, action: int, memory: NDArray[Any]) -> Exception:
+    def explain_fault(self, action: int, memory: NDArray[Any], key: int = 0, k: int = 0) -> Exception:
         """Why `world` reported a fault in this run."""
         raise NotImplementedError
 

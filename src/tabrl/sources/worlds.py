@@ -1,10 +1,13 @@
 """Worlds that run inside the loop: a transition table, a compiled simulator and a log."""
 
+from typing import Any
+
 import numpy as np
 
 from ..core.codes import NONE
 from ..jit.foreign import RAISED, REPORTED, RESET, REWARD, STREAM, call_simulator
 from ..jit.parts import per, setting, shared, variable
+from ..jit.rng import evenly
 from ..jit.spans import prefetch
 from ..rules.alias import ALIAS, sample, sample_entry
 from ..rules.interfaces import World
@@ -29,10 +32,11 @@ class TableWorld(World):
         if self.width == 1:
             entry = 2 * own
         elif self.width:
-            entry = sample_entry(self.aliases, own * self.width, self.width, self.run.world_bits())
+            entry = sample_entry(self.aliases, own * self.width, self.width, self.bits(pair, self.width))
         else:
             slot = self.first_slot[own]
-            entry = sample_entry(self.aliases, slot, self.first_slot[own + 1] - slot, self.run.world_bits())
+            n_slots = self.first_slot[own + 1] - slot
+            entry = sample_entry(self.aliases, slot, n_slots, self.bits(pair, n_slots))
         lands = self.aliases[entry].outcome
         if self.stride:  # a large table misses the cache in several arrays, so let those misses overlap
             prefetch(self.aliases, 2 * lands * self.stride * self.width)
@@ -40,6 +44,10 @@ class TableWorld(World):
             self.values.prefetch_row(lands, lands * self.stride)
             self.rows.prefetch_row(lands)
         return self.rewards[entry], self.enter(lands)
+
+    def bits(self, pair: int, n_slots: int) -> Any:
+        rank = self.credit.draw_rank(pair)
+        return evenly(self.run.draw_key(pair), rank, n_slots) if rank else self.run.world_bits()
 
     def own_pair(self, pair: int) -> int:
         return pair
@@ -109,19 +117,22 @@ class SimulatorWorld(World):
     memory = per("word")
     fault = variable(0, cache=True)
     last_action = variable(0, cache=True)
+    last_key = variable(0, cache=True)
+    last_rank = variable(0, cache=True)
 
     def reset(self) -> int:
         if self.run.steps == 0:
             self.memory[STREAM] = np.uint64(self.run.world_stream).view(np.float64)
-        return self.ask(RESET)
+        return self.ask(RESET, 0, 0)
 
     def respond(self, pair: int) -> tuple[float, int]:
-        next_state = self.ask(self.action[pair])
+        rank = self.credit.draw_rank(pair)
+        next_state = self.ask(self.action[pair], np.int64(self.run.draw_key(pair)) if rank else 0, rank)
         return self.memory[REWARD], next_state
 
-    def ask(self, action: int) -> int:
-        self.last_action = action
-        row = call_simulator(self.simulate, self.memory, action)
+    def ask(self, action: int, key: Any, rank: int) -> int:
+        self.last_action, self.last_key, self.last_rank = action, key, rank
+        row = call_simulator(self.simulate, self.memory, action, key, rank)
         self.fault = row == RAISED
         return row
 

@@ -1,0 +1,72 @@
+"""The learner that needs no tuning."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from ..core import checks
+from ..core.errors import TabrlError
+from ..jit.parts import Part
+from ..planning.empirical import Counted
+from ..rules import counting, seeking, tables, targets
+from ..rules.interfaces import Correction, Objective
+from .base import Algorithm, given_settings
+from .purpose import Learned, Memory, Purpose
+from .schedules import rate_part
+
+if TYPE_CHECKING:
+    from ..planning.answer import Answer
+
+
+@dataclass(frozen=True, repr=False)
+class CountAndPlan(Algorithm):
+    """Counts what each action leads to, and plans on the counts. It has no step size and no rate of exploration.
+
+    It is what `train` and `predict` use when no algorithm is given. With no budget it stops by itself.
+
+    Args:
+        tolerance: stop once the likely shortfall from the best policy is within this share of its value.
+
+    Example:
+        result = tabrl.train("Taxi-v4", tabrl.CountAndPlan(tolerance=0.001))
+    """
+
+    tolerance: float = 0.005
+
+    stops_itself: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        checks.number("tolerance", self.tolerance, 0, 1, above=True)
+
+    def parts(self, purpose: Purpose) -> list[Part]:
+        if purpose.replaying:
+            raise TabrlError("CountAndPlan chooses its own steps, and a log's are fixed. Use Batch, its twin for logs.")
+        horizon = int(min(4 / (1 - purpose.discount), 1e6)) if purpose.discount < 1 else 0
+        settings = {"average": purpose.average, "horizon": horizon, "may_cut": purpose.may_cut}
+        policy: Part = seeking.Seeking(**settings)
+        if purpose.predicting:
+            policy = seeking.Following(may_wander=not purpose.off_policy, **settings, **given_settings(purpose))
+        idle = [tables.Table(initial=0), targets.StateValues(), Correction(), Objective()]
+        return [counting.Counting(), policy, *idle, rate_part("alpha", 0.0), rate_part("exploration", 0.0)]
+
+    @property
+    def cost(self) -> int:
+        return 2
+
+    def counted(self, memory: Memory, purpose: Purpose, run: int) -> Counted:
+        tries, blocks, starts = (memory[f"credit.{name}"][run] for name in ("tries", "blocks", "starts"))
+        hopeful, steps = memory["policy.leader"][run, :, seeking.HOPEFUL], int(memory["run.steps"][run])
+        return Counted(
+            purpose.layout, memory.legal_pairs(run), tries, blocks, memory.buffer(run), starts, hopeful, steps
+        )
+
+    def answer(self, counted: Counted, purpose: Purpose) -> "Answer":
+        from ..planning.answer import Answer  # which imports SciPy
+
+        return Answer(counted, purpose.gamma, purpose.given and purpose.given.target)  # type: ignore[arg-type]
+
+    def read(self, memory: Memory, purpose: Purpose) -> Learned:
+        answers = (self.answer(self.counted(memory, purpose, run), purpose) for run in range(len(memory["run.steps"])))
+        q, values = zip(*((answer.whole_q(), answer.value) for answer in answers), strict=True)
+        return np.array(q), memory["credit.tries"], np.array(values) if purpose.average else None

@@ -1,0 +1,120 @@
+"""Runs the default learner until its answer is good enough, or to a cap. The stop never depends on the clock."""
+
+import time
+import warnings
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..algorithms import CountAndPlan
+from ..core.errors import ConvergenceWarning, InfiniteValueError
+from ..engine.job import Job
+from ..engine.request import Request
+from ..planning.empirical import Floats
+from ..planning.review import Doubt, Review, is_discovering, review
+from ..results.result import Result
+from ..rules.interfaces import UNLIMITED
+from ..sources.task import Task
+from .judging import Findings, judge
+
+ORDINARY_STEPS, FIRST_REVIEW = 2**19, 2**22
+MOST_WORK = 3 * 10**9  # in steps of a small table: about a minute
+MOST_OUTCOMES = 8_000_000  # about 2 GB, with the planning
+STEPS_FOR_NOTHING = 2**26  # after which no reward, or no ending, is taken to mean that there is none
+IN_PYTHON_FIRST_REVIEW, IN_PYTHON_MOST_STEPS = 118_750, 475_000  # which leaves 25,000 to measure the answer
+
+
+@dataclass
+class Learning:
+    """One request for `CountAndPlan`, carried out in two parts: `count`, and then `result`."""
+
+    request: Request
+    job: Job
+    findings: dict[int, Findings] = field(default_factory=dict)
+
+    def count(self) -> "Learning":
+        self.runs = runs = self.request.begin(self.job)
+        self.open_ended, self.began = not self.job.budget.amount, runs.steps.copy()
+        self._set_draws()
+        self._earlier: list[list[Floats]] = [[] for _ in runs.numbers]
+        if self.open_ended:
+            due = np.minimum(np.maximum(self._first_review, 2 * runs.steps), self.began + self._most_steps(0))
+            runs.allow(np.where(runs.memory.finished() | (runs.steps == 0), due, runs.memory["run.step_budget"]))
+        with self.request.keeping_work(runs):
+            while len(self.findings) < len(runs.numbers):
+                runs.advance(self.request.workers, self.request.progress)
+                began = time.perf_counter()
+                for run in set(range(len(runs.numbers))) - self.findings.keys():
+                    self._review(run)
+                runs.seconds += time.perf_counter() - began
+        return self
+
+    def result(self, task: Task) -> Result:
+        """`task` is the one on which to play fresh episodes."""
+        runs, findings = self.runs, [self.findings[run] for run in range(len(self.runs.numbers))]
+        with self.request.keeping_work(runs):
+            judged = [judge(one, task, self.job, self.request.seed, self.open_ended) for one in findings]
+        q, gain, verdicts = zip(*judged, strict=True)
+        learned = np.array(q), runs.memory["credit.tries"], np.array(gain) if self.job.purpose.average else None
+        if (runs.steps > runs.memory["credit.ordinary_steps"]).any():
+            runs.notes["returns"] = "are those of the first episodes; later ones used evenly spread draws"
+        result = runs.result(single=self.request.runs is None, check=False, learned=learned).judged_by(list(verdicts))
+        if self.open_ended and not np.all(result.converged):
+            warnings.warn(f"{task.name}: {result.facts()['verdict']}", ConvergenceWarning, stacklevel=5)
+        return result
+
+    @property
+    def _first_review(self) -> int:
+        return IN_PYTHON_FIRST_REVIEW if self.job.task.in_python else FIRST_REVIEW
+
+    def _set_draws(self) -> None:
+        """Only a call with no budget leaves episodes out of its log. An environment's draws are its own affair."""
+        memory, job = self.runs.memory, self.job
+        if job.budget.unit == "episodes":
+            memory["credit.ordinary_steps"][:] = UNLIMITED
+        elif self.open_ended and (job.purpose.predicting or not job.task.in_python):
+            ordinary = self._first_review // 4 if job.task.in_python else ORDINARY_STEPS
+            memory["credit.ordinary_steps"][:] = ordinary
+
+    def _most_steps(self, outcomes: int) -> int:
+        """A step costs more in a simulator, and more as the counts outgrow the processor's caches."""
+        if self.job.task.in_python:
+            return IN_PYTHON_MOST_STEPS
+        return int(MOST_WORK / (self.job.task.step_cost + min(10, outcomes / 150_000)))
+
+    def _review(self, run: int) -> None:
+        """Either record the run's findings, or allow it more steps."""
+        memory, algorithm, purpose = self.runs.memory, self.job.algorithm, self.job.purpose
+        assert isinstance(algorithm, CountAndPlan)
+        if purpose.average:
+            self.job.task.check_endless(bool(memory["policy.ends"][run]))
+        counted, steps = algorithm.counted(memory, purpose, run), int(self.runs.steps[run])
+        outcomes = int(memory["credit.n_outcomes"][run])
+        cap = self.began[run] + self._most_steps(outcomes)
+        last = not self.open_ended or steps >= 0.9 * cap or outcomes > MOST_OUTCOMES / 2
+        if not last and is_discovering(counted, algorithm.tolerance):
+            memory["run.step_budget"][run] = min(cap, 2 * steps)
+            return
+        answer = algorithm.answer(counted, purpose)
+        seed = [self.request.seed, self.runs.numbers[run], steps]
+        found = review(answer, algorithm.tolerance, seed, thorough=last)
+        if found.doubt is Doubt.INFINITE and (
+            answer.infinite > 0 or (self.open_ended and (last or steps >= STEPS_FOR_NOTHING))
+        ):
+            raise InfiniteValueError(
+                f"At gamma=1 the value of {self.job.task.name} is infinite: as far as {steps:,} steps show, episodes "
+                "never end and their rewards never stop. A time limit only cuts them. Give a gamma below 1, "
+                'gamma="average" for the reward per step, or solve(..., horizon=) for a fixed number of steps.'
+            )
+        if last or not found.doubt or (found.doubt is Doubt.NO_REWARD and steps >= STEPS_FOR_NOTHING):
+            self.findings[run] = Findings.of(answer, found, self._earlier[run], self.runs.numbers[run])
+            return
+        self._earlier[run].append(answer.whole_q())
+        memory["run.step_budget"][run] = min(cap, int(steps * _growth(found, self.job.task)))
+
+
+def _growth(found: Review, task: Task) -> float:
+    """By how much to multiply the steps. A review costs as much as some millions of them."""
+    if task.in_python:
+        return 2
+    return float(np.clip(1.2 * found.gap / found.allowed, 1.5, 3)) if found.allowed else 2

@@ -1,0 +1,117 @@
+"""The task as the counts have it: a transition table over the states found and the pairs tried."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.codes import NONE
+from ..core.layout import Labels, Layout
+from ..exact.table import TransitionTable
+from ..jit.compiling import kernel
+
+Floats = NDArray[np.float64]
+Counts = NDArray[np.int64]
+
+
+class Counted(NamedTuple):
+    """One run's fields, as `rules.counting` and `rules.seeking` keep them."""
+
+    layout: Layout
+    legal: NDArray[np.bool_]  # of each pair
+    tries: Counts
+    blocks: NDArray[Any]
+    outcomes: NDArray[Any]
+    starts: Counts
+    hopeful: NDArray[np.int32]  # each state's pair in the hopeful plan, which is a good place to start a search
+    steps: int
+
+
+class EmpiricalModel:
+    """`states` and `pairs` give the task's position of each of the table's. It has only states with a tried pair.
+
+    A step to any other state is `lost`. It ends the episode or, in a task that must never end, starts a new one.
+    """
+
+    def __init__(self, counted: Counted, endless: bool) -> None:
+        whole, self.counted = counted.layout, counted
+        self.pairs = np.flatnonzero((counted.tries > 0) & counted.legal)
+        self.states, state = np.unique(whole.state[self.pairs], return_inverse=True)
+        self.tries, self.blocks = counted.tries[self.pairs], counted.blocks[self.pairs]
+        self.layout = Layout.of_pairs(Labels(range(len(self.states))), whole.actions, state, whole.action[self.pairs])
+        row = np.full(len(whole.states) + 1, NONE, np.int32)
+        row[self.states] = np.arange(len(self.states))
+        indptr = np.append(0, np.cumsum(self.blocks["size"]))
+        self.count, self.signed, reward, reached = _gather(self.blocks, counted.outcomes, indptr[-1])
+        start = counted.starts[self.states].astype(float)
+        start = start / start.sum() if start.any() else np.full(len(start), 1 / max(1, len(start)))
+        next_state = row[reached]
+        self.lost, terminated = (next_state == NONE) & (reached != NONE), next_state == NONE
+        if endless:
+            terminated &= ~self.lost
+        next_state[next_state == NONE] = start.argmax() if len(start) else 0
+        probability = self.count / np.repeat(self.tries, self.blocks["size"])
+        self.table = TransitionTable(self.layout, indptr, probability, next_state, reward, terminated, start)
+
+    @cached_property
+    def first_guess(self) -> Counts:
+        """A pair of the table for each state, or -1."""
+        wanted = self.counted.hopeful[self.states]
+        at = np.minimum(np.searchsorted(self.pairs, wanted), len(self.pairs) - 1)
+        return np.where(self.pairs[at] == wanted, at, -1)
+
+    @cached_property
+    def reward_size(self) -> Floats:
+        """The root mean square of each pair's rewards."""
+        return np.sqrt(self.table.per_pair(self.table.reward**2) + self.blocks["squares"] / self.tries)
+
+    def leaking(self, chance: Floats, ends: bool) -> TransitionTable:
+        """The same table, in which each pair has some chance to end the episode, or else to go back to the start."""
+        table, leaks = self.table, chance > 0
+        kept = table.probability * np.repeat(1 - chance, self.blocks["size"])
+        added: Any = chance[leaks], table.start.argmax(), table.mean_reward[leaks], ends
+        columns = kept, table.next_state, table.reward, table.terminated
+        arrays: Any = [np.insert(old, table.indptr[1:][leaks], new) for old, new in zip(columns, added, strict=True)]
+        probability, next_state, reward, terminated = arrays
+        indptr = table.indptr + np.append(0, np.cumsum(leaks))
+        return TransitionTable(table.layout, indptr, probability, next_state, reward, terminated, table.start)
+
+    @cached_property
+    def octave(self) -> Counts:
+        """Pairs that have been tried about as often are judged together."""
+        return np.log2(self.tries).astype(np.int64)
+
+    @cached_property
+    def unseen(self) -> Floats:
+        """The chance that a pair's next outcome is a new one. It is about the share seen just once (Good, 1953)."""
+        singles = np.add.reduceat(self.count == 1, self.table.indptr[:-1], dtype=float) * (self.tries > 1)
+        chance = (np.bincount(self.octave, singles) + 0.5) / (np.bincount(self.octave, self.tries) + 0.5)
+        chance[0] = chance[1] if len(chance) > 1 else 0.5  # one try says nothing, so go by those with two or three
+        return chance[self.octave]
+
+
+def paying(table: TransitionTable, reward: Floats) -> TransitionTable:
+    """The same table with another mean reward for each pair. What it has worked out about its moves is kept."""
+    other = replace(table, reward=np.repeat(reward, np.diff(table.indptr)))
+    vars(other).update(moves=table.moves, ending=table.ending, mean_reward=reward)
+    return other
+
+
+@kernel
+def _gather(blocks: Any, outcomes: Any, size: int) -> Any:
+    count, signed, reward, reached = np.empty(size), np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32)
+    k = 0
+    for pair in range(len(blocks)):
+        for at in range(blocks[pair].start, blocks[pair].start + blocks[pair].capacity):
+            outcome = outcomes[at]
+            if outcome.count:
+                count[k], signed[k], reward[k], reached[k] = (
+                    outcome.count,
+                    outcome.signed,
+                    outcome.reward,
+                    outcome.next_state,
+                )
+                k += 1
+    return count, signed, reward, reached
