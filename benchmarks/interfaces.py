@@ -1,39 +1,18 @@
-"""What each way in costs: simulators, Python environments, Agent, small calls, huge tables and start-up."""
+"""What each way in costs: Python environments, Agent, small calls and start-up."""
 
 import functools
 import os
-import runpy
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
 import gymnasium
-import numba
 import numpy as np
-from scipy import sparse
-from timing import ALPHA, EPSILON, GAMMA, RATES, header, row, seconds, training
+from timing import RATES, header, row, seconds, training
 
 import tabrl
 
 Q = tabrl.QLearning(**RATES)
-
-
-def simulator(steps=10_000_000):
-    example = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "inventory.py"))
-    step, size = numba.njit(example["step"]), example["CAPACITY"] + 1
-
-    @numba.njit
-    def by_hand(rng):
-        q, stock = np.zeros((size, size)), 0
-        for _ in range(steps):
-            order = int(rng.random() * (size - stock)) if rng.random() < EPSILON else q[stock, : size - stock].argmax()
-            left, reward, _ = step(stock, order, rng)
-            q[stock, order] += ALPHA * (reward + GAMMA * q[left, : size - left].max() - q[stock, order])
-            stock = left
-
-    hand, ours = seconds(lambda: by_hand(np.random.default_rng(0)), training(example["shop"], Q, steps))
-    row("Inventory simulator", f"{steps / ours / 1e6:.1f} M steps/s, {hand / ours:.2f}x a Numba loop written by hand")
 
 
 def stepped(name, env, steps=50_000):
@@ -71,23 +50,8 @@ def agent(label, states, n_states, steps=200_000):
 
 def small_calls():
     for name in ("windy_gridworld", "blackjack", "FrozenLake-v1", "Taxi-v4"):
-        time = seconds(functools.partial(tabrl.train, name, episodes=100, seed=0), repeats=50)[0]
+        time = seconds(functools.partial(tabrl.train, name, tabrl.QLearning(), episodes=100, seed=0), repeats=50)[0]
         row(f"100 episodes of {name}", f"{time * 1e3:.2f} ms")
-
-
-def million_states(n=1_000_000):
-    rng, state = np.random.default_rng(0), np.arange(n)
-    moves = [np.where(state < 1000, state, state - 1000), np.where(state >= n - 1000, state, state + 1000)]
-    moves += [state - (state % 1000 > 0), state + (state % 1000 < 999)]
-    tables = {
-        "a 1,000 × 1,000 grid, γ = 1": (np.column_stack(moves).ravel(), 1, np.full((n, 4), -1.0), 1),
-        "4 actions of 3 random outcomes, γ = 0.99": (rng.integers(n, size=12 * n), 3, rng.random((n, 4)), GAMMA),
-    }
-    for label, (after, width, r, gamma) in tables.items():
-        p = sparse.csr_array((np.full(len(after), 1 / width), after, np.arange(4 * n + 1) * width), (4 * n, n))
-        build = functools.partial(tabrl.MDP.from_arrays, p, r, terminal=[n - 1])
-        built, solved = seconds(build, functools.partial(tabrl.solve, build(), gamma=gamma), repeats=1)
-        row(f"A million states: {label}", f"built in {built:.1f} s, solved in {solved:.1f} s")
 
 
 def start_up():
@@ -110,12 +74,10 @@ def start_up():
 
 if __name__ == "__main__":
     header("Job", "Measured")
-    simulator()
     stepped("FrozenLake", gymnasium.Wrapper(gymnasium.make("FrozenLake-v1")))
     stepped("Taxi with a fickle passenger", gymnasium.make("Taxi-v4", fickle_passenger=True))
     stepped("MountainCar in bins", tabrl.discretize("MountainCar-v0", 20))
     agent("numbered states", range(100), 100)
     agent("tuples as states", [(k, "x") for k in range(100)], None)
     small_calls()
-    million_states()
     start_up()

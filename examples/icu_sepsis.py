@@ -9,9 +9,6 @@ import numpy as np
 
 import tabrl
 
-# Optimism does the exploring: every treatment is tried until it has been shown to be worse.
-ALGORITHM, STEPS = tabrl.QLearning(alpha=tabrl.Inverse(power=0.7), epsilon=0, initial=1), 50_000_000
-
 
 def load():
     # Importing the package would need the old `gym`, so only its file is read.
@@ -21,7 +18,7 @@ def load():
 
 if __name__ == "__main__":
     task = load()
-    results = [tabrl.train(task, ALGORITHM, gamma=1, steps=STEPS, seed=seed) for seed in range(8)]
+    results = [tabrl.train(task, gamma=1, seed=seed) for seed in range(8)]
     values = [tabrl.solve(task, policy=result).start_value for result in results]
     print(f"exact value over 8 seeds: mean {np.mean(values):.4f}, from {min(values):.4f} to {max(values):.4f}")
     print(f"slowest seed: {max(result.seconds for result in results):.1f} s")

@@ -44,3 +44,11 @@ def test_a_gain_over_a_baseline_is_exact_where_the_table_is_known():
     arms = tabrl.MDP([[[(1, 0, 1, True)], [(1, 0, 4, True)]]])
     found = tabrl.evaluate(arms, [1], baseline="uniform")
     assert (found.value, found.baseline, found.gain.low, found.gain.high) == (4, 2.5, 1.5, 1.5)
+
+
+def test_a_gain_from_rollouts_is_on_shared_random_numbers():
+    """The first step pays 0 or 100 whatever is done, and the second pays its action, so the luck cancels."""
+    lottery = [(0.5, 1, 0, False), (0.5, 1, 100, False)]
+    task = tabrl.MDP([[lottery, lottery], [[(1, 1, 0, True)], [(1, 1, 1, True)]]], start=0)
+    gain = tabrl.evaluate(task, [0, 1], baseline=[0, 0], gamma=1, method="rollouts", episodes=100, seed=0).gain
+    assert (gain.low, gain.high) == pytest.approx((1, 1))

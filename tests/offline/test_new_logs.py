@@ -5,6 +5,7 @@ import pandas
 import pytest
 
 import tabrl
+from tabrl import Batch, TabrlError
 from tabrl.policy_table import read_policy, write_policy
 
 
@@ -16,6 +17,36 @@ def noise(seed, rows=40_000, binary=True, states=200):
 
 def read(frame, **options):
     return tabrl.read_log(frame, bandit=True, **options)
+
+
+CHANGES = {
+    "re-sorted": lambda frame, more: frame.sort_values(["action", "reward"]),
+    "less a row": lambda frame, more: frame[1:],
+    "a third of it": lambda frame, more: frame[::3],
+    "doubled and shuffled": lambda frame, more: pandas.concat([frame, more(40_000)]).sample(frac=1, random_state=0),
+    "grown twenty times": lambda frame, more: pandas.concat([frame, more(800_000)]),
+}
+
+
+@pytest.mark.parametrize("binary", [True, False])
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_log_that_shares_rows_is_refused(change, binary):
+    frame = noise(0, binary=binary)
+    result = tabrl.train(read(frame), Batch(safe=False), seed=0)
+    with pytest.raises(TabrlError, match="shares rows"):
+        tabrl.evaluate(read(CHANGES[change](frame, lambda rows: noise(1, rows, binary))), result)
+
+
+def test_however_the_policy_was_learned_and_kept(tmp_path):
+    frame = noise(0, 4000, states=20)
+    result = tabrl.train(read(frame), Batch(safe=False), seed=0)
+    result.save(tmp_path / "result.npz")
+    write_policy(result, tmp_path / "policy.csv")
+    replayed = tabrl.train(read(frame), tabrl.QLearning(), passes=1, seed=0)
+    for policy in (tabrl.load(tmp_path / "result.npz"), read_policy(tmp_path / "policy.csv"), replayed):
+        for use in (tabrl.evaluate, tabrl.predict, lambda log, policy: tabrl.evaluate(log, "uniform", baseline=policy)):
+            with pytest.raises(TabrlError, match="shares rows"):
+                use(read(frame[::-1]), policy)
 
 
 @pytest.mark.parametrize(("rows", "states", "binary"), [(50, 1, True), (600, 60, True), (2000, 10, False)])

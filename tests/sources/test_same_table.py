@@ -45,7 +45,7 @@ def test_every_source(algorithm):
     results = [tabrl.train(source, algorithm, steps=1001, seed=7) for source in (table, simulator, env)]
     results.append(tabrl.train(tabrl.Log(*zip(*env.rows, strict=True)), algorithm, passes=1, seed=7))
     agent = tabrl.Agent(algorithm, N, 3, seed=7)
-    for row in env.rows:
+    for row in [*env.rows[:-1], (*env.rows[-1][:5], True)]:  # the end of a budget cuts the episode
         assert agent.act(row[0]) == row[1]
         agent.observe(*row)
     assert [result.origin.how.split()[0] for result in results] == ["compiled", "compiled", "stepped", "replayed"]

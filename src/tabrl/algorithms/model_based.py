@@ -92,8 +92,9 @@ class Batch:
     """For logs: solves the log's own model.
 
     Args:
-        min_count: pairs that a log shows less often than this keep the logging policy's probability.
-        safe: return a new policy only if the log shows that it is better.
+        min_count: pairs seen less often keep the logging policy's probability, unless the same action in other states
+            speaks for them.
+        safe: return a new policy only if a test shows that it is better.
     """
 
     min_count: int = 20

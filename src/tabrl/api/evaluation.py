@@ -56,7 +56,7 @@ def evaluate(
         raise TabrlError(f"evaluate has no use for {name} on {task.name}. It takes episodes and max_steps.")
     method = ("rollouts" if task.table is None else "exact") if method is None else method
     if checks.choice("method", method, ("exact", "rollouts")) == "rollouts":
-        return roll_out(task, policy, gamma, confidence, checks.seed(seed), **options)
+        return roll_out(task, policy, gamma, confidence, checks.seed(seed), baseline=baseline, **options)
     from .solving import solve
 
     def exactly(value: float) -> Estimate:

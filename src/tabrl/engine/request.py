@@ -64,8 +64,6 @@ class Request:
                 raise TabrlError(
                     f"Batch solves the whole log at once, so {name} has no meaning. To replay it, use QLearning or TD."
                 )
-        if self.gamma == "average":
-            raise TabrlError('Batch has no gamma="average". Give a number, or replay the log with QLearning or TD.')
         return self.algorithm or Batch()
 
     def control(self, source: Any, behavior: Any = None) -> Job:

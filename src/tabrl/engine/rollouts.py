@@ -67,7 +67,7 @@ def roll_out(
     if baseline is None:
         return estimate
     difference = played[0]._replace(returns=played[0].returns - played[1].returns)
-    return replace(estimate, gain=difference.estimate(gamma, confidence))
+    return replace(estimate, gain=difference.estimate(gamma, confidence), baseline=played[1].estimate(gamma).value)
 
 
 def measuring_steps(task: Task, learning_steps: int) -> int:

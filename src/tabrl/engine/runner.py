@@ -204,6 +204,7 @@ class Runs:
             seconds=self.seconds,
             from_log=job.purpose.replaying,
             identity=job.identity,
+            sketch="" if job.purpose.predicting else job.task.sketch,
             grid=job.task.grid,
             notes=dict(self.notes),
         )

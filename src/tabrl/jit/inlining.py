@@ -74,9 +74,9 @@ def _compile_method(name: str, arguments: tuple[Any, ...]) -> Any:
     except Exception as error:  # Numba has no one class for "cannot compile this"
         if not by_user:
             raise
-        from .native import _one_line
+        from .unsupported import one_line
 
-        raise _UsersFault(f"{arguments[0].part.__name__}.{name} cannot be compiled: {_one_line(error)}") from error
+        raise _UsersFault(f"{arguments[0].part.__name__}.{name} cannot be compiled: {one_line(error)}") from error
 
 
 def _pipeline(by_user: bool) -> type:

@@ -136,6 +136,7 @@ def batch_result(
         seconds=time.perf_counter() - began,
         from_log=True,
         identity=log.fingerprint,
+        sketch=log.sketch if learned else "",
         notes=notes,
     )
     history = History(1, [(0, np.array([log.n_episodes]), [logged])])

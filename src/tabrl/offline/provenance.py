@@ -27,7 +27,7 @@ class Training:
         if not (learned and policy.origin.from_log):
             return None
         steps = int(policy.arrays["steps"].max())
-        return cls(policy.origin.identity, policy.algorithm, policy.gamma, policy.seed, steps)
+        return cls(policy.origin.identity, policy.algorithm, policy.gamma, policy.seed, steps, policy.origin.sketch)
 
     def to_text(self) -> str:
         return json.dumps(asdict(self) | {"algorithm": algorithms.pack(self.algorithm)})

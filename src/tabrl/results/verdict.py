@@ -19,7 +19,7 @@ class Verdict:
     estimate: Estimate
 
     def pack(self) -> dict[str, Any]:
-        numbers = {"gap": repr(self.gap), "claimed": repr(self.claimed)}  # as text, since JSON has no infinity
+        numbers = {"gap": str(self.gap), "claimed": str(self.claimed)}  # as text, since JSON has no infinity
         return {"doubt": self.doubt, "estimate": self.estimate.to_dict(), **numbers}
 
     @classmethod

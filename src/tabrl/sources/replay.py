@@ -41,6 +41,10 @@ class ReplayTask(Task):
         return self.log.fingerprint
 
     @cached_property
+    def sketch(self) -> str:  # type: ignore[override]
+        return self.log.sketch
+
+    @cached_property
     def indptr(self) -> NDArray[np.int64]:
         return self.layout.indptr + np.append(0, np.cumsum(self.spare))
 

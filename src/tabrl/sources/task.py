@@ -25,6 +25,7 @@ class Task:
     max_steps: int | None = None
     table: TransitionTable | None = None  # the exact dynamics, if they are known
     identity = ""  # a run can be resumed on a task with the same layout, world and identity
+    sketch = ""  # of a log, by which another that shares its rows is recognised
     words = 0  # of memory that the world needs for each run
     logged_steps: int | None = None  # if it replays a log, which then chooses the actions
     can_restart = True

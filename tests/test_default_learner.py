@@ -1,0 +1,157 @@
+"""What `train` and `predict` do when no algorithm is given, against exact solutions."""
+
+import gymnasium
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tabrl
+from tabrl import MDP, ConvergenceWarning, CountAndPlan
+
+from helpers import assert_same, examples, seeds
+
+
+def shortfall(task, result):
+    best = tabrl.solve(task, gamma=result.gamma).start_value
+    return (best - tabrl.solve(task, gamma=result.gamma, policy=result).start_value) / abs(best)
+
+
+def open_grid(size, is_corner):
+    """−1 a step. A corner is an absorbing row that is not marked as an ending."""
+
+    def outcome(state, move):
+        row, column = np.clip(np.add(divmod(state, size), move), 0, size - 1).tolist()
+        return [(1, state, 0, False) if is_corner(state) else (1, row * size + column, -1, False)]
+
+    return [[outcome(state, move) for move in [(0, 1), (1, 0), (0, -1), (-1, 0)]] for state in range(size**2)]
+
+
+def test_the_lake_without_a_discount():
+    result = tabrl.train("FrozenLake-v1", gamma=1, seed=0)
+    assert result.converged
+    assert tabrl.solve("FrozenLake-v1", gamma=1, policy=result).start_value == pytest.approx(14 / 17, rel=0.01)
+    assert "converged" in result.summary().splitlines()[-1]
+
+
+def test_a_gambler_who_may_stake_nothing():
+    def bet(capital, stake):
+        stake = min(stake, capital, 100 - capital)
+        won, lost = capital + stake, capital - stake
+        return [(0.4, won % 100, float(won == 100), won in (0, 100)), (0.6, lost, 0, lost == 0)]
+
+    gambler = MDP([[bet(capital, stake) for stake in range(51)] for capital in range(100)], start=50)
+    result = tabrl.train(gambler, gamma=1, seed=0)
+    assert tabrl.solve(gambler, gamma=1, policy=result).start_value == pytest.approx(0.4, rel=0.01)
+
+
+@pytest.mark.parametrize(("gamma", "value"), [(0.99, -384.8), (0.999, -2840)])
+def test_the_value_of_a_random_taxi(gamma, value):
+    start = gymnasium.make("Taxi-v4").unwrapped.initial_state_distrib
+    result = tabrl.predict("Taxi-v4", "uniform", gamma=gamma, seed=0)
+    assert result.v[start > 0].mean() == pytest.approx(value, rel=0.01)
+
+
+def test_the_value_of_a_random_taxi_stepped_from_python():
+    env = gymnasium.Wrapper(gymnasium.make("Taxi-v4"))
+    result = tabrl.predict(env, "uniform", seed=0)
+    assert result.v[env.unwrapped.initial_state_distrib > 0].mean() == pytest.approx(-384.8, rel=0.01)
+
+
+def test_an_infinite_value_is_an_error():
+    with pytest.raises(tabrl.TabrlError, match=r"average.*horizon"):
+        tabrl.train(MDP([[[(1, 0, 1, False)]]], max_steps=10), gamma=1, seed=0)
+
+
+def test_absorbing_corners_do_not_trap_it():
+    result = tabrl.train(MDP(open_grid(4, lambda state: state in (0, 15)), start=6), gamma=1, seed=0)
+    assert result.value(6) == pytest.approx(-3)
+
+
+def test_it_crosses_a_large_grid():
+    grid = tabrl.envs.gridworld(["S" + "." * 99, *["." * 100] * 98, "." * 99 + "G"])
+    result = tabrl.train(grid, gamma=1, seed=0)
+    assert tabrl.solve(grid, gamma=1, policy=result).start_value == pytest.approx(-198, rel=0.01)
+
+
+def test_average_reward():
+    task = tabrl.envs.access_control()
+    result = tabrl.train(task, gamma="average", seed=0)
+    assert result.converged
+    assert shortfall(task, result) < 0.01
+    assert result.gain == pytest.approx(tabrl.solve(task, gamma="average").start_value, rel=0.01)
+
+
+@examples
+@given(seeds, st.sampled_from([0.0, 0.9, 0.99]), st.sampled_from([1e-9, -1.0, 1e9]))
+def test_any_scale_or_sign_of_reward(seed, gamma, scale):
+    rng = np.random.default_rng(seed)
+    task = MDP.from_arrays(rng.dirichlet(np.full(8, 0.3), (8, 3)), scale * rng.random((8, 3)))
+    result = tabrl.train(task, gamma=gamma, seed=seed)
+    assert result.converged
+    assert shortfall(task, result) < 0.01
+
+
+def test_a_small_budget_does_not_claim_too_much():
+    for steps in (100, 3000, 30_000, 300_000):
+        results = tabrl.train("FrozenLake8x8-v1", steps=steps, runs=10, seed=0)
+        assert (results.steps == steps).all()
+        assert all(shortfall("FrozenLake8x8-v1", results[run]) < 0.01 for run in np.flatnonzero(results.converged))
+        assert steps > 3000 or not results.converged.any()
+
+
+def test_no_reward_is_said():
+    with pytest.warns(ConvergenceWarning, match="no reward has been seen"):
+        result = tabrl.train(MDP([[[(1, 0, 0, True)], [(1, 0, 0, False)]]]), seed=0)
+    assert not result.converged
+
+
+def test_a_value_of_zero_does_not_stop_it_from_stopping():
+    fair = MDP([[[(0.5, 0, 1, True), (0.5, 0, -1, True)], [(1, 0, -1, True)]]])
+    result = tabrl.train(fair, seed=0)
+    assert result.converged
+    assert result.action(0) == 0
+
+
+def test_hidden_state_is_said():
+    """The two cells look alike and need opposite actions, so no greedy policy ever arrives."""
+
+    def step(cell, action, rng):
+        after = cell + 1 if action == cell else 0
+        return after, -1.0, after == 2
+
+    corridor = tabrl.Simulator(lambda rng: 0, step, 1, 2, observe=lambda cell: 0, max_steps=200)
+    with pytest.warns(ConvergenceWarning, match="hides"):
+        result = tabrl.train(corridor, seed=0)
+    assert result.estimate.value == pytest.approx(-(1 - 0.99**200) / 0.01)
+
+
+def test_a_run_depends_on_its_seed_alone():
+    one, many = (tabrl.train("FrozenLake-v1", runs=runs, workers=runs, seed=3) for runs in (1, 2))
+    assert_same(many[0], one[0])
+
+
+def test_it_is_saved_and_resumed(tmp_path):
+    part = tabrl.train("FrozenLake-v1", steps=7001, seed=0)
+    part.save(tmp_path / "part.npz")
+    loaded = tabrl.load(tmp_path / "part.npz")
+    assert loaded.verdicts == part.verdicts
+    whole = tabrl.train("FrozenLake-v1", steps=20_000, seed=0)
+    assert_same(tabrl.train("FrozenLake-v1", resume=loaded, steps=12_999), whole)
+
+
+def test_in_a_sweep():
+    settings = [CountAndPlan(), tabrl.QLearning()]
+    study = tabrl.sweep("FrozenLake8x8-v1", settings, steps=200_000, runs=8, measure="value", seed=0)
+    assert study.best() == CountAndPlan()
+
+
+def test_in_your_own_loop():
+    env, agent = gymnasium.make("CliffWalking-v1"), tabrl.Agent(CountAndPlan(), 48, 4, seed=0)
+    state, _ = env.reset(seed=0)
+    for _ in range(20_000):
+        action = agent.act(state)
+        after, reward, terminated, truncated, _ = env.step(action)
+        agent.observe(state, action, reward, after, terminated, truncated)
+        state = env.reset()[0] if terminated else after
+    assert agent.result().value(36) == pytest.approx(-(1 - 0.99**13) / 0.01)
