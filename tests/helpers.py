@@ -50,7 +50,7 @@ class Experience:
         for _ in range(n_episodes):
             walks.append(
                 [
-                    (s, int(rng.choice(self.legal[s])))
+                    (s, int(rng.choice(self.legal[s], p=list(self.mu[s].values()))))
                     for s in rng.integers(4, size=rng.integers(1, longest + 1)).tolist()
                 ]
             )

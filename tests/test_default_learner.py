@@ -114,16 +114,15 @@ def test_a_value_of_zero_does_not_stop_it_from_stopping():
 
 
 def test_hidden_state_is_said():
-    """The two cells look alike and need opposite actions, so no greedy policy ever arrives."""
+    """A change of action pays, and the last action is hidden. Exploring earns that, and no greedy policy can."""
 
-    def step(cell, action, rng):
-        after = cell + 1 if action == cell else 0
-        return after, -1.0, after == 2
+    def step(last, action, rng):
+        return action, float(last >= 0 and action != last), False
 
-    corridor = tabrl.Simulator(lambda rng: 0, step, 1, 2, observe=lambda cell: 0, max_steps=200)
+    task = tabrl.Simulator(lambda rng: -1, step, 1, 2, observe=lambda last: 0, max_steps=50)
     with pytest.warns(ConvergenceWarning, match="hides"):
-        result = tabrl.train(corridor, seed=0)
-    assert result.estimate.value == pytest.approx(-(1 - 0.99**200) / 0.01)
+        result = tabrl.train(task, seed=0)
+    assert result.estimate.value == 0
 
 
 def test_a_run_depends_on_its_seed_alone():
@@ -143,7 +142,7 @@ def test_it_is_saved_and_resumed(tmp_path):
 def test_in_a_sweep():
     settings = [CountAndPlan(), tabrl.QLearning()]
     study = tabrl.sweep("FrozenLake8x8-v1", settings, steps=200_000, runs=8, measure="value", seed=0)
-    assert study.best() == CountAndPlan()
+    assert study.best().algorithm == CountAndPlan()
 
 
 def test_in_your_own_loop():

@@ -147,7 +147,7 @@ def test_a_resumed_run_goes_on_as_if_never_stopped(algorithm, tmp_path):
 
 
 def test_a_resumed_run_keeps_its_schedule_and_refuses_another_call():
-    first = tabrl.train("Taxi-v4", steps=100, seed=0)
+    first = tabrl.train("Taxi-v4", tabrl.QLearning(), steps=100, seed=0)
     assert tabrl.train("Taxi-v4", tabrl.QLearning(), steps=50, resume=first).algorithm.epsilon.over == 100
     for source, options in [("Taxi-v4", {"gamma": 0.5}), ("Taxi-v4", {"algorithm": Q}), ("CliffWalking-v1", {})]:
         with pytest.raises(tabrl.TabrlError, match="resume"):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import tabrl
 
-from helpers import Experience, alphas, as_log, assert_table, epsilons, examples, fractions, seeds
+from helpers import Experience, alphas, assert_table, epsilons, examples, feed, fractions, seeds
 from reference import rules, sampled_rules
 
 CREDITS = {
@@ -134,7 +134,8 @@ def test_weights_beyond_the_range_of_a_double(pi):
     policy, algorithm = {0: {0: pi, 1: 1 - pi}}, tabrl.MonteCarlo()
     twin = rules.MonteCarlo(algorithm, {0: [0, 1]}, 1, policy, True).learn(episodes)
     assert 398 < twin.table[0, 0] < 400
-    assert_table(tabrl.predict(as_log(episodes), policy, algorithm, gamma=1, passes=1), twin.table)
+    agent = tabrl.Agent(algorithm, 1, 2, gamma=1, policy=policy, behavior={0: {0: 0.01, 1: 0.99}})
+    assert_table(feed(agent, episodes).result(), twin.table)
 
 
 @pytest.mark.parametrize("options", [{"lam": 0.9}, {"lam": 0.3, "trace": "accumulating"}, {"lam": 1}, {"n": 7}])
