@@ -154,3 +154,19 @@ def test_in_your_own_loop():
         agent.observe(state, action, reward, after, terminated, truncated)
         state = env.reset()[0] if terminated else after
     assert agent.result().value(36) == pytest.approx(-(1 - 0.99**13) / 0.01)
+
+
+@pytest.mark.parametrize("gamma", [0.9999, "average"])
+def test_luck_among_many_noisy_actions_is_not_taken_for_convergence(gamma):
+    """Each pair is tried far fewer times than the horizon is long, and the luckiest action is seldom the best."""
+    rng, n = np.random.default_rng(0), 1000
+    means = rng.uniform(10, 11, (n, 10))
+
+    def outcomes(mean):
+        return [(0.25, int(rng.integers(n)), mean + noise, False) for noise in (-20, -5, 5, 20)]
+
+    task = MDP([[outcomes(mean) for mean in row] for row in means])
+    result = tabrl.train(task, gamma=gamma, steps=1_000_000, seed=0)
+    assert shortfall(task, result) > 0.01
+    assert not result.converged
+    assert result.gap > 0.01 * tabrl.solve(task, gamma=gamma).start_value

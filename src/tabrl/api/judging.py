@@ -94,7 +94,8 @@ def judge(found: Findings, task: Task, job: Job, seed: int, open_ended: bool) ->
     seeds = np.random.SeedSequence([seed, found.run]).generate_state(2).tolist()
     played = None if task.table is not None and not task.hides_state else play_for(task, policy, gamma, seeds[0], steps)
     if played is not None and doubt in (Doubt.NONE, Doubt.NOISE) and _belies(played, found, gamma):
-        doubt = Doubt.HIDDEN_STATE
+        doubt = Doubt.HIDDEN_STATE if task.hides_state or task.in_python else Doubt.NOISE
+        gap = np.inf
     suspect = task.hides_state or doubt is Doubt.HIDDEN_STATE
     if played is not None and suspect and open_ended and job.target is None:
         margin = 0 if doubt is Doubt.HIDDEN_STATE else 3

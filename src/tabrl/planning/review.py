@@ -117,6 +117,8 @@ def _regrets(answer: Answer, weights: Floats, seed: list[int]) -> Iterator[float
     advantage += model.table.per_pair(model.lost) * unknown[layout.state]
     leaking = model.leaking(1 / (model.tries + 1), ends=True)
     visits = Chain.of(leaking, answer.probability).visits(start, gamma)
+    # The leak cuts the policy's own path short too, and the steps that it takes away have their regret like the rest.
+    scale = max(scale, weights.sum() / visits.sum())
     for _ in range(int(np.clip(50_000 // len(model.count), 1, 12))):
         noise = rng.standard_normal(len(advantage)) * answer.errors
         for reward in (advantage + noise, advantage - noise):
