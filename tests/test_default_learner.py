@@ -1,5 +1,9 @@
 """What `train` and `predict` do when no algorithm is given, against exact solutions."""
 
+import os
+import subprocess
+import sys
+
 import gymnasium
 import numpy as np
 import pytest
@@ -170,3 +174,13 @@ def test_luck_among_many_noisy_actions_is_not_taken_for_convergence(gamma):
     assert shortfall(task, result) > 0.01
     assert not result.converged
     assert result.gap > 0.01 * tabrl.solve(task, gamma=gamma).start_value
+
+
+def test_a_new_outcome_on_every_step_stays_inside_the_buffer():
+    code = """if True:
+        import tabrl
+        task = tabrl.MDP([[[(0.01, state, 1, False) for state in range(100)]]] * 100)
+        print(tabrl.train(task, gamma=0.5, steps=20_000, seed=0).value(0))
+    """
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    assert float(subprocess.check_output([sys.executable, "-c", code], env=checked)) == pytest.approx(2)

@@ -13,6 +13,7 @@ BLOCK = np.dtype(
     [(name, int) for name in ("start", "capacity", "size", "first_step")]
     + [(name, float) for name in ("squares", "signed")]  # of the rewards, about their outcomes' means
 )
+LEAST_HEADROOM = 32  # blocks that grow from nothing take under 6 places a step
 
 
 class Counting(Model):
@@ -23,6 +24,7 @@ class Counting(Model):
     """
 
     buffer = growing(COUNTED, next_state="state")
+    headroom = variable(LEAST_HEADROOM, cache=True)
     blocks = per("pair", BLOCK)
     starts = per("state", int, count_of="step")
     n_outcomes = variable(0, count_of="step")
@@ -81,7 +83,7 @@ class Counting(Model):
         self.refresh()
 
     def refresh(self) -> None:
-        self.headroom = 4 * self.largest_block + 32
+        self.headroom = 4 * self.largest_block + LEAST_HEADROOM
 
     def space(self) -> int:
         return 2 * (len(self.buffer) - self.buffered) // self.headroom
