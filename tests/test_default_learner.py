@@ -180,7 +180,7 @@ def test_a_new_outcome_on_every_step_stays_inside_the_buffer():
     code = """if True:
         import tabrl
         task = tabrl.MDP([[[(0.01, state, 1, False) for state in range(100)]]] * 100)
-        print(tabrl.train(task, gamma=0.5, steps=20_000, seed=0).value(0))
+        print(tabrl.train(task, gamma=0.999, steps=20_000, seed=0).value(0))
     """
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
-    assert float(subprocess.check_output([sys.executable, "-c", code], env=checked)) == pytest.approx(2)
+    assert float(subprocess.check_output([sys.executable, "-c", code], env=checked)) == pytest.approx(1000)

@@ -72,7 +72,7 @@ class EmpiricalModel:
         table, leaks = self.table, chance > 0
         kept = table.probability * np.repeat(1 - chance, self.blocks["size"])
         added: Any = chance[leaks], table.start.argmax(), table.mean_reward[leaks], ends
-        columns = kept, table.next_state, table.reward, table.terminated
+        columns: Any = kept, table.next_state, table.reward, table.terminated
         arrays: Any = [np.insert(old, table.indptr[1:][leaks], new) for old, new in zip(columns, added, strict=True)]
         probability, next_state, reward, terminated = arrays
         indptr = table.indptr + np.append(0, np.cumsum(leaks))
