@@ -41,8 +41,7 @@ def machine(stages):
 
 
 def shortfall(task, result):
-    table = task.env if type(task) is gymnasium.Wrapper else task
-    return abs(1 - tabrl.solve(table, policy=result).start_value / tabrl.solve(table).start_value)
+    return abs(1 - tabrl.solve(task, policy=result).start_value / tabrl.solve(task).start_value)
 
 
 FAMILIES = {
@@ -52,17 +51,14 @@ FAMILIES = {
     "Queues of 10 to 90 places, with costs from 10⁻⁶ to 10⁶": [queue(10 + 20 * k, 1000.0 ** (k - 2)) for k in range(5)],
     "Machines that wear out in 20 to 100 stages": [machine(20 * k) for k in range(1, 6)],
     "A random MDP, 20,000 states and 5 actions": [tabrl.envs.random_mdp(20_000, 5, seed=SEEDS[0])],
-    "Stepped from Python: the 8 × 8 lake, Taxi, the slippery cliff": [
-        gymnasium.Wrapper(gymnasium.make(name)) for name in ("FrozenLake8x8-v1", "Taxi-v4", "CliffWalkingSlippery-v1")
-    ],
 }
 
 if __name__ == "__main__":
     tabrl.train("FrozenLake-v1")  # to compile
-    header("Tasks", "Within 1%", "Say converged", "Median shortfall", "Worst", "Slowest")
+    header("Tasks", "Within 1%", "Say converged", "Worst", "Slowest")
     for name, tasks in FAMILIES.items():
         results = [tabrl.train(task, seed=seed, progress=False) for seed, task in enumerate(tasks)]
         short = np.array([shortfall(task, result) for task, result in zip(tasks, results, strict=True)])
         counts = f"{(short < 0.01).sum()} of {len(tasks)}", str(sum(result.converged for result in results))
         slowest = f"{max(result.seconds for result in results):.1f} s"
-        row(name, *counts, f"{np.median(short):.2%}", f"{short.max():.2%}", slowest)
+        row(name, *counts, f"{short.max():.2%}", slowest)

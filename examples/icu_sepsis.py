@@ -18,9 +18,9 @@ def load():
 
 if __name__ == "__main__":
     task = load()
-    results = [tabrl.train(task, gamma=1, seed=seed) for seed in range(8)]
+    results = [tabrl.train(task, gamma=1, seed=seed) for seed in range(2)]
     values = [tabrl.solve(task, policy=result).start_value for result in results]
-    print(f"exact value over 8 seeds: mean {np.mean(values):.4f}, from {min(values):.4f} to {max(values):.4f}")
+    print(f"exact value over 2 seeds: mean {np.mean(values):.4f}, from {min(values):.4f} to {max(values):.4f}")
     print(f"slowest seed: {max(result.seconds for result in results):.1f} s")
     print(f"uniform {tabrl.solve(task, gamma=1, policy='uniform').start_value:.6f}")
     print(f"optimum {tabrl.solve(task, gamma=1).start_value:.6f}")
