@@ -98,7 +98,7 @@ def judge(found: Findings, task: Task, job: Job, seed: int, open_ended: bool) ->
         gap = np.inf
     suspect = task.hides_state or doubt is Doubt.HIDDEN_STATE
     if played is not None and suspect and open_ended and job.target is None:
-        margin = 0 if doubt is Doubt.HIDDEN_STATE else 3
+        margin = 0 if doubt else 3
         better = _best_rival(_rivals(found, task, job, seed), played, margin, task, gamma, seeds[0], steps)
         if better is not None:
             q, doubt, policy = better, Doubt.HIDDEN_STATE, _Choice.greedy(layout, gamma, better)
