@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 import tabrl
 from tabrl import MDP, ConvergenceWarning, CountAndPlan
+from tabrl.engine.resolve import open_task
 
 from helpers import assert_same, examples, seeds
 
@@ -198,3 +199,8 @@ def test_a_task_too_large_for_the_budget_is_said_to_be():
     result = tabrl.train(task, gamma="average", steps=300_000, seed=0)
     assert not result.converged
     assert result.estimate.value < -4.7285
+
+
+def test_bins_count_as_hidden_state():
+    assert open_task(tabrl.discretize("MountainCar-v0", 5)).hides_state
+    assert not open_task(gymnasium.Wrapper(gymnasium.make("FrozenLake-v1"))).hides_state

@@ -12,8 +12,8 @@ from ..core.layout import Layout
 from .blackjack import DECK, blackjack
 from .exported import EXPORTED_ID, SimulatorEnv, TableEnv
 from .mdp import MDP
-from .spaces import actions_of, labels_of, make
-from .stepped import SteppedTask
+from .spaces import Discretized, actions_of, labels_of, make
+from .stepped import HiddenSteppedTask, SteppedTask
 from .task import Task
 
 _HARMLESS = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
@@ -65,7 +65,8 @@ def task_of_env(env: Any) -> Task:
         return _compiled(base, name, limit)
     layout = Layout.full(*labels_of(env))
     actions = actions_of(env.action_space, layout.actions)
-    return SteppedTask(name, f"stepped from Python: {doubt}", env, layout, actions, limit)
+    kind = HiddenSteppedTask if any(isinstance(layer, Discretized) for layer in layers) else SteppedTask
+    return kind(name, f"stepped from Python: {doubt}", env, layout, actions, limit)
 
 
 def _doubt(env: Any, base: Any, layers: list[Any]) -> str | None:

@@ -19,7 +19,7 @@ from ..jit.rows import row_of
 from ..jit.simulating import Compiled, compile_simulator
 from ..jit.unsupported import Unsupported
 from . import worlds
-from .stepped import SteppedTask
+from .stepped import HiddenSteppedTask, SteppedTask
 from .task import Source, Task, usual_steps
 
 
@@ -94,7 +94,7 @@ class Simulator(Source):
             return SimulatorTask(self, layout, code)
         except Unsupported as reason:
             how, rows = f"stepped from Python: {reason}", range(len(layout.states))
-            kind = SteppedTask if self.observe is None else _HiddenSteppedTask
+            kind = SteppedTask if self.observe is None else HiddenSteppedTask
             return kind(self.name, how, self.plain(layout), layout, self.actions, self.max_steps, rows)
 
     def plain(self, layout: Layout) -> "PlainSimulator":
@@ -184,10 +184,6 @@ def _check_signature(name: str, function: Any, *arguments: str) -> None:
         raise TabrlError(f"{name} must be a function that can be called as {name}({', '.join(arguments)}).") from None
     except ValueError:  # a built-in with no signature
         pass
-
-
-class _HiddenSteppedTask(SteppedTask):
-    hides_state = True
 
 
 class SimulatorTask(Task):

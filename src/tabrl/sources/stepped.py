@@ -122,3 +122,9 @@ class Tape:
 
         base = getattr(self.env, "unwrapped", self.env)
         return SimpleNamespace(reset=partial(play, self.env.reset), step=partial(play, self.env.step), unwrapped=base)
+
+
+class HiddenSteppedTask(SteppedTask):
+    """One that shows only a part of its state."""
+
+    hides_state = True
