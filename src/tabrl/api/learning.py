@@ -44,20 +44,7 @@ def train(
     If Ctrl-C or an error in the source stops the work, the exception's `result` holds what had been learned.
     """
     source = open_source(source)
-    request = Request(
-        algorithm,
-        gamma,
-        seed,
-        runs,
-        max_steps,
-        workers,
-        progress,
-        resume,
-        episodes,
-        steps,
-        passes,
-        may_stop_itself=True,
-    )
+    request = Request(algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes)
     if isinstance(source, Log) and isinstance(request.algorithm, Batch | None):
         from ..offline import train_batch
 
@@ -91,20 +78,7 @@ def predict(
     episodes of a table or a simulator run past its time limit, unless `max_steps` is given.
     """
     source, actions = open_source(source), spanned(actions)
-    request = Request(
-        algorithm,
-        gamma,
-        seed,
-        runs,
-        max_steps,
-        workers,
-        progress,
-        resume,
-        episodes,
-        steps,
-        passes,
-        may_stop_itself=True,
-    )
+    request = Request(algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes)
     several = _lists_policies(policy)
     targets = list(policy) if several else [policy]
     if isinstance(source, Log) and isinstance(request.algorithm, Batch | None):

@@ -34,7 +34,7 @@ class Request:
     steps: int | None = None
     passes: int | None = None
     first_run: int = 0
-    may_stop_itself: bool = False  # whether a learner that can may go without a budget
+    may_stop_itself: bool = True  # whether a learner that can may go without a budget
 
     def __post_init__(self) -> None:
         if self.resume is not None:

@@ -59,6 +59,7 @@ def sweep(
     seed = stored.design.seed if seed is None and stored is not None else seed
     runs = USUAL_RUNS if runs is None else runs
     request = Request(None, gamma, seed, runs, max_steps, workers, progress, None, episodes, steps, passes)
+    request.may_stop_itself = False  # settings are compared on one budget
     plan = Plan(open_source(source), listed, request, policy, behavior, measure, checkpoints, minimize)
     design = _design(plan, labels, keep)
     if out is not None:
