@@ -11,7 +11,7 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, compiler, errors, types
+from numba.core import cgutils, codegen, compiler, errors, types
 from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, Signature, infer_getattr
@@ -70,13 +70,24 @@ def _compile_method(name: str, arguments: tuple[Any, ...]) -> Any:
     try:
         method, by_user = composition.method(arguments[0].slot, name)
         contexts = cpu_target.typing_context, cpu_target.target_context
-        return compiler.compile_extra(*contexts, method, arguments, None, flags, {}, pipeline_class=_pipeline(by_user))
+        library = _ForLinking(cpu_target.target_context.codegen(), name)
+        return compiler.compile_extra(*contexts, method, arguments, None, flags, {}, library, _pipeline(by_user))
     except Exception as error:  # Numba has no one class for "cannot compile this"
         if not by_user:
             raise
         from .unsupported import one_line
 
         raise _UsersFault(f"{arguments[0].part.__name__}.{name} cannot be compiled: {one_line(error)}") from error
+
+
+class _ForLinking(codegen.JITCodeLibrary):
+    """A method is only ever inlined, so it needs no machine code of its own, and is optimised with its entry point."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
 
 
 def _pipeline(by_user: bool) -> type:
