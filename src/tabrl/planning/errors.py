@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..jit.compiling import kernel
-from .empirical import EmpiricalModel, Floats
+from .empirical import Counts, EmpiricalModel, Floats
 
 
 def standard_errors(model: EmpiricalModel, v: Floats, discount: float) -> Floats:
@@ -21,15 +21,25 @@ def standard_errors(model: EmpiricalModel, v: Floats, discount: float) -> Floats
     pooled += squares.sum() / max(freedom.sum(), 1) * np.exp(-freedom / 4)
     variance = (squares + pooled[layout.state]) / tries
 
-    # Evenly spread draws err less than independent ones. The two halves of the pairs of each octave show by how much.
-    noisy = squares > 0
-    ratios = np.bincount(octave, np.divide(signed**2, squares, out=np.zeros(len(tries)), where=noisy))
-    variance *= np.minimum((ratios + 2) / (np.bincount(octave, noisy) + 2), 1)[octave]
+    variance *= _evenness(octave, squares, signed)[octave]
 
     # An outcome not yet seen may be like any that the state has.
     reach = layout.reduce(np.maximum, highest) - layout.reduce(np.minimum, lowest)
     variance = np.maximum(variance, model.unseen * (reach[layout.state] / 4) ** 2)
     return np.sqrt(variance / tries)
+
+
+def _evenness(octave: Counts, squares: Floats, signed: Floats) -> Floats:
+    """Each octave's variance, as a share of what independent draws would give. The two halves of its pairs show it.
+
+    Evenly spread draws gain more as they go on, so an octave with few pairs leans on the one below it.
+    """
+    noisy = squares > 0
+    ratios = np.bincount(octave, np.divide(signed**2, squares, out=np.zeros(len(octave)), where=noisy))
+    shares, below = np.ones(len(ratios)), 1.0
+    for k, n_pairs in enumerate(np.bincount(octave, noisy)):
+        shares[k] = below = min(1.0, (ratios[k] + 2 * below) / (n_pairs + 2))
+    return shares
 
 
 @kernel
