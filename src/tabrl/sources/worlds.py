@@ -10,7 +10,7 @@ from ..jit.parts import per, setting, shared, variable
 from ..jit.rng import evenly
 from ..jit.spans import prefetch
 from ..rules.alias import ALIAS, sample, sample_entry
-from ..rules.interfaces import World
+from ..rules.interfaces import UNLIMITED, World
 
 
 class TableWorld(World):
@@ -44,6 +44,10 @@ class TableWorld(World):
             self.values.prefetch_row(lands, lands * self.stride)
             self.rows.prefetch_row(lands)
         return self.rewards[entry], self.enter(lands)
+
+    def time_limit(self) -> int:
+        """A limit only cuts, so it would keep the default learner from states that still count. A table has them all."""
+        return self.run.max_steps if self.credit.is_ordinary() else UNLIMITED
 
     def bits(self, pair: int, n_slots: int) -> Any:
         rank = self.credit.draw_rank(pair)
