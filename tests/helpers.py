@@ -75,7 +75,7 @@ def _distribution(rng, actions):
 
 
 def as_log(episodes):
-    state, action, reward, next_state, terminated, mu = zip(
+    state, action, reward, next_state, terminated, mu, *_ = zip(
         *(step for episode in episodes for step in episode), strict=True
     )
     last = [t == len(episode) - 1 for episode in episodes for t in range(len(episode))]
@@ -84,7 +84,7 @@ def as_log(episodes):
 
 def feed(agent, episodes, legal=None):
     for episode in episodes:
-        for t, (state, action, reward, next_state, terminated, _) in enumerate(episode):
+        for t, (state, action, reward, next_state, terminated, *_) in enumerate(episode):
             if legal is not None:
                 agent.act(state, legal[state])
             agent.observe(

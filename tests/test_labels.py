@@ -40,5 +40,5 @@ def test_members_read_back_from_a_policy_table(tmp_path):
 
 
 def test_a_label_that_no_file_can_hold_is_refused_beforehand():
-    with pytest.raises(TabrlError, match=r"Cannot save the label range\(0, 2\)"):
-        check_savable(Log([range(2)], ["a"], [0], [None], [1]).layout)
+    with pytest.raises(TabrlError, match="Cannot save the label <object"):
+        check_savable(Log([object()], ["a"], [0], [None], [1]).layout)

@@ -58,11 +58,11 @@ def test_a_position_out_of_range_is_an_error_and_not_a_crash(folder, rule, sourc
         released.learn(rule, source, tabrl.load(path))
 
 
-def test_format_2_is_checked_on_loading_and_holds_no_cache_or_address(folder):
+def test_todays_format_is_checked_on_loading_and_holds_no_cache_or_address(folder):
     released.learn("watkins", "simulator").save(path := folder / "new.npz")
     with np.load(path) as file:
         metadata = json.loads(file["metadata"].tobytes())
-        assert (metadata["format"], metadata["version"]) == (2, tabrl.__version__)
+        assert (metadata["format"], metadata["version"]) == (3, tabrl.__version__)
         assert not [name for name in file if name.rpartition(".")[2] in ("simulate", "leader", "traced", "gamma")]
     for name, change in [("checkpoint.credit.n_live", np.zeros_like), ("q", np.ravel), ("visits", np.negative)]:
         with pytest.raises(tabrl.TabrlError, match="not a whole tabrl file"):
@@ -81,3 +81,17 @@ def test_resuming_and_starting_afresh_give_the_numbers_that_the_release_gave(fol
         found = released.numbers(learned)
         for name, numbers in expected.items():
             np.testing.assert_array_equal(found[name], numbers, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    "rule, source",
+    [("sarsa-n", "table"), ("dyna", "simulator"), ("glie", "stepped"), ("average", "agent"), ("default", "table")],
+)
+def test_a_run_of_format_2_goes_on_to_the_numbers_that_it_would_have(tmp_path, monkeypatch, rule, source):
+    monkeypatch.setitem(released.CONTROL, "default", tabrl.CountAndPlan())
+    with zipfile.ZipFile(Path(__file__).parent / "saved" / "format_2" / "stopped.zip") as archive:
+        archive.extractall(tmp_path)
+    found = released.numbers(released.learn(rule, source, tabrl.load(tmp_path / f"{rule}.{source}.npz"), cut=True))
+    with np.load(tmp_path / f"{rule}.{source}.resumed.npz") as expected:
+        for name, numbers in expected.items():
+            np.testing.assert_allclose(found[name], numbers, rtol=1e-12, err_msg=name)

@@ -42,9 +42,9 @@ from .results.estimate import Estimate as Estimate
 from .results.result import Result as Result
 from .results.solution import Solution as Solution
 from .rules.interfaces import Step as Step
+from .sources.binning import discretize as discretize
 from .sources.mdp import MDP as MDP
 from .sources.simulator import Simulator as Simulator
-from .sources.spaces import discretize as discretize
 from .studies import Study as Study
 from .studies import grid as grid
 from .studies import sweep as sweep

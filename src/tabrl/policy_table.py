@@ -1,15 +1,21 @@
 """A policy as a CSV that a person can read and edit, and that reads back as the same policy."""
 
 import csv
+import functools
 import io
+import itertools
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from .core import files
+from .core.asking import Asker
 from .core.errors import TabrlError
 from .core.layout import Labels, Layout
+from .core.policies import Choice
+from .core.records import parts_of
 from .logs.reading import cells
 from .logs.reading.formats import open_table
 from .logs.reading.header import Wanted
@@ -17,13 +23,13 @@ from .logs.reading.table import Cells, InputTable
 from .logs.spelling import literal, tidy, trimmed
 from .offline.provenance import Training
 from .results.labels import Member, as_saved
+from .results.result import Result
 from .results.values import Values
 
 # What a spreadsheet leaves alone: it would run =1+1, drop the zeros of 007, and make a date of MAR1.
 _STAYS_TEXT = re.compile(
     r"(?!(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d|\.\d)([^\W\d]|[.\[])[^;]*", re.I
 )
-_CHUNK = 100_000  # rows
 
 
 class PolicyTable(dict[Any, dict[Any, float]]):
@@ -32,8 +38,50 @@ class PolicyTable(dict[Any, dict[Any, float]]):
     training: Training | None = None
 
 
+class PolicyByParts(Asker):
+    """From a table with a column for each part of a state. One that tabrl wrote lists only the states visited."""
+
+    def __init__(self, actions: dict[tuple[str, ...], Any], was_learned: bool) -> None:
+        super().__init__(actions)
+        self.was_learned, self.widths = was_learned, set(map(len, actions))
+
+    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+        parts = tuple(_compared(_parsed(_spelled(part))) for _, part in parts_of(state) if part is not None)
+        if parts not in self.policy and not (self.was_learned and len(parts) in self.widths):
+            raise self._silent(state)
+        if (action := self.policy.get(parts, legal[0])) not in legal:  # it may be an object, or text such as 1.5
+            action = next((one for one in legal if _compared(_parsed(_spelled(one))) == _compared(action)), action)
+        return {action: 1.0}
+
+
+def _compared(label: Any) -> Any:
+    return label.casefold() if isinstance(label, str) else label
+
+
 def write_policy(result: Values, path: files.PathLike) -> None:
-    """One row per pair: its labels, its probability, and where they are known its value and how often it was seen."""
+    """As `policy_frame` has it, for a plan or what `train` learned from a task. Else there is a row per pair."""
+    trained = isinstance(result, Result) and result.target is None and not result.origin.from_log
+    if not trained and getattr(result, "plan", None) is None:
+        columns = _by_pair(result)
+    else:
+        frame = result.policy_frame()
+        frame = (frame if trained else frame.assign(visits=None)).convert_dtypes().astype(object)
+        columns = {_spelled(name): list(map(_cell, frame[name].where(frame[name].notna(), None))) for name in frame}
+    texts = (cell for name, column in columns.items() for cell in (name, *column) if isinstance(cell, str))
+    # Excel needs the byte-order mark to show anything but ASCII, and other programs are better off without it.
+    with files.replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig", newline="")
+        csv.writer(text).writerows(itertools.chain([columns], zip(*columns.values(), strict=True)))
+        text.detach()
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _cell(label: Any) -> str:
+    return "" if label is None else _spelled(label)
+
+
+def _by_pair(result: Values) -> dict[str, Any]:
+    """Each pair's labels, its probability, and where they are known its value and how often it was seen."""
     layout, probability = result.pair_probabilities()
     states, actions = (np.array(list(map(_spelled, labels)), object) for labels in (layout.states, layout.actions))
     visits = getattr(result, "pair_visits", None)
@@ -47,27 +95,24 @@ def write_policy(result: Values, path: files.PathLike) -> None:
     if (training := Training.of(result)) is not None:
         columns["learned_from"] = np.full(layout.n_pairs, "", object)
         columns["learned_from"][0] = training.to_text()
-    # Excel needs the byte-order mark to show anything but ASCII, and other programs are better off without it.
-    encoding = "utf-8" if all(map(str.isascii, [*states, *actions])) else "utf-8-sig"
-    with files.replacing(path) as file:
-        text = io.TextIOWrapper(file, encoding, newline="")
-        writer = csv.writer(text)
-        writer.writerow(columns)
-        for first in range(0, layout.n_pairs, _CHUNK):
-            writer.writerows(
-                zip(*(column[first : first + _CHUNK].tolist() for column in columns.values()), strict=True)
-            )
-        text.detach()
+    return {name: column.tolist() for name, column in columns.items()}
 
 
-def read_policy(path: files.PathLike, layout: Layout | None = None) -> PolicyTable:
-    """From columns of state, action and, if wanted, probability.
+def read_policy(path: files.PathLike, layout: Layout | None = None) -> PolicyTable | PolicyByParts:
+    """From columns of state, action and, if wanted, probability. In place of the state there may be its parts.
 
     A cell such as 1.5 may mean a number or a text. With the `layout` that the policy is for, it is the one found there.
     """
-    wanted = Wanted(dict.fromkeys(["state", "action", "probability", "learned_from"]), ("state", "action"))
+    wanted = Wanted(dict.fromkeys(["state", "action", "probability", "learned_from", "value", "visits"]), ("action",))
     with open_table(path, wanted) as table:
-        roles = table.header.columns
+        roles = dict(table.header.columns)
+        notes = [at for role in ("value", "visits") for at in roles.pop(role, [])]
+        parts = [at for at, title in enumerate(table.header.titles) if title and at not in (*notes, *roles["action"])]
+        if "probability" not in roles and parts and (notes or "state" not in roles):
+            *of_parts, of_action = table.fetch([(at, "text") for at in (*parts, *roles["action"])])
+            return _by_parts(table, of_parts, of_action, was_learned="visits" in table.header.columns)
+        if "state" not in roles:
+            raise TabrlError(f'{table.name} has no column for the state. Name one "state".')
         fetched = table.fetch([(at, "number" if role == "probability" else "text") for role, (at,) in roles.items()])
     columns = dict(zip(roles, fetched, strict=True))
     filled = ~(columns["state"].blank & columns["action"].blank)
@@ -97,6 +142,20 @@ def read_policy(path: files.PathLike, layout: Layout | None = None) -> PolicyTab
         except (KeyError, TypeError, ValueError):
             raise table.error(row, "learned_from is not as tabrl wrote it. Restore it, or remove the column.") from None
     return policy
+
+
+def _by_parts(table: InputTable, parts: list[Cells], actions: Cells, was_learned: bool) -> PolicyByParts:
+    filled = ~np.logical_and.reduce([column.blank for column in (*parts, actions)])
+    if not filled.any():
+        raise TabrlError(f"{table.name} has no rows below its header.")
+    chosen, policy = _labels(table, "action", actions, filled, None), dict[tuple[Any, ...], Any]()
+    columns = [(_labels(table, "state", column, ~column.blank, None), column.blank) for column in parts]
+    for row in np.flatnonzero(filled).tolist():
+        state = tuple(_compared(labels[row]) for labels, blank in columns if not blank[row])
+        if state in policy:
+            raise table.error(row, f"state {state!r} has a second action. Keep one.")
+        policy[state] = chosen[row]
+    return PolicyByParts(policy, was_learned)
 
 
 def _labels(table: InputTable, role: str, column: Cells, filled: Any, known: Labels | None) -> list[Any]:

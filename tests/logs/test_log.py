@@ -68,7 +68,7 @@ def test_a_log_keeps_its_own_copies():
         ({"state": ["b", None, "b"]}, "Row 1 .* state is missing"),
         ({"action": [np.nan, 1, 1]}, "Row 0 .* action is missing"),
         ({"next_state": ["a", None, None]}, "Row 2 .* next_state is missing"),
-        ({"state": [{}, {}, {}]}, "state must hold labels"),
+        ({"state": [set(), set(), set()]}, "state must hold labels"),
         (dict.fromkeys(COLUMNS, ()), "no steps"),
     ],
 )

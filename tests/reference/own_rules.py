@@ -21,7 +21,9 @@ class OneStep(Learner):
     def backed_up(self, table, step):
         if step.terminated:
             return step.reward
-        return step.reward + self.gamma * max(table[step.next_state, action] for action in self.legal[step.next_state])
+        return step.reward + self.discount(step) * max(
+            table[step.next_state, action] for action in self.legal[step.next_state]
+        )
 
 
 class MaxminQLearning(OneStep):

@@ -15,6 +15,8 @@ class Step(NamedTuple):
     next_state: int
     terminated: bool
     mu: float
+    duration: float = 1
+    turn: int = 1  # -1 if the other player moves next
 
 
 def rate(schedule, visit, step, episode):
@@ -37,7 +39,7 @@ class Learner:
         self.average, self.gamma, self.gain = gamma == "average", 1 if gamma == "average" else gamma, 0.0
         self.table = defaultdict(lambda: float(algorithm.initial))
         self.updates, self.state_visits = Counter(), Counter()
-        self.steps = self.episodes = 0
+        self.steps = self.episodes = self.time = 0
 
     def learn(self, episodes):
         for episode in episodes:
@@ -47,7 +49,14 @@ class Learner:
 
     def count(self, step):
         self.steps += 1
+        self.time += step.duration
         self.state_visits[step.state] += 1
+
+    def discount(self, step):
+        return step.turn * self.gamma**step.duration
+
+    def net(self, step):
+        return step.reward - self.gain * step.duration
 
     def alpha(self, entry):
         self.updates[entry] += 1
@@ -80,7 +89,8 @@ class Learner:
 
     def follow_gain(self, alpha, error):
         if self.average:
-            self.gain += (alpha / 10 if self.algorithm.beta is None else self.algorithm.beta) * error
+            beta = alpha / 10 if self.algorithm.beta is None else self.algorithm.beta
+            self.gain += beta * error / (self.time / self.steps or 1)
 
 
 class TemporalDifference(Learner):
@@ -148,26 +158,26 @@ class TemporalDifference(Learner):
         if self.kind == "TD" and self.algorithm.importance == "ordinary" and self.off_policy:
             goal = self.beyond(last)
             for k in range(last, t - 1, -1):
-                goal = self.episode[k].reward - self.gain + self.gamma * goal
+                goal = self.net(self.episode[k]) + self.discount(self.episode[k]) * goal
             for k in range(t, last + 1):
                 goal *= self.rho[k]
             return goal
-        reward, beyond = self.episode[t].reward - self.gain, self.beyond(t)
+        reward, gamma, beyond = self.net(self.episode[t]), self.discount(self.episode[t]), self.beyond(t)
         later = 0 if t == last else self.goal(t + 1, last, lam) - self.table[self.entry(t + 1)]
         if self.kind == "TD":
             value = self.table[self.entry(t)]
-            return value + self.rho[t] * (reward + self.gamma * beyond - value) + self.gamma * lam * self.c[t] * later
-        return reward + self.gamma * (beyond + (0 if t == last else lam * self.c[t + 1] * later))
+            return value + self.rho[t] * (reward + gamma * beyond - value) + gamma * lam * self.c[t] * later
+        return reward + gamma * (beyond + (0 if t == last else lam * self.c[t + 1] * later))
 
     def trace_step(self, t):
         algorithm, x, z = self.algorithm, self.entry(t), self.z
         trace = algorithm.trace or ("dutch" if algorithm.view == "backward" else "accumulating")
         value, beyond = self.table[x], self.beyond(t)
-        delta, c = self.episode[t].reward - self.gain + self.gamma * beyond - value, self.c[t]
+        delta, c = self.net(self.episode[t]) + self.discount(self.episode[t]) * beyond - value, self.c[t]
         if self.kind == "TD":
             delta, c = self.rho[t] * delta, self.c[t - 1]
         for entry in z:
-            z[entry] *= self.gamma * algorithm.lam * c
+            z[entry] *= self.discount(self.episode[t - 1]) * algorithm.lam * c
         alpha = self.alpha(x)
         z[x] = {"dutch": z[x] + alpha * (1 - z[x]), "accumulating": z[x] + alpha, "replacing": alpha}[trace]
         true_online = trace == "dutch" and (self.kind == "Sarsa" or (self.kind == "TD" and not self.off_policy))
@@ -202,14 +212,15 @@ class MonteCarlo(Learner):
             for t, entry in enumerate(entries):
                 if self.algorithm.visit == "every" or entry not in entries[:t]:
                     ratios = [1 if which == "q" else rho[t], *rho[t + 1 :]]
-                    self.average_in(entry, [step.reward for step in episode[t:]], tails[which], ratios)
+                    self.average_in(entry, episode[t:], tails[which], ratios)
 
-    def average_in(self, entry, rewards, tail, ratios):
+    def average_in(self, entry, steps, tail, ratios):
         importance, goal, weight = self.algorithm.importance, 0, Fraction(1)
-        for k, (reward, ratio) in enumerate(zip(rewards, ratios, strict=True)):
+        for k, (step, ratio) in enumerate(zip(steps, ratios, strict=True)):
             weight *= Fraction(ratio)
-            reward += self.gamma * tail * (k == len(rewards) - 1)
-            goal += self.gamma**k * reward * (float(weight) if importance == "per-decision" else 1)
+            reward = step.reward + self.discount(step) * tail * (k == len(steps) - 1)
+            reward *= math.prod(map(self.discount, steps[:k]))
+            goal += reward * (float(weight) if importance == "per-decision" else 1)
         if importance != "weighted":
             self.update(entry, goal * (float(weight) if importance == "ordinary" else 1))
             return

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 
-from reference.rules import Learner
+from reference.rules import Learner, Step
 
 
 class Stream:
@@ -33,55 +33,57 @@ class StepByStep(Learner):
     def __init__(self, algorithm, legal, gamma, seed):
         super().__init__(algorithm, legal, gamma)
         self.stream = Stream(seed)
-        self.model = defaultdict(dict)  # for each pair and next state (None at an ending), the rewards seen
+        self.model = defaultdict(dict)  # for each pair and next state (None at an ending), the steps seen
         self.tried_at = Counter()
         self.twins, self.queue = [self.table.copy(), self.table.copy()], {}
 
     def learn_episode(self, episode):
         for step in episode:
             self.count(step)
-            self.learn_step(step.state, step.action, step.reward, None if step.terminated else step.next_state)
+            self.learn_step(step.state, step.action, step, None if step.terminated else step.next_state)
 
-    def goal(self, reward, next_state):
-        return reward - self.gain + (0 if next_state is None else self.gamma * self.best(next_state))
+    def goal(self, steps, next_state):
+        """The mean over some steps to the same state."""
+        beyond = 0 if next_state is None else self.best(next_state)
+        return sum(self.net(step) + self.discount(step) * beyond for step in steps) / len(steps)
 
 
 class DoubleQLearning(StepByStep):
-    def learn_step(self, state, action, reward, next_state):
+    def learn_step(self, state, action, step, next_state):
         bits = self.stream.bits()
         own, other, beyond = self.twins[bits & 1], self.twins[1 - (bits & 1)], 0
         if next_state is not None:
             best = max(own[next_state, a] for a in self.legal[next_state])
             beyond = other[next_state, pick(bits, [a for a in self.legal[next_state] if own[next_state, a] == best])]
         own[state, action] += self.alpha((state, action, bits & 1)) * (
-            reward + self.gamma * beyond - own[state, action]
+            step.reward + self.discount(step) * beyond - own[state, action]
         )
         self.table[state, action] = (own[state, action] + other[state, action]) / 2
 
 
 class DynaQ(StepByStep):
-    def learn_step(self, state, action, reward, next_state):
-        self.update((state, action), self.goal(reward, next_state))
-        self.model[state, action].setdefault(next_state, []).append(reward)
+    def learn_step(self, state, action, step, next_state):
+        self.update((state, action), self.goal([step], next_state))
+        self.model[state, action].setdefault(next_state, []).append(step)
         self.tried_at[state, action] = self.steps
         bonus = self.algorithm.bonus
         for _ in range(self.algorithm.planning):
             state = pick(self.stream.bits(), list(dict.fromkeys(s for s, _ in self.model)))
             action = pick(self.stream.bits(), self.legal[state] if bonus else [a for s, a in self.model if s == state])
-            reward, next_state = self.sample(state, action) if (state, action) in self.model else (0, state)
-            reward += bonus * math.sqrt(self.steps - self.tried_at[state, action])
-            self.update((state, action), self.goal(reward, next_state))
+            staying = [Step(state, action, 0, state, False, 1)], state
+            goal = self.goal(*self.sample(state, action) if (state, action) in self.model else staying)
+            self.update((state, action), goal + bonus * math.sqrt(self.steps - self.tried_at[state, action]))
 
     def sample(self, state, action):
         outcomes = self.model[state, action]
         seen = [to for to in reversed(outcomes) for _ in outcomes[to]]
         to = seen[int((self.stream.bits() >> 11) / 2**53 * len(seen))] if len(outcomes) > 1 else seen[0]
-        return sum(outcomes[to]) / len(outcomes[to]), to
+        return outcomes[to], to
 
 
 class PrioritizedSweeping(StepByStep):
-    def learn_step(self, state, action, reward, next_state):
-        self.model[state, action].setdefault(next_state, []).append(reward)
+    def learn_step(self, state, action, step, next_state):
+        self.model[state, action].setdefault(next_state, []).append(step)
         self.offer((state, action))
         for _ in range(self.algorithm.planning):
             if not self.queue:
@@ -94,7 +96,7 @@ class PrioritizedSweeping(StepByStep):
                     self.offer(earlier)
 
     def mean_goal(self, pair):
-        goals = [self.goal(reward, to) for to, rewards in self.model[pair].items() for reward in rewards]
+        goals = [self.goal([step], to) for to, steps in self.model[pair].items() for step in steps]
         return sum(goals) / len(goals)
 
     def offer(self, pair):

@@ -6,7 +6,7 @@ from .exploring import UCB, ExplorationRule, Softmax
 from .model_based import Batch, DynaQ, PrioritizedSweeping
 from .names import ALGORITHMS
 from .own_rules import TargetRule, UpdateRule
-from .purpose import Extent, GivenPolicies, Purpose
+from .purpose import AskedPolicies, Extent, GivenPolicies, Purpose
 from .saving import pack, same, unpack
 from .temporal_difference import TD, DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
 from .whole_returns import GLIE, MonteCarlo
@@ -17,6 +17,7 @@ __all__ = [
     "TD",
     "UCB",
     "Algorithm",
+    "AskedPolicies",
     "Batch",
     "CountAndPlan",
     "DoubleQLearning",

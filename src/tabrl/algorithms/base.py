@@ -9,8 +9,7 @@ import numpy as np
 from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Field, Part
-from ..rules import exploration, tables, targets
-from ..rules.alias import alias_table
+from ..rules import exploration, given, tables, targets
 from ..rules.interfaces import Correction, Credit, Objective
 from .exploring import Exploration
 from .initial import InitialValues
@@ -98,16 +97,8 @@ def unbounded_ratios(importance: str) -> str | None:
     return None
 
 
-def given_settings(purpose: Purpose) -> dict[str, Any]:
-    """Those of a `GivenPolicy`. A log chooses its own actions, so there nothing is drawn."""
-    assert purpose.given is not None
-    target, behavior = purpose.given.target, purpose.given.behavior
-    aliases = alias_table(np.zeros(1, np.int64) if purpose.replaying else purpose.indptr, behavior)
-    return {"target_probability": target, "behavior_probability": behavior, "behavior_aliases": aliases}
-
-
 def given_policy(purpose: Purpose) -> list[Part]:
-    return [exploration.GivenPolicy(**given_settings(purpose)), rate_part("exploration", 0.0)]
+    return [purpose.given_part(given.GivenPolicy, given.Asked), rate_part("exploration", 0.0)]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -186,11 +177,11 @@ class Incremental(Algorithm):
 
     def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
         gain, loss, horizon = extent.largest_gain, extent.largest_loss, extent.horizon
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", divide="ignore"):
             if purpose.average:  # rewards count from their average
                 gain = loss = gain + loss
-            elif purpose.discount < 1:
-                horizon = np.minimum(horizon, 1 / (1 - purpose.discount))
+            else:
+                horizon = np.minimum(horizon, 1 / (1 - purpose.discount**extent.shortest_duration))
             margin = 20 * ((self.initial.largest if self.level is None else abs(self.level)) + extent.largest_reward)
             return -10 * loss * horizon - margin, 10 * gain * horizon + margin
 

@@ -8,10 +8,10 @@ import numpy as np
 from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Part
-from ..planning.empirical import Counted
+from ..planning.counted import Counted
 from ..rules import counting, seeking, tables, targets
 from ..rules.interfaces import Correction, Objective
-from .base import Algorithm, given_settings
+from .base import Algorithm
 from .purpose import Learned, Memory, Purpose
 from .schedules import rate_part
 
@@ -46,9 +46,12 @@ class CountAndPlan(Algorithm):
         settings = {"average": purpose.average, "horizon": horizon, "may_cut": purpose.may_cut}
         policy: Part = seeking.Seeking(**settings)
         if purpose.predicting:
-            policy = seeking.Following(may_wander=not purpose.off_policy, **settings, **given_settings(purpose))
+            policy = purpose.given_part(
+                seeking.Following, seeking.FollowingAsked, may_wander=not purpose.off_policy, **settings
+            )
         idle = [tables.Table(initial=0), targets.StateValues(), Correction(), Objective()]
-        return [counting.Counting(), policy, *idle, rate_part("alpha", 0.0), rate_part("exploration", 0.0)]
+        counts = counting.TimedCounting() if purpose.timed else counting.Counting()
+        return [counts, policy, *idle, rate_part("alpha", 0.0), rate_part("exploration", 0.0)]
 
     @property
     def cost(self) -> int:
@@ -57,14 +60,15 @@ class CountAndPlan(Algorithm):
     def counted(self, memory: Memory, purpose: Purpose, run: int) -> Counted:
         tries, blocks, starts = (memory[f"credit.{name}"][run] for name in ("tries", "blocks", "starts"))
         hopeful, steps = memory["policy.leader"][run, :, seeking.HOPEFUL], int(memory["run.steps"][run])
-        return Counted(
-            purpose.layout, memory.legal_pairs(run), tries, blocks, memory.buffer(run), starts, hopeful, steps
-        )
+        legal, target = memory.legal_pairs(run), None
+        if purpose.predicting:
+            target = memory.of_run("policy.target_probability", run)
+        return Counted(purpose.layout, legal, tries, blocks, memory.buffer(run), starts, hopeful, steps, target)
 
     def answer(self, counted: Counted, purpose: Purpose) -> "Answer":
-        from ..planning.answer import Answer  # which imports SciPy
+        from ..planning.answers import answer_to  # which imports SciPy
 
-        return Answer(counted, purpose.gamma, purpose.given and purpose.given.target)  # type: ignore[arg-type]
+        return answer_to(counted, purpose.gamma)  # type: ignore[arg-type]
 
     def read(self, memory: Memory, purpose: Purpose) -> Learned:
         answers = (self.answer(self.counted(memory, purpose, run), purpose) for run in range(len(memory["run.steps"])))

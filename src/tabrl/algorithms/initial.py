@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.errors import TabrlError
 from ..core.layout import Layout
-from .purpose import Floats, Purpose
+from .purpose import Floats, GivenPolicies, Purpose
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -75,7 +75,7 @@ class InitialValues:
                 raise TabrlError(f"initial has the shape {array.shape}. Give {shape} for Q, or {shape[:1]} for V.")
         q, v = np.zeros(purpose.indptr[-1]), self.v
         q[purpose.places] = v[layout.state] if self.q is None else self.q[layout.state, layout.action]  # type: ignore[index]
-        if v is None and purpose.given is not None:
+        if v is None and isinstance(purpose.given, GivenPolicies):
             v = layout.reduce(np.add, q[purpose.places] * purpose.given.policy.probability)
         values = np.concatenate([{"q": q, "v": v}[kind] for kind in entries])
         if not np.isfinite(values).all():

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.asking import Asker
 from ..core.layout import Layout
 from ..core.policies import Policy
+from ..jit.parts import Part
+from ..rules.alias import alias_table
 
 Floats = NDArray[np.float64]
 Learned = tuple[Floats, NDArray[np.int64], Floats | None]  # each run's values and visits by entry, and its gain
@@ -17,6 +20,7 @@ class Memory(Protocol):
     """The fields of some runs' parts, by "slot.field", with a leading axis of runs."""
 
     def __getitem__(self, name: str) -> NDArray[Any]: ...
+    def of_run(self, name: str, run: int) -> NDArray[Any]: ...
     def buffer(self, run: int) -> NDArray[Any]: ...
     def legal_pairs(self, run: int) -> NDArray[np.bool_]: ...
 
@@ -31,16 +35,43 @@ class GivenPolicies(NamedTuple):
     differ: bool
 
 
+class AskedPolicies(NamedTuple):
+    """The same, for a task whose states are not known beforehand. Each is asked about a state when that is found."""
+
+    target: Asker
+    behavior: Asker | None
+
+    @property
+    def differ(self) -> bool:
+        return self.behavior is not None
+
+
 @dataclass(frozen=True)
 class Purpose:
     gamma: float | str
     layout: Layout
     indptr: NDArray[np.int64]  # of the loop's rows, which for a log have more pairs than the layout's
     places: Any  # an index that picks the layout's pairs from the loop's
-    given: GivenPolicies | None
+    given: GivenPolicies | AskedPolicies | None
     replaying: bool
     span: tuple[int, str] | None  # the steps or episodes of the budget
     may_cut: bool  # whether the learner can have a new episode when it likes
+    timed: bool = False  # whether steps may differ in their durations
+
+    def given_part(self, listed: type[Part], asked: type[Part], **settings: Any) -> Part:
+        """The policy of a prediction, as the one of two kinds that suits. A log chooses its own actions."""
+        if not isinstance(given := self.given, GivenPolicies):
+            return asked(**settings)
+        target_aliases = alias_table(self.indptr, given.target)
+        same = self.replaying or given.behavior is given.target
+        return listed(
+            target_probability=given.target,
+            behavior_probability=given.behavior,
+            target_aliases=target_aliases,
+            behavior_aliases=target_aliases if same else alias_table(self.indptr, given.behavior),
+            safe_alpha=1 / np.maximum(given.largest_ratio, 1e-300),
+            **settings,
+        )
 
     @property
     def predicting(self) -> bool:
@@ -68,3 +99,4 @@ class Extent(NamedTuple):
     largest_gain: Floats  # of a step that did not terminate
     largest_loss: Floats
     largest_reward: Floats  # in size, of any step
+    shortest_duration: Floats

@@ -10,7 +10,6 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Part
 from ..rules import credit, tables, targets, traces
-from ..rules.alias import alias_table
 from ..rules.interfaces import Correction
 from .base import Acting, Incremental, unbounded_ratios
 from .purpose import Extent, Memory, Purpose
@@ -121,11 +120,8 @@ class TD(Bootstrapping):
             return [self.credit_part(purpose, true_online=True), targets.StateValues(), Correction()]
         if self.importance == "ordinary":
             return [credit.OrdinaryNSteps(n=self.n or 1), targets.StateValues(), targets.Ratios()]
-        capped = self.importance == "v-trace"  # which keeps α ρ at or below 1
-        largest_alpha = 1 / np.maximum(purpose.given.largest_ratio * capped, 1e-300)
-        target = targets.CorrectedStateValues(
-            largest_coefficient=1 if capped else math.inf, largest_alpha=largest_alpha
-        )
+        capped = self.importance == "v-trace"
+        target = targets.CorrectedStateValues(largest_coefficient=1 if capped else math.inf, capped=capped)
         return [self.credit_part(purpose), target, targets.Ratios()]
 
     def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
@@ -189,8 +185,7 @@ class QLearning(Bootstrapping, Acting):
             raise TabrlError("In predict, QLearning takes one step only. For n or lam, use ExpectedSarsa.")
         if purpose.given is None:
             return [self.credit_part(purpose), targets.QLearning(), Correction()]
-        target = targets.SampledTarget(aliases=alias_table(purpose.indptr, purpose.given.target))
-        return [credit.OneStep(), target, Correction()]
+        return [credit.OneStep(), targets.SampledTarget(), Correction()]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

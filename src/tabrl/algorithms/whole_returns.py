@@ -74,7 +74,7 @@ class MonteCarlo(Acting):
             return [monte_carlo.ImportanceSampling(**weighted), targets.QLearning(), targets.GreedyRatios()]
         if self.importance != "weighted":
             raise TabrlError("importance applies only off-policy. Add off_policy=True, or leave importance out.")
-        return [monte_carlo.MonteCarlo(**plain), tail, Correction()]
+        return [monte_carlo.OnPolicyControl(**plain), tail, Correction()]
 
     def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
         if self.importance != "weighted":

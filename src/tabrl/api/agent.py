@@ -1,19 +1,19 @@
 """A learner for users who own the loop."""
 
-from collections.abc import Hashable, Mapping, Set
+from collections.abc import Hashable, Sequence, Set
 from typing import Any, NoReturn, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ..algorithms import GivenPolicies
 from ..core import checks, files
 from ..core.codes import NONE
 from ..core.errors import TabrlError
-from ..core.layout import Labels, Layout, check_size, plain
+from ..core.layout import Labels
 from ..engine import driven, loop
 from ..engine.budget import Budget
+from ..engine.catalogue import Catalogue, grow
 from ..engine.job import Job, build, checked
-from ..engine.memory import bytes_per_run
 from ..engine.request import check_same_rule
 from ..engine.runner import Runs
 from ..engine.workspace import Workspace, in_open_episodes
@@ -21,30 +21,19 @@ from ..jit.inlining import entry_point
 from ..results import storage
 from ..results.history import History
 from ..results.result import Result
-from ..rules.rows import MaskedRows
 from ..sources.driven import DrivenWorld
-from ..sources.task import Task
-
-FIRST_CAPACITY = 64  # states, of a table that grows
+from ..sources.growing import FIRST_CAPACITY, GrowingTask
 
 
-class _OwnLoop(Task):
+class _OwnLoop(GrowingTask):
     name, how, world = "Agent", "stepped by its user", DrivenWorld
     can_restart = False
 
     def __init__(self, n_states: int, n_actions: int) -> None:
-        self.layout = Layout.full(Labels(range(n_states)), Labels(range(n_actions)))
+        self.make_room_for(n_states, Labels(range(n_actions)))
 
     def values(self) -> dict[str, Any]:
         return {}
-
-    def rows_part(self) -> MaskedRows:
-        return MaskedRows(n_actions=len(self.layout.actions), actions=self.layout.action)
-
-    def legal_pairs(self, memory: Mapping[str, NDArray[Any]], run: int) -> NDArray[np.bool_]:
-        listed = self.layout.action < memory["rows.n_legal"][run][self.layout.state]
-        pairs = (self.layout.indptr[self.layout.state] + memory["rows.legal"][run])[listed]
-        return np.bincount(pairs, minlength=self.layout.n_pairs) > 0
 
     def exploring_starts(self) -> NoReturn:
         raise TabrlError("An Agent cannot choose where episodes start. Use MonteCarlo(epsilon=...) instead.")
@@ -72,12 +61,10 @@ class Agent:
         self.n_actions = checks.count("n_actions", n_actions)
         self.n_states = None if n_states is None else checks.count("n_states", n_states)
         self.gamma, self.seed = checks.gamma(gamma, policy), checks.seed(seed)
-        self._rows: dict[Hashable, int] = {}
-        self._legal: dict[int, tuple[int, ...]] = {}  # of the states in which some action is not
         self.algorithm = checked(algorithm)
         self._runs = Runs(self._first_job(policy, behavior), self.seed, range(1))
         self.algorithm = self._runs.job.algorithm
-        self._take_seat()
+        self._take_seat(())
         composition, self._address = self._runs.job.composition, self._runs.memory.address(0)
         self._act = entry_point(composition, driven.act, int)
         self._observe = entry_point(composition, driven.observe, int, int, float, int, bool)
@@ -122,7 +109,30 @@ class Agent:
         elif status == driven.BAD_REWARD:
             raise TabrlError(f"The reward {reward!r}, in state {state!r}, is not a finite number.")
         elif status:
-            raise TabrlError(f"Action {action} is not legal in state {state!r}, which allows {list(self._legal[row])}.")
+            raise TabrlError(
+                f"Action {action} is not legal in state {state!r}, which allows {list(self._table.legal[row])}."
+            )
+
+    def value(self, state: Any, action: Any = None) -> float:
+        """V(state), or Q(state, action), as the table stands. A state that has not been met has the initial value.
+
+        It is quick, except for `CountAndPlan`, which must plan first.
+        """
+        job, position = self._runs.job, NONE if action is None else self._action(action)
+        row = self._table.find(state) if self.n_states is None else self._row(state)
+        if row is None:
+            return float(self.algorithm.level or 0)
+        if self.algorithm.stops_itself or (position != NONE and "q" not in job.entries):
+            return self.result().value(state, action)
+        if position == NONE and "v" in job.entries:
+            return self._read(driven.value_of_entry, job.sizes["pair"] * ("q" in job.entries) + row)
+        if position == NONE:
+            return self._read(driven.best_value if job.target is None else driven.expected_value, row)
+        legal = position in self._table.legal.get(row, (position,))
+        return self._read(driven.value_of_entry, row * self.n_actions + position) if legal else -np.inf
+
+    def _read(self, function: Any, position: int) -> float:
+        return entry_point(self._runs.job.composition, function, int)(self._address, position)
 
     def result(self) -> Result:
         """The table as it stands, without the updates that wait for the episode to go on. The agent is unchanged."""
@@ -131,7 +141,7 @@ class Agent:
     def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file, from which `tabrl.load` gives an agent that goes on exactly as this one would."""
         metadata, arrays = self._snapshot(check=False, resumable=True).pack()
-        if (given := self._runs.job.purpose.given) is not None:
+        if isinstance(given := self._runs.job.purpose.given, GivenPolicies):
             arrays["behavior"] = given.behavior
         storage.write(path, "agent", metadata | {"n_states": self.n_states, "capacity": self._capacity}, arrays)
 
@@ -146,16 +156,10 @@ class Agent:
             algorithm or saved.algorithm, metadata["n_states"], width, gamma=saved.gamma, seed=saved.seed, **given
         )
         check_same_rule(agent.algorithm, saved.algorithm)
-        agent._grow(metadata["capacity"])
+        grow(agent._runs.memory, metadata["capacity"])
         agent._runs.memory.restore(saved.checkpoint)
         agent._runs.pieces = list(saved.history.pieces)
-        agent._take_seat()
-        if agent.n_states is None:
-            agent._rows = {state: row for row, state in enumerate(saved.layout.states)}
-        for row in np.flatnonzero(saved.layout.counts < width).tolist():
-            agent._legal[row] = tuple(
-                saved.layout.action[saved.layout.indptr[row] : saved.layout.indptr[row + 1]].tolist()
-            )
+        agent._take_seat(saved.layout.states.names if agent.n_states is None else ())
         return agent
 
     def __reduce__(self) -> Any:
@@ -163,7 +167,7 @@ class Agent:
 
     def __repr__(self) -> str:
         steps = self._runs.steps[0]
-        return f"<Agent: {self.algorithm!r}, {self.n_states or len(self._rows):,} states, {steps:,} steps>"
+        return f"<Agent: {self.algorithm!r}, {self.n_states or len(self._table.labels):,} states, {steps:,} steps>"
 
     @property
     def _capacity(self) -> int:
@@ -181,36 +185,23 @@ class Agent:
         given = task.policies("uniform" if policy is None else policy, behavior) if predicting else None
         return build(task, self.algorithm, self.gamma, Budget("episodes", 0), given=given)
 
-    def _take_seat(self) -> None:
+    def _take_seat(self, states: Sequence[Hashable]) -> None:
+        self._table = Catalogue(self._runs.memory, 0, states)
+        self._rows, self._runs.states.catalogues = self._table.index, {0: self._table}  # type: ignore[attr-defined]
+        if self.n_states is not None:  # their rows are their numbers, and go into the index as they are met
+            self._table.labels = range(self.n_states)  # type: ignore[assignment]
         self._workspace = Workspace(self._runs.memory, range(1))
         self._workspace.seat(0)
 
     def _row(self, state: Any) -> int:
-        label = plain(state)
         if self.n_states is not None:
-            if (row := self._runs.job.task.layout.states.find(label)) < 0:
+            if (row := self._runs.job.task.layout.states.find(state)) < 0:
                 advice = " For states with names, use n_states=None."
                 raise TabrlError(f"The state {state!r} is not a whole number from 0 to {self.n_states - 1}.{advice}")
             self._rows[row] = row
             return row
-        try:
-            if label in self._rows:
-                return self._rows[label]
-        except TypeError:
-            raise TabrlError(f"The state {state!r} is not hashable. Use a tuple, a number or text.") from None
-        if label != label or (isinstance(label, tuple) and any(part != part for part in label)):
-            raise TabrlError(f"The state {state!r} holds NaN, so it could never be recognised again.")
-        if len(self._rows) == self._capacity:
-            self._grow(2 * self._capacity)
-        return self._rows.setdefault(label, len(self._rows))
-
-    def _grow(self, capacity: int) -> None:
-        if capacity == self._capacity:
-            return
-        check_size(capacity, self.n_actions)
-        job = build(_OwnLoop(capacity, self.n_actions), self.algorithm, self.gamma, self._runs.job.budget)
-        checks.fits_in_memory(f"A table of {capacity:,} states", bytes_per_run(job))
-        self._runs.memory.fit(job)
+        found = self._table.find(state)
+        return self._table.add(state) if found is None else found
 
     def _action(self, action: Any) -> int:
         if (position := self._runs.job.task.layout.actions.find(action)) < 0:
@@ -221,34 +212,23 @@ class Agent:
         listed = legal.tolist() if isinstance(legal, np.ndarray) else list(legal)
         if len(listed) == self.n_actions and _is_mask(legal, listed):
             listed = [action for action, allowed in enumerate(listed) if allowed]
-        if self._legal.get(row) == tuple(listed):
+        if self._table.legal.get(row) == tuple(listed):
             return
         actions = tuple(sorted({self._action(action) for action in listed}))
-        if not actions:
-            raise TabrlError(f"The state {state!r} has no legal action. Allow one, or end the episode on reaching it.")
-        if self._runs.job.target is not None and len(actions) < self.n_actions:
+        if self._runs.job.target is not None and 0 < len(actions) < self.n_actions:
             raise TabrlError("In prediction the policy says which actions are taken. Leave out legal.")
-        memory, start = self._runs.memory, row * self.n_actions
-        memory["rows.legal"][0, start : start + len(actions)], memory["rows.n_legal"][0, row] = actions, len(actions)
-        self._legal[row] = actions
-        entry_point(memory.composition, driven.legal_changed, int)(self._address, row)
+        self._table.restrict(row, state, actions)
 
     def _snapshot(self, check: bool, resumable: bool = False) -> Result:
-        """The loop's table has room to spare and a place for every action. The result has neither."""
+        self._runs.job.task.known = Labels(self._table.labels[:])  # in the order in which they were met
         self._workspace.park()
         try:
-            whole = self._runs.result(single=True, check=check, read=in_open_episodes(self._runs.memory, loop.pay))
+            result = self._runs.result(single=True, check=check, read=in_open_episodes(self._runs.memory, loop.pay))
         finally:
             self._workspace.seat(0)
-        states = Labels(range(self.n_states) if self.n_states else list(self._rows))
-        allowed = self._runs.memory.legal_pairs(0).reshape(-1, self.n_actions)[: len(states)]
-        layout, kept = Layout.of_pairs(states, whole.layout.actions, *np.nonzero(allowed)), np.flatnonzero(allowed)
-        arrays = dict(whole.arrays)
-        if whole.target is None:
-            arrays |= {"q": arrays["q"][:, kept], "visits": arrays["visits"][:, kept]}
-            arrays["v"] = layout.reduce(np.maximum, arrays["q"])
-        history = History(1, [*self._runs.pieces, self._workspace.episode_log()])
-        return Result(layout, whole.origin, arrays, history, whole.target, whole.checkpoint if resumable else None)
+        result.history = History(1, [*self._runs.pieces, self._workspace.episode_log()])
+        result.checkpoint = result.checkpoint if resumable else {}
+        return result
 
 
 def _is_mask(legal: Any, listed: list[Any]) -> bool:

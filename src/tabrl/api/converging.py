@@ -9,8 +9,9 @@ import numpy as np
 from ..algorithms import CountAndPlan
 from ..core.errors import ConvergenceWarning, InfiniteValueError
 from ..engine.job import Job
+from ..engine.memory import bytes_per_run
 from ..engine.request import Request
-from ..planning.empirical import Floats
+from ..planning.counted import Floats
 from ..planning.review import Doubt, Review, is_discovering, review
 from ..results.result import Result
 from ..rules.interfaces import UNLIMITED
@@ -20,6 +21,7 @@ from .judging import Findings, judge
 ORDINARY_STEPS, FIRST_REVIEW = 2**19, 2**22
 MOST_WORK = 3 * 10**9  # in steps of a small table: about a minute
 MOST_OUTCOMES = 8_000_000  # about 2 GB, with the planning
+MOST_TABLE_BYTES = 6 * 10**8  # of a table that grows as states are found
 STEPS_FOR_NOTHING = 2**26  # after which no reward, or no ending, is taken to mean that there is none
 IN_PYTHON_FIRST_REVIEW, IN_PYTHON_MOST_STEPS = 118_750, 475_000  # which leaves 25,000 to measure the answer
 
@@ -29,15 +31,21 @@ class Learning:
     """One request for `CountAndPlan`, carried out in two parts: `count`, and then `result`."""
 
     request: Request
-    job: Job
+    first_job: Job
     findings: dict[int, Findings] = field(default_factory=dict)
 
+    @property
+    def job(self) -> Job:
+        return self.runs.job
+
     def count(self) -> "Learning":
-        self.runs = runs = self.request.begin(self.job)
+        self.runs = runs = self.request.begin(self.first_job)
         self.open_ended, self.began = not self.job.budget.amount, runs.steps.copy()
         self._set_draws()
         self._earlier: list[list[Floats]] = [[] for _ in runs.numbers]
         if self.open_ended:
+            most = MOST_TABLE_BYTES * self.job.sizes["state"] // bytes_per_run(self.job)
+            runs.states.most = max(most // 2, 2 * runs.states.n_found())
             due = np.minimum(np.maximum(self._first_review, 2 * runs.steps), self.began + self._most_steps(0))
             runs.allow(np.where(runs.memory.finished() | (runs.steps == 0), due, runs.memory["run.step_budget"]))
         with self.request.keeping_work(runs):
@@ -53,7 +61,8 @@ class Learning:
         """`task` is the one on which to play fresh episodes."""
         runs, findings = self.runs, [self.findings[run] for run in range(len(self.runs.numbers))]
         with self.request.keeping_work(runs):
-            judged = [judge(one, task, self.job, self.request.seed, self.open_ended) for one in findings]
+            settings = task, self.job, self.request.seed, self.open_ended
+            judged = [judge(one, runs.states.listing([run]), *settings) for run, one in enumerate(findings)]
         q, gain, verdicts = zip(*judged, strict=True)
         learned = np.array(q), runs.memory["credit.tries"], np.array(gain) if self.job.purpose.average else None
         if (runs.steps > runs.memory["credit.ordinary_steps"]).any():
@@ -92,6 +101,7 @@ class Learning:
         outcomes = int(memory["credit.n_outcomes"][run])
         cap = self.began[run] + self._most_steps(outcomes)
         last = not self.open_ended or steps >= 0.9 * cap or outcomes > MOST_OUTCOMES / 2
+        last = last or run in self.runs.states.stopped
         if not last and is_discovering(counted, algorithm.tolerance):
             memory["run.step_budget"][run] = min(cap, 2 * steps)
             return
@@ -104,7 +114,7 @@ class Learning:
             raise InfiniteValueError(
                 f"At gamma=1 the value of {self.job.task.name} is infinite: as far as {steps:,} steps show, episodes "
                 "never end and their rewards never stop. A time limit only cuts them. Give a gamma below 1, "
-                'gamma="average" for the reward per step, or solve(..., horizon=) for a fixed number of steps.'
+                'gamma="average" for the reward per step, or horizon= for a fixed number of steps.'
             )
         if last or not found.doubt or (found.doubt is Doubt.NO_REWARD and steps >= STEPS_FOR_NOTHING):
             self.findings[run] = Findings.of(answer, found, self._earlier[run], self.runs.numbers[run])

@@ -4,11 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from ..core import checks
+from ..core.asking import Asker, Choosing
 from ..core.errors import TabrlError
 from ..engine.resolve import open_source, open_task
-from ..engine.rollouts import roll_out
+from ..engine.rollouts import Player, roll_out
 from ..logs.log import Log
 from ..results.estimate import Estimate
+from ..results.timing import horizon_of, in_time
+from ..sources.task import Task
 
 
 def evaluate(
@@ -21,6 +24,9 @@ def evaluate(
     behavior: Any = None,
     confidence: float = 0.95,
     seed: int | None = None,
+    horizon: int | None = None,
+    opponent: Any = None,
+    side: int | None = None,
     **options: Any,
 ) -> Estimate:
     """The expected return of `policy`, within the task's time limit, with its interval.
@@ -29,12 +35,16 @@ def evaluate(
         source: a task or a log.
         policy: "uniform", an array, a dict, a function, a result or a solution. On a log, None is its own policy.
         baseline: another policy. The estimate's `gain` is then the difference, from the same log or random numbers.
+            A function here sees the whole state, even where `observe` or bins hide a part from `policy`.
         gamma: the discount, or "average". By default it is the one that `policy` was learned with, or 0.99.
         method: on a task, "exact" (the default where its table is known) or "rollouts". On a log, "is", "wis",
             "pdis", "wpdis", "dr", "wdr", "model" or "all"; by default the one that suits it.
         behavior: the policy that made a log. By default its probability column says, or else its counts.
         confidence: of the interval.
         seed: for rollouts, or for the halves of a log.
+        horizon: episodes end after this many steps, and a state is `(t, state)`. By default, as `policy` was learned.
+        opponent: in a game, the other player's policy. By default `policy` plays both sides.
+        side: in a game, the player whose return counts, and whom `policy` plays: 0, the default, or 1.
         **options: for rollouts, `episodes`, `max_steps` and `progress`. For a log, `return_range` (the least and most
             that an episode could return), `actions` (what "uniform" spans: a list, or a dict of lists by state) and
             `markov` (True vouches that the state says all that matters, so that long episodes widen no interval).
@@ -42,12 +52,17 @@ def evaluate(
     if checks.number("confidence", confidence, 0, 1, above=True) == 1:
         raise TabrlError("confidence must be below 1.")
     source, gamma = open_source(source), checks.gamma(gamma, policy)
-    if isinstance(source, Log):
+    horizon = horizon_of(policy, baseline, opponent) if horizon is None else horizon
+    if isinstance(source, Log) and horizon is None and opponent is None and side is None:
         from ..offline import evaluate_log
 
         settings = {"method": method, "behavior": behavior, "confidence": confidence, "seed": seed}
         return evaluate_log(source, policy, gamma=gamma, baseline=baseline, **settings, **options)
-    task = open_task(source)
+    task = open_task(source, horizon)
+    if not task.is_game and (opponent is not None or side is not None):
+        raise TabrlError(
+            f"opponent and side are for a game, and {task.name} is not one. Give a Simulator with player=."
+        )
     if policy is None:
         raise TabrlError(f"Give a policy to evaluate. None stands for a log's own, and {task.name} is not a log.")
     unused = [name for name in options if name not in ("episodes", "max_steps", "progress")]
@@ -55,16 +70,34 @@ def evaluate(
         name = unused[0] if unused else "behavior"
         raise TabrlError(f"evaluate has no use for {name} on {task.name}. It takes episodes and max_steps.")
     method = ("rollouts" if task.table is None else "exact") if method is None else method
+    policies = [in_time(one, horizon) for one in (policy, baseline) if one is not None]
+    players = _players(task, policies, in_time(opponent, horizon), checks.choice("side", side or 0, (0, 1)))
     if checks.choice("method", method, ("exact", "rollouts")) == "rollouts":
-        return roll_out(task, policy, gamma, confidence, checks.seed(seed), baseline=baseline, **options)
+        return roll_out(players, gamma, confidence, checks.seed(seed), **options)
     from .solving import solve
 
     def exactly(value: float) -> Estimate:
         return Estimate(value=value, low=value, high=value, confidence=confidence, method="exact", gamma=gamma)
 
-    horizon = None if gamma == "average" else options.get("max_steps") or task.max_steps
-    value = solve(task, gamma=gamma, policy=policy, horizon=horizon).start_value
-    if baseline is None:
-        return exactly(value)
-    other = solve(task, gamma=gamma, policy=baseline, horizon=horizon).start_value
-    return replace(exactly(value), gain=exactly(value - other), baseline=other)
+    limit = None if gamma == "average" else options.get("max_steps") or task.max_steps
+    value, *other = (solve(one.task, gamma=gamma, policy=one.policy, horizon=limit).start_value for one in players)
+    return replace(exactly(value), gain=exactly(value - other[0]), baseline=other[0]) if other else exactly(value)
+
+
+def _players(task: Task, policies: list[Any], opponent: Any, side: int) -> list[Player]:
+    """The policy and its baseline, each with the task in which it acts."""
+    sign = (1 - 2 * side) if task.is_game else 0
+    if opponent is not None:
+        from ..sources.unveiling import showing_the_player
+
+        task, other = showing_the_player(task), Asker.of(opponent, "opponent")
+        seats = ({side: Asker.of(one), 1 - side: other} for one in policies)
+        return [Player(task, Choosing(by_side.__getitem__, None), sign) for by_side in seats]
+    players = [Player(task, one, sign) for one in policies]
+    if task.hides_state and policies[1:] and callable(policies[1]):
+        from ..sources.unveiling import for_heuristic, in_python
+
+        players[1] = Player(*for_heuristic(task, policies[1]), sign)
+        if players[0].task.in_python != players[1].task.in_python:  # compiled code draws other random numbers
+            players = [one._replace(task=in_python(one.task)) for one in players]
+    return players

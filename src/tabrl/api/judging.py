@@ -1,22 +1,25 @@
 """Holds the default learner's answer to real episodes, and words its verdict."""
 
 import contextlib
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..algorithms import QLearning, Sarsa
+from ..algorithms import GivenPolicies, QLearning, Sarsa
+from ..algorithms.initial import InitialValues
 from ..core.errors import DivergedError, InfiniteValueError
 from ..core.layout import Layout
 from ..engine.job import Job
+from ..engine.listing import Listing
 from ..engine.request import Request
 from ..engine.rollouts import Played, measuring_steps, play_for
 from ..exact.chain import Chain
 from ..exact.iteration import soft
 from ..planning.answer import Answer
-from ..planning.empirical import Floats
+from ..planning.counted import Floats
 from ..planning.review import Doubt, Review
 from ..results.estimate import Estimate
 from ..results.values import Values
@@ -41,7 +44,7 @@ class Findings(NamedTuple):
     q: Floats
     value: float
     review: Review
-    chain: Chain | None  # of the policy, in the model
+    chain: Chain | None  # of the policy in the model, with the discount in its moves
     start: Floats
     spread: float  # of the model's values and rewards
     steps: int
@@ -52,7 +55,7 @@ class Findings(NamedTuple):
     def of(cls, answer: Answer, review: Review, earlier: list[Floats], run: int) -> Self:
         table, chain, spread = answer.model.table, None, 0.0
         if len(answer.model.pairs):
-            chain, spread = answer.chain, float(np.ptp(answer.values.v) + np.ptp(table.reward))
+            chain, spread = answer.discounted_chain(), float(np.ptp(answer.values.v) + np.ptp(table.reward))
         steps = answer.model.counted.steps
         return cls(answer.whole_q(), answer.value, review, chain, table.start, spread, steps, earlier, run)
 
@@ -60,9 +63,9 @@ class Findings(NamedTuple):
         """The value that the counts give to episodes that are cut at `limit`."""
         if limit is None or self.chain is None:
             return self.value
-        v, discount = np.zeros(len(self.start)), 1.0 if isinstance(gamma, str) else gamma
+        v = np.zeros(len(self.start))
         for step in range(limit):
-            v, before = self.chain.reward + discount * (self.chain.moves @ v), v
+            v, before = self.chain.reward + self.chain.moves @ v, v
             if gamma == "average" and step == 1000:  # by now the start has been forgotten, or never will be
                 return float(self.start @ v + (limit - step - 1) * self.value) / limit
             if gamma != "average" and np.abs(v - before).max() <= 1e-9 * np.abs(v).max():
@@ -84,22 +87,31 @@ class _Choice(Values):
         return self.probability
 
 
-def judge(found: Findings, task: Task, job: Job, seed: int, open_ended: bool) -> tuple[Floats, float, Verdict]:
+def judge(
+    found: Findings, listing: Listing, task: Task, job: Job, seed: int, open_ended: bool
+) -> tuple[Floats, float, Verdict]:
     """The Q to report, its value, and the verdict."""
-    gamma, layout, (gap, _, doubt), q = job.gamma, task.layout, found.review, found.q
-    policy = _Choice.greedy(layout, gamma, q) if job.target is None else _Choice(layout, gamma, job.target.probability)
+    gamma, layout, (gap, _, doubt), q = job.gamma, listing.layout, found.review, listing.pairs(found.q[None])[0]
+    given = job.purpose.given
+    if isinstance(given, GivenPolicies):
+        policy: Any = _Choice(layout, gamma, given.policy.probability)
+    else:
+        policy = _Choice.greedy(layout, gamma, q) if given is None else given.target
     steps = measuring_steps(task, found.steps)
     if job.purpose.off_policy and task.in_python:  # another policy was to act there
         steps = 0
     seeds = np.random.SeedSequence([seed, found.run]).generate_state(2).tolist()
     played = None if task.table is not None and not task.hides_state else play_for(task, policy, gamma, seeds[0], steps)
-    if played is not None and doubt in (Doubt.NONE, Doubt.NOISE) and _belies(played, found, gamma):
+    claimed = functools.cache(functools.partial(found.claimed, gamma))
+    if played is not None and doubt in (Doubt.NONE, Doubt.NOISE) and _belies(played, found, gamma, claimed):
         doubt = Doubt.HIDDEN_STATE if task.hides_state or task.in_python else Doubt.NOISE
         gap = np.inf
     suspect = task.hides_state or doubt is Doubt.HIDDEN_STATE
-    if played is not None and suspect and open_ended and job.target is None:
+    if played is not None and suspect and open_ended and given is None and not task.is_game:
         margin = 0 if doubt else 3
-        better = _best_rival(_rivals(found, task, job, seed), played, margin, task, gamma, seeds[0], steps)
+        better = _best_rival(
+            _rivals(found, listing, task, job, seed), played, margin, task, layout, gamma, seeds[0], steps
+        )
         if better is not None:
             q, doubt, policy = better, Doubt.HIDDEN_STATE, _Choice.greedy(layout, gamma, better)
             played = play_for(task, policy, gamma, seeds[1], steps)  # the episodes that chose it would flatter it
@@ -112,8 +124,8 @@ def judge(found: Findings, task: Task, job: Job, seed: int, open_ended: bool) ->
     if limit is not None and gamma != "average" and float(gamma) ** limit > 1e-3:
         estimate = replace(estimate, notes=(f"both within {limit:,} steps", *estimate.notes))
     reason = f"{doubt}. {ADVICE[doubt]}." if doubt else ""
-    verdict = Verdict(reason, np.inf if doubt is Doubt.HIDDEN_STATE else gap, found.claimed(gamma, limit), estimate)
-    return q, found.value, verdict
+    verdict = Verdict(reason, np.inf if doubt is Doubt.HIDDEN_STATE else gap, claimed(limit), estimate)
+    return listing.unlisted(q), found.value, verdict
 
 
 def _exactly(task: Task, policy: _Choice, gamma: float | str) -> Estimate:
@@ -124,33 +136,42 @@ def _exactly(task: Task, policy: _Choice, gamma: float | str) -> Estimate:
         return Estimate(value=value, low=value, high=value, method="exact", gamma=gamma)
 
 
-def _belies(played: Played, found: Findings, gamma: float | str) -> bool:
+def _belies(played: Played, found: Findings, gamma: float | str, claim: Callable[[int | None], float]) -> bool:
     """Whether real episodes rule out the value that the counts give, by more than the noise in either."""
     if len(played.returns) < 10:
         return False
     measured = played.estimate(gamma, 1 - 1e-4)
-    claimed = found.claimed(gamma, int(played.lengths.max()) if played.cut else None)
-    unseen = 10 * found.spread / (played.lengths.sum() if gamma == "average" else len(played.returns))
+    claimed = claim(int(played.lengths.max()) if played.cut else None)
+    unseen = 10 * found.spread / (played.times.sum() if gamma == "average" else len(played.returns))
     slack = 2 * found.review.allowed + 8 * found.review.gap + unseen
     return not measured.low - slack <= claimed <= measured.high + slack
 
 
-def _rivals(found: Findings, task: Task, job: Job, seed: int) -> Iterator[Floats]:
+def _rivals(found: Findings, listing: Listing, task: Task, job: Job, seed: int) -> Iterator[Floats]:
     """The earlier answers, and those of two rules that lean less on the state."""
-    yield from found.earlier
+    layout = listing.layout
+    yield from (listing.pairs(q[None])[0] for q in found.earlier)
     for algorithm in (QLearning(), Sarsa(lam=0.9)):
         request = Request(algorithm, job.gamma, seed, max_steps=job.max_steps, progress=False, first_run=found.run)
         with contextlib.suppress(DivergedError):
-            yield request.carry_out(request.control(task)).arrays["q"][0]
+            learned = InitialValues.of(request.carry_out(request.control(task))).by_position(layout)
+            yield learned.q[layout.state, layout.action]  # type: ignore[index]
 
 
 def _best_rival(
-    rivals: Iterator[Floats], own: Played, margin: float, task: Task, gamma: float | str, seed: int, steps: int
+    rivals: Iterator[Floats],
+    own: Played,
+    margin: float,
+    task: Task,
+    layout: Layout,
+    gamma: float | str,
+    seed: int,
+    steps: int,
 ) -> Floats | None:
     """The one that earns the most in real episodes, if that is `margin` standard errors above the answer's own."""
     best, most = None, _mean(own)
     for q in rivals:
-        played = play_for(task, _Choice.greedy(task.layout, gamma, q), gamma, seed, steps)
+        played = play_for(task, _Choice.greedy(layout, gamma, q), gamma, seed, steps)
         error = np.sqrt(sum(one.returns.var() / len(one.returns) for one in (own, played) if len(one.returns)))
         if _mean(played) > max(most, _mean(own) + margin * error):
             best, most = q, _mean(played)

@@ -28,6 +28,7 @@ def train(
     runs: int | None = None,
     seed: int | None = None,
     max_steps: int | None = None,
+    horizon: int | None = None,
     workers: int | None = None,
     passes: int | None = None,
     resume: Result | None = None,
@@ -40,11 +41,14 @@ def train(
     stops by itself, and any other gets a budget that suits the source.
     `gamma` is 0.99 unless given. `runs=n` makes n independent runs, on `workers` threads. `max_steps` replaces the
     task's time limit. `behavior` is the policy that made a log. `resume` adds the budget to an earlier result.
+    With a `horizon`, episodes end after that many steps, and a state is `(t, state)`, with t from 0.
 
     If Ctrl-C or an error in the source stops the work, the exception's `result` holds what had been learned.
     """
     source = open_source(source)
-    request = Request(algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes)
+    request = Request(
+        algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes, horizon
+    )
     if isinstance(source, Log) and isinstance(request.algorithm, Batch | None):
         from ..offline import train_batch
 
@@ -65,6 +69,7 @@ def predict(
     runs: int | None = None,
     seed: int | None = None,
     max_steps: int | None = None,
+    horizon: int | None = None,
     workers: int | None = None,
     passes: int | None = None,
     resume: Result | None = None,
@@ -78,7 +83,9 @@ def predict(
     episodes of a table or a simulator run past its time limit, unless `max_steps` is given.
     """
     source, actions = open_source(source), spanned(actions)
-    request = Request(algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes)
+    request = Request(
+        algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes, horizon
+    )
     several = _lists_policies(policy)
     targets = list(policy) if several else [policy]
     if isinstance(source, Log) and isinstance(request.algorithm, Batch | None):

@@ -10,6 +10,7 @@ from ..engine import job as jobs
 from ..engine.resolve import open_task
 from ..engine.runner import Runs
 from ..logs.log import Log
+from ..results.timing import horizon_of
 from ..rules.watching import Recording
 
 
@@ -23,18 +24,22 @@ def record(
     progress: bool | None = None,
 ) -> Log:
     """Let `policy` act for some episodes, within the task's time limit, and keep every step with its probability."""
-    task, seed = open_task(source), checks.seed(seed)
+    task, seed = open_task(source, horizon_of(policy)), checks.seed(seed)
     if task.logged_steps is not None:
         raise TabrlError("record needs a task in which to act, and a log is not one.")
     job = jobs.watching(task, policy, Recording(), 1.0, episodes, max_steps)
     runs = Runs(job, seed, range(1))
     runs.allow(job.budget.amount)
     runs.advance(1, progress)
-    assert job.target is not None
-    steps, layout = runs.memory.parked[0], task.layout
+    if job.purpose.timed and runs.memory["world.irregular"].any():
+        raise TabrlError(
+            f"A log holds no durations and no turns, and {task.name} has them. Use evaluate or train on it."
+        )
+    steps, rows, listing = runs.memory.parked[0], runs.job.task.layout, runs.states.listing()
     pair = steps["pair"].astype(np.int64)
-    columns = layout.state[pair], layout.action[pair], steps["reward"], steps["next_state"], steps["end"]
-    probability, notes = job.target.probability[pair], [f"recorded with seed={seed}"]
+    state, next_state = listing.listed_states(rows.state[pair]), listing.listed_states(steps["next_state"])
+    columns = state, rows.action[pair], steps["reward"], next_state, steps["end"]
+    probability, notes = runs.memory.of_run("policy.target_probability", 0)[pair], [f"recorded with seed={seed}"]
     return Log.from_positions(
-        layout.states, layout.actions, *columns, probability, name=f"log of {task.name}", notes=notes
+        listing.layout.states, rows.actions, *columns, probability, name=f"log of {task.name}", notes=notes
     )

@@ -11,12 +11,14 @@ from ..core.errors import InfiniteValueError, TabrlError
 from ..engine.resolve import open_task
 from ..exact import bellman
 from ..exact.chain import Chain, Gamma, PolicyValues, policy_values, visit_weights
+from ..exact.durations import Uniformized, discounted
 from ..exact.horizon import best_plan, plan_values, steady_values
 from ..exact.iteration import soft
 from ..exact.optimal import best_policy
 from ..exact.precise import Floats
 from ..exact.table import TransitionTable
 from ..results.solution import Solution
+from ..results.timing import horizon_of
 from ..results.values import Values
 from ..sources.table import HiddenTableTask
 from ..sources.task import Task
@@ -33,6 +35,7 @@ def solve(
     Args:
         source: An `MDP`, a built-in task, or a Gymnasium environment or id whose table is known.
         gamma: The discount, from 0 to 1, or "average" for the reward per step. By default the policy's own, or 0.99.
+            Where steps take time, both are per unit of time.
         policy: "uniform", an array, a dict, a function of the state, a result or a solution. By default, the best.
         horizon: Episodes end after this many steps. The task's own time limit is ignored unless it is given here.
         epsilon: The policy takes a uniformly random action this often.
@@ -41,7 +44,8 @@ def solve(
         >>> round(solve("FrozenLake-v1", gamma=1).start_value, 4)
         0.8235
     """
-    task = open_task(source)
+    learned_with = horizon_of(policy)
+    task, horizon = open_task(source, learned_with), None if horizon == learned_with else horizon
     problem = _Problem(task, checks.gamma(gamma, policy), checks.number("epsilon", epsilon, 0, 1))
     solution = problem.solve(policy, None if horizon is None else checks.count("horizon", horizon, 1, 10**7))
     return _as_observed(solution, task, problem) if isinstance(task, HiddenTableTask) else solution
@@ -75,7 +79,16 @@ class _Problem:
     def __init__(self, task: Task, gamma: float | str, epsilon: float) -> None:
         self.task, self.table, self.epsilon = task, known_table(task), epsilon
         self.gamma: Gamma = "average" if isinstance(gamma, str) else gamma
-        self.layout = self.table.layout
+        self.layout, self.asked_gamma, self.uniformized = self.table.layout, gamma, None
+        if (duration := self.table.duration) is None:
+            return
+        if self.gamma != "average":
+            self.table, self.gamma = discounted(self.table, self.gamma**duration)
+        elif epsilon:
+            raise TabrlError('Where steps take time, gamma="average" takes no epsilon. Give a gamma below 1.')
+        else:
+            self.uniformized = Uniformized(self.table)
+            self.table = self.uniformized.table
 
     def solve(self, policy: Any, horizon: int | None) -> Solution:
         if horizon is None:
@@ -99,7 +112,11 @@ class _Problem:
         if self.gamma != "average":
             return self.endless(probability).start_value
         self.task.check_endless()
-        return self._at_start(Chain.of(self.table, probability).gain.rounded)  # the differential values may overflow
+        chain = Chain.of(self.table, self._by_time(probability))
+        return self._at_start(chain.gain.rounded)  # the differential values may overflow
+
+    def _by_time(self, probability: Floats) -> Floats:
+        return probability if self.uniformized is None else self.uniformized.by_time(probability)
 
     def endless(self, probability: Floats | None) -> Solution:
         table, gamma, optimal = self.table, self.gamma, probability is None
@@ -109,9 +126,12 @@ class _Problem:
             best = best_policy(table, gamma, self.epsilon)
             probability, values = soft(self.layout, best.chosen, self.epsilon), PolicyValues(best.v, best.gain)
         else:
-            values = policy_values(table, probability, gamma)
-        bellman.check(table, probability, values, gamma, self.epsilon if optimal else None)
-        solution = self._solution(bellman.action_values(table, values, gamma), values.v, probability, optimal)
+            values = policy_values(table, self._by_time(probability), gamma)
+        bellman.check(table, self._by_time(probability), values, gamma, self.epsilon if optimal else None)
+        q, v = bellman.action_values(table, values, gamma), values.v
+        if self.uniformized is not None:
+            q, v = self.uniformized.values(q, v)
+        solution = self._solution(q, v, probability, optimal)
         if values.gain is None:
             return solution
         gain = self._at_start(values.gain)
@@ -143,7 +163,17 @@ class _Problem:
     def _solution(self, q: Floats, v: Floats, probability: Floats, optimal: bool) -> Solution:
         task, start_value = self.task, self._at_start(v)
         return Solution(
-            self.layout, q, v, probability, start_value, task.name, self.gamma, optimal, self.epsilon, grid=task.grid
+            self.layout,
+            q,
+            v,
+            probability,
+            start_value,
+            task.name,
+            self.asked_gamma,
+            optimal,
+            self.epsilon,
+            grid=task.grid,
+            timed=known_table(task).duration is not None,
         )
 
     def _why_infinite(self, solution: Solution) -> str:

@@ -9,7 +9,7 @@ import tabrl
 
 from ..core.errors import TabrlError
 from .log_options import LogOptions
-from .options import Gamma, Json, SourceArgument, value, values
+from .options import Gamma, Horizon, Json, SourceArgument, value, values
 from .output import print_json, say
 from .policies import POLICY_HELP, policy_named
 
@@ -27,6 +27,9 @@ def evaluate(
     policy: Annotated[str, typer.Option(help=POLICY_HELP)],
     baseline: Annotated[str | None, typer.Option(help="A policy to compare it with, given as --policy is.")] = None,
     gamma: Gamma = None,
+    horizon: Horizon = None,
+    opponent: Annotated[str | None, _flag("In a game", "The other player's policy, given as --policy is.")] = None,
+    side: Annotated[int | None, _flag("In a game", "The player whom --policy plays: 0 or 1.")] = None,
     method: Annotated[str | None, typer.Option(help=_METHOD_HELP)] = None,
     confidence: Annotated[float, typer.Option(help="Of the interval.")] = 0.95,
     seed: Annotated[int | None, typer.Option(help="For rollouts, or for the halves of a log.")] = None,
@@ -42,7 +45,7 @@ def evaluate(
     from ..engine.resolve import open_task
 
     opened = log.open(source, _bins_of(policy))
-    opened = opened if isinstance(opened, tabrl.Log) else open_task(opened)
+    opened = opened if isinstance(opened, tabrl.Log) else open_task(opened, horizon)
     options = {
         "return_range": return_range and values("return_range", return_range),
         "actions": actions and _actions(actions, opened),
@@ -55,6 +58,9 @@ def evaluate(
         policy_named(policy, opened),
         baseline=policy_named(baseline, opened),
         gamma=value("gamma", gamma),
+        horizon=horizon,
+        opponent=policy_named(opponent, opened),
+        side=side,
         method=method,
         behavior=policy_named(behavior, opened),
         confidence=confidence,

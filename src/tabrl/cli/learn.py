@@ -15,7 +15,7 @@ from ..core.text import tabulated
 from . import output
 from .algorithm_options import AlgorithmOptions
 from .log_options import LogOptions
-from .options import Gamma, Json, RunOptions, SourceArgument, value
+from .options import Gamma, Horizon, Json, RunOptions, SourceArgument, value
 from .policies import POLICY_HELP, policy_named
 
 QUICK_TO_SOLVE = 10_000  # states, over all runs
@@ -24,6 +24,7 @@ QUICK_TO_SOLVE = 10_000  # states, over all runs
 @dataclass
 class ResultOptions:
     gamma: Gamma = None
+    horizon: Horizon = None
     behavior: Annotated[str | None, typer.Option(help=f"The policy that acts, or that made the log: {POLICY_HELP}")] = (
         None
     )
@@ -70,7 +71,7 @@ def _learn(
     from ..engine.resolve import open_task
     from ..results.labels import check_savable
 
-    keywords = budget.keywords() | {"gamma": value("gamma", results.gamma)}
+    keywords = budget.keywords() | {"gamma": value("gamma", results.gamma), "horizon": results.horizon}
     algorithm = rule.one(usual)
     files.check_outputs(  # --resume is no input: a run may go on in its own file
         (results.out, output.kind_of_out(results.out, keywords.get("runs"))),
@@ -78,7 +79,7 @@ def _learn(
         inputs=output.inputs(source, policy, results.behavior, *rule.texts()),
     )
     opened = log.open(source)
-    opened = opened if isinstance(opened, tabrl.Log) else open_task(opened)
+    opened = opened if isinstance(opened, tabrl.Log) else open_task(opened, results.horizon)
     if results.out is not None:
         check_savable(opened.layout)
     keywords["behavior"] = policy_named(results.behavior, opened)
@@ -117,8 +118,9 @@ def _report(result: Any, opened: Any, results: ResultOptions, measure: bool) -> 
         fields |= {"estimate": result.verdicts[0].estimate.to_dict(), "verdict": facts["verdict"]}
     if measure and not isinstance(opened, tabrl.Log):
         from ..api.measuring import measured
+        from ..engine.resolve import open_task
 
-        numbers, lines = measured(opened, result)
+        numbers, lines = measured(open_task(opened, result.origin.horizon), result)
         fields, facts = fields | numbers, facts | lines
     if "verdict" in facts:
         facts["verdict"] = facts.pop("verdict")  # the last word

@@ -21,7 +21,7 @@ def policy_named(text: str | None, opened: Any = None) -> Any:
     if is_table(Path(text)):
         from ..policy_table import read_policy
 
-        return read_policy(text, getattr(opened, "layout", None))
+        return read_policy(text, None if getattr(opened, "finds_states", False) else getattr(opened, "layout", None))
     saved = tabrl.load(text)
     return saved.result() if isinstance(saved, tabrl.Agent) else saved
 

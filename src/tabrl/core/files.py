@@ -34,7 +34,10 @@ class Kind:
 
 _ARCHIVE = rb'PK\x03\x04.{26}metadata\.npy.*?"kind": '
 _BY_MATPLOTLIB = rb"(\x89PNG|<\?xml).*Matplotlib|%PDF-1\.\d\n%\xac\xdc \xab\xba|\xff\xd8\xff\xe0|RIFF....WEBP"
-_POLICY_HEADER = rb"(\xef\xbb\xbf)?state,action,probability,(state_)?value(,(state_)?visits)?(,learned_from)?\r?\n"
+_POLICY_HEADER = (
+    rb"((\xef\xbb\xbf)?state,action,probability,(state_)?value(,(state_)?visits)?(,learned_from)?"
+    rb"|[^\n]+,action,value,visits)\r?\n"
+)
 
 STUDY = Kind("a study", (".npz",), _ARCHIVE + rb'"study"', free_name=True)
 RESULT = Kind("a result", (".npz",), _ARCHIVE, free_name=True)  # or a solution or an agent

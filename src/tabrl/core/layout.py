@@ -4,6 +4,7 @@ A table has one entry per *pair*: a state with one of its legal actions. The pai
 by side, so an illegal action takes no memory and can never win a max.
 """
 
+import itertools
 import numbers
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,18 +17,28 @@ from numpy.typing import NDArray
 from . import checks
 from .bins import Bins
 from .errors import TabrlError
+from .records import FrozenDict, as_record, holds_record, parts_of
 
 MOST_PAIRS = 2**31 - 2  # kernels keep positions in 32 bits
 
 
 def plain(label: Any) -> Any:
-    """A label without NumPy's types, so that it hashes, prints and saves as people would write it."""
+    """A label without NumPy's types, so that it hashes, prints and saves as people would write it.
+
+    A list or an array goes by its tuple.
+    """
+    if type(label) is int:
+        return label
     if isinstance(label, np.generic):
         return label.item()
     if isinstance(label, np.ndarray):
         return plain(label.tolist())
     if isinstance(label, list) or type(label) is tuple:
         return tuple(plain(part) for part in label)
+    if isinstance(label, tuple) and hasattr(label, "_make"):
+        return label._make(map(plain, label))
+    if isinstance(label, dict):
+        return FrozenDict((key, plain(label[key])) for key in sorted(label, key=str))
     return label
 
 
@@ -60,9 +71,16 @@ class Labels:
             whole = isinstance(label, numbers.Real) and label % 1 == 0 and int(label) in self.names  # type: ignore[call-overload]
             return int(label) - self.names.start if whole else -1
         position = self._positions.get(label, -1) if isinstance(label, Hashable) else -1
+        if position < 0 and self.has_records and isinstance(label, Hashable):
+            return self._positions.get(as_record(label), -1)
         if position < 0 and self.bins is not None and isinstance(label, Hashable):
             return self._positions.get(self.bins.label(label), -1)
         return position
+
+    @cached_property
+    def has_records(self) -> bool:
+        """Whether some labels have come from a file, and stand in for objects of a user's classes."""
+        return any(map(holds_record, self.names))
 
     @cached_property
     def bins(self) -> Bins | None:
@@ -104,6 +122,10 @@ class Layout:
         """From the positions of distinct pairs, sorted by state and then action."""
         return cls(states, actions, np.searchsorted(state, np.arange(len(states) + 1)), action.astype(np.int32))
 
+    def of_states(self, kept: NDArray[np.bool_]) -> "Layout":
+        states = Labels(list(itertools.compress(self.states, kept.tolist())))
+        return Layout(states, self.actions, np.append(0, np.cumsum(self.counts[kept])), self.action[kept[self.state]])
+
     def __eq__(self, other: object) -> bool:
         return self is other or (
             isinstance(other, Layout)
@@ -135,6 +157,10 @@ class Layout:
         keys = self.state.astype(np.int64) * width + self.action
         found = np.minimum(np.searchsorted(keys, wanted), self.n_pairs - 1)
         return np.where((keys[found] == wanted) & (state >= 0) & (action >= 0), found, -1)
+
+    def legal(self, row: int) -> list[Any]:
+        """The labels of a state's actions."""
+        return [self.actions[at] for at in self.action[self.indptr[row] : self.indptr[row + 1]].tolist()]
 
     def describe(self, pair: Any) -> str:
         return f"state {self.states[self.state[pair]]!r}, action {self.actions[self.action[pair]]!r}"
@@ -172,3 +198,18 @@ def check_size(n_states: int, n_actions: int) -> None:
     checks.fits_in_memory(what, n_states * (32.0 + 24.0 * n_actions))
     if n_states * n_actions > MOST_PAIRS:
         raise TabrlError(f"{what} is past the limit of {MOST_PAIRS:,} pairs.")
+
+
+def state_label(state: Any) -> Hashable:
+    """The label of a state that has been found, if it could ever be recognised again."""
+    label = plain(state)
+    try:
+        hash(label)
+    except TypeError:
+        raise TabrlError(
+            f"The state {state!r} is not hashable. Use a tuple, a list, a number, text or a frozen dataclass."
+        ) from None
+    for _, part in parts_of(label):
+        if part != part:
+            raise TabrlError(f"The state {state!r} holds NaN, so it could never be recognised again.")
+    return label

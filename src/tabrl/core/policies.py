@@ -3,7 +3,7 @@
 import itertools
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,14 @@ class HasPolicy(ABC):
     @abstractmethod
     def pair_probabilities(self) -> tuple[Layout, NDArray[np.float64]]:
         """Its own layout, and the probability of each pair there."""
+
+
+class Asked(ABC):
+    """A policy that is asked about one state at a time."""
+
+    @abstractmethod
+    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+        """`legal` lists the labels of the state's actions."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +96,7 @@ def _check_fit(policy: Any, layout: Layout, name: str) -> None:
                 f"The {name} is for another task: here there is no state {own.states[np.argmax(foreign)]!r}."
             )
     elif isinstance(policy, np.ndarray | list | tuple) and states is not None and actions is not None:
-        array, shape = _as_array(policy, name), (int(states.max()) + 1, int(actions.max()) + 1)
+        array, shape = as_array(policy, name), (int(states.max()) + 1, int(actions.max()) + 1)
         if array.shape not in (shape, shape[:1]):
             raise TabrlError(_wrong_shape(name, array, states, actions))
         if array.ndim == 1 and states.min() >= 0 and (unknown := ~np.isin(array[states], [*actions, -1])).any():
@@ -96,7 +104,7 @@ def _check_fit(policy: Any, layout: Layout, name: str) -> None:
             raise TabrlError(f"The {name} takes an action that does not exist: state {state}, action {array[state]:g}.")
 
 
-def _as_array(policy: Any, name: str) -> NDArray[np.float64]:
+def as_array(policy: Any, name: str) -> NDArray[np.float64]:
     try:
         return np.asarray(policy, float)
     except (TypeError, ValueError):
@@ -174,16 +182,23 @@ def _entries(policy: Any, layout: Layout, needed: NDArray[np.bool_], name: str) 
         row = layout.states.find_all(own.states)[own.state]
         kept = (row >= 0) & (probability > 0)
         return _Entries(row[kept], own.action[kept], probability[kept], own.actions)
+    if isinstance(policy, Asked):
+        rows = ((row, policy.choice(layout.states[row], layout.legal(row))) for row in np.flatnonzero(needed).tolist())
+        return _from_choices(rows)
     if isinstance(policy, Mapping):
         rows = ((layout.states.find(state), answer) for state, answer in policy.items())
-        return _from_choices((row, _choice(answer, layout.states[row], name)) for row, answer in rows if row >= 0)
+        return _from_choices((row, choice_of(answer, layout.states[row], name)) for row, answer in rows if row >= 0)
     if callable(policy):
         return _from_choices(_ask(policy, layout, needed, name))
     if isinstance(policy, str) or policy is None:
-        raise TabrlError(
-            f'The {name} must be "uniform", an array, a dict, a function, a result or a solution, not {policy!r}.'
-        )
+        raise not_a_policy(policy, name)
     return _from_array(policy, layout, needed, name)
+
+
+def not_a_policy(policy: Any, name: str) -> TabrlError:
+    return TabrlError(
+        f'The {name} must be "uniform", an array, a dict, a function, a result or a solution, not {policy!r}.'
+    )
 
 
 def _ask(
@@ -198,22 +213,24 @@ def _ask(
             if needed[row]:  # a function need not know the states that no episode reaches
                 raise
         else:
-            choices.append((row, _choice(answer, state, name)))
-    _check_steady(policy, [(layout.states[row], choice) for row, choice in choices if needed[row]], name)
+            choices.append((row, choice_of(answer, state, name)))
+    check_steady(policy, [(layout.states[row], choice) for row, choice in choices if needed[row]], name)
     return choices
 
 
-def _check_steady(policy: Callable[[Any], Any], choices: list[tuple[Any, Choice]], name: str) -> None:
+def check_steady(
+    policy: Callable[[Any], Any], choices: list[tuple[Any, Choice]], name: str, times: int = 10_000
+) -> None:
     """A function's answers are kept as a table, so one that draws at random would be taken for a single draw.
 
-    Ask 20 more times in each state, and 10,000 in all. A slow function is asked once more in each, and 32 in all.
+    Ask 20 more times in each state, and `times` in all. A slow function is asked once more in each, and 32 in all.
     """
-    least, most = max(len(choices), 32), max(20 * len(choices), 10_000)
+    least, most = max(len(choices), 32), max(20 * len(choices), times)
     deadline = time.perf_counter() + 0.5
     for asked, (state, first) in enumerate(itertools.islice(itertools.cycle(choices), most)):
         if asked >= least and time.perf_counter() > deadline:
             return
-        again = _choice(policy(state), state, name)
+        again = choice_of(policy(state), state, name)
         if again != first and any(abs(again.get(a, 0) - first.get(a, 0)) > TOLERANCE for a in again | first):
             raise TabrlError(
                 f"The {name} gives different answers in state {state!r} when asked again, so it draws at random or has "
@@ -221,7 +238,7 @@ def _check_steady(policy: Callable[[Any], Any], choices: list[tuple[Any, Choice]
             )
 
 
-def _choice(answer: Any, state: Any, name: str) -> Choice:
+def choice_of(answer: Any, state: Any, name: str) -> Choice:
     try:
         if isinstance(answer, int | str):
             return {answer: 1.0}
@@ -249,7 +266,7 @@ def _from_choices(choices: Iterable[tuple[int, Choice]]) -> _Entries:
 
 
 def _from_array(policy: Any, layout: Layout, needed: NDArray[np.bool_], name: str) -> _Entries:
-    array = _as_array(policy, name)
+    array = as_array(policy, name)
     states, actions = layout.states.numbers, layout.actions.numbers
     if states is None or actions is None or states.min() < 0:
         raise TabrlError(

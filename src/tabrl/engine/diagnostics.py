@@ -7,34 +7,32 @@ from ..algorithms import Extent
 from ..algorithms.purpose import Learned
 from ..core.errors import DivergedError
 from ..results.storage import Arrays
+from .listing import Listing
 from .memory import RunMemory
 
 
-def read(memory: RunMemory, learned: Learned) -> Arrays:
+def read(memory: RunMemory, learned: Learned, listing: Listing) -> Arrays:
     """A result's arrays, from runs with no update pending. They share nothing with `memory`."""
-    job = memory.job
-    task, layout, algorithm = job.task, job.task.layout, job.algorithm
-    n_states, n_pairs = len(layout.states), int(task.indptr[-1])
-    table, visits, gain = learned
+    job, layout, terminal = memory.job, listing.layout, listing.terminal
+    (table, visits, gain), level = learned, job.algorithm.level or 0
     arrays = {"steps": memory["run.steps"].copy(), "truncations": memory["run.truncations"].copy()}
     if gain is not None:
         arrays["gain"] = gain.copy()
     if "q" in job.entries:
-        q, arrays["visits"] = table[:, task.places].copy(), visits[:, task.places].copy()
-        if algorithm.level != 0:
-            q[task.terminal[layout.state] & (arrays["visits"] == 0)] = 0
+        q, arrays["visits"] = listing.pairs(table, level), listing.pairs(visits)
+        if job.algorithm.level != 0:
+            q[terminal[layout.state] & (arrays["visits"] == 0)] = 0
         arrays["q"] = q
     if "v" in job.entries:
-        states = slice(n_pairs * ("q" in job.entries), None)
-        seen = visits[:, states][:, :n_states]
-        arrays["v"] = np.where(task.terminal & (seen == 0), 0, table[:, states][:, :n_states])
-        arrays.setdefault("visits", seen.copy())
-    elif job.target is None:
+        states = slice(job.sizes["pair"] * ("q" in job.entries), None)
+        seen = listing.states(visits[:, states])
+        arrays["v"] = np.where(terminal & (seen == 0), 0, listing.states(table[:, states], level))
+        arrays.setdefault("visits", seen)
+    elif listing.target is None:
         arrays["v"] = layout.reduce(np.maximum, q)
     else:
         with np.errstate(invalid="ignore"):
-            outside = job.target.outside * (algorithm.level or 0)
-            arrays["v"] = layout.reduce(np.add, q * job.target.probability) + outside
+            arrays["v"] = layout.reduce(np.add, q * listing.target) + listing.outside * level
     return arrays
 
 
@@ -43,8 +41,11 @@ def diverged(memory: RunMemory) -> NDArray[np.bool_]:
     job, steps, table = memory.job, memory["run.steps"], memory["values.weights"]
     # A value adds up the rewards of one episode, or of several if each was cut and leans on the next.
     stretch = np.maximum(memory["run.longest"], steps - memory["run.began"]) + memory["run.truncated_steps"]
-    sizes = (memory[f"run.largest_{name}"] for name in ("gain", "loss", "reward"))
-    extent = Extent(steps, stretch + len(job.task.layout.states), *sizes)
+    gain, loss, reward = (memory[f"run.largest_{name}"] for name in ("gain", "loss", "reward"))
+    if job.task.is_game:  # one player's gain is the other's loss
+        gain = loss = np.maximum(gain, loss)
+    shortest = memory["world.shortest"] if job.purpose.timed else np.ones(len(steps))
+    extent = Extent(steps, stretch + len(job.task.layout.states), gain, loss, reward, shortest)
     lowest, highest = job.algorithm.bounds(extent, memory, job.purpose)
     low, high = table.min(axis=1, initial=0), table.max(axis=1, initial=0)
     return ~(np.isfinite(low) & np.isfinite(high) & (low >= lowest) & (high <= highest))

@@ -72,3 +72,15 @@ def observe(run: Any, state: int, action: int, reward: float, next_state: int, t
 def legal_changed(run: Any, state: int) -> None:
     run.values.refresh(state)
     run.policy.row_changed(state)
+
+
+def value_of_entry(run: Any, entry: int) -> float:
+    return run.values.value(entry)
+
+
+def best_value(run: Any, state: int) -> float:
+    return run.values.best(state)
+
+
+def expected_value(run: Any, state: int) -> float:
+    return run.policy.expected(state)

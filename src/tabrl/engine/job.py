@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..algorithms import Algorithm, Batch, GivenPolicies, Purpose, Watching
+from ..algorithms import Algorithm, AskedPolicies, Batch, GivenPolicies, Purpose, Watching
 from ..core import checks
 from ..core.errors import TabrlError
 from ..core.policies import Policy
@@ -27,7 +27,6 @@ class Job:
     budget: Budget
     max_steps: int | None
     parts: list[Part]
-    target: Policy | None = None  # in prediction
     identity: str = ""  # of the task and the policies, which a resumed run must share
     notes: dict[str, str] = field(default_factory=dict)
 
@@ -35,6 +34,11 @@ class Job:
         self.gamma, self.entries = self.purpose.gamma, self.algorithm.entries(self.purpose)
         self.composition = compose(self.parts, SLOTS)
         self.settings = {f"{part.slot}.{name}": value for part in self.parts for name, value in part.settings.items()}
+
+    @property
+    def target(self) -> Policy | None:
+        """In prediction, where the states are declared."""
+        return self.purpose.given.policy if isinstance(self.purpose.given, GivenPolicies) else None
 
     def setting(self, field_name: str, given: Any) -> Any:
         """A field's start or width, which is a number or names a setting of the same part."""
@@ -46,6 +50,19 @@ class Job:
         n_entries = n_pairs * ("q" in self.entries) + n_states * ("v" in self.entries)
         sizes = {"state": n_states, "action": len(self.task.layout.actions), "pair": n_pairs, "entry": n_entries}
         return sizes | {"weight": n_entries, "weight and spare": n_entries + 1} | self.task.sizes()
+
+    def grown(self, n_states: int) -> "Job":
+        """The same job, with room for more states."""
+        task = self.task.grown(n_states)  # type: ignore[attr-defined]
+        return _job(
+            task,
+            self.algorithm,
+            _purpose(task, self.gamma, self.budget, self.purpose.given),
+            self.budget,
+            self.max_steps,
+            self.identity,
+            self.notes,
+        )
 
     @property
     def defers_updates(self) -> bool:
@@ -59,37 +76,39 @@ def build(
     gamma: float | str,
     budget: Budget,
     max_steps: Any = None,
-    given: GivenPolicies | None = None,
+    given: GivenPolicies | AskedPolicies | None = None,
 ) -> Job:
     """A job of control or, where policies are `given`, of prediction."""
     if gamma == "average":
         task.check_endless()
-    purpose = Purpose(
-        gamma,
-        task.layout,
-        task.indptr,
-        task.places,
-        given,
-        task.logged_steps is not None,
-        budget.span,
-        task.can_restart,
-    )
-    algorithm = checked(algorithm).settled(purpose)
+    purpose = _purpose(task, gamma, budget, given)
+    if checked(algorithm).level is None:
+        task.check_initial()
+    algorithm = algorithm.settled(purpose)
     limit = _limit(task, budget, max_steps, runs_on=given is not None and not isinstance(algorithm, Watching))
+    identity, notes = task.identity, task.notes()
+    if isinstance(given, GivenPolicies):
+        identity = hashlib.sha256(identity.encode() + given.target.tobytes() + given.behavior.tobytes()).hexdigest()
+        if stray := given.policy.stray:
+            notes["unsupported"] = f"the policy takes actions that the log never shows ({stray}); they count as initial"
+    elif given is not None and not isinstance(algorithm, Watching):
+        from ..jit.fingerprint import fingerprint
+
+        identity = fingerprint([identity, [policy and policy.sources() for policy in given]])
+    return _job(task, algorithm, purpose, budget, limit, identity, notes)
+
+
+def _purpose(task: Task, gamma: float | str, budget: Budget, given: Any) -> Purpose:
+    replaying, rows = task.logged_steps is not None, (task.layout, task.indptr, task.places)
+    return Purpose(gamma, *rows, given, replaying, budget.span, task.can_restart, task.world.clocked)
+
+
+def _job(task: Task, algorithm: Algorithm, purpose: Purpose, budget: Budget, limit: int | None, *rest: Any) -> Job:
     world = task.world(**task.values() | (task.exploring_starts() if algorithm.starts_anywhere else {}))
-    parts = [
-        Loop(gamma=purpose.discount, max_steps=limit or UNLIMITED),
-        world,
-        task.rows_part(),
-        *algorithm.parts(purpose),
-    ]
-    if given is None:
-        return Job(task, algorithm, purpose, budget, limit, parts, None, task.identity, task.notes())
-    identity = hashlib.sha256(task.identity.encode() + given.target.tobytes() + given.behavior.tobytes())
-    notes = task.notes()
-    if stray := given.policy.stray:
-        notes["unsupported"] = f"the policy takes actions that the log never shows ({stray}); they count as initial"
-    return Job(task, algorithm, purpose, budget, limit, parts, given.policy, identity.hexdigest(), notes)
+    loop = Loop(gamma=purpose.discount, max_steps=limit or UNLIMITED)
+    return Job(
+        task, algorithm, purpose, budget, limit, [loop, world, task.rows_part(), *algorithm.parts(purpose)], *rest
+    )
 
 
 def watching(task: Task, policy: Any, watcher: Credit, gamma: float, episodes: Any, max_steps: Any = None) -> Job:

@@ -32,7 +32,7 @@ class RunMemory(Mapping[str, NDArray[Any]]):
     """`memory["slot.field"]` is that field of every run, with a leading axis of runs."""
 
     def __init__(self, job: Job, seed: int, runs: range) -> None:
-        self.composition = job.composition
+        self.job, self.composition = job, job.composition
         self.records = np.zeros(len(runs), self.composition.record)
         self.own: dict[str, NDArray[Any]] = {}
         self.parked: dict[int, NDArray[Any]] = {}  # the buffers of the runs that no workspace holds
@@ -55,19 +55,28 @@ class RunMemory(Mapping[str, NDArray[Any]]):
     def __len__(self) -> int:
         return len(self.composition.fields)
 
+    def of_run(self, name: str, run: int) -> NDArray[Any]:
+        """An array that the run has to itself, or shares with the others."""
+        return self._shared[name] if name in self._shared else self.own[name][run]
+
     def address(self, run: int) -> int:
         return self._base + run * self.records.itemsize
 
     def fit(self, job: Job) -> None:
         """Take the job's settings, and allocate each run's own arrays to its sizes, keeping what they hold already."""
-        self.job, grown = job, {}
+        before, self.job, grown = self.job, job, {}
         for name, field in self.composition.own.items():
             grown[name] = array = np.zeros((len(self.records), *_shape(job, name, field)), field.dtype)
             if field.start:
                 fill = job.setting(name, field.start)
                 array[:] = fill[:, None] if field.width is not None and np.ndim(fill) else fill
             if name in self.own:
-                array[:, : self.own[name].shape[1]] = self.own[name]
+                old = self.own.pop(name)  # let each go as soon as it is copied
+                split = (
+                    before.sizes["pair"] if job.entries == "qv" and field.size in ("entry", "weight") else len(old[0])
+                )
+                array[:, :split] = old[:, :split]
+                array[:, job.sizes["pair"] :][:, : len(old[0]) - split] = old[:, split:]
         self.own = grown
         runs = np.arange(len(self.records))
         for name, array in grown.items():
@@ -124,11 +133,12 @@ class RunMemory(Mapping[str, NDArray[Any]]):
                 self._check(name, checkpoint[name], self[name].shape, checkpoint[BUFFERED].reshape(-1, 1))
                 self[name][:] = checkpoint[name]
         buffer, buffered = checkpoint[BUFFER], self[BUFFERED]
-        if buffered.any() and buffer.dtype.names != self.buffer_type.names:
+        columns = list(self.buffer_type.names or ())
+        if buffered.any() and not (columns and set(columns) <= set(buffer.dtype.names or ())):
             raise _damaged(BUFFER)
         for run, kept in buffers_of(checkpoint).items():
             self._check(BUFFER, kept[None], (1, buffered[run]), buffered[run])
-            self.parked[run] = kept.astype(self.buffer_type, copy=False)
+            self.parked[run] = kept[columns].astype(self.buffer_type, copy=False)
         self.refresh()
 
     def _check(self, name: str, saved: NDArray[Any], shape: tuple[int, ...], buffered: Any) -> None:

@@ -10,6 +10,7 @@ from ..core import checks
 from ..core.errors import Interrupted, TabrlError
 from ..logs.log import Log
 from ..results.result import Result
+from ..results.timing import horizon_of, in_time
 from ..sources.replay import ReplayTask
 from ..sources.task import Task
 from .budget import Budget
@@ -33,6 +34,7 @@ class Request:
     episodes: int | None = None
     steps: int | None = None
     passes: int | None = None
+    horizon: int | None = None
     first_run: int = 0
     may_stop_itself: bool = True  # whether a learner that can may go without a budget
 
@@ -51,7 +53,7 @@ class Request:
                 raise TabrlError(f"The result to resume has {name}={getattr(earlier, name)!r}. Leave {name} out.")
             setattr(self, name, getattr(earlier, name))
         self.algorithm = earlier.algorithm if self.algorithm is None else self.algorithm
-        self.first_run = earlier.origin.first_run
+        self.first_run, self.horizon = earlier.origin.first_run, self.horizon or earlier.origin.horizon
         self.max_steps = earlier.origin.max_steps if self.max_steps is None else self.max_steps
 
     def discount(self, policy: Any = None) -> Any:
@@ -59,7 +61,7 @@ class Request:
 
     def batch(self) -> Batch:
         """The algorithm for a log that is solved, not replayed."""
-        for name in ("episodes", "steps", "passes", "runs", "max_steps"):
+        for name in ("episodes", "steps", "passes", "runs", "max_steps", "horizon"):
             if getattr(self, name) is not None:
                 raise TabrlError(
                     f"Batch solves the whole log at once, so {name} has no meaning. To replay it, use QLearning or TD."
@@ -69,7 +71,7 @@ class Request:
     def control(self, source: Any, behavior: Any = None) -> Job:
         if behavior is not None and not isinstance(source, Log):
             raise TabrlError("In train, behavior says how a log was made. Here the learner acts.")
-        task = ReplayTask(source, False, behavior) if isinstance(source, Log) else open_task(source)
+        task = open_task(ReplayTask(source, False, behavior) if isinstance(source, Log) else source, self.horizon)
         algorithm = checked(CountAndPlan() if self.algorithm is None else self.algorithm)
         return build(task, algorithm, self.discount(), self._budget(task, algorithm), self.max_steps)
 
@@ -78,10 +80,14 @@ class Request:
     ) -> list[Job]:
         if actions is not None and not isinstance(source, Log):
             raise TabrlError('actions says what "uniform" spans in a log. Here it spans the legal actions.')
-        task = ReplayTask(source, True, behavior, actions) if isinstance(source, Log) else open_task(source)
+        self.horizon = self.horizon or horizon_of(*targets)
+        task = open_task(
+            ReplayTask(source, True, behavior, actions) if isinstance(source, Log) else source, self.horizon
+        )
         algorithm = checked(CountAndPlan() if self.algorithm is None else self.algorithm)
         budget = self._budget(task, algorithm)
-        given = [task.policies(one, behavior, algorithm.needs_ratios) for one in targets]
+        acting = in_time(behavior, self.horizon)
+        given = [task.policies(in_time(one, self.horizon), acting, algorithm.needs_ratios) for one in targets]
         discounts = map(self.discount, targets)
         return [
             build(task, algorithm, gamma, budget, self.max_steps, one)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ..core import checks
 from ..core.errors import TabrlError
 from ..logs.log import Log
 from ..sources.replay import ReplayTask
@@ -42,8 +43,13 @@ def open_source(source: Any) -> Any:
     return source if built_in is None else built_in()
 
 
-def open_task(source: Any) -> Task:
+def open_task(source: Any, horizon: int | None = None) -> Task:
     source = open_source(source)
+    if horizon is not None and not (isinstance(source, Task) and source.horizon == horizon):
+        from ..sources.horizons import Simulator, with_horizon
+
+        horizon = checks.count("horizon", horizon, 1, 10**7)
+        return with_horizon(source if isinstance(source, Simulator) else open_task(source), horizon)
     if isinstance(source, Task):
         return source
     if isinstance(source, Source):

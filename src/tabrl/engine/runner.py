@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..algorithms.purpose import Learned
 from ..core import checks, progress
 from ..core.errors import TabrlError
+from ..core.records import column_names
 from ..jit.inlining import entry_point
 from ..jit.rng import stream_starts
 from ..results.checkpoint import BOOKMARK
@@ -21,6 +22,7 @@ from ..rules.interfaces import UNLIMITED
 from . import diagnostics, loop
 from .job import Job
 from .memory import RunMemory, bytes_per_run
+from .states import states_of
 from .stepper import Stepper
 from .workspace import Workspace, in_open_episodes
 
@@ -44,6 +46,7 @@ class Runs:
         needed = len(numbers) * (own + 16 * sizes["entry"] + 16 * sizes["state"])
         checks.fits_in_memory(f"{len(numbers):,} runs with {sizes['entry']:,} table entries each", needed)
         self.memory = RunMemory(job, seed, numbers)
+        self.states = states_of(self.memory)
         self._take_known_rewards()
         if job.algorithm.level is None:
             self.memory.refresh()
@@ -68,13 +71,13 @@ class Runs:
     def restore(self, result: Result) -> None:
         """Go on from `result`, under this job's settings."""
         job, origin = self.job, result.origin
-        alike = result.layout == job.task.layout and origin.identity == job.identity
+        alike = self.states.matches(result) and (origin.identity, origin.horizon) == (job.identity, job.task.horizon)
         alike = alike and origin.how.partition(":")[0] == job.task.how.partition(":")[0]
         if not alike or set(job.composition.saved) - set(result.checkpoint):
             raise TabrlError(
                 f"This result cannot be resumed here: it came from another source or policy, {origin.source}."
             )
-        self.memory.restore(result.checkpoint)
+        self.states.restore(result)
         self._take_known_rewards()
         self._bookmarks = dict(enumerate(result.checkpoint.get(BOOKMARK, ())))
         self.pieces, self.seconds = list(result.history.pieces), result.seconds
@@ -111,23 +114,30 @@ class Runs:
             self.pieces[n_pieces:] = sorted(self.pieces[n_pieces:], key=lambda piece: piece[0])
 
     def _share_out(self, kernel: Any, workers: int, called_off: threading.Event | None) -> None:
-        n_runs = len(self.numbers)
         with progress.deferred_interrupt() as stop:
-            if workers == 1:
-                self._work(kernel, range(n_runs), called_off or stop)
-                return
-            n_shares = min(n_runs, 16 * workers)  # more than workers, since runs differ in length
-            shares = [range(k * n_runs // n_shares, (k + 1) * n_runs // n_shares) for k in range(n_shares)]
-            with ThreadPoolExecutor(min(workers, n_runs)) as pool:
-                work = [pool.submit(self._work, kernel, share, stop) for share in shares]
-                try:
-                    while not all(future.done() for future in work):  # short waits, or Windows would miss Ctrl-C
-                        for future in wait(work, SLICE, "FIRST_EXCEPTION").done:
-                            future.result()
-                finally:
-                    stop.set()
-            for future in work:
-                future.result()
+            while True:
+                if workers == 1:
+                    self._work(kernel, range(len(self.numbers)), called_off or stop)
+                else:
+                    self._work_on_threads(kernel, workers, stop)
+                if not self.states.make_room():
+                    return
+
+    def _work_on_threads(self, kernel: Any, workers: int, stop: threading.Event) -> None:
+        n_runs = len(self.numbers)
+        n_shares = min(n_runs, 16 * workers)  # more than workers, since runs differ in length
+        shares = [range(k * n_runs // n_shares, (k + 1) * n_runs // n_shares) for k in range(n_shares)]
+        with ThreadPoolExecutor(min(workers, n_runs)) as pool:
+            work = [pool.submit(self._work, kernel, share, stop) for share in shares]
+            try:
+                while not all(future.done() for future in work):  # short waits, or Windows would miss Ctrl-C
+                    for future in wait(work, SLICE, "FIRST_EXCEPTION").done:
+                        future.result()
+            except BaseException:
+                stop.set()
+                raise
+        for future in work:
+            future.result()
 
     def _work(self, kernel: Any, runs: range, stop: threading.Event) -> None:
         memory, job, workspace = self.memory, self.job, Workspace(self.memory, runs)
@@ -144,8 +154,8 @@ class Runs:
                 took, record = time.perf_counter() - began, memory.records[workspace.at]
                 if took > SLICE or workspace.at > at or record["run.steps"] - steps == quota:
                     quota = max(1, min(int(quota * min(8, SLICE / max(took, 1e-9))), 2**24))
-                if record["run.fault"]:
-                    raise job.task.fault(memory, workspace.at)
+                if record["run.fault"] and not self.states.attend(workspace.at):
+                    return
                 if not memory.finished(workspace.at):
                     workspace.make_room()
                 elif workspace.at + 1 == runs.stop:
@@ -162,7 +172,7 @@ class Runs:
         for run in np.flatnonzero(~self.memory.finished()).tolist():
             workspace = Workspace(self.memory, range(run, run + 1))
             workspace.seat(run)
-            stepper = Stepper(self.job.task, workspace, int(seeds[run]), self._bookmarks.get(run, b""))  # type: ignore[arg-type]
+            stepper = Stepper(workspace, self.states.locator(run), int(seeds[run]), self._bookmarks.get(run, b""))
             try:
                 if self._in_place != run:
                     stepper.rewind()
@@ -190,6 +200,7 @@ class Runs:
         job, read = self.job, self.closed() if read is None else read
         if check:
             diagnostics.check(read)
+        listing = self.states.listing()
         origin = Origin(
             source=job.task.name,
             how=job.task.how,
@@ -207,17 +218,14 @@ class Runs:
             sketch="" if job.purpose.predicting else job.task.sketch,
             grid=job.task.grid,
             notes=dict(self.notes),
+            found=job.task.finds_states and job.task.known is None,
+            horizon=job.task.horizon,
+            timed=job.purpose.timed and bool((self.memory["world.elapsed"] != self.steps).any()),
+            parts=column_names(listing.layout.states, job.task.horizon),
         )
-        checkpoint = self.memory.checkpoint()
+        checkpoint = self.memory.checkpoint() | self.states.checkpoint(listing)
         if self._bookmarks:
             checkpoint[BOOKMARK] = np.array([self._bookmarks.get(run, b"") for run in range(len(self.numbers))], bytes)
         history = History(len(self.numbers), list(self.pieces))
-        target = None if job.target is None else job.target.probability
-        return Result(
-            job.task.layout,
-            origin,
-            diagnostics.read(read, learned or job.algorithm.read(read, job.purpose)),
-            history,
-            target,
-            checkpoint,
-        )
+        arrays = diagnostics.read(read, learned or job.algorithm.read(read, job.purpose), listing)
+        return Result(listing.layout, origin, arrays, history, listing.target, checkpoint)

@@ -1,7 +1,7 @@
 """The thin loop that steps a task that lives in Python."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..jit.composition import Composition
 from ..jit.inlining import entry_point
-from ..sources.stepped import SteppedTask
+from ..sources.stepped import CLOCK, SteppedTask
 from . import driven
 from .workspace import Workspace
 
@@ -18,8 +18,9 @@ class Stepper:
     """Steps one run. An environment cannot be saved, so its place is kept as a *bookmark* from which to replay it:
     the generator's state before the latest reset, and the actions since."""
 
-    def __init__(self, task: SteppedTask, workspace: Workspace, seed: int, bookmark: bytes) -> None:
-        self.task, self.workspace, self.seed = task, workspace, seed
+    def __init__(self, workspace: Workspace, locator: Any, seed: int, bookmark: bytes) -> None:
+        task = cast(SteppedTask, workspace.memory.job.task)
+        self.task, self.workspace, self.locator, self.seed = task, workspace, locator, seed
         self.record, self.address = workspace.memory.records[workspace.at], workspace.memory.address(workspace.at)
         self.composition = workspace.memory.composition
         self.generator, self.taken, self.row = json.loads(bookmark or "[null, [], -1]")
@@ -34,21 +35,41 @@ class Stepper:
     def bookmark(self) -> bytes:
         return json.dumps([self.generator, self.taken, self.row], default=np.ndarray.tolist).encode()
 
+    def _begin(self, seed: int | None) -> int:
+        return self.locator.row_of(*self.task.begin(seed))
+
+    def _clocked(self, step: Any) -> Any:
+        """`step`, which also tells the loop how long it took and who moved."""
+        record, told = self.record, None
+
+        def timed_step(action: Any) -> Any:
+            nonlocal told
+            outcome = step(action)
+            if (clock := outcome[4][CLOCK] if outcome[4] else [1.0, 1.0, 1.0]) != told:
+                record["world.took"], record["world.mover"], record["world.passes"] = told = clock
+            return outcome
+
+        return timed_step
+
     def rewind(self) -> None:
         """Bring the environment to where this run left it."""
         env, task = self.task.env, self.task
         if self.row == NONE and not self.taken:
             return
-        row, over = task.begin(self.seed), False
+        row, over = self._begin(self.seed), False
         if self.generator is not None:
             self.base.np_random.bit_generator.state = self.generator
-            row = task.begin()
+            row = self._begin(None)
         replayed = 0
         for action in self.taken:
             if over:
                 break
-            observation, _, terminated, truncated, _ = env.step(task.actions[action])
-            row, over, replayed = task.row_of(observation, terminated), terminated or truncated, replayed + 1
+            observation, _, terminated, truncated, info = env.step(task.actions[action])
+            row, over, replayed = (
+                self.locator.row_of(observation, info, terminated),
+                terminated or truncated,
+                replayed + 1,
+            )
         going_on = self.record["run.state"] != NONE
         self.exact = replayed == len(self.taken) and row == self.row and not (over and going_on)
         if not self.exact:
@@ -58,7 +79,7 @@ class Stepper:
     def run(self) -> None:
         """Step until the run's budget is spent."""
         task, address, (offer, answer) = self.task, self.address, self.compile(self.composition)
-        step, actions = task.env.step, task.actions
+        step, actions = self._clocked(task.env.step) if task.world.clocked else task.env.step, task.actions
         rows: dict[Any, int] = {}  # empty until the first outcome has been checked in full
         outcome: Any = None
         row, reward, action = self.row, 0.0, offer(address, NONE)
@@ -67,7 +88,8 @@ class Stepper:
                 if action == driven.EPISODE_OVER:
                     first = row == NONE and not self.taken and self.exact
                     generator = None if first else self.base.np_random.bit_generator.state
-                    row, self.generator, self.taken = task.begin(self.seed if first else None), generator, []
+                    seed = int(self.record["run.world_stream"]) >> 33 if self.record["world.reseeded"] else None
+                    row, self.generator, self.taken = self._begin(self.seed if first else seed), generator, []
                     action = offer(address, row)
                 elif action == driven.NEEDS_SPACE:
                     self.workspace.make_room()
@@ -81,7 +103,8 @@ class Stepper:
                         observation, reward, terminated, truncated, _ = outcome
                         row = rows[observation]
                     except (KeyError, TypeError, ValueError):
-                        (reward, row, terminated, truncated), rows = task.read(outcome), task.rows
+                        reward, terminated, truncated = task.read(outcome)
+                        row, rows = self.locator.row_of(outcome[0], outcome[4], terminated), self.locator.rows
                     took(action)
                     action = answer(address, reward, row, terminated, truncated)
         except Exception as error:

@@ -77,6 +77,7 @@ class Routes:
         table = self.table
         next_distance = np.where(table.terminated, at_end, distance[table.next_state])
         least = np.minimum.reduceat(np.where(table.probability > 0, next_distance, len(distance)), table.indptr[:-1])
+        least = np.where(table.can_end, np.minimum(least, at_end), least)
         return np.where(usable & (least < distance[self.layout.state]), -table.per_pair(next_distance), -np.inf)
 
     @cached_property

@@ -27,10 +27,20 @@ class TransitionTable:
     reward: NDArray[np.float64]
     terminated: NDArray[np.bool_]
     start: NDArray[np.float64]
+    duration: NDArray[np.float64] | None = None  # of each outcome, if not all are 1. Solvers take it as `survival`.
+    survival: NDArray[np.float64] | None = None  # the chance that the episode outlives each outcome, if not all are 1
 
     @classmethod
     def checked(
-        cls, layout: Layout, pair: Any, probability: Any, next_state: Any, reward: Any, terminated: Any, start: Any
+        cls,
+        layout: Layout,
+        pair: Any,
+        probability: Any,
+        next_state: Any,
+        reward: Any,
+        terminated: Any,
+        start: Any,
+        duration: Any = None,
     ) -> "TransitionTable":
         """From one item per outcome, sorted by pair. Outcomes that cannot happen are dropped."""
         if layout.n_pairs == 0:
@@ -39,6 +49,10 @@ class TransitionTable:
             raise TabrlError(f"{_where(layout, pair, bad)}: the probability {probability[bad][0]} is not from 0 to 1.")
         if (bad := ~np.isfinite(reward)).any():
             raise TabrlError(f"{_where(layout, pair, bad)}: the reward {reward[bad][0]} is not a finite number.")
+        if duration is not None and (bad := ~(np.isfinite(duration) & (duration >= 0))).any():
+            raise TabrlError(
+                f"{_where(layout, pair, bad)}: the duration {duration[bad][0]} is not a number of 0 or more."
+            )
         total = np.bincount(pair, probability, layout.n_pairs)
         if (bad := np.abs(total - 1) > TOLERANCE).any():
             where = _where(layout, range(layout.n_pairs), bad)
@@ -46,6 +60,7 @@ class TransitionTable:
         if not (possible := probability > 0).all():
             columns = pair, probability, next_state, reward, terminated
             pair, probability, next_state, reward, terminated = (column[possible] for column in columns)
+            duration = None if duration is None else duration[possible]
         stuck = layout.counts == 0
         if (bad := stuck[next_state] & ~terminated).any():
             raise TabrlError(
@@ -55,7 +70,8 @@ class TransitionTable:
         if (bad := stuck & (start > 0)).any():
             raise TabrlError(f"Episodes start in state {layout.states[np.argmax(bad)]!r}, which has no legal action.")
         indptr = np.append(0, np.cumsum(np.bincount(pair, minlength=layout.n_pairs)))
-        return cls(layout, indptr, probability / total[pair], next_state.astype(np.int32), reward, terminated, start)
+        probability, duration = probability / total[pair], None if np.all(duration == 1) else duration
+        return cls(layout, indptr, probability, next_state.astype(np.int32), reward, terminated, start, duration)
 
     def per_pair(self, per_outcome: NDArray[Any]) -> NDArray[np.float64]:
         """The expectation of something over each pair's outcomes."""
@@ -72,7 +88,9 @@ class TransitionTable:
         from scipy import sparse
 
         probability, next_state, indptr = self.probability, self.next_state, self.indptr
-        if not (going_on := ~self.terminated & (probability > 0)).all():
+        if self.survival is not None:
+            probability = probability * self.survival
+        if not (going_on := ~self.terminated & (probability != 0)).all():
             probability, next_state = probability[going_on], next_state[going_on]
             indptr = indptr - np.searchsorted(np.flatnonzero(~going_on), indptr)
         if indptr[-1] < 2**31:  # or SciPy would widen every index
@@ -82,6 +100,8 @@ class TransitionTable:
     @cached_property
     def ending(self) -> NDArray[np.float64]:
         """The probability that each pair terminates the episode."""
+        if self.survival is not None:
+            return self.per_pair(np.where(self.terminated, 1.0, 1 - self.survival))
         return self.per_pair(self.terminated) if self.terminated.any() else np.zeros(self.layout.n_pairs)
 
     @cached_property

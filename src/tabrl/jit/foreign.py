@@ -9,9 +9,12 @@ from numba.extending import intrinsic
 from .compiling import inlined
 
 # A simulator is one C function, `row = simulate(memory, action, key, k)`, so the loop is compiled once for all of them.
-# These are the words of its memory; the user's own state follows them.
+# These are the words of its memory. The user's own state follows them, and then, where states are found as they are
+# reached, its key: what the learner sees of it. The row is then 0.
 STREAM, REWARD, REPORTED, STATE = range(4)
+DURATION, SIDE, TURN = range(-3, 0)  # the last words, where steps take time or players take turns
 RESET = -1  # the action that starts an episode
+IS_LEGAL = -2  # in place of an action, this less a asks whether a is legal in the state of the key: 1 or 0
 RAISED = -2  # the row that reports an exception
 
 

@@ -1,73 +1,115 @@
 """A compiled simulator's steps, taken in Python on the same memory and the same random numbers."""
 
-import collections
 import contextlib
-import functools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.codes import NONE
-from .foreign import REPORTED, RESET, REWARD, STATE, STREAM
+from ..core.layout import state_label
+from .foreign import DURATION, IS_LEGAL, REPORTED, RESET, REWARD, STATE, STREAM
 from .generator import COUNTER, PlainGenerator
+from .packing import Form
+
+
+class Functions(NamedTuple):
+    """A simulator's own, with their answers checked. The same code runs compiled and in Python."""
+
+    begin: Any  # (rng) -> state
+    move: Any  # (state, action, rng) -> (state, reward, terminated, the rest of what step gave, duration, side, turn)
+    locate: Any  # (state) -> its row or, where states are found as they are reached, what the learner sees of it
+    last_row: Any  # (state) -> the row in which an episode ended, or -1
+    allows: Any  # (what the learner sees, action) -> bool
 
 
 @dataclass(frozen=True)
 class StateFormat:
     name: str  # of Numba's type
-    dtype: np.dtype[Any]
+    state: Form
+    key: Form | None  # where states are found as they are reached
+    clocked: bool  # whether steps take time, or players take turns
+
+    @property
+    def key_at(self) -> int:
+        return STATE + self.state.words
+
+    @property
+    def words(self) -> int:
+        return self.key_at + (self.key.words if self.key else 0) + 3 * self.clocked
 
 
 class PlainSteps:
-    def __init__(self, begin: Any, move: Any, state: StateFormat) -> None:
-        self.begin, self.move, self._dtype = begin, move, state.dtype
-        self.words = STATE + (state.dtype.itemsize + 7) // 8
+    def __init__(self, functions: Functions, form: StateFormat) -> None:
+        self.functions, self.form, self.words = functions, form, form.words
         self.steps_taken = 0  # on behalf of compiled code
 
     def step(self, memory: NDArray[np.float64], action: int, key: int = 0, k: int = 0) -> int:
         """As the C function does, except that it raises."""
+        if action <= IS_LEGAL:
+            return int(bool(self.functions.allows(self.read_key(memory), IS_LEGAL - action)))
         return self.step_from(self.read(memory), memory, action, key, k)[1]
 
     def step_from(
         self, state: Any, memory: NDArray[np.float64], action: int, key: int = 0, k: int = 0
     ) -> tuple[Any, int]:
         """The next state as Python made it, and its row."""
-        words = memory.view(np.uint64)
+        words, functions = memory.view(np.uint64), self.functions
         rng = PlainGenerator(key if k else int(words[STREAM]), k)
         if action == RESET:
-            state, row = self.begin(rng)
-            self._write(state, memory)
+            state = functions.begin(rng)
+            row = self._enter(state, memory)
         else:
-            state, row, reward, terminated = self.move(state, action, rng)
-            if not terminated:
-                self._write(state, memory)
-            memory[REWARD], memory[REPORTED] = reward, row
-            if terminated:
-                row = NONE
+            state, reward, terminated, rest, *clock = functions.move(state, action, rng)
+            if rest and not self.form.clocked:
+                raise StateOverflow(state)
+            row = NONE if terminated else self._enter(state, memory)
+            memory[REWARD], memory[REPORTED] = reward, functions.last_row(state) if terminated else row
+            if self.form.clocked:
+                memory[DURATION:] = clock
         if not k:
             words[STREAM] = rng.words[COUNTER]
         return state, row
 
-    def read(self, memory: NDArray[np.float64]) -> Any:
-        return _with_names(np.frombuffer(memory, self._dtype, 1, 8 * STATE).item(), self._dtype)
+    def _enter(self, state: Any, memory: NDArray[np.float64]) -> int:
+        found = self.functions.locate(state)
+        if self.form.key is not None:
+            _write(_without_minus_zero(state_label(found)), self.form.key, memory, self.form.key_at)
+        _write(state, self.form.state, memory, STATE)
+        return found if self.form.key is None else 0
 
-    def _write(self, state: Any, memory: NDArray[np.float64]) -> None:
-        with contextlib.suppress(OverflowError, TypeError, ValueError):
-            record = np.array([as_tuples(state)], self._dtype)
-            if agree(record.item(), state):
-                np.frombuffer(memory, self._dtype, 1, 8 * STATE)[:] = record
-                return
-        raise StateOverflow(state)
+    def read(self, memory: NDArray[np.float64]) -> Any:
+        return _read(self.form.state, memory, STATE)
+
+    def read_key(self, memory: NDArray[np.float64]) -> Any:
+        return self.form.key and _read(self.form.key, memory, self.form.key_at)
+
+
+def _read(form: Form, memory: NDArray[np.float64], word: int) -> Any:
+    return form.as_written(np.frombuffer(memory, form.dtype, 1, 8 * word).item())
+
+
+def _write(state: Any, form: Form, memory: NDArray[np.float64], word: int) -> None:
+    with contextlib.suppress(OverflowError, TypeError, ValueError):
+        record = np.zeros(1, form.dtype)
+        record[0] = as_tuples(state)
+        if agree(record.item(), state):
+            np.frombuffer(memory, np.uint8, record.nbytes, 8 * word)[:] = record.view(np.uint8)
+            return
+    raise StateOverflow(state)
+
+
+def _without_minus_zero(label: Any) -> Any:
+    return tuple(map(_without_minus_zero, label)) if isinstance(label, tuple) else label or 0
 
 
 class StateOverflow(OverflowError):
     def __str__(self) -> str:
         return (
-            f"The state {self.args[0]!r} does not fit the compiled simulator, whose whole numbers have 64 bits. "
-            "Keep the state within bounds, or make that number a float."
+            f"The state {self.args[0]!r} does not fit the compiled simulator, whose whole numbers have 64 bits "
+            "and whose lists keep their length. Keep the state within bounds, or make that number a float."
         )
 
 
@@ -85,15 +127,3 @@ def as_tuples(state: Any) -> Any:
     if isinstance(state, np.ndarray | np.generic):
         state = state.tolist()
     return tuple(map(as_tuples, state)) if isinstance(state, tuple | list) else state
-
-
-def _with_names(state: Any, dtype: np.dtype[Any]) -> Any:
-    if dtype.names is None:
-        return state
-    parts = [_with_names(part, dtype[position]) for position, part in enumerate(state)]
-    return _named_tuple(dtype.names)(*parts) if dtype.names[0].isidentifier() else tuple(parts)
-
-
-@functools.cache
-def _named_tuple(fields: tuple[str, ...]) -> Any:
-    return collections.namedtuple("State", fields, rename=True)

@@ -1,5 +1,6 @@
-"""From what a simulator shows to a row of the table, in Python and in compiled code alike."""
+"""From what a simulator gives to a row of the table and a duration, in Python and in compiled code alike."""
 
+import math
 import numbers
 from typing import Any
 
@@ -19,6 +20,8 @@ def row_of(seen: Any, shape: Any) -> int:
 @overload(row_of, strict=False)
 def _compiled_row_of(seen: Any, shape: Any) -> Any:
     if isinstance(shape, types.BaseTuple):
+        if isinstance(seen, types.List) or (isinstance(seen, types.Array) and seen.ndim == 1):
+            return _of_sequence
         fits = isinstance(seen, types.BaseTuple) and len(seen) == len(shape)
         return _of_nothing if not fits else _of_tuple if len(shape) > 1 else _of_single
     return _of_number if isinstance(seen, types.Number | types.Boolean) else _of_nothing
@@ -39,3 +42,25 @@ def _of_tuple(seen: Any, shape: Any) -> int:
 
 def _of_nothing(seen: Any, shape: Any) -> int:
     return -1
+
+
+def _of_sequence(seen: Any, shape: Any) -> int:
+    row = 0 if len(seen) == len(shape) else -1
+    for k in range(len(shape) if row == 0 else 0):
+        inner = row_of(seen[k], shape[k])
+        row = row * shape[k] + inner if row >= 0 and inner >= 0 else -1
+    return row
+
+
+def duration_in(rest: Any) -> float:
+    """The duration among the items that `step` gave after its third: 1 if there are none, and NaN if they are wrong."""
+    if len(rest) != 1:
+        return math.nan if rest else 1.0
+    return float(rest[0]) if isinstance(rest[0], numbers.Real) and not isinstance(rest[0], bool) else math.nan
+
+
+@overload(duration_in, strict=False)
+def _compiled_duration_in(rest: Any) -> Any:
+    if len(rest) == 1 and isinstance(rest[0], types.Integer | types.Float):
+        return lambda rest: np.float64(rest[0])
+    return (lambda rest: math.nan) if len(rest) else (lambda rest: 1.0)

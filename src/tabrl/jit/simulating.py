@@ -14,19 +14,16 @@ import numba
 import numpy as np
 from numba.core import types
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.registry import cpu_target
 
 from ..core.codes import NONE
-from ..core.layout import Layout
 from . import native
-from .containers import dtype_of
-from .foreign import RAISED, REPORTED, RESET, REWARD, STATE, STREAM
+from .foreign import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, SIDE, STATE, STREAM, TURN
 from .generator import COUNTER, GENERATOR, new_generator
 from .native import Native, pointer_to
-from .plain_steps import PlainSteps, StateFormat
+from .packing import Form, piece, reader, widened, writer
+from .plain_steps import Functions, PlainSteps, StateFormat
 from .snapshot import Snapshot
-from .trial import check_against_python
-from .unsupported import Unsupported
+from .trial import Outline, check_against_python
 
 _SIMULATE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
 _recent: deque["Compiled"] = deque(maxlen=64)  # kept in use, to spare loading them again
@@ -34,60 +31,69 @@ _in_use: weakref.WeakValueDictionary[int, "Compiled"] = weakref.WeakValueDiction
 
 
 class Compiled:
-    """`address` is that of `row = simulate(memory, action, key, k)`. On RAISED, the memory is as it was."""
+    """`address` is that of `row = simulate(memory, action, key, k)`. On RAISED, the state is as it was."""
 
-    def __init__(self, code: Native, begin: Any, move: Any) -> None:
+    def __init__(self, code: Native, functions: Functions) -> None:
         self._code, self.address = code, code.address
         self.simulate = _SIMULATE(self.address)
-        self.plain = PlainSteps(begin, move, code.facts)
-        self.state_type, self.words = code.facts.name, self.plain.words
+        self.form: StateFormat = code.facts
+        self.plain = PlainSteps(functions, self.form)
 
 
 @global_compiler_lock
-def compile_simulator(begin: Any, move: Any, layout: Layout, max_steps: int | None) -> Compiled:
-    """From `begin(rng) -> (state, row)` and `move(state, action, rng) -> (state, row, reward, terminated)`."""
-    snapshot = Snapshot(begin, move, pure=True)
-    name = native.name_of(snapshot, len(layout.actions), layout.n_pairs, max_steps)  # the trial depends on these
+def compile_simulator(functions: Functions, outline: Outline) -> Compiled:
+    snapshot = Snapshot(*functions, pure=True)
+    name = native.name_of(snapshot, outline.facts)
 
     def compile_and_try(*twins: Any) -> Native:
-        code = _compile(name, *twins)
-        trying = _in_use[_number(name)] = Compiled(code, begin, move)
+        code = _compile(name, Functions(*twins), functions, outline)
+        trying = _in_use[_number(name)] = Compiled(code, functions)
         try:
-            check_against_python(trying.simulate, trying.plain, layout, max_steps)
+            check_against_python(trying.simulate, trying.plain, outline)
         finally:
             del _in_use[_number(name)]
         return code
 
     if (compiled := _in_use.get(_number(name))) is None:
-        compiled = _in_use[_number(name)] = Compiled(native.kept(name, snapshot, compile_and_try), begin, move)
+        compiled = _in_use[_number(name)] = Compiled(native.kept(name, snapshot, compile_and_try), functions)
         _recent.append(compiled)
-    compiled.plain.begin, compiled.plain.move = begin, move  # the earlier ones may have been edited since
+    compiled.plain.functions = functions  # the earlier ones may have been edited since
     return compiled
 
 
-def _compile(name: str, begin: Any, move: Any) -> Native:
-    state, widened = None, _widened(_returned(begin, GENERATOR)[0])
-    while state != widened:  # reset may give 0 where step gives 0.5
-        state = widened
-        widened = cpu_target.typing_context.unify_pairs(
-            state, _widened(_returned(move, state, types.int64, GENERATOR)[0])
-        )
-        if widened is None:
-            raise Unsupported("reset and step give states of different shapes")
-    number = _number(name)
+def _compile(name: str, twins: Functions, plain: Functions, outline: Outline) -> Native:
+    begin, move, locate, last_row, _ = twins
+    kind, wider = None, widened(_returned(begin, GENERATOR))
+    while kind != wider:
+        kind, moved = wider, _returned(move, wider, types.int64, GENERATOR)
+        wider = widened(kind, moved[0])
+    seen = None if outline.layout else widened(_returned(locate, kind))
+    form = _format(kind, seen, plain, outline.is_game or len(moved[3]) > 0)
+    read, write, number = reader(kind, form.state), writer(kind, form.state), _number(name)
+    row_of, is_legal = _by_row(locate) if seen is None else _by_key(twins, seen, form)
+    clock = form.words if form.clocked else 0
+
+    @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    def enter(address: int, state: Any) -> int:
+        row = row_of(address, state)
+        write(address + 8 * STATE, state, False)
+        write(address + 8 * STATE, state, True)
+        return row
 
     @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
     def advance(address: int, action: int, key: int, k: int) -> int:
-        stream, kept = pointer_to(address + 8 * STREAM, types.uint64), pointer_to(address + 8 * STATE, state)
+        if action <= IS_LEGAL:
+            return is_legal(address, IS_LEGAL - action)
+        stream, numbers = pointer_to(address + 8 * STREAM, types.uint64), pointer_to(address, types.float64)
         rng, words = new_generator(np.uint64(key) if k else stream[0], np.uint64(k))
         if action == RESET:
-            kept[0], row = begin(rng)
+            row = enter(address, begin(rng))
         else:
-            kept[0], row, reward, terminated = move(kept[0], action, rng)
-            numbers = pointer_to(address, types.float64)
-            numbers[REWARD], numbers[REPORTED] = reward, row
-            if terminated:
-                row = NONE
+            state, reward, terminated, _, duration, side, turn = move(read(address + 8 * STATE), action, rng)
+            row = NONE if terminated else enter(address, state)
+            numbers[REWARD], numbers[REPORTED] = reward, last_row(state) if terminated else row
+            if clock:
+                numbers[clock + DURATION], numbers[clock + SIDE], numbers[clock + TURN] = duration, side, turn
         if not k:
             stream[0] = words[COUNTER]
         return row
@@ -98,23 +104,38 @@ def _compile(name: str, begin: Any, move: Any) -> Native:
         except Exception:
             return _IN_PYTHON(number, address, action, key, k)
 
-    return native.c_function(simulate, name, StateFormat(str(state), dtype_of(state)))
+    return native.c_function(simulate, name, form)
+
+
+def _format(kind: Any, seen: Any, plain: Functions, clocked: bool) -> StateFormat:
+    """The length of a list is not in its type, so Python makes a first state to go by."""
+    try:
+        state = plain.begin(np.random.default_rng(0))
+        shown = None if seen is None else plain.locate(state)
+    except Exception:  # the run will raise it too, and say where
+        state = shown = None
+    return StateFormat(str(kind), Form.of(kind, state), None if seen is None else Form.of(seen, shown), clocked)
+
+
+def _by_row(locate: Any) -> tuple[Any, Any]:
+    return piece(lambda address, state: locate(state)), piece(lambda address, action: 1)
+
+
+def _by_key(twins: Functions, seen: Any, form: StateFormat) -> tuple[Any, Any]:
+    assert form.key is not None
+    locate, allows, offset = twins.locate, twins.allows, 8 * form.key_at
+    read, write = reader(seen, form.key), writer(seen, form.key, key=True)
+
+    def write_key(address: int, state: Any) -> int:
+        write(address + offset, locate(state), True)
+        return 0
+
+    return piece(write_key), piece(lambda address, action: 1 if allows(read(address + offset), action) else 0)
 
 
 def _returned(function: Any, *arguments: Any) -> Any:
     function.compile(arguments)
     return function.overloads[arguments].signature.return_type
-
-
-def _widened(kind: Any) -> Any:
-    kind = types.unliteral(kind)
-    if isinstance(kind, types.BaseNamedTuple):
-        return types.BaseTuple.from_types([_widened(part) for part in kind], kind.instance_class)
-    if isinstance(kind, types.BaseTuple):
-        return types.BaseTuple.from_types([_widened(part) for part in kind])
-    if isinstance(kind, types.Integer | types.Float | types.Boolean):
-        return kind
-    raise Unsupported(f"its state holds {kind}, not only numbers")
 
 
 def _number(name: str) -> int:

@@ -4,14 +4,14 @@ import contextlib
 import io
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.codes import NONE
 from ..core.layout import Layout
-from .foreign import RAISED, RESET, REWARD, STREAM
+from .foreign import DURATION, IS_LEGAL, RAISED, RESET, REWARD, STREAM
 from .plain_steps import PlainSteps, StateOverflow, agree, as_tuples
 from .unsupported import Unsupported
 
@@ -20,23 +20,51 @@ _LONGEST_EPISODE = 500  # so that `reset` is tried more than once
 _SECONDS = 1.0  # of the processor's time, after which a slow simulator's trial ends
 
 
-def check_against_python(
-    simulate: Callable[..., int], plain: PlainSteps, layout: Layout, max_steps: int | None
-) -> None:
+class Outline(NamedTuple):
+    """What is known of a simulator besides its functions."""
+
+    layout: Layout | None  # None where states are found as they are reached
+    n_actions: int
+    max_steps: int | None
+    is_game: bool
+
+    @property
+    def facts(self) -> tuple[Any, ...]:
+        return self.layout and self.layout.n_pairs, *self[1:]
+
+
+def check_against_python(simulate: Callable[..., int], plain: PlainSteps, outline: Outline) -> None:
     """Acts at random, and raises `Unsupported` at the first step that differs."""
-    chooser, memory = np.random.default_rng(0), np.zeros(plain.words)
+    chooser, memory, layout = np.random.default_rng(0), np.zeros(plain.words), outline.layout
     state, row, age, steps, started = None, NONE, 0, 0, time.thread_time()
     with contextlib.redirect_stdout(io.StringIO()):
         while steps < STEPS and time.thread_time() - started < _SECONDS:
-            if row < 0 or age == min(max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE):
-                action, age = RESET, 0
+            if row < 0 or age == min(outline.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE):
+                legal = []
+            elif layout is None:
+                legal = _legal_both_ways(simulate, plain, memory, outline.n_actions)
             else:
-                action, age = int(layout.action[chooser.integers(*layout.indptr[row : row + 2])]), age + 1
+                legal = layout.action[slice(*layout.indptr[row : row + 2])].tolist()
+            action, age = (legal[chooser.integers(len(legal))], age + 1) if legal else (RESET, 0)
             memory.view(np.uint64)[STREAM] = chooser.bit_generator.random_raw()
             state, row = _step_both_ways(simulate, plain, memory, state, action)
             steps += 1
     if plain.steps_taken > steps / 2:
         raise Unsupported("most of its steps need Python, as for printing or for whole numbers past 64 bits")
+
+
+def _legal_both_ways(
+    simulate: Callable[..., int], plain: PlainSteps, memory: NDArray[np.float64], n_actions: int
+) -> list[int]:
+    answers, seen = [simulate(memory.ctypes.data, IS_LEGAL - a, 0, 0) for a in range(n_actions)], plain.read_key(memory)
+    for action, answer in enumerate(answers):
+        try:
+            in_python = int(bool(plain.functions.allows(seen, action)))
+        except Exception:
+            in_python = RAISED
+        if answer != in_python:
+            raise Unsupported(f"legal gives another answer for {_shown(seen)} when compiled")
+    return [action for action, answer in enumerate(answers) if answer == 1]
 
 
 def _step_both_ways(
@@ -64,6 +92,8 @@ def _step_both_ways(
         "the reward": (memory[REWARD].item(), compiled[REWARD].item()),
         "the state": (plain.read(memory), plain.read(compiled)) if row != NONE else (None, None),
         "the row": (row, compiled_row),
+        "the observation": (plain.read_key(memory), plain.read_key(compiled)) if row != NONE else (None, None),
+        "the duration and turn": (memory[DURATION:], compiled[DURATION:]) if plain.form.clocked else (None, None),
     }
     for what, (in_python, when_compiled) in answers.items():
         if not agree(in_python, when_compiled):

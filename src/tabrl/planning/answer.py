@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from ..exact.chain import Chain, Gamma, PolicyValues
 from ..exact.iteration import soft
 from ..exact.optimal import best_policy
-from .empirical import Counted, EmpiricalModel, Floats, paying
+from .counted import Floats
+from .empirical import EmpiricalModel, paying
 from .errors import standard_errors
 
 NEARLY_ONE = 1 - 1e-6  # stands in for γ = 1 while the counts give some state an infinite value
 FEW = 8  # tries
 CAUTION = 1.0  # standard errors
+NEAR_ZERO = 0.02  # a value counts as at least this share of the size of the rewards that make it up
 
 
 class Answer:
@@ -23,15 +25,20 @@ class Answer:
     by its standard error, and is then valued with the rewards as they are.
     """
 
-    def __init__(self, counted: Counted, gamma: Gamma, target: Floats | None = None) -> None:
-        self.model = model = EmpiricalModel(counted, endless=gamma == "average")
-        self.gamma, self.predicting = gamma, target is not None
+    pace = 1.0  # the policy's mean duration, where the value is per unit of time
+
+    def __init__(self, model: EmpiricalModel, gamma: Gamma) -> None:
+        self.model, self.gamma, self.discount = model, gamma, model.discount
+        self.predicting = model.counted.target is not None
         self.infinite = 0.0  # at γ = 1, the start's value if the counts make it infinite, or NaN
-        if not len(model.pairs):
-            return
+        if len(model.pairs):
+            self._work_out()
+
+    def _work_out(self) -> None:
+        model, target = self.model, self.model.counted.target
         self.untried = np.zeros(len(model.states))  # the policy's share, in each state, on pairs never tried
         if target is None:
-            self.chosen = self._cautious_choice()
+            self.chosen = self._choice()
             self.probability = soft(model.layout, self.chosen, 0)
         else:
             self.probability = _held_to_tried(target[model.pairs], model)
@@ -39,9 +46,16 @@ class Answer:
         self.chain = Chain.of(model.table, self.probability)
         self.values = self._values(self.chain)
 
-    @property
-    def discount(self) -> float:
-        return 1.0 if self.gamma == "average" else self.gamma
+    def size(self, weights: Floats) -> float:
+        """What the tolerance is a share of, given each state's part in the value."""
+        rewards = float(weights[self.model.layout.state] @ (self.probability * self.model.reward_size))
+        return max(abs(self.value), NEAR_ZERO * rewards / self.pace)
+
+    def discounted_chain(self) -> Chain | None:
+        """The policy's, with the discount in its moves, if the value within some number of steps follows from that."""
+        if not len(self.model.pairs):
+            return None
+        return Chain(self.discount * self.chain.moves, self.chain.reward, self.chain.ending)
 
     def _values(self, chain: Chain) -> PolicyValues:
         if self.gamma == "average":
@@ -53,7 +67,7 @@ class Answer:
             self.infinite = float(np.sum(v[(start > 0) & ~np.isfinite(v)]))
         return PolicyValues(np.where(np.isfinite(v), v, chain.values(NEARLY_ONE)), None)
 
-    def _cautious_choice(self) -> NDArray[np.int64]:
+    def _choice(self) -> NDArray[np.int64]:
         model = self.model
         # A pair tried a few times may seem to loop for ever. Let the outcomes that it has not shown lead to the start.
         table = model.leaking(np.where(model.tries <= FEW, model.unseen / (model.tries + 1), 0), ends=False)

@@ -2,31 +2,17 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.codes import NONE
 from ..core.layout import Labels, Layout
+from ..exact.chain import Gamma
+from ..exact.durations import discounted
 from ..exact.table import TransitionTable
 from ..jit.compiling import kernel
-
-Floats = NDArray[np.float64]
-Counts = NDArray[np.int64]
-
-
-class Counted(NamedTuple):
-    """One run's fields, as `rules.counting` and `rules.seeking` keep them."""
-
-    layout: Layout
-    legal: NDArray[np.bool_]  # of each pair
-    tries: Counts
-    blocks: NDArray[Any]
-    outcomes: NDArray[Any]
-    starts: Counts
-    hopeful: NDArray[np.int32]  # each state's pair in the hopeful plan, which is a good place to start a search
-    steps: int
+from .counted import Counted, Counts, Floats
 
 
 class EmpiricalModel:
@@ -35,7 +21,10 @@ class EmpiricalModel:
     A step to any other state is `lost`. It ends the episode or, in a task that must never end, starts a new one.
     """
 
-    def __init__(self, counted: Counted, endless: bool) -> None:
+    turn: Floats | None = None  # in a game, the sign of each outcome's discount. The table has its size.
+    duration: Floats | None = None  # of each outcome, where the value is per unit of time
+
+    def __init__(self, counted: Counted, gamma: Gamma) -> None:
         whole, self.counted = counted.layout, counted
         self.pairs = np.flatnonzero((counted.tries > 0) & counted.legal)
         self.states, state = np.unique(whole.state[self.pairs], return_inverse=True)
@@ -44,16 +33,39 @@ class EmpiricalModel:
         row = np.full(len(whole.states) + 1, NONE, np.int32)
         row[self.states] = np.arange(len(self.states))
         indptr = np.append(0, np.cumsum(self.blocks["size"]))
-        self.count, self.signed, reward, reached = _gather(self.blocks, counted.outcomes, indptr[-1])
+        at = _filled(self.blocks, counted.outcomes["count"], indptr[-1])
+        self.count, self.signed, reward, reached = (
+            counted.outcomes[name][at] for name in ("count", "signed", "reward", "next_state")
+        )
         start = counted.starts[self.states].astype(float)
         start = start / start.sum() if start.any() else np.full(len(start), 1 / max(1, len(start)))
         next_state = row[reached]
         self.lost, terminated = (next_state == NONE) & (reached != NONE), next_state == NONE
-        if endless:
+        if gamma == "average":
             terminated &= ~self.lost
         next_state[next_state == NONE] = start.argmax() if len(start) else 0
         probability = self.count / np.repeat(self.tries, self.blocks["size"])
         self.table = TransitionTable(self.layout, indptr, probability, next_state, reward, terminated, start)
+        self.is_paid = bool(reward.any() or self.blocks["squares"].any())
+        self.discount = 1.0 if gamma == "average" else gamma
+        if "duration" in (counted.outcomes.dtype.names or ()) and len(at):
+            self._take_clock(counted.outcomes["discount"][at], counted.outcomes["duration"][at], gamma)
+
+    def _take_clock(self, discount: Floats, duration: Floats, gamma: Gamma) -> None:
+        if (discount < 0).any():
+            self.turn = np.sign(discount)
+        if (duration == 1).all():
+            return
+        if gamma == "average":
+            self.duration = duration
+        else:
+            self.table, self.discount = discounted(self.table, np.abs(discount))
+
+    @cached_property
+    def carried(self) -> Floats:
+        """Each outcome's discount as a multiple of `discount`. Empty if all are 1."""
+        factors = [factor for factor in (self.turn, self.table.survival) if factor is not None]
+        return np.prod(factors, axis=0) if factors else np.zeros(0)
 
     @cached_property
     def first_guess(self) -> Counts:
@@ -76,7 +88,9 @@ class EmpiricalModel:
         arrays: Any = [np.insert(old, table.indptr[1:][leaks], new) for old, new in zip(columns, added, strict=True)]
         probability, next_state, reward, terminated = arrays
         indptr = table.indptr + np.append(0, np.cumsum(leaks))
-        return TransitionTable(table.layout, indptr, probability, next_state, reward, terminated, table.start)
+        survival = None if table.survival is None else np.insert(table.survival, table.indptr[1:][leaks], 1.0)
+        arrays = probability, next_state, reward, terminated, table.start
+        return TransitionTable(table.layout, indptr, *arrays, survival=survival)  # type: ignore[misc]
 
     @cached_property
     def octave(self) -> Counts:
@@ -100,18 +114,11 @@ def paying(table: TransitionTable, reward: Floats) -> TransitionTable:
 
 
 @kernel
-def _gather(blocks: Any, outcomes: Any, size: int) -> Any:
-    count, signed, reward, reached = np.empty(size), np.empty(size, np.int32), np.empty(size), np.empty(size, np.int32)
-    k = 0
+def _filled(blocks: Any, count: Any, size: int) -> Any:
+    """The places in the buffer that hold an outcome, block by block."""
+    places, k = np.empty(size, np.int64), 0
     for pair in range(len(blocks)):
         for at in range(blocks[pair].start, blocks[pair].start + blocks[pair].capacity):
-            outcome = outcomes[at]
-            if outcome.count:
-                count[k], signed[k], reward[k], reached[k] = (
-                    outcome.count,
-                    outcome.signed,
-                    outcome.reward,
-                    outcome.next_state,
-                )
-                k += 1
-    return count, signed, reward, reached
+            if count[at]:
+                places[k], k = at, k + 1
+    return places

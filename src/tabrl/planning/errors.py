@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from ..jit.compiling import kernel
-from .empirical import Counts, EmpiricalModel, Floats
+from .counted import Counts, Floats
+from .empirical import EmpiricalModel
 
 
 def standard_errors(model: EmpiricalModel, v: Floats, discount: float) -> Floats:
     table, layout, tries = model.table, model.layout, model.tries
-    arrays = table.indptr, model.count, model.signed, table.reward, table.lands
+    arrays = table.indptr, model.count, model.signed, table.reward, table.lands, model.carried
     squares, signed, lowest, highest = _moments(*arrays, v, discount)
     squares, signed = squares + model.blocks["squares"], signed + model.blocks["signed"]
     octave = model.octave
@@ -43,13 +44,16 @@ def _evenness(octave: Counts, squares: Floats, signed: Floats) -> Floats:
 
 
 @kernel
-def _moments(indptr: Any, count: Any, signed: Any, reward: Any, lands: Any, v: Any, discount: float) -> Any:
+def _moments(
+    indptr: Any, count: Any, signed: Any, reward: Any, lands: Any, carried: Any, v: Any, discount: float
+) -> Any:
     """Of each pair's targets: their squared and signed sums about the mean, and their range."""
     found = np.zeros((4, len(indptr) - 1))
     for pair in range(len(indptr) - 1):
         tries, mean, squares, signed_sum, signs, lowest, highest = 0.0, 0.0, 0.0, 0.0, 0.0, np.inf, -np.inf
         for k in range(indptr[pair], indptr[pair + 1]):
-            target = reward[k] + (discount * v[lands[k]] if lands[k] >= 0 else 0.0)
+            later = discount * v[lands[k]] if lands[k] >= 0 else 0.0
+            target = reward[k] + (carried[k] * later if len(carried) else later)
             tries, change = tries + count[k], target - mean
             mean += change * (count[k] / tries)
             squares += count[k] * change * (target - mean)

@@ -10,10 +10,10 @@ from ..exact.chain import Chain
 from ..exact.optimal import best_policy
 from ..rules.seeking import CURIOUS_SHARE
 from .answer import Answer
-from .empirical import Counted, Floats, paying
+from .counted import Counted, Floats
+from .empirical import paying
 
 FEWEST_STEPS = 10_000  # fewer could easily miss an outcome that is rare and large
-NEAR_ZERO = 0.02  # a value counts as at least this share of the size of the rewards that make it up
 
 
 class Doubt(enum.StrEnum):
@@ -34,19 +34,17 @@ class Review(NamedTuple):
 def review(answer: Answer, tolerance: float, seed: list[int], thorough: bool = True) -> Review:
     """Unless `thorough`, the gap is worked out only as far as it takes to show that it is too large."""
     model = answer.model
-    if not (model.table.reward.any() or model.blocks["squares"].any()):
+    if not model.is_paid:
         return Review(np.inf, 0.0, Doubt.NO_REWARD)
     weights = _visit_weights(answer)
-    scale = max(
-        abs(answer.value), NEAR_ZERO * float(weights[model.layout.state] @ (answer.probability * model.reward_size))
-    )
-    allowed, discovering = tolerance * scale, is_discovering(model.counted, tolerance)
+    allowed, discovering = tolerance * answer.size(weights), is_discovering(model.counted, tolerance)
     if answer.infinite:
         sure = Doubt.INFINITE if _never_stops_paying(answer) else Doubt.NOISE
         return Review(np.inf, allowed, Doubt.DISCOVERY if discovering else sure)
     gap = _error(answer, weights)
     if not answer.predicting:
-        gap = _shortfall(answer, weights, seed, gap / 4, allowed, thorough)
+        gap = _shortfall(answer, weights, seed, gap / 4, allowed * answer.pace, thorough)
+    gap /= answer.pace
     if discovering:
         return Review(gap, allowed, Doubt.DISCOVERY)
     return Review(gap, allowed, Doubt.NONE if gap <= allowed and model.counted.steps >= FEWEST_STEPS else Doubt.NOISE)
@@ -58,7 +56,7 @@ def _visit_weights(answer: Answer) -> Floats:
     if answer.gamma == "average":
         return chain.stationary(start)
     visits = chain.visits(start, answer.discount)
-    return np.where(chain.endless, 0, visits) if answer.gamma == 1 else visits
+    return np.where(chain.endless, 0, visits) if answer.discount == 1 else visits
 
 
 def is_discovering(counted: Counted, tolerance: float) -> bool:
@@ -109,7 +107,7 @@ def _regrets(answer: Answer, weights: Floats, seed: list[int]) -> Iterator[float
         start, scale = weights, 1 / max(1000, len(v))
         gamma = 1 - scale
     else:  # noise in a loop that pays nothing must not add up for ever
-        gamma = answer.discount if answer.gamma != 1 else 1 - 1 / max(50, 10 * weights.sum())
+        gamma = answer.discount if answer.discount != 1 else 1 - 1 / max(50, 10 * weights.sum())
     advantage = answer.q - v[layout.state]
     if (gain := answer.values.gain) is not None and np.ptp(gain) > 0:
         advantage += (model.table.moves @ gain - gain[layout.state]) / scale

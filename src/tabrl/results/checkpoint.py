@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 Checkpoint = dict[str, NDArray[Any]]
 BUFFER, BUFFERED = "credit.buffer", "credit.buffered"
 BOOKMARK = "stepper.bookmark"
+ROWS = "states.rows"  # where states are found: the position among the result's states of each of a run's rows, or -1
 PREFIX = "checkpoint."  # of its arrays in a file
 
 

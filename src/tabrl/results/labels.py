@@ -11,11 +11,12 @@ import numpy as np
 
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, plain
+from ..core.records import FrozenDict, Record, StandIn, as_record
 from .storage import Arrays
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Member:
+class Member(StandIn):
     """Stands for the member of an enum that this process has not defined, and equals that member wherever it is."""
 
     enum: str
@@ -79,14 +80,18 @@ def _pack_label(label: Any) -> Any:
         return {"enum": label.enum, "name": label.name}
     if isinstance(label, tuple):
         return [_pack_label(part) for part in label]
+    if isinstance(label, dict):
+        return {"dict": [_pack_label(item) for item in label.items()]}
     if isinstance(label, frozenset):
         return {"set": [_pack_label(part) for part in label]}
     if isinstance(label, bytes):
         return {"bytes": label.hex()}
-    raise TabrlError(
-        f"Cannot save the label {label!r}: a file holds no pickles, so labels must be numbers, text, bytes, None, "
-        "members of an enum, or tuples and frozensets of those."
-    )
+    record = as_record(label)
+    if not record.fields:
+        raise TabrlError(
+            f"Cannot save the label {label!r}: a file holds no pickles, and this object has no fields or repr to go by."
+        )
+    return {"class": record.kind, "fields": {name: _pack_label(value) for name, value in record.fields}}
 
 
 def _unpack_label(packed: Any, modules: Mapping[str, ModuleType]) -> Any:
@@ -94,6 +99,10 @@ def _unpack_label(packed: Any, modules: Mapping[str, ModuleType]) -> Any:
         return tuple(_unpack_label(part, modules) for part in packed)
     if not isinstance(packed, dict):
         return packed
+    if "dict" in packed:
+        return FrozenDict(_unpack_label(packed["dict"], modules))
+    if "class" in packed:
+        return Record(packed["class"], tuple((name, _unpack_label(x, modules)) for name, x in packed["fields"].items()))
     if "enum" in packed:
         return _member(modules.get(packed.get("module", "")), packed["enum"], packed["name"])
     return frozenset(_unpack_label(packed["set"], modules)) if "set" in packed else bytes.fromhex(packed["bytes"])

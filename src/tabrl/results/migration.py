@@ -1,4 +1,4 @@
-"""From format 1, whose `memory.*` arrays were the kernel's own fields, to format 2."""
+"""From each saved format to the next."""
 
 from typing import Any
 
@@ -34,6 +34,7 @@ _OUTCOME = "reward discount count next_state pair state same_pair same_next_stat
 
 
 def from_format_1(metadata: dict[str, Any], arrays: Checkpoint) -> tuple[dict[str, Any], Checkpoint]:
+    """Its `memory.*` arrays were the kernel's own fields."""
     memory = {name.removeprefix("memory."): array for name, array in arrays.items() if name.startswith("memory.")}
     meaning = {name: array for name, array in arrays.items() if not name.startswith("memory.")}
     n_states = metadata.get("capacity") or len(arrays.get("first", [0])) - 1
@@ -75,3 +76,21 @@ def _buffer(notes: NDArray[Any], gamma: float) -> NDArray[Any]:
     for name in order.split():
         buffer[name] = columns[name]
     return buffer
+
+
+def from_format_2(metadata: dict[str, Any], arrays: Checkpoint) -> tuple[dict[str, Any], Checkpoint]:
+    """Its states were declared, and each of its steps took one unit of time."""
+    metadata = {"found": False, "horizon": None, "timed": False, "parts": None} | metadata
+    if "checksum" not in metadata or not (state := checkpoint.unpack(metadata, arrays)):
+        return metadata, arrays
+    steps, buffer = state["run.steps"], state[BUFFER]
+    state |= {"world.elapsed": steps * 1.0, "world.shortest": np.ones(len(steps)), "world.irregular": 0 * steps}
+    state["target.waiting_duration"] = np.ones(len(steps))
+    if names := list(buffer.dtype.names or ()):
+        state[BUFFER] = np.ones(len(buffer), [*((name, buffer.dtype[name]) for name in names), ("duration", float)])
+        state[BUFFER][names] = buffer
+    checksum, saved = checkpoint.pack(state)
+    return metadata | checksum, arrays | saved
+
+
+STEPS = from_format_1, from_format_2

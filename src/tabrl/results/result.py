@@ -47,6 +47,10 @@ class Origin:
     grid: Any = None
     sketch: str = ""  # by which a log that overlaps the one learned from is recognised
     notes: dict[str, str] = field(default_factory=dict)  # more lines for the summary
+    found: bool = False  # whether it lists only the states that were reached
+    horizon: int | None = None
+    timed: bool = False  # whether steps differed in their durations
+    parts: list[str] | None = None  # the names of a state's columns
 
 
 class Result(Values):
@@ -132,6 +136,13 @@ class Result(Values):
     def _columns(self) -> dict[str, NDArray[Any]]:
         return super()._columns() | {"visits": self.pair_visits}
 
+    def _acted(self) -> tuple[NDArray[np.bool_], dict[str, NDArray[Any]]]:
+        visits = self.pair_visits if self.pair_values is None else self.layout.reduce(np.add, self.pair_visits)
+        return visits > 0, {"visits": visits}
+
+    def _part_names(self) -> list[str] | None:
+        return self.origin.parts
+
     def __len__(self) -> int:
         return self.runs or 1
 
@@ -143,9 +154,16 @@ class Result(Values):
         share = self.steps[run] / max(1, self.steps.sum())
         origin = replace(self.origin, runs=None, first_run=self.origin.first_run + run, seconds=self.seconds * share)
         arrays = {name: array[one] for name, array in self.arrays.items()}
-        result = Result(
-            self.layout, origin, arrays, self.history.of_run(run), self.target, checkpoints.of_run(self.checkpoint, run)
-        )
+        layout, target, checkpoint = self.layout, self.target, checkpoints.of_run(self.checkpoint, run)
+        if origin.found:  # leave out the states that only other runs reached
+            rows = checkpoint[checkpoints.ROWS]
+            states = np.bincount(rows[rows >= 0], minlength=len(layout.states)) > 0
+            pairs, layout = states[layout.state], layout.of_states(states)
+            checkpoint[checkpoints.ROWS] = np.append(np.cumsum(states) - 1, -1)[rows].astype(np.int32)
+            kept = {"q": pairs, "v": states, "visits": pairs if "q" in arrays else states}
+            arrays |= {name: arrays[name][:, kept[name]] for name in kept.keys() & arrays.keys()}
+            target = None if target is None else target[pairs]
+        result = Result(layout, origin, arrays, self.history.of_run(run), target, checkpoint)
         return result.judged_by(self.verdicts[one])
 
     def curve(self, points: int | None = None, confidence: float = 0.95) -> Curve:
@@ -169,12 +187,14 @@ class Result(Values):
 
     def facts(self) -> dict[str, str]:
         origin, steps, episodes = self.origin, int(self.arrays["steps"].sum()), int(self.history.counts.sum())
-        size = f"{len(self.layout.states):,} states, {len(self.layout.actions):,} actions"
+        states = "states found" if origin.found else "states"
+        size = f"{len(self.layout.states):,} {states}, {len(self.layout.actions):,} actions"
         work = f"{steps:,} steps, {episodes:,} episodes ({self.arrays['truncations'].sum():,} truncated)"
+        settings = {"gamma": self.gamma, "horizon": origin.horizon, "seed": self.seed, "runs": self.runs}
         facts = {
             "source": f"{origin.source} ({size}), {origin.how}",
             "algorithm": repr(self.algorithm),
-            "settings": f"gamma={self.gamma}, seed={self.seed}" + f", runs={self.runs}" * (self.runs is not None),
+            "settings": ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None),
             "work": work + " in all" * (len(self) > 1),
         }
         if self.seconds:
@@ -186,7 +206,7 @@ class Result(Values):
             sample = late[0] if len(late) == 1 else [returns.mean() for returns in late]
             facts["return"] = f"{describe(sample)} per episode in the last tenth, while learning"
         if self.gain is not None:
-            facts["gain"] = f"{describe(self.gain)} per step"
+            facts["gain"] = f"{describe(self.gain)} per {'unit of time' if origin.timed else 'step'}"
         return facts | origin.notes | (in_words(self.verdicts, self.target is not None) if self.verdicts else {})
 
     def save(self, path: files.PathLike) -> None:
@@ -232,5 +252,8 @@ def _check_shapes(layout: Layout, origin: Origin, arrays: storage.Arrays) -> Non
         array = arrays[name]
         if array.shape != shape or array.dtype.kind != kind or (kind == "i" and (array < 0).any()):
             raise ValueError(f"its array {name} does not match the others")
+    rows = arrays[checkpoints.PREFIX + checkpoints.ROWS] if origin.found else np.zeros((runs, 0))
+    if len(rows) != runs or rows.max(initial=-1) >= len(layout.states):
+        raise ValueError("its runs' rows do not match its states")
     if arrays["episodes"].dtype != EPISODE or not ("q" in arrays or "target" in arrays):
         raise ValueError("its arrays do not match one another")

@@ -1,8 +1,8 @@
 """Exact values, and a policy that attains them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from ..core.layout import Layout
 from . import storage
 from .labels import pack_layout, unpack_layout
 from .values import Values
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclass(repr=False, eq=False)
@@ -32,6 +35,7 @@ class Solution(Values):
     gain: float | None = None
     plan: NDArray[np.int64] | None = None  # the best pair at each step of a horizon, and in each state
     grid: Any = None
+    timed: bool = False  # whether steps differ in their durations
 
     def probability_of_pairs(self) -> NDArray[np.float64]:
         return self.pair_probability
@@ -52,10 +56,30 @@ class Solution(Values):
         actions = self.layout.action_of(self._chosen)
         return actions if self.horizon is None else np.broadcast_to(actions, (self.horizon, len(actions)))
 
+    def at_step(self, t: int) -> "Solution":
+        """With the policy of one step of the plan. Its values are still those of the first."""
+        assert self.plan is not None
+        share = self.epsilon / self.layout.counts[self.layout.state]
+        chosen = self.plan[t][self.layout.state] == np.arange(self.layout.n_pairs)
+        return replace(self, pair_probability=share + (1 - self.epsilon) * chosen, plan=None)
+
+    def policy_frame(self) -> "pandas.DataFrame":
+        if self.plan is None:
+            return super().policy_frame()
+        import pandas
+
+        steps = [self.at_step(t).policy_frame() for t in range(len(self.plan))]
+        frame = pandas.concat(steps, keys=range(len(steps)), names=["t"]).reset_index("t").reset_index(drop=True)
+        return frame.assign(value=frame["value"].where(frame["t"] == 0))  # the later values are not kept
+
     def facts(self) -> dict[str, str]:
         settings = {"gamma": self.gamma, "horizon": self.horizon, "epsilon": self.epsilon or None}
         whose = "the best policy" if self.optimal else "the policy given"
-        value = f"{self.start_value:.7g} at the start" if self.gain is None else f"{self.gain:.7g} per step"
+        value = (
+            f"{self.start_value:.7g} at the start"
+            if self.gain is None
+            else f"{self.gain:.7g} per {'unit of time' if self.timed else 'step'}"
+        )
         return {
             "source": f"{self.source} ({len(self.layout.states):,} states, {len(self.layout.actions):,} actions)",
             "settings": ", ".join(f"{name}={setting}" for name, setting in settings.items() if setting is not None),
@@ -76,4 +100,4 @@ class Solution(Values):
         return cls(layout, arrays["q"], arrays["v"], arrays["probability"], plan=arrays.get("plan"), **settings)
 
 
-_SETTINGS = ("start_value", "source", "gamma", "optimal", "epsilon", "horizon", "gain", "grid")
+_SETTINGS = ("start_value", "source", "gamma", "optimal", "epsilon", "horizon", "gain", "grid", "timed")

@@ -14,7 +14,7 @@ from ..core.errors import TabrlError
 from ..core.files import PathLike, replacing
 from . import migration
 
-FORMAT = 2
+FORMAT = 3
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -32,8 +32,8 @@ def read(path: PathLike) -> tuple[dict[str, Any], Arrays]:
                 arrays = dict(archive)
             metadata = json.loads(arrays.pop("metadata").tobytes())
             newer = metadata["format"] > FORMAT
-            if metadata["format"] == 1:
-                metadata, arrays = migration.from_format_1(metadata, arrays)
+            for migrate in migration.STEPS[max(1, metadata["format"]) - 1 :]:
+                metadata, arrays = migrate(metadata, arrays)
         except (zipfile.BadZipFile, zlib.error, AttributeError, EOFError, LookupError, TypeError, ValueError) as error:
             raise TabrlError(f"{path} is not a file saved by tabrl, or it is cut off or damaged.") from error
     if newer:

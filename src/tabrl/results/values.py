@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..core.errors import TabrlError
 from ..core.layout import Layout
 from ..core.policies import HasPolicy
+from ..core.records import as_columns
 from ..core.text import html_facts, tabulated
 
 if TYPE_CHECKING:
@@ -132,6 +133,36 @@ class Values(HasPolicy):
         for name, (names, positions) in labels.items():
             columns[name] = pandas.Series(list(names)).to_numpy()[np.tile(positions, n_runs)]
         return pandas.DataFrame(columns | {name: column.ravel() for name, column in self._columns().items()})
+
+    def policy_frame(self) -> "pandas.DataFrame":
+        """A row for each state in which the policy has acted: the state's parts, then `action` and `value`.
+
+        A result adds `visits`. Several runs add a `run` column.
+
+        Example:
+            result.policy_frame().to_csv("policy.csv", index=False)
+        """
+        import pandas
+
+        return pandas.DataFrame(self.policy_columns())
+
+    def policy_columns(self) -> dict[str, Any]:
+        layout, (shown, more) = self.layout, self._acted()
+        runs, rows = np.nonzero(np.atleast_2d(shown))
+        taken = ("run", "action", "value", *more)
+        parts = as_columns([layout.states[row] for row in rows.tolist()], self._part_names())
+        columns: dict[str, Any] = {"run": runs} if self.v.ndim > 1 else {}
+        columns |= {f"state_{name}" if name in taken else name: column for name, column in parts.items()}
+        actions = np.atleast_2d(layout.action_of(self._chosen))[runs, rows]
+        numbers = {name: np.atleast_2d(array)[runs, rows] for name, array in ({"value": self.v} | more).items()}
+        return columns | {"action": [layout.actions[at] for at in actions.tolist()]} | numbers
+
+    def _acted(self) -> tuple[NDArray[np.bool_], dict[str, NDArray[Any]]]:
+        """The states that `policy_frame` shows, and its further columns."""
+        return self.layout.counts > 0, {}
+
+    def _part_names(self) -> list[str] | None:
+        return None
 
     def _columns(self) -> dict[str, NDArray[Any]]:
         if self.pair_values is None:

@@ -1,10 +1,14 @@
 """Credit by counting alone. The values come later, from planning on the counts (Sutton and Barto, 6.3)."""
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
+from ..core.codes import NONE
 from ..jit.parts import growing, per, variable
 from .interfaces import UNLIMITED, Step
 from .model import OUTCOME, Model
+from .seeking import HOPEFUL, Seeking
 
 # A pair's odd tries count as +1 and its even ones as −1 in `signed`. That is the difference between two halves of its
 # sample, which shows how large the error of the whole is, however it was drawn.
@@ -23,6 +27,9 @@ class Counting(Model):
     noise, and distorts the episodes, so they are not logged.
     """
 
+    if TYPE_CHECKING:
+        policy: Seeking
+
     buffer = growing(COUNTED, next_state="state")
     headroom = variable(LEAST_HEADROOM, cache=True)
     blocks = per("pair", BLOCK)
@@ -37,11 +44,22 @@ class Counting(Model):
             self.starts[step.state] += 1
         outcome, block, sign = self.remember(step), self.blocks[step.pair], 2 * (self.tries[step.pair] & 1) - 1
         outcome.signed += sign
-        if step.reward != outcome.reward:
-            squared = (step.reward - outcome.reward) ** 2 * outcome.count / max(1, outcome.count - 1)
-            block.squares += squared
-            block.signed += sign * (step.reward - outcome.reward)
-        self.policy.learn(step)  # type: ignore[attr-defined]
+        surprise = self.surprise(step, outcome)
+        if surprise:
+            block.squares += surprise**2 * outcome.count / max(1, outcome.count - 1)
+            block.signed += sign * surprise
+        self.policy.learn(step)
+
+    def surprise(self, step: Step, outcome: Any) -> float:
+        """How much more the step was worth than the mean of those with the same outcome."""
+        return step.reward - outcome.reward
+
+    def time(self, outcome: Any, duration: float) -> None:
+        pass
+
+    def span(self, outcome: Any) -> float:
+        """What a steady reward of 1 would add up to while the outcome lasts."""
+        return 1.0
 
     def locate(self, step: Step) -> int:
         block = self.blocks[step.pair]
@@ -75,12 +93,16 @@ class Counting(Model):
         for at in range(start, start + capacity):
             empty = self.buffer[at]
             empty.reward, empty.discount, empty.count, empty.next_state, empty.signed = 0.0, 0.0, 0, 0, 0
+            self.clear_time(empty)
         for at in range(block.start, block.start + block.capacity):
             if self.buffer[at].count:
                 self.buffer[self.probe(start, capacity, self.buffer[at].next_state)] = self.buffer[at]
         block.start, block.capacity, self.buffered = start, capacity, start + capacity
         self.largest_block = max(self.largest_block, capacity)
         self.refresh()
+
+    def clear_time(self, outcome: Any) -> None:
+        pass
 
     def refresh(self) -> None:
         self.headroom = 4 * self.largest_block + LEAST_HEADROOM
@@ -96,3 +118,22 @@ class Counting(Model):
 
     def draw_rank(self, pair: int) -> int:
         return self.tries[pair] + 1 if self.spread_evenly else 0
+
+
+class TimedCounting(Counting):
+    """For steps that may take time. An outcome's duration, and so its discount, is then one more source of noise."""
+
+    buffer = growing(np.dtype([*COUNTED.descr, ("duration", float)]), next_state="state")
+
+    time = Model.time
+
+    def clear_time(self, outcome: Any) -> None:
+        outcome.duration = 0.0
+
+    def surprise(self, step: Step, outcome: Any) -> float:
+        later = 0.0 if step.next_state == NONE else self.policy.v[step.next_state, HOPEFUL]
+        cost_of_time = self.policy.centre * (self.span(step) - self.span(outcome))
+        return step.reward - outcome.reward - cost_of_time + (step.discount - outcome.discount) * later
+
+    def span(self, outcome: Any) -> float:
+        return (1 - outcome.discount) / (1 - self.run.gamma) if self.run.gamma < 1 else outcome.duration

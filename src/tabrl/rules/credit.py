@@ -13,7 +13,7 @@ from .interfaces import Credit, Step
 from .ranking import Ranking
 
 STEP = np.dtype(
-    [(name, np.float64) for name in ("reward", "discount", "ratio", "trace_coefficient", "target")]
+    [(name, np.float64) for name in ("reward", "discount", "ratio", "trace_coefficient", "duration", "target")]
     + [(name, np.int32) for name in ("state", "pair", "next_state", "next_pair")]
 )
 
@@ -63,7 +63,7 @@ class Remembering(MultiStep):
         kept = self.buffer[self.buffered]
         kept.state, kept.pair, kept.reward, kept.discount = step.state, step.pair, step.reward, step.discount
         kept.next_state, kept.next_pair = step.next_state, step.next_pair
-        kept.ratio, kept.trace_coefficient = step.ratio, step.trace_coefficient
+        kept.ratio, kept.trace_coefficient, kept.duration = step.ratio, step.trace_coefficient, step.duration
         self.buffered += 1
 
 

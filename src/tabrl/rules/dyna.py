@@ -10,7 +10,8 @@ from .interfaces import Step
 from .model import OUTCOME, Model
 
 _LINKED = np.dtype(
-    [*OUTCOME, ("pair", "i4"), ("state", "i4"), ("same_pair", "i4"), ("same_next_state", "i4")], align=True
+    [*OUTCOME, *((name, "i4") for name in ("pair", "state", "same_pair", "same_next_state")), ("duration", float)],
+    align=True,
 )
 
 
@@ -35,7 +36,7 @@ class ListedModel(Model):
             at, self.buffered = self.buffered, self.buffered + 1
             new = self.buffer[at]
             new.state, new.pair, new.next_state = step.state, step.pair, step.next_state
-            new.reward, new.discount, new.count, new.same_next_state = 0.0, 0.0, 0, NONE
+            new.reward, new.discount, new.duration, new.count, new.same_next_state = 0.0, 0.0, 0.0, 0, NONE
             new.same_pair, self.outcomes[step.pair] = self.outcomes[step.pair], at
             if step.next_state != NONE:
                 new.same_next_state, self.arrivals[step.next_state] = self.arrivals[step.next_state], at
@@ -70,10 +71,10 @@ class Dyna(ListedModel):
 
     def imagine(self, state: int) -> Step:
         pair = self.tried[self.rows.start(state) + self.integers(self.n_tried[state])]
-        reward, discount, next_state = self.sample(pair)
-        return Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, 1.0, 1.0)
+        reward, discount, duration, next_state = self.sample(pair)
+        return Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, 1.0, 1.0, duration)
 
-    def sample(self, pair: int) -> tuple[float, float, int]:
+    def sample(self, pair: int) -> tuple[float, float, float, int]:
         """An outcome of a tried pair, as often as it was seen."""
         outcome = self.buffer[self.outcomes[pair]]
         if outcome.same_pair != NONE:
@@ -81,7 +82,7 @@ class Dyna(ListedModel):
             while left >= 0 and outcome.same_pair != NONE:
                 outcome = self.buffer[outcome.same_pair]
                 left -= outcome.count
-        return outcome.reward, outcome.discount, int(np.int64(outcome.next_state))
+        return outcome.reward, outcome.discount, outcome.duration, int(np.int64(outcome.next_state))
 
 
 class DynaPlus(Dyna):
@@ -95,9 +96,11 @@ class DynaPlus(Dyna):
 
     def imagine(self, state: int) -> Step:
         pair = self.rows.pair(state, self.integers(self.rows.size(state)))
-        reward, discount, next_state = self.sample(pair) if self.tries[pair] else (0.0, self.run.gamma, state)
+        reward, discount, duration, next_state = (
+            self.sample(pair) if self.tries[pair] else (0.0, self.run.gamma, 1.0, state)
+        )
         reward += self.bonus * math.sqrt(self.run.steps - self.tried_at[pair])
-        return Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, 1.0, 1.0)
+        return Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, 1.0, 1.0, duration)
 
 
 class PrioritizedSweeping(ListedModel):

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from ..core.errors import TabrlError
-from ..jit.parts import per, required, shared, variable
+from ..jit.parts import per, required, variable
 from ..jit.rng import below, low_half
-from .alias import ALIAS, sample
 from .interfaces import Policy
 from .ranking import rank_in
 
@@ -185,26 +184,3 @@ class UpperConfidence(HighestScore):
     def refresh(self, state: int) -> None:
         for pair in range(self.rows.start(state), self.rows.start(state + 1)):  # also those that are not legal now
             self.take_roots(state, pair)
-
-
-class GivenPolicy(Policy):
-    """Prediction: μ acts and π is learned about. Neither depends on the table."""
-
-    target_probability = shared()
-    behavior_probability = shared()
-    behavior_aliases = shared(ALIAS)
-
-    def choose(self, state: int) -> int:
-        return sample(self.behavior_aliases, self.rows.start(state), self.rows.size(state), self.run.acting_bits())
-
-    def pi(self, state: int, pair: int) -> float:
-        return self.target_probability[pair]
-
-    def mu(self, state: int, pair: int) -> float:
-        return self.behavior_probability[pair]
-
-    def expected(self, state: int) -> float:
-        value = 0.0
-        for pair in range(self.rows.start(state), self.rows.start(state + 1)):
-            value += self.target_probability[pair] * self.values.value(pair)
-        return value

@@ -38,6 +38,7 @@ class Step(NamedTuple):
     next_pair: int  # NONE unless the target waits for the next action
     ratio: float  # ρ
     trace_coefficient: float  # c: how much of this step's error reaches the step before it
+    duration: float  # 1, unless the task's steps take time
 
 
 class RunPart(Part):
@@ -91,7 +92,8 @@ class Run(RunPart):
 
     def count_step(self, state: int, pair: int, reward: float) -> None:
         self.steps += 1
-        self.total += reward
+        self.total += reward * self.world.side()
+        self.world.tick()
         self.policy.count_choice(state, pair)
 
 
@@ -100,6 +102,7 @@ class World(RunPart):
 
     slot = "world"
     in_python: ClassVar[bool] = False  # whether Python takes the steps, and hands each to the loop
+    clocked: ClassVar[bool] = False  # whether steps may take time, or players take turns
     unknown_rewards: ClassVar[bool] = False  # whether the loop must measure their sizes
 
     def reset(self) -> int:
@@ -117,6 +120,23 @@ class World(RunPart):
     def discount(self) -> float:
         """Of the step just taken."""
         return self.run.gamma
+
+    def duration(self) -> float:
+        """Of the step just taken."""
+        return 1.0
+
+    def side(self) -> float:
+        """1, or -1 if a game's second player took the step."""
+        return 1.0
+
+    def mean_duration(self) -> float:
+        return 1.0
+
+    def tick(self) -> None:
+        """Called once for each step that is counted."""
+
+    def reseed(self) -> None:
+        """Called when the run's `world_stream` has been set anew."""
 
     def mu(self, state: int, pair: int) -> float:
         """How likely `behave` was to take the pair."""
@@ -230,6 +250,7 @@ class Policy(RunPart):
     """How an action is chosen, how likely each is, and what a state is worth under that choice."""
 
     slot = "policy"
+    is_asked: ClassVar[bool] = False  # whether Python must tell it about each state that is found
     state_visits = per("state", int, count_of="step")  # kept only for a rate that varies
 
     @required
@@ -259,7 +280,7 @@ class Policy(RunPart):
 
     def gives_up(self, state: int) -> bool:
         """Whether to cut the episode on reaching this state."""
-        return False
+        return self.credit.is_spent()
 
     def chose(self, state: int, pair: int) -> None:
         """Called once the pair has been taken."""
@@ -331,11 +352,11 @@ class Target(RunPart):
         return alpha
 
     def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
-        ratio, discount = self.correction.ratio(state, pair), self.world.discount()
+        ratio, discount, duration = self.correction.ratio(state, pair), self.world.discount(), self.world.duration()
         coefficient = self.credit.trace_coefficient(state, pair, ratio)
         self.run.count_step(state, pair, reward)
         self.credit.update(
-            Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, ratio, coefficient)
+            Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, ratio, coefficient, duration)
         )
 
     def close(self) -> None:
@@ -382,6 +403,10 @@ class Credit(RunPart):
     def is_ordinary(self) -> bool:
         """Whether this episode's outcomes are drawn independently. Only such an episode is logged."""
         return True
+
+    def is_spent(self) -> bool:
+        """Whether the rest of this episode is of no use."""
+        return False
 
     def draw_rank(self, pair: int) -> int:
         """k, to ask for the pair's k-th outcome from an evenly spread sequence; 0 for an independent draw."""

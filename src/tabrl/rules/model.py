@@ -26,5 +26,10 @@ class Model(Credit):
             outcome.reward += (step.reward - outcome.reward) / outcome.count
         if step.discount != outcome.discount:
             outcome.discount += (step.discount - outcome.discount) / outcome.count
+        self.time(outcome, step.duration)
         self.tries[step.pair] += 1
         return outcome
+
+    def time(self, outcome: Any, duration: float) -> None:
+        if duration != outcome.duration:
+            outcome.duration += (duration - outcome.duration) / outcome.count

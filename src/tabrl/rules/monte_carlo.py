@@ -10,7 +10,8 @@ from ..jit.compiling import inlined
 from ..jit.parts import growing, per, setting, variable
 from .interfaces import Credit, Step
 
-_PLAIN = [("reward", float), ("discount", float), ("target", float), ("state", np.int32), ("pair", np.int32)]
+_BARE = [("reward", float), ("discount", float), ("state", np.int32), ("pair", np.int32)]
+_PLAIN = [*_BARE, ("target", float)]
 _WEIGHTED = [*_PLAIN, ("ratio", float), ("weight", float), ("exponent", int)]
 IMPORTANCE = ("weighted", "ordinary", "per-decision")
 WEIGHTED, ORDINARY, PER_DECISION = range(3)
@@ -37,7 +38,8 @@ class MonteCarlo(Credit):
         pass
 
     def flush(self) -> None:
-        self.look_back(self.target.next_value(Step(NONE, NONE, 0.0, 0.0, self.run.state, False, NONE, 1.0, 1.0)), False)
+        last = Step(NONE, NONE, 0.0, 0.0, self.run.state, False, NONE, 1.0, 1.0, 1.0)
+        self.look_back(self.target.next_value(last), False)
         for t in range(self.buffered):
             step = self.buffer[t]
             if self.counts(step.pair):
@@ -55,13 +57,32 @@ class MonteCarlo(Credit):
         """Give each step its return."""
         for t in range(self.buffered - 1, -1, -1):
             step = self.buffer[t]
-            step.target = tail = step.reward + step.discount * tail
+            tail = step.reward + step.discount * tail
+            self.keep_return(step, tail)
+
+    def keep_return(self, step: Any, value: float) -> None:
+        step.target = value
+
+    def return_of(self, step: Any) -> float:
+        return step.target
 
     def average(self, step: Any, entry: int) -> None:
-        self.learn(step.state, entry, step.target - self.values.value(entry))
+        self.learn(step.state, entry, self.return_of(step) - self.values.value(entry))
 
     def flush_states(self) -> None:
         pass
+
+
+class OnPolicyControl(MonteCarlo):
+    """It looks back only once, so a step's return can take the place of its reward. That saves memory."""
+
+    buffer = growing(np.dtype(_BARE), state="state", pair="pair")
+
+    def keep_return(self, step: Any, value: float) -> None:
+        step.reward = value
+
+    def return_of(self, step: Any) -> float:
+        return step.reward
 
 
 class WithStateValues(MonteCarlo):

@@ -6,18 +6,15 @@ exact: they decide only where to sample.
 """
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.codes import NONE
 from ..jit.parts import per, setting, variable
-from .exploration import GivenPolicy
+from .given import Asked, GivenPolicy
 from .interfaces import Policy, Step
 from .ranking import Ranking
-
-if TYPE_CHECKING:
-    from .counting import Counting
 
 CURIOUS, HOPEFUL, DETOUR = range(3)
 CURIOUS_SHARE = 0.3  # of the steps
@@ -30,7 +27,7 @@ LONG_RUN = 0.999  # the hopeful plan's discount at γ = 1, where a loop would ot
 
 class Seeking(Ranking, Policy):
     if TYPE_CHECKING:
-        credit: Counting
+        credit: Any  # a `Counting`
 
     average = setting(int)
     may_cut = setting(int)
@@ -73,20 +70,21 @@ class Seeking(Ranking, Policy):
         age = self.run.steps - self.run.began
         if age < 32 or not self.may_cut:
             return False
-        if self.absorbing[state] or age >= max(1000, 4 * self.n_found, self.horizon):
+        faded = age * self.world.mean_duration() >= self.horizon
+        if self.absorbing[state] or (faded and age >= max(1000, 4 * self.n_found)):
             return True
         if self.mood == CURIOUS:
             return self.v[state, CURIOUS] < self.restart_value / 10
-        return age >= self.horizon > 0
+        return faded and self.horizon > 0
 
     def learn(self, step: Step) -> None:
         """Called once the step has been counted."""
         state, pair, tries, steps = step.state, step.pair, self.credit.tries[step.pair], self.run.steps
         self.leader[state, DETOUR] = self.neglected(state, tries) if tries % 16 == 0 and self.mood == HOPEFUL else NONE
-        if step.terminated:
+        if step.terminated or step.discount < 0:  # a game's rewards have no centre
             self.ends, self.centre = 1, 0.0
-        elif self.leader[step.next_state, CURIOUS] == NONE:
-            self.discover(step.next_state, self.v[state, HOPEFUL])
+        if not step.terminated and self.leader[step.next_state, CURIOUS] == NONE:
+            self.discover(step.next_state, math.copysign(1.0, step.discount) * self.v[state, HOPEFUL])
         if (tries & -tries) * 8 > tries:  # its count has grown by a fifth or so
             if tries == 1:
                 self.last_discovery = steps
@@ -150,8 +148,12 @@ class Seeking(Ranking, Policy):
             if plan == CURIOUS:  # an ending leads back to the start, so that it is not shunned
                 reward, discount, ending = 0.0, PATIENCE, self.restart_value
             else:
-                reward, discount, ending = outcome.reward - self.centre, outcome.discount, 0.0
-                discount = discount if self.average or discount < LONG_RUN else discount * LONG_RUN
+                reward, discount, ending = (
+                    outcome.reward - self.centre * self.credit.span(outcome),
+                    outcome.discount,
+                    0.0,
+                )
+                discount = discount if self.average or abs(discount) < LONG_RUN else discount * LONG_RUN
             next_value = ending if outcome.next_state == NONE else self.v[outcome.next_state, plan]
             change = reward + discount * next_value - here
             mean += outcome.count * change
@@ -206,7 +208,7 @@ class Seeking(Ranking, Policy):
             n_starts += self.credit.starts[state]
         self.restart_value = at_starts / n_starts
         if plan == HOPEFUL:
-            self.centre += 0.0 if self.ends else drift / weight / 4
+            self.centre += 0.0 if self.ends else drift / weight / 4 / self.world.mean_duration()
             if self.expected_error:
                 self.evenness = min(1.0, max(0.1, self.observed_error / self.expected_error))
 
@@ -216,12 +218,11 @@ class Following(GivenPolicy, Seeking):
 
     may_wander = setting(int)
 
-    follow = GivenPolicy.choose
     seek = Seeking.choose
 
     def choose(self, state: int) -> int:
         curious = self.seek(state)
-        return curious if self.wanders() else self.follow(state)
+        return curious if self.wanders() else self.draw_behavior(state, self.run.acting_bits())
 
     def wanders(self) -> bool:
         return self.may_wander != 0 and self.mood == CURIOUS and not self.credit.is_ordinary()
@@ -233,3 +234,7 @@ class Following(GivenPolicy, Seeking):
             age = self.run.steps - self.run.began
             return self.may_cut != 0 and age >= 32 and (self.absorbing[state] != 0 or age >= 100_000)
         return self.cuts(state)
+
+
+class FollowingAsked(Asked, Following):
+    pass

@@ -3,11 +3,11 @@
 Sections are those of Sutton and Barto, "Reinforcement Learning", 2nd edition.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.codes import NONE
-from ..jit.parts import setting, shared, variable
-from .alias import ALIAS, sample
+from ..jit.parts import setting, variable
+from .given import GivenPolicy
 from .interfaces import Correction, Objective, Step, Target
 
 TINY = 1e-300  # stands in for μ when an Agent's user takes an action that μ never would
@@ -26,11 +26,11 @@ class QLearning(Target):
 class SampledTarget(Target):
     """Q-learning of any policy: B = Q(S′, a), with a drawn from π (Silver, lecture 5)."""
 
-    aliases = shared(ALIAS)
+    if TYPE_CHECKING:
+        policy: GivenPolicy
 
     def bootstrap(self, step: Any) -> float:
-        start, size = self.rows.start(step.next_state), self.rows.size(step.next_state)
-        return self.values.value(sample(self.aliases, start, size, self.run.learning_bits()))
+        return self.values.value(self.policy.draw_target(step.next_state, self.run.learning_bits()))
 
 
 class Sarsa(Target):
@@ -40,6 +40,7 @@ class Sarsa(Target):
     waiting_state = variable(0, position="state")
     waiting_reward = variable(0.0)
     waiting_discount = variable(0.0)
+    waiting_duration = variable(1.0)
 
     def bootstrap(self, step: Any) -> float:
         return self.policy.expected(step.next_state) if step.next_pair == NONE else self.values.value(step.next_pair)
@@ -50,6 +51,7 @@ class Sarsa(Target):
         self.run.count_step(state, pair, reward)
         self.waiting_state, self.waiting_pair = state, pair
         self.waiting_reward, self.waiting_discount = reward, self.world.discount()
+        self.waiting_duration = self.world.duration()
 
     def close(self) -> None:
         self.hand_over(self.run.state, NONE)
@@ -57,13 +59,9 @@ class Sarsa(Target):
         self.credit.flush()
 
     def hand_over(self, next_state: int, next_pair: int) -> None:
-        state, pair, reward, discount = (
-            self.waiting_state,
-            self.waiting_pair,
-            self.waiting_reward,
-            self.waiting_discount,
-        )
-        self.credit.update(Step(state, pair, reward, discount, next_state, next_state == NONE, next_pair, 1.0, 1.0))
+        state, pair, ended = self.waiting_state, self.waiting_pair, next_state == NONE
+        reward, discount, duration = self.waiting_reward, self.waiting_discount, self.waiting_duration
+        self.credit.update(Step(state, pair, reward, discount, next_state, ended, next_pair, 1.0, 1.0, duration))
 
 
 class ExpectedSarsa(Target):
@@ -92,8 +90,11 @@ class StateValues(Target):
 class CorrectedStateValues(StateValues):
     """Off-policy TD: δ is multiplied by ρ. c is ρ per decision (7.4), or min(1, ρ) for V-trace (Espeholt, 2018)."""
 
+    if TYPE_CHECKING:
+        policy: GivenPolicy
+
     largest_coefficient = setting(float)
-    largest_alpha = shared()  # of each state
+    capped = setting(int)  # whether α ρ is kept at or below 1
     last_ratio = variable(0.0)
 
     def error(self, step: Any, next_value: float) -> float:
@@ -104,7 +105,7 @@ class CorrectedStateValues(StateValues):
         return coefficient
 
     def limited(self, state: int, alpha: float) -> float:
-        return min(alpha, self.largest_alpha[state])
+        return min(alpha, self.policy.safe_alpha[state]) if self.capped else alpha
 
 
 class Ratios(Correction):
@@ -122,14 +123,17 @@ class GreedyRatios(Correction):
 
 
 class AverageReward(Objective):
-    """Differential values: rewards count from the estimated gain, which learns from the same errors (10.3)."""
+    """Differential values: rewards count from the estimated gain, which learns from the same errors (10.3).
+
+    Where steps take time, the gain is per unit of time (Wan, Naik and Sutton, 2021).
+    """
 
     beta = setting(float)
     beta_per_alpha = setting(float)
     gain = variable(0.0)
 
     def net(self, step: Any) -> float:
-        return step.reward - self.gain
+        return step.reward - self.gain * step.duration
 
     def learn(self, alpha: float, error: float) -> None:
-        self.gain += (self.beta + self.beta_per_alpha * alpha) * error
+        self.gain += (self.beta + self.beta_per_alpha * alpha) * error / self.world.mean_duration()

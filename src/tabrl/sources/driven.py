@@ -18,6 +18,10 @@ class SteppedWorld(DrivenWorld):
     action = shared(np.int32)  # of each pair
     chosen = variable(NONE, position="pair")  # the pair that has been offered, and not yet taken
     landed = variable(0, cache=True)
+    reseeded = variable(0, cache=True)  # whether each episode has a seed of its own
+
+    def reseed(self) -> None:
+        self.reseeded = 1
 
     def final_state(self) -> int:
         return self.landed

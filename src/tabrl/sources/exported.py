@@ -19,10 +19,12 @@ from gymnasium.spaces import Discrete
 from ..core.errors import TabrlError
 from ..core.layout import Layout
 from ..jit.fingerprint import fingerprint
+from .simulated import PlainSimulator
 from .table import HiddenTableTask
 from .task import Task
 
 EXPORTED_ID = "tabrl/Task-v0"
+_NO_CLOCK = "Gymnasium has no durations and no turns. Give this task to train or evaluate as it is."
 
 
 class Exported(gymnasium.Env[Any, Any]):
@@ -137,6 +139,8 @@ class Exported(gymnasium.Env[Any, Any]):
 class TableEnv(Exported):
     def read_source(self) -> None:
         task = self.source.task()
+        if task.table.duration is not None:
+            raise TabrlError(_NO_CLOCK)
         self.layout, self._table, self._state = task.layout, task.table, 0
         self._observed = task.observed if isinstance(task, HiddenTableTask) else range(len(task.layout.states))
         self._starts = np.cumsum(task.table.start)
@@ -161,14 +165,17 @@ class TableEnv(Exported):
 class SimulatorEnv(Exported):
     def read_source(self) -> None:
         self.layout = self.source.layout()
-        self._plain = self.source.plain(self.layout)
+        self._plain = PlainSimulator(self.source, self.layout)
 
     def begin(self) -> int:
         self._plain.np_random = self.np_random
         return self._plain.reset()[0]
 
     def move(self, place: int, action: int) -> tuple[int, float, bool]:
-        return self._plain.step(action)[:3]
+        row, reward, terminated, _, clock = self._plain.step(action)
+        if clock:
+            raise TabrlError(_NO_CLOCK)
+        return row, reward, terminated
 
 
 def from_spec(source: str) -> gymnasium.Env[Any, Any]:

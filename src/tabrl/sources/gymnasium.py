@@ -9,11 +9,12 @@ from gymnasium import spaces, wrappers
 from gymnasium.envs import toy_text
 
 from ..core.layout import Layout
+from .binning import Discretized
 from .blackjack import DECK, blackjack
 from .exported import EXPORTED_ID, SimulatorEnv, TableEnv
 from .mdp import MDP
-from .spaces import Discretized, actions_of, labels_of, make
-from .stepped import HiddenSteppedTask, SteppedTask
+from .spaces import actions_of, labels_of, make
+from .stepped import MASK, FindingSteppedTask, SteppedTask
 from .task import Task
 
 _HARMLESS = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
@@ -63,10 +64,29 @@ def task_of_env(env: Any) -> Task:
     doubt = _doubt(env, base, layers)
     if doubt is None:
         return _compiled(base, name, limit)
-    layout = Layout.full(*labels_of(env))
-    actions = actions_of(env.action_space, layout.actions)
-    kind = HiddenSteppedTask if any(isinstance(layer, Discretized) for layer in layers) else SteppedTask
-    return kind(name, f"stepped from Python: {doubt}", env, layout, actions, limit)
+    (states, labels), how = labels_of(env), f"stepped from Python: {doubt}"
+    actions, masks = actions_of(env.action_space, labels), _gives_masks(env, base, layers)
+    if states is None or masks:
+        task = FindingSteppedTask(name, how, env, labels, actions, limit)
+        task.masks, task.known = masks, states
+    else:
+        task = SteppedTask(name, how, env, Layout.full(states, labels), actions, limit)  # type: ignore[assignment]
+    task.hides_state = any(isinstance(layer, Discretized) for layer in layers)
+    return task
+
+
+def _gives_masks(env: Any, base: Any, layers: list[Any]) -> bool:
+    """Taxi's mask marks the actions that change nothing, which are legal all the same."""
+    if isinstance(base, toy_text.TaxiEnv) or not isinstance(env.action_space, spaces.Discrete):
+        return False
+    if type(base) in _TOY_TEXT and all(type(layer).__module__.startswith("gymnasium.") for layer in layers):
+        return False
+    if isinstance(base, _EXPORTED):
+        return base.layout.n_pairs < len(base.layout.states) * len(base.layout.actions)
+    try:
+        return MASK in env.reset()[1]
+    except Exception:  # the run will meet it again, and explain it
+        return False
 
 
 def _doubt(env: Any, base: Any, layers: list[Any]) -> str | None:

@@ -21,7 +21,7 @@ class MDP(Source):
 
     Args:
         transitions: `transitions[s][a]` lists `(probability, next_state, reward, terminated)`, in lists or in dicts of
-            any labels. An action that a state lacks is illegal there.
+            any labels. An action that a state lacks is illegal there. A fifth item is the step's duration.
         start: A state, a distribution over the states, or a dict of probabilities.
         max_steps: Sampled episodes are cut after this many steps.
         observe: A function of the state. Learners see only what it returns.
@@ -138,6 +138,12 @@ def _flag(terminated: Any) -> bool:
     return bool(terminated)
 
 
+def _time(duration: Any = 1.0) -> float:
+    if isinstance(duration, bool | np.bool_):  # such as Gymnasium's `truncated`
+        raise ValueError
+    return float(duration)
+
+
 def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     rows = {state: _items(row, f"transitions[{state!r}]") for state, row in _items(transitions, "transitions")}
     pairs, sizes, outcomes = [], [], []
@@ -145,14 +151,16 @@ def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     for state, row in rows.items():
         for action, listed in row:
             try:
-                read = [(float(p), to, float(reward), _flag(ends)) for p, to, reward, ends in listed]
+                read = [
+                    (float(p), to, float(reward), _flag(ends), _time(*more)) for p, to, reward, ends, *more in listed
+                ]
                 unknown = [outcome for outcome in read if outcome[1] not in rows]
             except (TypeError, ValueError):
                 raise TabrlError(
                     f"transitions[{state!r}][{action!r}] must be a list of (probability, next_state, reward, "
-                    f"terminated), where terminated is True or False, not {listed!r}."
+                    f"terminated), where terminated is True or False and a duration may follow, not {listed!r}."
                 ) from None
-            for _, to, _, ends in unknown:
+            for _, to, _, ends, _ in unknown:
                 if not (ends and (to is None or isinstance(transitions, Mapping))):
                     raise TabrlError(
                         f"In the table, state {state!r}, action {action!r} leads to an unknown state, {to!r}."
@@ -171,11 +179,11 @@ def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     pair = np.repeat(np.argsort(order), sizes)
     next_state = np.array([row_of.get(outcome[1], -1) for outcome in outcomes], np.int64)
     next_state = np.where(next_state < 0, layout.state[pair], next_state)
-    probability, reward = (np.array([outcome[at] for outcome in outcomes], float) for at in (0, 2))
+    probability, reward, duration = (np.array([outcome[at] for outcome in outcomes], float) for at in (0, 2, 4))
     columns = pair, probability, next_state, reward, np.array([outcome[3] for outcome in outcomes], bool)
     by_pair = np.argsort(pair, kind="stable")
     in_order = [column[by_pair] for column in columns]
-    return TransitionTable.checked(layout, *in_order, _distribution(start, states))  # type: ignore[call-arg]
+    return TransitionTable.checked(layout, *in_order, _distribution(start, states), duration[by_pair])  # type: ignore[call-arg]
 
 
 def _distribution(start: Any, states: Labels) -> NDArray[np.float64]:

@@ -1,4 +1,4 @@
-"""Gymnasium's spaces as labels, and a wrapper that makes a `Box` countable."""
+"""Gymnasium's spaces as labels."""
 
 import itertools
 import math
@@ -8,13 +8,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import spaces
-from gymnasium.utils import RecordConstructorArgs
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
 from ..core import checks
 from ..core.errors import TabrlError
 from ..core.layout import Labels, check_size
+from .growing import FIRST_CAPACITY
 from .stepped import Actions
+
+MOST_LISTED = 2**22  # states of a space that get a row beforehand
 
 
 def make(name: str) -> gymnasium.Env[Any, Any]:
@@ -36,9 +38,16 @@ def _parts(space: Any, what: str) -> list[Any] | range:
         return _ranges(space.start.tolist(), space.nvec.tolist())
     if isinstance(space, spaces.MultiBinary):
         return _ranges(np.zeros(space.shape, int).tolist(), np.full(space.shape, 2).tolist())
+    if isinstance(space, spaces.Box) and space.dtype.kind in "iub":  # type: ignore[union-attr]
+        low = space.low.astype(object)
+        return _ranges(np.asarray(low + 0).tolist(), np.asarray(space.high.astype(object) - low + 1).tolist())
+    if isinstance(space, spaces.Dict):
+        return [_parts(space[key], what) for key in sorted(space.keys())]
     if space is None:
         raise TabrlError(f"The environment has no {what}_space. Set one in its __init__, such as Discrete(n).")
-    message = f"A table needs a Discrete, Tuple, MultiDiscrete or MultiBinary {what} space, not {space}."
+    message = (
+        f"A table needs an {what} space of whole numbers, such as Discrete, or a Tuple or Dict of such, not {space}."
+    )
     if isinstance(space, spaces.Box) and what == "observation":
         message += " Cut it into bins with tabrl.discretize(env, bins)."
     raise TabrlError(message)
@@ -50,19 +59,29 @@ def _ranges(start: Any, count: Any) -> list[Any] | range:
 
 
 def _size(parts: Any) -> int:
-    return len(parts) if isinstance(parts, range) else math.prod(map(_size, parts))
+    return parts.stop - parts.start if isinstance(parts, range) else math.prod(map(_size, parts))
 
 
 def _members(parts: Any) -> Any:
     return parts if isinstance(parts, range) else list(itertools.product(*map(_members, parts)))
 
 
-def labels_of(env: gymnasium.Env[Any, Any]) -> tuple[Labels, Labels]:
-    """The states and the actions."""
+def labels_of(env: gymnasium.Env[Any, Any]) -> tuple[Labels | None, Labels]:
+    """The states, or None if they are to be found as they are reached, and the actions."""
     states, actions = (_parts(getattr(env, f"{what}_space", None), what) for what in ("observation", "action"))
+    if _size(states) > MOST_LISTED or _is_loose(env.observation_space):
+        check_size(FIRST_CAPACITY, _size(actions))
+        return None, Labels(_members(actions))
     check_size(_size(states), _size(actions))
     checks.fits_in_memory(f"The labels of {_size(states):,} states", 200.0 * _size(states))
     return Labels(_members(states)), Labels(_members(actions))
+
+
+def _is_loose(space: Any) -> bool:
+    """Whether it is of a kind that tends to bound the observations, of which few occur."""
+    return (
+        any(map(_is_loose, space)) if isinstance(space, spaces.Tuple) else isinstance(space, spaces.Box | spaces.Dict)
+    )
 
 
 def actions_of(space: Any, labels: Labels) -> Actions:
@@ -74,6 +93,8 @@ def actions_of(space: Any, labels: Labels) -> Actions:
 def _member(space: Any, label: Any) -> Any:
     if isinstance(space, spaces.Tuple):
         return tuple(map(_member, space, label))
+    if isinstance(space, spaces.Dict):
+        return {key: _member(space[key], part) for key, part in zip(sorted(space.keys()), label, strict=True)}
     return _WholeNumber(label) if isinstance(space, spaces.Discrete) else np.array(label, space.dtype)
 
 
@@ -102,56 +123,12 @@ class _FreshCopies:
 
 
 def _holds_array(member: Any) -> bool:
-    return any(map(_holds_array, member)) if isinstance(member, tuple) else isinstance(member, np.ndarray)
+    return any(map(_holds_array, member)) if isinstance(member, tuple) else isinstance(member, np.ndarray | dict)
 
 
 def _copy(member: Any) -> Any:
     if isinstance(member, np.ndarray):
         return member.copy()
+    if isinstance(member, dict):
+        return {key: _copy(part) for key, part in member.items()}
     return tuple(map(_copy, member)) if isinstance(member, tuple) else member
-
-
-class Discretized(gymnasium.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):
-    def __init__(self, env: gymnasium.Env[Any, Any], bins: list[int], low: list[float], high: list[float]) -> None:
-        RecordConstructorArgs.__init__(self, bins=bins, low=low, high=high)  # so that its spec makes it again
-        super().__init__(env)
-        self.observation_space = spaces.Tuple([spaces.Discrete(n) for n in bins])
-        self._axes = [(start, n / (stop - start), n - 1) for n, start, stop in zip(bins, low, high, strict=True)]
-
-    def observation(self, observation: Any) -> tuple[int, ...]:
-        """The bin of each number. One beyond the bounds falls in the outermost bin."""
-        cell = []
-        for x, (start, scale, last) in zip(np.asarray(observation).ravel().tolist(), self._axes):  # noqa: B905
-            place = (x - start) * scale
-            if place != place:
-                raise TabrlError(f"The observation {observation} holds NaN, which is in no bin.")
-            cell.append(0 if place < 0 else last if place > last else int(place))
-        return tuple(cell)
-
-
-def discretize(env: Any, bins: ArrayLike, low: ArrayLike | None = None, high: ArrayLike | None = None) -> Discretized:
-    """`env`, or the Gymnasium id, with its `Box` of observations cut into equal bins. A state is a tuple of bins.
-
-    `bins`, `low` and `high` are one number, or one for each dimension. The bounds default to the box's own.
-    """
-    env = make(env) if isinstance(env, str) else env
-    box = getattr(env, "observation_space", None)
-    if not isinstance(box, spaces.Box):
-        raise TabrlError(f"discretize needs an environment whose observations are a Box, not {box}.")
-
-    def each(name: str, given: Any, default: Any) -> list[Any]:
-        listed = np.ravel(np.array(given, object)).tolist()
-        if len(listed) not in (1, box.low.size):
-            raise TabrlError(f"{name} must be one number or {box.low.size}, one for each dimension, not {given!r}.")
-        listed *= box.low.size // len(listed)
-        return [own if item is None else item for item, own in zip(listed, np.ravel(default).tolist(), strict=True)]
-
-    lows, highs = each("low", low, box.low), each("high", high, box.high)
-    for dimension, (start, stop) in enumerate(zip(lows, highs, strict=True)):
-        if max(abs(start), abs(stop)) > 1e30:  # some boxes spell infinity as the largest float
-            raise TabrlError(
-                f"Dimension {dimension} of the observations is unbounded, so it has no equal bins. "
-                "Give low and high: the range in which it matters."
-            )
-        checks.number(f"high in dimension {dimension}", stop, checks.number("low", start), above=True)
-    return Discretized(env, [checks.count("bins", n) for n in each("bins", bins, box.low)], lows, highs)

@@ -9,19 +9,20 @@ from numpy.typing import NDArray
 from ..core.layout import Layout
 from ..exact.table import TransitionTable
 from ..rules.alias import alias_table
-from . import worlds
+from ..rules.interfaces import World
+from . import clocks, worlds
 from .task import Task, reward_sizes, usual_steps
 
 
 class TableTask(Task):
     how = "compiled from its table"
-    world: type[worlds.TableWorld] = worlds.TableWorld
+    _worlds: tuple[type[World], ...] = worlds.TableWorld, clocks.TimedTableWorld
     table: TransitionTable
     step_cost = 1
 
     def __init__(self, name: str, table: TransitionTable, max_steps: int | None) -> None:
         self.name, self.table, self.layout, self.max_steps = name, table, table.layout, max_steps
-        self.usual_steps = usual_steps(table.layout)
+        self.usual_steps, self.world = usual_steps(table.layout), self._worlds[table.duration is not None]
 
     def values(self) -> dict[str, Any]:
         return self._values
@@ -34,9 +35,10 @@ class TableTask(Task):
         if width * layout.n_pairs > max(2 * len(table.probability), 2**14):
             width = 0
         aliases = alias_table(table.indptr, table.probability, width)
+        timed = {} if table.duration is None else {"durations": table.duration[aliases["outcome"]]}
         rewards, aliases["outcome"] = table.reward[aliases["outcome"]], table.lands[aliases["outcome"]]
         is_large_and_full = 2**15 < layout.n_pairs == len(layout.states) * len(layout.actions)
-        return {
+        return timed | {
             "aliases": aliases,
             "rewards": rewards,
             "width": width,
@@ -73,7 +75,8 @@ class TableTask(Task):
 class HiddenTableTask(TableTask):
     """A table whose states the learner sees only through `observed`, a state of `layout` for each of its own."""
 
-    world = worlds.HiddenTableWorld
+    _worlds = worlds.HiddenTableWorld, clocks.TimedHiddenTableWorld
+    hides_state = True
 
     def __init__(
         self, name: str, table: TransitionTable, max_steps: int | None, layout: Layout, observed: NDArray[Any]
@@ -86,10 +89,6 @@ class HiddenTableTask(TableTask):
     def values(self) -> dict[str, Any]:
         shift = self.table.layout.indptr[:-1] - self.layout.indptr[self.observed]
         return self._values | {"observed": self.observed, "shift": shift}
-
-    @property
-    def hides_state(self) -> bool:
-        return True
 
     def sizes(self) -> dict[str, int]:
         return {"hidden state": len(self.observed)}

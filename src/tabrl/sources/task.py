@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms import GivenPolicies
+from ..algorithms import AskedPolicies, GivenPolicies
 from ..core.errors import TabrlError
-from ..core.layout import Layout
+from ..core.layout import Labels, Layout
 from ..core.policies import on_task
 from ..exact.table import TransitionTable
 from ..rules.interfaces import Rows, World
@@ -29,6 +29,11 @@ class Task:
     words = 0  # of memory that the world needs for each run
     logged_steps: int | None = None  # if it replays a log, which then chooses the actions
     can_restart = True
+    hides_state = False  # whether the learner is known to see only a part of the state
+    finds_states = False  # whether states get their rows as they are reached
+    known: Labels | None = None  # the states that a result then lists, if not just those found
+    horizon: int | None = None  # if episodes end after this many steps, and a state is (t, state)
+    simulator: Any = None  # the `Simulator` that it runs, if any
     step_cost = 4  # of a compiled step, against one of a small table
     usual_steps: int  # a budget for when none is given
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
@@ -43,9 +48,11 @@ class Task:
         raise NotImplementedError
 
     @property
-    def hides_state(self) -> bool:
-        """Whether the learner is known to see only a part of the state."""
-        return False
+    def is_game(self) -> bool:
+        return getattr(self.simulator, "player", None) is not None
+
+    def check_initial(self) -> None:
+        """Called where values start from a table."""
 
     def rows_part(self) -> Rows:
         return FixedRows(indptr=self.indptr)
@@ -70,7 +77,7 @@ class Task:
     def in_python(self) -> bool:
         return self.world.in_python
 
-    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> GivenPolicies:
+    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> GivenPolicies | AskedPolicies:
         layout = self.layout
         target = on_task(policy, layout, self.live)
         pi = target.probability
@@ -114,6 +121,9 @@ class Task:
         return False
 
     def check_endless(self, seen_to_terminate: bool = False) -> None:
+        if self.is_game or self.horizon:
+            what = "A game" if self.is_game else "A task with a horizon"
+            raise TabrlError(f'{what} has no gamma="average". Use gamma=1 for the total reward.')
         if seen_to_terminate or self.terminates:
             raise TabrlError(f'gamma="average" is for tasks that never end, and {self.name} has episodes that do.')
 

@@ -43,10 +43,14 @@ class TableWorld(World):
             prefetch(self.rewards, 2 * lands * self.stride * self.width)
             self.values.prefetch_row(lands, lands * self.stride)
             self.rows.prefetch_row(lands)
+        self.drew(entry)
         return self.rewards[entry], self.enter(lands)
 
+    def drew(self, entry: int) -> None:
+        pass
+
     def time_limit(self) -> int:
-        """A limit only cuts, so it would keep the default learner from states that still count. A table has them all."""
+        """A limit only cuts, so it would keep the default learner from states of the table that still count."""
         return self.run.max_steps if self.credit.is_ordinary() else UNLIMITED
 
     def bits(self, pair: int, n_slots: int) -> Any:
@@ -126,8 +130,11 @@ class SimulatorWorld(World):
 
     def reset(self) -> int:
         if self.run.steps == 0:
-            self.memory[STREAM] = np.uint64(self.run.world_stream).view(np.float64)
+            self.reseed()
         return self.ask(RESET, 0, 0)
+
+    def reseed(self) -> None:
+        self.memory[STREAM] = np.uint64(self.run.world_stream).view(np.float64)
 
     def respond(self, pair: int) -> tuple[float, int]:
         rank = self.credit.draw_rank(pair)

@@ -16,6 +16,7 @@ def fingerprint(job: Job, measure: Any) -> str:
     facts: list[Any] = [job.identity, task.layout.indptr, task.layout.action, Walk(measure).found]
     if (table := task.table) is not None:
         facts += [table.indptr, table.probability, table.next_state, table.reward, table.terminated, table.start]
+        facts += [] if table.duration is None else [table.duration]
     elif isinstance(task, ReplayTask):
         facts.append(task.behavior.per_step)
     else:

@@ -44,7 +44,7 @@ class Measure:
 
 def choose(measure: Any, checkpoints: Any, minimize: bool | None, job: Job, policy: Any) -> Measure:
     """The measure that was asked for, if it has a meaning for jobs like `job`."""
-    task, budget, predicting = job.task, job.budget, job.target is not None
+    task, budget, predicting = job.task, job.budget, job.purpose.predicting
     if callable(measure):
         name, function = getattr(measure, "__name__", "<").replace("_", " "), measure
         name = "measure" if name.startswith("<") else name
@@ -87,7 +87,7 @@ def _rms(job: Job, policy: Any) -> tuple[str, Any]:
     from ..api.comparing import rms_errors
     from ..api.solving import true_values
 
-    if job.target is None:
+    if not job.purpose.predicting:
         raise TabrlError('measure="rms" is the error of a prediction. Give policy, or use measure="value".')
     if job.gamma == "average":
         raise TabrlError('With gamma="average", values are fixed only up to a constant, so they have no RMS error.')

@@ -12,7 +12,7 @@ import joblib
 from .. import __version__
 from ..core.errors import TabrlError
 from ..jit.fingerprint import is_installed
-from ..sources.simulator import SimulatorTask
+from ..sources.simulated import SimulatorTask
 from . import batches
 from .batches import Share, Watch
 from .plan import Plan
@@ -42,13 +42,13 @@ def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[Outc
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, SimulatorTask):  # machine code cannot travel
-            return _compiled_again, (value.simulator, value.name, value.max_steps, value.layout)
+            return _compiled_again, (value.simulator, value.name, value.max_steps, value.layout, value.horizon)
         return super().reducer_override(value)
 
 
-def _compiled_again(simulator: Any, name: str, max_steps: int | None, layout: Any) -> Any:
+def _compiled_again(simulator: Any, name: str, max_steps: int | None, layout: Any, horizon: int | None) -> Any:
     task = simulator.task().renamed(name, max_steps)
-    task.layout = layout
+    task.layout, task.horizon = layout, horizon
     return task
 
 

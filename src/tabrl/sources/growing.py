@@ -1,0 +1,87 @@
+"""Tasks whose table has a place for every action in every row, and more rows as they are needed."""
+
+import copy
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..algorithms import AskedPolicies
+from ..core.asking import Asker
+from ..core.errors import TabrlError
+from ..core.layout import Labels, Layout
+from ..core.records import parts_of
+from ..rules.rows import MaskedRows
+from .task import Task
+
+FIRST_CAPACITY = 64  # states
+MOST_NEW_FLOATS, MOST_NEW = 2**14, 2**17  # states, at which those that never repeat are refused
+
+
+class GrowingTask(Task):
+    """Its `layout` numbers the rows that there is room for. Each run says which state it has put in which."""
+
+    finds_states = True
+    keeps_objects = True  # whether an object that is equal only to itself is a state of its own
+    masks = False  # whether a state's legal actions may change from one visit to the next
+
+    def make_room_for(self, n_states: int, actions: Labels) -> None:
+        self.layout = Layout.full(Labels(range(n_states)), actions)
+        for name in ("live", "terminal"):  # which were worked out from the old layout
+            vars(self).pop(name, None)
+
+    def grown(self, n_states: int) -> Self:
+        task = copy.copy(self)
+        task.make_room_for(n_states, self.layout.actions)
+        return task
+
+    def rows_part(self) -> MaskedRows:
+        return MaskedRows(n_actions=len(self.layout.actions), actions=self.layout.action)
+
+    def legal_pairs(self, memory: Mapping[str, NDArray[Any]], run: int) -> NDArray[np.bool_]:
+        width = len(self.layout.actions)
+        rows, places = np.nonzero(np.arange(width) < memory["rows.n_legal"][run][:, None])
+        legal = np.zeros(self.layout.n_pairs, bool)
+        legal[rows * width + memory["rows.legal"][run][rows * width + places]] = True
+        return legal
+
+    def check_repeats(self, labels: Callable[[], list[Any]], found_at: Sequence[int]) -> None:
+        """Called when a run has filled its table, with the step at which it found each state."""
+
+
+class FindingTask(GrowingTask):
+    """A source whose states are not known until they are reached."""
+
+    keeps_objects = False  # a simulator may make each anew, or change one in place
+
+    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> AskedPolicies:
+        same = (
+            behavior is None
+            or behavior is policy
+            or (isinstance(behavior, str) and isinstance(policy, str) and behavior == policy)
+        )
+        return AskedPolicies(Asker.of(policy), None if same else Asker.of(behavior, "behavior"))
+
+    def check_known(self, state: Any) -> None:
+        if self.known is not None and self.known.find(state) < 0:
+            raise TabrlError(f"{self.name} gave the observation {state!r}, which is outside its space.")
+
+    def check_initial(self) -> None:
+        raise TabrlError(f"{self.name} finds its states as it goes, so initial must be one number. Or give n_states.")
+
+    def check_repeats(self, labels: Callable[[], list[Any]], found_at: Sequence[int]) -> None:
+        """A task that is merely large brings new states ever more slowly, or out of parts that recur."""
+        n = len(found_at)
+        if n < MOST_NEW_FLOATS or found_at[-1] > 4 * n or found_at[n // 2] < 0.497 * found_at[-1]:
+            return
+        columns = itertools.zip_longest(*map(parts_of, labels()[-MOST_NEW_FLOATS:]), fillvalue=("", None))
+        for column in columns:
+            name, example = column[-1]
+            if len(set(column)) > MOST_NEW_FLOATS / 4 and (isinstance(example, float) or n >= MOST_NEW):
+                raise TabrlError(
+                    f"The states of {self.name} never repeat: {found_at[-1] + 1:,} steps brought {n:,} new ones, since "
+                    f"{name} keeps taking new values, such as {example!r}. A table learns nothing from that. Give "
+                    "observe= to round or drop that part, or learn with features= in place of a table."
+                )
