@@ -1,4 +1,4 @@
-"""Jack's car rental (Sutton and Barto, example 4.2). An action is the number of cars moved overnight, of either sign."""
+"""Jack's car rental (Sutton and Barto, example 4.2). An action is the cars moved overnight, of either sign."""
 
 import tabrl
 

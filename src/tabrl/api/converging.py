@@ -74,7 +74,7 @@ class Learning:
 
     @property
     def _first_review(self) -> int:
-        return IN_PYTHON_FIRST_REVIEW if self.job.task.in_python else FIRST_REVIEW
+        return IN_PYTHON_FIRST_REVIEW if self.job.task.in_python else self.job.task.in_time_of(FIRST_REVIEW)
 
     def _set_draws(self) -> None:
         """Only a call with no budget leaves episodes out of its log. An environment's draws are its own affair."""

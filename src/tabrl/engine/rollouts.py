@@ -83,7 +83,7 @@ def roll_out(
 
 def measuring_steps(task: Task, learning_steps: int) -> int:
     """How many to spend on fresh episodes: a twentieth of all where steps are slow, and else a fraction of a second."""
-    return learning_steps // 19 if task.in_python else int(np.clip(learning_steps, 2**17, 2**22))
+    return learning_steps // 19 if task.in_python else int(np.clip(learning_steps, 2**17, task.in_time_of(2**22)))
 
 
 def play_for(task: Task, policy: Any, gamma: float | str, seed: int, steps: int) -> Played:

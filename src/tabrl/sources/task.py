@@ -51,6 +51,10 @@ class Task:
     def is_game(self) -> bool:
         return getattr(self.simulator, "player", None) is not None
 
+    def in_time_of(self, steps: int) -> int:
+        """So many of a plain simulator's compiled steps, or fewer of steps that cost more."""
+        return steps * 4 // max(4, self.step_cost)
+
     def check_initial(self) -> None:
         """Called where values start from a table."""
 
