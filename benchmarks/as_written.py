@@ -1,4 +1,4 @@
-"""The problems in examples/ that are written as people write them, against their exact answers. Name some to run those."""
+"""The worked problems in examples/, against their exact answers. Name some to run those."""
 
 import itertools
 import resource
@@ -56,7 +56,11 @@ def found_against_declared():
         sources = [tabrl.Simulator(*functions, size, 9, legal=shop.legal).task() for size in (None, (31, 9, 9, 9))]
         found, declared = seconds(*(training(source, tabrl.QLearning(**RATES), 10**7) for source in sources))
         ratios.append(declared / found)
-    return f"Q-learning at {ratios[0]:.2f}x its speed on declared states with a list, {ratios[1]:.2f}x with a tuple", "", ""
+    return (
+        f"Q-learning at {ratios[0]:.2f}x its speed on declared states with a list, {ratios[1]:.2f}x with a tuple",
+        "",
+        "",
+    )
 
 
 def rental():

@@ -15,6 +15,7 @@ from .algorithms import QLearning as QLearning
 from .algorithms import Sarsa as Sarsa
 from .algorithms import Softmax as Softmax
 from .algorithms import TargetRule as TargetRule
+from .algorithms import Tiles as Tiles
 from .algorithms import UpdateRule as UpdateRule
 from .algorithms.schedules import Exponential as Exponential
 from .algorithms.schedules import Inverse as Inverse

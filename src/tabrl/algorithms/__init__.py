@@ -1,14 +1,17 @@
 """The algorithms that users name. Each is a checked, frozen value that chooses the parts of a learner."""
 
-from .base import Algorithm, Watching
+from .base import Algorithm
 from .count_and_plan import CountAndPlan
 from .exploring import UCB, ExplorationRule, Softmax
+from .features import Tiles
+from .keep_best import default_algorithm
 from .model_based import Batch, DynaQ, PrioritizedSweeping
 from .names import ALGORITHMS
 from .own_rules import TargetRule, UpdateRule
 from .purpose import AskedPolicies, Extent, GivenPolicies, Purpose
 from .saving import pack, same, unpack
 from .temporal_difference import TD, DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
+from .watching import Watching, WatchingGreedy
 from .whole_returns import GLIE, MonteCarlo
 
 __all__ = [
@@ -33,8 +36,11 @@ __all__ = [
     "Sarsa",
     "Softmax",
     "TargetRule",
+    "Tiles",
     "UpdateRule",
     "Watching",
+    "WatchingGreedy",
+    "default_algorithm",
     "pack",
     "same",
     "unpack",

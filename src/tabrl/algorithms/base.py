@@ -10,7 +10,7 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Field, Part
 from ..rules import exploration, given, tables, targets
-from ..rules.interfaces import Correction, Credit, Objective
+from ..rules.interfaces import Objective
 from .exploring import Exploration
 from .initial import InitialValues
 from .purpose import Extent, Floats, Learned, Memory, Purpose
@@ -24,6 +24,7 @@ class Algorithm:
 
     learns: ClassVar[str] = "q"  # or "v"
     stops_itself: ClassVar[bool] = False  # whether it needs no budget
+    keeps_best: ClassVar[bool] = False  # whether its result is the best of its policies along the way
 
     def __init_subclass__(cls) -> None:
         for name, member in vars(cls).items():
@@ -51,6 +52,24 @@ class Algorithm:
     def cost(self) -> int:
         """Roughly how many updates' work one step takes."""
         return 1
+
+    def sizes(self, purpose: Purpose) -> dict[str, int]:
+        """Those that differ from a table's."""
+        return {}
+
+    @property
+    def tiles(self) -> Any:
+        """Its tile coding, if it has one."""
+        return None
+
+    @property
+    def reach(self) -> float:
+        """How many steps back its credit may look at a state."""
+        return 1
+
+    def weights(self, memory: Memory, purpose: Purpose) -> Floats | None:
+        """Each run's, if it has features."""
+        return None
 
     @property
     def starts_anywhere(self) -> bool:
@@ -102,18 +121,6 @@ def given_policy(purpose: Purpose) -> list[Part]:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Watching(Algorithm):
-    """Learns nothing: a given policy acts, and `watcher` takes the place of the credit."""
-
-    watcher: Credit
-    learns: ClassVar[str] = ""
-
-    def parts(self, purpose: Purpose) -> list[Part]:
-        idle = [tables.Table(initial=0), rate_part("alpha", 0.0), Correction(), targets.StateValues(), Objective()]
-        return [self.watcher, *given_policy(purpose), *idle]
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Incremental(Algorithm):
     """A rule that moves each value towards its target by a step size.
 
@@ -148,10 +155,12 @@ class Incremental(Algorithm):
         elif self.beta is not None:
             raise TabrlError('beta is the step size of the average reward. Give gamma="average", or leave beta out.')
         parts = [*self.rule(purpose), objective, rate_part("alpha", self.alpha)]
+        return [*parts, *(given_policy(purpose) if purpose.predicting else self.acting()), self.representation(purpose)]
+
+    def representation(self, purpose: Purpose) -> Part:
         if purpose.predicting:
-            return [*parts, *given_policy(purpose), tables.Table(initial=self.start(purpose))]
-        table = self.table_type(initial=self.start(purpose), level=self.level or 0, all_tied=-np.diff(purpose.indptr))
-        return [*parts, *self.acting(), table]
+            return tables.Table(initial=self.start(purpose))
+        return self.table_type(initial=self.start(purpose), level=self.level or 0, all_tied=-np.diff(purpose.indptr))
 
     def rule(self, purpose: Purpose) -> list[Part]:
         """The credit, the target and the correction."""
@@ -222,6 +231,8 @@ class Acting(Incremental):
     def default_epsilon(self, purpose: Purpose) -> Rate | None:
         if purpose.replaying:
             return 0.1
+        if purpose.in_slots:
+            return Linear(0.2, 0) if purpose.span else 0.1
         # A budget of episodes sets no bound on how long a random walk can take, so there ε falls with a state's visits.
         return Linear(1, 0.1) if purpose.span and purpose.span[1] == "step" else Inverse(power=0.5, scale=100)
 

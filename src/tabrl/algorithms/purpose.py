@@ -1,5 +1,6 @@
 """What an algorithm is asked to do, and what it is told when its values are checked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.asking import Asker
+from ..core.box import Box
 from ..core.layout import Layout
 from ..core.policies import Policy
 from ..jit.parts import Part
@@ -57,6 +59,8 @@ class Purpose:
     span: tuple[int, str] | None  # the steps or episodes of the budget
     may_cut: bool  # whether the learner can have a new episode when it likes
     timed: bool = False  # whether steps may differ in their durations
+    box: Callable[[], Box] = None  # type: ignore[assignment] # of the states, taken as numbers
+    in_slots: bool = False  # whether a row stands for whichever state was put in it last
 
     def given_part(self, listed: type[Part], asked: type[Part], **settings: Any) -> Part:
         """The policy of a prediction, as the one of two kinds that suits. A log chooses its own actions."""

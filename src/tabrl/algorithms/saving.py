@@ -9,13 +9,17 @@ from ..core.errors import TabrlError
 from ..jit.composition import code_fingerprint
 from .base import Algorithm
 from .exploring import UCB, Softmax
+from .features import FeatureMatrix, Tiles
 from .initial import InitialValues
+from .keep_best import KeepBest
 from .names import ALGORITHMS
 from .purpose import Purpose
 from .schedules import Exponential, Inverse, Linear
 from .written import spelled
 
-_BUILT_IN = {kind.__name__: kind for kind in (*ALGORITHMS.values(), Softmax, UCB, Inverse, Linear, Exponential)}
+_BUILT_IN = {
+    kind.__name__: kind for kind in (*ALGORITHMS.values(), KeepBest, Softmax, UCB, Inverse, Linear, Exponential)
+}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -26,6 +30,10 @@ class Unloaded(Algorithm):
 
     def __repr__(self) -> str:
         return self.packed["text"]
+
+    @property
+    def tiles(self) -> Any:
+        return features if isinstance(features := getattr(self, "features", None), Tiles) else None
 
     def settled(self, purpose: Purpose) -> NoReturn:
         raise TabrlError(
@@ -40,6 +48,9 @@ def pack(setting: Any) -> Any:
     if isinstance(setting, InitialValues) and setting.layout is None:
         arrays = {"q": setting.q, "v": setting.v}
         return {"type": "InitialValues"} | {name: None if x is None else x.tolist() for name, x in arrays.items()}
+    if isinstance(setting, Tiles | FeatureMatrix):
+        listed = {one.name: np.array(getattr(setting, one.name)).tolist() for one in fields(setting)}
+        return {"type": type(setting).__name__} | listed
     if isinstance(setting, np.generic):
         return setting.item()
     if isinstance(setting, bool | int | float | str | None):
@@ -52,6 +63,8 @@ def pack(setting: Any) -> Any:
         text = spelled(setting) if isinstance(setting, InitialValues | tuple) or callable(setting) else kind.__name__
         return {"type": kind.__name__, "fingerprint": digest, "text": text, "options": {}, "chosen": []}
     options = {one.name: pack(getattr(setting, one.name)) for one in fields(setting)}
+    if options.get("features", True) is None:  # so that a table's rule has one spelling in every format
+        del options["features"]
     if _BUILT_IN.get(kind.__name__) is kind and not any(map(_is_users, options.values())):
         return {"type": kind.__name__} | options
     chosen = [one.name for one in fields(setting) if getattr(setting, one.name) != one.default]
@@ -65,6 +78,13 @@ def unpack(packed: Any) -> Any:
     if packed["type"] == "InitialValues" and not _is_users(packed):
         q, v = (None if packed[name] is None else np.array(packed[name], float) for name in "qv")
         return InitialValues(q, v)
+    if packed["type"] == "Tiles":
+        return Tiles(*(packed[one.name] for one in fields(Tiles)))
+    if packed["type"] == "FeatureMatrix":
+        indptr, feature = (np.array(packed[name], np.int64) for name in ("indptr", "feature"))
+        matrix = FeatureMatrix(indptr, feature, np.array(packed["size"], float), packed["n_features"]).sparse
+        matrix.check_format()  # compiled code trusts its positions
+        return FeatureMatrix.of(matrix)
     if not _is_users(packed):
         return _BUILT_IN[packed["type"]](**{name: unpack(value) for name, value in packed.items() if name != "type"})
     options = {name: unpack(value) for name, value in packed["options"].items()}

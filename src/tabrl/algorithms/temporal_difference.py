@@ -11,6 +11,7 @@ from ..core.errors import TabrlError
 from ..jit.parts import Part
 from ..rules import credit, tables, targets, traces
 from ..rules.interfaces import Correction
+from .approximate import Approximate
 from .base import Acting, Incremental, unbounded_ratios
 from .purpose import Extent, Memory, Purpose
 
@@ -63,6 +64,10 @@ class Bootstrapping(Incremental):
         return 1 + int(min(self.n or 0, 1000)) // 4
 
     @property
+    def reach(self) -> float:
+        return math.inf if self.view == "forward" else self.n or 1
+
+    @property
     def table_type(self) -> type[tables.RankedTable]:
         return tables.TracedTable if self.traced and self.view == "backward" else tables.RankedTable
 
@@ -98,7 +103,7 @@ class Bootstrapping(Incremental):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class TD(Bootstrapping):
+class TD(Approximate, Bootstrapping):
     """Temporal-difference prediction of V: TD(0), n-step TD and TD(λ).
 
     Args:
@@ -134,7 +139,7 @@ class TD(Bootstrapping):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Sarsa(Bootstrapping, Acting):
+class Sarsa(Approximate, Bootstrapping, Acting):
     """On-policy TD control: bootstraps from the action that is taken next."""
 
     def rule(self, purpose: Purpose) -> list[Part]:
@@ -144,7 +149,7 @@ class Sarsa(Bootstrapping, Acting):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class ExpectedSarsa(Bootstrapping, Acting):
+class ExpectedSarsa(Approximate, Bootstrapping, Acting):
     """Bootstraps from the policy's mean value.
 
     Args:
@@ -173,7 +178,7 @@ class ExpectedSarsa(Bootstrapping, Acting):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class QLearning(Bootstrapping, Acting):
+class QLearning(Approximate, Bootstrapping, Acting):
     """Bootstraps from the best action, with Watkins's cut past one step. In `predict`, from an action drawn from π."""
 
     @property

@@ -10,6 +10,7 @@ from ..core.errors import TabrlError
 from ..jit.parts import Part
 from ..rules import exploration, monte_carlo, targets
 from ..rules.interfaces import Correction
+from .approximate import Approximate
 from .base import Acting, unbounded_ratios
 from .purpose import Extent, Memory, Purpose
 from .schedules import Inverse, Rate, rate_part
@@ -18,7 +19,7 @@ MOST_GUESSED = 0.2  # of the weight of a sample mean's returns
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class MonteCarlo(Acting):
+class MonteCarlo(Approximate, Acting):
     """Averages whole returns.
 
     Args:
@@ -46,6 +47,10 @@ class MonteCarlo(Acting):
     def entries(self, purpose: Purpose) -> str:
         return "qv" if purpose.predicting else "q"
 
+    @property
+    def reach(self) -> float:
+        return np.inf
+
     def default_epsilon(self, purpose: Purpose) -> Rate | None:
         return None if self.exploring_starts else super().default_epsilon(purpose)
 
@@ -63,6 +68,11 @@ class MonteCarlo(Acting):
             raise TabrlError('MonteCarlo needs episodes that end. With gamma="average", use TD, Sarsa or QLearning.')
         if self.exploring_starts:
             self._only_in_train(purpose, "exploring_starts")
+        if purpose.in_slots and self.importance == "weighted" and (self.off_policy or purpose.off_policy):
+            raise TabrlError(
+                'importance="weighted" keeps a sum for each state, and continuous states are never visited twice. '
+                'Use importance="per-decision" or "ordinary".'
+            )
         plain = {"first_visit": self.visit == "first"}
         weighted = plain | {"importance": monte_carlo.IMPORTANCE.index(self.importance)}
         tail, n_pairs = targets.ExpectedSarsa(tree_backup=False, largest_coefficient=1), purpose.indptr[-1]

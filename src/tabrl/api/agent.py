@@ -5,24 +5,28 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from ..algorithms import GivenPolicies
+from ..algorithms import AskedPolicies
 from ..core import checks, files
+from ..core.box import Box
 from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..core.layout import Labels
 from ..engine import driven, loop
 from ..engine.budget import Budget
 from ..engine.catalogue import Catalogue, grow
-from ..engine.job import Job, build, checked
+from ..engine.job import Job, build, checked, suited
 from ..engine.request import check_same_rule
 from ..engine.runner import Runs
 from ..engine.workspace import Workspace, in_open_episodes
 from ..jit.inlining import entry_point
 from ..results import storage
+from ..results.continuous import ContinuousResult
 from ..results.history import History
 from ..results.result import Result
 from ..sources.driven import DrivenWorld
-from ..sources.growing import FIRST_CAPACITY, GrowingTask
+from ..sources.growing import FIRST_CAPACITY, GrowingTask, asked_policies
+from ..sources.slots import DrivenSlotWorld
+from ..sources.task import Task
 
 
 class _OwnLoop(GrowingTask):
@@ -35,6 +39,16 @@ class _OwnLoop(GrowingTask):
     def values(self) -> dict[str, Any]:
         return {}
 
+    def slot_world(self) -> type[DrivenSlotWorld]:
+        return DrivenSlotWorld
+
+    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> Any:
+        return super().policies(policy, behavior) if self.bounds is None else asked_policies(policy, behavior)
+
+    def box(self) -> Box:
+        bounds = self.bounds
+        return super().box() if bounds is None else Box(bounds, lambda: bounds)
+
     def exploring_starts(self) -> NoReturn:
         raise TabrlError("An Agent cannot choose where episodes start. Use MonteCarlo(epsilon=...) instead.")
 
@@ -43,7 +57,7 @@ class Agent:
     """Call `act` for an action, and `observe` with what came of it.
 
     Actions are 0 to `n_actions - 1`. States are 0 to `n_states - 1`, or with `n_states=None` any hashable values, in a
-    table that grows. A state's legal actions are remembered until they are given again. With `policy`, or with `TD`,
+    table that grows, or with `Tiles` any numbers. A state's legal actions are remembered until they are given again. With `policy`, or with `TD`,
     the agent predicts that policy's values, while `behavior` acts.
     """
 
@@ -93,7 +107,7 @@ class Agent:
         try:
             row, next_row = self._rows[state], NONE if terminated else self._rows[next_state]
         except (KeyError, TypeError):
-            row, next_row = self._row(state), NONE if terminated else self._row(next_state)
+            row, next_row = self._rows_of_step(state, action, reward, next_state, terminated)
         if type(action) is not int or not 0 <= action < self.n_actions:
             action = self._action(action)
         if next_legal is not None and not terminated:
@@ -119,7 +133,7 @@ class Agent:
         It is quick, except for `CountAndPlan`, which must plan first.
         """
         job, position = self._runs.job, NONE if action is None else self._action(action)
-        row = self._table.find(state) if self.n_states is None else self._row(state)
+        row = self._table.find(state) if self.n_states is None and not self._slots else self._row(state)
         if row is None:
             return float(self.algorithm.level or 0)
         if self.algorithm.stops_itself or (position != NONE and "q" not in job.entries):
@@ -127,8 +141,8 @@ class Agent:
         if position == NONE and "v" in job.entries:
             return self._read(driven.value_of_entry, job.sizes["pair"] * ("q" in job.entries) + row)
         if position == NONE:
-            return self._read(driven.best_value if job.target is None else driven.expected_value, row)
-        legal = position in self._table.legal.get(row, (position,))
+            return self._read(driven.expected_value if job.purpose.predicting else driven.best_value, row)
+        legal = self._slots or position in self._table.legal.get(row, (position,))
         return self._read(driven.value_of_entry, row * self.n_actions + position) if legal else -np.inf
 
     def _read(self, function: Any, position: int) -> float:
@@ -141,17 +155,22 @@ class Agent:
     def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file, from which `tabrl.load` gives an agent that goes on exactly as this one would."""
         metadata, arrays = self._snapshot(check=False, resumable=True).pack()
-        if isinstance(given := self._runs.job.purpose.given, GivenPolicies):
+        if isinstance(given := self._runs.job.purpose.given, AskedPolicies):
+            raise TabrlError("This agent's policy is code, which a file does not hold. Save agent.result() instead.")
+        if given is not None and not self._slots:
             arrays["behavior"] = given.behavior
         storage.write(path, "agent", metadata | {"n_states": self.n_states, "capacity": self._capacity}, arrays)
 
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays, algorithm: Any = None) -> Self:
         """`algorithm` is needed where the agent had a rule of its user's own."""
-        saved = Result.restore(metadata, arrays)
+        continuous = "weights" in arrays and metadata["n_states"] is None
+        saved = (ContinuousResult if continuous else Result).restore(metadata, arrays)
         width = len(saved.layout.actions)
-        given = {"policy": arrays.get("target"), "behavior": arrays.get("behavior")}
+        given: dict[str, Any] = {"policy": arrays.get("target"), "behavior": arrays.get("behavior")}
         given = {name: probability.reshape(-1, width) for name, probability in given.items() if probability is not None}
+        if continuous and given:
+            given = {"policy": "uniform"}
         agent = cls(
             algorithm or saved.algorithm, metadata["n_states"], width, gamma=saved.gamma, seed=saved.seed, **given
         )
@@ -167,7 +186,8 @@ class Agent:
 
     def __repr__(self) -> str:
         steps = self._runs.steps[0]
-        return f"<Agent: {self.algorithm!r}, {self.n_states or len(self._table.labels):,} states, {steps:,} steps>"
+        states = "continuous" if self._slots else f"{len(self._table.labels):,}"
+        return f"<Agent: {self.algorithm!r}, {states} states, {steps:,} steps>"
 
     @property
     def _capacity(self) -> int:
@@ -176,16 +196,24 @@ class Agent:
 
     def _first_job(self, policy: Any, behavior: Any) -> Job:
         predicting = policy is not None or self.algorithm.learns == "v"
-        if self.n_states is None and (predicting or self.algorithm.level is None):
+        in_slots = self.n_states is None and getattr(self.algorithm, "features", None) is not None
+        if self.n_states is None and not in_slots and (predicting or self.algorithm.level is None):
             reason = "predict a policy's values" if predicting else "start from a table of values"
             raise TabrlError(f"To {reason}, an Agent needs n_states.")
         if behavior is not None and not predicting:
             raise TabrlError("behavior acts while another policy is predicted. Give policy as well.")
-        task = _OwnLoop(self.n_states or FIRST_CAPACITY, self.n_actions)
+        task: Task = _OwnLoop(self.n_states or FIRST_CAPACITY, self.n_actions)
+        if in_slots:
+            task.bounds = _bounds(self.algorithm.tiles)
+            task = suited(task, self.algorithm)
         given = task.policies("uniform" if policy is None else policy, behavior) if predicting else None
         return build(task, self.algorithm, self.gamma, Budget("episodes", 0), given=given)
 
     def _take_seat(self, states: Sequence[Hashable]) -> None:
+        self._slots = self._runs.states.locator(0) if self._runs.job.task.in_slots else None
+        if self._slots:
+            self._rows: dict[Hashable, int] = {}
+            return
         self._table = Catalogue(self._runs.memory, 0, states)
         self._rows, self._runs.states.catalogues = self._table.index, {0: self._table}  # type: ignore[attr-defined]
         if self.n_states is not None:  # their rows are their numbers, and go into the index as they are met
@@ -193,7 +221,15 @@ class Agent:
         self._workspace = Workspace(self._runs.memory, range(1))
         self._workspace.seat(0)
 
+    def _rows_of_step(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: bool) -> tuple[int, int]:
+        if not self._slots:
+            return self._row(state), NONE if terminated else self._row(next_state)
+        self._action(action), checks.number("The reward", float(reward))  # a step that is refused must take no slot
+        return self._slots.rows_of_step(state, next_state, terminated)
+
     def _row(self, state: Any) -> int:
+        if self._slots:
+            return self._slots.row(state)
         if self.n_states is not None:
             if (row := self._runs.job.task.layout.states.find(state)) < 0:
                 advice = " For states with names, use n_states=None."
@@ -209,6 +245,10 @@ class Agent:
         return position
 
     def _restrict(self, row: int, state: Any, legal: Any) -> None:
+        if self._slots:
+            raise TabrlError(
+                "Tiles go by the numbers in a state, so every action must be legal in all. Leave out legal."
+            )
         listed = legal.tolist() if isinstance(legal, np.ndarray) else list(legal)
         if len(listed) == self.n_actions and _is_mask(legal, listed):
             listed = [action for action, allowed in enumerate(listed) if allowed]
@@ -220,7 +260,8 @@ class Agent:
         self._table.restrict(row, state, actions)
 
     def _snapshot(self, check: bool, resumable: bool = False) -> Result:
-        self._runs.job.task.known = Labels(self._table.labels[:])  # in the order in which they were met
+        if not self._slots:
+            self._runs.job.task.known = Labels(self._table.labels[:])  # in the order in which they were met
         self._workspace.park()
         try:
             result = self._runs.result(single=True, check=check, read=in_open_episodes(self._runs.memory, loop.pay))
@@ -229,6 +270,17 @@ class Agent:
         result.history = History(1, [*self._runs.pieces, self._workspace.episode_log()])
         result.checkpoint = result.checkpoint if resumable else {}
         return result
+
+
+def _bounds(tiles: Any) -> Any:
+    if tiles is None:
+        raise TabrlError("With a matrix of features, an Agent needs n_states.")
+    low, high = np.array(tiles.low, float), np.array(tiles.high, float)
+    if not (np.isfinite(low).all() and np.isfinite(high).all()) or (low.ndim and high.ndim and low.size != high.size):
+        raise TabrlError(
+            "An Agent has no environment to ask, so give its Tiles low and high, with a number for each dimension."
+        )
+    return np.array(np.broadcast_arrays(low.ravel(), high.ravel()))
 
 
 def _is_mask(legal: Any, listed: list[Any]) -> bool:

@@ -14,7 +14,7 @@ from ..engine.request import Request
 from ..engine.resolve import open_source
 from ..logs.log import Log
 from ..results.result import Result
-from ..sources.stepped import SteppedTask, Tape
+from ..sources.stepped import Tape
 from ..sources.task import Task
 
 
@@ -35,7 +35,7 @@ def train(
     progress: bool | None = None,
     behavior: Any = None,
 ) -> Result:
-    """Learn a good policy from `source`: by default with `CountAndPlan()`, or from a log with `Batch()`.
+    """Learn a good policy: by default with `CountAndPlan()`, tiles for continuous states, or `Batch()` for a log.
 
     The budget is `episodes` or `steps` for each run, or `passes` over a log; with none, the default learner
     stops by itself, and any other gets a budget that suits the source.
@@ -102,14 +102,20 @@ def predict(
         raise TabrlError('Several policies learn from one stream of steps. Say what acts, as in behavior="uniform".')
     planned = request.predictions(source, targets, behavior, actions)
     task = planned[0].task
-    if len(planned) > 1 and isinstance(task, SteppedTask):
-        tape = Tape(task.env)  # a compiled source repeats itself from the seed; an environment need not, and is slow
+    if len(planned) > 1 and task.in_python:
+        tape = Tape(
+            task.source.env
+        )  # a compiled source repeats itself from the seed; an environment need not, and is slow
         planned = [replace(job, task=task.through(tape.player())) for job in planned]
     results = _carry_out(request, planned, task)
     return results if several else results[0]
 
 
 def _carry_out(request: Request, jobs: list[Job], task: Task) -> list[Result]:
+    if jobs[0].algorithm.keeps_best:
+        from .keeping_best import keep_best
+
+        return [keep_best(request, job) for job in jobs]
     if not jobs[0].algorithm.stops_itself:
         return [request.carry_out(job) for job in jobs]
     from .converging import Learning

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..core.statistics import describe
 from ..engine.rollouts import measuring_steps, play_for
+from ..results.continuous import ContinuousResult
 from ..results.result import Result
 from ..sources.task import Task
 from .comparing import compare
@@ -19,6 +20,8 @@ def measured(task: Task, result: Result) -> tuple[dict[str, Any], dict[str, str]
         return compare(task, result)
     if result.verdicts:  # which has played them already
         return {"value": float(np.mean([verdict.estimate.value for verdict in result.verdicts]))}, {}
+    if isinstance(result, ContinuousResult) and result.target is not None:  # it does not hold the policy
+        return {}, {}
     runs = [result[run] for run in range(min(len(result), MOST_RUNS_PLAYED))]
     steps = max(2000, measuring_steps(task, int(np.sum(result.steps))) // len(runs))
     estimates = [play_for(task, one, result.gamma, k, steps).estimate(result.gamma) for k, one in enumerate(runs)]

@@ -28,6 +28,8 @@ def record(
     if task.logged_steps is not None:
         raise TabrlError("record needs a task in which to act, and a log is not one.")
     job = jobs.watching(task, policy, Recording(), 1.0, episodes, max_steps)
+    if job.task.in_slots:
+        raise TabrlError(f"A log lists its states, and those of {task.name} are continuous. Put them in bins first.")
     runs = Runs(job, seed, range(1))
     runs.allow(job.budget.amount)
     runs.advance(1, progress)

@@ -54,7 +54,7 @@ def show(file: Annotated[Path, typer.Argument(help="A file that tabrl saved.")],
         output.print_json(saved.facts())
         return
     output.say(saved)
-    if isinstance(saved, Values):
+    if isinstance(saved, Values) and len(saved.layout.states):
         output.say("", _policy_list(saved) if saved.grid is None else output.policy_map(saved))
 
 

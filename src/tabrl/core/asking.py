@@ -28,6 +28,8 @@ class Asker(Asked):
             return _Uniform(policy, name)
         if isinstance(policy, str) or policy is None:
             raise not_a_policy(policy, name)
+        if isinstance(policy, Asked):
+            return _Passing(policy, name)
         if isinstance(policy, HasPolicy):
             return _Learned(policy, name)
         if isinstance(policy, Mapping):
@@ -35,20 +37,22 @@ class Asker(Asked):
         return _Function(policy, name) if callable(policy) else _Indexed(as_array(policy, name), name)
 
     def sources(self) -> Any:
-        """All that decides its answers."""
         return self.policy
 
     def probabilities(self, state: Any, actions: Labels, legal: Sequence[int], strict: bool = True) -> list[float]:
         """Of each action. Unless `strict`, the share of actions that are not legal now goes to those that are."""
-        shares, where = [0.0] * len(actions), f"in state {plain(state)!r}"
-        choice = self.choice(state, [actions[at] for at in legal])
+        shares, choice = [0.0] * len(actions), self.choice(state, [actions[at] for at in legal])
         if not all(0 <= share < np.inf for share in choice.values()) or abs(sum(choice.values()) - 1) > TOLERANCE:
-            raise TabrlError(f"The {self.name}'s probabilities {where} must be 0 or more and sum to 1: {choice}.")
+            raise TabrlError(
+                f"The {self.name}'s probabilities in state {plain(state)!r} must be 0 or more and sum to 1: {choice}."
+            )
         for action, share in choice.items():
             if (at := actions.find(action)) in legal:
                 shares[at] = share
             elif share and (strict or at < 0):
-                raise TabrlError(f"The {self.name} takes an action that is not legal: {action!r}, {where}.")
+                raise TabrlError(
+                    f"The {self.name} takes an action that is not legal: {action!r}, in state {plain(state)!r}."
+                )
         if not any(shares):
             shares[legal[0]] = 1.0
         total = sum(shares)
@@ -56,6 +60,14 @@ class Asker(Asked):
 
     def _silent(self, state: Any) -> TabrlError:
         return TabrlError(f"The {self.name} gives no action for state {plain(state)!r}.")
+
+
+class _Passing(Asker):
+    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+        return self.policy.choice(state, legal)
+
+    def sources(self) -> Any:
+        return self.policy.sources()
 
 
 class _Uniform(Asker):

@@ -66,6 +66,11 @@ class Labels:
 
     def find(self, label: Any) -> int:
         """The position of `label`, or of the bins that hold its measurements, or -1."""
+        if not isinstance(self.names, range):
+            try:
+                return self._positions[label]
+            except (KeyError, TypeError):
+                pass
         label = plain(label)
         if isinstance(self.names, range):
             whole = isinstance(label, numbers.Real) and label % 1 == 0 and int(label) in self.names  # type: ignore[call-overload]

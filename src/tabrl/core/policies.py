@@ -33,6 +33,10 @@ class Asked(ABC):
     def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
         """`legal` lists the labels of the state's actions."""
 
+    @abstractmethod
+    def sources(self) -> Any:
+        """All that decides its answers."""
+
 
 @dataclass(frozen=True)
 class Policy:
@@ -89,7 +93,7 @@ def on_task(policy: Any, layout: Layout, needed: NDArray[np.bool_] | None = None
 def _check_fit(policy: Any, layout: Layout, name: str) -> None:
     """A log shows part of a task, so a policy may know more than it does. On a task, that is a policy for another."""
     states, actions = layout.states.numbers, layout.actions.numbers
-    if isinstance(policy, HasPolicy):
+    if isinstance(policy, HasPolicy) and not isinstance(policy, Asked):
         own = policy.pair_probabilities()[0]
         if (foreign := (layout.states.find_all(own.states) < 0) & (own.counts > 0)).any():
             raise TabrlError(
@@ -177,7 +181,7 @@ def _place(policy: Any, layout: Layout, needed: NDArray[np.bool_], name: str) ->
 
 
 def _entries(policy: Any, layout: Layout, needed: NDArray[np.bool_], name: str) -> _Entries:
-    if isinstance(policy, HasPolicy):
+    if isinstance(policy, HasPolicy) and not isinstance(policy, Asked):
         own, probability = policy.pair_probabilities()
         row = layout.states.find_all(own.states)[own.state]
         kept = (row >= 0) & (probability > 0)

@@ -1,11 +1,13 @@
 """States that are objects of a user's own class: what stands in for them in a file, and their parts as columns."""
 
 import dataclasses
+import numbers
 from collections.abc import Iterator
 from enum import Enum
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .errors import TabrlError
 
@@ -118,3 +120,14 @@ def as_columns(states: list[Any], names: list[str] | None) -> dict[str, list[Any
     own = list(dict.fromkeys(name for row in rows for name in row))
     titles = names if names and len(set(names)) == len(names) == len(own) else own
     return {title: [row.get(name) for row in rows] for title, name in zip(titles, own, strict=True)}
+
+
+def as_numbers(state: Any) -> NDArray[np.float64]:
+    """All the numbers in a state, in order."""
+    try:
+        return np.asarray(state, float).ravel()
+    except (TypeError, ValueError):
+        parts = [part for _, part in parts_of(state)]
+    if not all(isinstance(part, numbers.Real | np.bool_) for part in parts):
+        raise TabrlError(f"Tiles need states made of numbers, and {state!r} is not one. Give observe= to make it so.")
+    return np.array(parts, float)

@@ -12,6 +12,7 @@ from ..core.layout import Labels, check_size, plain, state_label
 from ..core.records import as_record, by_value
 from ..jit.inlining import entry_point
 from ..sources.checked_functions import no_legal_action
+from ..sources.stepped import Locator
 from ..sources.task import unsupported
 from . import driven
 from .memory import RunMemory, bytes_per_run
@@ -31,9 +32,11 @@ def ask_policies(memory: RunMemory, run: int, row: int, state: Any) -> None:
     task, given = memory.job.task, memory.job.purpose.given
     if not isinstance(given, AskedPolicies):
         return
-    actions, strict = task.layout.actions, not task.masks  # type: ignore[attr-defined]
+    actions, strict = task.layout.actions, not task.source.masks
     first = row * len(actions)
-    legal = memory["rows.legal"][run, first : first + memory["rows.n_legal"][run, row]].tolist()
+    legal: Any = range(len(actions))
+    if not task.in_slots:
+        legal = memory["rows.legal"][run, first : first + memory["rows.n_legal"][run, row]].tolist()
     pi = mu = given.target.probabilities(state, actions, legal, strict)
     largest_ratio = 1.0
     if given.behavior is not None:
@@ -46,7 +49,7 @@ def ask_policies(memory: RunMemory, run: int, row: int, state: Any) -> None:
     memory["policy.safe_alpha"][run, row] = 1 / largest_ratio
 
 
-class Catalogue:
+class Catalogue(Locator):
     """An `Agent` and a source that is stepped from Python both keep one."""
 
     def __init__(self, memory: RunMemory, run: int, labels: Sequence[Hashable] = ()) -> None:

@@ -18,9 +18,11 @@ def read(memory: RunMemory, learned: Learned, listing: Listing) -> Arrays:
     arrays = {"steps": memory["run.steps"].copy(), "truncations": memory["run.truncations"].copy()}
     if gain is not None:
         arrays["gain"] = gain.copy()
+    if (weights := job.algorithm.weights(memory, job.purpose)) is not None:
+        arrays["weights"] = weights
     if "q" in job.entries:
         q, arrays["visits"] = listing.pairs(table, level), listing.pairs(visits)
-        if job.algorithm.level != 0:
+        if job.algorithm.level != 0 or weights is not None:
             q[terminal[layout.state] & (arrays["visits"] == 0)] = 0
         arrays["q"] = q
     if "v" in job.entries:
@@ -45,7 +47,9 @@ def diverged(memory: RunMemory) -> NDArray[np.bool_]:
     if job.task.is_game:  # one player's gain is the other's loss
         gain = loss = np.maximum(gain, loss)
     shortest = memory["world.shortest"] if job.purpose.timed else np.ones(len(steps))
-    extent = Extent(steps, stretch + len(job.task.layout.states), gain, loss, reward, shortest)
+    extent = Extent(
+        steps, stretch + (steps if job.task.in_slots else len(job.task.layout.states)), gain, loss, reward, shortest
+    )
     lowest, highest = job.algorithm.bounds(extent, memory, job.purpose)
     low, high = table.min(axis=1, initial=0), table.max(axis=1, initial=0)
     return ~(np.isfinite(low) & np.isfinite(high) & (low >= lowest) & (high <= highest))

@@ -43,10 +43,12 @@ def _next_action(run: Any) -> int:
 
 
 def abandon(run: Any) -> None:
-    """Cut the current episode, if there is one, where it stands."""
-    if run.state != NONE and run.steps > run.began:
-        run.end_episode()
-    run.state = run.world.chosen = NONE
+    run.cut_episode()
+    run.world.chosen = NONE
+
+
+def cut_episode(run: Any) -> None:
+    run.cut_episode()
 
 
 # For an Agent, whose user owns the loop.

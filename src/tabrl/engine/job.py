@@ -5,13 +5,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..algorithms import Algorithm, AskedPolicies, Batch, GivenPolicies, Purpose, Watching
+from ..algorithms import Algorithm, AskedPolicies, Batch, GivenPolicies, Purpose, Watching, WatchingGreedy
 from ..core import checks
 from ..core.errors import TabrlError
 from ..core.policies import Policy
 from ..jit.composition import compose
 from ..jit.parts import Part
+from ..results.continuous import ContinuousResult
 from ..rules.interfaces import SLOTS, UNLIMITED, Credit, Target
+from ..sources.slots import SlotTask
 from ..sources.task import Task
 from .budget import Budget
 from .loop import Loop
@@ -49,7 +51,12 @@ class Job:
         n_states, n_pairs = len(self.task.indptr) - 1, int(self.task.indptr[-1])
         n_entries = n_pairs * ("q" in self.entries) + n_states * ("v" in self.entries)
         sizes = {"state": n_states, "action": len(self.task.layout.actions), "pair": n_pairs, "entry": n_entries}
-        return sizes | {"weight": n_entries, "weight and spare": n_entries + 1} | self.task.sizes()
+        return (
+            sizes
+            | {"weight": n_entries, "weight and spare": n_entries + 1}
+            | self.task.sizes()
+            | self.algorithm.sizes(self.purpose)
+        )
 
     def grown(self, n_states: int) -> "Job":
         """The same job, with room for more states."""
@@ -81,11 +88,18 @@ def build(
     """A job of control or, where policies are `given`, of prediction."""
     if gamma == "average":
         task.check_endless()
-    purpose = _purpose(task, gamma, budget, given)
-    if checked(algorithm).level is None:
-        task.check_initial()
-    algorithm = algorithm.settled(purpose)
+    algorithm = checked(algorithm)
     limit = _limit(task, budget, max_steps, runs_on=given is not None and not isinstance(algorithm, Watching))
+    if task.in_slots and algorithm.reach > LONGEST_EPISODE:  # it has no more slots
+        if max_steps is not None:
+            checks.count(
+                "With tiles and a rule that waits for the episode's end, max_steps", max_steps, 1, LONGEST_EPISODE
+            )
+        limit = min(limit or UNLIMITED, LONGEST_EPISODE)
+    if algorithm.level is None:
+        task.check_initial()
+    purpose = _purpose(task, gamma, budget, given)
+    algorithm = algorithm.settled(purpose)
     identity, notes = task.identity, task.notes()
     if isinstance(given, GivenPolicies):
         identity = hashlib.sha256(identity.encode() + given.target.tobytes() + given.behavior.tobytes()).hexdigest()
@@ -100,7 +114,9 @@ def build(
 
 def _purpose(task: Task, gamma: float | str, budget: Budget, given: Any) -> Purpose:
     replaying, rows = task.logged_steps is not None, (task.layout, task.indptr, task.places)
-    return Purpose(gamma, *rows, given, replaying, budget.span, task.can_restart, task.world.clocked)
+    return Purpose(
+        gamma, *rows, given, replaying, budget.span, task.can_restart, task.world.clocked, task.box, task.in_slots
+    )
 
 
 def _job(task: Task, algorithm: Algorithm, purpose: Purpose, budget: Budget, limit: int | None, *rest: Any) -> Job:
@@ -111,9 +127,34 @@ def _job(task: Task, algorithm: Algorithm, purpose: Purpose, budget: Budget, lim
     )
 
 
+def suited(task: Task, algorithm: Algorithm, max_steps: Any = None, predicting: bool = False) -> Task:
+    """`task` with the kind of rows that the algorithm needs."""
+    watches = isinstance(algorithm, Watching)
+    if task.finds_states and (algorithm.tiles or (watches and task.is_continuous)):
+        limit = max_steps if isinstance(max_steps, int) else None if predicting else task.max_steps
+        return SlotTask(task, int(min(algorithm.reach, max(1, limit or UNLIMITED), LONGEST_EPISODE)) + 3)
+    if task.bounds is not None:
+        raise TabrlError(
+            f"{task.name} has a Box of observations, and a table needs states that repeat. Leave out the algorithm, "
+            "give it features=tabrl.Tiles(), or cut the Box into bins with tabrl.discretize(env, bins)."
+        )
+    if task.finds_states and task.can_restart and getattr(algorithm, "features", None) is not None:
+        raise TabrlError(
+            f"A matrix of features needs listed states, and {task.name} finds its own. Give n_states, or Tiles."
+        )
+    return task
+
+
 def watching(task: Task, policy: Any, watcher: Credit, gamma: float, episodes: Any, max_steps: Any = None) -> Job:
     """`policy` acts within the task's time limit, and `watcher` takes the place of a learner."""
-    return build(task, Watching(watcher=watcher), gamma, Budget.of(task, episodes), max_steps, task.policies(policy))
+    budget = Budget.of(task, episodes)
+    if task.finds_states and isinstance(policy, ContinuousResult) and policy.is_greedy_on(task.layout.actions):
+        greedy = WatchingGreedy(watcher=watcher, features=policy.algorithm.tiles, learned=policy.one_run().weights)
+        task = suited(task, greedy)
+        policy.check_dimensions(task.box().dimensions)
+        return build(task, greedy, gamma, budget, max_steps)
+    task = suited(task, algorithm := Watching(watcher=watcher))
+    return build(task, algorithm, gamma, budget, max_steps, task.policies(policy))
 
 
 def checked(algorithm: Any) -> Algorithm:

@@ -100,6 +100,28 @@ class FoundListing(Listing):
         return _picked(self.rows[0], rows, -1)
 
 
+class NoListing(Listing):
+    """Of continuous states, which have weights instead."""
+
+    def __init__(self, memory: RunMemory) -> None:
+        self.memory, self.layout = memory, Layout.full(Labels([]), memory.job.task.layout.actions)
+
+    @property
+    def terminal(self) -> NDArray[np.bool_]:
+        return np.zeros(0, bool)
+
+    @property
+    def target(self) -> NDArray[np.float64] | None:
+        return np.zeros(0) if self.memory.job.purpose.predicting else None
+
+    @property
+    def outside(self) -> float:
+        return 0.0
+
+    def pairs(self, table: NDArray[Any], unknown: float = 0) -> NDArray[Any]:
+        return table[:, :0].copy()
+
+
 def _picked(row: NDArray[Any], places: NDArray[Any], unknown: float) -> NDArray[Any]:
     return np.where((places >= 0) & (places < len(row)), row.take(places, mode="clip"), unknown)
 

@@ -66,6 +66,12 @@ class Loop(Run):
         self.credit.begin_episode()
         self.state, self.began, self.total = NONE, self.steps, 0.0
 
+    def cut_episode(self) -> None:
+        """The current one, if there is one, where it stands."""
+        if self.state != NONE and self.steps > self.began:
+            self.end_episode()
+        self.state = NONE
+
     def log_episode(self) -> None:
         length, episode = self.steps - self.began, self.episode_log[self.logged]
         episode.total, episode.length = self.total, length

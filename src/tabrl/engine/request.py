@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..algorithms import Algorithm, Batch, CountAndPlan, same
+from ..algorithms import Algorithm, Batch, default_algorithm, same
 from ..core import checks
 from ..core.errors import Interrupted, TabrlError
 from ..logs.log import Log
@@ -14,7 +14,7 @@ from ..results.timing import horizon_of, in_time
 from ..sources.replay import ReplayTask
 from ..sources.task import Task
 from .budget import Budget
-from .job import Job, build, checked
+from .job import Job, build, checked, suited
 from .resolve import open_task
 from .runner import Runs
 
@@ -72,7 +72,7 @@ class Request:
         if behavior is not None and not isinstance(source, Log):
             raise TabrlError("In train, behavior says how a log was made. Here the learner acts.")
         task = open_task(ReplayTask(source, False, behavior) if isinstance(source, Log) else source, self.horizon)
-        algorithm = checked(CountAndPlan() if self.algorithm is None else self.algorithm)
+        task, algorithm = self._matched(task, predicting=False)
         return build(task, algorithm, self.discount(), self._budget(task, algorithm), self.max_steps)
 
     def predictions(
@@ -84,7 +84,7 @@ class Request:
         task = open_task(
             ReplayTask(source, True, behavior, actions) if isinstance(source, Log) else source, self.horizon
         )
-        algorithm = checked(CountAndPlan() if self.algorithm is None else self.algorithm)
+        task, algorithm = self._matched(task, predicting=True)
         budget = self._budget(task, algorithm)
         acting = in_time(behavior, self.horizon)
         given = [task.policies(in_time(one, self.horizon), acting, algorithm.needs_ratios) for one in targets]
@@ -93,6 +93,12 @@ class Request:
             build(task, algorithm, gamma, budget, self.max_steps, one)
             for gamma, one in zip(discounts, given, strict=True)
         ]
+
+    def _matched(self, task: Task, predicting: bool) -> tuple[Task, Algorithm]:
+        algorithm = (
+            default_algorithm(task.is_continuous, predicting) if self.algorithm is None else checked(self.algorithm)
+        )
+        return suited(task, algorithm, self.max_steps, predicting), algorithm
 
     @property
     def _has_budget(self) -> bool:

@@ -86,12 +86,12 @@ def measuring_steps(task: Task, learning_steps: int) -> int:
     return learning_steps // 19 if task.in_python else int(np.clip(learning_steps, 2**17, task.in_time_of(2**22)))
 
 
-def play_for(task: Task, policy: Any, gamma: float | str, seed: int, steps: int) -> Played:
+def play_for(task: Task, policy: Any, gamma: float | str, seed: int, steps: int, reseeds: bool = False) -> Played:
     """The episodes that end within a number of steps. Where the task has no time limit, several still do."""
     limit, fade = task.max_steps or max(1, min(LONGEST_EPISODE, steps // 10)), math.inf
     if task.max_steps is None and isinstance(gamma, float) and gamma < 1:
         limit, fade = min(max(1, steps // 10), _steps_to_fade(task, gamma, 10)), 10 if task.world.clocked else math.inf
-    runs = Runs(_job(Player(task, policy), gamma, limit, fade), seed, range(1))
+    runs = Runs(_job(Player(task, policy), gamma, limit, fade, reseeds), seed, range(1))
     runs.allow(MOST_EPISODES, steps)
     runs.advance()
     return _played(runs, gamma)

@@ -43,7 +43,7 @@ class Runs:
         self.seed, self.numbers, self.seconds, sizes = seed, numbers, 0.0, job.sizes
         # The runs' own memory, a copy on which to close their episodes, and the result's arrays.
         own = bytes_per_run(job) * (2.0 if job.defers_updates else 1.0)
-        needed = len(numbers) * (own + 16 * sizes["entry"] + 16 * sizes["state"])
+        needed = len(numbers) * (own + 16 * max(sizes["entry"], sizes["weight"]) + 16 * sizes["state"])
         checks.fits_in_memory(f"{len(numbers):,} runs with {sizes['entry']:,} table entries each", needed)
         self.memory = RunMemory(job, seed, numbers)
         self.states = states_of(self.memory)
@@ -228,4 +228,4 @@ class Runs:
             checkpoint[BOOKMARK] = np.array([self._bookmarks.get(run, b"") for run in range(len(self.numbers))], bytes)
         history = History(len(self.numbers), list(self.pieces))
         arrays = diagnostics.read(read, learned or job.algorithm.read(read, job.purpose), listing)
-        return Result(listing.layout, origin, arrays, history, listing.target, checkpoint)
+        return self.states.result_kind(listing.layout, origin, arrays, history, listing.target, checkpoint)

@@ -1,4 +1,4 @@
-"""What Python does for some runs' states: nothing where they are declared, and more where they are found."""
+"""What Python does for some runs' states: little where they are declared, and more where they are not."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,15 +6,18 @@ from typing import Any
 from ..core.errors import TabrlError
 from ..core.layout import Labels
 from ..results.checkpoint import ROWS, Checkpoint
+from ..results.continuous import ContinuousResult
 from ..results.result import Result
 from ..rules.interfaces import UNLIMITED
 from ..sources import finding
 from .catalogue import Catalogue, ask_policies, grow
-from .listing import FoundListing, Listing
+from .listing import FoundListing, Listing, NoListing
 from .memory import RunMemory
+from .slots import SlotLocator
 
 
 class DeclaredStates:
+    result_kind: type[Result] = Result
     most = UNLIMITED  # states, past which a run stops
 
     def __init__(self, memory: RunMemory) -> None:
@@ -132,8 +135,32 @@ class FoundInPython(FoundStates):
             self.catalogues[run] = Catalogue(self.memory, run, [states[at] for at in rows[rows >= 0].tolist()])
 
 
+class ContinuousStates(DeclaredStates):
+    result_kind = ContinuousResult
+
+    def listing(self, runs: Sequence[int] | None = None) -> Listing:
+        return NoListing(self.memory)
+
+    def locator(self, run: int) -> SlotLocator:
+        return SlotLocator(self.memory, run)
+
+    def attend(self, run: int) -> bool:
+        memory, record = self.memory, self.memory.records[run]
+        if record["world.fault"] != finding.UNASKED:
+            return super().attend(run)
+        state = self.task.source.code.plain.read_key(memory["world.memory"][run])
+        ask_policies(memory, run, int(record["world.latest"]), state)
+        record["world.fault"], record["world.asked"] = 0, 1
+        return True
+
+    def matches(self, result: Result) -> bool:
+        return isinstance(result, ContinuousResult) and result.layout.actions == self.task.layout.actions
+
+
 def states_of(memory: RunMemory) -> DeclaredStates:
     task = memory.job.task
+    if task.in_slots:
+        return ContinuousStates(memory)
     if not task.finds_states:
         return DeclaredStates(memory)
     return FoundInPython(memory) if task.in_python else FoundInLoop(memory)

@@ -1,7 +1,7 @@
 """The thin loop that steps a task that lives in Python."""
 
 import json
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..jit.composition import Composition
 from ..jit.inlining import entry_point
-from ..sources.stepped import CLOCK, SteppedTask
+from ..sources.stepped import CLOCK, Locator, SteppedTask
 from . import driven
 from .workspace import Workspace
 
@@ -18,8 +18,8 @@ class Stepper:
     """Steps one run. An environment cannot be saved, so its place is kept as a *bookmark* from which to replay it:
     the generator's state before the latest reset, and the actions since."""
 
-    def __init__(self, workspace: Workspace, locator: Any, seed: int, bookmark: bytes) -> None:
-        task = cast(SteppedTask, workspace.memory.job.task)
+    def __init__(self, workspace: Workspace, locator: Locator, seed: int, bookmark: bytes) -> None:
+        task: SteppedTask = workspace.memory.job.task.source
         self.task, self.workspace, self.locator, self.seed = task, workspace, locator, seed
         self.record, self.address = workspace.memory.records[workspace.at], workspace.memory.address(workspace.at)
         self.composition = workspace.memory.composition
@@ -56,22 +56,19 @@ class Stepper:
         env, task = self.task.env, self.task
         if self.row == NONE and not self.taken:
             return
-        row, over = self._begin(self.seed), False
+        shown, terminated, over = task.begin(self.seed), False, False
         if self.generator is not None:
             self.base.np_random.bit_generator.state = self.generator
-            row = self._begin(None)
+            shown = task.begin()
         replayed = 0
         for action in self.taken:
             if over:
                 break
             observation, _, terminated, truncated, info = env.step(task.actions[action])
-            row, over, replayed = (
-                self.locator.row_of(observation, info, terminated),
-                terminated or truncated,
-                replayed + 1,
-            )
+            shown, over, replayed = (observation, info), terminated or truncated, replayed + 1
         going_on = self.record["run.state"] != NONE
-        self.exact = replayed == len(self.taken) and row == self.row and not (over and going_on)
+        self.exact = replayed == len(self.taken) and not (over and going_on)
+        self.exact = self.exact and self.locator.is_at(self.row, *shown, terminated)
         if not self.exact:
             env.reset(seed=self.seed + int(self.record["run.steps"]))
             entry_point(self.composition, driven.abandon)(self.address)

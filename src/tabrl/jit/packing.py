@@ -58,11 +58,11 @@ class Form:
         """Whether compiled code holds it just as it lies in memory, which is not so of a flag."""
         return all(part.moves_whole for part in self.parts) and self.holder in (tuple, None) and self.dtype != bool
 
-    @property
+    @functools.cached_property
     def is_named(self) -> bool:
         return self.dtype.names is not None and self.dtype.names[0].isidentifier()
 
-    @property
+    @functools.cached_property
     def has_names(self) -> bool:
         return self.is_named or any(part.has_names for part in self.parts)
 
@@ -75,6 +75,18 @@ class Form:
     def number(self) -> np.dtype[Any]:
         """What an array holds."""
         return self.parts[0].number if self.parts else self.dtype
+
+    def as_label(self, tuples: Any) -> Any:
+        """From an item of `dtype`, to the same with its named tuples."""
+        if any(part.has_names for part in self.parts):
+            tuples = tuple(part.as_label(item) for part, item in zip(self.parts, tuples, strict=True))
+        return _named_tuple(self.dtype.names)(*tuples) if self.is_named else tuples
+
+    def numbers(self, offset: int = 0) -> list[tuple[np.dtype[Any], int]]:
+        """The type of each, and the byte at which it starts."""
+        if self.holder is None:
+            return [(self.dtype, offset)]
+        return [number for part, start in _placed(self) for number in part.numbers(offset + start)]
 
     def as_written(self, tuples: Any) -> Any:
         """From an item of `dtype`, to the lists, arrays and named tuples that the user's functions take."""

@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from ..core.errors import TabrlError
 
 Number = TypeVar("Number")
-SIZES = ("state", "pair", "entry", "weight", "weight and spare", "word", "slot")
+SIZES = ("state", "pair", "entry", "weight", "weight and spare", "word", "bucket", "dimension")
 
 
 class Role(enum.Enum):

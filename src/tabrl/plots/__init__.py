@@ -3,5 +3,15 @@
 from .canvas import save
 from .curves import learning_curve, sensitivity, study_curves
 from .maps import strategy_card, value_map
+from .surfaces import policy_regions, value_surface
 
-__all__ = ["learning_curve", "save", "sensitivity", "strategy_card", "study_curves", "value_map"]
+__all__ = [
+    "learning_curve",
+    "policy_regions",
+    "save",
+    "sensitivity",
+    "strategy_card",
+    "study_curves",
+    "value_map",
+    "value_surface",
+]

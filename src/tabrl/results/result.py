@@ -81,6 +81,7 @@ class Result(Values):
         self.algorithm, self.gamma, self.seed, self.runs = origin.algorithm, origin.gamma, origin.seed, origin.runs
         self.seconds, self.grid, self.missing = origin.seconds, origin.grid, np.nan if origin.from_log else -np.inf
         self.pair_values, self.pair_visits, self.v = self._shaped("q"), self._shaped("visits"), self._shaped("v")
+        self.weights = self._shaped("weights")
         self.steps, self.truncations, self.gain = (
             self._shaped("steps"),
             self._shaped("truncations"),
@@ -163,7 +164,7 @@ class Result(Values):
             kept = {"q": pairs, "v": states, "visits": pairs if "q" in arrays else states}
             arrays |= {name: arrays[name][:, kept[name]] for name in kept.keys() & arrays.keys()}
             target = None if target is None else target[pairs]
-        result = Result(layout, origin, arrays, self.history.of_run(run), target, checkpoint)
+        result = type(self)(layout, origin, arrays, self.history.of_run(run), target, checkpoint)
         return result.judged_by(self.verdicts[one])
 
     def curve(self, points: int | None = None, confidence: float = 0.95) -> Curve:
@@ -187,8 +188,7 @@ class Result(Values):
 
     def facts(self) -> dict[str, str]:
         origin, steps, episodes = self.origin, int(self.arrays["steps"].sum()), int(self.history.counts.sum())
-        states = "states found" if origin.found else "states"
-        size = f"{len(self.layout.states):,} {states}, {len(self.layout.actions):,} actions"
+        size = f"{self._extent()}, {len(self.layout.actions):,} actions"
         work = f"{steps:,} steps, {episodes:,} episodes ({self.arrays['truncations'].sum():,} truncated)"
         settings = {"gamma": self.gamma, "horizon": origin.horizon, "seed": self.seed, "runs": self.runs}
         facts = {
@@ -207,7 +207,13 @@ class Result(Values):
             facts["return"] = f"{describe(sample)} per episode in the last tenth, while learning"
         if self.gain is not None:
             facts["gain"] = f"{describe(self.gain)} per {'unit of time' if origin.timed else 'step'}"
-        return facts | origin.notes | (in_words(self.verdicts, self.target is not None) if self.verdicts else {})
+        return facts | origin.notes | (self._verdict() if self.verdicts else {})
+
+    def _extent(self) -> str:
+        return f"{len(self.layout.states):,} {'states found' if self.origin.found else 'states'}"
+
+    def _verdict(self) -> dict[str, str]:
+        return in_words(self.verdicts, self.target is not None)
 
     def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file that `tabrl.load` reads. An existing file is replaced only once the new one is whole."""
@@ -235,7 +241,7 @@ class Result(Values):
         return result.judged_by([Verdict.unpack(packed) for packed in metadata["verdicts"]])
 
 
-_PER_RUN = ("q", "v", "visits", "steps", "truncations", "gain")
+_PER_RUN = ("q", "v", "visits", "steps", "truncations", "gain", "weights")
 
 
 def _check_shapes(layout: Layout, origin: Origin, arrays: storage.Arrays) -> None:
@@ -255,5 +261,7 @@ def _check_shapes(layout: Layout, origin: Origin, arrays: storage.Arrays) -> Non
     rows = arrays[checkpoints.PREFIX + checkpoints.ROWS] if origin.found else np.zeros((runs, 0))
     if len(rows) != runs or rows.max(initial=-1) >= len(layout.states):
         raise ValueError("its runs' rows do not match its states")
+    if "weights" in arrays and (len(arrays["weights"]) != runs or arrays["weights"].dtype.kind != "f"):
+        raise ValueError("its weights do not match its runs")
     if arrays["episodes"].dtype != EPISODE or not ("q" in arrays or "target" in arrays):
         raise ValueError("its arrays do not match one another")

@@ -5,7 +5,6 @@ from typing import Any
 
 from ..core.asking import Asker, Choosing
 from ..core.errors import TabrlError
-from ..core.policies import Asked
 from .result import Result
 from .solution import Solution
 
@@ -17,7 +16,7 @@ def horizon_of(*policies: Any) -> int | None:
 
 def in_time(policy: Any, horizon: int | None) -> Any:
     """A function or a dict goes by `(t, state)`. An array, or a result with no horizon, is the same at every time."""
-    if not horizon or isinstance(policy, str | Mapping | Asked | None) or callable(policy) or horizon_of(policy):
+    if not horizon or isinstance(policy, str | Mapping | Asker | None) or callable(policy) or horizon_of(policy):
         return policy
     if isinstance(policy, Solution) and policy.plan is not None:
         if len(policy.plan) < horizon:

@@ -89,15 +89,20 @@ class Values(HasPolicy):
         row = self._row(state)
         if action is None:
             found = self.v[..., row]
-        elif self.pair_values is None:
-            raise TabrlError("This rule learns only state values. Leave out the action, or predict with Sarsa.")
-        elif (column := self.layout.actions.find(action)) < 0:
-            raise TabrlError(f"There is no action {action!r}. Actions look like {self.layout.actions[0]!r}.")
         else:
+            column = self._column(action)
+            assert self.pair_values is not None
             start, stop = self.layout.indptr[row : row + 2]
             at = np.flatnonzero(self.layout.action[start:stop] == column)
             found = self.pair_values[..., start + at[0]] if len(at) else np.full(self.v.shape[:-1], self.missing)
         return found if found.ndim else float(found)
+
+    def _column(self, action: Any) -> int:
+        if self.pair_values is None:
+            raise TabrlError("This rule learns only state values. Leave out the action, or predict with Sarsa.")
+        if (column := self.layout.actions.find(action)) < 0:
+            raise TabrlError(f"There is no action {action!r}. Actions look like {self.layout.actions[0]!r}.")
+        return column
 
     def action(self, state: Any, default: Any = _NO_DEFAULT) -> Any:
         """The action for `state`, by label, or `default` if it has none or was never visited.

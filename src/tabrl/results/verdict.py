@@ -28,21 +28,24 @@ class Verdict:
         return cls(packed["doubt"], *numbers, Estimate.from_dict(packed["estimate"]))
 
 
-def in_words(verdicts: Sequence[Verdict], predicting: bool) -> dict[str, str]:
+def in_words(verdicts: Sequence[Verdict], predicting: bool, knows_best: bool = True) -> dict[str, str]:
     """The last lines of a summary."""
     first, doubts = verdicts[0], [verdict.doubt for verdict in verdicts if verdict.doubt]
     how = "exact" if first.estimate.method == "exact" else "by fresh episodes"
     measured = describe([one.estimate.value for one in verdicts]) if verdicts[1:] else first.estimate.with_interval()
     if math.isnan(first.estimate.value):
         measured, how = "unknown", "too few fresh episodes ended"
+    state = f"not converged: {doubts[0]}" if doubts else "converged"
+    if verdicts[1:]:
+        state = f"{len(doubts):,} of {len(verdicts):,} runs have {state}" if doubts else "all runs converged"
+    if not knows_best:
+        caveat = "" if doubts else ": it was no longer improving. It cannot know how far that is from the best policy."
+        return {"measured": f"{measured} ({how})", "verdict": state + caveat}
     claimed = describe([verdict.claimed for verdict in verdicts])
     limit = "".join(f"; {note}" for note in first.estimate.notes if note.startswith("both"))
     gap, size = max(verdict.gap for verdict in verdicts), min(abs(verdict.claimed) for verdict in verdicts)
     share = f" ({gap / size:.2%})" if gap < size else ""
     reach = f"probably within {gap:.2g}{share} of the {'true value' if predicting else 'best policy'}"
-    state = f"not converged: {doubts[0]}" if doubts else "converged"
-    if verdicts[1:]:
-        state = f"{len(doubts):,} of {len(verdicts):,} runs have {state}" if doubts else "all runs converged"
     return {
         "measured": f"{measured} ({how}), against {claimed} claimed{limit}",
         "gap": reach if math.isfinite(gap) else "unknown",

@@ -32,6 +32,13 @@ class EpsilonGreedy(Policy):
         return (1 - epsilon) * self.values.rank(state)[0] + epsilon / self.rows.size(state) * total
 
 
+class Greedy(EpsilonGreedy):
+    """The first of the best, as a result's `action` is."""
+
+    def choose(self, state: int) -> int:
+        return self.values.greedy(state, np.uint64(0))
+
+
 class ExploringStarts(EpsilonGreedy):
     """Any first action, then greedy (5.3)."""
 

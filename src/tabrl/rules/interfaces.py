@@ -216,6 +216,9 @@ class Representation(RunPart):
         def greedy_share(self, state: int, pair: int) -> float: ...
         def assign(self, state: int, entry: int, value: float) -> None: ...
 
+    def encode(self, state: int, observation: Any) -> None:
+        """Called where states are not numbered, to say which one this row now stands for."""
+
     # For a representation that keeps a cache.
 
     def refresh(self, state: int) -> None:

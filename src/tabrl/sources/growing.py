@@ -1,8 +1,10 @@
 """Tasks whose table has a place for every action in every row, and more rows as they are needed."""
 
+import contextlib
 import copy
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,13 +12,15 @@ from numpy.typing import NDArray
 
 from ..algorithms import AskedPolicies
 from ..core.asking import Asker
+from ..core.box import Box
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
-from ..core.records import parts_of
+from ..core.records import as_numbers, parts_of
 from ..rules.rows import MaskedRows
 from .task import Task
 
 FIRST_CAPACITY = 64  # states
+SAMPLED_STEPS, LONGEST_SAMPLED = 5000, 500  # for bounds: in all, and in one episode
 MOST_NEW_FLOATS, MOST_NEW = 2**14, 2**17  # states, at which those that never repeat are refused
 
 
@@ -57,12 +61,45 @@ class FindingTask(GrowingTask):
     keeps_objects = False  # a simulator may make each anew, or change one in place
 
     def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> AskedPolicies:
-        same = (
-            behavior is None
-            or behavior is policy
-            or (isinstance(behavior, str) and isinstance(policy, str) and behavior == policy)
-        )
-        return AskedPolicies(Asker.of(policy), None if same else Asker.of(behavior, "behavior"))
+        return asked_policies(policy, behavior)
+
+    def visited(self, steps: int) -> Iterator[Any]:
+        """The states of some random steps, which are the same on every call."""
+        raise NotImplementedError
+
+    @cached_property
+    def _sample(self) -> NDArray[np.float64]:
+        points = [as_numbers(state) for state in self.visited(SAMPLED_STEPS)]
+        if len(set(map(len, points))) != 1 or not np.isfinite(points).all():
+            raise TabrlError(
+                f"Tiles need states of finite numbers, with the same length each time, and {self.name}'s are not."
+            )
+        return np.array(points)
+
+    @property
+    def _restricts(self) -> bool:
+        return self.masks or getattr(self.simulator, "legal", None) is not None
+
+    @cached_property
+    def is_continuous(self) -> bool:  # type: ignore[override]
+        if self.bounds is not None:
+            return True
+        if self.simulator is None or self._restricts:
+            return False
+        with contextlib.suppress(Exception):  # the run will meet it again, and explain it
+            if any(isinstance(part, float | np.floating) for state in self.visited(3) for _, part in parts_of(state)):
+                floats = self._sample[:, (self._sample % 1 != 0).any(axis=0)]
+                return any(len(np.unique(column)) > len(column) / 4 for column in floats.T)
+        return False
+
+    def box(self) -> Box:
+        if self._restricts:
+            raise TabrlError(
+                "Tiles go by the numbers in a state, so every action must be legal in all. In place of legal "
+                "or a mask, "
+                "let step replace an action that is not allowed."
+            )
+        return Box.around(self._sample) if self.bounds is None else Box(self.bounds, lambda: self._sample)
 
     def check_known(self, state: Any) -> None:
         if self.known is not None and self.known.find(state) < 0:
@@ -83,5 +120,14 @@ class FindingTask(GrowingTask):
                 raise TabrlError(
                     f"The states of {self.name} never repeat: {found_at[-1] + 1:,} steps brought {n:,} new ones, since "
                     f"{name} keeps taking new values, such as {example!r}. A table learns nothing from that. Give "
-                    "observe= to round or drop that part, or learn with features= in place of a table."
+                    "observe= to round or drop that part, or learn with features=Tiles() in place of a table."
                 )
+
+
+def asked_policies(policy: Any, behavior: Any) -> AskedPolicies:
+    same = (
+        behavior is None
+        or behavior is policy
+        or (isinstance(policy, str) and isinstance(behavior, str) and behavior == policy)
+    )
+    return AskedPolicies(Asker.of(policy), None if same else Asker.of(behavior, "behavior"))

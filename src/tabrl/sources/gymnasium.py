@@ -5,15 +5,17 @@ from types import FunctionType
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium import spaces, wrappers
-from gymnasium.envs import toy_text
+from gymnasium.envs import classic_control, toy_text
 
 from ..core.layout import Layout
+from . import classic_control as equations
 from .binning import Discretized
 from .blackjack import DECK, blackjack
 from .exported import EXPORTED_ID, SimulatorEnv, TableEnv
 from .mdp import MDP
-from .spaces import actions_of, labels_of, make
+from .spaces import actions_of, bounds_of, labels_of, make
 from .stepped import MASK, FindingSteppedTask, SteppedTask
 from .task import Task
 
@@ -23,6 +25,13 @@ _MOVES = {
     toy_text.CliffWalkingEnv: [(-1, 0), (0, 1), (1, 0), (0, -1)],
 }
 _TOY_TEXT = (*_MOVES, toy_text.TaxiEnv, toy_text.BlackjackEnv)
+_EQUATIONS = {  # with the number of dimensions and of actions that each has
+    classic_control.MountainCarEnv: (equations.mountain_car, 2, 3),
+    classic_control.CartPoleEnv: (equations.cart_pole, 4, 2),
+    classic_control.AcrobotEnv: (equations.acrobot, 6, 3),
+    classic_control.PendulumEnv: (equations.pendulum, 3, None),
+}
+_KNOWN = (*_TOY_TEXT, *_EQUATIONS)
 _EXPORTED = (TableEnv, SimulatorEnv)
 _BLACKJACK_SPACES = spaces.Tuple([spaces.Discrete(n) for n in (32, 11, 2)]), spaces.Discrete(2)
 _COMPILED_IDS: dict[str, tuple[object, Task]] = {}  # making an environment costs more than a short run on it
@@ -62,15 +71,24 @@ def task_of_env(env: Any) -> Task:
         name = base.spec.id if base.spec else type(base).__name__
     limit = min((layer._max_episode_steps for layer in layers if isinstance(layer, wrappers.TimeLimit)), default=None)
     doubt = _doubt(env, base, layers)
-    if doubt is None:
+    if doubt is None and type(base) not in _EQUATIONS:
         return _compiled(base, name, limit)
     (states, labels), how = labels_of(env), f"stepped from Python: {doubt}"
     actions, masks = actions_of(env.action_space, labels), _gives_masks(env, base, layers)
-    if states is None or masks:
+    task: Any
+    if doubt is None:
+        task = _EQUATIONS[type(base)][0](base, list(labels)).task().renamed(name, limit)
+        task.simulator.name, task.how = name, task.how.replace("its functions", "its equations")
+    elif states is None or masks:
         task = FindingSteppedTask(name, how, env, labels, actions, limit)
         task.masks, task.known = masks, states
     else:
-        task = SteppedTask(name, how, env, Layout.full(states, labels), actions, limit)  # type: ignore[assignment]
+        task = SteppedTask(name, how, env, Layout.full(states, labels), actions, limit)
+    task.bounds = bounds_of(env.observation_space)
+    if isinstance(env.action_space, spaces.Box) and env.action_space.dtype.kind == "f":  # type: ignore[union-attr]
+        task.remarks = {
+            "actions": "cut from a Box into " + ", ".join(str([round(x, 6) for x in one]) for one in labels)
+        }
     task.hides_state = any(isinstance(layer, Discretized) for layer in layers)
     return task
 
@@ -79,7 +97,7 @@ def _gives_masks(env: Any, base: Any, layers: list[Any]) -> bool:
     """Taxi's mask marks the actions that change nothing, which are legal all the same."""
     if isinstance(base, toy_text.TaxiEnv) or not isinstance(env.action_space, spaces.Discrete):
         return False
-    if type(base) in _TOY_TEXT and all(type(layer).__module__.startswith("gymnasium.") for layer in layers):
+    if type(base) in _KNOWN and all(type(layer).__module__.startswith("gymnasium.") for layer in layers):
         return False
     if isinstance(base, _EXPORTED):
         return base.layout.n_pairs < len(base.layout.states) * len(base.layout.actions)
@@ -91,14 +109,19 @@ def _gives_masks(env: Any, base: Any, layers: list[Any]) -> bool:
 
 def _doubt(env: Any, base: Any, layers: list[Any]) -> str | None:
     """Why the environment's own table, or tabrl's copy of its rules, may not be what it does."""
-    if type(base) not in (*_TOY_TEXT, *_EXPORTED):
-        return f"{type(base).__name__} is not a type whose table is known to be right"
+    if type(base) not in (*_KNOWN, *_EXPORTED):
+        return f"{type(base).__name__} is not a type whose rules are known to be right"
     for layer in layers:
         if type(layer) not in _HARMLESS:
             return f"the wrapper {type(layer).__name__} may change what happens"
     for layer in (base, *layers):
         if replaced := _replaced(layer):
             return f"{type(layer).__name__}'s {replaced} has been replaced"
+    if type(base) in _EQUATIONS:
+        _, dimensions, n_actions = _EQUATIONS[type(base)]
+        fits = env.action_space == spaces.Discrete(n_actions) if n_actions else env.action_space.shape == (1,)
+        fits = fits and isinstance(env.observation_space, spaces.Box) and env.observation_space.shape == (dimensions,)
+        return None if fits else "its spaces are not those of its equations"
     if (env.observation_space, env.action_space) != _spaces_of_table(base):
         return "its spaces are not those of its table"
     if isinstance(base, toy_text.BlackjackEnv) and sorted(toy_text.blackjack.deck) != DECK:
@@ -115,10 +138,10 @@ def _replaced(layer: gymnasium.Env[Any, Any]) -> str | None:
         found = [(f"{kind.__name__}.{name}", vars(kind)[name]) for kind in classes if name in vars(kind)]
         if callable(vars(layer).get(name)) and found:
             return name
-        if type(layer) in _TOY_TEXT:
+        if type(layer) in _KNOWN:
             found.append((name, getattr(sys.modules[type(layer).__module__], name, None)))
         for full_name, member in found:
-            if not callable(member) or isinstance(member, type):
+            if not callable(member) or isinstance(member, type) or member is getattr(np, name, None):
                 continue
             if not _is_original(member, full_name):
                 return name

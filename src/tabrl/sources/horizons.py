@@ -28,6 +28,8 @@ def with_horizon(source: Task | Simulator, horizon: int) -> Task:
         stepped.hides_state, stepped.masks = source.hides_state, isinstance(source, FindingSteppedTask) and source.masks
     else:
         raise TabrlError("A log's episodes end where it says, so it takes no horizon. Put the time into its state.")
+    if isinstance(source, Task) and source.bounds is not None:
+        task.bounds, task.remarks = np.column_stack([[0, horizon], source.bounds]), source.remarks
     task.horizon = horizon
     return task
 

@@ -1,18 +1,19 @@
 """A `Simulator` at work: compiled, or behind Gymnasium's calls in Python."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..core.layout import Layout, plain
-from ..jit.foreign import IS_LEGAL, RESET
+from ..jit.foreign import IS_LEGAL, RAISED, RESET
 from ..jit.simulating import Compiled
-from . import clocks, finding, worlds
+from . import clocks, finding, slots, worlds
 from .checked_functions import Fault, checked_functions, explained, no_legal_action
-from .growing import FIRST_CAPACITY, FindingTask
+from .growing import FIRST_CAPACITY, LONGEST_SAMPLED, FindingTask
 from .stepped import CLOCK
 from .task import Task, usual_steps
 
@@ -60,11 +61,25 @@ class FindingSimulatorTask(FindingTask, SimulatorTask):
         return super().values() | {"key_at": self.code.form.key_at, "key_words": self.key.words, "restricts": restricts}
 
     def sizes(self) -> dict[str, int]:
-        return super().sizes() | {"slot": 2 * len(self.layout.states)}
+        return super().sizes() | {"bucket": 2 * len(self.layout.states)}
+
+    def slot_world(self) -> type[slots.SlotWorld]:
+        return slots.ClockedSlotWorld if self.world.clocked else slots.SlotWorld
+
+    def visited(self, steps: int) -> Iterator[Any]:
+        memory, age = np.zeros(self.words), None
+        for action in np.random.default_rng(0).integers(len(self.layout.actions), size=steps).tolist():
+            action, age = (RESET, 0) if age in (None, self.max_steps, LONGEST_SAMPLED) else (action, age + 1)
+            if (row := self.code.simulate(memory.ctypes.data, action, 0, 0)) == RAISED:
+                raise self.explain_fault(action, memory)
+            if row == NONE:
+                age = None
+            else:
+                yield np.frombuffer(memory, self.key.dtype, 1, 8 * self.code.form.key_at).item()
 
     def labels(self, keys: NDArray[np.int64]) -> list[Any]:
         labels = np.ndarray(len(keys), self.key.dtype, keys, strides=keys.strides[:1]).tolist()
-        return [plain(self.key.as_written(label)) for label in labels] if self.key.has_names else labels
+        return list(map(self.key.as_label, labels)) if self.key.has_names else labels
 
     def fault(self, memory: Mapping[str, NDArray[Any]], run: int) -> Exception:
         if memory["world.fault"][run] != finding.STUCK:

@@ -3,7 +3,7 @@
 import copy
 import numbers
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, Protocol
@@ -14,8 +14,8 @@ from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, plain
 from ..rules.interfaces import World
-from . import driven
-from .growing import FIRST_CAPACITY, FindingTask
+from . import driven, slots
+from .growing import FIRST_CAPACITY, LONGEST_SAMPLED, FindingTask
 from .task import Task
 
 _RESET = "reset(self, *, seed=None, options=None) must call super().reset(seed=seed), and return (observation, info)"
@@ -33,7 +33,20 @@ class Actions(Protocol):
         """The action at `position`, as the environment takes it."""
 
 
-class SteppedTask(Task):
+class Locator:
+    """Finds the row of what a stepped source shows."""
+
+    rows: dict[Any, int]  # of the observations that need no second look
+
+    def row_of(self, observation: Any, info: Any, terminated: bool = False) -> int:
+        raise NotImplementedError
+
+    def is_at(self, row: int, observation: Any, info: Any, terminated: bool) -> bool:
+        """Whether the source has come back to where a run left it."""
+        return self.row_of(observation, info, terminated) == row
+
+
+class SteppedTask(Task, Locator):
     """`env` has Gymnasium's `reset`, `step` and `np_random`. It takes `actions`, and shows the labels `shown`."""
 
     world: type[World] = driven.SteppedWorld
@@ -133,6 +146,17 @@ class FindingSteppedTask(FindingTask, SteppedTask):
     def __init__(self, name: str, how: str, env: Any, labels: Labels, actions: Actions, max_steps: int | None) -> None:
         self.name, self.how, self.env, self.actions, self.max_steps = name, how, env, actions, max_steps
         self.make_room_for(FIRST_CAPACITY, labels)
+
+    def slot_world(self) -> type[World]:
+        return slots.ClockedSteppedSlotWorld if self.world.clocked else slots.SteppedSlotWorld
+
+    def visited(self, steps: int) -> Iterator[Any]:
+        yield self.begin(0)[0]
+        age = 0
+        for action in np.random.default_rng(0).integers(len(self.layout.actions), size=steps).tolist():
+            _, terminated, truncated = self.read(answer := self.env.step(self.actions[action]))
+            age = 0 if terminated or truncated or age + 1 in (self.max_steps, LONGEST_SAMPLED) else age + 1
+            yield answer[0] if age else self.begin()[0]
 
     def legal(self, state: Any, info: Any) -> tuple[int, ...] | None:
         """The positions of the actions that are legal now, or None if all are."""

@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms import AskedPolicies, GivenPolicies
+from ..core.box import Box
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.policies import on_task
+from ..core.records import as_numbers
 from ..exact.table import TransitionTable
 from ..rules.interfaces import Rows, World
 from ..rules.rows import FixedRows
@@ -31,6 +33,9 @@ class Task:
     can_restart = True
     hides_state = False  # whether the learner is known to see only a part of the state
     finds_states = False  # whether states get their rows as they are reached
+    in_slots = False  # whether a row stands for whichever state was put in it last
+    bounds: NDArray[np.float64] | None = None  # (2, dimensions), if its space is a `Box` of floats
+    remarks: Mapping[str, str] = {}
     known: Labels | None = None  # the states that a result then lists, if not just those found
     horizon: int | None = None  # if episodes end after this many steps, and a state is (t, state)
     simulator: Any = None  # the `Simulator` that it runs, if any
@@ -43,6 +48,10 @@ class Task:
         task.name, task.max_steps = name, max_steps
         return task
 
+    def through(self, env: Any) -> "Task":
+        """Of a stepped task: the same, with this in place of its environment."""
+        raise NotImplementedError
+
     def values(self) -> dict[str, Any]:
         """The settings and arrays of `world`."""
         raise NotImplementedError
@@ -50,6 +59,20 @@ class Task:
     @property
     def is_game(self) -> bool:
         return getattr(self.simulator, "player", None) is not None
+
+    @property
+    def source(self) -> Any:
+        """The task that takes the steps."""
+        return self
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether its states never repeat."""
+        return False
+
+    def box(self) -> Box:
+        """Its states, taken as numbers."""
+        return Box.around(np.array(list(map(as_numbers, self.layout.states))))
 
     def in_time_of(self, steps: int) -> int:
         """So many of a plain simulator's compiled steps, or fewer of steps that cost more."""
@@ -75,7 +98,7 @@ class Task:
 
     def notes(self) -> dict[str, str]:
         """More lines for a summary."""
-        return {}
+        return dict(self.remarks)
 
     @property
     def in_python(self) -> bool:

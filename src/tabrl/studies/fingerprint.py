@@ -31,6 +31,9 @@ def _after_a_trial(job: Job) -> dict[str, str]:
     runs = Runs(job, 0, range(1))
     runs.allow(TRIAL_STEPS, TRIAL_STEPS)
     runs.advance()
-    learned = runs.result(check=False).v
-    world = job.task.env if hasattr(job.task, "env") else job.task.simulator  # type: ignore[attr-defined]
+    result, task = runs.result(check=False), job.task.source
+    learned, world = (
+        result.v if result.weights is None else result.weights,
+        task.env if task.in_python else task.simulator,
+    )
     return Walk(SimpleNamespace(learned=learned, world=world)).found

@@ -63,6 +63,9 @@ class Plan:
         work, clock = job.budget.amount * job.budget.scale, job.budget.clock
         stops = 1 if self.measure.function is None else points
         wanted = max(runs * n_settings // LEAST_BATCHES, LEAST_PER_STOP[clock] * stops // work)
-        size = max(1, min(wanted, MOST_UNREAD[clock] // work, MOST_CELLS // max(job.sizes["pair"], points)))
+        size = max(
+            1,
+            min(wanted, MOST_UNREAD[clock] // work, MOST_CELLS // max(job.sizes["pair"], job.sizes["weight"], points)),
+        )
         n_batches = -(-runs // size)
         return -(-runs // n_batches)

@@ -23,7 +23,11 @@ def grid(algorithms: Any, **options: Any) -> list[Algorithm]:
     algorithm takes the options that it has. Grids are lists, so `+` joins them.
     """
     bases = [_checked(base() if isinstance(base, type) else base) for base in _listed(algorithms)]
-    listed = {name: [plain(value) for value in _listed(values)] for name, values in options.items()}
+    listed = {
+        name: [plain(value) for value in _listed(values)] for name, values in options.items() if name != "features"
+    }
+    if "features" in options:  # a matrix is one value
+        listed["features"] = given if isinstance(given := options["features"], list) else [given]
     known = list(dict.fromkeys(field.name for base in bases for field in fields(base)))
     for name, values in listed.items():
         if name not in known:

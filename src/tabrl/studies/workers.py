@@ -42,13 +42,13 @@ def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[Outc
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, SimulatorTask):  # machine code cannot travel
-            return _compiled_again, (value.simulator, value.name, value.max_steps, value.layout, value.horizon)
+            return _compiled_again, (value.simulator, {name: x for name, x in vars(value).items() if name != "code"})
         return super().reducer_override(value)
 
 
-def _compiled_again(simulator: Any, name: str, max_steps: int | None, layout: Any, horizon: int | None) -> Any:
-    task = simulator.task().renamed(name, max_steps)
-    task.layout, task.horizon = layout, horizon
+def _compiled_again(simulator: Any, attributes: dict[str, Any]) -> Any:
+    task = simulator.task()
+    vars(task).update(attributes)
     return task
 
 

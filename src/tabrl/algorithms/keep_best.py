@@ -1,0 +1,42 @@
+"""What `train` and `predict` use on continuous states when no algorithm is given."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+from .base import Algorithm
+from .count_and_plan import CountAndPlan
+from .features import Tiles, too_many_dimensions
+from .purpose import Purpose
+from .schedules import Exponential, Linear, Rate
+from .temporal_difference import TD, Sarsa
+
+MOST_DIMENSIONS = 12
+TILES = Tiles(16, 8)
+FIRST_STEP, LAST_STEP = 0.5 / TILES.tilings, 0.02 / TILES.tilings
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class KeepBest(Sarsa):
+    """True online Sarsa(λ) on tiles. Its result is the best of its policies along the way, by real episodes."""
+
+    alpha: Rate = FIRST_STEP
+    epsilon: Rate | None = Linear(0.2, 0)
+    lam: float | None = 0.8
+    features: Any = TILES
+
+    keeps_best: ClassVar[bool] = True
+
+    def settled(self, purpose: Purpose) -> Self:
+        if (dimensions := purpose.box().dimensions) > MOST_DIMENSIONS:
+            raise too_many_dimensions(dimensions, MOST_DIMENSIONS)
+        if self.alpha is not FIRST_STEP or purpose.span is None:
+            return super().settled(purpose)
+        amount, clock = purpose.span
+        falling = Exponential(FIRST_STEP, LAST_STEP, (LAST_STEP / FIRST_STEP) ** (1 / amount), clock)
+        return replace(self, alpha=falling).settled(purpose)
+
+
+def default_algorithm(continuous: bool, predicting: bool) -> Algorithm:
+    if not continuous:
+        return CountAndPlan()
+    return TD(lam=0.8, features=TILES) if predicting else KeepBest()
