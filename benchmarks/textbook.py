@@ -41,6 +41,7 @@ def time_examples(names, folder):
         example.draw(example.run(**SHORT.get(name, {})))
         began = time.perf_counter()
         found = example.run()
+        path.unlink(missing_ok=True)  # a shrunk picture has lost the mark by which tabrl knows its own
         tabrl.plots.save(example.draw(found), path)
         total += (seconds := time.perf_counter() - began)
         print(f"| {name} | {seconds:.1f} |", flush=True)
@@ -50,6 +51,7 @@ def time_examples(names, folder):
     print(f"| **Together** | **{total:.1f}** |")
     if APART in names:
         example, path, began = importlib.import_module(APART), Path(folder) / f"{APART}.png", time.perf_counter()
+        path.unlink()
         tabrl.plots.save(example.draw(interim, example.run_asymptotic()), path)
         print(f"| {APART}, asymptotic curves | {time.perf_counter() - began:.1f} |")
         shrink(path)

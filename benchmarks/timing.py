@@ -47,11 +47,15 @@ def training(source, algorithm, steps):
 
 
 @functools.cache
-def _c_function():
+def c_library(name):
     with tempfile.TemporaryDirectory() as folder:
-        source, library = Path(__file__).with_name("baseline.c"), f"{folder}/baseline.so"
-        subprocess.run(["cc", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", library], check=True)
-        learn = ctypes.CDLL(library).learn
+        source, library = Path(__file__).with_name(f"{name}.c"), f"{folder}/{name}.so"
+        subprocess.run(["cc", "-O3", "-march=native", "-shared", "-fPIC", source, "-o", library, "-lm"], check=True)
+        return ctypes.CDLL(library)
+
+
+def _c_function():
+    learn = c_library("baseline").learn
     learn.argtypes = [*[ctypes.c_void_p] * 3, ctypes.c_int64, *[ctypes.c_double] * 3]
     return learn
 

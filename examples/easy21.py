@@ -1,4 +1,4 @@
-"""The tabular parts of David Silver's Easy21 assignment: Monte Carlo control, and Sarsa(λ) after 1,000 episodes.
+"""David Silver's Easy21 assignment: Monte Carlo control, and Sarsa(λ) with a table and with features.
 
 The assignment takes Monte Carlo's values for the truth. Here the truth is exact.
 """
@@ -9,6 +9,11 @@ from pictures import panels, save
 import tabrl
 
 RATES = {"alpha": tabrl.Inverse(), "epsilon": tabrl.Inverse(scale=100)}  # 1 / N(s, a), and 100 / (100 + N(s))
+DEALER, PLAYER = [(1, 4), (4, 7), (7, 10)], [(low, low + 5) for low in range(1, 17, 3)]
+
+
+def coarse(total, card):
+    return [a <= card <= b and c <= total <= d for a, b in DEALER for c, d in PLAYER]
 
 
 def run():
@@ -21,17 +26,20 @@ def run():
     settings = tabrl.grid(tabrl.Sarsa, lam=np.arange(11) / 10, trace="accumulating", **RATES)
     common = {"measure": mean_squared_error, "minimize": True, "gamma": 1, "episodes": 1000, "runs": 100, "seed": 0}
     final = tabrl.sweep("easy21", settings, **common)
-    return learned, final, tabrl.sweep("easy21", settings[::10], checkpoints=50, **common)
+    features = np.array([coarse(*state) for state in learned.states])
+    linear = tabrl.sweep("easy21", tabrl.grid(settings, alpha=0.01, epsilon=0.05, features=features), **common)
+    return learned, final, tabrl.sweep("easy21", settings[::10], checkpoints=50, **common), linear
 
 
 def draw(found):
-    learned, final, curves = found
-    left, middle, right = panels(3, width=3.8)
+    learned, final, curves, linear = found
+    (left, middle), (right, last) = panels(2, 2, width=4.6, height=3.4)
     image = left.imshow(learned.v.reshape(21, 10), origin="lower", extent=(0.5, 10.5, 0.5, 21.5), aspect="auto")
     left.set(xlabel="dealer's card", ylabel="player's total", yticks=range(1, 22, 4), title="Monte Carlo control")
     left.figure.colorbar(image, label="value")
     final.plot_sensitivity("lam", middle).set_title("Sarsa(λ) after 1,000 episodes")
     curves.plot(right).set_title("Sarsa(λ)")
+    linear.plot_sensitivity("lam", last).set_title("Sarsa(λ) with features, after 1,000 episodes")
     return right
 
 

@@ -142,9 +142,40 @@ def test_figure_8_2_planning_finds_the_way_sooner(example):
 
 
 def test_easy21(example):
-    learned, final, _ = example("easy21")
+    learned, final, _, linear = example("easy21")
     assert tabrl.solve("easy21", gamma=1).start_value == pytest.approx(0.063076, abs=1e-6)
     # This ε tries the action that looks worse only a few hundred times, so near ties stay wrong. Still, the policy
     # comes nine tenths of the way from the uniform one's value to the best.
     assert tabrl.solve("easy21", policy=learned).start_value > 0.1 * -0.101316 + 0.9 * 0.063076
     assert final.difference("lam=1", "lam=0").low > 0
+    assert 0.06 < linear.to_frame()["mean"].min() < linear.to_frame()["mean"].max() < 0.09
+
+
+def test_figure_9_1_each_group_is_worth_the_mean_of_its_visited_states(example):
+    learned, exact = example("figure_9_1_state_aggregation")
+    visits, values = learned.visits.sum(axis=1).reshape(10, 100), exact.v.reshape(10, 100)
+    np.testing.assert_allclose(learned.v[::100], (visits * values).sum(axis=1) / visits.sum(axis=1), atol=0.05)
+
+
+def test_figure_9_2_four_steps_are_best(example):
+    best = example("figure_9_2_bootstrapping_with_groups")[2].best()
+    assert (best.algorithm.n, best.algorithm.alpha) == (4, 0.4) and best.mean == pytest.approx(0.286, abs=0.02)
+
+
+def test_figure_10_2_steps_at_episode_500(example):
+    curves, _ = example("figure_10_2_mountain_car")
+    assert [result.lengths[:, -10:].mean() for result in curves.values()] == pytest.approx([140, 130, 120], abs=10)
+
+
+def test_figure_11_2_the_weights_grow_until_it_is_an_error(example):
+    from figure_11_2_baird import RULE, SETTINGS, TASK
+
+    assert (np.diff(example("figure_11_2_baird")[[0, 100, 199], 7]) > 30).all()
+    with pytest.raises(tabrl.DivergedError, match="off-policy with features"):
+        tabrl.predict(TASK, [1] * 7, RULE, steps=5000, **SETTINGS)
+
+
+def test_figure_12_11_true_online_is_best_and_accumulating_traces_diverge(example):
+    table = example("figure_12_11_sarsa_lambda", runs=20).to_frame()
+    assert table[table["trace"] == "dutch"]["mean"].max() == pytest.approx(-266, abs=25)
+    assert table[table["trace"] == "accumulating"]["diverged"].tolist() == [False] * 2 + [True] * 7

@@ -84,8 +84,11 @@ class Learner:
 
     def update(self, entry, goal):
         alpha, error = self.alpha(entry), goal - self.table[entry]
-        self.table[entry] += alpha * error
+        self.add(entry, alpha * error)
         self.follow_gain(alpha, error)
+
+    def add(self, entry, change):
+        self.table[entry] += change
 
     def follow_gain(self, alpha, error):
         if self.average:
@@ -112,6 +115,9 @@ class TemporalDifference(Learner):
         if algorithm.view == "forward":
             for t, goal in enumerate([self.goal(t, last, algorithm.lam) for t in range(len(episode))]):
                 self.update(self.entry(t), goal)
+        self.apply_changes()
+
+    def apply_changes(self):
         for entry, change in self.change.items():
             self.table[entry] += change
 
@@ -227,7 +233,7 @@ class MonteCarlo(Learner):
         alpha = Fraction(self.alpha(entry))
         self.mass[entry] = (1 - alpha) * self.mass[entry] + alpha * weight
         if weight and alpha:
-            self.table[entry] += float(alpha * weight / self.mass[entry]) * (goal - self.table[entry])
+            self.add(entry, float(alpha * weight / self.mass[entry]) * (goal - self.table[entry]))
 
 
 def online_lambda_return(episodes, alpha, lam, gamma, entry_of):

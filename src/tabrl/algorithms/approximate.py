@@ -131,11 +131,11 @@ class Approximate(Incremental):
             return lowest, highest
         # A weight may have the other sign than any value, and that of a small feature is larger than they are.
         sizes = np.ones(1) if self.tiles else abs(self.features.sparse).max(axis=0).data
-        highest = np.maximum(-lowest, highest) / min(1, sizes.min())
+        highest = 10 * np.maximum(-lowest, highest) / min(1, sizes.min())
         return -highest, highest
 
     def divergence_cause(self, purpose: Purpose) -> str:
-        if self.features is None or getattr(self, "trace", None) == "accumulating":
+        if self.features is None:
             return super().divergence_cause(purpose)
         return (
             "a step size that is too large, or bootstrapping off-policy with features, which can diverge at any step "

@@ -103,7 +103,7 @@ class Bootstrapping(Incremental):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class TD(Approximate, Bootstrapping):
+class TD(Bootstrapping, Approximate):
     """Temporal-difference prediction of V: TD(0), n-step TD and TD(λ).
 
     Args:
@@ -135,11 +135,12 @@ class TD(Approximate, Bootstrapping):
         return super().bounds(extent, memory, purpose)
 
     def divergence_cause(self, purpose: Purpose) -> str:
-        return unbounded_ratios(self.importance) or super().divergence_cause(purpose)
+        ratios = unbounded_ratios(self.importance) if self.features is None else None
+        return ratios or super().divergence_cause(purpose)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Sarsa(Approximate, Bootstrapping, Acting):
+class Sarsa(Bootstrapping, Approximate, Acting):
     """On-policy TD control: bootstraps from the action that is taken next."""
 
     def rule(self, purpose: Purpose) -> list[Part]:
@@ -149,7 +150,7 @@ class Sarsa(Approximate, Bootstrapping, Acting):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class ExpectedSarsa(Approximate, Bootstrapping, Acting):
+class ExpectedSarsa(Bootstrapping, Approximate, Acting):
     """Bootstraps from the policy's mean value.
 
     Args:
@@ -174,11 +175,12 @@ class ExpectedSarsa(Approximate, Bootstrapping, Acting):
         return [self.credit_part(purpose), target, targets.Ratios() if corrected else Correction()]
 
     def divergence_cause(self, purpose: Purpose) -> str:
-        return unbounded_ratios(self.importance) or super().divergence_cause(purpose)
+        ratios = unbounded_ratios(self.importance) if self.features is None else None
+        return ratios or super().divergence_cause(purpose)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class QLearning(Approximate, Bootstrapping, Acting):
+class QLearning(Bootstrapping, Approximate, Acting):
     """Bootstraps from the best action, with Watkins's cut past one step. In `predict`, from an action drawn from π."""
 
     @property

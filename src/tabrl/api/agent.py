@@ -57,8 +57,8 @@ class Agent:
     """Call `act` for an action, and `observe` with what came of it.
 
     Actions are 0 to `n_actions - 1`. States are 0 to `n_states - 1`, or with `n_states=None` any hashable values, in a
-    table that grows, or with `Tiles` any numbers. A state's legal actions are remembered until they are given again. With `policy`, or with `TD`,
-    the agent predicts that policy's values, while `behavior` acts.
+    table that grows, or with `Tiles` any numbers. A state's legal actions are remembered until they are given
+    again. With `policy`, or with `TD`, the agent predicts that policy's values, while `behavior` acts.
     """
 
     def __init__(
@@ -210,6 +210,8 @@ class Agent:
         return build(task, self.algorithm, self.gamma, Budget("episodes", 0), given=given)
 
     def _take_seat(self, states: Sequence[Hashable]) -> None:
+        self._workspace = Workspace(self._runs.memory, range(1))
+        self._workspace.seat(0)
         self._slots = self._runs.states.locator(0) if self._runs.job.task.in_slots else None
         if self._slots:
             self._rows: dict[Hashable, int] = {}
@@ -218,8 +220,6 @@ class Agent:
         self._rows, self._runs.states.catalogues = self._table.index, {0: self._table}  # type: ignore[attr-defined]
         if self.n_states is not None:  # their rows are their numbers, and go into the index as they are met
             self._table.labels = range(self.n_states)  # type: ignore[assignment]
-        self._workspace = Workspace(self._runs.memory, range(1))
-        self._workspace.seat(0)
 
     def _rows_of_step(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: bool) -> tuple[int, int]:
         if not self._slots:

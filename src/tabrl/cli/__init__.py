@@ -17,7 +17,7 @@ from . import evaluate, inspect, learn, sweep
 from .groups import with_groups
 
 app = typer.Typer(
-    help="Tabular reinforcement learning. A SOURCE is a Gymnasium id, a built-in task, file.py:name, or a log file.",
+    help="Reinforcement learning. A SOURCE is a Gymnasium id, a built-in task, file.py:name, or a log file.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,

@@ -82,4 +82,4 @@ def list_names(json: Json = False) -> None:
         return
     for title, items in described.items():
         print(title.capitalize(), tabulated({f"  {name}": text for name, text in items.items()}), "", sep="\n")
-    print("Any Gymnasium id works too. FrozenLake, Taxi, CliffWalking and Blackjack run compiled.")
+    print("Any Gymnasium id works too. The toy text and classic control ones run compiled.")
