@@ -121,3 +121,61 @@ def test_a_failed_save_leaves_the_old_picture(ax, tmp_path):
 def test_a_name_that_is_no_pictures_is_refused(ax, tmp_path):
     with pytest.raises(TabrlError, match=r"End its name with \.png"):
         plots.save(ax, tmp_path / "a.txt")
+
+
+def texts_of(ax):
+    return {tuple(np.round(text.get_position()).astype(int)): text.get_text() for text in ax.texts}
+
+
+def test_a_map_shows_its_numbers_goals_and_holes(ax, tmp_path):
+    tabrl.solve(tabrl.envs.gridworld(["S.G", "H.."]), gamma=1).save(tmp_path / "map.npz")
+    shown = texts_of(plots.value_map(solution := tabrl.load(tmp_path / "map.npz"), ax))
+    assert (shown[2, 0], shown[0, 1]) == ("G", "H") and float(shown[0, 0]) == pytest.approx(solution.v[0], abs=0.01)
+
+
+def test_any_state_of_two_parts_has_a_map(ax):
+    table = {
+        (size, kind): {"sell": [(1, None, size * price, True)], "wait": [(1, None, 15, True)]}
+        for size in (9, 2)
+        for kind, price in [("b", 10), ("a", 1)]
+    }
+    shown = texts_of(plots.value_map(tabrl.solve(tabrl.MDP(table)), ax))
+    assert shown == {(0, 0): "15\nwait", (1, 0): "20\nsell", (0, 1): "15\nwait", (1, 1): "90\nsell"}
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["a", "b"]
+
+
+def test_a_curve_of_zeros_and_ones_is_readable_and_its_legend_covers_nothing(ax):
+    result = tabrl.train("FrozenLake-v1", tabrl.QLearning(), episodes=1000, seed=0)
+    (line,) = result.plot(ax, label="mine").lines
+    assert set(result.returns) == {0, 1} and len(line.get_ydata()) <= 50
+    assert line.get_ydata().mean() == pytest.approx(result.returns.mean(), abs=0.005)
+    ax.figure.draw_without_rendering()
+    assert not ax.get_legend().get_window_extent().overlaps(ax.get_window_extent())
+
+
+def test_an_animation_has_a_frame_for_each_state(tmp_path):
+    import gymnasium
+    from PIL import Image, ImageSequence
+
+    class Lamp(gymnasium.Env):
+        observation_space = action_space = gymnasium.spaces.Discrete(4)
+        render_mode = "rgb_array"
+
+        def reset(self, seed=None, options=None):
+            super().reset(seed=seed)
+            self.level = 0
+            return 0, {}
+
+        def step(self, action):
+            self.level = int(action)
+            return self.level, 0.0, self.level == 3, False, {}
+
+        def render(self):
+            return np.full((4, 4, 3), 60 * self.level, np.uint8)
+
+    for _ in range(2):  # it may replace its own
+        tabrl.animate(Lamp(), [2, 3, 1, 0], tmp_path / "lamp.gif")
+    with Image.open(tmp_path / "lamp.gif") as film:
+        assert [frame.convert("L").getpixel((0, 0)) for frame in ImageSequence.Iterator(film)] == [0, 120, 60, 180]
+    with pytest.raises(tabrl.TabrlError, match="render_mode"):
+        tabrl.animate(gymnasium.make("Taxi-v4"), "uniform", tmp_path / "taxi.gif")

@@ -49,7 +49,7 @@ MISTAKES = [
     (lambda: train(LOG, QLearning(), steps=5), "passes"),
     (lambda: train(LOG, passes=5), "Batch"),
     (lambda: train("NoSuchTask-v0"), "NoSuchTask"),
-    (lambda: train("CartPole-v1"), "discretize"),
+    (lambda: train("CartPole-v1", tabrl.Sarsa()), "discretize"),
     (lambda: train(tabrl.envs.easy21), "Call it"),
     (lambda: train("missing.py:task"), "no file"),
     (lambda: solve(gymnasium.make("Taxi-v4", fickle_passenger=True)), "fickle"),

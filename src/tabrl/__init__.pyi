@@ -22,7 +22,9 @@ from .algorithms.schedules import Inverse as Inverse
 from .algorithms.schedules import Linear as Linear
 from .algorithms.schedules import Schedule as Schedule
 from .api.agent import Agent as Agent
+from .api.animation import animate as animate
 from .api.evaluation import evaluate as evaluate
+from .api.explaining import explain as explain
 from .api.learning import predict as predict
 from .api.learning import train as train
 from .api.recording import record as record
@@ -46,6 +48,7 @@ from .rules.interfaces import Step as Step
 from .sources.binning import discretize as discretize
 from .sources.mdp import MDP as MDP
 from .sources.simulator import Simulator as Simulator
+from .studies import Studies as Studies
 from .studies import Study as Study
 from .studies import grid as grid
 from .studies import sweep as sweep

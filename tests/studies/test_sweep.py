@@ -203,7 +203,7 @@ def test_memory_does_not_grow_with_runs_times_episodes():
         (CLIFF, [], {}, "number of settings"),
         (CLIFF, [TWO[0], Sarsa], {}, r"tabrl.Sarsa\(\)"),
         (CLIFF, [TWO[0], TD()], {"episodes": 10**12}, "Use it in predict"),
-        (CLIFF, TWO, {"measure": "regret"}, "measure must be one of"),
+        (CLIFF, TWO, {"measure": "luck"}, "measure must be one of"),
         (CLIFF, TWO, {"measure": "rms"}, "Give policy"),
         (CLIFF, TD(), {"policy": "uniform", "measure": "return"}, "same whatever learns"),
         (CLIFF, TWO, {"episodes": 10, "checkpoints": [5, 11]}, "Each checkpoint must be .* 10, not 11"),
@@ -212,7 +212,7 @@ def test_memory_does_not_grow_with_runs_times_episodes():
         (CLIFF, TWO, {"runs": 0}, "runs must be"),
         (CLIFF, grid(Sarsa, initial=range(1000)), {"runs": 10**9}, "GB of memory"),
         (CLIFF, TWO, {"episodes": 1, "runs": 2, "measure": lambda result: 1.0}, "one number for each run"),
-        ("access_control", TWO, {"steps": 10**12}, "never ends"),
+        ("access_control", TWO, {"steps": 10**12, "measure": "return"}, "never ends"),
         (tabrl.discretize("CartPole-v1", 2, -1, 1), TWO, {"measure": "value"}, "need a transition table"),
         (tabrl.Log([0], [0], [1.0], [0], [True]), TWO, {}, "A log has no exact values"),
     ],
@@ -240,7 +240,7 @@ def test_a_measure_reads_the_episodes_up_to_its_checkpoint(unit):
 
 
 def test_episodes_too_many_to_keep_are_an_error_only_if_they_are_read(monkeypatch):
-    monkeypatch.setattr("tabrl.studies.measures.MOST_KEPT_EPISODES", 5)
+    monkeypatch.setattr("tabrl.studies.meters.MOST_KEPT_EPISODES", 5)
     settings, call = [tabrl.Sarsa(alpha=0.5, epsilon=0.1)], {"episodes": 9, "runs": 1, "max_steps": 3}
     assert tabrl.sweep("Taxi-v4", settings, measure=lambda result: result.steps, **call).scores.tolist() == [[27]]
     with pytest.raises(tabrl.TabrlError, match="up to 5, and this one has more"):

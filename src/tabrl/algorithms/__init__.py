@@ -2,6 +2,7 @@
 
 from .base import Algorithm
 from .count_and_plan import CountAndPlan
+from .documenting import list_every_option
 from .exploring import UCB, ExplorationRule, Softmax
 from .features import Tiles
 from .keep_best import default_algorithm
@@ -45,3 +46,6 @@ __all__ = [
     "same",
     "unpack",
 ]
+
+for _kind in (*ALGORITHMS.values(), UpdateRule, TargetRule):
+    list_every_option(_kind)

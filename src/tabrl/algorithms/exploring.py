@@ -27,6 +27,9 @@ class Softmax(Exploration):
 
     Args:
         temperature: a number above 0, or a schedule.
+
+    Example:
+        tabrl.Sarsa(explore=tabrl.Softmax(0.5))
     """
 
     temperature: Rate = 1.0
@@ -47,6 +50,9 @@ class UCB(Exploration):
 
     Args:
         c: a number of 0 or more, or a schedule.
+
+    Example:
+        tabrl.QLearning(explore=tabrl.UCB(2))
     """
 
     c: Rate = 1.0
@@ -67,6 +73,11 @@ class ExplorationRule(Written, Exploration):
     Write one of `score(self, state, pair)`, for which the highest is taken with ties shared, and
     `weight(self, state, pair)`, in proportion to which actions are drawn. `chose(self, state, pair)`, if you write
     it, is called after each step.
+
+    Example:
+        class Squared(tabrl.ExplorationRule):
+            def weight(self, state, pair):
+                return 1 + max(0.0, self.values.value(pair)) ** 2
     """
 
     hooks = ("score", "weight", "chose")

@@ -46,6 +46,9 @@ class DynaQ(Planning):
 
     Args:
         bonus: κ, which makes it Dyna-Q+: imagined rewards gain κ √(steps since the pair was tried).
+
+    Example:
+        tabrl.train("CliffWalking-v1", tabrl.DynaQ(planning=50, epsilon=0.1), episodes=500)
     """
 
     bonus: float = 0
@@ -71,6 +74,9 @@ class PrioritizedSweeping(Planning):
 
     Args:
         threshold: the least error that prioritized sweeping queues.
+
+    Example:
+        tabrl.train("CliffWalking-v1", tabrl.PrioritizedSweeping(epsilon=0.1), episodes=500)
     """
 
     alpha: Rate = 1.0
@@ -95,6 +101,9 @@ class Batch:
         min_count: pairs seen less often keep the logging policy's probability, unless the same action in other states
             speaks for them.
         safe: return a new policy only if a test shows that it is better.
+
+    Example:
+        tabrl.train(tabrl.read_log("decisions.csv"), tabrl.Batch())
     """
 
     min_count: int = 20

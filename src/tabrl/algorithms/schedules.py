@@ -14,7 +14,16 @@ from .written import Written, spelled
 
 @dataclass(frozen=True)
 class Inverse:
-    """(scale / (scale + k − 1)) ** power. As a step size, `Inverse()` gives the sample mean."""
+    """(scale / (scale + k − 1)) ** power. As a step size, `Inverse()` gives the sample mean.
+
+    Args:
+        power: from 0 to 10.
+        scale: 0.001 or more. The larger, the later the rate falls.
+        per: "visit", "step" or "episode": what k counts.
+
+    Example:
+        tabrl.QLearning(alpha=tabrl.Inverse(0.7))
+    """
 
     power: float = 1
     scale: float = 1
@@ -28,7 +37,17 @@ class Inverse:
 
 @dataclass(frozen=True)
 class Linear:
-    """From `start` at k = 1 to `end` at k = over + 1, and then `end`. `over=None` spans the budget, in its own unit."""
+    """From `start` at k = 1 to `end` at k = over + 1, and then `end`.
+
+    Args:
+        start: 0 or more.
+        end: 0 or more.
+        over: 1 or more. None spans the budget, in its own unit.
+        per: "visit", "step" or "episode": what k counts.
+
+    Example:
+        tabrl.Sarsa(epsilon=tabrl.Linear(1, 0.05))
+    """
 
     start: float
     end: float
@@ -47,7 +66,17 @@ class Linear:
 
 @dataclass(frozen=True)
 class Exponential:
-    """start × rate ** (k − 1), but never below `end`."""
+    """start × rate ** (k − 1), but never below `end`.
+
+    Args:
+        start: 0 or more.
+        end: from 0 to `start`.
+        rate: above 0, and up to 1.
+        per: "visit", "step" or "episode": what k counts.
+
+    Example:
+        tabrl.Sarsa(epsilon=tabrl.Exponential(1, 0.05, 0.99))
+    """
 
     start: float
     end: float
@@ -64,6 +93,11 @@ class Schedule(Written):
     """The base of a schedule of your own, with options and tables. A plain function of the visit count needs none.
 
     Write `value(self, visit, step, episode)`, which gives the rate. Each of the three counts from 1.
+
+    Example:
+        class Halving(tabrl.Schedule):
+            def value(self, visit, step, episode):
+                return 0.5 ** (episode // 100)
     """
 
     hooks = ("value",)

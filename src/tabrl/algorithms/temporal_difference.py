@@ -108,6 +108,9 @@ class TD(Bootstrapping, Approximate):
 
     Args:
         importance: the off-policy correction: "v-trace", "per-decision" or "ordinary".
+
+    Example:
+        tabrl.predict("random_walk", "uniform", tabrl.TD(alpha=0.1, lam=0.8), gamma=1, episodes=100)
     """
 
     importance: str = "v-trace"
@@ -141,7 +144,11 @@ class TD(Bootstrapping, Approximate):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Sarsa(Bootstrapping, Approximate, Acting):
-    """On-policy TD control: bootstraps from the action that is taken next."""
+    """On-policy TD control: bootstraps from the action that is taken next.
+
+    Example:
+        tabrl.train("CliffWalking-v1", tabrl.Sarsa(alpha=0.5, epsilon=0.1), episodes=500)
+    """
 
     def rule(self, purpose: Purpose) -> list[Part]:
         if purpose.off_policy:
@@ -156,6 +163,9 @@ class ExpectedSarsa(Bootstrapping, Approximate, Acting):
     Args:
         importance: the off-policy correction. ExpectedSarsa has "retrace", "tree" and "per-decision"; TD "v-trace",
             "per-decision" and "ordinary"; MonteCarlo "weighted", "ordinary" and "per-decision".
+
+    Example:
+        tabrl.train("CliffWalking-v1", tabrl.ExpectedSarsa(alpha=0.5, epsilon=0.1, n=4), episodes=500)
     """
 
     importance: str = "retrace"
@@ -181,7 +191,11 @@ class ExpectedSarsa(Bootstrapping, Approximate, Acting):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class QLearning(Bootstrapping, Approximate, Acting):
-    """Bootstraps from the best action, with Watkins's cut past one step. In `predict`, from an action drawn from π."""
+    """Bootstraps from the best action, with Watkins's cut past one step. In `predict`, from an action drawn from π.
+
+    Example:
+        tabrl.train("CliffWalking-v1", tabrl.QLearning(alpha=0.5, epsilon=0.1), episodes=500)
+    """
 
     @property
     def needs_ratios(self) -> bool:
@@ -197,7 +211,11 @@ class QLearning(Bootstrapping, Approximate, Acting):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class DoubleQLearning(Acting):
-    """Two tables that value each other's best action, which removes the upward bias of the max."""
+    """Two tables that value each other's best action, which removes the upward bias of the max.
+
+    Example:
+        tabrl.train("CliffWalking-v1", tabrl.DoubleQLearning(alpha=0.5, epsilon=0.1), episodes=500)
+    """
 
     def rule(self, purpose: Purpose) -> list[Part]:
         self._only_in_train(purpose)

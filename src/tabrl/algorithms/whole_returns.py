@@ -27,6 +27,9 @@ class MonteCarlo(Approximate, Acting):
         importance: "weighted", "ordinary" or "per-decision": in `predict` with a `behavior`, or with `off_policy`.
         exploring_starts: start each episode from any state and action, and be greedy after that.
         off_policy: learn the greedy policy from exploring episodes.
+
+    Example:
+        tabrl.train("blackjack", tabrl.MonteCarlo(exploring_starts=True), gamma=1, episodes=500_000)
     """
 
     alpha: Rate = Inverse()
@@ -107,7 +110,11 @@ class MonteCarlo(Approximate, Acting):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class GLIE(MonteCarlo):
-    """Every-visit Monte Carlo control with α = 1/N, and ε = 1/k in episode k."""
+    """Every-visit Monte Carlo control with α = 1/N, and ε = 1/k in episode k.
+
+    Example:
+        tabrl.train("easy21", tabrl.GLIE(), gamma=1, episodes=100_000)
+    """
 
     visit: str = "every"
 

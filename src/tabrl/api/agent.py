@@ -54,11 +54,22 @@ class _OwnLoop(GrowingTask):
 
 
 class Agent:
-    """Call `act` for an action, and `observe` with what came of it.
+    """A learner for your own loop. Call `act` for an action, and `observe` with what came of it.
 
-    Actions are 0 to `n_actions - 1`. States are 0 to `n_states - 1`, or with `n_states=None` any hashable values, in a
-    table that grows, or with `Tiles` any numbers. A state's legal actions are remembered until they are given
-    again. With `policy`, or with `TD`, the agent predicts that policy's values, while `behavior` acts.
+    Args:
+        algorithm: any rule, such as `QLearning()`.
+        n_states: states are the whole numbers below this. With None they are any hashable values, in a table that
+            grows, or with `Tiles` any numbers.
+        n_actions: actions are the whole numbers below this.
+        gamma: the discount, from 0 to 1, or "average" for the reward per step. By default 0.99.
+        seed: a whole number. By default a fresh one.
+        policy: a policy whose values to predict. With `TD`, by default "uniform".
+        behavior: the policy that `act` then follows.
+
+    Example:
+        agent = tabrl.Agent(tabrl.QLearning(alpha=0.5, epsilon=0.1), None, 2)
+        action = agent.act("start")
+        agent.observe("start", action, 1.0, "end", terminated=True)
     """
 
     def __init__(
@@ -84,7 +95,12 @@ class Agent:
         self._observe = entry_point(composition, driven.observe, int, int, float, int, bool)
 
     def act(self, state: Any, legal: Any = None) -> int:
-        """The action to take in `state`. `legal` lists the actions allowed there, or is a mask of them."""
+        """The action to take.
+
+        Args:
+            state: where.
+            legal: the actions allowed there, as a list or a mask of bools. They are remembered until given again.
+        """
         try:
             row = self._rows[state]
         except (KeyError, TypeError):
@@ -103,7 +119,17 @@ class Agent:
         truncated: bool = False,
         next_legal: Any = None,
     ) -> None:
-        """Learn from one step. A step that does not start where the last one ended begins a new episode."""
+        """Learn from one step. A step that does not start where the last one ended begins a new episode.
+
+        Args:
+            state: where the step began.
+            action: the one that was taken, which need not be the one offered.
+            reward: a finite number.
+            next_state: where it led.
+            terminated: whether the task itself ended.
+            truncated: whether the episode was cut, as at a time limit.
+            next_legal: the actions allowed in `next_state`, as for `act`.
+        """
         try:
             row, next_row = self._rows[state], NONE if terminated else self._rows[next_state]
         except (KeyError, TypeError):

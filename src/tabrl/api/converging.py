@@ -50,7 +50,9 @@ class Learning:
             runs.allow(np.where(runs.memory.finished() | (runs.steps == 0), due, runs.memory["run.step_budget"]))
         with self.request.keeping_work(runs):
             while len(self.findings) < len(runs.numbers):
-                runs.advance(self.request.workers, self.request.progress)
+                if self.open_ended:
+                    runs.advance(self.request.workers, self.request.progress)
+                self.called_off = self.request.is_called_off(runs) if self.open_ended else self.request.advance(runs)
                 began = time.perf_counter()
                 for run in set(range(len(runs.numbers))) - self.findings.keys():
                     self._review(run)
@@ -68,7 +70,7 @@ class Learning:
         if (runs.steps > runs.memory["credit.ordinary_steps"]).any():
             runs.notes["returns"] = "are those of the first episodes; later ones used evenly spread draws"
         result = runs.result(single=self.request.runs is None, check=False, learned=learned).judged_by(list(verdicts))
-        if self.open_ended and not np.all(result.converged):
+        if self.open_ended and not self.called_off and not np.all(result.converged):
             warnings.warn(f"{task.name}: {result.facts()['verdict']}", ConvergenceWarning, stacklevel=5)
         return result
 
@@ -101,7 +103,7 @@ class Learning:
         outcomes = int(memory["credit.n_outcomes"][run])
         cap = self.began[run] + self._most_steps(outcomes)
         last = not self.open_ended or steps >= 0.9 * cap or outcomes > MOST_OUTCOMES / 2
-        last = last or run in self.runs.states.stopped
+        last = last or self.called_off or run in self.runs.states.stopped
         if not last and is_discovering(counted, algorithm.tolerance):
             memory["run.step_budget"][run] = min(cap, 2 * steps)
             return

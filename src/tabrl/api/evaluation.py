@@ -48,6 +48,9 @@ def evaluate(
         **options: for rollouts, `episodes`, `max_steps` and `progress`. For a log, `return_range` (the least and most
             that an episode could return), `actions` (what "uniform" spans: a list, or a dict of lists by state) and
             `markov` (True vouches that the state says all that matters, so that long episodes widen no interval).
+
+    Example:
+        print(tabrl.evaluate("Taxi-v4", result, baseline="uniform").gain)
     """
     if checks.number("confidence", confidence, 0, 1, above=True) == 1:
         raise TabrlError("confidence must be below 1.")

@@ -38,6 +38,8 @@ def keep_best(request: Request, job: Job) -> Result:
                         trial.play(request.resume[run], steps)
                     trial.play(result[run], steps)
                 runs.seconds += time.perf_counter() - began
+                if request.is_called_off(runs):
+                    break
         finally:
             runs.allow(total)  # what is left, should the work be resumed
         verdicts = [trial.verdict(seed) for trial, (_, seed) in zip(trials, seeds, strict=True)]
@@ -46,7 +48,11 @@ def keep_best(request: Request, job: Job) -> Result:
     result = type(result)(result.layout, result.origin, arrays, result.history, None, result.checkpoint).judged_by(
         verdicts
     )
-    if (request.episodes, request.steps) == (None, None) and not np.all(result.converged):
+    if (
+        (request.episodes, request.steps) == (None, None)
+        and "stopped" not in runs.notes
+        and not np.all(result.converged)
+    ):
         warnings.warn(f"{job.task.name}: {result.facts()['verdict']}", ConvergenceWarning, stacklevel=4)
     return result
 
@@ -73,12 +79,12 @@ class _Trials:
         """From other episodes than chose the policy, since those would flatter it."""
         estimate = play_for(self.task, self.best, self.gamma, seed, 2 * self.steps).estimate(self.gamma)
         at_random = play_for(self.task, "uniform", self.gamma, self.seed, self.steps, reseeds=True)
-        late_gain, error = min(_lead(self.leader, earlier) for earlier in self.played[:-LATE])
+        late_gain, error = min(_lead(self.leader, earlier) for earlier in self.played[:-LATE] or self.played)
         whole_gain, noise = _lead(self.leader, at_random)
         doubt = ""
         if not whole_gain > 2 * noise:
             doubt = f"it does no better than acting at random. Check that the task pays a reward. {GO_ON}."
-        elif late_gain > max(2 * error, NOTABLE * whole_gain):
+        elif len(self.played) <= LATE or late_gain > max(2 * error, NOTABLE * whole_gain):
             doubt = f"it was still improving. {GO_ON}."
         return Verdict(doubt, np.inf, np.nan, estimate)
 

@@ -1,8 +1,8 @@
 """`train` and `predict`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict, TypeVar, Unpack, overload
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from ..logs.log import Log
 from ..results.result import Result
 from ..sources.stepped import Tape
 from ..sources.task import Task
+
+_Policy = TypeVar("_Policy", bound=str | Mapping[Any, Any] | HasPolicy | Callable[[Any], Any] | np.ndarray)
 
 
 def train(
@@ -33,21 +35,55 @@ def train(
     passes: int | None = None,
     resume: Result | None = None,
     progress: bool | None = None,
+    callback: Callable[[Result], Any] | None = None,
+    every: int | None = None,
     behavior: Any = None,
 ) -> Result:
-    """Learn a good policy: by default with `CountAndPlan()`, tiles for continuous states, or `Batch()` for a log.
-
-    The budget is `episodes` or `steps` for each run, or `passes` over a log; with none, the default learner
-    stops by itself, and any other gets a budget that suits the source.
-    `gamma` is 0.99 unless given. `runs=n` makes n independent runs, on `workers` threads. `max_steps` replaces the
-    task's time limit. `behavior` is the policy that made a log. `resume` adds the budget to an earlier result.
-    With a `horizon`, episodes end after that many steps, and a state is `(t, state)`, with t from 0.
+    """Learn a good policy.
 
     If Ctrl-C or an error in the source stops the work, the exception's `result` holds what had been learned.
+
+    Args:
+        source: a Gymnasium id or environment, a built-in task's name, "file.py:name", an `MDP`, a `Simulator`, a `Log`
+            or its file.
+        algorithm: such as `Sarsa(lam=0.9)`. By default `CountAndPlan()`, tiles for continuous states, or `Batch()` for
+            a log.
+        gamma: the discount, from 0 to 1, or "average" for the reward per step. By default 0.99.
+        episodes: each run's budget. With no budget the default learner stops by itself, and any other gets one that
+            suits the source.
+        steps: each run's budget, in place of `episodes`.
+        runs: how many independent runs, up to 10⁹. Arrays then gain a leading axis.
+        seed: a whole number. By default a fresh one, which the result shows.
+        max_steps: cuts each episode after this many steps, in place of the task's time limit.
+        horizon: episodes end after this many steps, and a state is `(t, state)`, with t from 0.
+        workers: how many threads share the runs. By default, one for each core.
+        passes: the budget on a log: how often to replay it.
+        resume: an earlier result, to which the budget is added.
+        progress: whether to show a bar. By default, only for long work on a terminal or in a notebook.
+        callback: gets the result so far, and stops the run by returning True.
+        every: how much of the budget passes between calls of `callback`. By default a hundredth. A default learner with
+            no budget, or on continuous states, calls it at each review.
+        behavior: the policy that made a log. By default its probability column says, or else its counts.
+
+    Example:
+        result = tabrl.train("Taxi-v4", tabrl.QLearning(alpha=0.1), episodes=2000, seed=0)
     """
     source = open_source(source)
     request = Request(
-        algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes, horizon
+        algorithm,
+        gamma,
+        seed,
+        runs,
+        max_steps,
+        workers,
+        progress,
+        resume,
+        episodes,
+        steps,
+        passes,
+        horizon,
+        callback,
+        every,
     )
     if isinstance(source, Log) and isinstance(request.algorithm, Batch | None):
         from ..offline import train_batch
@@ -57,6 +93,30 @@ def train(
     return _carry_out(request, [job], job.task)[0]
 
 
+class _Options(TypedDict, total=False):
+    behavior: Any
+    gamma: float | str | None
+    episodes: int | None
+    steps: int | None
+    runs: int | None
+    seed: int | None
+    max_steps: int | None
+    horizon: int | None
+    workers: int | None
+    passes: int | None
+    resume: Result | None
+    progress: bool | None
+    callback: Callable[[Result], Any] | None
+    every: int | None
+    actions: Iterable[Any] | None
+
+
+@overload
+def predict(  # type: ignore[overload-overlap]
+    source: Any, policy: list[_Policy], algorithm: Any = None, **options: Unpack[_Options]
+) -> list[Result]: ...
+@overload
+def predict(source: Any, policy: Any = None, algorithm: Any = None, **options: Unpack[_Options]) -> Result: ...
 def predict(
     source: Any,
     policy: Any = None,
@@ -74,17 +134,58 @@ def predict(
     passes: int | None = None,
     resume: Result | None = None,
     progress: bool | None = None,
+    callback: Callable[[Result], Any] | None = None,
+    every: int | None = None,
     actions: Iterable[Any] | None = None,
-) -> Any:
-    """Learn the values of `policy`: by default with `CountAndPlan()`, or from a log with `Batch()`.
+) -> Result | list[Result]:
+    """Learn the values of a given policy.
 
-    Settings are as in `train`. With `behavior`, that policy acts instead. On a log, `policy=None` is the logging
-    policy, and "uniform" spans `actions`. A list of policies gives a list of results, all from the same steps. The
-    episodes of a table or a simulator run past its time limit, unless `max_steps` is given.
+    The episodes of a table or a simulator run past its time limit, unless `max_steps` is given.
+
+    Args:
+        source: a Gymnasium id or environment, a built-in task's name, "file.py:name", an `MDP`, a `Simulator`, a `Log`
+            or its file.
+        policy: "uniform", an array, a dict, a function of the state, a result or a solution. On a log, None is its own
+            policy. A list of policies gives a list of results, all from the same steps.
+        algorithm: such as `TD(lam=0.8)`. By default `CountAndPlan()`, tiles for continuous states, or `Batch()` for a
+            log.
+        behavior: the policy that acts instead, or that made a log.
+        gamma: the discount, from 0 to 1, or "average" for the reward per step. By default 0.99.
+        episodes: each run's budget. With no budget the default learner stops by itself, and any other gets one that
+            suits the source.
+        steps: each run's budget, in place of `episodes`.
+        runs: how many independent runs, up to 10⁹. Arrays then gain a leading axis.
+        seed: a whole number. By default a fresh one, which the result shows.
+        max_steps: cuts each episode after this many steps, in place of the task's time limit.
+        horizon: episodes end after this many steps, and a state is `(t, state)`, with t from 0.
+        workers: how many threads share the runs. By default, one for each core.
+        passes: the budget on a log: how often to replay it.
+        resume: an earlier result, to which the budget is added.
+        progress: whether to show a bar. By default, only for long work on a terminal or in a notebook.
+        callback: gets the result so far, and stops the run by returning True.
+        every: how much of the budget passes between calls of `callback`. By default a hundredth. A default learner with
+            no budget, or on continuous states, calls it at each review.
+        actions: what "uniform" spans in a log: a list, or a dict of lists by state.
+
+    Example:
+        values = tabrl.predict("random_walk", "uniform", tabrl.TD(lam=0.8), gamma=1, episodes=100).v
     """
     source, actions = open_source(source), spanned(actions)
     request = Request(
-        algorithm, gamma, seed, runs, max_steps, workers, progress, resume, episodes, steps, passes, horizon
+        algorithm,
+        gamma,
+        seed,
+        runs,
+        max_steps,
+        workers,
+        progress,
+        resume,
+        episodes,
+        steps,
+        passes,
+        horizon,
+        callback,
+        every,
     )
     several = _lists_policies(policy)
     targets = list(policy) if several else [policy]

@@ -23,7 +23,19 @@ def record(
     max_steps: int | None = None,
     progress: bool | None = None,
 ) -> Log:
-    """Let `policy` act for some episodes, within the task's time limit, and keep every step with its probability."""
+    """Let `policy` act for some episodes, within the task's time limit, and keep every step with its probability.
+
+    Args:
+        source: a task with discrete states.
+        policy: "uniform", an array, a dict, a function of the state, a result or a solution.
+        episodes: how many.
+        seed: a whole number. By default a fresh one, which the log shows.
+        max_steps: cuts each episode after this many steps, in place of the task's time limit.
+        progress: whether to show a bar. By default, only for long work on a terminal or in a notebook.
+
+    Example:
+        log = tabrl.record("Blackjack-v1", "uniform", episodes=20_000, seed=0)
+    """
     task, seed = open_task(source, horizon_of(policy)), checks.seed(seed)
     if task.logged_steps is not None:
         raise TabrlError("record needs a task in which to act, and a log is not one.")

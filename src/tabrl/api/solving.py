@@ -173,6 +173,7 @@ class _Problem:
             optimal,
             self.epsilon,
             grid=task.grid,
+            endings=task.endings,
             timed=known_table(task).duration is not None,
         )
 

@@ -13,7 +13,7 @@ import typer
 from ..core.errors import TabrlError
 from ..core.progress import termination_as_interrupt
 from ..core.text import printable
-from . import evaluate, inspect, learn, sweep
+from . import evaluate, explain, inspect, learn, sweep
 from .groups import with_groups
 
 app = typer.Typer(
@@ -22,7 +22,15 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
-for command in (learn.train, learn.predict, inspect.solve, evaluate.evaluate, sweep.sweep, inspect.show):
+for command in (
+    learn.train,
+    learn.predict,
+    inspect.solve,
+    evaluate.evaluate,
+    explain.explain,
+    sweep.sweep,
+    inspect.show,
+):
     app.command()(with_groups(command))
 app.command("list")(inspect.list_names)
 

@@ -1,7 +1,5 @@
 """The flags that choose an algorithm. Each option of a built-in algorithm has one, with its docstring's help."""
 
-import inspect
-import re
 from dataclasses import asdict, field, fields, make_dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +8,7 @@ import typer
 import tabrl
 
 from ..algorithms import ALGORITHMS, Algorithm
+from ..algorithms.documenting import option_texts
 from ..core.errors import TabrlError
 from .options import values
 
@@ -105,10 +104,9 @@ def _flag(name: str, kind: Any, text: str, *spellings: str) -> tuple[str, Any, A
 def _flags() -> list[tuple[str, Any, Any]]:
     flags = {"algorithm": _flag("algorithm", str, "A name from `tabrl list`, or file.py:Name for a rule of your own.")}
     for kind in ALGORITHMS.values():
-        documented = "\n".join(inspect.cleandoc(base.__doc__ or "") for base in kind.__mro__)
+        texts = option_texts(kind)
         for name, default in ((option.name, option.default) for option in fields(kind) if option.name not in flags):
-            found = re.search(rf"^    {name}: (.*(\n {{8}}.*)*)", documented, re.MULTILINE)
-            text, flag = " ".join(found[1].split()) if found else "", name.replace("_", "-")
+            text, flag = texts[name], name.replace("_", "-")
             spelling = f"--{flag}/--no-{flag}" if default is True else f"--{flag}"
             flags[name] = _flag(name, bool if isinstance(default, bool) else str, text, spelling)
     return [*flags.values(), _flag("option", list[str], "NAME=VALUE, for an option of your own rule. Repeat it.")]

@@ -79,3 +79,8 @@ def policy_map(values: Any) -> str:
 def _console_has(text: str) -> bool:
     encoding = sys.stdout.encoding or "utf-8"
     return text.encode(encoding, "replace").decode(encoding) == text
+
+
+def plain(fields: dict[str, Any]) -> dict[str, Any]:
+    """Labels, schedules and algorithms are written as in Python."""
+    return {name: item if isinstance(item, str | int | float | None) else repr(item) for name, item in fields.items()}

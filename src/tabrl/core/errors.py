@@ -4,19 +4,50 @@ from typing import Any
 
 
 class TabrlError(ValueError):
-    """A mistake in what was asked for. The message says what was wrong, where, and what to do."""
+    """A mistake in what was asked for. The message says what was wrong, where, and what to do.
+
+    Example:
+        try:
+            tabrl.train("Taxi-v4", gamma=2)
+        except tabrl.TabrlError as error:
+            print(error)
+    """
 
 
 class InfiniteValueError(TabrlError):
-    """The value asked for is not a finite number."""
+    """The value asked for is not a finite number.
+
+    Example:
+        try:
+            tabrl.solve("access_control", gamma=1)
+        except tabrl.InfiniteValueError as error:
+            print(error)
+    """
 
 
 class DivergedError(TabrlError):
-    """Learning produced values that no policy could have."""
+    """Learning produced values that no policy could have.
+
+    Example:
+        try:
+            tabrl.predict("random_walk", "uniform", tabrl.TD(alpha=1, lam=1, trace="accumulating"))
+        except tabrl.DivergedError as error:
+            print(error)
+    """
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C stopped the work. `result` holds what had been learned by then."""
+    """Ctrl-C stopped the work. `result` holds what had been learned by then.
+
+    Args:
+        result: a `Result`, or a `Study`.
+
+    Example:
+        try:
+            result = tabrl.train("Taxi-v4", tabrl.QLearning(), steps=10**12)
+        except tabrl.Interrupted as stopped:
+            result = stopped.result
+    """
 
     def __init__(self, result: Any) -> None:
         super().__init__("stopped early; this exception's .result holds what was learned")
@@ -24,4 +55,8 @@ class Interrupted(KeyboardInterrupt):
 
 
 class ConvergenceWarning(UserWarning):
-    """A call with no algorithm and no budget ended before it converged."""
+    """A call with no algorithm and no budget ended before it converged.
+
+    Example:
+        warnings.simplefilter("error", tabrl.ConvergenceWarning)
+    """

@@ -42,11 +42,15 @@ _POLICY_HEADER = (
 STUDY = Kind("a study", (".npz",), _ARCHIVE + rb'"study"', free_name=True)
 RESULT = Kind("a result", (".npz",), _ARCHIVE, free_name=True)  # or a solution or an agent
 POLICY = Kind("a policy table", (".csv",), _POLICY_HEADER)
-SCORES = Kind("a table of scores", (".csv",), rb"setting,algorithm,[^\n]*,runs,diverged,note\r?\n")
+SCORES = Kind(
+    "a table of scores", (".csv",), rb"(source,gamma,measure,)?setting,algorithm,[^\n]*,runs,diverged,note\r?\n"
+)
 REPORT = Kind("a report", (".html", ".htm"), rb"<!doctype html>.*<title>A study of ", free_name=True)
 PICTURE = Kind("a picture", (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp"), _BY_MATPLOTLIB)
+ANIMATION = Kind("an animation", (".gif",), rb"GIF89a.*Drawn by tabrl")
+LATEX = Kind("a LaTeX table", (".tex",), rb"% Written by tabrl\.")
 
-_KINDS = (STUDY, RESULT, POLICY, SCORES, REPORT, PICTURE)
+_KINDS = (STUDY, RESULT, POLICY, SCORES, REPORT, PICTURE, ANIMATION, LATEX)
 _NAMES_A_FORMAT = re.compile(
     r"\.(csv|tsv|txt|md|tex|(nd)?json|jsonl|ya?ml|toml|xml|html?|xlsx?|ods|docx|parquet|feather|arrow|h5|hdf5|db|sqlite"
     r"|np[yz]|mat|pkl|pickle|joblib|pth?|py|ipynb|gz|png|svg|pdf|jpe?g|webp|gif|eps|tiff?)"

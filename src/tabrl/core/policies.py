@@ -59,7 +59,15 @@ class _Entries:
 
 
 def epsilon_greedy(q: ArrayLike, epsilon: float) -> NDArray[np.float64]:
-    """The probabilities of acting ε-greedily on `q`. Ties share equally; `-inf` and NaN entries are never chosen."""
+    """The probabilities of acting ε-greedily on `q`. Ties share equally; `-inf` and NaN entries are never chosen.
+
+    Args:
+        q: values, with the actions along the last axis.
+        epsilon: how often to act at random, from 0 to 1.
+
+    Example:
+        policy = tabrl.epsilon_greedy(tabrl.solve("FrozenLake-v1").q, 0.1)
+    """
     epsilon = checks.number("epsilon", epsilon, 0, 1)
     values = np.asarray(q, float)
     if values.ndim == 0 or values.size == 0:

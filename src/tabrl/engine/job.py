@@ -1,6 +1,7 @@
 """Joins a task to an algorithm and a budget. Everything that can be refused is refused here, before any work."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -31,8 +32,11 @@ class Job:
     parts: list[Part]
     identity: str = ""  # of the task and the policies, which a resumed run must share
     notes: dict[str, str] = field(default_factory=dict)
+    adapted: Callable[[Part], Part] | None = None  # what stands in for each part
 
     def __post_init__(self) -> None:
+        if self.adapted is not None:
+            self.parts = list(map(self.adapted, self.parts))
         self.gamma, self.entries = self.purpose.gamma, self.algorithm.entries(self.purpose)
         self.composition = compose(self.parts, SLOTS)
         self.settings = {f"{part.slot}.{name}": value for part in self.parts for name, value in part.settings.items()}
@@ -69,7 +73,14 @@ class Job:
             self.max_steps,
             self.identity,
             self.notes,
+            self.adapted,
         )
+
+    @property
+    def may_never_end(self) -> bool:
+        """Whether a run may spend its budget in one episode, as far as is known beforehand."""
+        limited = self.max_steps is not None and self.max_steps < self.budget.amount
+        return self.budget.unit == "steps" and not (limited or self.task.terminates or self.algorithm.stops_itself)
 
     @property
     def defers_updates(self) -> bool:

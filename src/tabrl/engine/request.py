@@ -1,12 +1,14 @@
 """The settings that `train`, `predict` and `sweep` share: checked, completed from a resumed result, and carried out."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ..algorithms import Algorithm, Batch, default_algorithm, same
-from ..core import checks
+from ..core import checks, progress
 from ..core.errors import Interrupted, TabrlError
 from ..logs.log import Log
 from ..results.result import Result
@@ -18,6 +20,7 @@ from .job import Job, build, checked, suited
 from .resolve import open_task
 from .runner import Runs
 
+STAGES = 100  # of a budget
 MOST_RUNS = 10**9
 
 
@@ -35,12 +38,19 @@ class Request:
     steps: int | None = None
     passes: int | None = None
     horizon: int | None = None
+    callback: Callable[[Result], Any] | None = None
+    every: int | None = None  # of the budget's unit, between calls of the callback
     first_run: int = 0
     may_stop_itself: bool = True  # whether a learner that can may go without a budget
 
     def __post_init__(self) -> None:
         if self.resume is not None:
             self._follow(self.resume)
+        if self.callback is not None and not callable(self.callback):
+            raise TabrlError(f"callback must be a function of the result so far, not {self.callback!r}.")
+        if self.every is not None and self.callback is None:
+            raise TabrlError("every says how often to call the callback. Give callback, or leave every out.")
+        self.every = None if self.every is None else checks.count("every", self.every)
         self.seed = checks.seed(self.seed)
         self.runs = None if self.runs is None else checks.count("runs", self.runs, 1, MOST_RUNS)
         self.workers = None if self.workers in (None, -1) else checks.count("workers", self.workers, 1, 4096)
@@ -61,7 +71,7 @@ class Request:
 
     def batch(self) -> Batch:
         """The algorithm for a log that is solved, not replayed."""
-        for name in ("episodes", "steps", "passes", "runs", "max_steps", "horizon"):
+        for name in ("episodes", "steps", "passes", "runs", "max_steps", "horizon", "callback"):
             if getattr(self, name) is not None:
                 raise TabrlError(
                     f"Batch solves the whole log at once, so {name} has no meaning. To replay it, use QLearning or TD."
@@ -123,8 +133,40 @@ class Request:
     def carry_out(self, job: Job) -> Result:
         runs = self.begin(job)
         with self.keeping_work(runs):
-            runs.advance(self.workers, self.progress)
+            self.advance(runs)
         return runs.result(single=self.runs is None)
+
+    def advance(self, runs: Runs) -> bool:
+        """Do all that is allowed, pausing for the callback and the curve. Gives whether the callback stopped it."""
+        job, first = runs.job, runs.spent().copy()
+        if self.callback is None and not job.may_never_end:
+            runs.advance(self.workers, self.progress)
+            return False
+        total = runs.memory[f"run.{job.budget.clock}_budget"].copy()
+        most = int((total - first).max())
+        stride = max(1, (self.every or 0) * job.budget.scale or -(-most // STAGES))
+        with progress.bar(job.task.name, lambda: float((runs.spent() - first).mean()) / max(1, most), self.progress):
+            try:
+                for done in range(stride, most + stride, stride):
+                    last = self.callback is None and (runs.memory["run.episodes"] > 0).all()
+                    runs.allow(total if last else np.minimum(total, first + done))
+                    runs.advance(self.workers)
+                    runs.mark_earnings()
+                    if last or self.is_called_off(runs):
+                        return not last
+            finally:
+                runs.allow(np.where(np.isin(range(len(total)), list(runs.states.stopped)), runs.spent(), total))
+        return False
+
+    def is_called_off(self, runs: Runs) -> bool:
+        if self.callback is None:
+            return False
+        result = runs.result(single=self.runs is None)
+        result.checkpoint = {name: array.copy() for name, array in result.checkpoint.items()}
+        answer = self.callback(result)
+        if stop := isinstance(answer, bool | np.bool_) and bool(answer):
+            runs.notes["stopped"] = "by the callback; resume goes on from here"
+        return stop
 
     def begin(self, job: Job) -> Runs:
         """The runs, restored if they are resumed, and allowed their budget."""

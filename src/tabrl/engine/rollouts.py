@@ -1,6 +1,7 @@
 """A policy's value from episodes played."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -95,6 +96,16 @@ def play_for(task: Task, policy: Any, gamma: float | str, seed: int, steps: int,
     runs.allow(MOST_EPISODES, steps)
     runs.advance()
     return _played(runs, gamma)
+
+
+def play_episodes(
+    task: Task, policy: Any, episodes: int, max_steps: int, seed: int, before: Callable[[], None]
+) -> None:
+    """For what they do to an environment. `before` is called once all is ready."""
+    runs = Runs(_job(Player(task, policy), 1.0, max_steps, math.inf), seed, range(1))
+    runs.allow(episodes)
+    before()
+    runs.advance()
 
 
 def _steps_to_fade(task: Task, gamma: float, fade: float) -> int:

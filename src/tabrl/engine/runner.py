@@ -52,6 +52,7 @@ class Runs:
             self.memory.refresh()
         self.pieces: list[Piece] = []
         self.notes = dict(job.notes)
+        self.earnings: list[Any] = []  # each run's steps and reward so far, at some points in its first episode
         self.intact = True  # False once a rule has raised in the middle of a step
         self._bookmarks: dict[int, bytes] = {}
         self._in_place: int | None = None  # the run at whose bookmark a stepped environment stands
@@ -80,7 +81,12 @@ class Runs:
         self.states.restore(result)
         self._take_known_rewards()
         self._bookmarks = dict(enumerate(result.checkpoint.get(BOOKMARK, ())))
+        self.earnings = list(result.arrays.get("earnings", np.zeros((0, 0))).swapaxes(0, 1))
         self.pieces, self.seconds = list(result.history.pieces), result.seconds
+
+    def mark_earnings(self) -> None:
+        if self.job.may_never_end and not self.memory["run.episodes"].any():
+            self.earnings.append(np.column_stack([self.steps, self.memory["run.total"]]))
 
     def spent(self) -> NDArray[np.int64]:
         """How much each run has done, in what the budget counts: episodes, or else steps."""
@@ -217,6 +223,7 @@ class Runs:
             identity=job.identity,
             sketch="" if job.purpose.predicting else job.task.sketch,
             grid=job.task.grid,
+            endings=job.task.endings,
             notes=dict(self.notes),
             found=job.task.finds_states and job.task.known is None,
             horizon=job.task.horizon,
@@ -228,4 +235,6 @@ class Runs:
             checkpoint[BOOKMARK] = np.array([self._bookmarks.get(run, b"") for run in range(len(self.numbers))], bytes)
         history = History(len(self.numbers), list(self.pieces))
         arrays = diagnostics.read(read, learned or job.algorithm.read(read, job.purpose), listing)
+        if self.earnings and not self.memory["run.episodes"].any():
+            arrays["earnings"] = np.stack(self.earnings, axis=1)
         return self.states.result_kind(listing.layout, origin, arrays, history, listing.target, checkpoint)

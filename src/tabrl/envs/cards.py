@@ -12,7 +12,11 @@ DRAWS = {sign * card: chance / 10 for sign, chance in ((1, 2 / 3), (-1, 1 / 3)) 
 
 @lru_cache(maxsize=1)
 def easy21() -> MDP:
-    """Cards add 1 to 10, or one time in three subtract. A state is (total, dealer's card); 0 sticks and 1 hits."""
+    """Cards add 1 to 10, or one time in three subtract. A state is (total, dealer's card); 0 sticks and 1 hits.
+
+    Example:
+        tabrl.solve(tabrl.envs.easy21(), gamma=1)
+    """
     # A red card can bring the dealer back to an earlier total, so the chances of ending on each solve a linear system.
     draws = np.zeros((17, 22))  # from a total below 17; column 0 is bust
     for total in range(1, 17):

@@ -25,9 +25,20 @@ def gridworld(
 ) -> MDP:
     """A task drawn as text: "S" starts, "#" is a wall, "." or "F" is floor, and "G" or "H" ends the episode.
 
-    A step pays `step_reward`, or the entry of `rewards` for the cell that it enters. Any other letter in `rewards`
-    ends the episode too. Actions are up, right, down and left, then with `kings` the diagonals. With probability
-    `slip` a move veers to one side or the other. `wind` pushes up by so many cells from each column.
+    Actions are up, right, down and left.
+
+    Args:
+        text: the rows, as lines or a list.
+        step_reward: what a step pays.
+        rewards: what it pays instead on entering a cell with some letter. Any other letter here ends the episode too.
+        slip: the chance that a move veers to one side or the other, from 0 to 1.
+        wind: for each column, by how many cells it pushes up.
+        kings: whether the diagonals follow, as four more actions.
+        max_steps: cuts each episode after this many steps.
+        name: for summaries.
+
+    Example:
+        tabrl.train(tabrl.envs.gridworld(["S.H", "..G"], rewards={"H": -10}, slip=0.1))
     """
     lines = [
         line
@@ -75,7 +86,14 @@ def _check_map(lines: list[str], endings: set[str]) -> None:
 
 @lru_cache(maxsize=4)
 def windy_gridworld(kings: bool = False) -> MDP:
-    """Cross a grid against an upward wind, at -1 a step (example 6.5)."""
+    """Cross a grid against an upward wind, at -1 a step (example 6.5).
+
+    Args:
+        kings: whether there are diagonal moves too.
+
+    Example:
+        tabrl.train(tabrl.envs.windy_gridworld(kings=True))
+    """
     rows = ["." * 10] * 3 + ["S......G.."] + ["." * 10] * 3
     return gridworld(rows, wind=[0, 0, 0, 1, 1, 1, 2, 2, 1, 0], kings=kings, name="windy_gridworld")
 
@@ -86,7 +104,11 @@ def _maze(name: str, rows: list[str]) -> MDP:
 
 @lru_cache(maxsize=1)
 def dyna_maze() -> MDP:
-    """A maze that pays 1 at the goal. The book uses γ = 0.95 (example 8.1)."""
+    """A maze that pays 1 at the goal. The book uses γ = 0.95 (example 8.1).
+
+    Example:
+        tabrl.train(tabrl.envs.dyna_maze())
+    """
     return _maze("dyna_maze", [".......#G", "..#....#.", "S.#....#.", "..#......", ".....#...", "........."])
 
 
@@ -96,11 +118,25 @@ def _walled(name: str, wall: str) -> MDP:
 
 @lru_cache(maxsize=4)
 def blocking_maze(changed: bool = False) -> MDP:
-    """The gap in a wall moves from the right to the left. Resume a result on the `changed` maze (example 8.2)."""
+    """The gap in a wall moves from the right to the left. Resume a result on the `changed` maze (example 8.2).
+
+    Args:
+        changed: whether the gap has moved.
+
+    Example:
+        tabrl.train(tabrl.envs.blocking_maze())
+    """
     return _walled("blocking_maze", ".########" if changed else "########.")
 
 
 @lru_cache(maxsize=4)
 def shortcut_maze(changed: bool = False) -> MDP:
-    """A second, nearer gap opens in a wall. Resume a result on the `changed` maze (example 8.3)."""
+    """A second, nearer gap opens in a wall. Resume a result on the `changed` maze (example 8.3).
+
+    Args:
+        changed: whether the second gap has opened.
+
+    Example:
+        tabrl.train(tabrl.envs.shortcut_maze())
+    """
     return _walled("shortcut_maze", ".#######." if changed else ".########")

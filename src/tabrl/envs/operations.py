@@ -14,7 +14,14 @@ PRIORITIES = (1, 2, 4, 8)
 def access_control(servers: int = 10, release: float = 0.06) -> MDP:
     """Accept (1) or reject (0) customers who pay 1, 2, 4 or 8 (Sutton and Barto, example 10.2).
 
-    A state is (free servers, priority). Each busy server comes free with probability `release` on each step.
+    A state is (free servers, priority).
+
+    Args:
+        servers: how many, 1 or more.
+        release: the chance that a busy one comes free on each step, from 0 to 1.
+
+    Example:
+        tabrl.train(tabrl.envs.access_control(), gamma="average")
     """
     servers, release = checks.count("servers", servers, 1, 300), checks.number("release", release, 0, 1)
 
@@ -46,7 +53,18 @@ def inventory(
 ) -> MDP:
     """Order stock each day, up to `capacity`, against Poisson demand. The state is the stock, and the action the order.
 
-    An order arrives at once and costs `order_cost` plus `unit_cost` each. What is left overnight costs `holding` each.
+    An order arrives at once.
+
+    Args:
+        capacity: the most stock, 1 or more.
+        demand: a day's mean.
+        price: of each unit sold.
+        unit_cost: of each unit ordered.
+        order_cost: of any order.
+        holding: of each unit left overnight.
+
+    Example:
+        tabrl.train(tabrl.envs.inventory(capacity=30))
     """
     capacity, demand = checks.count("capacity", capacity, 1, 200), checks.number("demand", demand, 0, above=True)
     wanted = [math.exp(k * math.log(demand) - demand - math.lgamma(k + 1)) for k in range(capacity)]

@@ -17,7 +17,18 @@ def random_mdp(
 ) -> MDP:
     """Each pair pays a fixed reward from 0 to 1, and leads to `outcomes` random states with random probabilities.
 
-    Episodes start anywhere. Each step ends the episode with probability `termination`, in one more, terminal, state.
+    Episodes start anywhere, and end in one more, terminal, state.
+
+    Args:
+        n_states: 1 or more.
+        n_actions: 1 or more.
+        outcomes: of each pair, 1 or more.
+        termination: the chance that a step ends the episode, from 0 to 1.
+        seed: which task, a whole number.
+        max_steps: cuts each episode after this many steps.
+
+    Example:
+        tabrl.train(tabrl.envs.random_mdp(1000, 5, seed=1))
     """
     from scipy import sparse
 

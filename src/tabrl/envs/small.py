@@ -11,7 +11,14 @@ from ..sources.mdp import MDP
 def random_walk(n: int = 5, left: float | None = None) -> MDP:
     """A walk on states 1 to n from the middle, which ends at 0 or n + 1 (examples 6.2 and 7.1). 0 goes left, 1 right.
 
-    The right end pays 1. The left end pays `left`: as in the book, 0 by default, but -1 on walks of 19 states or more.
+    The right end pays 1.
+
+    Args:
+        n: how many states lie between the ends.
+        left: what the left end pays. As in the book it is 0 by default, but -1 on walks of 19 states or more.
+
+    Example:
+        tabrl.solve(tabrl.envs.random_walk(19), gamma=1, policy="uniform")
     """
     n = checks.count("n", n, 1, 10**6)
     pays = {0: -float(n >= 19) if left is None else left, n + 1: 1.0}
@@ -30,6 +37,12 @@ def maximization_bias(n_actions: int = 10) -> MDP:
     """From "A", action 1 (right) ends with nothing, and 0 (left) leads to "B", whose actions pay N(-0.1, 1) (6.7).
 
     So that the table is known, the normal is 1,000 equally likely values with exactly that mean and variance.
+
+    Args:
+        n_actions: how many "B" has.
+
+    Example:
+        tabrl.train(tabrl.envs.maximization_bias())
     """
     quantiles = [NormalDist().inv_cdf((k + 0.5) / 1000) for k in range(1000)]
     spread = pstdev(quantiles)
@@ -43,5 +56,9 @@ def maximization_bias(n_actions: int = 10) -> MDP:
 
 @lru_cache(maxsize=1)
 def infinite_variance() -> MDP:
-    """One state. Action 0 (left) returns to it, or one time in ten ends with 1. Action 1 ends with 0 (example 5.5)."""
+    """One state. Action 0 (left) returns to it, or one time in ten ends with 1. Action 1 ends with 0 (example 5.5).
+
+    Example:
+        tabrl.solve(tabrl.envs.infinite_variance(), gamma=1)
+    """
     return MDP([[[(0.9, 0, 0, False), (0.1, 0, 1, True)], [(1, 0, 0, True)]]], name="infinite_variance")

@@ -56,6 +56,10 @@ def variable(start: Any = 0.0, *, cache: bool = False, position: str = "", count
         cache: whether it can be left out of a saved run.
         position: "state" or "pair", if it holds one of those or -1. A saved value is checked against that.
         count_of: the same, if it holds a count of them.
+
+    Example:
+        class Timing(tabrl.UpdateRule):
+            steps = tabrl.variable(0)
     """
     dtype = np.dtype(float if isinstance(start, str) else type(start))
     return Field(_role(cache), dtype, start=start, positions={"": position} if position else {}, count_of=count_of)
@@ -78,7 +82,13 @@ def per(
         dtype: float or int.
         fill: its first value, or the name of the option that gives it, such as "initial".
         width: for a table that is indexed as `[pair, k]`: the number of columns, or the option that gives it.
-        cache, position, count_of: as for `variable`.
+        cache: as for `variable`.
+        position: as for `variable`.
+        count_of: as for `variable`.
+
+    Example:
+        class Counting(tabrl.UpdateRule):
+            tries = tabrl.per("pair", int)
     """
     if size not in SIZES:
         raise TabrlError(f'A table has an item per "state" or per "pair", not per {size!r}.')

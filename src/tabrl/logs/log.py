@@ -57,6 +57,9 @@ class Log:
         probability: the logging policy's, for the action taken.
         time: numbers or NumPy dates that say when, so that a logging policy that drifted can be told.
         unit: labels that are equal for episodes that were assigned together, such as one user's.
+
+    Example:
+        tabrl.Log(["a", "b"], ["go", "stop"], [0, 1], ["b", None], terminated=[False, True])
     """
 
     read_again: "Callable[..., Log] | None" = None  # with other `bins`, for a log that was read with some

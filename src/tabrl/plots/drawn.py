@@ -14,6 +14,9 @@ class Valued(Protocol):
     layout: Layout
     grid: Any
     v: NDArray[Any]
+    endings: Any
+
+    def part_names(self) -> list[str] | None: ...
 
     @property
     def actions(self) -> list[Any]: ...

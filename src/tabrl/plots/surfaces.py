@@ -43,7 +43,9 @@ def policy_regions(
 
     Args:
         result: of `train` with `Tiles` on continuous states. Of several runs, the mean values decide.
-        dimensions, at, ax: as for `value_surface`.
+        dimensions: as for `value_surface`.
+        at: as for `value_surface`.
+        ax: where to draw.
 
     Example:
         tabrl.plots.policy_regions(tabrl.train("CartPole-v1"), (2, 3))

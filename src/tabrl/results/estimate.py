@@ -8,7 +8,28 @@ from typing import Any
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Estimate:
-    """A policy's expected return lies from `low` to `high`, at the stated `confidence`."""
+    """A policy's expected return lies from `low` to `high`, at the stated `confidence`.
+
+    Attributes:
+        value: the estimate.
+        low: the interval's lower end.
+        high: its upper end.
+        method: how it was made.
+        episodes: how many it rests on.
+        gain: an `Estimate` of the lead over the baseline given, or else over a log's own policy.
+        baseline: the value of the baseline given.
+        ess: from a log: the effective number of episodes, (Σw)² / Σw².
+        unsupported: from a log: the policy's share, over logged states, on actions never logged there.
+        logged: from a log: its own mean return.
+        return_range: from a log: the returns that the interval allows for.
+        behavior: from a log: where the logging policy's probabilities came from.
+        methods: from a log, with `method="all"`: every method's estimate.
+        notes: what else there is to know.
+
+    Example:
+        estimate = tabrl.evaluate("Taxi-v4", result, baseline="uniform")
+        print(estimate.low, estimate.high, estimate.gain.value)
+    """
 
     value: float
     low: float
@@ -16,17 +37,15 @@ class Estimate:
     confidence: float = 0.95
     method: str
     gamma: float | str
-    episodes: int | None = None  # how many it rests on
-    gain: "Estimate | None" = None  # over the baseline given, or else over a log's own policy
-    baseline: float | None = None  # the value of the baseline given
-
-    # From a log only.
-    ess: float | None = None  # the effective number of episodes, (Σw)² / Σw²
-    unsupported: float | None = None  # the policy's share, over logged states, on actions never logged there
-    logged: float | None = None  # the log's own mean return
-    return_range: tuple[float, float] | None = None  # the returns that the interval allows for
-    behavior: str | None = None  # where the logging policy's probabilities came from
-    methods: "Mapping[str, Estimate] | None" = None  # every method's estimate, for method="all"
+    episodes: int | None = None
+    gain: "Estimate | None" = None
+    baseline: float | None = None
+    ess: float | None = None
+    unsupported: float | None = None
+    logged: float | None = None
+    return_range: tuple[float, float] | None = None
+    behavior: str | None = None
+    methods: "Mapping[str, Estimate] | None" = None
     notes: tuple[str, ...] = ()
 
     def __float__(self) -> float:

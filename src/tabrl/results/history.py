@@ -76,3 +76,14 @@ class History:
             mean = np.bincount(place, sample, len(edges)) / n
             half = half_width(np.bincount(place, (sample - mean[place]) ** 2, len(edges)) / (n - 1), n, confidence)
         return Curve(edges, mean, mean - half, mean + half)
+
+
+def reward_curve(earnings: NDArray[np.float64], points: int, confidence: float) -> Curve:
+    """The reward per step, from `(runs, marks, 2)`: the steps taken and the reward earned by each mark."""
+    marks = np.unique(np.ceil(np.arange(1, points + 1) * earnings.shape[1] / points).astype(int)) - 1
+    steps, earned = np.diff(earnings[:, marks], axis=1, prepend=0).transpose(2, 0, 1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        rates, n = earned / steps, len(earnings)
+        mean = rates.mean(axis=0)
+        half = half_width(((rates - mean) ** 2).sum(axis=0) / (n - 1), n, confidence)
+    return Curve(earnings[0, marks, 0].astype(np.int64), mean, mean - half, mean + half)

@@ -80,7 +80,7 @@ def _buffer(notes: NDArray[Any], gamma: float) -> NDArray[Any]:
 
 def from_format_2(metadata: dict[str, Any], arrays: Checkpoint) -> tuple[dict[str, Any], Checkpoint]:
     """Its states were declared, and each of its steps took one unit of time."""
-    metadata = {"found": False, "horizon": None, "timed": False, "parts": None} | metadata
+    metadata = {"found": False, "horizon": None, "timed": False, "parts": None, "endings": []} | metadata
     if "checksum" not in metadata or not (state := checkpoint.unpack(metadata, arrays)):
         return metadata, arrays
     steps, buffer = state["run.steps"], state[BUFFER]

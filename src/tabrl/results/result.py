@@ -18,7 +18,7 @@ from ..core.statistics import Curve, describe
 from . import checkpoint as checkpoints
 from . import storage
 from .checkpoint import Checkpoint
-from .history import History
+from .history import History, reward_curve
 from .labels import pack_layout, unpack_layout
 from .values import Values, read_only
 from .verdict import Verdict, in_words
@@ -49,16 +49,33 @@ class Origin:
     notes: dict[str, str] = field(default_factory=dict)  # more lines for the summary
     found: bool = False  # whether it lists only the states that were reached
     horizon: int | None = None
+    endings: Any = ()
     timed: bool = False  # whether steps differed in their durations
     parts: list[str] | None = None  # the names of a state's columns
 
 
 class Result(Values):
-    """Learned values, the policy they imply, and the episodes along the way. With `runs=n`, arrays lead with n.
+    """What `train` and `predict` give back. With `runs=n`, arrays lead with n, and `result[i]` is run i.
 
-    `arrays` has a leading axis of runs on each of `v`, `visits`, `steps` and `truncations`, and where they apply on `q`
-    and `gain`. `q` and `visits` have one item per pair. `target` is the policy that was predicted, per pair, and
-    `checkpoint` is what a resumed run starts from.
+    Attributes:
+        v: each state's value.
+        weights: with `features`: `(features, actions)`, or `(features,)` for V.
+        gain: with `gamma="average"`: the reward per step.
+        steps: how many were taken.
+        truncations: how many episodes were cut.
+        converged: whether a default learner met its aim. Like the next two, None for other rules.
+        gap: its estimate of the shortfall from the best policy, in units of value.
+        estimate: an `Estimate` of its policy's value, from fresh episodes or a known table.
+        algorithm: as it was run, with nothing left open.
+        gamma: the discount.
+        seed: which repeats the run.
+        runs: how many, or None for one with no axis.
+        seconds: the time that learning took.
+        origin: how it came about: `.source`, `.how`, `.horizon` and `.max_steps`.
+
+    Example:
+        result = tabrl.train("Taxi-v4")
+        print(result.action(328), result.value(328), result.estimate)
     """
 
     kind = "result"
@@ -76,11 +93,15 @@ class Result(Values):
         target: NDArray[np.float64] | None = None,
         checkpoint: Checkpoint | None = None,
     ) -> None:
+        # `arrays` has a leading axis of runs on each of `v`, `visits`, `steps` and `truncations`, and where they
+        # apply on `q` and `gain`. `q` and `visits` have one item per pair. `target` is the policy that was predicted,
+        # per pair, and `checkpoint` is what a resumed run starts from.
         self.layout, self.origin, self.arrays, self.history = layout, origin, arrays, history
         self.target, self.checkpoint = target, checkpoint or {}
         self.algorithm, self.gamma, self.seed, self.runs = origin.algorithm, origin.gamma, origin.seed, origin.runs
         self.seconds, self.grid, self.missing = origin.seconds, origin.grid, np.nan if origin.from_log else -np.inf
         self.pair_values, self.pair_visits, self.v = self._shaped("q"), self._shaped("visits"), self._shaped("v")
+        self.endings = origin.endings
         self.weights = self._shaped("weights")
         self.steps, self.truncations, self.gain = (
             self._shaped("steps"),
@@ -141,7 +162,7 @@ class Result(Values):
         visits = self.pair_visits if self.pair_values is None else self.layout.reduce(np.add, self.pair_visits)
         return visits > 0, {"visits": visits}
 
-    def _part_names(self) -> list[str] | None:
+    def part_names(self) -> list[str] | None:
         return self.origin.parts
 
     def __len__(self) -> int:
@@ -167,17 +188,26 @@ class Result(Values):
         result = type(self)(layout, origin, arrays, self.history.of_run(run), target, checkpoint)
         return result.judged_by(self.verdicts[one])
 
+    @property
+    def never_ends(self) -> bool:
+        return "earnings" in self.arrays
+
     def curve(self, points: int | None = None, confidence: float = 0.95) -> Curve:
         """The mean return and its interval, by episode, or in 100 bins of steps if the budget was steps.
 
         `points` sets the number of bins. The interval is over runs, or for one run over the episodes of each bin.
+        Where no episode ends, it is the reward per step, and one run has no interval.
         """
+        checks.number("confidence", confidence, 0, 1, above=True)
+        if self.never_ends:
+            return reward_curve(
+                self.arrays["earnings"], 100 if points is None else checks.count("points", points), confidence
+            )
         by_step = self.origin.unit == "steps"
         span = max(1, int((self.arrays["steps"] if by_step else self.history.counts).max()))
         if by_step and "returns" in self.origin.notes:  # only the first episodes were logged
             span = max(1, int(np.nansum(self.lengths, axis=-1).max()))
         points = (100 if by_step else span) if points is None else checks.count("points", points)
-        checks.number("confidence", confidence, 0, 1, above=True)
         return self.history.curve(span, by_step, min(points, span), confidence)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
@@ -205,6 +235,11 @@ class Result(Values):
             late = [self.history.episodes["total"][end - (count + 9) // 10 : end] for end, count in pairs if count]
             sample = late[0] if len(late) == 1 else [returns.mean() for returns in late]
             facts["return"] = f"{describe(sample)} per episode in the last tenth, while learning"
+        if self.never_ends:
+            steps_at, earned = np.pad(self.arrays["earnings"], ((0, 0), (1, 0), (0, 0))).T
+            tenth = -1 - (len(earned) + 8) // 10
+            rates = (earned[-1] - earned[tenth]) / np.maximum(1, steps_at[-1] - steps_at[tenth])
+            facts["reward"] = f"{describe(rates)} per step in the last tenth, while learning"
         if self.gain is not None:
             facts["gain"] = f"{describe(self.gain)} per {'unit of time' if origin.timed else 'step'}"
         return facts | origin.notes | (self._verdict() if self.verdicts else {})
@@ -241,7 +276,7 @@ class Result(Values):
         return result.judged_by([Verdict.unpack(packed) for packed in metadata["verdicts"]])
 
 
-_PER_RUN = ("q", "v", "visits", "steps", "truncations", "gain", "weights")
+_PER_RUN = ("q", "v", "visits", "steps", "truncations", "gain", "weights", "earnings")
 
 
 def _check_shapes(layout: Layout, origin: Origin, arrays: storage.Arrays) -> None:

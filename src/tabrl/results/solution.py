@@ -20,7 +20,19 @@ if TYPE_CHECKING:
 
 @dataclass(repr=False, eq=False)
 class Solution(Values):
-    """With a horizon, `v` and `q` are those of the first step. With `gamma="average"` they are differential values."""
+    """What `solve` gives back.
+
+    With a horizon, `v` and `q` are those of the first step. With `gamma="average"` they are differential values.
+
+    Attributes:
+        start_value: the value at the start, or the gain.
+        v: each state's value.
+        gain: with `gamma="average"`: the reward per step.
+        optimal: whether it is of the best policy.
+
+    Example:
+        print(tabrl.solve("FrozenLake-v1", gamma=1).start_value)
+    """
 
     layout: Layout
     pair_values: NDArray[np.float64]
@@ -35,6 +47,7 @@ class Solution(Values):
     gain: float | None = None
     plan: NDArray[np.int64] | None = None  # the best pair at each step of a horizon, and in each state
     grid: Any = None
+    endings: Any = ()
     timed: bool = False  # whether steps differ in their durations
 
     def probability_of_pairs(self) -> NDArray[np.float64]:
@@ -100,4 +113,4 @@ class Solution(Values):
         return cls(layout, arrays["q"], arrays["v"], arrays["probability"], plan=arrays.get("plan"), **settings)
 
 
-_SETTINGS = ("start_value", "source", "gamma", "optimal", "epsilon", "horizon", "gain", "grid", "timed")
+_SETTINGS = ("start_value", "source", "gamma", "optimal", "epsilon", "horizon", "gain", "grid", "endings", "timed")

@@ -15,6 +15,13 @@ from ..core.text import html_facts, tabulated
 if TYPE_CHECKING:
     import pandas
 
+PUBLIC = {
+    *("states", "actions", "value", "action", "q", "v", "policy", "probabilities", "weights", "visits", "gain"),
+    *("returns", "lengths", "episodes", "steps", "truncations", "curve", "plot", "seconds"),
+    *("converged", "gap", "estimate", "improved", "start_value", "optimal"),
+    *("algorithm", "gamma", "seed", "runs", "origin", "source", "epsilon", "horizon"),
+    *("summary", "save", "to_frame", "policy_frame"),
+}
 _NO_DEFAULT: Any = object()
 
 
@@ -34,6 +41,11 @@ class Values(HasPolicy):
     gamma: float | str
     missing = -np.inf  # what `q` shows where there is no pair
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
+    endings: Any = ()  # of a grid: each cell in which episodes end, with "G" for a goal or "H" for a hole
+
+    def __dir__(self) -> list[str]:
+        """What completion offers: only what the manual describes."""
+        return [name for name in super().__dir__() if name in PUBLIC]
 
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, read_only(value) if isinstance(value, np.ndarray) else value)
@@ -155,7 +167,7 @@ class Values(HasPolicy):
         layout, (shown, more) = self.layout, self._acted()
         runs, rows = np.nonzero(np.atleast_2d(shown))
         taken = ("run", "action", "value", *more)
-        parts = as_columns([layout.states[row] for row in rows.tolist()], self._part_names())
+        parts = as_columns([layout.states[row] for row in rows.tolist()], self.part_names())
         columns: dict[str, Any] = {"run": runs} if self.v.ndim > 1 else {}
         columns |= {f"state_{name}" if name in taken else name: column for name, column in parts.items()}
         actions = np.atleast_2d(layout.action_of(self._chosen))[runs, rows]
@@ -166,7 +178,7 @@ class Values(HasPolicy):
         """The states that `policy_frame` shows, and its further columns."""
         return self.layout.counts > 0, {}
 
-    def _part_names(self) -> list[str] | None:
+    def part_names(self) -> list[str] | None:
         return None
 
     def _columns(self) -> dict[str, NDArray[Any]]:

@@ -29,16 +29,34 @@ UNLIMITED = 2**61
 
 
 class Step(NamedTuple):
+    """One step, as a rule of your own gets it.
+
+    Attributes:
+        state: its row.
+        pair: the state with the action taken: a position in the table.
+        reward: what it paid.
+        discount: of what follows: γ^duration, negated if the turn passes.
+        next_state: -1 if the step terminated.
+        terminated: whether the task itself ended. A time limit is not an ending.
+        next_pair: -1 unless the target waits for the next action.
+        ratio: ρ.
+        trace_coefficient: c: how much of this step's error reaches the step before it.
+        duration: 1, unless the task's steps take time.
+
+    Example:
+        error = step.reward + step.discount * self.target.next_value(step) - self.values.value(step.pair)
+    """
+
     state: int
     pair: int
     reward: float
-    discount: float  # of what follows this step. It may differ from step to step, and be negative.
-    next_state: int  # NONE if the step terminated
+    discount: float
+    next_state: int
     terminated: bool
-    next_pair: int  # NONE unless the target waits for the next action
-    ratio: float  # ρ
-    trace_coefficient: float  # c: how much of this step's error reaches the step before it
-    duration: float  # 1, unless the task's steps take time
+    next_pair: int
+    ratio: float
+    trace_coefficient: float
+    duration: float
 
 
 class RunPart(Part):
@@ -424,8 +442,11 @@ class Credit(RunPart):
     def learn(self, state: int, entry: int, error: float) -> None:
         """x ← x + α (G − x), given G − x."""
         alpha = self.step_size(state, entry)
-        self.values.add(state, entry, alpha * error)
+        self.apply_error(state, entry, alpha, error)
         self.objective.learn(alpha, error)
+
+    def apply_error(self, state: int, entry: int, alpha: float, error: float) -> None:
+        self.values.add(state, entry, alpha * error)
 
     def back_up(self, step: Step) -> None:
         """The one-step update."""

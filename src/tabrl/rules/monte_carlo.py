@@ -146,7 +146,7 @@ class ImportanceSampling(MonteCarlo):
         else:
             target = math.ldexp(step.weight * target, step.exponent) if step.exponent else step.weight * target
         if alpha:
-            self.values.add(step.state, entry, alpha * (target - self.values.value(entry)))
+            self.apply_error(step.state, entry, alpha, target - self.values.value(entry))
 
     def add_mass(self, entry: int, alpha: float, weight: float, exponent: int) -> float:
         """C ← (1 − α) C + α W. Gives α W / C."""

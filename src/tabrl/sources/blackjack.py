@@ -33,8 +33,15 @@ def _dealer(total: int, soft: int, n_cards: int) -> dict[tuple[int, bool], float
 def blackjack(sab: bool = True, natural: bool = False, start: tuple[int, int, int] | None = None) -> MDP:
     """Blackjack (Sutton and Barto, example 5.1). A state is (total, dealer's card, usable ace); 0 sticks and 1 hits.
 
-    With `sab`, a natural beats any other 21. Otherwise `natural` pays 1.5 for a win with one. Games are dealt at
-    random, or begin in `start`. Whether a soft 21 is a natural is hidden, as it is in Gymnasium.
+    Whether a soft 21 is a natural is hidden, as it is in Gymnasium.
+
+    Args:
+        sab: whether a natural beats any other 21.
+        natural: without `sab`: whether a win with a natural pays 1.5.
+        start: the state in which games begin. By default they are dealt at random.
+
+    Example:
+        tabrl.solve(tabrl.envs.blackjack(start=(13, 2, 1)), gamma=1)
     """
 
     def stick(state: tuple[int, int, int, bool]) -> list[Any]:

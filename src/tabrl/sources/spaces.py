@@ -22,11 +22,11 @@ FEW_ACTIONS = 5, 3  # values for each number of a Box of one, and of two
 MOST_LISTED = 2**22  # states of a space that get a row beforehand
 
 
-def make(name: str) -> gymnasium.Env[Any, Any]:
+def make(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*is out of date")  # the error that follows says the same
-            return gymnasium.make(name)
+            return gymnasium.make(name, **options)
     except (gymnasium.error.Error, ImportError) as error:
         raise TabrlError(f"{error} (`tabrl list` shows tabrl's own tasks.)") from error
 

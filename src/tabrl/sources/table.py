@@ -54,6 +54,20 @@ class TableTask(Task):
     def _reward_sizes(self) -> dict[str, float]:
         return reward_sizes(self.table.reward, self.table.terminated)
 
+    @cached_property
+    def endings(self) -> list[tuple[int, str]]:  # type: ignore[override]
+        """The endings that pay most are the goals."""
+        table = self.table
+        if self.grid is None:
+            return []
+        arrives = table.terminated & table.live[np.repeat(table.layout.state, np.diff(table.indptr))]
+        paid = dict(zip(table.next_state[arrives].tolist(), table.reward[arrives].tolist(), strict=True))
+        return [
+            (cell, "G" if reward == max(paid.values()) else "H")
+            for cell, reward in paid.items()
+            if not table.live[cell]
+        ]
+
     def exploring_starts(self) -> dict[str, Any]:
         live = self.table.live
         return {"start_aliases": _start_aliases(live / live.sum())} if live.any() else {}

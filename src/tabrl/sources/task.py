@@ -42,6 +42,7 @@ class Task:
     step_cost = 4  # of a compiled step, against one of a small table
     usual_steps: int  # a budget for when none is given
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
+    endings: Any = ()  # of a grid: its goals and holes
 
     def renamed(self, name: str, max_steps: int | None) -> Self:
         task = copy.copy(self)

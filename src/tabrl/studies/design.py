@@ -41,7 +41,7 @@ class Design:
         if len(self.algorithms) == len(stored.algorithms) and all(
             map(algorithms.same, self.algorithms, stored.algorithms)
         ):
-            del mine["algorithms"]
+            del mine["algorithms"], mine["labels"]
         for name in (name for name in mine if mine[name] != theirs[name]):
             if name == "fingerprint":
                 return "its table, simulator, policy or measure was not the same as this one"

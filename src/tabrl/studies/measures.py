@@ -4,30 +4,21 @@ import itertools
 import numbers
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core import checks
 from ..core.errors import TabrlError
-from ..engine.job import Job
+from ..engine.job import LONGEST_EPISODE, Job
 from ..engine.runner import Runs
-from ..results.history import History, Piece
-from ..results.result import Result
 from ..sources.replay import ReplayTask
+from .meters import RegretMeter, ReturnMeter, RewardMeter, TableMeter
 
 MOST_CHECKPOINTS = 100_000
-MOST_KEPT_EPISODES = 2**21  # of a batch, for a function to read. Only a batch of one run can have more.
-RETURN = "return per episode"
-Floats = NDArray[np.float64]
-
-
-class Readings(NamedTuple):
-    scores: Floats  # of each run
-    curves: Floats  # (runs, checkpoints)
-    present: NDArray[np.bool_] | None = None  # where the curves have a number, if not everywhere
+RETURN, REWARD, REGRET = "return per episode", "reward per step", "regret"
 
 
 @dataclass(frozen=True)
@@ -35,22 +26,25 @@ class Measure:
     name: str
     minimize: bool
     checkpoints: list[int]
-    function: Callable[[Result], Any] | None = None  # None for the return, which is read from the episodes
+    kind: Callable[[Runs, NDArray[np.int64]], Any]  # of meter
 
-    def meter(self, runs: Runs) -> "ReturnMeter | TableMeter":
-        marks = np.array(self.checkpoints) * runs.job.budget.scale
-        return ReturnMeter(runs, marks) if self.function is None else TableMeter(runs, marks, self.function)
+    def meter(self, runs: Runs) -> "ReturnMeter | RewardMeter | TableMeter":
+        return self.kind(runs, np.array(self.checkpoints) * runs.job.budget.scale)
+
+    @property
+    def n_stops(self) -> int:
+        return 1 if self.kind is ReturnMeter else len(self.checkpoints)
 
 
 def choose(measure: Any, checkpoints: Any, minimize: bool | None, job: Job, policy: Any) -> Measure:
     """The measure that was asked for, if it has a meaning for jobs like `job`."""
     task, budget, predicting = job.task, job.budget, job.purpose.predicting
     if callable(measure):
-        name, function = getattr(measure, "__name__", "<").replace("_", " "), measure
+        name, kind = getattr(measure, "__name__", "<").replace("_", " "), partial(TableMeter, function=measure)
         name = "measure" if name.startswith("<") else name
     else:
-        measure = ("rms" if predicting else "return") if measure is None else measure
-        checks.choice("measure", measure, ("return", "value", "rms"))
+        measure = ("rms" if predicting else "reward" if _never_ends(job) else "return") if measure is None else measure
+        checks.choice("measure", measure, tuple(_NAMED))
         if isinstance(task, ReplayTask):
             raise TabrlError(
                 "A log has no exact values, and its returns are the same whatever learns from it. "
@@ -58,29 +52,56 @@ def choose(measure: Any, checkpoints: Any, minimize: bool | None, job: Job, poli
             )
         if predicting and measure != "rms":
             raise TabrlError(f'A given policy\'s {measure} is the same whatever learns about it. Use measure="rms".')
-        name, function = {"return": _return, "value": _value, "rms": _rms}[measure](job, policy)
-    minimize = measure == "rms" if minimize is None else checks.choice("minimize", minimize, (False, True))
-    if function is not None:
-        return Measure(name, minimize, _marks(1 if checkpoints is None else checkpoints, budget.amount, 0), function)
-    usual = 1000 if budget.unit == "episodes" else 100
+        name, kind = _NAMED[measure](job, policy)
+    minimize = measure in ("rms", "regret") if minimize is None else checks.choice("minimize", minimize, (False, True))
+    if measure not in ("return", "reward", "regret"):
+        return Measure(name, minimize, _marks(1 if checkpoints is None else checkpoints, budget.amount, 0), kind)
+    usual = 1000 if (measure, budget.unit) == ("return", "episodes") else 100
     marks = _marks(usual if checkpoints is None else checkpoints, budget.amount, 1)
-    return Measure(name, minimize, marks + [budget.amount] * (marks[-1] < budget.amount))
+    return Measure(name, minimize, marks + [budget.amount] * (marks[-1] < budget.amount), kind)
 
 
-def _return(job: Job, policy: Any) -> tuple[str, None]:
+def _never_ends(job: Job) -> bool:
     endless = job.gamma == "average" or (job.task.table is not None and not job.task.terminates)
-    if endless and job.budget.unit == "steps" and (job.max_steps is None or job.max_steps > job.budget.amount):
+    uncut = job.max_steps is None or job.max_steps > job.budget.amount
+    return job.budget.unit == "steps" and uncut and (endless or (job.task.table is None and _runs_on(job)))
+
+
+def _runs_on(job: Job) -> bool:
+    """Whether no episode ends in a trial."""
+    runs = Runs(job, 0, range(1))
+    runs.allow(min(job.budget.amount, 5000 if job.task.in_python else 100_000))
+    runs.advance()
+    return not runs.memory["run.episodes"].any()
+
+
+def _return(job: Job, policy: Any) -> tuple[str, Any]:
+    if (job.task.table is not None or job.gamma == "average") and _never_ends(job):
         raise TabrlError(
-            f'{job.task.name} never ends, so it has no return per episode. Use measure="value", or give max_steps.'
+            f'{job.task.name} never ends, so it has no return per episode. Use measure="reward", or give max_steps.'
         )
-    return RETURN, None
+    return RETURN, ReturnMeter
+
+
+def _reward(job: Job, policy: Any) -> tuple[str, Any]:
+    return REWARD, RewardMeter
+
+
+def _regret(job: Job, policy: Any) -> tuple[str, Any]:
+    from ..api.solving import known_table, solve
+
+    known_table(job.task)
+    if job.task.terminates or (job.max_steps is not None and not _never_ends(job)):
+        limit = job.max_steps if job.max_steps != LONGEST_EPISODE else None
+        return REGRET, partial(RegretMeter, best=solve(job.task, gamma=1, horizon=limit).start_value, per_episode=True)
+    return REGRET, partial(RegretMeter, best=solve(job.task, gamma="average").start_value, per_episode=False)
 
 
 def _value(job: Job, policy: Any) -> tuple[str, Any]:
     from ..api.solving import known_table, start_values
 
     known_table(job.task)
-    return "value of the greedy policy", partial(start_values, job.task)
+    return "value of the greedy policy", partial(TableMeter, function=partial(start_values, job.task))
 
 
 def _rms(job: Job, policy: Any) -> tuple[str, Any]:
@@ -91,7 +112,11 @@ def _rms(job: Job, policy: Any) -> tuple[str, Any]:
         raise TabrlError('measure="rms" is the error of a prediction. Give policy, or use measure="value".')
     if job.gamma == "average":
         raise TabrlError('With gamma="average", values are fixed only up to a constant, so they have no RMS error.')
-    return "RMS error", partial(rms_errors, job.task, exact_v=true_values(job.task, job.gamma, policy).v)
+    errors = partial(rms_errors, job.task, exact_v=true_values(job.task, job.gamma, policy).v)
+    return "RMS error", partial(TableMeter, function=errors)
+
+
+_NAMED = {"return": _return, "reward": _reward, "regret": _regret, "value": _value, "rms": _rms}
 
 
 def _marks(checkpoints: Any, budget: int, lowest: int) -> list[int]:
@@ -102,96 +127,3 @@ def _marks(checkpoints: Any, budget: int, lowest: int) -> list[int]:
     listed = list(itertools.islice(checkpoints, MOST_CHECKPOINTS + 1))
     checks.count("The number of checkpoints", len(listed), 1, MOST_CHECKPOINTS)
     return sorted({checks.count("Each checkpoint", mark, lowest, budget) for mark in listed})
-
-
-class ReturnMeter:
-    """A run's score is its mean return. Its curve has the mean of the episodes that end between two checkpoints."""
-
-    def __init__(self, runs: Runs, marks: NDArray[np.int64]) -> None:
-        self.runs, self.marks, self.stops = runs, marks, [int(marks[-1])]
-        self.sums: Any = 0.0
-        self.counts: Any = 0
-        self._read_up_to: Any = 0  # on the budget's clock: where the last episode that was read ended
-
-    def read(self, history: History, spent: int) -> None:
-        """Take in the episodes since the last reading."""
-        if self.runs.job.budget.unit == "episodes":
-            sums, counts = self._by_episode(history, spent)
-        else:
-            sums, counts = self._by_step(history)
-        self.sums, self.counts = sums if np.ndim(self.sums) == 0 else self.sums + sums, self.counts + counts
-
-    def _by_episode(self, history: History, spent: int) -> tuple[Floats, Any]:
-        returns = history.episodes["total"].reshape(history.n_runs, -1)
-        counts: Any = np.diff(np.clip(self.marks, self._read_up_to, spent), prepend=self._read_up_to)
-        self._read_up_to = spent
-        return np.ascontiguousarray(returns) if (counts == 1).all() else _sums(returns, counts), counts
-
-    def _by_step(self, history: History) -> tuple[Floats, Any]:
-        episodes, stop = history.episodes, np.cumsum(history.counts)
-        elapsed, start = np.append(0, np.cumsum(episodes["length"])), stop - history.counts
-        ended = np.searchsorted(elapsed, (elapsed[start] - self._read_up_to)[:, None] + self.marks, "right") - 1
-        counts = np.diff(np.clip(ended, start[:, None], stop[:, None]), prepend=start[:, None])
-        self._read_up_to += elapsed[stop] - elapsed[start]
-        return _sums(episodes["total"], counts.ravel()).reshape(counts.shape), counts
-
-    def readings(self) -> Readings:
-        scores = self.sums.sum(axis=1) / self.counts.sum(axis=-1)
-        curves = self.sums if (self.counts == 1).all() else self.sums / self.counts
-        return Readings(scores, curves, None if self.counts.all() else self.counts > 0)
-
-
-def _sums(values: Floats, counts: NDArray[np.int64]) -> Floats:
-    """Along the last axis, the sums of one stretch after another, of these lengths."""
-    sums, filled = np.zeros((*values.shape[:-1], len(counts))), counts > 0
-    if filled.any():
-        sums[..., filled] = np.add.reduceat(values, (np.cumsum(counts) - counts)[filled], axis=-1)
-    return sums
-
-
-class _HistorySoFar(History):
-    """The pieces that a growing list has now, or None if they were let go. Most measures never look at them."""
-
-    def __init__(self, n_runs: int, growing: list[Piece] | None) -> None:
-        self.n_runs, self._growing, self._n_pieces = n_runs, growing, len(growing or ())
-
-    @cached_property
-    def pieces(self) -> list[Piece]:  # type: ignore[override]
-        if self._growing is None:
-            raise TabrlError(
-                f"A measure can read the episodes of runs that have up to {MOST_KEPT_EPISODES:,}, and this one has "
-                'more. Use measure="return" with checkpoints, or a smaller budget.'
-            )
-        return self._growing[: self._n_pieces]
-
-
-class TableMeter:
-    """A run's curve is a function of what it has learned by each checkpoint, and its score is the mean of those."""
-
-    def __init__(self, runs: Runs, marks: NDArray[np.int64], function: Callable[[Result], Any]) -> None:
-        self.runs, self.stops, self.function = runs, marks.tolist(), function
-        self.columns: list[Floats] = []
-        self._pieces: list[Piece] | None = []
-        self._n_episodes = 0
-
-    def read(self, history: History, spent: int) -> None:
-        self._n_episodes += len(history.episodes)
-        if self._pieces is None or self._n_episodes > MOST_KEPT_EPISODES:
-            self._pieces = None
-        else:
-            self._pieces += history.pieces
-        if spent < self.stops[len(self.columns)]:
-            return
-        result = self.runs.result(check=False)
-        result.history = _HistorySoFar(history.n_runs, self._pieces)
-        column = np.array(self.function(result))
-        if column.shape != (history.n_runs,) or column.dtype.kind not in "biuf":
-            raise TabrlError(
-                f"measure must give one number for each run of the result that it gets, here {history.n_runs}, "
-                f"not {column.dtype} of the shape {column.shape}."
-            )
-        self.columns.append(column.astype(float))
-
-    def readings(self) -> Readings:
-        curves = np.column_stack(self.columns)
-        return Readings(curves.mean(axis=1), curves)

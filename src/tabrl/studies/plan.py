@@ -31,7 +31,7 @@ class Plan:
         checkpoints: Any,
         minimize: bool | None,
     ) -> None:
-        self.source = source if isinstance(source, Log) else open_task(source)
+        self.source = source if isinstance(source, Log) else open_task(source, request.horizon)
         self.algorithms, self.request, self.policy, self.behavior = algorithms, request, policy, behavior
         # A default budget suits one algorithm's cost, and a fair comparison needs the same for all.
         budget = min((self._build(one).budget for one in algorithms), key=lambda budget: budget.amount)
@@ -61,7 +61,7 @@ class Plan:
             return 1
         job, points = self.job(0), len(self.measure.checkpoints)
         work, clock = job.budget.amount * job.budget.scale, job.budget.clock
-        stops = 1 if self.measure.function is None else points
+        stops = self.measure.n_stops
         wanted = max(runs * n_settings // LEAST_BATCHES, LEAST_PER_STOP[clock] * stops // work)
         size = max(
             1,

@@ -27,8 +27,8 @@ CAUTION = (
 )
 
 
-def page(study: Comparison) -> str:
-    title = html.escape(f"A study of {study.design.source}")
+def page(*studies: Comparison) -> str:
+    title = html.escape(f"A study of {', '.join(dict.fromkeys(study.design.source for study in studies))}")
     return f"""<!doctype html>
 <html lang="en">
 <head>
@@ -40,15 +40,19 @@ def page(study: Comparison) -> str:
 </head>
 <body>
 <h1>{title}</h1>
-{html_facts(study.facts())}
+{"<hr>".join(map(_section, studies))}</body>
+</html>
+"""
+
+
+def _section(study: Comparison) -> str:
+    return f"""{html_facts(study.facts())}
 {"".join(_figures(study))}
 <h2>Scores</h2>
 <p>{CAUTION}</p>
 {_scores(study)}
 <h2>Settings in full</h2>
 {html_table(html_cells("td", (label, repr(one))) for label, one in zip(study.labels, study.algorithms, strict=True))}
-</body>
-</html>
 """
 
 
@@ -75,8 +79,8 @@ def _figures(study: Comparison) -> Iterator[str]:
 
 def _late_curves(study: Comparison, ax: Any) -> None:
     """The first episodes are often so bad that they flatten all the rest."""
-    late = study.checkpoints > study.checkpoints[-1] / 5
-    means = np.array([np.asarray(line.get_ydata())[late] for line in plots.study_curves(study, ax).lines])
+    lines = (line.get_xydata() for line in plots.study_curves(study, ax).lines)
+    means = np.array([y for points in lines for x, y in np.asarray(points) if x > study.checkpoints[-1] / 5])
     if (means := means[np.isfinite(means)]).size and (margin := np.ptp(means) / 5):
         ax.set_ylim(means.min() - margin, means.max() + margin)
     ax.set_xlim(study.checkpoints[-1] / 5, study.checkpoints[-1])

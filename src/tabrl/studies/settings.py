@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
@@ -14,13 +15,18 @@ from ..core.layout import plain
 from ..engine import job as jobs
 
 MOST_SETTINGS = 100_000
+_FRACTION = re.compile(r"(?<![\w.])\d+\.\d+(e[+-]?\d+)?")
 
 
 def grid(algorithms: Any, **options: Any) -> list[Algorithm]:
-    """Every combination of the `options`, each a list or one value, with the last changing fastest.
+    """Every combination of some options, with the last changing fastest. Grids are lists, so `+` joins them.
 
-    `algorithms` is a class such as `Sarsa`, an algorithm whose other options are kept, or a list of those. Each
-    algorithm takes the options that it has. Grids are lists, so `+` joins them.
+    Args:
+        algorithms: a class such as `Sarsa`, an algorithm whose other options are kept, or a list of those.
+        **options: each a list or one value. An algorithm takes those that it has.
+
+    Example:
+        settings = tabrl.grid([tabrl.Sarsa, tabrl.QLearning], alpha=[0.1, 0.5], epsilon=0.1)
     """
     bases = [_checked(base() if isinstance(base, type) else base) for base in _listed(algorithms)]
     listed = {
@@ -62,22 +68,24 @@ def varied_options(algorithms: Sequence[Algorithm]) -> list[str]:
 
 
 def names(algorithms: Sequence[Algorithm], without: str = "") -> list[str]:
-    """Short labels, which show only what differs between the settings."""
+    """Short labels, which show only what differs between the settings, to as few digits as tell them apart."""
     varied = [name for name in varied_options(algorithms) if name != without]
     kinds = {type(one) for one in algorithms}
     moved = {kind: chosen_options([one for one in algorithms if type(one) is kind], ()) for kind in kinds}
 
     def name(algorithm: Algorithm) -> str:
         values = ((option, getattr(algorithm, option)) for option in varied if option in moved[type(algorithm)])
-        options = ", ".join(f"{option}={_short(value)}" for option, value in values if value is not None)
+        options = ", ".join(f"{option}={spelled(value)}" for option, value in values if value is not None)
         kind = type(algorithm).__name__
         return kind if not options else options if len(kinds) == 1 else f"{kind}({options})"
 
-    return [name(algorithm) for algorithm in algorithms]
+    exact = list(map(name, algorithms))
+    roundings = ([_rounded(label, digits) for label in exact] for digits in range(4, 16))
+    return next((labels for labels in roundings if len(set(labels)) == len(set(exact))), exact)
 
 
-def _short(value: Any) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else spelled(value)
+def _rounded(label: str, digits: int) -> str:
+    return _FRACTION.sub(lambda number: f"{float(format(float(number[0]), f'.{digits}g')):.15g}", label)
 
 
 def _values(algorithms: Sequence[Algorithm], option: str) -> set[Any]:

@@ -14,7 +14,7 @@ from ..core.text import aligned, printable, tabulated
 from ..results import storage
 from . import settings
 from .design import Design
-from .measures import RETURN
+from .measures import REGRET, RETURN, REWARD
 from .tally import Moments, Tally
 
 if TYPE_CHECKING:
@@ -45,7 +45,18 @@ class Best(NamedTuple):
 
 
 class Study:
-    """Each setting's score in each run, and its curve. A setting is named by its label, algorithm or position."""
+    """Each setting's score in each run, and its curve. A setting is named by its label, algorithm or position.
+
+    Attributes:
+        labels: of the settings.
+        algorithms: the settings.
+        scores: `(settings, runs)`.
+        checkpoints: in the budget's unit.
+        kept: the first `keep` runs' own curves: `(settings, keep, checkpoints)`.
+
+    Example:
+        print(study.best(), study.difference("alpha=0.5", "alpha=0.1"))
+    """
 
     kind = "study"
 
@@ -119,6 +130,12 @@ class Study:
         frame = self._frame(self._intervals(confidence)[:-1])
         return frame.assign(runs=self.tally.done[:-1].copy(), diverged=self.tally.diverged[:-1].copy(), note=notes)
 
+    def to_latex(self, confidence: float = 0.95) -> str:
+        """A table for a paper, in the style of the booktabs package. The best mean is bold."""
+        from .latex import table
+
+        return table({f"{self.design.measure}": self}, confidence)
+
     def curve(self, setting: Any, confidence: float = 0.95) -> Curve:
         """The measure at each checkpoint, with its interval over runs."""
         n, total, squares = Moments(*self.tally.moments[self.position(setting)])
@@ -159,12 +176,13 @@ class Study:
         when = (
             f"after {self.checkpoints[0]:,} {design.unit}" if points == 1 else f"averaged over {points:,} checkpoints"
         )
+        when = {RETURN: "while learning", REWARD: "while learning", REGRET: "in all"}.get(design.measure, when)
         better = "lower" if design.minimize else "higher"
         noun = "settings" if n_settings > 1 else "setting"
         facts = {
             "source": f"{design.source}, {design.how}",
             "settings": f"gamma={self.gamma}, seed={self.seed}, runs={self.runs}, {design.unit}={design.budget}",
-            "measure": f"{design.measure} {'while learning' if design.measure == RETURN else when}; {better} is better",
+            "measure": f"{design.measure} {when}; {better} is better",
             "work": f"{n_settings:,} {noun}, {self.steps:,} steps in {self.seconds:.3g} s",
         }
         if diverged := self.tally.diverged[:-1].sum():

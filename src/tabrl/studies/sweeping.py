@@ -1,10 +1,14 @@
 """`sweep`."""
 
+import itertools
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, TypedDict, Unpack, overload
+
+import numpy as np
 
 from ..core import checks, files
 from ..core.errors import Interrupted, TabrlError
@@ -16,22 +20,65 @@ from . import settings
 from .batches import Share, Watch
 from .design import Design
 from .plan import Plan
+from .several import Studies
 from .study import Study
 
+_LISTS = list, tuple, dict, np.ndarray
 USUAL_RUNS = 30
 WORK_PER_SAVE = 20  # so that saving takes at most a twentieth of the time
 
 
+class _Options(TypedDict, total=False):
+    episodes: int | None
+    steps: int | None
+    runs: int | None
+    seed: int | None
+    max_steps: int | None
+    horizon: int | None
+    workers: int | None
+    passes: int | None
+    progress: bool | None
+    policy: Any
+    behavior: Any
+    checkpoints: Any
+    minimize: bool | None
+    keep: int
+    out: files.PathLike | None
+    callback: Callable[[Study], Any] | None
+
+
+@overload
+def sweep(  # type: ignore[overload-overlap]
+    source: list[Any] | dict[str, Any],
+    algorithms: Any,
+    *,
+    gamma: Any = None,
+    measure: Any = None,
+    **options: Unpack[_Options],
+) -> Studies: ...
+@overload
+def sweep(  # type: ignore[overload-overlap]
+    source: Any, algorithms: Any, *, gamma: list[Any], measure: Any = None, **options: Unpack[_Options]
+) -> Studies: ...
+@overload
+def sweep(  # type: ignore[overload-overlap]
+    source: Any, algorithms: Any, *, gamma: Any = None, measure: list[Any], **options: Unpack[_Options]
+) -> Studies: ...
+@overload
+def sweep(
+    source: Any, algorithms: Any, *, gamma: Any = None, measure: Any = None, **options: Unpack[_Options]
+) -> Study: ...
 def sweep(
     source: Any,
     algorithms: Any,
     *,
-    gamma: float | str | None = None,
+    gamma: Any = None,
     episodes: int | None = None,
     steps: int | None = None,
     runs: int | None = None,
     seed: int | None = None,
     max_steps: int | None = None,
+    horizon: int | None = None,
     workers: int | None = None,
     passes: int | None = None,
     progress: bool | None = None,
@@ -42,25 +89,100 @@ def sweep(
     minimize: bool | None = None,
     keep: int = 0,
     out: files.PathLike | None = None,
-) -> Study:
-    """Compare `algorithms`, a list or a dict by label, on the same `runs` seeds. With `policy`, they predict.
+    callback: Callable[[Study], Any] | None = None,
+) -> Study | Studies:
+    """Compare some settings on the same seeds.
 
-    `measure` is "return" (per episode while learning; the default), "value" (the greedy policy's, exact), "rms" (the
-    default with `policy`), or a function from a `Result` of several runs to one number for each. Higher is better,
-    except for "rms" or with `minimize`. `checkpoints` is a number of evenly spaced ones, or a list, in the budget's
-    unit; a table is measured at each, and a run's score is their mean. The first `keep` runs keep their own curves.
+    After Ctrl-C or an error, the exception's `result` is the study so far.
 
-    With `out`, finished work is stored there as it comes, and the same call goes on from it. After Ctrl-C or an
-    error, the exception's `result` is the study so far. Other settings are as in `train`, but `runs` defaults to 30.
+    Args:
+        source: a task or a log, as for `train`; or a list of them, or a dict of them by name.
+        algorithms: one, a list such as `grid` gives, or a dict of them by label.
+        gamma: the discount, from 0 to 1, or "average"; or a list of those. By default 0.99.
+        episodes: each run's budget.
+        steps: each run's budget, in place of `episodes`. By default, one that suits the costliest setting.
+        runs: how many seeds. By default 30.
+        seed: a whole number. By default a fresh one, or that of `out`.
+        max_steps: cuts each episode after this many steps, in place of the task's time limit.
+        horizon: episodes end after this many steps, and a state is `(t, state)`.
+        workers: how many threads. By default, one for each core.
+        passes: the budget on a log.
+        progress: whether to show a bar. By default, only for long work on a terminal or in a notebook.
+        policy: a policy to predict. Without it, the settings learn to act.
+        behavior: the policy that acts while another is predicted.
+        measure: "return" (per episode while learning; the default), "reward" (per step; the default where no episode
+            ends), "regret" (in all, against `solve`), "value" (the greedy policy's, exact), "rms" (the default with
+            `policy`), or a function from a `Result` of several runs to one number for each; or a list of those.
+        checkpoints: a number of evenly spaced ones, or a list, in the budget's unit. "value", "rms" and a function are
+            measured at each, and a run's score is their mean.
+        minimize: whether lower is better. By default, only for "rms" and "regret".
+        keep: how many runs keep their own curves.
+        out: a ".npz" file in which finished work is stored as it comes. The same call goes on from it. Several studies
+            go to "name-1.npz", "name-2.npz" and so on.
+        callback: gets the study so far after each batch of runs, and stops the sweep by returning True.
+
+    Returns:
+        A `Study`, or `Studies` if `source`, `gamma` or `measure` lists some.
+
+    Example:
+        study = tabrl.sweep("CliffWalking-v1", tabrl.grid(tabrl.Sarsa, alpha=[0.1, 0.5]), episodes=500, runs=1000)
     """
     labels, listed = settings.labelled(algorithms)
-    files.check_outputs((out, files.STUDY))
-    stored = None if out is None else _stored(out)
-    seed = stored.design.seed if seed is None and stored is not None else seed
-    runs = USUAL_RUNS if runs is None else runs
-    request = Request(None, gamma, seed, runs, max_steps, workers, progress, None, episodes, steps, passes)
-    request.may_stop_itself = False  # settings are compared on one budget
-    plan = Plan(open_source(source), listed, request, policy, behavior, measure, checkpoints, minimize)
+    combinations = list(itertools.product(*map(_each, ("source", "gamma", "measure"), (source, gamma, measure))))
+    several = any(isinstance(given, _LISTS) for given in (source, gamma, measure))
+    paths = [out if out is None or not several else _numbered(out, k) for k in range(len(combinations))]
+    files.check_outputs(*((path, files.STUDY) for path in paths))
+    stored = [None if path is None else _stored(path) for path in paths]
+    seed = checks.seed(stored[0].design.seed if seed is None and stored[0] is not None else seed)
+    budget, sweeps, keys = (episodes, steps, passes), [], []
+    for ((name, one), (_, discount), (_, what)), path, earlier in zip(combinations, paths, stored, strict=True):
+        request = Request(
+            None,
+            discount,
+            seed,
+            USUAL_RUNS if runs is None else runs,
+            max_steps,
+            workers,
+            progress,
+            None,
+            *budget,
+            horizon,
+        )
+        request.may_stop_itself = False  # settings are compared on one budget
+        plan = Plan(open_source(one), listed, request, policy, behavior, what, checkpoints, minimize)
+        sweeps.append(_Sweep(plan, _study(plan, labels, keep, what, path, earlier), path, callback))
+        design = sweeps[-1].study.design
+        keys.append((name or design.source, design.gamma, what if isinstance(what, str) else design.measure))
+    if len(set(keys)) < len(keys):
+        raise TabrlError(f"Two of these studies are both {max(keys, key=keys.count)}. Give sources as a dict, by name.")
+    answer = Studies(keys, [one.study for one in sweeps]) if several else sweeps[0].study
+    try:
+        for one in sweeps:
+            if not one.study.complete and one.carry_out():
+                break
+    except KeyboardInterrupt:
+        raise Interrupted(answer) from None
+    except Exception as error:
+        error.result = answer  # type: ignore[attr-defined]
+        raise
+    return answer
+
+
+def _each(name: str, given: Any) -> list[tuple[str, Any]]:
+    """Each one that is listed, with its name if it has one."""
+    if not isinstance(given, _LISTS):
+        return [("", given)]
+    if not len(given):
+        raise TabrlError(f"{name} lists nothing.")
+    return list(given.items()) if isinstance(given, dict) else [("", one) for one in given]
+
+
+def _numbered(out: files.PathLike, k: int) -> Path:
+    return Path(out).with_stem(f"{Path(out).stem}-{k + 1}")
+
+
+def _study(plan: Plan, labels: list[str], keep: int, measure: Any, out: Any, stored: Study | None) -> Study:
+    """A new one, or the `stored` one to go on from."""
     design = _design(plan, labels, keep)
     if out is not None:
         from .fingerprint import fingerprint
@@ -68,10 +190,7 @@ def sweep(
         design = replace(design, fingerprint=fingerprint(plan.job(0), measure if callable(measure) else None))
     if stored is not None and (difference := design.difference_from(stored.design)):
         raise TabrlError(f"{out} holds a different sweep: {difference}. Choose another name, or remove that file.")
-    study = Study(design) if stored is None else Study(design, stored.tally, stored.seconds)
-    if not study.complete:
-        _Sweep(plan, study, out).carry_out()
-    return study
+    return Study(design) if stored is None else Study(design, stored.tally, stored.seconds)
 
 
 def _stored(out: files.PathLike) -> Study | None:
@@ -104,22 +223,26 @@ def _design(plan: Plan, labels: list[str], keep: int) -> Design:
     )
 
 
+class _CalledOff(Exception):
+    pass
+
+
 class _Sweep:
     """Does what a study still lacks: each setting's runs, and then the best one's fresh runs."""
 
-    def __init__(self, plan: Plan, study: Study, out: files.PathLike | None) -> None:
+    def __init__(self, plan: Plan, study: Study, out: files.PathLike | None, callback: Any) -> None:
         self.plan, self.study, self.tally, self.out, self.watch = plan, study, study.tally, out, Watch()
-        self._began, self._save_at = time.perf_counter() - study.seconds, 0.0
+        self.callback, self._save_at = callback, 0.0
 
-    def carry_out(self) -> None:
+    def carry_out(self) -> bool:
+        """Gives whether the callback stopped it."""
+        self._began = time.perf_counter() - self.study.seconds
         try:
             with bar(self.study.design.source, self._fraction_done, self.plan.request.progress):
                 self._complete()
-        except KeyboardInterrupt:
-            raise Interrupted(self.study) from None
-        except Exception as error:
-            error.result = self.study  # type: ignore[attr-defined]
-            raise
+        except _CalledOff:
+            return True
+        return False
 
     def _complete(self) -> None:
         n_settings = len(self.study.labels)
@@ -143,6 +266,12 @@ class _Sweep:
                 with deferred_interrupt():
                     self.watch.under_way.pop((outcome.row, outcome.first), None)
                     self.tally.add(outcome)
+                if (
+                    self.callback is not None
+                    and isinstance(stop := self.callback(self.study), bool | np.bool_)
+                    and stop
+                ):
+                    raise _CalledOff
                 if time.perf_counter() > self._save_at:
                     self._save()
         except BaseException:

@@ -81,6 +81,9 @@ def read_log(
         decimal: "." or ",", where the numbers leave it in doubt.
         sheet: the sheet of a workbook, where several would do.
         exact_labels: keep labels apart even where they look like typing slips or measurements.
+
+    Example:
+        log = tabrl.read_log("visits.csv", state=["age", "stage"], action="treatment", reward="recovered")
     """
     arguments = dict(locals())
     checks.choice("ends", ends, (None, "terminated", "truncated"))

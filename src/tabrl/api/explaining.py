@@ -1,0 +1,130 @@
+"""`explain`: what each update did, as the compiled rule itself reports it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..algorithms import Algorithm
+from ..core import checks
+from ..core.codes import NONE
+from ..core.errors import TabrlError
+from ..engine import loop
+from ..engine.job import checked
+from ..engine.request import Request
+from ..engine.resolve import open_source
+from ..engine.runner import Runs
+from ..engine.workspace import in_open_episodes
+from ..logs.log import Log
+from ..results.result import Result
+from ..rules.explaining import CHANGE, noting
+
+if TYPE_CHECKING:
+    import pandas
+
+MOST_STEPS, MOST_ROWS = 100_000, 2_000_000
+
+
+def explain(
+    source: Any,
+    algorithm: Algorithm,
+    *,
+    policy: Any = None,
+    steps: int = 20,
+    behavior: Any = None,
+    gamma: float | str | None = None,
+    seed: int | None = None,
+    max_steps: int | None = None,
+    resume: Result | None = None,
+) -> "pandas.DataFrame":
+    """A table with a row for each entry that each step updates, from the run that `train` or `predict` would make.
+
+    Its columns are `step` and `episode`, from 1; that step's `state`, `action`, `reward` and `next_state` (None at
+    an ending); the `entry`; the update's `target`, `delta` and `alpha`; the entry's `trace`; and its value `before`
+    and `after`. A rule that waits, such as Monte Carlo, has rows only at the step at which it updates.
+
+    Args:
+        source: a task or a log, as for `train`.
+        algorithm: any rule that has a step size, such as `TD(alpha=0.1, lam=0.9)`, or one of your own.
+        policy: the policy to predict. Without it the rule learns to act or, if it learns V, predicts "uniform".
+        steps: how many, from 1 to 100,000. Updates that are still waiting after the last one are not shown.
+        behavior: the policy that acts while another is predicted.
+        gamma: the discount, from 0 to 1, or "average". By default 0.99.
+        seed: a whole number. By default a fresh one.
+        max_steps: cuts each episode after this many steps.
+        resume: a result of one run, whose next steps are then explained.
+
+    Example:
+        >>> explain("random_walk", tabrl.TD(alpha=0.5), gamma=1, seed=0, steps=2)["alpha"].tolist()
+        [0.5, 0.5]
+    """
+    source, steps = open_source(source), checks.count("steps", steps, 1, MOST_STEPS)
+    if checked(algorithm).stops_itself:
+        raise TabrlError("CountAndPlan makes no updates to show. Give a rule with a step size, such as QLearning().")
+    budget = {"passes": 1} if isinstance(source, Log) else {"steps": steps}
+    request = Request(algorithm, gamma, seed, max_steps=max_steps, resume=resume, **budget)  # type: ignore[arg-type]
+    if request.runs is not None:
+        raise TabrlError("explain follows one run. Pick one: resume=result[0].")
+    if policy is None and algorithm.learns == "v" and "steps" in budget:
+        policy = "uniform"
+    predicting = policy is not None or algorithm.learns == "v"
+    job = request.predictions(source, [policy], behavior)[0] if predicting else request.control(source, behavior)
+    changes = np.zeros(MOST_ROWS + 1, CHANGE)
+    runs = request.begin(replace(job, adapted=partial(noting, changes=changes)))
+    first = in_open_episodes(runs.memory, loop.pay).copy()
+    changes[0]["step"] = runs.steps[0] - _waiting(runs)
+    runs.allow(runs.steps + steps)
+    runs.advance()
+    if (n := runs.memory["objective.n_changes"][0]) > MOST_ROWS:
+        raise TabrlError(
+            f"Those steps make {n:,} rows, and the limit is {MOST_ROWS:,}. Give fewer, or go on with resume."
+        )
+    first.fit(runs.job)  # the table may have grown
+    return _table(changes[1 : n + 1], first["values.weights"][0], runs)
+
+
+def _waiting(runs: Runs) -> int:
+    """Whether Sarsa holds a step whose next action is yet to come."""
+    return int("target.waiting_pair" in runs.job.composition.fields and runs.memory["target.waiting_pair"][0] != NONE)
+
+
+def _table(changes: Any, first_values: Any, runs: Runs) -> "pandas.DataFrame":
+    import pandas
+
+    job, listing = runs.job, runs.states.listing()
+    rows, states = job.task.layout, [*listing.layout.states, None]
+
+    def state_at(row: int) -> Any:
+        return None if job.task.in_slots or row == NONE else states[int(listing.listed_states(np.array(row)))]
+
+    def pair_at(pair: int) -> tuple[Any, Any]:
+        listed = pair if isinstance(job.task.places, slice) else int(np.searchsorted(job.task.places, pair))
+        return state_at(rows.state[listed]), rows.actions[rows.action[listed]]
+
+    def entry_at(weight: int) -> Any:
+        if (features := getattr(job.algorithm, "features", None)) is not None:
+            feature, column = divmod(weight, job.sizes["weight"] // features.n_features)
+            is_pair = "q" in job.entries and column < len(rows.actions)
+            return (f"w{feature}", rows.actions[column]) if is_pair else f"w{feature}"
+        n_pairs = job.sizes["pair"] * ("q" in job.entries)
+        return pair_at(weight) if weight < n_pairs else state_at(weight - n_pairs)
+
+    def labels(name: Any, positions: Any) -> Any:
+        distinct, inverse = np.unique(positions, return_inverse=True)
+        return pandas.Series([name(at) for at in distinct.tolist()], dtype=object).to_numpy()[inverse]
+
+    weight, after = changes["weight"], pandas.Series(changes["after"])
+    columns = {
+        "step": changes["step"],
+        "episode": changes["episode"] + 1,
+        "state": labels(state_at, changes["state"]),
+        "action": labels(lambda pair: pair_at(pair)[1], changes["pair"]),
+        "reward": changes["reward"],
+        "next_state": labels(state_at, changes["next_state"]),
+        "entry": labels(entry_at, weight),
+        **{name: changes[name] for name in ("target", "delta", "alpha", "trace")},
+        "before": after.groupby(weight).shift().fillna(pandas.Series(first_values[weight])),
+        "after": after,
+    }
+    return pandas.DataFrame(columns)

@@ -1,0 +1,58 @@
+"""Every public name is documented in full, and typed."""
+
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tabrl
+
+NAMES = {name: getattr(tabrl, name) for name in tabrl.__all__ if name not in ("envs", "plots")}
+NAMES |= {f"plots.{name}": getattr(tabrl.plots, name) for name in tabrl.plots.__all__}
+NAMES |= {f"envs.{name}": make for name, make in tabrl.envs.BY_NAME.items()}
+NAMES |= {f"envs.{name}": getattr(tabrl.envs, name) for name in tabrl.envs.__all__ if name != "BY_NAME"}
+GIVEN_BACK = ("Result", "Solution", "Estimate", "Study", "Studies", "Step")  # users do not make these
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_each_parameter_is_described_with_an_example(name):
+    thing = NAMES[name]
+    text = inspect.getdoc(thing)
+    has_parameters = name not in GIVEN_BACK and (inspect.isfunction(thing) or inspect.isfunction(thing.__init__))
+    parameters = (
+        inspect.signature(thing).parameters if has_parameters and name not in ("Schedule", "ExplorationRule") else ()
+    )
+    assert [one for one in parameters if not re.search(rf"^    \**{one}: \S", text, re.MULTILINE)] == []
+    assert re.search(r"^Example:\n    \S", text, re.MULTILINE)
+
+
+def test_a_result_shows_no_internals():
+    shown = dir(tabrl.train("random_walk", tabrl.QLearning(), steps=5))
+    assert {"action", "q", "returns", "save"} <= set(shown)
+    assert not {"arrays", "checkpoint", "layout", "pack", "pair_values"} & set(shown)
+
+
+def test_editors_infer_what_comes_back(tmp_path):
+    calls = {
+        "predict('a', 'uniform', episodes=1)": "Result",
+        "predict('a', [0, 1])": "Result",
+        "predict('a', ['uniform', 'uniform'])": "list[Result]",
+        "load('a', kind=tabrl.Study)": "Study",
+        "load('a')": "Result | Solution | Agent | Study",
+        "sweep('a', [])": "Study",
+        "sweep('a', [], gamma=[0.9])": "Studies",
+    }
+    (tmp_path / "user.py").write_text("import tabrl\n" + "".join(f"reveal_type(tabrl.{call})\n" for call in calls))
+    command = [
+        sys.executable,
+        "-m",
+        "mypy",
+        "--follow-imports=silent",
+        tmp_path / "user.py",
+        Path(tabrl.__file__).parent,
+    ]
+    said = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1]).stdout
+    assert [re.sub(r"(\w+\.)+", "", kind) for kind in re.findall(r'Revealed type is "(.*)"', said)] == [*calls.values()]
