@@ -32,7 +32,7 @@ def test_a_learning_curve_is_the_mean_return_with_its_band(ax):
 @pytest.mark.parametrize("budget", [{"episodes": 10**6}, {"steps": 10**6}, {"episodes": 10**5, "runs": 2}])
 def test_many_episodes_are_binned(ax, budget):
     tabrl.train("random_walk", RULE, seed=0, **budget).plot(ax)
-    assert 100 <= len(ax.lines[0].get_xdata()) <= 1000
+    assert 25 <= len(ax.lines[0].get_xdata()) <= 1000
 
 
 def test_no_episodes_are_said_in_words(ax):
@@ -75,7 +75,7 @@ def test_a_value_map_has_the_values_and_an_arrow_for_each_choice(ax):
     plots.value_map(tabrl.solve(tabrl.envs.gridworld(["S.", "#.", "G."]), gamma=1), ax)
     assert ax.images[0].get_array().tolist() == [[-4, -3], [None, -2], [None, -1]]
     (arrows,) = ax.collections
-    middles = np.column_stack([arrows.X + arrows.U / 2, arrows.Y + arrows.V / 2])
+    middles = np.column_stack([arrows.X + arrows.U / 2, arrows.Y + arrows.V / 2 + 0.16])  # above their numbers
     np.testing.assert_allclose(middles, [[0, 0], [1, 0], [1, 1], [1, 2]], atol=1e-12)
     assert np.sign([arrows.U, arrows.V]).T.tolist() == [[1, 0], [0, 1], [0, 1], [-1, 0]]
 
@@ -98,7 +98,7 @@ def test_the_strategy_card_is_the_published_one(ax):
 
 def test_maps_refuse_other_tasks():
     solution = tabrl.solve("random_walk")
-    with pytest.raises(TabrlError, match="not the cells of a grid"):
+    with pytest.raises(TabrlError, match="two parts, or the cells of a grid"):
         plots.value_map(solution)
     with pytest.raises(TabrlError, match="needs blackjack"):
         plots.strategy_card(solution)

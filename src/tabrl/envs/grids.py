@@ -67,9 +67,12 @@ def gridworld(
 
     starts = [row * width + column for (row, column), cell in cells.items() if cell == "S"]
     transitions = [[outcomes(*place, *move) for move in moves] for place in cells]
-    return MDP(
+    task = MDP(
         transitions, dict.fromkeys(starts, 1 / len(starts)), max_steps, name=name, grid=(len(lines), width, moves)
     )
+    cells = "".join(lines)
+    task.task().endings = [(cell, mark) for cell, mark in enumerate(cells) if mark in "GH"]
+    return task
 
 
 def _check_map(lines: list[str], endings: set[str]) -> None:

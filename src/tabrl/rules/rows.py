@@ -1,10 +1,16 @@
 """Which pairs each state has: fixed by the task, or told step by step."""
 
+import functools
+from typing import ClassVar
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ..jit.parts import per, setting, shared
 from ..jit.spans import prefetch
 from .interfaces import Rows
+
+WIDEST_EVEN = 8  # each width is compiled apart
 
 
 class FixedRows(Rows):
@@ -21,6 +27,32 @@ class FixedRows(Rows):
 
     def prefetch_row(self, state: int) -> None:
         prefetch(self.indptr, state)
+
+
+class EvenRows(Rows):
+    """Every state has the same few pairs. Their number is a constant, so loops over a row compile to straight code."""
+
+    width: ClassVar[int]
+
+    def start(self, state: int) -> int:
+        return state * self.width
+
+    def size(self, state: int) -> int:
+        return self.width
+
+    def pair(self, state: int, k: int) -> int:
+        return state * self.width + k
+
+
+def fixed_rows(indptr: NDArray[np.int64]) -> Rows:
+    width = int(indptr[-1]) // (len(indptr) - 1)
+    is_even = 0 < width <= WIDEST_EVEN and (np.diff(indptr) == width).all()
+    return _even_rows(width)() if is_even else FixedRows(indptr=indptr)
+
+
+@functools.cache
+def _even_rows(width: int) -> type[EvenRows]:
+    return type(f"EvenRows{width}", (EvenRows,), {"width": width, "__module__": __name__})
 
 
 class MaskedRows(Rows):

@@ -50,7 +50,8 @@ class RankedTable(Table):
         old, best, runner_up = self.weights[entry], self.highest[state], self.runner_up[state]
         leader = self.leader[state]
         self.weights[entry] = value
-        self.policy.entry_changed(state, entry)
+        if value != old:
+            self.policy.entry_changed(state, entry)
         if entry == leader and value > runner_up:
             self.highest[state] = value
         elif old < best and value < best:

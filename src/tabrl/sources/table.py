@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ..core.layout import Layout
 from ..exact.table import TransitionTable
+from ..jit.parts import settings_of
 from ..rules.alias import alias_table
 from ..rules.interfaces import World
 from . import clocks, worlds
@@ -16,13 +17,20 @@ from .task import Task, reward_sizes, usual_steps
 
 class TableTask(Task):
     how = "compiled from its table"
-    _worlds: tuple[type[World], ...] = worlds.TableWorld, clocks.TimedTableWorld
     table: TransitionTable
     step_cost = 1
 
     def __init__(self, name: str, table: TransitionTable, max_steps: int | None) -> None:
         self.name, self.table, self.layout, self.max_steps = name, table, table.layout, max_steps
-        self.usual_steps, self.world = usual_steps(table.layout), self._worlds[table.duration is not None]
+        self.usual_steps, self.world = usual_steps(table.layout), self._world()
+
+    def _world(self) -> type[World]:
+        table, layout = self.table, self.table.layout
+        if table.duration is not None:
+            return clocks.TimedTableWorld
+        if 2**15 < layout.n_pairs == len(layout.states) * len(layout.actions):
+            return worlds.LargeTableWorld
+        return worlds.SureTableWorld if len(table.probability) == layout.n_pairs else worlds.TableWorld
 
     def values(self) -> dict[str, Any]:
         return self._values
@@ -37,15 +45,15 @@ class TableTask(Task):
         aliases = alias_table(table.indptr, table.probability, width)
         timed = {} if table.duration is None else {"durations": table.duration[aliases["outcome"]]}
         rewards, aliases["outcome"] = table.reward[aliases["outcome"]], table.lands[aliases["outcome"]]
-        is_large_and_full = 2**15 < layout.n_pairs == len(layout.states) * len(layout.actions)
-        return timed | {
+        offered = timed | {
             "aliases": aliases,
             "rewards": rewards,
             "width": width,
-            "stride": len(layout.actions) if is_large_and_full else 0,
+            "stride": len(layout.actions),
             "first_slot": table.indptr,
             "start_aliases": _start_aliases(table.start),
         }
+        return {name: offered[name] for name in offered.keys() & settings_of(self.world)}  # type: ignore[arg-type]
 
     def known_rewards(self) -> dict[str, float]:
         return self._reward_sizes
@@ -89,7 +97,6 @@ class TableTask(Task):
 class HiddenTableTask(TableTask):
     """A table whose states the learner sees only through `observed`, a state of `layout` for each of its own."""
 
-    _worlds = worlds.HiddenTableWorld, clocks.TimedHiddenTableWorld
     hides_state = True
 
     def __init__(
@@ -99,6 +106,9 @@ class HiddenTableTask(TableTask):
         self.layout, self.observed = layout, observed
         self.seen_pair = layout.find(observed[table.layout.state], table.layout.action)  # of each of the table's pairs
         self.identity = str(hash(tuple(observed.tolist())))
+
+    def _world(self) -> type[World]:
+        return worlds.HiddenTableWorld if self.table.duration is None else clocks.TimedHiddenTableWorld
 
     def values(self) -> dict[str, Any]:
         shift = self.table.layout.indptr[:-1] - self.layout.indptr[self.observed]

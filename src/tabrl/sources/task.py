@@ -16,7 +16,7 @@ from ..core.policies import on_task
 from ..core.records import as_numbers
 from ..exact.table import TransitionTable
 from ..rules.interfaces import Rows, World
-from ..rules.rows import FixedRows
+from ..rules.rows import fixed_rows
 
 
 class Task:
@@ -83,7 +83,7 @@ class Task:
         """Called where values start from a table."""
 
     def rows_part(self) -> Rows:
-        return FixedRows(indptr=self.indptr)
+        return fixed_rows(self.indptr)
 
     def legal_pairs(self, memory: Mapping[str, NDArray[Any]], run: int) -> NDArray[np.bool_]:
         """Which of the layout's pairs are legal now."""

@@ -21,7 +21,6 @@ class TableWorld(World):
     width = setting(int)  # the slots of every pair, or 0 if they differ
     first_slot = shared(int)
     start_aliases = shared(ALIAS)
-    stride = setting(int)  # the pairs of every state, if the table is large and they are all the same; else 0
     landed = variable(0, cache=True)
 
     def reset(self) -> int:
@@ -38,11 +37,6 @@ class TableWorld(World):
             n_slots = self.first_slot[own + 1] - slot
             entry = sample_entry(self.aliases, slot, n_slots, self.bits(pair, n_slots))
         lands = self.aliases[entry].outcome
-        if self.stride:  # a large table misses the cache in several arrays, so let those misses overlap
-            prefetch(self.aliases, 2 * lands * self.stride * self.width)
-            prefetch(self.rewards, 2 * lands * self.stride * self.width)
-            self.values.prefetch_row(lands, lands * self.stride)
-            self.rows.prefetch_row(lands)
         self.drew(entry)
         return self.rewards[entry], self.enter(lands)
 
@@ -66,6 +60,25 @@ class TableWorld(World):
 
     def final_state(self) -> int:
         return ~self.landed
+
+
+class SureTableWorld(TableWorld):
+    """Each pair has one outcome. Knowing that, the compiler leaves out the drawing."""
+
+    width = 1
+
+
+class LargeTableWorld(TableWorld):
+    """A large table misses the cache in several arrays, so this lets those misses overlap."""
+
+    stride = setting(int)  # the pairs of every state
+
+    def drew(self, entry: int) -> None:
+        lands = self.aliases[entry].outcome
+        prefetch(self.aliases, 2 * lands * self.stride * self.width)
+        prefetch(self.rewards, 2 * lands * self.stride * self.width)
+        self.values.prefetch_row(lands, lands * self.stride)
+        self.rows.prefetch_row(lands)
 
 
 class HiddenTableWorld(TableWorld):

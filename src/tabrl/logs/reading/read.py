@@ -65,11 +65,16 @@ def read_log(
 
     Args:
         source: a CSV, TSV, Parquet, JSON or Excel file; a pandas, Polars or Arrow table; a dict; a Minari dataset.
-        state, action, next_state: the columns of labels. Several form a tuple.
-        reward, cost: the columns to maximise and to minimise. The reward is the sum of the first less the second.
-        episode, unit: the columns that tell apart episodes, and groups of them that were assigned together.
+        state: its column. Several form a tuple.
+        action: its column, or several.
+        next_state: its column, or several. Without it, that is the state of the episode's next row.
+        reward: the column to maximise. Several are summed.
+        cost: the column to minimise, or several. It is taken from the reward.
+        episode: the column that tells episodes apart.
+        unit: the column that tells apart groups of them that were assigned together, such as one user's.
         time: the column that orders an episode's rows, and that shows whether the logging policy drifted.
-        terminated, truncated: the columns that flag a true ending, and a cut.
+        terminated: the column that flags a true ending.
+        truncated: the column that flags a cut.
         probability: the column with the logging policy's chance of the action taken.
         probability_of: one of two actions, if that column holds its chance on every row.
         bandit: each row is a whole episode.

@@ -1,0 +1,16 @@
+"""For the reference: a docstring's "Example:" is Python, and is set as code."""
+
+import re
+import textwrap
+
+import griffe
+
+
+class ExamplesAsCode(griffe.Extension):
+    def on_instance(self, *, obj, **others):
+        if obj.docstring is not None:
+            obj.docstring.value = re.sub(r"(?m)^Example:\n((?:    .*\n?|\n)+)", _fenced, obj.docstring.value)
+
+
+def _fenced(example):
+    return f"**Example**\n\n```python\n{textwrap.dedent(example[1]).strip()}\n```\n"
