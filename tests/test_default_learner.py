@@ -204,3 +204,21 @@ def test_a_task_too_large_for_the_budget_is_said_to_be():
 def test_bins_count_as_hidden_state():
     assert open_task(tabrl.discretize("MountainCar-v0", 5)).hides_state
     assert not open_task(gymnasium.Wrapper(gymnasium.make("FrozenLake-v1"))).hides_state
+
+
+def test_a_time_limit_does_not_hide_states_that_count():
+    """Values run on past the limit, so the prize beyond it outweighs the penny at the start."""
+    chain = [
+        [[(1, state, 0.01 * (state == 0), True)], [(1, min(state + 1, 9), float(state == 9), state == 9)]]
+        for state in range(10)
+    ]
+    result = tabrl.train(tabrl.MDP(chain, max_steps=5), seed=0)
+    assert result.action(0) == 1 and result.value(0) == pytest.approx(0.99**9)
+
+
+def test_an_octave_with_few_pairs_leans_on_the_one_below():
+    from tabrl.planning.errors import _evenness
+
+    octave = np.array([0] * 98 + [1])
+    shares = _evenness(octave, np.ones(99), np.zeros(99))  # halves that agree exactly
+    assert shares.tolist() == pytest.approx([2 / 100, 2 * (2 / 100) / 3])

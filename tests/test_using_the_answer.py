@@ -86,7 +86,7 @@ def test_a_policy_table_can_be_used_without_tabrl_and_read_back(tmp_path):
     assert table.iloc[3].tolist()[:4] == ["Mon", 0.5, "'=buy'", 1.5]
     assert tabrl.evaluate(shop, read_policy(path), baseline=result, episodes=50).gain.high == 0
     path.write_text("Our rule\n\nDay;Level;Action\nMON;0;'=buy'\nmon;0.5;wait\n'007';0;wait\n")
-    with pytest.raises(tabrl.TabrlError, match="no action for state {'day': '007', 'value': 0.5}"):
+    with pytest.raises(tabrl.TabrlError, match=r"no action for state .'day': '007', 'value': 0.5"):
         tabrl.evaluate(shop, read_policy(path), episodes=50)
 
 

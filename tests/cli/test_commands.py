@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -43,6 +44,11 @@ def test_solve_predict_and_show(run):
     report = json.loads(run("predict CliffWalking-v1 --policy best.npz --episodes 100 --json"))
     assert (report["value"], report["gamma"], report["steps"]) == (-13, 1, 1300)
     run("solve easy21 --out cards.npz")
+    assert "delta" in run("explain random_walk --algorithm td --alpha 0.1 --steps 2")
+    run("sweep random_walk dyna_maze --alpha 0.1,0.5 --gamma 0.9,0.95 --episodes 3 --runs 2 --table scores.tex")
+    assert r"\begin{tabular}{lrrrr}" in Path("scores.tex").read_text()
+    assert "measured" in run("train random_walk --horizon 4 --steps 5000 --out plan.csv")
+    assert "exact" in run("evaluate random_walk --horizon 4 --policy plan.csv")
     assert "190 more states" in run("show cards.npz")
     assert {"sarsa", "easy21"} <= set(run("list").split())
 

@@ -70,8 +70,7 @@ def gridworld(
     task = MDP(
         transitions, dict.fromkeys(starts, 1 / len(starts)), max_steps, name=name, grid=(len(lines), width, moves)
     )
-    cells = "".join(lines)
-    task.task().endings = [(cell, mark) for cell, mark in enumerate(cells) if mark in "GH"]
+    task.task().endings = [(cell, mark) for cell, mark in enumerate("".join(lines)) if mark in "GH"]
     return task
 
 
