@@ -104,6 +104,9 @@ class Bare:
     def __init__(self, x):
         self.x = x
 
+    def __repr__(self):
+        return "<the same for all>"
+
 
 KINDS = {  # from a place to a state and back, and whether that compiles
     "negative": (lambda x: x - 10**15, lambda state: state + 10**15, True),
@@ -147,6 +150,13 @@ def test_a_dataclass_opens_where_its_class_is_unknown(tmp_path):
     tabrl.train(source, Q_LEARNING, steps=50).save(tmp_path / "file.npz")
     shown = python("import tabrl; print(tabrl.load('file.npz').policy_frame().to_csv(index=False))", cwd=tmp_path)
     assert shown.startswith("x,half,action,value,visits\n1,Half['LOW'],6,")
+
+
+def test_bare_markers_stay_apart():
+    first, second = object(), object()
+    source = tabrl.Simulator(lambda rng: first, lambda at, a, rng: (second, 1, at is second), n_actions=1)
+    result = tabrl.train(source, tabrl.QLearning(alpha=1), gamma=1, steps=10)
+    assert (result.value(first), result.value(second)) == (2, 1)
 
 
 def test_legal_is_asked_once_for_each_state():

@@ -83,3 +83,10 @@ def test_latex():
     assert best.startswith(r"{[}50\% \& \textbackslash{}input\{x\}{]} & $\mathbf{2.960} \pm 0.000$")
     row = study.to_frame().iloc[1]
     assert other == rf"$\alpha$=1\_a & ${row['mean']:.3f} \pm {row['high'] - row['mean']:.3f}$ \\"
+
+
+def test_stepped_runs_that_never_end_are_stepped_once_each():
+    taken = []
+    source = tabrl.Simulator(lambda rng: 0, lambda t, a, rng: taken.append(t) or (t + 1, t, False), 1, 1, lambda t: 0)
+    result = tabrl.train(source, GREEDY, gamma=0, steps=1000, runs=3)
+    assert len(taken) == 3000 and result.curve(2).mean.tolist() == result[2].curve(2).mean.tolist() == [249.5, 749.5]

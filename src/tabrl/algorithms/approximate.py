@@ -12,7 +12,7 @@ from .base import Incremental
 from .exploring import UCB
 from .features import FeatureMatrix, Tiles
 from .initial import InitialValues
-from .purpose import Extent, Floats, Learned, Memory, Purpose
+from .purpose import Extent, Floats, GivenPolicies, Learned, Memory, Purpose
 from .schedules import BuiltIn, Inverse, Linear, Rate, Schedule
 
 LARGEST_STEP = 2  # α xᵀx, past which an update leaves a larger error than it found
@@ -43,6 +43,11 @@ class Approximate(Incremental):
     def settled(self, purpose: Purpose) -> Self:
         if self.features is None:
             return super().settled(purpose)
+        if "q" in self.entries(purpose) and isinstance(purpose.given, GivenPolicies) and purpose.given.policy.stray:
+            raise TabrlError(
+                f"The policy takes {purpose.given.policy.stray}, and the log never does, so no weights stand for it. "
+                "Give a policy that the log covers."
+            )
         features, alpha = self.features.settled(purpose), self.alpha
         unit = 1 / features.squared_length
         if alpha is next(field.default for field in fields(self) if field.name == "alpha"):  # which suits a table

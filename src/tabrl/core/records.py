@@ -52,7 +52,10 @@ def as_record(label: Any) -> Any:
     if dataclasses.is_dataclass(label):
         fields = {one.name: getattr(label, one.name) for one in dataclasses.fields(label) if one.compare}
     else:
-        fields = {"repr": repr(label)} if type(label).__repr__ is not object.__repr__ else _attributes(label)
+        has_repr = type(label).__repr__ is not object.__repr__
+        fields = _attributes(label) or ({"repr": repr(label)} if has_repr else {})
+    if not (fields or dataclasses.is_dataclass(label)):  # a bare marker has nothing to go by but itself
+        return label
     return Record(type(label).__name__, tuple((name, as_record(_frozen(value))) for name, value in fields.items()))
 
 

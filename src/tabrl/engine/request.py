@@ -145,17 +145,24 @@ class Request:
         total = runs.memory[f"run.{job.budget.clock}_budget"].copy()
         most = int((total - first).max())
         stride = max(1, (self.every or 0) * job.budget.scale or -(-most // STAGES))
+        # An environment is in one place at a time, so its runs take turns only if a callback must see them all.
+        together = self.callback is not None or not job.task.in_python
+        numbers, marked = np.arange(len(total)), len(runs.earnings)
+        groups = [numbers >= 0] if together else (numbers == run for run in numbers)
         with progress.bar(job.task.name, lambda: float((runs.spent() - first).mean()) / max(1, most), self.progress):
             try:
-                for done in range(stride, most + stride, stride):
-                    last = self.callback is None and (runs.memory["run.episodes"] > 0).all()
-                    runs.allow(total if last else np.minimum(total, first + done))
-                    runs.advance(self.workers)
-                    runs.mark_earnings()
-                    if last or self.is_called_off(runs):
-                        return not last
+                for group in groups:
+                    for mark, done in enumerate(range(stride, most + stride, stride), marked):
+                        last = self.callback is None and runs.memory["run.episodes"].any()
+                        runs.allow(np.where(group, total if last else np.minimum(total, first + done), runs.spent()))
+                        runs.advance(self.workers)
+                        runs.mark_earnings(mark, group)
+                        if last:
+                            break
+                        if self.is_called_off(runs):
+                            return True
             finally:
-                runs.allow(np.where(np.isin(range(len(total)), list(runs.states.stopped)), runs.spent(), total))
+                runs.allow(total)
         return False
 
     def is_called_off(self, runs: Runs) -> bool:

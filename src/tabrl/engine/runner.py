@@ -84,9 +84,10 @@ class Runs:
         self.earnings = list(result.arrays.get("earnings", np.zeros((0, 0))).swapaxes(0, 1))
         self.pieces, self.seconds = list(result.history.pieces), result.seconds
 
-    def mark_earnings(self) -> None:
+    def mark_earnings(self, mark: int, runs: NDArray[np.bool_]) -> None:
         if self.job.may_never_end and not self.memory["run.episodes"].any():
-            self.earnings.append(np.column_stack([self.steps, self.memory["run.total"]]))
+            now = np.column_stack([self.steps, self.memory["run.total"]])
+            self.earnings[mark : mark + 1] = [np.where(runs[:, None], now, *self.earnings[mark : mark + 1] or [now])]
 
     def spent(self) -> NDArray[np.int64]:
         """How much each run has done, in what the budget counts: episodes, or else steps."""

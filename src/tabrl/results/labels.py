@@ -87,7 +87,7 @@ def _pack_label(label: Any) -> Any:
     if isinstance(label, bytes):
         return {"bytes": label.hex()}
     record = as_record(label)
-    if not record.fields:
+    if record is label and not isinstance(label, Record):
         raise TabrlError(
             f"Cannot save the label {label!r}: a file holds no pickles, and this object has no fields or repr to go by."
         )
