@@ -130,6 +130,8 @@ def _band(ax: "Axes", curve: Curve, style: dict[str, Any]) -> None:
     if lonely := np.isfinite(curve.mean).sum() == 1:
         style.setdefault("marker", "o")
     (line,) = ax.plot(curve.x, curve.mean, **style)
+    if curve.x.dtype.kind == "i" and ax.get_xscale() == "linear" and curve.x.max(initial=0) >= 10**5:
+        ax.ticklabel_format(axis="x", scilimits=(0, 0))  # or long numbers would run together
     band = ax.fill_between(curve.x, curve.low, curve.high, color=line.get_color(), alpha=0.2, linewidth=0)
     if lonely:  # a band of no width cannot be seen
         ax.vlines(curve.x, curve.low, curve.high, color=band.get_facecolor(), linewidth=6)

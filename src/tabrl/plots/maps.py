@@ -36,6 +36,7 @@ def value_map(values: Valued, ax: "Axes | None" = None, **style: Any) -> "Axes":
     cell, shape, names = _on_a_grid(values) if values.grid is not None else _by_two_parts(values)
     ax, v = axes(ax), values.v.reshape(-1, n_states).mean(axis=0)
     shown = ~_unlearned(values, n_states) & np.isfinite(v)
+    shown[[state for state, _ in values.endings]] = False
     picture = np.ma.masked_all(shape)
     picture[tuple(cell[:, shown])] = v[shown]
     usual: dict[str, Any] = {} if names is None else {"origin": "lower", "aspect": "auto"}
