@@ -57,6 +57,15 @@ def main():
         ratios = [c / ours for c, ours in times]
         row(label, *(f"{ratio:.2f}" for ratio in [*ratios, geometric_mean(ratios)]))
 
+    def short(name):
+        return lambda: tabrl.train(
+            name, CONTROL["Q-learning"], episodes=100, runs=1000, workers=1, seed=0, progress=False
+        )
+
+    times = [seconds(baseline(name, STEPS), short(name), repeats=3) for name in TASKS]
+    ratios = [short(name)().steps.sum() / STEPS * c / ours for name, (c, ours) in zip(TASKS, times, strict=True)]
+    row("Q-learning, 1,000 runs of 100 episodes", *(f"{ratio:.2f}" for ratio in [*ratios, geometric_mean(ratios)]))
+
     def many(workers):
         return lambda: tabrl.train(
             "Taxi-v4", CONTROL["Q-learning"], steps=200_000, runs=500, workers=workers, progress=False

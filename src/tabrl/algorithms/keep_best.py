@@ -26,6 +26,9 @@ class KeepBest(Sarsa):
 
     keeps_best: ClassVar[bool] = True
 
+    def __repr__(self) -> str:
+        return f"KeepBest(lam={self.lam}, features={self.features!r})"
+
     def settled(self, purpose: Purpose) -> Self:
         if (dimensions := purpose.box().dimensions) > MOST_DIMENSIONS:
             raise too_many_dimensions(dimensions, MOST_DIMENSIONS)

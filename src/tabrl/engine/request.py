@@ -95,9 +95,9 @@ class Request:
             ReplayTask(source, True, behavior, actions) if isinstance(source, Log) else source, self.horizon
         )
         task, algorithm = self._matched(task, predicting=True)
-        budget = self._budget(task, algorithm)
         acting = in_time(behavior, self.horizon)
         given = [task.policies(in_time(one, self.horizon), acting, algorithm.needs_ratios) for one in targets]
+        budget = self._budget(task, algorithm)
         discounts = map(self.discount, targets)
         return [
             build(task, algorithm, gamma, budget, self.max_steps, one)

@@ -59,7 +59,8 @@ def roll_out(
     wanted = USUAL_EPISODES if episodes is None else checks.count("episodes", episodes, 2)
     fade = 30 if task.world.clocked and not limited else math.inf
     every = [Runs(_job(one, gamma, max_steps, fade, len(players) > 1), seed, range(1)) for one in players]
-    effort, done = math.inf if episodes is not None else task.usual_steps * (2 if task.in_python else 1), 0
+    usual = min(runs.job.task.usual_steps for runs in every) * (2 if task.in_python else 1)
+    effort, done = math.inf if episodes is not None else usual, 0
     while done < wanted and (done < FEWEST_EPISODES or sum(runs.steps[0] for runs in every) < effort):
         done = wanted if effort == math.inf else min(wanted, max(FEWEST_EPISODES, 2 * done))
         for runs in every:

@@ -102,7 +102,7 @@ class ContinuousResult(Result, Asked):
     to_frame = pair_probabilities = _unlisted
 
     def _extent(self) -> str:
-        return f"{len(self.algorithm.tiles.low)} dimensions"
+        return f"{len(self.algorithm.tiles.low)}-dimensional states"
 
     def _verdict(self) -> dict[str, str]:
         return in_words(self.verdicts, False, knows_best=False)

@@ -14,6 +14,7 @@ from .driven import DrivenWorld, SteppedWorld
 from .finding import UNASKED, KeyedWorld
 from .task import Task
 
+SLOW_STEPS = 300_000  # a budget, where each step goes through Python
 DOUBLE, SINGLE, SIGNED, UNSIGNED = range(4)
 NUMBER = np.dtype([(name, int) for name in ("kind", "word", "bits_above", "bits_unused")])
 
@@ -78,7 +79,7 @@ class SlotTask(Task):
         self._source, self.layout = source, Layout.full(Labels(range(n_slots + 1)), source.layout.actions)
         for name in ("name", "how", "max_steps", "identity", "words", "horizon", "simulator", "can_restart"):
             setattr(self, name, getattr(source, name))
-        self.world, self.usual_steps = source.slot_world(), 300_000 if source.in_python else 10_000_000
+        self.world, self.usual_steps = source.slot_world(), SLOW_STEPS if source.in_python else 10_000_000
         self._box = source.box()
 
     @property
@@ -114,6 +115,7 @@ class SlotTask(Task):
         """Only the uniform policy is the same in every slot."""
         if all(isinstance(one, str | None) for one in (policy, behavior)):
             return super().policies(policy, behavior)
+        self.usual_steps = SLOW_STEPS  # Python is asked on every step
         return self.source.policies(policy, behavior)
 
     def fault(self, memory: Any, run: int) -> Exception:
