@@ -1,5 +1,6 @@
 """Random episodes, and ways to hand the same ones to tabrl and to the plain rules."""
 
+import os
 import subprocess
 import sys
 
@@ -34,6 +35,11 @@ epsilons = st.sampled_from(
         tabrl.Linear(1, 0.1, over=30),
     ]
 )
+
+
+def sampled(cases, every=2):
+    """Each case compiles a loop, so the usual run takes only some."""
+    return cases if os.environ.get("TABRL_EVERY_CASE") else cases[::every]
 
 
 class Experience:

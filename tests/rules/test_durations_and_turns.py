@@ -15,7 +15,7 @@ from tabrl.jit.parts import shared
 from tabrl.sources.clocks import Clocked
 from tabrl.sources.worlds import ReplayWorld
 
-from helpers import Experience, assert_table, examples, seeds
+from helpers import Experience, assert_table, examples, sampled, seeds
 from reference import own_rules, rules, sampled_rules
 
 RATES = {"alpha": 0.2, "epsilon": 0.2}
@@ -79,7 +79,7 @@ def twin_of(algorithm, legal, gamma, seed, *policy):
     return (rules.MonteCarlo if name == "MonteCarlo" else rules.TemporalDifference)(algorithm, legal, gamma, *policy)
 
 
-@pytest.mark.parametrize("algorithm", CONTROL, ids=repr)
+@pytest.mark.parametrize("algorithm", sampled(CONTROL), ids=repr)
 @examples
 @given(seeds, st.sampled_from([0.6, 0.95]))
 def test_control(algorithm, seed, gamma):
@@ -97,7 +97,7 @@ def test_prediction_off_policy(algorithm, seed, gamma):
     assert_table(result, twin_of(algorithm, seen.legal, gamma, seed, seen.pi, True).learn(episodes).table)
 
 
-@pytest.mark.parametrize("algorithm", AVERAGE, ids=repr)
+@pytest.mark.parametrize("algorithm", sampled(AVERAGE), ids=repr)
 @examples
 @given(seeds)
 def test_reward_per_unit_of_time(algorithm, seed):

@@ -10,7 +10,7 @@ from hypothesis import given
 
 import tabrl
 
-from helpers import Experience, assert_same, assert_table, examples, feed, seeds
+from helpers import Experience, assert_same, assert_table, examples, feed, sampled, seeds
 from reference import linear_rules, rules
 
 RATES = {"alpha": 0.1, "epsilon": 0.2}
@@ -41,7 +41,7 @@ def matrix_of(seed):
     return matrix, lambda state: {k: x for k, x in enumerate(matrix[state]) if x}
 
 
-@pytest.mark.parametrize("algorithm", CONTROL, ids=repr)
+@pytest.mark.parametrize("algorithm", sampled(CONTROL), ids=repr)
 @examples
 @given(seeds)
 def test_control_with_a_matrix(algorithm, seed):

@@ -1,0 +1,11 @@
+import gc
+
+import pytest
+
+gc.set_threshold(100_000)  # compiling makes millions of objects, and looking them over is a large share of its time
+
+
+@pytest.fixture(autouse=True)
+def rows_of_any_width(monkeypatch):
+    """Each width of row is compiled apart, which is slow. rules/test_shapes.py covers them."""
+    monkeypatch.setattr("tabrl.rules.rows.WIDEST_EVEN", 0)
