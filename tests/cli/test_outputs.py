@@ -57,7 +57,6 @@ def test_an_output_that_would_destroy_something_is_refused_before_any_work(run, 
 @pytest.mark.parametrize(
     "line, ending",
     [
-        ("sweep --table t.tex", ".csv"),
         ("sweep --table t.xlsx", ".csv"),
         ("sweep --report r.pdf", ".html"),
         ("train --out policy.json", ".npz"),

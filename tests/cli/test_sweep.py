@@ -81,10 +81,10 @@ def test_ctrl_c_shows_what_was_done_and_the_same_command_goes_on(expected, monke
         ("--plot s.txt", "Cannot save a picture"),
         ("--out s.csv", "use --table"),
         ("--out s --report s", "another output"),
-        ("--measure regret", "measure must be one of"),
+        ("--measure luck", "measure must be one of"),
         ("--planning 5", "does not apply"),
         ("--alpha 0.1,,0.5", "alpha must be"),
-        ("--gamma 0.9,1", "takes one value"),
+        ("--gamma 0.9,2", "gamma must"),
     ],
 )
 def test_a_mistake_is_refused_before_any_work(flags, message):
