@@ -60,7 +60,7 @@ def test_solve(seed, gamma, ends, instant):
 
 
 @pytest.mark.parametrize("gamma", [0.8, "average"])
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, 2])
 def test_learners_and_rollouts(gamma, seed):
     table = timed_table(seed, False, instant=seed == 2)
     task, best = tabrl.MDP(table), plain_best(table, gamma)

@@ -88,7 +88,7 @@ def wandering(seed):
 
 
 @pytest.mark.parametrize(
-    "algorithm", [CONTROL[0], CONTROL[3], CONTROL[4], CONTROL[9], CONTROL[10], PREDICTION[2]], ids=repr
+    "algorithm", sampled([CONTROL[0], CONTROL[4], CONTROL[3], CONTROL[9], PREDICTION[2], CONTROL[10]]), ids=repr
 )
 @examples
 @given(seeds)
@@ -109,7 +109,7 @@ def drift(state, push, rng):
     return (x, y), x * push, x > 0.9
 
 
-@pytest.mark.parametrize("algorithm", [CONTROL[3], CONTROL[4], CONTROL[10]], ids=repr)
+@pytest.mark.parametrize("algorithm", sampled([CONTROL[4], CONTROL[3], CONTROL[10]]), ids=repr)
 def test_a_simulator_with_tiles(algorithm, tmp_path):
     episodes = []
 

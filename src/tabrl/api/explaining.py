@@ -112,7 +112,8 @@ def _table(changes: Any, first_values: Any, runs: Runs) -> "pandas.DataFrame":
 
     def labels(name: Any, positions: Any) -> Any:
         distinct, inverse = np.unique(positions, return_inverse=True)
-        return pandas.Series([name(at) for at in distinct.tolist()], dtype=object).to_numpy()[inverse]
+        names = pandas.Series([name(at) for at in distinct.tolist()], dtype=object)
+        return names.take(inverse).reset_index(drop=True)
 
     weight, after = changes["weight"], pandas.Series(changes["after"])
     columns = {
