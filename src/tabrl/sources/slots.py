@@ -81,6 +81,8 @@ class SlotTask(Task):
             setattr(self, name, getattr(source, name))
         self.world, self.usual_steps = source.slot_world(), SLOW_STEPS if source.in_python else 10_000_000
         self._box = source.box()
+        if not source.in_python:  # a step costs more with each dimension
+            self.usual_steps = self.usual_steps * 4 // max(4, self._box.dimensions)
 
     @property
     def source(self) -> Any:
