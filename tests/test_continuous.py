@@ -213,3 +213,10 @@ def test_many_dimensions_are_refused_before_any_step(box):
     env.observation_space, env.step = box, None
     with pytest.raises(tabrl.TabrlError, match="need a neural network"):
         tabrl.train(env)
+
+
+@pytest.mark.parametrize("max_steps", [600.0, np.int64(600)])
+def test_a_longer_time_limit_of_any_type_keeps_every_state_of_an_episode(max_steps):
+    rule = tabrl.MonteCarlo(alpha=0.01, epsilon=1, features=tabrl.Tiles())
+    one, other = (tabrl.train("MountainCar-v0", rule, episodes=2, max_steps=n, seed=0) for n in (600, max_steps))
+    np.testing.assert_array_equal(other.weights, one.weights)

@@ -142,8 +142,8 @@ def suited(task: Task, algorithm: Algorithm, max_steps: Any = None, predicting: 
     """`task` with the kind of rows that the algorithm needs."""
     watches = isinstance(algorithm, Watching)
     if task.finds_states and (algorithm.tiles or (watches and task.is_continuous)):
-        limit = max_steps if isinstance(max_steps, int) else None if predicting else task.max_steps
-        return SlotTask(task, int(min(algorithm.reach, max(1, limit or UNLIMITED), LONGEST_EPISODE)) + 3)
+        limit = _limit(task, Budget("steps", 0), max_steps, runs_on=predicting)
+        return SlotTask(task, int(min(algorithm.reach, limit or UNLIMITED, LONGEST_EPISODE)) + 3)
     if task.bounds is not None:
         raise TabrlError(
             f"{task.name} has a Box of observations, and a table needs states that repeat. Leave out the algorithm, "
