@@ -1,11 +1,12 @@
 """Credit by whole returns, applied oldest first when the episode ends (Sutton and Barto, chapter 5)."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from ..core.codes import NONE
+from ..jit.branches import rarely
 from ..jit.compiling import inlined
 from ..jit.parts import growing, per, setting, variable
 from .interfaces import Credit, Step
@@ -20,7 +21,6 @@ WEIGHTED, ORDINARY, PER_DECISION = range(3)
 class MonteCarlo(Credit):
     """The target's bootstrap stands in for the rest of an episode that was cut."""
 
-    off_policy: ClassVar[bool] = False
     buffer = growing(np.dtype(_PLAIN), state="state", pair="pair")
     first_visit = setting(int)
     updated_in = per("entry", int, count_of="step")  # the last episode that updated each entry, counting from 1
@@ -38,14 +38,15 @@ class MonteCarlo(Credit):
         pass
 
     def flush(self) -> None:
-        last = Step(NONE, NONE, 0.0, 0.0, self.run.state, False, NONE, 1.0, 1.0, 1.0)
-        self.look_back(self.target.next_value(last), False)
+        self.look_back(self.tail())
         for t in range(self.buffered):
             step = self.buffer[t]
             if self.counts(step.pair):
                 self.average(step, step.pair)
-        self.flush_states()
         self.buffered = 0
+
+    def tail(self) -> float:
+        return self.target.next_value(Step(NONE, NONE, 0.0, 0.0, self.run.state, False, NONE, 1.0, 1.0, 1.0))
 
     def counts(self, entry: int) -> bool:
         if not self.first_visit:
@@ -53,7 +54,7 @@ class MonteCarlo(Credit):
         first, self.updated_in[entry] = self.updated_in[entry] <= self.run.episodes, self.run.episodes + 1
         return first
 
-    def look_back(self, tail: float, of_states: bool) -> None:
+    def look_back(self, tail: float) -> None:
         """Give each step its return."""
         for t in range(self.buffered - 1, -1, -1):
             step = self.buffer[t]
@@ -69,8 +70,8 @@ class MonteCarlo(Credit):
     def average(self, step: Any, entry: int) -> None:
         self.learn(step.state, entry, self.return_of(step) - self.values.value(entry))
 
-    def flush_states(self) -> None:
-        pass
+    def turn_to_state(self, step: Any) -> None:
+        """Make the step's return that of its state, and no longer that of its pair."""
 
 
 class OnPolicyControl(MonteCarlo):
@@ -91,24 +92,28 @@ class WithStateValues(MonteCarlo):
     n_pairs = setting(int)
     tail_weight = variable(0.0)  # summed over V's updates: how much of each return was the table's own guess
 
-    def flush_states(self) -> None:
-        cut = self.run.state != NONE
-        if cut or self.off_policy:  # otherwise V's returns are the ones just found for Q
-            self.look_back(self.values.value(self.n_pairs + self.run.state) if cut else 0.0, True)
-        guessed = 0.0
-        for t in range(self.buffered):
-            step = self.buffer[t]
-            counts = self.counts(self.n_pairs + step.state)
-            if counts:
-                self.average(step, self.n_pairs + step.state)
-            guessed = abs(step.discount) * (guessed + counts)
+    def flush(self) -> None:
+        """Q and V share their returns, unless the episode was cut: then each has a tail, and a pass, of its own."""
+        cut, guessed = int(self.run.state != NONE), 0.0
+        for turn in range(1 + cut):
+            self.look_back(self.values.value(self.n_pairs + self.run.state) if turn else self.tail())
+            for t in range(self.buffered):
+                step = self.buffer[t]
+                if turn == 0 and self.counts(step.pair):
+                    self.average(step, step.pair)
+                counts = turn == cut and self.counts(self.n_pairs + step.state)
+                if counts:
+                    self.turn_to_state(step)
+                    self.average(step, self.n_pairs + step.state)
+                guessed = abs(step.discount) * (guessed + counts)
         self.tail_weight += guessed if cut else 0.0
+        self.buffered = 0
 
 
 @inlined
 def rescaled(mantissa: float, exponent: int) -> tuple[float, int]:
     """The same mantissa × 2**exponent, with the mantissa kept far from overflow and underflow."""
-    if mantissa > 1e100 or mantissa + (mantissa == 0) < 1e-100:  # zeros are common, and must not cost a branch
+    if rarely((mantissa > 1e100) | ((mantissa < 1e-100) & (mantissa > 0))):  # one branch, since zeros are common
         fraction, shift = math.frexp(mantissa)
         return fraction, exponent + shift
     return mantissa, exponent
@@ -117,7 +122,6 @@ def rescaled(mantissa: float, exponent: int) -> tuple[float, int]:
 class ImportanceSampling(MonteCarlo):
     """Returns are weighted by W, the product of the ratios: from this step on for V, from the next for Q (5.5, 5.9)."""
 
-    off_policy = True
     buffer = growing(np.dtype(_WEIGHTED), state="state", pair="pair")
     importance = setting(int)
     mass = per("entry", fill=1)  # C, the running mean of W
@@ -126,25 +130,31 @@ class ImportanceSampling(MonteCarlo):
     def keep_ratio(self, kept: Any, ratio: float) -> None:
         kept.ratio = ratio
 
-    def look_back(self, tail: float, of_states: bool) -> None:
+    def look_back(self, tail: float) -> None:
         weight, exponent = 1.0, 0
         for t in range(self.buffered - 1, -1, -1):
             step = self.buffer[t]
-            step.target = tail = step.reward + step.discount * tail
-            step.weight, step.exponent = weight, exponent
-            if self.importance == PER_DECISION:
-                tail = step.ratio * tail if step.ratio else 0.0
-            else:
-                weight, exponent = rescaled(weight * step.ratio, exponent)
-            if of_states:
-                step.target, step.weight, step.exponent = tail, weight, exponent
+            step.target, step.weight, step.exponent = step.reward + step.discount * tail, weight, exponent
+            tail, weight, exponent = self.before_action(step)
+
+    def before_action(self, step: Any) -> tuple[float, float, int]:
+        """The step's return and W, with its own ratio too."""
+        if self.importance == PER_DECISION:
+            return step.ratio * step.target if step.ratio else 0.0, 1.0, 0
+        weight, exponent = rescaled(step.weight * step.ratio, step.exponent)
+        return step.target, weight, exponent
+
+    def turn_to_state(self, step: Any) -> None:
+        step.target, step.weight, step.exponent = self.before_action(step)
 
     def average(self, step: Any, entry: int) -> None:
         alpha, target = self.step_size(step.state, entry), step.target
         if self.importance == WEIGHTED:
             alpha = self.add_mass(entry, alpha, step.weight, step.exponent)
         else:
-            target = math.ldexp(step.weight * target, step.exponent) if step.exponent else step.weight * target
+            target = (
+                math.ldexp(step.weight * target, step.exponent) if rarely(step.exponent != 0) else step.weight * target
+            )
         if alpha:
             self.apply_error(step.state, entry, alpha, target - self.values.value(entry))
 
