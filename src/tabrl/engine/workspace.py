@@ -11,9 +11,11 @@ from ..core.codes import EPISODE, NONE
 from ..jit.inlining import entry_point
 from ..results.checkpoint import BUFFER, BUFFERED
 from ..results.history import Piece
+from ..rules.interfaces import UNLIMITED
 from .memory import RunMemory
 
 LOGGED = "run.logged"
+LARGEST_PAGE = 2**20  # episodes
 
 
 class Workspace:
@@ -59,9 +61,18 @@ class Workspace:
             if growing:  # stop while there is still room to sort the episodes into a result
                 what = f"The returns of over {memory.logged:,} episodes"
                 checks.fits_in_memory(what, 2.0 * memory.logged * EPISODE.itemsize)
-            self.pages.append(self._page[: record[LOGGED]])
-            self._page, record[LOGGED] = np.empty(min(max(1024, 8 * len(self._page)), 2**20), EPISODE), 0
+            if record[LOGGED]:
+                self.pages.append(self._page[: record[LOGGED]])
+            self._page, record[LOGGED] = np.empty(self._next_page(waiting), EPISODE), 0
             memory.point("run.episode_log", self._page, waiting)
+
+    def _next_page(self, runs: slice) -> int:
+        """Enough for all the episodes to come, if the budget counts them. Few sizes, so that memory is reused."""
+        size, budgets = max(1024, 8 * len(self._page)), self.memory["run.episode_budget"][runs]
+        to_come = (budgets - self.memory["run.episodes"][runs]).sum(dtype=float) if budgets[0] < UNLIMITED else 0
+        while size < to_come + 2:
+            size *= 8
+        return min(size, LARGEST_PAGE)
 
     def episode_log(self) -> Piece:
         """The first run, the number of episodes that each run ended here, and those episodes in order."""

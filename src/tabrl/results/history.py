@@ -15,7 +15,7 @@ Piece = tuple[int, NDArray[np.int64], list[NDArray[Any]]]
 
 
 class History:
-    """Keeps the journal's pages as the kernels wrote them, and sorts them only when asked."""
+    """Keeps the episode log's pages as the kernels wrote them, and sorts them only when asked."""
 
     def __init__(self, n_runs: int, pieces: list[Piece]) -> None:
         self.n_runs, self.pieces = n_runs, pieces
@@ -31,8 +31,8 @@ class History:
     @cached_property
     def episodes(self) -> NDArray[Any]:
         """All episodes' `total` and `length`, run by run."""
-        blocks = [np.empty(0, EPISODE), *(page for _, _, pages in self.pieces for page in pages)]
-        episodes = np.concatenate(blocks)
+        blocks = [page for _, _, pages in self.pieces for page in pages] or [np.empty(0, EPISODE)]
+        episodes = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
         runs = [np.arange(first, first + len(added))[added > 0] for first, added, _ in self.pieces]
         if len(runs) > 1 and (np.diff(np.concatenate(runs)) < 0).any():
             owner = [np.repeat(np.arange(first, first + len(added)), added) for first, added, _ in self.pieces]

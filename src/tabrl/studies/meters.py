@@ -131,7 +131,7 @@ class TableMeter:
         self._n_episodes = 0
 
     def read(self, history: History, spent: int) -> None:
-        self._n_episodes += len(history.episodes)
+        self._n_episodes += int(history.counts.sum())
         if self._pieces is None or self._n_episodes > MOST_KEPT_EPISODES:
             self._pieces = None
         else:

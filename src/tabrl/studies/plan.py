@@ -11,7 +11,7 @@ from ..logs.log import Log
 from . import measures
 
 # In episodes and in steps, by the budget's clock.
-MOST_UNREAD = {"episode": 2**18, "step": 2**21}  # so a batch's journal stays small
+MOST_UNREAD = {"episode": 2**18, "step": 2**21}  # so a batch's episode log stays small
 LEAST_PER_STOP = {"episode": 2**10, "step": 2**14}  # so Python's share of the time does
 MOST_CELLS = 2**18  # in a batch's tables, and in its curves
 LEAST_BATCHES = 32  # so a small study still spreads over the cores
