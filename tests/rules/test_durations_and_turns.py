@@ -66,7 +66,7 @@ def replayed(job, episodes, seed):
     steps = [step for episode in episodes for step in episode]
     clock = {"durations": [step.duration for step in steps], "turns": [step.turn for step in steps]}
     world = ClockedReplay(**clock, **job.task.values())
-    runs = Runs(replace(job, parts=[world if part.slot == "world" else part for part in job.parts]), seed, range(1))
+    runs = Runs(replace(job, adapted=lambda part: world if part.slot == "world" else part), seed, range(1))
     runs.allow(len(steps))
     runs.advance()
     return runs.result(single=True, check=False)

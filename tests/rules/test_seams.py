@@ -52,7 +52,7 @@ class SharedWeights(Representation):
 def weights_after(seen, algorithm, discounts, representation=None):
     (job,) = Request(algorithm, 0.9, passes=1).predictions(seen.log, [seen.pi])
     swapped = {"world": DiscountedReplay(discounts=discounts, **job.task.values()), "values": representation}
-    runs = Runs(replace(job, parts=[swapped.get(part.slot) or part for part in job.parts]), 0, range(1))
+    runs = Runs(replace(job, adapted=lambda part: swapped.get(part.slot) or part), 0, range(1))
     runs.allow(len(discounts))
     runs.advance()
     return runs.memory["values.weights"][0]

@@ -1,24 +1,90 @@
-"""Telling the compiler a table's shape changes no number."""
+"""Telling the compiler a table's shape changes no number. The general parts are the ones that meet the plain twins."""
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tabrl
 from tabrl.engine.request import Request
 
-from helpers import assert_same
+from helpers import assert_same, examples, sampled, seeds
+
+
+def both_ways(learn):
+    """With the general parts, and with those for narrow rows."""
+    with pytest.MonkeyPatch.context() as patch:
+        general = learn()
+        patch.setattr("tabrl.rules.rows.WIDEST_EVEN", 8)
+        return general, learn()
+
+
+def tied_task(seed, n_actions):
+    """Its rewards are few and whole, so that values tie."""
+    rng = np.random.default_rng(seed)
+    outcomes = [(0.5, rng.integers(3), rng.integers(-1, 2), rng.random() < 0.2) for _ in range(6 * n_actions)]
+    pairs = list(zip(outcomes[::2], outcomes[1::2], strict=True))
+    return tabrl.MDP([pairs[state::3] for state in range(3)], start=0, max_steps=20)
+
+
+@pytest.mark.parametrize("n_actions", sampled([1, 2, 6, 3, 8, 4, 5, 7]))
+@examples
+@given(seeds, st.sampled_from([1, 0.5, 0.1]), st.sampled_from([0, 0.5]), st.sampled_from([30, 8000]), st.booleans())
+def test_every_width(n_actions, seed, alpha, gamma, steps, from_table):
+    initial = np.random.default_rng(seed).integers(2, size=(3, n_actions)) if from_table else 0
+    task, algorithm = tied_task(seed, n_actions), tabrl.QLearning(alpha=alpha, epsilon=0.3, initial=initial)
+
+    def learn():
+        first = tabrl.train(task, algorithm, gamma=gamma, steps=steps, seed=seed)
+        return tabrl.train(task, resume=first, steps=30)
+
+    general, narrow = both_ways(learn)
+    assert_same(general, narrow)
+    np.testing.assert_array_equal(general.visits, narrow.visits)
 
 
 @pytest.mark.parametrize(
-    "source, algorithm, rows",
+    "algorithm",
+    sampled(
+        [
+            tabrl.ExpectedSarsa(alpha=0.5, explore=tabrl.Softmax(0.5), initial=1),
+            tabrl.Sarsa(alpha=0.5, epsilon=0.3, lam=0.5),
+            tabrl.MonteCarlo(alpha=0.5, epsilon=0.3, off_policy=True),
+            tabrl.DoubleQLearning(alpha=0.5, epsilon=0.3),
+            tabrl.QLearning(alpha=0.1, epsilon=0.3, lam=0.5, view="offline"),
+            tabrl.DynaQ(alpha=0.5, epsilon=0.3),
+        ]
+    ),
+    ids=repr,
+)
+def test_every_way_of_reading_a_row(algorithm):
+    assert_same(*both_ways(lambda: tabrl.train("FrozenLake-v1", algorithm, steps=40_000, seed=0)))
+
+
+@pytest.mark.parametrize(
+    "source, algorithm, parts",
     [
-        ("Taxi-v4", tabrl.QLearning(alpha=0.2, epsilon=0.3), "EvenRows6"),
-        ("FrozenLake-v1", tabrl.Sarsa(alpha=0.2, explore=tabrl.Softmax(0.5), initial=1), "EvenRows4"),
-        ("FrozenLake-v1", tabrl.CountAndPlan(), "EvenRows4"),
-        ("inventory", tabrl.QLearning(alpha=0.2, epsilon=0.3), "FixedRows"),
+        ("Taxi-v4", tabrl.QLearning(), ["SureTableWorld", "EvenRows6", "NarrowTable"]),
+        ("FrozenLake-v1", tabrl.Sarsa(lam=0.5), ["TableWorld", "EvenRows4", "TracedTable"]),
+        ("Taxi-v4", tabrl.CountAndPlan(), ["TableWorld", "FixedRows", "Table"]),  # one compilation for all tables
+        (tabrl.envs.random_mdp(5, 9, 2), tabrl.QLearning(), ["TableWorld", "FixedRows", "RankedTable"]),
     ],
 )
-def test_rows_of_one_width(source, algorithm, rows, monkeypatch):
-    general = tabrl.train(source, algorithm, steps=20_000, seed=0)
+def test_which_parts_are_chosen(source, algorithm, parts):
+    chosen = both_ways(lambda: Request(algorithm, steps=1).control(source).composition.parts)[1]
+    assert [chosen[slot].__name__ for slot in ("world", "rows", "values")] == parts
+
+
+class Astray(tabrl.UpdateRule):
+    shift: int = 0
+    value: float = 1.0
+
+    def update(self, step):
+        self.values.assign(step.state + self.shift, step.pair, self.value)
+
+
+@pytest.mark.parametrize("options, message", [({"shift": -1}, "outside"), ({"shift": 1}, "outside"), ({}, "diverged")])
+def test_a_slip_in_a_rule_stays_within_the_row(options, message, monkeypatch):
     monkeypatch.undo()
-    assert Request(algorithm, steps=1).control(source).composition.parts["rows"].__name__ == rows
-    assert_same(tabrl.train(source, algorithm, steps=20_000, seed=0), general)
+    with pytest.raises(tabrl.TabrlError, match=message):
+        tabrl.train("FrozenLake-v1", Astray(**options or {"value": np.nan}), steps=1000, seed=0)

@@ -25,6 +25,7 @@ class Algorithm:
     learns: ClassVar[str] = "q"  # or "v"
     stops_itself: ClassVar[bool] = False  # whether it needs no budget
     keeps_best: ClassVar[bool] = False  # whether its result is the best of its policies along the way
+    tailored: ClassVar[bool] = True  # whether it gains enough to compile its loop apart for each shape of table
 
     def __init_subclass__(cls) -> None:
         for name, member in vars(cls).items():
@@ -160,7 +161,11 @@ class Incremental(Algorithm):
     def representation(self, purpose: Purpose) -> Part:
         if purpose.predicting:
             return tables.Table(initial=self.start(purpose))
-        return self.table_type(initial=self.start(purpose), level=self.level or 0, all_tied=-np.diff(purpose.indptr))
+        values = {"initial": self.start(purpose), "level": self.level or 0}
+        if purpose.width and not self.moves_rows:
+            return tables.NarrowTable(**values, all_tied=2**purpose.width - 1)
+        kind = tables.TracedTable if self.moves_rows else tables.RankedTable
+        return kind(**values, all_tied=-np.diff(purpose.indptr))
 
     def rule(self, purpose: Purpose) -> list[Part]:
         """The credit, the target and the correction."""
@@ -173,8 +178,9 @@ class Incremental(Algorithm):
         )
 
     @property
-    def table_type(self) -> type[tables.RankedTable]:
-        return tables.RankedTable
+    def moves_rows(self) -> bool:
+        """Whether a step changes rows that it does not write to, by their traces."""
+        return False
 
     @property
     def level(self) -> float | None:

@@ -35,6 +35,7 @@ class CountAndPlan(Algorithm):
     tolerance: float = 0.005
 
     stops_itself: ClassVar[bool] = True
+    tailored: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         checks.number("tolerance", self.tolerance, 0, 1, above=True)

@@ -61,6 +61,7 @@ class Purpose:
     timed: bool = False  # whether steps may differ in their durations
     box: Callable[[], Box] = None  # type: ignore[assignment] # of the states, taken as numbers
     in_slots: bool = False  # whether a row stands for whichever state was put in it last
+    width: int = 0  # of every row, if the loop is compiled for it
 
     def given_part(self, listed: type[Part], asked: type[Part], **settings: Any) -> Part:
         """The policy of a prediction, as the one of two kinds that suits. A log chooses its own actions."""

@@ -9,7 +9,7 @@ import numpy as np
 from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Part
-from ..rules import credit, tables, targets, traces
+from ..rules import credit, targets, traces
 from ..rules.interfaces import Correction
 from .approximate import Approximate
 from .base import Acting, Incremental, unbounded_ratios
@@ -68,8 +68,8 @@ class Bootstrapping(Incremental):
         return math.inf if self.view == "forward" else self.n or 1
 
     @property
-    def table_type(self) -> type[tables.RankedTable]:
-        return tables.TracedTable if self.traced and self.view == "backward" else tables.RankedTable
+    def moves_rows(self) -> bool:
+        return self.traced and self.view == "backward"
 
     def credit_part(self, purpose: Purpose, *, true_online: bool = False) -> Part:
         if self.one_step:

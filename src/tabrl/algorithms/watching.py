@@ -19,6 +19,7 @@ class Watching(Algorithm):
 
     watcher: Credit
     learns: ClassVar[str] = ""
+    tailored: ClassVar[bool] = False
 
     def parts(self, purpose: Purpose) -> list[Part]:
         idle = [rate_part("alpha", 0.0), Correction(), targets.StateValues(), Objective()]

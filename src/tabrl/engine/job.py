@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..jit.composition import compose
 from ..jit.parts import Part
 from ..results.continuous import ContinuousResult
 from ..rules.interfaces import SLOTS, UNLIMITED, Credit, Target
+from ..rules.rows import even_rows
 from ..sources.slots import SlotTask
 from ..sources.task import Task
 from .budget import Budget
@@ -29,17 +30,23 @@ class Job:
     purpose: Purpose
     budget: Budget
     max_steps: int | None
-    parts: list[Part]
     identity: str = ""  # of the task and the policies, which a resumed run must share
     notes: dict[str, str] = field(default_factory=dict)
-    adapted: Callable[[Part], Part] | None = None  # what stands in for each part
+    adapted: Callable[[Part], Part] = lambda part: part  # what stands in for each part
 
     def __post_init__(self) -> None:
-        if self.adapted is not None:
-            self.parts = list(map(self.adapted, self.parts))
-        self.gamma, self.entries = self.purpose.gamma, self.algorithm.entries(self.purpose)
-        self.composition = compose(self.parts, SLOTS)
-        self.settings = {f"{part.slot}.{name}": value for part in self.parts for name, value in part.settings.items()}
+        task, algorithm, purpose = self.task, self.algorithm, self.purpose
+        world = task.tailored_world if algorithm.tailored else task.world
+        parts = [
+            Loop(gamma=purpose.discount, max_steps=self.max_steps or UNLIMITED),
+            world(**task.values() | (task.exploring_starts() if algorithm.starts_anywhere else {})),
+            even_rows(purpose.width)() if purpose.width else task.rows_part(),
+            *algorithm.parts(purpose),
+        ]
+        self.parts = parts = list(map(self.adapted, parts))
+        self.gamma, self.entries = purpose.gamma, algorithm.entries(purpose)
+        self.composition = compose(parts, SLOTS)
+        self.settings = {f"{part.slot}.{name}": value for part in parts for name, value in part.settings.items()}
 
     @property
     def target(self) -> Policy | None:
@@ -65,16 +72,8 @@ class Job:
     def grown(self, n_states: int) -> "Job":
         """The same job, with room for more states."""
         task = self.task.grown(n_states)  # type: ignore[attr-defined]
-        return _job(
-            task,
-            self.algorithm,
-            _purpose(task, self.gamma, self.budget, self.purpose.given),
-            self.budget,
-            self.max_steps,
-            self.identity,
-            self.notes,
-            self.adapted,
-        )
+        purpose = _purpose(task, self.algorithm, self.gamma, self.budget, self.purpose.given)
+        return replace(self, task=task, purpose=purpose)
 
     @property
     def may_never_end(self) -> bool:
@@ -109,7 +108,7 @@ def build(
         limit = min(limit or UNLIMITED, LONGEST_EPISODE)
     if algorithm.level is None:
         task.check_initial()
-    purpose = _purpose(task, gamma, budget, given)
+    purpose = _purpose(task, algorithm, gamma, budget, given)
     algorithm = algorithm.settled(purpose)
     identity, notes = task.identity, task.notes()
     if isinstance(given, GivenPolicies):
@@ -120,21 +119,23 @@ def build(
         from ..jit.fingerprint import fingerprint
 
         identity = fingerprint([identity, [policy and policy.sources() for policy in given]])
-    return _job(task, algorithm, purpose, budget, limit, identity, notes)
+    return Job(task, algorithm, purpose, budget, limit, identity, notes)
 
 
-def _purpose(task: Task, gamma: float | str, budget: Budget, given: Any) -> Purpose:
-    replaying, rows = task.logged_steps is not None, (task.layout, task.indptr, task.places)
+def _purpose(task: Task, algorithm: Algorithm, gamma: float | str, budget: Budget, given: Any) -> Purpose:
     return Purpose(
-        gamma, *rows, given, replaying, budget.span, task.can_restart, task.world.clocked, task.box, task.in_slots
-    )
-
-
-def _job(task: Task, algorithm: Algorithm, purpose: Purpose, budget: Budget, limit: int | None, *rest: Any) -> Job:
-    world = task.world(**task.values() | (task.exploring_starts() if algorithm.starts_anywhere else {}))
-    loop = Loop(gamma=purpose.discount, max_steps=limit or UNLIMITED)
-    return Job(
-        task, algorithm, purpose, budget, limit, [loop, world, task.rows_part(), *algorithm.parts(purpose)], *rest
+        gamma=gamma,
+        layout=task.layout,
+        indptr=task.indptr,
+        places=task.places,
+        given=given,
+        replaying=task.logged_steps is not None,
+        span=budget.span,
+        may_cut=task.can_restart,
+        timed=task.world.clocked,
+        box=task.box,
+        in_slots=task.in_slots,
+        width=task.width if algorithm.tailored else 0,
     )
 
 

@@ -1,5 +1,6 @@
 """The memory of some runs: one record each, and the arrays that the records point to."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from ..results.checkpoint import BUFFER, BUFFERED, Checkpoint, buffers_of
 from . import loop
 from .job import Job
 
+CACHE_LINE = 64  # bytes
 STREAMS = ("run.world_stream", "run.acting_stream", "run.learning_stream")
 
 
@@ -26,6 +28,13 @@ def _shape(job: Job, name: str, field: Field) -> tuple[int, ...]:
     assert field.size is not None
     size = job.sizes[field.size]
     return (size,) if field.width is None else (size, int(job.setting(name, field.width)))
+
+
+def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """It starts on a cache line, so that few rows lie across two."""
+    size = math.prod(shape) * dtype.itemsize
+    space = np.zeros(size + CACHE_LINE, np.uint8)
+    return space[-space.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
 
 
 class RunMemory(Mapping[str, NDArray[Any]]):
@@ -66,7 +75,7 @@ class RunMemory(Mapping[str, NDArray[Any]]):
         """Take the job's settings, and allocate each run's own arrays to its sizes, keeping what they hold already."""
         before, self.job, grown = self.job, job, {}
         for name, field in self.composition.own.items():
-            grown[name] = array = np.zeros((len(self.records), *_shape(job, name, field)), field.dtype)
+            grown[name] = array = _aligned_zeros((len(self.records), *_shape(job, name, field)), field.dtype)
             if field.start:
                 fill = job.setting(name, field.start)
                 array[:] = fill[:, None] if field.width is not None and np.ndim(fill) else fill

@@ -11,7 +11,7 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba.core import cgutils, codegen, compiler, errors, types
+from numba.core import cgutils, codegen, compiler, errors, typed_passes, types, untyped_passes
 from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, Signature, infer_getattr
@@ -20,12 +20,13 @@ from numba.extending import NativeValue, intrinsic, models, register_model, unbo
 from ..core.errors import TabrlError
 from .compiling import compiled
 from .composition import BY_NAME, Composition
-from .parts import Field, Role
+from .parts import Field, Literal, Role
 from .spans import Span, widened
 
 _NUMBA_TYPES = {int: types.int64, float: types.float64, bool: types.boolean}
 
 
+@functools.cache
 def entry_point(composition: Composition, function: Any, *kinds: type, nogil: bool = False) -> Callable[..., Any]:
     """`function(run, *arguments)`, compiled for this composition. Python passes a run as its record's address."""
     signature = (PartType(composition.name, "run"), *(_NUMBA_TYPES[kind] for kind in kinds))
@@ -83,6 +84,9 @@ def _compile_method(name: str, arguments: tuple[Any, ...]) -> Any:
 class _ForLinking(codegen.JITCodeLibrary):
     """A method is only ever inlined, so it needs no machine code of its own, and is optimised with its entry point."""
 
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
     def _optimize_final_module(self) -> None:
         pass
 
@@ -90,9 +94,20 @@ class _ForLinking(codegen.JITCodeLibrary):
         self._finalized = True
 
 
+class _Lean(compiler.CompilerBase):
+    """Without the passes for closures and array expressions, which tabrl's own parts do not use."""
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        unused = untyped_passes.InlineClosureLikes, untyped_passes.DeadBranchPrune, typed_passes.NopythonRewrites
+        pipeline.passes = [(kind, about) for kind, about in pipeline.passes if kind not in unused]
+        pipeline.finalize()
+        return [pipeline]
+
+
 def _pipeline(by_user: bool) -> type:
     if not by_user:
-        return compiler.Compiler
+        return _Lean
     from .checking import CheckedCompiler
 
     return CheckedCompiler
@@ -138,6 +153,8 @@ class _Attributes(AttributeTemplate):
             return _field_type(member)
         if inspect.isfunction(member):
             return types.BoundFunction(_method_template(name), part)
+        if isinstance(member, Literal):
+            return types.literal(int(member))
         if type(member) in _NUMBA_TYPES:
             return _NUMBA_TYPES[type(member)]
         raise errors.TypingError(f"{part.part.__name__} has no table, variable, numeric option or method {name!r}")
@@ -155,7 +172,7 @@ def _get(context: Any, builder: Any, part: PartType, record: Any, name: str) -> 
         return record
     if isinstance(member := getattr(part.part, name), Field):
         return builder.load(_field_pointer(context, builder, part, record, name))
-    return context.get_constant(_NUMBA_TYPES[type(member)], member)
+    return context.get_constant(_NUMBA_TYPES.get(type(member), types.int64), member)
 
 
 @lower_setattr_generic(PartType)

@@ -38,6 +38,10 @@ class Field:
     count_of: str | None = None
 
 
+class Literal(int):
+    """A class attribute whose value, and not just its type, is known when a method is typed."""
+
+
 def setting(kind: type[Number]) -> Number:
     """A number that is given when the part is made."""
     return Field(Role.SETTING, np.dtype(kind))  # type: ignore[return-value]

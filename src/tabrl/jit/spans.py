@@ -73,12 +73,18 @@ class _Length(AbstractTemplate):
         return types.int64(*arguments) if isinstance(arguments[0], Span) else None
 
 
+def check_position(context: Any, builder: Any, position: Any, size: Any) -> None:
+    """Only where a user's code may have supplied it."""
+    if context.enable_boundscheck:
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", position, size)):
+            context.call_conv.return_user_exc(builder, BadIndex, (OUT_OF_BOUNDS,))
+
+
 def _item_pointer(context: Any, builder: Any, kind: Span, span: Any, index: Any) -> Any:
     indices = cgutils.unpack_tuple(builder, index) if kind.wide else [index]
     sizes = [builder.extract_value(span, 1 + axis) for axis in range(len(indices))]
-    for position, size in zip(indices, sizes, strict=True) if context.enable_boundscheck else ():
-        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", position, size)):
-            context.call_conv.return_user_exc(builder, BadIndex, (OUT_OF_BOUNDS,))
+    for position, size in zip(indices, sizes, strict=True):
+        check_position(context, builder, position, size)
     offset = builder.add(builder.mul(indices[0], sizes[1]), indices[1]) if kind.wide else index
     return builder.gep(builder.extract_value(span, 0), [offset], inbounds=True)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..jit.branches import either
 from ..jit.compiling import inlined, kernel
 from ..jit.rng import below, low_half
 
@@ -13,16 +14,17 @@ ALIAS = np.dtype([("outcome", np.int32), ("odds", np.uint32)], align=True)
 
 
 @inlined
-def sample_entry(aliases: Any, first_slot: int, n_slots: int, bits: Any) -> int:
-    """The position of the entry that is drawn."""
+def sample_entry(aliases: Any, first_slot: int, n_slots: int, bits: Any) -> tuple[int, int]:
+    """The position of the entry that is drawn, and its outcome. Both outcomes are fetched while the odds are."""
     slot = 2 * (first_slot + below(bits, n_slots))
-    return slot + np.int64(low_half(bits) >= np.int64(aliases[slot].odds))
+    is_second = low_half(bits) >= np.int64(aliases[slot].odds)
+    return slot + np.int64(is_second), either(is_second, aliases[slot + 1].outcome, aliases[slot].outcome)
 
 
 @inlined
 def sample(aliases: Any, first_slot: int, n_slots: int, bits: Any) -> int:
     """The outcome that is drawn."""
-    return aliases[sample_entry(aliases, first_slot, n_slots, bits)].outcome
+    return sample_entry(aliases, first_slot, n_slots, bits)[1]
 
 
 def alias_table(indptr: NDArray[Any], probability: NDArray[Any], width: int = 0) -> NDArray[Any]:

@@ -6,11 +6,12 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.parts import per, setting, shared
+from ..jit.lanes import MOST_LANES
+from ..jit.parts import Literal, per, setting, shared
 from ..jit.spans import prefetch
 from .interfaces import Rows
 
-WIDEST_EVEN = 8  # each width is compiled apart
+WIDEST_EVEN = MOST_LANES  # each width is compiled apart
 
 
 class FixedRows(Rows):
@@ -44,15 +45,14 @@ class EvenRows(Rows):
         return state * self.width + k
 
 
-def fixed_rows(indptr: NDArray[np.int64]) -> Rows:
+def narrow_width(indptr: NDArray[np.int64]) -> int:
     width = int(indptr[-1]) // (len(indptr) - 1)
-    is_even = 0 < width <= WIDEST_EVEN and (np.diff(indptr) == width).all()
-    return _even_rows(width)() if is_even else FixedRows(indptr=indptr)
+    return width if width <= WIDEST_EVEN and (np.diff(indptr) == width).all() else 0
 
 
 @functools.cache
-def _even_rows(width: int) -> type[EvenRows]:
-    return type(f"EvenRows{width}", (EvenRows,), {"width": width, "__module__": __name__})
+def even_rows(width: int) -> type[EvenRows]:
+    return type(f"EvenRows{width}", (EvenRows,), {"width": Literal(width), "__module__": __name__})
 
 
 class MaskedRows(Rows):

@@ -1,12 +1,20 @@
 """The tabular representation: each entry has one feature, and one weight of its own."""
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
 from ..core.codes import NONE
+from ..jit import lanes
+from ..jit.branches import rarely
 from ..jit.parts import per, variable
+from ..jit.rng import below
 from ..jit.spans import prefetch
 from .interfaces import Representation
 from .ranking import Ranking
+from .rows import EvenRows
+
+UNSETTLED = 256  # steps for each pair. It bears only on speed.
 
 
 class Table(Ranking, Representation):
@@ -60,6 +68,46 @@ class RankedTable(Table):
             self.leader[state] = leader + 1
         elif value != old:
             self.refresh(state)
+
+
+class NarrowTable(Table):
+    """For `EvenRows`. A row fits in one register, where ranking it costs less than asking whether the lead changed."""
+
+    if TYPE_CHECKING:
+        rows: EvenRows
+
+    highest = per("state", fill="level", cache=True)
+    leaders = per("state", np.uint8, fill="all_tied", cache=True)  # a bit for each pair that has the highest value
+
+    def rank(self, state: int) -> tuple[float, int]:
+        leaders = self.leaders[state]
+        is_tied = leaders & (leaders - 1)
+        return self.highest[state], -lanes.count(leaders) if is_tied else self.rows.pair(state, lanes.first(leaders))
+
+    def greedy(self, state: int, bits: Any) -> int:
+        leaders = self.leaders[state]
+        if leaders & (leaders - 1):
+            return self.rows.pair(state, lanes.member(leaders, below(bits, lanes.count(leaders))))
+        return self.rows.pair(state, lanes.first(leaders))
+
+    def prefetch_row(self, state: int, first_pair: int) -> None:
+        prefetch(self.weights, first_pair)
+        prefetch(self.visits, first_pair)
+
+    def refresh(self, state: int) -> None:
+        self.set(state, 0, self.weights[self.rows.start(state)])
+
+    def assign(self, state: int, entry: int, value: float) -> None:
+        if value != self.weights[entry]:
+            self.set(state, entry - self.rows.start(state), value)
+            self.policy.entry_changed(state, entry)
+
+    def set(self, state: int, k: int, value: float) -> None:
+        start, width = self.rows.start(state), self.rows.width
+        self.highest[state], leaders = lanes.set_and_rank(self.weights, start, width, k, value)
+        # Once leads seldom change, it pays to bet on that: the next choice here need not wait for this update.
+        if self.run.steps < UNSETTLED * len(self.weights) or rarely(leaders != self.leaders[state]):
+            self.leaders[state] = leaders
 
 
 class TracedTable(RankedTable):

@@ -29,6 +29,7 @@ class GrowingTask(Task):
 
     finds_states = True
     keeps_objects = True  # whether an object that is equal only to itself is a state of its own
+    width = 0
     masks = False  # whether a state's legal actions may change from one visit to the next
 
     def make_room_for(self, n_states: int, actions: Labels) -> None:

@@ -30,7 +30,12 @@ class TableTask(Task):
             return clocks.TimedTableWorld
         if 2**15 < layout.n_pairs == len(layout.states) * len(layout.actions):
             return worlds.LargeTableWorld
-        return worlds.SureTableWorld if len(table.probability) == layout.n_pairs else worlds.TableWorld
+        return worlds.TableWorld
+
+    @property
+    def tailored_world(self) -> type[World]:
+        is_sure = self.world is worlds.TableWorld and len(self.table.probability) == self.layout.n_pairs
+        return worlds.SureTableWorld if is_sure else self.world
 
     def values(self) -> dict[str, Any]:
         return self._values

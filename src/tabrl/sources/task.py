@@ -16,7 +16,7 @@ from ..core.policies import on_task
 from ..core.records import as_numbers
 from ..exact.table import TransitionTable
 from ..rules.interfaces import Rows, World
-from ..rules.rows import fixed_rows
+from ..rules.rows import FixedRows, narrow_width
 
 
 class Task:
@@ -83,7 +83,17 @@ class Task:
         """Called where values start from a table."""
 
     def rows_part(self) -> Rows:
-        return fixed_rows(self.indptr)
+        return FixedRows(indptr=self.indptr)
+
+    @property
+    def width(self) -> int:
+        """The number of pairs in every row, if they always have the same few. Otherwise 0."""
+        return narrow_width(self.indptr)
+
+    @property
+    def tailored_world(self) -> type[World]:
+        """`world`, or a kind of it that knows more at compile time."""
+        return self.world
 
     def legal_pairs(self, memory: Mapping[str, NDArray[Any]], run: int) -> NDArray[np.bool_]:
         """Which of the layout's pairs are legal now."""

@@ -1,10 +1,11 @@
 """Worlds that run inside the loop: a transition table, a compiled simulator and a log."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from ..core.codes import NONE
+from ..jit.branches import rarely
 from ..jit.foreign import RAISED, REPORTED, RESET, REWARD, STREAM, call_simulator
 from ..jit.parts import per, setting, shared, variable
 from ..jit.rng import evenly
@@ -16,6 +17,7 @@ from ..rules.interfaces import UNLIMITED, World
 class TableWorld(World):
     """Each pair has an alias table, whose outcomes are the next state, or its complement if the step terminates."""
 
+    is_sure: ClassVar[bool] = False
     aliases = shared(ALIAS)
     rewards = shared()  # of each entry; kept apart, since the next step need not wait for them
     width = setting(int)  # the slots of every pair, or 0 if they differ
@@ -24,19 +26,21 @@ class TableWorld(World):
     landed = variable(0, cache=True)
 
     def reset(self) -> int:
-        return self.enter(sample(self.start_aliases, 0, len(self.start_aliases) >> 1, self.run.world_bits()))
+        n_starts, bits = len(self.start_aliases) >> 1, self.run.world_bits()
+        if n_starts == 1:
+            return self.enter(self.start_aliases[0].outcome)
+        return self.enter(sample(self.start_aliases, 0, n_starts, bits))
 
     def respond(self, pair: int) -> tuple[float, int]:
         own = self.own_pair(pair)
-        if self.width == 1:
-            entry = 2 * own
+        if self.is_sure or self.width == 1:
+            entry, lands = 2 * own, self.aliases[2 * own].outcome
         elif self.width:
-            entry = sample_entry(self.aliases, own * self.width, self.width, self.bits(pair, self.width))
+            entry, lands = sample_entry(self.aliases, own * self.width, self.width, self.bits(pair, self.width))
         else:
             slot = self.first_slot[own]
             n_slots = self.first_slot[own + 1] - slot
-            entry = sample_entry(self.aliases, slot, n_slots, self.bits(pair, n_slots))
-        lands = self.aliases[entry].outcome
+            entry, lands = sample_entry(self.aliases, slot, n_slots, self.bits(pair, n_slots))
         self.drew(entry)
         return self.rewards[entry], self.enter(lands)
 
@@ -56,7 +60,7 @@ class TableWorld(World):
 
     def enter(self, state: int) -> int:
         self.landed = state
-        return NONE if state < 0 else state
+        return NONE if rarely(state < 0) else state
 
     def final_state(self) -> int:
         return ~self.landed
@@ -65,7 +69,7 @@ class TableWorld(World):
 class SureTableWorld(TableWorld):
     """Each pair has one outcome. Knowing that, the compiler leaves out the drawing."""
 
-    width = 1
+    is_sure = True
 
 
 class LargeTableWorld(TableWorld):
