@@ -1,19 +1,17 @@
 """A learner for users who own the loop."""
 
-from collections.abc import Hashable, Sequence, Set
-from typing import Any, NoReturn, Self
+from collections.abc import Hashable, Sequence
+from typing import Any, Self
 
 import numpy as np
 
 from ..algorithms import AskedPolicies
 from ..core import checks, files
-from ..core.box import Box
 from ..core.codes import NONE
 from ..core.errors import TabrlError
-from ..core.layout import Labels
 from ..engine import driven, loop
 from ..engine.budget import Budget
-from ..engine.catalogue import Catalogue, grow
+from ..engine.catalogue import grow
 from ..engine.job import Job, build, checked, suited
 from ..engine.request import check_same_rule
 from ..engine.runner import Runs
@@ -23,34 +21,10 @@ from ..results import storage
 from ..results.continuous import ContinuousResult
 from ..results.history import History
 from ..results.result import Result
-from ..sources.driven import DrivenWorld
-from ..sources.growing import FIRST_CAPACITY, GrowingTask, asked_policies
-from ..sources.slots import DrivenSlotWorld
+from ..sources.growing import FIRST_CAPACITY
+from ..sources.own_loop import OwnLoop
 from ..sources.task import Task
-
-
-class _OwnLoop(GrowingTask):
-    name, how, world = "Agent", "stepped by its user", DrivenWorld
-    can_restart = False
-
-    def __init__(self, n_states: int, n_actions: int) -> None:
-        self.make_room_for(n_states, Labels(range(n_actions)))
-
-    def values(self) -> dict[str, Any]:
-        return {}
-
-    def slot_world(self) -> type[DrivenSlotWorld]:
-        return DrivenSlotWorld
-
-    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> Any:
-        return super().policies(policy, behavior) if self.bounds is None else asked_policies(policy, behavior)
-
-    def box(self) -> Box:
-        bounds = self.bounds
-        return super().box() if bounds is None else Box(bounds, lambda: bounds)
-
-    def exploring_starts(self) -> NoReturn:
-        raise TabrlError("An Agent cannot choose where episodes start. Use MonteCarlo(epsilon=...) instead.")
+from .agent_states import AgentStates, NamedStates, NumberedStates, TiledStates
 
 
 class Agent:
@@ -104,9 +78,9 @@ class Agent:
         try:
             row = self._rows[state]
         except (KeyError, TypeError):
-            row = self._row(state)
+            row = self._states.row(state)
         if legal is not None:
-            self._restrict(row, state, legal)
+            self._states.restrict(row, state, legal)
         return self._act(self._address, row)
 
     def observe(
@@ -133,11 +107,11 @@ class Agent:
         try:
             row, next_row = self._rows[state], NONE if terminated else self._rows[next_state]
         except (KeyError, TypeError):
-            row, next_row = self._rows_of_step(state, action, reward, next_state, terminated)
+            row, next_row = self._states.rows_of_step(state, action, reward, next_state, terminated)
         if type(action) is not int or not 0 <= action < self.n_actions:
-            action = self._action(action)
+            action = self._states.position(action)
         if next_legal is not None and not terminated:
-            self._restrict(next_row, next_state, next_legal)
+            self._states.restrict(next_row, next_state, next_legal)
         try:
             status = self._observe(self._address, row, action, reward, next_row, truncated)
         except TabrlError:
@@ -150,7 +124,7 @@ class Agent:
             raise TabrlError(f"The reward {reward!r}, in state {state!r}, is not a finite number.")
         elif status:
             raise TabrlError(
-                f"Action {action} is not legal in state {state!r}, which allows {list(self._table.legal[row])}."
+                f"Action {action} is not legal in state {state!r}, which allows {list(self._states.legal(row))}."
             )
 
     def value(self, state: Any, action: Any = None) -> float:
@@ -158,8 +132,8 @@ class Agent:
 
         It is quick, except for `CountAndPlan`, which must plan first.
         """
-        job, position = self._runs.job, NONE if action is None else self._action(action)
-        row = self._table.find(state) if self.n_states is None and not self._slots else self._row(state)
+        job, position = self._runs.job, NONE if action is None else self._states.position(action)
+        row = self._states.row_if_met(state)
         if row is None:
             return float(self.algorithm.level or 0)
         if self.algorithm.stops_itself or (position != NONE and "q" not in job.entries):
@@ -168,7 +142,7 @@ class Agent:
             return self._read(driven.value_of_entry, job.sizes["pair"] * ("q" in job.entries) + row)
         if position == NONE:
             return self._read(driven.expected_value if job.purpose.predicting else driven.best_value, row)
-        legal = self._slots or position in self._table.legal.get(row, (position,))
+        legal = position in self._states.legal(row)
         return self._read(driven.value_of_entry, row * self.n_actions + position) if legal else -np.inf
 
     def _read(self, function: Any, position: int) -> float:
@@ -183,7 +157,7 @@ class Agent:
         metadata, arrays = self._snapshot(check=False, resumable=True).pack()
         if isinstance(given := self._runs.job.purpose.given, AskedPolicies):
             raise TabrlError("This agent's policy is code, which a file does not hold. Save agent.result() instead.")
-        if given is not None and not self._slots:
+        if given is not None and not self._runs.job.task.in_slots:
             arrays["behavior"] = given.behavior
         storage.write(path, "agent", metadata | {"n_states": self.n_states, "capacity": self._capacity}, arrays)
 
@@ -211,9 +185,7 @@ class Agent:
         raise TypeError("An Agent cannot be pickled or copied. Use agent.save(path) and tabrl.load(path).")
 
     def __repr__(self) -> str:
-        steps = self._runs.steps[0]
-        states = "continuous" if self._slots else f"{len(self._table.labels):,}"
-        return f"<Agent: {self.algorithm!r}, {states} states, {steps:,} steps>"
+        return f"<Agent: {self.algorithm!r}, {self._states}, {self._runs.steps[0]:,} steps>"
 
     @property
     def _capacity(self) -> int:
@@ -228,7 +200,7 @@ class Agent:
             raise TabrlError(f"To {reason}, an Agent needs n_states.")
         if behavior is not None and not predicting:
             raise TabrlError("behavior acts while another policy is predicted. Give policy as well.")
-        task: Task = _OwnLoop(self.n_states or FIRST_CAPACITY, self.n_actions)
+        task: Task = OwnLoop(self.n_states or FIRST_CAPACITY, self.n_actions)
         if in_slots:
             task.bounds = _bounds(self.algorithm.tiles)
             task = suited(task, self.algorithm)
@@ -238,56 +210,16 @@ class Agent:
     def _take_seat(self, states: Sequence[Hashable]) -> None:
         self._workspace = Workspace(self._runs.memory, range(1))
         self._workspace.seat(0)
-        self._slots = self._runs.states.locator(0) if self._runs.job.task.in_slots else None
-        if self._slots:
-            self._rows: dict[Hashable, int] = {}
-            return
-        self._table = Catalogue(self._runs.memory, 0, states)
-        self._rows, self._runs.states.catalogues = self._table.index, {0: self._table}  # type: ignore[attr-defined]
-        if self.n_states is not None:  # their rows are their numbers, and go into the index as they are met
-            self._table.labels = range(self.n_states)  # type: ignore[assignment]
-
-    def _rows_of_step(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: bool) -> tuple[int, int]:
-        if not self._slots:
-            return self._row(state), NONE if terminated else self._row(next_state)
-        self._action(action), checks.number("The reward", float(reward))  # a step that is refused must take no slot
-        return self._slots.rows_of_step(state, next_state, terminated)
-
-    def _row(self, state: Any) -> int:
-        if self._slots:
-            return self._slots.row(state)
-        if self.n_states is not None:
-            if (row := self._runs.job.task.layout.states.find(state)) < 0:
-                advice = " For states with names, use n_states=None."
-                raise TabrlError(f"The state {state!r} is not a whole number from 0 to {self.n_states - 1}.{advice}")
-            self._rows[row] = row
-            return row
-        found = self._table.find(state)
-        return self._table.add(state) if found is None else found
-
-    def _action(self, action: Any) -> int:
-        if (position := self._runs.job.task.layout.actions.find(action)) < 0:
-            raise TabrlError(f"The action {action!r} is not a whole number from 0 to {self.n_actions - 1}.")
-        return position
-
-    def _restrict(self, row: int, state: Any, legal: Any) -> None:
-        if self._slots:
-            raise TabrlError(
-                "Tiles go by the numbers in a state, so every action must be legal in all. Leave out legal."
-            )
-        listed = legal.tolist() if isinstance(legal, np.ndarray) else list(legal)
-        if len(listed) == self.n_actions and _is_mask(legal, listed):
-            listed = [action for action, allowed in enumerate(listed) if allowed]
-        if self._table.legal.get(row) == tuple(listed):
-            return
-        actions = tuple(sorted({self._action(action) for action in listed}))
-        if self._runs.job.target is not None and 0 < len(actions) < self.n_actions:
-            raise TabrlError("In prediction the policy says which actions are taken. Leave out legal.")
-        self._table.restrict(row, state, actions)
+        if self._runs.job.task.in_slots:
+            self._states: AgentStates = TiledStates(self._runs)
+        elif self.n_states is None:
+            self._states = NamedStates(self._runs, states)
+        else:
+            self._states = NumberedStates(self._runs, self.n_states)
+        self._rows = self._states.rows
 
     def _snapshot(self, check: bool, resumable: bool = False) -> Result:
-        if not self._slots:
-            self._runs.job.task.known = Labels(self._table.labels[:])  # in the order in which they were met
+        self._states.list_states()
         self._workspace.park()
         try:
             result = self._runs.result(single=True, check=check, read=in_open_episodes(self._runs.memory, loop.pay))
@@ -307,19 +239,3 @@ def _bounds(tiles: Any) -> Any:
             "An Agent has no environment to ask, so give its Tiles low and high, with a number for each dimension."
         )
     return np.array(np.broadcast_arrays(low.ravel(), high.ravel()))
-
-
-def _is_mask(legal: Any, listed: list[Any]) -> bool:
-    """Booleans are a mask. So are zeros and ones that repeat, and Gymnasium's own masks, which are int8."""
-    if isinstance(listed[0], bool | np.bool_):
-        return True
-    if not set(listed) <= {0, 1}:
-        return False
-    if len(set(listed)) < len(listed) or getattr(legal, "dtype", None) == np.int8:
-        return True
-    if listed == [1, 0] and not isinstance(legal, Set):  # a list of actions would be written [0, 1]
-        raise TabrlError(
-            "legal=[1, 0] could be a mask that allows only action 0, or a list of both actions. "
-            "Write [True, False] for the mask, or [0, 1] for the list."
-        )
-    return False

@@ -1,0 +1,136 @@
+"""From the states that an `Agent`'s user gives, to the rows of its table. There is a class for each kind of state."""
+
+from collections.abc import Hashable, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from ..core import checks
+from ..core.codes import NONE
+from ..core.errors import TabrlError
+from ..core.layout import Labels
+from ..engine.catalogue import Catalogue
+from ..engine.runner import Runs
+from ..engine.slots import SlotLocator
+
+
+class AgentStates:
+    rows: dict[Hashable, int]  # of the states that need no second look
+
+    def __init__(self, runs: Runs) -> None:
+        self.runs, self.actions = runs, runs.job.task.layout.actions
+
+    def row(self, state: Any) -> int:
+        raise NotImplementedError
+
+    def row_if_met(self, state: Any) -> int | None:
+        return self.row(state)
+
+    def rows_of_step(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: bool) -> tuple[int, int]:
+        return self.row(state), NONE if terminated else self.row(next_state)
+
+    def position(self, action: Any) -> int:
+        if (position := self.actions.find(action)) < 0:
+            raise TabrlError(f"The action {action!r} is not a whole number from 0 to {len(self.actions) - 1}.")
+        return position
+
+    def legal(self, row: int) -> Sequence[int]:
+        return range(len(self.actions))
+
+    def restrict(self, row: int, state: Any, legal: Any) -> None:
+        raise NotImplementedError
+
+    def list_states(self) -> None:
+        """Called before a result is made."""
+
+
+class NamedStates(AgentStates):
+    """Any hashable values, in a table that grows."""
+
+    def __init__(self, runs: Runs, labels: Sequence[Hashable] = ()) -> None:
+        super().__init__(runs)
+        self.catalogue = Catalogue(runs.memory, 0, labels)
+        self.rows, runs.states.catalogues = self.catalogue.index, {0: self.catalogue}  # type: ignore[attr-defined]
+
+    def __str__(self) -> str:
+        return f"{len(self.catalogue.labels):,} states"
+
+    def row(self, state: Any) -> int:
+        found = self.catalogue.find(state)
+        return self.catalogue.add(state) if found is None else found
+
+    def row_if_met(self, state: Any) -> int | None:
+        return self.catalogue.find(state)
+
+    def legal(self, row: int) -> Sequence[int]:
+        return self.catalogue.legal.get(row) or super().legal(row)
+
+    def restrict(self, row: int, state: Any, legal: Any) -> None:
+        listed = legal.tolist() if isinstance(legal, np.ndarray) else list(legal)
+        if len(listed) == len(self.actions) and _is_mask(legal, listed):
+            listed = [action for action, allowed in enumerate(listed) if allowed]
+        if self.catalogue.legal.get(row) == tuple(listed):
+            return
+        actions = tuple(sorted(set(map(self.position, listed))))
+        if self.runs.job.target is not None and 0 < len(actions) < len(self.actions):
+            raise TabrlError("In prediction the policy says which actions are taken. Leave out legal.")
+        self.catalogue.restrict(row, state, actions)
+
+    def list_states(self) -> None:
+        self.runs.job.task.known = Labels(self.catalogue.labels[:])  # in the order in which they were met
+
+
+class NumberedStates(NamedStates):
+    """Their rows are their numbers."""
+
+    def __init__(self, runs: Runs, n_states: int) -> None:
+        super().__init__(runs)
+        self.catalogue.labels = range(n_states)  # type: ignore[assignment]
+
+    def row(self, state: Any) -> int:
+        states = self.runs.job.task.layout.states
+        if (row := states.find(state)) < 0:
+            advice = "For states with names, use n_states=None."
+            raise TabrlError(f"The state {state!r} is not a whole number from 0 to {len(states) - 1}. {advice}")
+        self.rows[row] = row
+        return row
+
+    row_if_met = row
+
+
+class TiledStates(AgentStates):
+    """Continuous ones, which take turns in a few rows."""
+
+    def __init__(self, runs: Runs) -> None:
+        super().__init__(runs)
+        self.slots, self.rows = SlotLocator(runs.memory, 0), {}
+
+    def __str__(self) -> str:
+        return "continuous states"
+
+    def row(self, state: Any) -> int:
+        return self.slots.row(state)
+
+    def rows_of_step(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: bool) -> tuple[int, int]:
+        self.position(action)  # a step that is refused must take no slot
+        checks.number("The reward", float(reward))
+        return self.slots.rows_of_step(state, next_state, terminated)
+
+    def restrict(self, row: int, state: Any, legal: Any) -> None:
+        raise TabrlError("Tiles go by the numbers in a state, so every action must be legal in all. Leave out legal.")
+
+
+def _is_mask(legal: Any, listed: list[Any]) -> bool:
+    """Booleans are a mask. So are zeros and ones that repeat, and Gymnasium's own masks, which are int8."""
+    if isinstance(listed[0], bool | np.bool_):
+        return True
+    if not set(listed) <= {0, 1}:
+        return False
+    if len(set(listed)) < len(listed) or getattr(legal, "dtype", None) == np.int8:
+        return True
+    if listed == [1, 0] and not isinstance(legal, Set):  # a list of actions would be written [0, 1]
+        raise TabrlError(
+            "legal=[1, 0] could be a mask that allows only action 0, or a list of both actions. "
+            "Write [True, False] for the mask, or [0, 1] for the list."
+        )
+    return False
