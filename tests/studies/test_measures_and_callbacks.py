@@ -49,6 +49,32 @@ def test_several_sources_discounts_and_measures(tmp_path):
         tabrl.sweep([ENDLESS, ONE_PULL], GREEDY, measure="reward", steps=5)
 
 
+def test_measures_share_their_runs():
+    taken = []
+    source = tabrl.Simulator(lambda rng: 0, lambda s, a, rng: taken.append(a) or (0, rng.random(), True), 1, 2)
+    tabrl.sweep(source, GREEDY, measure=["return", "reward", lambda result: result.value(0)], episodes=50, runs=3)
+    assert len(taken) == 3 * 50
+
+
+@pytest.mark.parametrize("budget", [{"episodes": 40}, {"steps": 900}])
+def test_each_measure_gives_what_it_would_alone(budget, tmp_path):
+    """Though they end at different checkpoints, and one was saved half done."""
+    settings, measures = tabrl.grid(tabrl.Sarsa, alpha=[0.1, 0.5, 0.9], epsilon=0.1), ["value", "return", "regret"]
+    call = budget | {"checkpoints": [5, 30], "runs": 20, "seed": 0, "keep": 2, "workers": 1}
+    tabrl.sweep("CliffWalking-v1", settings, out=tmp_path / "s-2.npz", callback=lambda so_far: True, **call)
+    studies = tabrl.sweep("CliffWalking-v1", settings, measure=measures, out=tmp_path / "s.npz", **call)
+    for study, measure in zip(studies, measures, strict=True):
+        alone = tabrl.sweep("CliffWalking-v1", settings, measure=measure, **call)
+        assert study.steps == alone.steps and study.best().label == alone.best().label
+        for read in (
+            lambda one: one.scores,
+            lambda one: one.kept,
+            lambda one: one.curve(1),
+            lambda one: one.best().mean,
+        ):
+            np.testing.assert_allclose(read(study), read(alone))
+
+
 @pytest.mark.parametrize("algorithm", [tabrl.Sarsa(lam=0.9), None], ids=repr)
 def test_a_callback_sees_the_run_and_stopping_changes_nothing(algorithm):
     seen, call = [], {"episodes": 100, "seed": 0}

@@ -178,7 +178,7 @@ def test_one_run_has_a_mean_and_no_interval():
 
 def test_all_settings_get_the_same_default_budget():
     settings = [TWO[0], tabrl.DynaQ(planning=999)]
-    cheap, costly = (plan.Plan(TWO_STEPS, settings, Request(), None, None, None, None, None).job(n) for n in (0, 1))
+    cheap, costly = (plan.Plan(TWO_STEPS, settings, Request(), None, None, [None], None, None).job(n) for n in (0, 1))
     assert cheap.budget == costly.budget
 
 

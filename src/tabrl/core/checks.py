@@ -8,6 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .errors import TabrlError
 
 LARGEST_COUNT = 10**15  # counts stay exact in a double
@@ -109,3 +111,8 @@ def _cached_bytes(group: Path, prefix: str) -> int:
         statistics = dict(line.split() for line in (group / "memory.stat").read_text().splitlines())
         return sum(int(statistics.get(prefix + name, 0)) for name in ("active_file", "inactive_file"))
     return 0
+
+
+def is_true(answer: Any) -> bool:
+    """Of what a callback returns. One that only prints or plots may return anything."""
+    return isinstance(answer, bool | np.bool_) and bool(answer)

@@ -170,8 +170,7 @@ class Request:
             return False
         result = runs.result(single=self.runs is None)
         result.checkpoint = {name: array.copy() for name, array in result.checkpoint.items()}
-        answer = self.callback(result)
-        if stop := isinstance(answer, bool | np.bool_) and bool(answer):
+        if stop := checks.is_true(self.callback(result)):
             runs.notes["stopped"] = "by the callback; resume goes on from here"
         return stop
 

@@ -1,8 +1,9 @@
 """Carries out some runs of one setting, and boils them down to a few numbers."""
 
+import itertools
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from ..core.errors import DivergedError, TabrlError
 from ..engine import diagnostics
 from ..engine.runner import Runs
 from ..results.history import History
+from .meters import Readings
 from .plan import MOST_UNREAD, Plan
 from .tally import Moments, Outcome
 
@@ -25,6 +27,7 @@ class Share(NamedTuple):
     numbers: range  # of its runs
     first: int  # how many runs of the row come before it
     keep: int  # how many of its runs' own curves are wanted
+    measures: list[int]  # their positions in the plan
 
 
 @dataclass
@@ -59,37 +62,44 @@ class Abandoned(Exception):
     """The sweep was stopped, and no one waits for this batch."""
 
 
-def run(plan: Plan, batch: Share, watch: Watch) -> Outcome:
+def run(plan: Plan, batch: Share, watch: Watch) -> list[Outcome]:
+    """One for each of the batch's measures."""
     with watch.working():
-        return _measure(plan, batch, watch)
+        return list(_measure(plan, batch, watch))
 
 
-def _measure(plan: Plan, batch: Share, watch: Watch) -> Outcome:
-    job = plan.job(batch.setting)
+def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[Outcome]:
+    job, n_runs = plan.job(batch.setting), len(batch.numbers)
     runs = Runs(job, plan.request.seed, batch.numbers)
-    meter, n_runs, spent = plan.measure.meter(runs), len(batch.numbers), 0
+    meters = {position: plan.measures[position].meter(runs) for position in batch.measures}
+    stops = sorted({stop for meter in meters.values() for stop in meter.stops})
     stretch = max(1, MOST_UNREAD[job.budget.clock] // n_runs)
     pause = max(1, SLICE // (n_runs * job.algorithm.cost * (32 + len(job.task.layout.actions))))
-    for stop in meter.stops:
-        for goal in [*range(spent + stretch, stop, stretch), stop]:
-            while runs.spent().min() < goal:
-                _advance(runs, goal, pause, watch.stop)
-                watch.check()
-                watch.under_way[batch.row, batch.first] = runs.spent().sum() / meter.stops[-1]
-                # A run that has diverged may take the longest episodes allowed, so it is not left to finish.
-                if runs.spent().min() < goal and diagnostics.diverged(runs.closed()).any():
-                    return _refusal(batch, runs)  # type: ignore[return-value]
-            if goal == meter.stops[-1] and (refusal := _refusal(batch, runs)):
-                return refusal
-            history, runs.pieces = History(n_runs, runs.pieces), []
-            with np.errstate(all="ignore"):
+    for goal in _goals(stops, stretch):
+        while runs.spent().min() < goal:
+            _advance(runs, goal, pause, watch.stop)
+            watch.check()
+            watch.under_way[batch.row, batch.first] = runs.spent().sum() / stops[-1]
+            # A run that has diverged may take the longest episodes allowed, so it is not left to finish.
+            if runs.spent().min() < goal and diagnostics.diverged(runs.closed()).any():
+                yield from _refusals(batch, runs, meters)
+                return
+        ending = [position for position, meter in meters.items() if meter.stops[-1] == goal]
+        if ending and (refusals := _refusals(batch, runs, meters)):
+            yield from refusals
+            return
+        history, runs.pieces = History(n_runs, runs.pieces), []
+        with np.errstate(all="ignore"):
+            for meter in meters.values():
                 meter.read(history, goal)
-        spent = stop
-    with np.errstate(all="ignore"):
-        scores, curves, present = meter.readings()
-        return Outcome(
-            batch.row, batch.first, _steps(runs), scores, Moments.of(curves, present), curves[: batch.keep].copy()
-        )
+            outcomes = [_outcome(batch, position, runs, meters.pop(position).readings()) for position in ending]
+        yield from outcomes
+
+
+def _goals(stops: list[int], stretch: int) -> Iterator[int]:
+    for spent, stop in itertools.pairwise([0, *stops]):
+        yield from range(spent + stretch, stop, stretch)
+        yield stop
 
 
 def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> None:
@@ -98,15 +108,18 @@ def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> N
     runs.advance(stop=None if threading.current_thread() is threading.main_thread() else stop)
 
 
-def _refusal(batch: Share, runs: Runs) -> Outcome | None:
-    """The reason that `train` would give for refusing these runs' values, if there is one."""
+def _outcome(batch: Share, measure: int, runs: Runs, readings: Readings) -> Outcome:
+    scores, curves, present = readings
+    moments, kept = Moments.of(curves, present), curves[: batch.keep].copy()
+    return Outcome(measure, batch.row, batch.first, int(runs.steps.sum()), scores, moments, kept)
+
+
+def _refusals(batch: Share, runs: Runs, measures: Iterable[int]) -> list[Outcome]:
+    """With the reason that `train` would give for refusing these runs' values, if there is one."""
     try:
         diagnostics.check(runs.closed())
     except TabrlError as error:
         note = f"Among runs {batch.numbers[0]:,} to {batch.numbers[-1]:,}: {error}"
-        return Outcome(batch.row, batch.first, _steps(runs), note=note, diverged=isinstance(error, DivergedError))
-    return None
-
-
-def _steps(runs: Runs) -> int:
-    return int(runs.steps.sum())
+        steps, diverged = int(runs.steps.sum()), isinstance(error, DivergedError)
+        return [Outcome(measure, batch.row, batch.first, steps, note=note, diverged=diverged) for measure in measures]
+    return []

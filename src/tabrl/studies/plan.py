@@ -27,7 +27,7 @@ class Plan:
         request: Request,
         policy: Any,
         behavior: Any,
-        measure: Any,
+        wanted: list[Any],
         checkpoints: Any,
         minimize: bool | None,
     ) -> None:
@@ -38,7 +38,7 @@ class Plan:
         self.request = replace(request, **{budget.unit: budget.amount})  # type: ignore[arg-type]
         self._latest: tuple[int, Job] | None = None
         self.stepped = not isinstance(self.source, Log) and self.source.in_python
-        self.measure = measures.choose(measure, checkpoints, minimize, self.job(0), policy)
+        self.measures = [measures.choose(one, checkpoints, minimize, self.job(0), policy) for one in wanted]
 
     def _build(self, algorithm: Algorithm) -> Job:
         request = replace(self.request, algorithm=algorithm)
@@ -59,13 +59,11 @@ class Plan:
     def batch_size(self, runs: int, n_settings: int) -> int:
         if self.stepped:  # one environment is in one place at a time
             return 1
-        job, points = self.job(0), len(self.measure.checkpoints)
+        job, points = self.job(0), max(len(measure.checkpoints) for measure in self.measures)
         work, clock = job.budget.amount * job.budget.scale, job.budget.clock
-        stops = self.measure.n_stops
+        stops = max(measure.n_stops for measure in self.measures)
         wanted = max(runs * n_settings // LEAST_BATCHES, LEAST_PER_STOP[clock] * stops // work)
-        size = max(
-            1,
-            min(wanted, MOST_UNREAD[clock] // work, MOST_CELLS // max(job.sizes["pair"], job.sizes["weight"], points)),
-        )
+        cells = max(job.sizes["pair"], job.sizes["weight"], points)
+        size = max(1, min(wanted, MOST_UNREAD[clock] // work, MOST_CELLS // cells))
         n_batches = -(-runs // size)
         return -(-runs // n_batches)

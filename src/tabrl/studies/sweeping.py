@@ -1,9 +1,7 @@
 """`sweep`."""
 
 import itertools
-import time
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, overload
@@ -12,20 +10,19 @@ import numpy as np
 
 from ..core import checks, files
 from ..core.errors import Interrupted, TabrlError
-from ..core.progress import bar, deferred_interrupt
 from ..engine.request import Request
 from ..engine.resolve import open_source
 from ..results import storage
 from . import settings
-from .batches import Share, Watch
+from .carrying_out import Sweep
 from .design import Design
+from .measures import Measure
 from .plan import Plan
-from .several import Studies
+from .several import Key, Studies
 from .study import Study
 
 _LISTS = list, tuple, dict, np.ndarray
 USUAL_RUNS = 30
-WORK_PER_SAVE = 20  # so that saving takes at most a twentieth of the time
 
 
 class _Options(TypedDict, total=False):
@@ -128,37 +125,41 @@ def sweep(
         study = tabrl.sweep("CliffWalking-v1", tabrl.grid(tabrl.Sarsa, alpha=[0.1, 0.5]), episodes=500, runs=1000)
     """
     labels, listed = settings.labelled(algorithms)
-    combinations = list(itertools.product(*map(_each, ("source", "gamma", "measure"), (source, gamma, measure))))
+    sources, discounts, measures = _each("source", source), _each("gamma", gamma), _each("measure", measure)
     several = any(isinstance(given, _LISTS) for given in (source, gamma, measure))
-    paths = [out if out is None or not several else _numbered(out, k) for k in range(len(combinations))]
+    n_studies, wanted = len(sources) * len(discounts) * len(measures), [one for _, one in measures]
+    paths = [out if out is None or not several else _numbered(out, k) for k in range(n_studies)]
     files.check_outputs(*((path, files.STUDY) for path in paths))
     stored = [None if path is None else _stored(path) for path in paths]
-    seed = checks.seed(stored[0].design.seed if seed is None and stored[0] is not None else seed)
-    budget, sweeps, keys = (episodes, steps, passes), [], []
-    for ((name, one), (_, discount), (_, what)), path, earlier in zip(combinations, paths, stored, strict=True):
-        request = Request(
-            None,
-            discount,
-            seed,
-            USUAL_RUNS if runs is None else runs,
-            max_steps,
-            workers,
-            progress,
-            None,
-            *budget,
-            horizon,
-        )
-        request.may_stop_itself = False  # settings are compared on one budget
-        plan = Plan(open_source(one), listed, request, policy, behavior, what, checkpoints, minimize)
-        sweeps.append(_Sweep(plan, _study(plan, labels, keep, what, path, earlier), path, callback))
-        design = sweeps[-1].study.design
-        keys.append((name or design.source, design.gamma, what if isinstance(what, str) else design.measure))
+    request = Request(
+        seed=stored[0].design.seed if seed is None and stored[0] is not None else seed,
+        runs=USUAL_RUNS if runs is None else runs,
+        max_steps=max_steps,
+        workers=workers,
+        progress=progress,
+        episodes=episodes,
+        steps=steps,
+        passes=passes,
+        horizon=horizon,
+        may_stop_itself=False,  # settings are compared on one budget
+    )
+    studies: list[Study] = []
+    keys: list[Key] = []
+    sweeps = []
+    for (name, one), (_, discount) in itertools.product(sources, discounts):
+        asked = replace(request, gamma=discount)
+        plan, first = Plan(open_source(one), listed, asked, policy, behavior, wanted, checkpoints, minimize), len(keys)
+        for what, chosen in zip(wanted, plan.measures, strict=True):
+            design = _design(plan, chosen, labels, keep)
+            studies.append(_study(plan, design, what, paths[len(keys)], stored[len(keys)]))
+            keys.append((name or design.source, design.gamma, what if isinstance(what, str) else design.measure))
+        sweeps.append(Sweep(plan, studies[first:], paths[first : len(keys)], callback))
     if len(set(keys)) < len(keys):
         raise TabrlError(f"Two of these studies are both {max(keys, key=keys.count)}. Give sources as a dict, by name.")
-    answer = Studies(keys, [one.study for one in sweeps]) if several else sweeps[0].study
+    answer = Studies(keys, studies) if several else studies[0]
     try:
         for one in sweeps:
-            if not one.study.complete and one.carry_out():
+            if one.carry_out():
                 break
     except KeyboardInterrupt:
         raise Interrupted(answer) from None
@@ -181,9 +182,8 @@ def _numbered(out: files.PathLike, k: int) -> Path:
     return Path(out).with_stem(f"{Path(out).stem}-{k + 1}")
 
 
-def _study(plan: Plan, labels: list[str], keep: int, measure: Any, out: Any, stored: Study | None) -> Study:
+def _study(plan: Plan, design: Design, measure: Any, out: Any, stored: Study | None) -> Study:
     """A new one, or the `stored` one to go on from."""
-    design = _design(plan, labels, keep)
     if out is not None:
         from .fingerprint import fingerprint
 
@@ -202,8 +202,8 @@ def _stored(out: files.PathLike) -> Study | None:
     return stored
 
 
-def _design(plan: Plan, labels: list[str], keep: int) -> Design:
-    job, request, measure = plan.job(0), plan.request, plan.measure
+def _design(plan: Plan, measure: Measure, labels: list[str], keep: int) -> Design:
+    job, request = plan.job(0), plan.request
     assert request.runs is not None
     return Design(
         source=job.task.name,
@@ -221,81 +221,3 @@ def _design(plan: Plan, labels: list[str], keep: int) -> Design:
         checkpoints=measure.checkpoints,
         keep=min(checks.count("keep", keep, 0), request.runs),
     )
-
-
-class _CalledOff(Exception):
-    pass
-
-
-class _Sweep:
-    """Does what a study still lacks: each setting's runs, and then the best one's fresh runs."""
-
-    def __init__(self, plan: Plan, study: Study, out: files.PathLike | None, callback: Any) -> None:
-        self.plan, self.study, self.tally, self.out, self.watch = plan, study, study.tally, out, Watch()
-        self.callback, self._save_at = callback, 0.0
-
-    def carry_out(self) -> bool:
-        """Gives whether the callback stopped it."""
-        self._began = time.perf_counter() - self.study.seconds
-        try:
-            with bar(self.study.design.source, self._fraction_done, self.plan.request.progress):
-                self._complete()
-        except _CalledOff:
-            return True
-        return False
-
-    def _complete(self) -> None:
-        n_settings = len(self.study.labels)
-        try:
-            self._fill({row: row for row in range(n_settings)}, 0)
-            if not self.study.complete:
-                self._fill({n_settings: self.study.ranking()[0]}, self.tally.runs)
-        finally:
-            try:
-                self._save()
-            finally:
-                self.watch.stop_all()
-
-    def _fill(self, setting_of_row: dict[int, int], first_number: int) -> None:
-        from . import workers
-
-        size = self.plan.batch_size(self.tally.runs, len(setting_of_row))
-        outcomes = workers.outcomes(self.plan, self._batches(setting_of_row, first_number, size), self.watch)
-        try:
-            for outcome in outcomes:
-                with deferred_interrupt():
-                    self.watch.under_way.pop((outcome.row, outcome.first), None)
-                    self.tally.add(outcome)
-                if (
-                    self.callback is not None
-                    and isinstance(stop := self.callback(self.study), bool | np.bool_)
-                    and stop
-                ):
-                    raise _CalledOff
-                if time.perf_counter() > self._save_at:
-                    self._save()
-        except BaseException:
-            self.watch.stop.set()
-            with warnings.catch_warnings(action="ignore"):  # joblib points out that work is being dropped
-                outcomes.close()
-            raise
-
-    def _batches(self, setting_of_row: dict[int, int], first_number: int, size: int) -> Iterator[Share]:
-        numbers = range(first_number, first_number + self.tally.runs)
-        for row, setting in setting_of_row.items():
-            for first in range(self.tally.done[row], len(numbers), size):
-                if self.tally.finished(row):
-                    break
-                yield Share(row, setting, numbers[first : first + size], first, max(0, self.study.design.keep - first))
-
-    def _save(self) -> None:
-        now = time.perf_counter()
-        self.study.seconds = now - self._began
-        if self.out is not None and (self.tally.steps.any() or self.study.complete):
-            self.study.save(self.out)
-            self._save_at = now + WORK_PER_SAVE * (time.perf_counter() - now)
-
-    def _fraction_done(self) -> float:
-        tally, n_settings = self.tally, len(self.study.labels)
-        done = tally.done.sum() + tally.runs * sum(map(bool, tally.notes)) + sum(self.watch.under_way.copy().values())
-        return done / (tally.runs * (n_settings + (n_settings > 1)))

@@ -40,6 +40,7 @@ class Moments(NamedTuple):
 class Outcome:
     """What a batch found, or in `note` why its values cannot be used."""
 
+    measure: int  # its position in the plan
     row: int
     first: int
     steps: int

@@ -19,7 +19,7 @@ from .plan import Plan
 from .tally import Outcome
 
 
-def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[Outcome, None, None]:
+def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[list[Outcome], None, None]:
     """In the order in which they are finished. `to_do` is read only a little ahead."""
     backend = joblib.parallel.get_active_backend(prefer="threads")[0]
     workers = plan.request.workers or joblib.parallel.get_active_backend()[1] or -1
@@ -75,7 +75,7 @@ def _pack(plan: Plan) -> bytes:
 _shared_plan = functools.lru_cache(maxsize=1)(cloudpickle.loads)
 
 
-def _run_elsewhere(version: str, packed: bytes, stepped: bool, batch: Share) -> Outcome:
+def _run_elsewhere(version: str, packed: bytes, stepped: bool, batch: Share) -> list[Outcome]:
     if version != __version__:
         raise TabrlError(f"A worker has tabrl {__version__}, and the caller has {version}. Install the same on both.")
     return batches.run(cloudpickle.loads(packed) if stepped else _shared_plan(packed), batch, Watch())
