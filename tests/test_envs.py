@@ -100,3 +100,8 @@ def test_an_exported_task_behaves_as_its_table(task):
     )
     assert estimate.method == "rollouts"
     assert estimate.low < exact.start_value < estimate.high
+
+
+def test_a_map_as_lists_with_an_ending_of_its_own():
+    solution = solve(envs.gridworld([list("S."), list(".T")], rewards={"T": 5}, step_reward=-1), gamma=1)
+    assert solution.start_value == 4 and solution.endings == [(3, "T")]

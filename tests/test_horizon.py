@@ -56,3 +56,25 @@ def test_refusals():
             call(tabrl.record(source, episodes=5), horizon=4)
     with pytest.raises(tabrl.TabrlError, match="cannot be resumed"):
         tabrl.train(source, horizon=5, resume=tabrl.train(source, horizon=4, steps=10))
+
+
+def test_following_a_soft_plan_keeps_it_soft():
+    plan = tabrl.solve("FrozenLake-v1", gamma=1, horizon=20, epsilon=0.1)
+    followed = tabrl.solve("FrozenLake-v1", policy=plan, horizon=20)
+    assert tabrl.solve("FrozenLake-v1", policy=followed, horizon=20).start_value == pytest.approx(plan.start_value)
+    assert not plan.policy.flags.writeable
+
+
+def test_a_baseline_sees_the_observation_as_it_does_without_a_horizon():
+    seen = []
+    tabrl.evaluate("Pendulum-v1", "uniform", baseline=lambda state: seen.append(state) or (0.0,), episodes=2, horizon=3)
+    assert {len(observation) for _, observation in seen} == {3}
+
+
+def test_an_exported_simulator_still_goes_by_positions():
+    def step(place, push, rng):
+        return (min(max(place[0] + push, 0), 2), 1), float(push), False
+
+    walk = tabrl.Simulator(lambda rng: (2, 1), step, (3, 2), actions=[1, -1], legal=lambda s, a: a == 1 or s[0] > 0)
+    rows = {(0, 5): 1, (1, 3): 1, (2, 1): 0}
+    assert tabrl.evaluate(walk.to_gymnasium(), rows, episodes=2, horizon=3, gamma=1).value == -1

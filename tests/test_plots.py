@@ -1,3 +1,5 @@
+import enum
+
 import matplotlib
 import numpy as np
 import pytest
@@ -179,3 +181,10 @@ def test_an_animation_has_a_frame_for_each_state(tmp_path):
         assert [frame.convert("L").getpixel((0, 0)) for frame in ImageSequence.Iterator(film)] == [0, 120, 60, 180]
     with pytest.raises(tabrl.TabrlError, match="render_mode"):
         tabrl.animate(gymnasium.make("Taxi-v4"), "uniform", tmp_path / "taxi.gif")
+
+
+def test_a_map_of_states_whose_parts_have_no_order(ax):
+    dry, wet = enum.Enum("Weather", "DRY WET")
+    table = {(n, sky): {"go": [(1, (0, dry), 1 + n + (sky is wet) / 2, True)]} for n in range(2) for sky in (wet, dry)}
+    plots.value_map(tabrl.solve(tabrl.MDP(table, start=(1, wet))), ax)
+    assert ax.images[0].get_array().tolist() == [[1, 1.5], [2, 2.5]]

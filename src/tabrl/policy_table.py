@@ -109,8 +109,11 @@ def read_policy(path: files.PathLike, layout: Layout | None = None) -> PolicyTab
         notes = [at for role in ("value", "visits") for at in roles.pop(role, [])]
         parts = [at for at, title in enumerate(table.header.titles) if title and at not in (*notes, *roles["action"])]
         if "probability" not in roles and parts and (notes or "state" not in roles):
-            *of_parts, of_action = table.fetch([(at, "text") for at in (*parts, *roles["action"])])
-            return _by_parts(table, of_parts, of_action, was_learned="visits" in table.header.columns)
+            fetched = table.fetch(
+                [(at, "text") for at in (*parts, *roles["action"], *table.header.columns.get("visits", []))]
+            )
+            of_action, *visits = fetched[len(parts) :]
+            return _by_parts(table, fetched[: len(parts)], of_action, any(not one.blank.all() for one in visits))
         if "state" not in roles:
             raise TabrlError(f'{table.name} has no column for the state. Name one "state".')
         fetched = table.fetch([(at, "number" if role == "probability" else "text") for role, (at,) in roles.items()])

@@ -24,11 +24,15 @@ def mix(x):
 def spread(j):
     primes = [n for n in range(2, 200) if n != 5 and all(n % divisor for divisor in range(2, n))]
     with decimal.localcontext(prec=50):
-        return [GOLDEN, *(int(decimal.Decimal(p).sqrt() % 1 * MODULUS) | 1 for p in primes)][(j - 1) % 32]
+        return [GOLDEN, *(int(decimal.Decimal(p).sqrt() % 1 * MODULUS) | 1 for p in primes)][j - 1]
 
 
 def double(key, k, j):
-    return ((mix((key + j * GOLDEN) % MODULUS) + k * spread(j)) % MODULUS >> 11) / 2**53
+    bits = mix((key + j * GOLDEN) % MODULUS)
+    if k:
+        fresh = mix((bits + k * GOLDEN) % MODULUS)
+        bits = fresh if j > 32 else (bits + k * spread(j)) % MODULUS ^ fresh >> 32
+    return (bits >> 11) / 2**53
 
 
 def jth_draw(state, j, rng):
@@ -68,6 +72,23 @@ def test_spread_draws_fill_a_square_more_evenly_than_chance():
     points = np.array([PlainGenerator(3, k).random(2) for k in range(1, 1601)])
     counts = np.histogram2d(*points.T, bins=4, range=[(0, 1), (0, 1)])[0]
     assert counts.std() < 4  # by chance it is 9.7
+
+
+@pytest.mark.parametrize(
+    "draw, mean, deviation",
+    [
+        (lambda rng: (rng.random(100) < 0.5).sum() >= 60, 0.028444, 0.167),  # more words than there are spreads
+        (lambda rng: rng.normal(size=10).sum() ** 2, 10, 14.2),  # the ziggurat goes by low bits
+    ],
+)
+def test_spread_draws_have_the_right_joint_distribution(draw, mean, deviation):
+    rng, n = PlainGenerator(0), 40_000
+    for key in range(3):
+        total = 0
+        for k in range(1, n + 1):
+            rng.words[:] = key, k, 0
+            total += draw(rng)
+        assert abs(total / n - mean) < 3.5 * deviation / math.sqrt(n)
 
 
 @pytest.mark.parametrize("method", VALID_ARGUMENTS)

@@ -85,3 +85,50 @@ def test_an_edge_belongs_to_the_bin_above_it():
     result = tabrl.predict(log, None)
     assert [result.action(x) for x in (0.666, 2 / 3, 0.8)] == ["a", "b", "c"]
     assert result.action("unknown", default="none") == "none"
+
+
+@pytest.mark.parametrize("change", [lambda r: r.round(2), lambda r: r - 0.001, lambda r: 5 - 3 * r])
+def test_the_same_rows_with_rewards_rounded_or_rescaled_are_refused(change):
+    frame = noise(0, binary=False)
+    result = tabrl.train(read(frame), Batch(safe=False))
+    with pytest.raises(TabrlError, match="shares rows"):
+        tabrl.evaluate(read(frame.assign(reward=change(frame.reward))), result)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_new_trial_of_the_same_design_is_fresh(seed):
+    """Some pairs nearly always pay, and others nearly never, so its rewards do agree with the first trial's."""
+    design, rng = noise(seed, 4000, states=20), np.random.default_rng(seed + 100)
+    chance = np.where((design.state + design.action) % 2, 0.95, 0.05)
+    first, second = (read(design.assign(reward=rng.random(4000) < chance)) for _ in range(2))
+    assert tabrl.evaluate(second, tabrl.train(first)).episodes == 4000
+
+
+def test_other_units_would_give_another_held_out_half():
+    frame = noise(0, 4000, states=4).assign(user=np.arange(4000) // 2)
+    frame["reward"] += frame.action == frame.state
+    plain, by_user = read(frame), read(frame, unit="user")
+    for own, other in ((plain, by_user), (by_user, plain)):
+        result = tabrl.train(own)
+        assert tabrl.evaluate(own, result).episodes == 2000
+        with pytest.raises(TabrlError, match="other units"):
+            tabrl.evaluate(other, result)
+
+
+def test_a_policy_and_a_baseline_in_different_bins():
+    def by_age(seed, edges):
+        return read(noise(seed, 4000).rename(columns={"state": "age"}), state="age", bins={"age": edges})
+
+    policy, baseline = (tabrl.train(by_age(0, edges), Batch(safe=False)) for edges in ([18, 65], [18, 40, 65]))
+    with pytest.raises(TabrlError, match="different bins"):
+        tabrl.evaluate(by_age(1, [18, 65]), policy, baseline=baseline)
+
+
+@pytest.mark.filterwarnings("error")
+def test_never_one_action_is_judged_on_all_rows_also_by_the_model():
+    rng = np.random.default_rng(0)
+    state = rng.integers(5, size=6000)
+    action = np.where(state == 0, 0, rng.integers(3, size=6000))
+    log = read({"state": state, "action": action, "reward": rng.normal(size=6000) - 0.15 * (action == 0)})
+    result = tabrl.train(log, seed=0)
+    assert "never 0" in result.summary() and tabrl.evaluate(log, result, markov=True).episodes == 6000

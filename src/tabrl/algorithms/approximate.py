@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from ..core import checks
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..jit.parts import Part
 from .base import Incremental
 from .exploring import UCB
 from .features import FeatureMatrix, Tiles
 from .initial import InitialValues
-from .purpose import Extent, Floats, GivenPolicies, Learned, Memory, Purpose
+from .purpose import Extent, GivenPolicies, Learned, Memory, Purpose
 from .schedules import BuiltIn, Inverse, Linear, Rate, Schedule
 
 LARGEST_STEP = 2  # α xᵀx, past which an update leaves a larger error than it found

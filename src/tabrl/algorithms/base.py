@@ -7,13 +7,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..core import checks
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..jit.parts import Field, Part
 from ..rules import exploration, given, tables, targets
 from ..rules.interfaces import Objective
 from .exploring import Exploration
 from .initial import InitialValues
-from .purpose import Extent, Floats, Learned, Memory, Purpose
+from .purpose import Extent, Learned, Memory, Purpose
 from .schedules import Inverse, Linear, Rate, check_rate, rate_part, spanning
 from .written import described
 

@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core import checks
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.records import as_numbers
 from ..jit.parts import Part
 from ..jit.rng import stream_starts
 from ..rules import features
-from .purpose import Floats, Purpose
+from .purpose import Purpose
 
 MOST_DIMENSIONS = 32
 UNBOUNDED = 1e30  # some boxes spell infinity as the largest float

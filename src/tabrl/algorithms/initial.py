@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Layout
-from .purpose import Floats, GivenPolicies, Purpose
+from .purpose import GivenPolicies, Purpose
 
 
 @dataclass(frozen=True, eq=False, repr=False)

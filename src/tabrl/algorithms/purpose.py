@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from ..core.asking import Asker
 from ..core.box import Box
+from ..core.codes import Floats
 from ..core.layout import Layout
 from ..core.policies import Policy
 from ..jit.parts import Part
 from ..rules.alias import alias_table
 
-Floats = NDArray[np.float64]
 Learned = tuple[Floats, NDArray[np.int64], Floats | None]  # each run's values and visits by entry, and its gain
 
 

@@ -36,8 +36,8 @@ def animate(
     from ..sources.spaces import make
 
     files.check_outputs((path, files.ANIMATION))
-    n_frames = checks.count("episodes", episodes) * (checks.count("max_steps", max_steps) + 1)
-    checks.count("episodes × max_steps", n_frames - episodes, 1, MOST_FRAMES)
+    n_frames = checks.count("episodes", episodes) * checks.count("max_steps", max_steps)
+    checks.count("episodes × max_steps", n_frames, 1, MOST_FRAMES)
     made = make(env, render_mode="rgb_array") if isinstance(env, str) else env
     if not isinstance(made, gymnasium.Env) or made.render_mode != "rgb_array":
         raise TabrlError('animate needs a Gymnasium id, or an environment made with render_mode="rgb_array".')

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.statistics import describe
-from ..exact.precise import Floats
 from ..results.values import Values
 from ..sources.table import HiddenTableTask
 from ..sources.task import Task

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..algorithms import CountAndPlan
+from ..core.codes import Floats
 from ..core.errors import ConvergenceWarning, InfiniteValueError
 from ..engine.job import Job
 from ..engine.memory import bytes_per_run
 from ..engine.request import Request
-from ..planning.counted import Floats
 from ..planning.review import Doubt, Review, is_discovering, review
 from ..results.result import Result
 from ..rules.interfaces import UNLIMITED

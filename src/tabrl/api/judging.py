@@ -10,6 +10,7 @@ import numpy as np
 
 from ..algorithms import GivenPolicies, QLearning, Sarsa
 from ..algorithms.initial import InitialValues
+from ..core.codes import Floats
 from ..core.errors import DivergedError, InfiniteValueError
 from ..core.layout import Layout
 from ..engine.job import Job
@@ -17,18 +18,15 @@ from ..engine.listing import Listing
 from ..engine.request import Request
 from ..engine.rollouts import Played, measuring_steps, play_for
 from ..exact.chain import Chain
-from ..exact.iteration import soft
 from ..planning.answer import Answer
-from ..planning.counted import Floats
 from ..planning.review import Doubt, Review
 from ..results.estimate import Estimate
 from ..results.values import Values
-from ..results.verdict import Verdict
+from ..results.verdict import GO_ON, Verdict
 from ..sources.task import Task
 from .evaluation import evaluate
 from .solving import start_values
 
-GO_ON = "Go on with resume=, or give a larger budget of steps"
 ADVICE = {
     Doubt.NO_REWARD: f"Check that the task pays one. {GO_ON}",
     Doubt.DISCOVERY: f"{GO_ON}, or make the state coarser",
@@ -81,7 +79,7 @@ class _Choice(Values):
 
     @classmethod
     def greedy(cls, layout: Layout, gamma: float | str, q: Floats) -> Self:
-        return cls(layout, gamma, soft(layout, layout.best_pair(q), 0))
+        return cls(layout, gamma, layout.soft(layout.best_pair(q), 0))
 
     def probability_of_pairs(self) -> Floats:
         return self.probability

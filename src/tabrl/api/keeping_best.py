@@ -11,13 +11,12 @@ from ..engine.job import Job
 from ..engine.request import Request
 from ..engine.rollouts import Played, play_for
 from ..results.result import Result
-from ..results.verdict import Verdict
+from ..results.verdict import GO_ON, Verdict
 
 STAGES = 20
 LATE = 5  # stages, in which it should have stopped improving
 SHARE_PLAYED = 0.1  # of the steps
 NOTABLE = 0.05  # of the whole improvement
-GO_ON = "Go on with resume=, or give a larger budget of steps"
 
 
 def keep_best(request: Request, job: Job) -> Result:

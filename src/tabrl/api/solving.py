@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from ..core import checks, policies
+from ..core.codes import Floats
 from ..core.errors import InfiniteValueError, TabrlError
 from ..engine.resolve import open_task
 from ..exact import bellman
 from ..exact.chain import Chain, Gamma, PolicyValues, policy_values, visit_weights
 from ..exact.durations import Uniformized, discounted
 from ..exact.horizon import best_plan, plan_values, steady_values
-from ..exact.iteration import soft
 from ..exact.optimal import best_policy
-from ..exact.precise import Floats
 from ..exact.table import TransitionTable
 from ..results.solution import Solution
 from ..results.timing import horizon_of
@@ -124,7 +123,7 @@ class _Problem:
             self.task.check_endless()
         if probability is None:
             best = best_policy(table, gamma, self.epsilon)
-            probability, values = soft(self.layout, best.chosen, self.epsilon), PolicyValues(best.v, best.gain)
+            probability, values = self.layout.soft(best.chosen, self.epsilon), PolicyValues(best.v, best.gain)
         else:
             values = policy_values(table, self._by_time(probability), gamma)
         bellman.check(table, self._by_time(probability), values, gamma, self.epsilon if optimal else None)
@@ -141,7 +140,7 @@ class _Problem:
         table, gamma = self.table, self.gamma
         if gamma == "average":
             raise TabrlError('gamma="average" is for tasks that never end. With a horizon, use gamma=1.')
-        plan = policy.plan if isinstance(policy, Solution) else None
+        plan, epsilon = policy.plan if isinstance(policy, Solution) else None, self.epsilon
         if policy is None:
             first_step, plan = best_plan(table, gamma, horizon, self.epsilon)
         elif plan is None:
@@ -151,9 +150,9 @@ class _Problem:
                 f"This solution plans {len(plan):,} steps of {policy.source}, and cannot be followed here."
             )
         else:
-            plan = plan[:horizon]
-            first_step = plan_values(table, gamma, plan, 1 - (1 - self.epsilon) * (1 - policy.epsilon))
-        return replace(self._solution(*first_step, policy is None), horizon=horizon, plan=plan)
+            plan, epsilon = plan[:horizon], epsilon + (1 - epsilon) * policy.epsilon
+            first_step = plan_values(table, gamma, plan, epsilon)
+        return replace(self._solution(*first_step, policy is None), horizon=horizon, plan=plan, epsilon=epsilon)
 
     def _at_start(self, per_state: Floats) -> float:
         starts = self.table.start > 0
@@ -197,7 +196,7 @@ def _as_observed(solution: Solution, task: HiddenTableTask, problem: _Problem) -
     hidden, layout = solution.layout, task.layout
     if solution.optimal:
         seen = _over_hidden(task, _pair_weights(task, solution), solution.pair_probability)
-        probability = problem.lift(soft(layout, layout.best_pair(seen), solution.epsilon))
+        probability = problem.lift(layout.soft(layout.best_pair(seen), solution.epsilon))
         best, solution = solution, replace(problem.endless(probability), optimal=True)
         if best.plan is not None or not math.isclose(solution.start_value, best.start_value):
             raise TabrlError(

@@ -81,7 +81,7 @@ def _algorithm_named(name: str) -> Any:
 
 
 def _letters(name: str) -> str:
-    return "".join(filter(str.isalpha, name.lower()))
+    return "".join(filter(str.isalnum, name.lower()))
 
 
 def _opened(setting: Any) -> Any:

@@ -1,6 +1,5 @@
 """`tabrl evaluate`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -42,10 +41,7 @@ def evaluate(
     max_steps: Annotated[str | None, _flag("From rollouts", "Cut episodes at this length.")] = None,
 ) -> None:
     """Give a policy's expected return, with its interval."""
-    from ..engine.resolve import open_task
-
-    opened = log.open(source, _bins_of(policy))
-    opened = opened if isinstance(opened, tabrl.Log) else open_task(opened, horizon)
+    opened = log.open(source, horizon, policy)
     options = {
         "return_range": return_range and values("return_range", return_range),
         "actions": actions and _actions(actions, opened),
@@ -71,14 +67,6 @@ def evaluate(
         print_json(estimate.to_dict())
     else:
         say(*([opened] if isinstance(opened, tabrl.Log) else []), estimate)
-
-
-def _bins_of(policy: str) -> Any:
-    """A policy's bins are those in which a log is read for it."""
-    from ..offline.placing import own_states
-
-    states = own_states(policy_named(policy)) if Path(policy).is_file() else None
-    return None if states is None else states.bins
 
 
 def _actions(texts: list[str], opened: Any) -> Any:

@@ -27,10 +27,7 @@ def explain(
     json: Json = False,
 ) -> None:
     """Show what each update does: its target, δ, α and trace, and each value before and after."""
-    from ..engine.resolve import open_task
-
     opened = log.open(source)
-    opened = opened if isinstance(opened, tabrl.Log) else open_task(opened)
     algorithm = rule.one("q-learning" if policy is None else "td") or (
         tabrl.QLearning() if policy is None else tabrl.TD()
     )

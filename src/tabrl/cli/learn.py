@@ -10,13 +10,14 @@ import typer
 import tabrl
 
 from ..core import files
+from ..core.errors import TabrlError
 from ..core.progress import deferred_interrupt
 from ..core.text import tabulated
 from . import output
 from .algorithm_options import AlgorithmOptions
 from .log_options import LogOptions
 from .options import Gamma, Horizon, Json, RunOptions, SourceArgument, value
-from .policies import POLICY_HELP, policy_named
+from .policies import POLICY_HELP, is_table, policy_named
 
 QUICK_TO_SOLVE = 10_000  # states, over all runs
 
@@ -52,10 +53,20 @@ def predict(
     """Learn the values of a given policy."""
 
     def learn(opened: Any, algorithm: Any, **keywords: Any) -> Any:
+        if results.out is not None and is_table(results.out) and _learns_weights(opened, algorithm, keywords["resume"]):
+            raise TabrlError("The values of continuous states make no table. Save them as .npz.")
         default = None if isinstance(opened, tabrl.Log) else "uniform"
         return tabrl.predict(opened, policy_named(policy or default, opened), algorithm, **keywords)
 
     _learn(learn, "td", source, results, rule, budget, log, policy)
+
+
+def _learns_weights(opened: Any, algorithm: Any, resume: Any) -> bool:
+    """Whether the result will list no states."""
+    if isinstance(opened, tabrl.Log) or not opened.finds_states:
+        return False
+    algorithm = algorithm or getattr(resume, "algorithm", None)
+    return opened.is_continuous if algorithm is None else getattr(algorithm, "tiles", None) is not None
 
 
 def _learn(
@@ -68,23 +79,22 @@ def _learn(
     log: LogOptions,
     policy: str | None = None,
 ) -> None:
-    from ..engine.resolve import open_task
     from ..results.labels import check_savable
 
     keywords = budget.keywords() | {"gamma": value("gamma", results.gamma), "horizon": results.horizon}
     algorithm = rule.one(usual)
+    resume = results.resume and tabrl.load(results.resume)
     files.check_outputs(  # --resume is no input: a run may go on in its own file
-        (results.out, output.kind_of_out(results.out, keywords.get("runs"))),
+        (results.out, output.kind_of_out(results.out, keywords.get("runs", getattr(resume, "runs", None)))),
         (results.plot, files.PICTURE),
         inputs=output.inputs(source, policy, results.behavior, *rule.texts()),
     )
-    opened = log.open(source)
-    opened = opened if isinstance(opened, tabrl.Log) else open_task(opened, results.horizon)
+    opened = log.open(source, results.horizon)
     if results.out is not None:
         check_savable(opened.layout)
     keywords["behavior"] = policy_named(results.behavior, opened)
     try:
-        result = learn(opened, algorithm, resume=results.resume and tabrl.load(results.resume), **keywords)
+        result = learn(opened, algorithm, resume=resume, **keywords)
     except BaseException as error:
         if hasattr(error, "result"):  # Ctrl-C, or the source failed halfway
             quick = getattr(opened, "table", None) is not None and error.result.v.size <= QUICK_TO_SOLVE

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict, dataclass, fields
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -10,6 +11,7 @@ import tabrl
 
 from ..core.errors import TabrlError
 from .options import values
+from .policies import policy_named
 
 _COLUMNS = (
     "state",
@@ -53,22 +55,32 @@ class LogOptions:
     sheet: Annotated[str | None, _flag("The sheet of a workbook.")] = None
     exact_labels: Annotated[bool, _flag("Keep apart labels that look like slips.", "--exact-labels")] = False
 
-    def open(self, source: str, bins: Any = None) -> Any:
-        """The source, read as a log if it is one, in these `bins` unless the flags give others."""
-        from ..engine.resolve import names_a_log, open_source
+    def open(self, source: str, horizon: int | None = None, policy: str | None = None) -> Any:
+        """A task, or a log. That is read in the bins of `policy`, unless the flags give others."""
+        from ..engine.resolve import names_a_log, open_source, open_task
 
         given = {name: setting for name, setting in asdict(self).items() if setting not in (None, False, [])}
         if not names_a_log(source):
             if given:
                 flag = min(given).replace("_", "-")
                 raise TabrlError(f"--{flag} says how to read a log, and {source} is not a log file.")
-            return open_source(source)
+            opened = open_source(source)
+            return opened if isinstance(opened, tabrl.Log) else open_task(opened, horizon)
         given |= {name: False for name in _COLUMNS if given.get(name) in ("", [""])}
-        given["bins"] = _bins(self.bins) if self.bins else bins
+        given["bins"] = _bins(self.bins) if self.bins else _bins_of(policy)
         try:
             return tabrl.read_log(source, **given)
         except TabrlError as error:
             raise TabrlError(_with_flags(str(error))) from error
+
+
+def _bins_of(policy: str | None) -> Any:
+    if policy is None or not Path(policy).is_file():
+        return None
+    from ..offline.placing import own_states
+
+    states = own_states(policy_named(policy))
+    return None if states is None else states.bins
 
 
 def _with_flags(message: str) -> str:

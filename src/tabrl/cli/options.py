@@ -11,7 +11,9 @@ import tabrl
 from ..core.errors import TabrlError
 
 SourceArgument = Annotated[str, typer.Argument(help="A Gymnasium id, a built-in task, file.py:name, or a log file.")]
-Gamma = Annotated[str | None, typer.Option(help='The discount, from 0 to 1, or "average". Default: 0.99.')]
+Gamma = Annotated[
+    str | None, typer.Option(help='The discount, from 0 to 1, or "average". Default: a saved policy\'s own, or 0.99.')
+]
 Horizon = Annotated[int | None, typer.Option(help="End episodes after this many steps. A state is then (t, state).")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 _CALLABLE = ("Inverse", "Linear", "Exponential", "Softmax", "UCB", "Tiles")

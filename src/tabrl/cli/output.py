@@ -66,7 +66,7 @@ def policy_map(values: Any) -> str:
     policy = values.policy.reshape(-1, rows * columns)[0]
     q = None if values.q is None else values.q.reshape(-1, rows * columns, len(moves))[0]
     cells = [
-        "·" if q is not None and not q[state].any() else ARROWS[tuple(moves[action])]
+        "·" if action < 0 or (q is not None and not q[state].any()) else _arrow(*moves[action])
         for state, action in enumerate(policy)
     ]
     if not _console_has("".join(cells)):
@@ -74,6 +74,11 @@ def policy_map(values: Any) -> str:
     width = max(map(len, cells))
     cells = [cell.ljust(width) for cell in cells]
     return "\n".join(" ".join(cells[row * columns : (row + 1) * columns]) for row in range(rows))
+
+
+def _arrow(down: int, right: int) -> str:
+    """For a move of any length. One that stays put is an o."""
+    return ARROWS.get((max(-1, min(down, 1)), max(-1, min(right, 1))), "o")
 
 
 def _console_has(text: str) -> bool:

@@ -188,6 +188,16 @@ class Layout:
             per_state[..., filled] = operation.reduceat(per_pair, self.indptr[:-1][filled], axis=-1)
         return per_state
 
+    def shares(self, per_pair: NDArray[Any]) -> NDArray[np.float64]:
+        """Scaled so that each row sums to 1."""
+        return per_pair / np.repeat(self.reduce(np.add, per_pair), self.counts)
+
+    def soft(self, chosen: NDArray[np.int64], epsilon: float) -> NDArray[np.float64]:
+        """Each pair's probability, when each state takes its `chosen` pair, or with probability ε any of its pairs."""
+        probability = epsilon / self.counts[self.state] if epsilon else np.zeros(self.n_pairs)
+        probability[chosen[chosen >= 0]] += 1 - epsilon
+        return probability
+
     def best_pair(self, per_pair: NDArray[Any]) -> NDArray[np.int64]:
         """Each row's first largest pair, or -1 for a state with no pairs."""
         beaten = per_pair < np.repeat(self.reduce(np.maximum, per_pair), self.counts, axis=-1)

@@ -157,7 +157,7 @@ def on_log(policy: Any, layout: Layout, actions: Iterable[Any] | None = None, na
     stray = None
     if missing.any():
         row = int(np.argmax(missing > 0))
-        shown = {layout.actions[a] for a in layout.action[layout.indptr[row] : layout.indptr[row + 1]]}
+        shown = set(layout.legal(row))
         stray = f"state {layout.states[row]!r}, action {next(a for a in offered if a not in shown)!r}"
     return Policy(layout, inside / len(offered), missing / len(offered), stray)
 

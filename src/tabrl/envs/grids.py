@@ -40,11 +40,8 @@ def gridworld(
     Example:
         tabrl.train(tabrl.envs.gridworld(["S.H", "..G"], rewards={"H": -10}, slip=0.1))
     """
-    lines = [
-        line
-        for line in ("".join(line.split()) for line in (text.splitlines() if isinstance(text, str) else text))
-        if line
-    ]
+    rows = text.splitlines() if isinstance(text, str) else text
+    lines = [line for row in rows if (line := "".join("".join(row).split()))]
     rewards, slip = dict(rewards or {}), checks.number("slip", slip, 0, 1)
     endings = {"G", "H", *rewards} - set("S#.F")
     _check_map(lines, endings)
@@ -70,7 +67,7 @@ def gridworld(
     task = MDP(
         transitions, dict.fromkeys(starts, 1 / len(starts)), max_steps, name=name, grid=(len(lines), width, moves)
     )
-    task.task().endings = [(cell, mark) for cell, mark in enumerate("".join(lines)) if mark in "GH"]
+    task.task().endings = [(cell, mark) for cell, mark in enumerate("".join(lines)) if mark in endings]
     return task
 
 

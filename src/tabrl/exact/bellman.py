@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from ..core.codes import Floats
 from .chain import Chain, Gamma, PolicyValues
-from .precise import UNDERFLOW, Flags, Floats, PrecisionError
+from .precise import UNDERFLOW, Flags, PrecisionError
 from .routes import Routes
 from .table import TransitionTable
 

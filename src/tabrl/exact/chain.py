@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ..core.layout import Layout
+from ..core.codes import Floats
 from .graph import leading_to
-from .precise import Flags, Floats, Positions, Precise
+from .precise import Flags, Positions, Precise
 from .system import SETTLED, System
 from .table import TransitionTable, unless_cancelled
 
@@ -47,13 +47,8 @@ class Chain:
 
     @classmethod
     def of(cls, table: TransitionTable, probability: Floats) -> Self:
-        return cls.of_pairs(table.layout, probability, table.moves, table.mean_reward, table.ending)
-
-    @classmethod
-    def of_pairs(
-        cls, layout: Layout, probability: Floats, moves: sparse.csr_array, reward: Floats, ending: Floats
-    ) -> Self:
-        """From a row for each pair. A state in which no pair is taken ends the episode."""
+        """A state in which no pair is taken ends the episode."""
+        layout, moves, reward, ending = table.layout, table.moves, table.mean_reward, table.ending
         used, n = np.flatnonzero(probability > 0), len(layout.states)
         state, share, rows = layout.state[used], probability[used], moves[used]
 

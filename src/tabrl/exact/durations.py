@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .precise import Floats
+from ..core.codes import Floats
 from .table import TransitionTable
 
 INSTANT = 1e-9  # stands in for a duration of 0, as a share of the shortest other one
@@ -45,8 +45,7 @@ class Uniformized:
 
     def by_time(self, probability: Floats) -> Floats:
         """From a policy's share of each state's steps, to its share of the time there."""
-        weight = probability * self.time
-        return weight / self.layout.reduce(np.add, weight)[self.layout.state]
+        return self.layout.shares(probability * self.time)
 
     def values(self, q: Floats, v: Floats) -> tuple[Floats, Floats]:
         """The timed table's differential values, from this one's."""

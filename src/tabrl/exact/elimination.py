@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ..core.codes import Floats
 from ..jit.compiling import kernel
-from .precise import Floats, Positions, arrays_of
+from .precise import Positions, arrays_of
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from ..core import checks
+from ..core.codes import Floats
 from .chain import Chain
-from .iteration import soft
-from .precise import Floats, Positions
+from .precise import Positions
 from .table import TransitionTable
 
 FirstStep = tuple[Floats, Floats, Floats]  # its q, v and probability of each pair
@@ -23,13 +23,13 @@ def best_plan(table: TransitionTable, gamma: float, horizon: int, epsilon: float
     def choose(step: int, q: Floats) -> Floats:
         best = layout.reduce(np.maximum, q)
         plan[step] = layout.best_pair(q >= (best - 1e-14 * np.abs(best))[layout.state])
-        return soft(layout, plan[step], epsilon)
+        return layout.soft(plan[step], epsilon)
 
     return _induct(table, gamma, horizon, choose), plan
 
 
 def plan_values(table: TransitionTable, gamma: float, plan: Positions, epsilon: float) -> FirstStep:
-    return _induct(table, gamma, len(plan), lambda step, _: soft(table.layout, plan[step], epsilon))
+    return _induct(table, gamma, len(plan), lambda step, _: table.layout.soft(plan[step], epsilon))
 
 
 def steady_values(table: TransitionTable, gamma: float, horizon: int, probability: Floats) -> FirstStep:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.layout import Layout
+from ..core.codes import Floats
 from .chain import Chain
-from .precise import Flags, Floats, Positions, Precise, PrecisionError
+from .precise import Flags, Positions, Precise, PrecisionError
 from .routes import Routes
 from .sweeps import Sweeps
 from .table import TransitionTable
@@ -19,13 +19,6 @@ from .table import TransitionTable
 TIE = 1e-12  # of the size of an advantage's terms
 IDLE_ROUNDS = 4  # in a row that move no value by a share TIE, after which only rounding is left to chase
 MOST_ROUNDS = 500
-
-
-def soft(layout: Layout, chosen: Positions, epsilon: float) -> Floats:
-    """The probability of each pair when each state takes its `chosen` pair, or with probability ε any of its pairs."""
-    probability = epsilon / layout.counts[layout.state] if epsilon else np.zeros(layout.n_pairs)
-    probability[chosen[chosen >= 0]] += 1 - epsilon
-    return probability
 
 
 class Optimum(NamedTuple):
@@ -41,7 +34,7 @@ class PolicyIteration:
         self._sweeps = Sweeps(table, epsilon)
 
     def chain(self, policy: Positions) -> Chain:
-        return Chain.of(self.table, soft(self.layout, policy, self.epsilon))
+        return Chain.of(self.table, self.layout.soft(policy, self.epsilon))
 
     def maximize_value(self, policy: Positions, gamma: float, usable: Flags | None = None) -> Optimum:
         """At γ = 1, `policy` must be finite wherever the best is, and infinite wherever the best is."""

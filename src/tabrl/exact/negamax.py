@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csgraph
 
+from ..core.codes import Floats
 from ..jit.compiling import kernel
 from .chain import Chain
-from .precise import Floats
 from .table import TransitionTable
 
 SETTLED = 1e-10  # of the largest reward

@@ -1,14 +1,14 @@
 """The best policy of a known table: discounted, undiscounted, or for the average reward."""
 
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from ..core.codes import Floats
 from .chain import Gamma
 from .iteration import Optimum, PolicyIteration
-from .precise import Floats, Positions, PrecisionError
+from .precise import Positions, PrecisionError
 from .table import TransitionTable
 
 
@@ -49,7 +49,7 @@ def _best_average(search: PolicyIteration, first: Positions) -> tuple[Positions,
     if (size[size > 0] < 1e-22 * size.max()).any():
         # The rounding of the largest rewards could hide a loop of the smallest, so look for those without them.
         ceiling = 1e-15 * size.max()
-        modest = PolicyIteration(_paying(search.table, np.where(size > ceiling, -ceiling, reward)), search.epsilon)
+        modest = PolicyIteration(search.table.paying(np.where(size > ceiling, -ceiling, reward)), search.epsilon)
         other = _best_average(modest, first)[0]
         policy = np.where(search.chain(other).gain.rounded > search.chain(policy).gain.rounded, other, policy)
     for cautious in (False, True):
@@ -70,7 +70,7 @@ def _best_undiscounted(search: PolicyIteration, first: Positions, warm: bool) ->
             v = search.chain(first).values(1.0)
             policy = np.where(np.isfinite(v) & ((v >= 0) | ~layout.reduce(np.logical_or, resting)), first, policy)
     if (table.mean_reward[~routes.may_stop] > 0).any() and (table.mean_reward[looping := routes.looping()] > 0).any():
-        loops = PolicyIteration(_paying(table, np.where(looping, table.mean_reward, 0)), search.epsilon)
+        loops = PolicyIteration(table.paying(np.where(looping, table.mean_reward, 0)), search.epsilon)
         chosen, _, gain = _best_average(loops, first)
         policy = np.where((gain > 0) | ~stops, chosen, policy)
     found = search.maximize_value(policy, 1.0)
@@ -91,11 +91,7 @@ def _quickest(search: PolicyIteration, found: Optimum) -> Positions:
     if not stops.all():
         resting = routes.closed(tied & (table.mean_reward == 0) & (found.v == 0)[layout.state]) & ~stops[layout.state]
         policy, stops = routes.surely_stopping(tied, resting)
-    timing = PolicyIteration(_paying(table, np.where(resting, 0.0, -1.0)), 0.0)
+    timing = PolicyIteration(table.paying(np.where(resting, 0.0, -1.0)), 0.0)
     usable = tied & stops[layout.state] & ~routes.leading_into(~stops)
     quickest = timing.maximize_value(np.where(stops, policy, found.chosen), 1.0, usable)
     return np.where(stops, layout.best_pair(quickest.tied), found.chosen)
-
-
-def _paying(table: TransitionTable, reward: Floats) -> TransitionTable:
-    return replace(table, reward=np.repeat(reward, np.diff(table.indptr)))

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..jit.compiling import inlined, kernel
 from . import backups
 
-Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 

@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from ..core.codes import Floats
 from . import graph
-from .precise import Flags, Floats, Positions, arrays_of
+from .precise import Flags, Positions, arrays_of
 from .table import TransitionTable
 
 

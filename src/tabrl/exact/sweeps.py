@@ -6,8 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from ..core.codes import Floats
 from . import backups
-from .precise import Floats, Positions, arrays_of
+from .precise import Positions, arrays_of
 from .system import is_scattered, move_lengths
 from .table import TransitionTable
 

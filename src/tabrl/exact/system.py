@@ -11,9 +11,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
+from ..core.codes import Floats
 from .elimination import Elimination, eliminate
 from .graph import leading_to
-from .precise import UNDERFLOW, Floats, Positions, Precise, PrecisionError
+from .precise import UNDERFLOW, Positions, Precise, PrecisionError
 
 SETTLED = 1e-13  # of the size of a row's terms
 Method = Callable[[Floats, bool], Floats | None]  # solves the system, or its transpose, roughly; None if it cannot

@@ -1,6 +1,6 @@
 """A transition table as checked arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -76,6 +76,12 @@ class TransitionTable:
     def per_pair(self, per_outcome: NDArray[Any]) -> NDArray[np.float64]:
         """The expectation of something over each pair's outcomes."""
         return np.add.reduceat(self.probability * per_outcome, self.indptr[:-1])
+
+    def paying(self, reward: NDArray[np.float64]) -> "TransitionTable":
+        """The same table with another mean reward for each pair. What it has worked out about its moves is kept."""
+        other = replace(self, reward=np.repeat(reward, np.diff(self.indptr)))
+        vars(other).update(moves=self.moves, ending=self.ending, mean_reward=reward)
+        return other
 
     @cached_property
     def lands(self) -> NDArray[np.int32]:

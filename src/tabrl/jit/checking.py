@@ -17,8 +17,6 @@ from numba.extending import overload
 from .checked_lowering import DEPTH, CheckedLower
 from .compiling import inlined
 
-__all__ = ["DEPTH", "CheckedCompiler"]
-
 _NUMBERS = types.Integer | types.Float | types.Boolean
 _DEEPEST = 900  # a little below Python's own limit
 

@@ -12,6 +12,7 @@ from ..core.errors import TabrlError
 from . import cache
 from .compiling import source_digest
 from .parts import Field, Part, Role, fields_of
+from .unsupported import Unsupported
 
 SPAN = np.dtype([("address", np.int64), ("length", np.int64)])
 WIDE_SPAN = np.dtype([*SPAN.descr, ("width", np.int64)])
@@ -99,7 +100,7 @@ def _users_functions(part: type) -> list[Any]:
 
 def _key(member: Any) -> str:
     """All that decides the member's machine code."""
-    from .snapshot import Snapshot, Unsupported
+    from .snapshot import Snapshot
 
     try:
         return Snapshot(member).key if inspect.isfunction(member) else repr(member)
@@ -109,7 +110,6 @@ def _key(member: Any) -> str:
 
 def _twin(function: Any) -> Any:
     """Frozen now, to match the name. A method that cannot be compiled is a fault only if it is called."""
-    from .snapshot import Unsupported
     from .user_code import compilable
 
     try:

@@ -6,8 +6,6 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from .compiling import inlined
-
 # A simulator is one C function, `row = simulate(memory, action, key, k)`, so the loop is compiled once for all of them.
 # These are the words of its memory. The user's own state follows them, and then, where states are found as they are
 # reached, its key: what the learner sees of it. The row is then 0.
@@ -18,14 +16,10 @@ IS_LEGAL = -2  # in place of an action, this less a asks whether a is legal in t
 RAISED = -2  # the row that reports an exception
 
 
-@inlined
-def call_simulator(address: Any, memory: Any, action: Any, key: Any = 0, k: Any = 0) -> Any:
-    """With `k` above 0, the step's random numbers are the k-th of the evenly spread sequence that `key` names."""
-    return _call(address, memory, action, key, k)
-
-
 @intrinsic
-def _call(typing_context: Any, address: Any, memory: Any, action: Any, key: Any, k: Any) -> Any:
+def call_simulator(typing_context: Any, address: Any, memory: Any, action: Any, key: Any, k: Any) -> Any:
+    """With `k` above 0, the step's random numbers are the k-th of the evenly spread sequence that `key` names."""
+
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         data, whole = builder.extract_value(arguments[1], 0), ir.IntType(64)
         function = builder.inttoptr(arguments[0], ir.FunctionType(whole, [data.type, *[whole] * 3]).as_pointer())

@@ -72,11 +72,19 @@ VALID_ARGUMENTS: dict[str, Callable[..., bool]] = {
 
 @inlined
 def _draw(state: Any) -> Any:
-    """With a rank k above 0, a step's j-th word moves on by the j-th spread as k rises."""
-    spread = _SPREADS[state[DRAWN] & np.uint64(31)]
+    """With a rank k above 0, the high half of a step's j-th word moves on by the j-th spread as k rises.
+
+    All other bits are drawn afresh. Low bits would repeat with a short period, and words that shared a spread would
+    move together, so some combinations would never come up.
+    """
+    place, rank = state[DRAWN], state[RANK]
     state[COUNTER] += STRIDE
     state[DRAWN] += np.uint64(1)
-    return mix(state[COUNTER]) + state[RANK] * spread
+    bits = mix(state[COUNTER])
+    if not rank:
+        return bits
+    fresh = mix(bits + rank * STRIDE)
+    return (bits + rank * _SPREADS[place]) ^ (fresh >> np.uint64(32)) if place < len(_SPREADS) else fresh
 
 
 @functools.cache

@@ -38,7 +38,7 @@ class Form:
             raise Unsupported(f"its first state does not show a fixed length, from 1 to {LONGEST}, for {kind}")
         else:
             holder = list if isinstance(kind, types.List) else np.ndarray  # type: ignore[assignment]
-            item = kind.copy(ndim=kind.ndim - 1) if getattr(kind, "ndim", 1) > 1 else kind.dtype
+            item = _item_type(kind)
             parts = (cls.of(item, example[0]),) * len(example)
         names = getattr(kind, "fields", None) or map(str, range(len(parts)))
         return cls(
@@ -172,7 +172,7 @@ def writer(kind: Any, form: Form, key: bool = False) -> Any:
 
 def _writing_each(kind: Any, form: Form, key: bool) -> Any:
     """Of a list or an array."""
-    inner = kind.copy(ndim=kind.ndim - 1) if getattr(kind, "ndim", 1) > 1 else kind.dtype
+    inner = _item_type(kind)
     length, size, item = len(form.parts), form.parts[0].dtype.itemsize, writer(inner, form.parts[0], key)
 
     def write_each(address: int, value: Any, really: bool) -> None:
@@ -201,3 +201,8 @@ def _canonical(value: Any) -> Any:
 def _placed(form: Form) -> list[tuple[Form, int]]:
     fields: Any = form.dtype.fields
     return [(part, fields[name][1]) for name, part in zip(form.dtype.names or (), form.parts, strict=True)]
+
+
+def _item_type(kind: Any) -> Any:
+    """Of a list or an array."""
+    return kind.copy(ndim=kind.ndim - 1) if getattr(kind, "ndim", 1) > 1 else kind.dtype

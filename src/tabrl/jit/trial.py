@@ -59,7 +59,7 @@ def _legal_both_ways(
     answers, seen = [simulate(memory.ctypes.data, IS_LEGAL - a, 0, 0) for a in range(n_actions)], plain.read_key(memory)
     for action, answer in enumerate(answers):
         try:
-            in_python = int(bool(plain.functions.allows(seen, action)))
+            in_python = plain.step(memory, IS_LEGAL - action)
         except Exception:
             in_python = RAISED
         if answer != in_python:

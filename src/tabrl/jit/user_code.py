@@ -10,13 +10,12 @@ import numba
 import numpy as np
 
 from . import containers
-from .checking import DEPTH, CheckedCompiler
+from .checked_lowering import DEPTH
+from .checking import CheckedCompiler
 from .fingerprint import library_of, undecorated
 from .linked_arrays import LARGEST_EMBEDDED, linked
 from .snapshot import Snapshot, in_order, is_kept_class
 from .unsupported import Unsupported
-
-__all__ = ["Unsupported", "compilable", "twins_of"]
 
 
 def compilable(function: FunctionType) -> FunctionType:

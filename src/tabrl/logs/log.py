@@ -14,7 +14,7 @@ from ..core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.text import printable
-from .coding import Coded, distinct, shared_labels
+from .coding import Coded, crossed, distinct, shared_labels
 from .plausibility import CURE, check_probabilities
 from .sketch import Hashed, digest, overlaps
 
@@ -38,7 +38,7 @@ class Behavior:
 
     def baseline(self, layout: Layout) -> NDArray[np.float64]:
         """μ held to the logged pairs, so that each row sums to 1."""
-        return self.per_pair / np.repeat(layout.reduce(np.add, self.per_pair), layout.counts)
+        return layout.shares(self.per_pair)
 
 
 class Log:
@@ -150,8 +150,8 @@ class Log:
         if gaps := np.count_nonzero(broken[:-1]):
             self.notes += (f"{gaps:,} episodes count as cut because the next row does not start from their next_state",)
 
-        keys, self.pair = distinct(row.astype(np.int64) * len(actions) + taken)
-        self.layout = Layout.of_pairs(states, actions, keys // len(actions), keys % len(actions))
+        state_of, action_of, self.pair = crossed(row, taken)
+        self.layout = Layout.of_pairs(states, actions, state_of, action_of)
 
     def _arrange(self, time: NDArray[Any] | None, unit: NDArray[Any] | None) -> None:
         """Both are kept as ranks."""
@@ -219,6 +219,11 @@ class Log:
             hashed.update(column.data)
         return hashed.hexdigest()
 
+    @property
+    def unit_digest(self) -> str:
+        """Of the units, if there are any. They decide which episodes fall in which half."""
+        return "" if self.unit is None else f" units {hashlib.sha256(self.unit.data).hexdigest()[:16]}"
+
     @cached_property
     def sketch(self) -> str:
         """A digest of the outcomes, by which a result knows a log that shares rows with the one that trained it."""
@@ -249,7 +254,7 @@ class Log:
             steady = np.array_equal(stated[self.pair], self.probability)
             if steady and layout.reduce(np.add, stated).max() <= 1 + ROUNDING:
                 return Behavior(self.probability, stated, "the probability column")
-        shares = self.visits / layout.reduce(np.add, self.visits)[layout.state]
+        shares = layout.shares(self.visits)
         if self.probability is None:
             return Behavior(shares[self.pair], shares, "the log's own counts", counted=True)
         # A logger that changed, or that saw more than the state, has no one table: the counts give its average.

@@ -2,6 +2,7 @@
 
 Rows repeat, so a hash of each says nothing. But two logs that share rows have counts of (state, action, outcome) that
 are too alike for a chi-square test, and the more so the more pairs a policy could have been fitted to.
+The same rows with their rewards rounded, rescaled or shifted have other outcomes. They are told by their order.
 """
 
 import base64
@@ -13,11 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.layout import Labels, Layout
-from .coding import Positions
+from .coding import Positions, crossed
 
 MOST_PAIRS = 1000
 FEWEST_OUTCOMES, MOST_OUTCOMES = 256, 2000
 RISK = 1e-4  # of taking a fresh log for one that overlaps
+MOST_SIGNS, FEWEST_SIGNS = 8192, 100  # of rewards
 Keys = NDArray[np.uint32]
 
 
@@ -43,6 +45,17 @@ class Hashed:
         pair = self.pair[steps]
         return pair, _mixed(_mixed(self.pair_key[pair], reward.view(np.uint32)), self.next_key[self.next_row[steps]])
 
+    def order(self) -> int:
+        """A hash of all but the rewards."""
+        return zlib.crc32(_mixed(self.pair_key[self.pair], self.next_key[self.next_row]).data)
+
+    def luck(self) -> tuple[Positions, NDArray[np.bool_]]:
+        """Some steps, in groups by their pair and next state, and whether each paid more than its group's mean."""
+        last = np.searchsorted(np.cumsum(np.bincount(self.pair)), MOST_SIGNS)
+        steps = np.flatnonzero(self.pair <= last)[:MOST_SIGNS]
+        group = crossed(self.pair[steps], self.next_row[steps] + 1)[2]
+        return group, _centred(self.reward[steps], group) > 0
+
 
 def digest(steps: Hashed, visits: NDArray[np.int32]) -> str:
     """The counts of the pairs with the lowest hashes, and of their outcomes with the lowest hashes, as text."""
@@ -54,12 +67,32 @@ def digest(steps: Hashed, visits: NDArray[np.int32]) -> str:
     ceiling = _lowest(outcome, int(np.clip(2 * len(pairs), FEWEST_OUTCOMES, MOST_OUTCOMES)))
     keys, counts = np.unique(outcome[outcome <= ceiling], return_counts=True)
     columns: list[Any] = [[len(steps.pair), ceiling, len(pairs)], steps.pair_key[pairs], visits[pairs], keys, counts]
-    return base64.b64encode(zlib.compress(np.concatenate(columns).astype("<u4").tobytes())).decode()
+    counted, signs = np.concatenate(columns).astype("<u4"), np.packbits(steps.luck()[1])
+    return f"{_as_text(counted)} {steps.order()} {_as_text(signs)}"
 
 
 def overlaps(steps: Hashed, other: str) -> bool:
-    """Whether `steps` share rows with the log whose digest is `other`. One that grew is also tried at each end."""
-    numbers = np.frombuffer(zlib.decompress(base64.b64decode(other)), "<u4").astype(np.int64)
+    """Whether `steps` share rows with the log whose digest is `other`."""
+    counted, *in_order = other.split()
+    return _counts_agree(steps, _from_text(counted, "<u4").astype(np.int64)) or _luck_agrees(steps, *in_order)
+
+
+def _luck_agrees(steps: Hashed, order: str = "", signs: str = "") -> bool:
+    """Two trials may share a design, and so an order. They would not be lucky on the same rows."""
+    if order != str(steps.order()):
+        return False
+    group, lucky = steps.luck()
+    ours, theirs = (_centred(one, group) for one in (lucky, np.unpackbits(_from_text(signs, "u1"), count=len(group))))
+    correlated = (ours @ theirs) ** 2 > 0.25 * (ours @ ours) * (theirs @ theirs)
+    return bool(correlated and np.count_nonzero(ours) >= FEWEST_SIGNS)
+
+
+def _centred(values: NDArray[Any], group: Positions) -> NDArray[np.float64]:
+    return values - (np.bincount(group, values) / np.bincount(group))[group]
+
+
+def _counts_agree(steps: Hashed, numbers: NDArray[np.int64]) -> bool:
+    """A log that grew is also tried at each end."""
     size, ceiling, n_pairs = numbers[:3].tolist()
     pair_keys, pair_counts = np.split(numbers[3 : 3 + 2 * n_pairs], 2)
     outcome_keys, outcome_counts = np.split(numbers[3 + 2 * n_pairs :], 2)
@@ -104,6 +137,14 @@ def _likeness(
     # Whole counts match exactly more often than a smooth law says.
     statistic = np.sum((ours - count * share) ** 2 / variance) + np.min(0.25 / variance)
     return float(chdtr(scale * mean.sum(), scale * statistic))
+
+
+def _as_text(numbers: NDArray[Any]) -> str:
+    return base64.b64encode(zlib.compress(numbers.tobytes())).decode()
+
+
+def _from_text(text: str, dtype: str) -> NDArray[Any]:
+    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
 
 
 def _label_keys(labels: Labels) -> Keys:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..algorithms import Batch
 from ..core import checks
-from ..core.codes import EPISODE
+from ..core.codes import EPISODE, Floats
 from ..core.errors import TabrlError
 from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
@@ -17,7 +17,6 @@ from ..results.result import Origin
 from .assignment import assigned
 from .candidates import Candidates
 from .changes import describe_changes
-from .episodes import Floats
 from .held_out import Judge, held_out_estimate, shows_gain
 from .improvement import cautious_model, fit_on_all, fit_on_half
 from .model import Model
@@ -135,7 +134,7 @@ def batch_result(
         unit="passes",
         seconds=time.perf_counter() - began,
         from_log=True,
-        identity=log.fingerprint,
+        identity=log.fingerprint + log.unit_digest,
         sketch=log.sketch if learned else "",
         notes=notes,
     )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from .episodes import Floats
+from ..core.codes import Floats
 from .held_out import Judge
 from .methods import Evaluation
 from .placing import Placed
@@ -29,8 +29,9 @@ class Candidates:
         if episodes.one_step:
             overall = np.bincount(self.layout.action, episodes.visits)[self.layout.action]
             usual = (2 * overall >= min_count) & (2 * judge.behavior.per_pair >= overall / len(episodes))
-            self.eligible = (usual | (episodes.visits >= max(min_count, 1))) & (judge.behavior.per_pair > 0)
-            self.eligible &= (self.layout.counts > 1)[self.layout.state]
+            taken = judge.behavior.per_pair > 0
+            has_choice = np.bincount(self.layout.state, taken)[self.layout.state] > 1
+            self.eligible = (usual | (episodes.visits >= max(min_count, 1))) & taken & has_choice
         self.actions = np.flatnonzero(np.bincount(self.layout.action[self.eligible]))
 
     def best(self) -> tuple[Placed, Evaluation, str] | None:
@@ -77,8 +78,7 @@ class Candidates:
         layout = self.layout
         chosen = self.eligible & (layout.action == action)
         changed = layout.reduce(np.logical_or, chosen)[layout.state]
-        kept = np.where(changed & (chosen != always), 0, self._baseline)
-        return kept / np.repeat(layout.reduce(np.add, kept), layout.counts)
+        return layout.shares(np.where(changed & (chosen != always), 0, self._baseline))
 
     def _rough_tests(self) -> NDArray[np.float64]:
         """For each action, about how many standard errors its rewards lie above those of the same states."""

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from .episodes import Episodes, Floats
+from ..core.codes import Floats
+from .episodes import Episodes
 
 SHOWN = 5  # states
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .episodes import Floats
+from ..core.codes import Floats
 from .intervals import Bounds, Range, budget, design_effect, effective_units, pooled
 from .likelihood import lowest_mean
 from .shrinkage import ShrunkRewards

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.codes import TERMINATED
+from ..core.codes import TERMINATED, Floats
 from ..core.errors import TabrlError
 from ..core.layout import Layout
 from ..logs.coding import Positions, distinct
 from ..logs.log import Behavior, Log
 
-Floats = NDArray[np.float64]
 LARGEST_REWARD = 1e100  # variances of returns stay finite
 _PER_STEP = ("pair", "next_row", "reward", "end", "chance", "unit", "stretch")
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .episodes import Floats
+from ..core.codes import Floats
 from .model import Model
 from .weights import Weights
 

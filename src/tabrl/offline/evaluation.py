@@ -7,6 +7,7 @@ import numpy as np
 
 from ..algorithms import Batch
 from ..core import checks, policies
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..engine.request import Request
 from ..logs.log import Behavior, Log
@@ -14,7 +15,7 @@ from ..results.estimate import Estimate
 from .assignment import assigned
 from .batch import TWIN, discount, split_seed
 from .candidates import Candidates
-from .episodes import Episodes, Floats
+from .episodes import Episodes
 from .held_out import Judge, held_out_estimate
 from .improvement import fit_on_all, fit_on_half
 from .intervals import Range
@@ -48,6 +49,8 @@ def evaluate_log(
     actions, sides = policies.spanned(actions), [policy] if baseline is None else [policy, baseline]
     for side in sides:
         log = as_the_policy_sees_it(log, side)
+    if baseline is not None and log.layout.states.bins is not None and cut_like(log, policy) is not log:
+        raise TabrlError("The policy and the baseline have different bins. Evaluate each by itself.")
     episodes, logger = assigned(log, discount(gamma), behavior, actions, widen=markov)
     judge = Judge(episodes, logger, split_seed(seed), confidence, _checked_range(return_range, episodes))
     return fair_estimate(log, judge, sides, actions, method, markov)
@@ -90,7 +93,13 @@ def _placed(log: Log, judge: Judge, policy: Any, actions: Any) -> Placed:
         candidates = Candidates(judge, algorithm.min_count)
         if candidates.includes(given.probability):
             return candidates.placed(given.probability)
-        return Placed.of_pairs(layout, logger, given.probability, training.seed)
+        placed = Placed.of_pairs(layout, logger, given.probability, training.seed)
+        if placed.fitted_with is not None and not training.log.endswith(log.fingerprint + log.unit_digest):
+            raise TabrlError(
+                "This policy was learned from this log with other units, so its held-out half cannot be told. "
+                "Read the log with the unit= that it was trained with, or train again."
+            )
+        return placed
     twin = _twin(log, replace(judge.episodes, gamma=discount(training.gamma)), logger, training, given.probability)
     return replace(Placed.of_pairs(layout, logger, twin, training.seed), notes=(TWIN,))
 

@@ -1,6 +1,7 @@
 """Judging a policy on the episodes that it did not see."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -26,8 +27,12 @@ class Judge:
     confidence: float = 0.95
     return_range: Range | None = None
 
+    @cached_property
+    def _ranges(self) -> tuple[Range, Range]:
+        return return_ranges(self.episodes, self.return_range)
+
     def evaluation(self, placed: Placed, baseline: Placed | None = None) -> Evaluation:
-        episodes, ranges = self.episodes, return_ranges(self.episodes, self.return_range)
+        episodes, ranges = self.episodes, self._ranges
         if seeds := {side.fitted_with for side in (placed, baseline) if side and side.fitted_with is not None}:
             episodes = episodes.only(~np.logical_or.reduce([episodes.halves(seed) for seed in seeds]))
         if not len(episodes):

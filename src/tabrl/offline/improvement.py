@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..algorithms import Batch
+from ..core.codes import Floats
 from ..core.errors import InfiniteValueError
 from ..core.layout import Layout
 from ..logs.log import Behavior
-from .episodes import Episodes, Floats
+from .episodes import Episodes
 from .model import Model
 from .shrinkage import ShrunkRewards
 
@@ -97,6 +98,6 @@ def improve(
         best = choices.best_pair(q)
         better = free & (q[best] > choices.reduce(np.add, shares * q) + 1e-10 * np.abs(q).max())
         if not better.any() or total <= before:  # or only rounding differed
-            return policy / np.repeat(layout.reduce(np.add, policy), layout.counts)
+            return layout.shares(policy)
         shares[better[state]] = 0
         shares[best[better]] = 1

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
+from ..core.codes import Floats
 from ..logs.coding import crossed, distinct
-from .episodes import Episodes, Floats
+from .episodes import Episodes
 from .likelihood import Likelihood
 from .weights import Weights
 
@@ -102,10 +103,8 @@ def weighted_bounds(weights: Weights, tail: float, observed: Range, possible: Ra
     def interval(least: float, most: float, gain: bool = False) -> Range:
         return lowest(1, least, most, gain), lowest(-1, most, least, gain)
 
-    stretch = 1.0
-    if least < most:
-        value = interval(least, most)
-        stretch = min(2 * (value[1] - value[0]) / (most - least), 1) ** 2
+    value = interval(least, most)
+    stretch = min(2 * (value[1] - value[0]) / (most - least), 1) ** 2
     allowed = least + stretch * min(possible[0] - least, 0), most + stretch * max(possible[1] - most, 0)
     if allowed != observed:
         value = interval(*allowed)

@@ -6,9 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ..core.codes import Floats
 from ..results.estimate import Estimate
 from . import comparison, estimators
-from .episodes import Episodes, Floats
+from .episodes import Episodes
 from .intervals import RISK_SPENT, Bounds, Range, possible_returns, weighted_bounds, weighted_gain
 from .model_value import ModelValue
 from .shrinkage import ShrunkRewards

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.codes import Floats
 from ..core.policies import Policy
 from ..logs.coding import crossed
 from .association import p_value
-from .episodes import Episodes, Floats
+from .episodes import Episodes
 from .intervals import Bounds, Range, budget, design_effect, effective_units
 from .model import Model
 
@@ -53,7 +54,8 @@ class ModelValue:
 
         influence = self._per_step[episodes.pair] * errors
         own = variance(self._per_step, influence, self.forecast.values)
-        value = max(self.value - margin(own), least), min(self.value + margin(own), most)
+        half = margin(own)
+        value = max(self.value - half, least), min(self.value + half, most)
         if baseline is None:
             # The two errors come from the same rewards and partly cancel, so to add their variances is cautious.
             returns = episodes.returns

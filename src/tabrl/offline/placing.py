@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.bins import Bins
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.policies import HasPolicy, Policy, on_log
 from ..logs.log import Behavior, Log
-from .episodes import Episodes, Floats
+from .episodes import Episodes
 from .provenance import Training
 from .weights import Weights
 

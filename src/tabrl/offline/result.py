@@ -10,8 +10,8 @@ from ..results.result import Result
 class BatchResult(Result):
     """`probabilities` is the policy, and `q` and `v` are its values in the log's own model.
 
-    Those values flatter a policy that the same rows chose. The number to report is `estimate`, which comes from
-    episodes that the policy did not see. `improved` says whether they showed a gain, and is None for a prediction.
+    Those values flatter a policy that the same rows chose. The number to report is `estimate`, which allows for
+    that choice. `improved` says whether the log showed a gain, and is None for a prediction.
     """
 
     kind = "batch"

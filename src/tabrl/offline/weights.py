@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.codes import Floats
 from ..core.policies import TOLERANCE, Policy
 from ..logs.log import Behavior
-from .episodes import Episodes, Floats
+from .episodes import Episodes
 
 HEAVIEST = 1e12  # a true weight passes this once in 1e12 episodes, and far larger ones would overflow
 

@@ -5,11 +5,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.codes import Floats
 from ..exact.chain import Chain, Gamma, PolicyValues
-from ..exact.iteration import soft
 from ..exact.optimal import best_policy
-from .counted import Floats
-from .empirical import EmpiricalModel, paying
+from .empirical import EmpiricalModel
 from .errors import standard_errors
 
 NEARLY_ONE = 1 - 1e-6  # stands in for γ = 1 while the counts give some state an infinite value
@@ -39,7 +38,7 @@ class Answer:
         self.untried = np.zeros(len(model.states))  # the policy's share, in each state, on pairs never tried
         if target is None:
             self.chosen = self._choice()
-            self.probability = soft(model.layout, self.chosen, 0)
+            self.probability = model.layout.soft(self.chosen, 0)
         else:
             self.probability = _held_to_tried(target[model.pairs], model)
             self.untried = 1 - model.layout.reduce(np.add, target[model.pairs])
@@ -76,7 +75,7 @@ class Answer:
         penalty = CAUTION * standard_errors(model, v, rough)
         if model.lost.any():  # a state about which nothing is known counts as the worst that is
             penalty += model.table.per_pair(model.lost) * (np.ptp(v) if self.gamma == "average" else max(0, -v.min()))
-        cautious = paying(table, table.mean_reward - penalty)
+        cautious = table.paying(table.mean_reward - penalty)
         return best_policy(cautious, rough, start=chosen).chosen
 
     @cached_property
@@ -121,4 +120,4 @@ def _held_to_tried(probability: Floats, model: EmpiricalModel) -> Floats:
     """Where the policy takes none of a state's tried pairs, they are taken as often as they were."""
     layout = model.layout
     probability = np.where((layout.reduce(np.add, probability) > 0)[layout.state], probability, model.tries)
-    return probability / layout.reduce(np.add, probability)[layout.state]
+    return layout.shares(probability)

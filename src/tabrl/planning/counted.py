@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.codes import Floats
 from ..core.layout import Layout
 
-Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 
 

@@ -1,18 +1,17 @@
 """The task as the counts have it: a transition table over the states found and the pairs tried."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..core.codes import NONE
+from ..core.codes import NONE, Floats
 from ..core.layout import Labels, Layout
 from ..exact.chain import Gamma
 from ..exact.durations import discounted
 from ..exact.table import TransitionTable
 from ..jit.compiling import kernel
-from .counted import Counted, Counts, Floats
+from .counted import Counted, Counts
 
 
 class EmpiricalModel:
@@ -104,13 +103,6 @@ class EmpiricalModel:
         chance = (np.bincount(self.octave, singles) + 0.5) / (np.bincount(self.octave, self.tries) + 0.5)
         chance[0] = chance[1] if len(chance) > 1 else 0.5  # one try says nothing, so go by those with two or three
         return chance[self.octave]
-
-
-def paying(table: TransitionTable, reward: Floats) -> TransitionTable:
-    """The same table with another mean reward for each pair. What it has worked out about its moves is kept."""
-    other = replace(table, reward=np.repeat(reward, np.diff(table.indptr)))
-    vars(other).update(moves=table.moves, ending=table.ending, mean_reward=reward)
-    return other
 
 
 @kernel

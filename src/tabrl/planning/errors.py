@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ..core.codes import Floats
 from ..jit.compiling import kernel
-from .counted import Counts, Floats
+from .counted import Counts
 from .empirical import EmpiricalModel
 
 

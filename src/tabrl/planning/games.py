@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.codes import Floats
 from ..exact.chain import Chain, PolicyValues
 from ..exact.negamax import Game
 from .answer import Answer
-from .counted import Floats
 
 HASTE = 1 - 1e-4  # a slight discount on the choice, so that a player who can win does so, and never waits for ever
 

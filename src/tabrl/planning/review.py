@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.codes import Floats
 from ..exact.chain import Chain
 from ..exact.optimal import best_policy
 from ..rules.seeking import CURIOUS_SHARE
 from .answer import Answer
-from .counted import Counted, Floats
-from .empirical import paying
+from .counted import Counted
 
 FEWEST_STEPS = 10_000  # fewer could easily miss an outcome that is rare and large
 
@@ -120,5 +120,5 @@ def _regrets(answer: Answer, weights: Floats, seed: list[int]) -> Iterator[float
     for _ in range(int(np.clip(50_000 // len(model.count), 1, 12))):
         noise = rng.standard_normal(len(advantage)) * answer.errors
         for reward in (advantage + noise, advantage - noise):
-            best = best_policy(paying(leaking, reward), gamma, start=answer.chosen).v
+            best = best_policy(leaking.paying(reward), gamma, start=answer.chosen).v
             yield scale * max(0.0, float(start @ best - visits @ reward[answer.chosen]))

@@ -1,5 +1,6 @@
 """Values and policies laid out in space: a grid's map, and blackjack's strategy card."""
 
+import numbers
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -88,9 +89,13 @@ def _by_two_parts(values: Valued) -> tuple[Any, tuple[int, int], dict[str, list[
             "A map needs states of two parts, or the cells of a grid. Give an MDP grid=(rows, columns, moves), or for "
             "continuous states use value_surface."
         )
-    names = {name: sorted(set(column), key=lambda x: (isinstance(x, str), x)) for name, column in parts.items()}
+    names = {name: sorted(set(column), key=_numbers_first) for name, column in parts.items()}
     cell = np.array([list(map({x: at for at, x in enumerate(names[name])}.get, parts[name])) for name in parts])
     return cell, (cell[0].max() + 1, cell[1].max() + 1), names
+
+
+def _numbers_first(label: Any) -> tuple[bool, Any]:
+    return (False, label) if isinstance(label, numbers.Real) else (True, str(label))
 
 
 def _label_axes(ax: "Axes", names: dict[str, list[Any]]) -> None:

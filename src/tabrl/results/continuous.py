@@ -63,10 +63,7 @@ class ContinuousResult(Result, Asked):
             )
 
     def one_run(self) -> Result:
-        if len(self) > 1:
-            raise TabrlError(
-                f"This result holds {len(self):,} runs, and only one can be a policy. Pick one: result[0]."
-            )
+        self._check_one_run()
         return self[0]
 
     def is_greedy_on(self, actions: Labels) -> bool:

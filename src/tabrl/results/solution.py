@@ -12,7 +12,7 @@ from ..core.errors import TabrlError
 from ..core.layout import Layout
 from . import storage
 from .labels import pack_layout, unpack_layout
-from .values import Values
+from .values import Values, read_only
 
 if TYPE_CHECKING:
     import pandas
@@ -56,8 +56,9 @@ class Solution(Values):
     def pair_probabilities(self) -> tuple[Layout, NDArray[np.float64]]:
         if self.plan is not None:
             raise TabrlError(
-                "The best policy for a horizon changes from step to step, and only solve and evaluate can follow it. "
-                "Solve without a horizon, or give one step's actions, as in solution.policy[0]."
+                "The best policy for a horizon changes from step to step, and only solve and evaluate can follow it, "
+                f"with horizon={self.horizon}. Or solve without a horizon, or give one step's actions, as in "
+                "solution.policy[0]."
             )
         return super().pair_probabilities()
 
@@ -65,16 +66,14 @@ class Solution(Values):
     def policy(self) -> NDArray[np.int64]:
         """Each state's action, as a position in `actions`. `(horizon, states)` if there is a horizon."""
         if self.plan is not None:
-            return self.layout.action_of(self.plan)
-        actions = self.layout.action_of(self._chosen)
+            return read_only(self.layout.action_of(self.plan))
+        actions = read_only(self.layout.action_of(self._chosen))
         return actions if self.horizon is None else np.broadcast_to(actions, (self.horizon, len(actions)))
 
     def at_step(self, t: int) -> "Solution":
         """With the policy of one step of the plan. Its values are still those of the first."""
         assert self.plan is not None
-        share = self.epsilon / self.layout.counts[self.layout.state]
-        chosen = self.plan[t][self.layout.state] == np.arange(self.layout.n_pairs)
-        return replace(self, pair_probability=share + (1 - self.epsilon) * chosen, plan=None)
+        return replace(self, pair_probability=self.layout.soft(self.plan[t], self.epsilon), plan=None)
 
     def policy_frame(self) -> "pandas.DataFrame":
         if self.plan is None:

@@ -63,11 +63,14 @@ class Values(HasPolicy):
         raise NotImplementedError
 
     def pair_probabilities(self) -> tuple[Layout, NDArray[np.float64]]:
+        self._check_one_run()
+        return self.layout, self.probability_of_pairs().ravel()
+
+    def _check_one_run(self) -> None:
         if self.v.ndim > 1 and len(self.v) > 1:
             raise TabrlError(
                 f"This result holds {len(self.v):,} runs, and only one can be a policy. Pick one: result[0]."
             )
-        return self.layout, self.probability_of_pairs().ravel()
 
     @cached_property
     def states(self) -> list[Any]:

@@ -8,6 +8,9 @@ from typing import Any, Self
 from ..core.statistics import describe
 from .estimate import Estimate
 
+GO_ON = "Go on with resume=, or give a larger budget of steps"
+_ENDS = ("value", "low", "high")
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -20,12 +23,15 @@ class Verdict:
 
     def pack(self) -> dict[str, Any]:
         numbers = {"gap": str(self.gap), "claimed": str(self.claimed)}  # as text, since JSON has no infinity
+        numbers |= {name: str(getattr(self.estimate, name)) for name in _ENDS}
         return {"doubt": self.doubt, "estimate": self.estimate.to_dict(), **numbers}
 
     @classmethod
     def unpack(cls, packed: dict[str, Any]) -> Self:
-        numbers = float(packed["gap"]), float(packed["claimed"])
-        return cls(packed["doubt"], *numbers, Estimate.from_dict(packed["estimate"]))
+        estimate = Estimate.from_dict(
+            packed["estimate"] | {name: float(packed[name]) for name in _ENDS if name in packed}
+        )
+        return cls(packed["doubt"], float(packed["gap"]), float(packed["claimed"]), estimate)
 
 
 def in_words(verdicts: Sequence[Verdict], predicting: bool, knows_best: bool = True) -> dict[str, str]:

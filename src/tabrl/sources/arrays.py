@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, check_size
 
-Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Positions = NDArray[np.integer[Any]]
 

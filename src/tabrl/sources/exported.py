@@ -113,7 +113,7 @@ class Exported(gymnasium.Env[Any, Any]):
         task = self.source.task()
         task = task.renamed(task.name, min((steps for steps in (limit, task.max_steps) if steps), default=None))
         states, actions = (type(labels)(range(len(labels))) for labels in (task.layout.states, task.layout.actions))
-        task.layout = replace(task.layout, states=states, actions=actions)
+        task.layout, task.by_positions = replace(task.layout, states=states, actions=actions), True
         if task.table is not None and not isinstance(task, HiddenTableTask):
             task.table = replace(task.table, layout=task.layout)
         return task

@@ -9,6 +9,7 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, check_size
 from ..exact.table import TransitionTable
+from ..jit.rows import row_of
 from .checked_functions import itself
 from .simulator import Simulator
 from .stepped import FindingSteppedTask, SteppedTask
@@ -19,19 +20,35 @@ from .task import Task
 def with_horizon(source: Task | Simulator, horizon: int) -> Task:
     simulator = source if isinstance(source, Simulator) else source.simulator
     if simulator is not None:
-        task = _counting(simulator, horizon).task()
+        shown = _by_positions(simulator) if isinstance(source, Task) and source.by_positions else simulator
+        task = _counting(shown, horizon).task()
     elif isinstance(source, TableTask):
         task = _unrolled(source, horizon)
     elif isinstance(source, SteppedTask):
         env, labels = _Counting(source.env, horizon), source.layout.actions
         task = stepped = FindingSteppedTask(source.name, source.how, env, labels, source.actions, source.max_steps)
-        stepped.hides_state, stepped.masks = source.hides_state, isinstance(source, FindingSteppedTask) and source.masks
+        stepped.masks = isinstance(source, FindingSteppedTask) and source.masks
     else:
         raise TabrlError("A log's episodes end where it says, so it takes no horizon. Put the time into its state.")
-    if isinstance(source, Task) and source.bounds is not None:
-        task.bounds, task.remarks = np.column_stack([[0, horizon], source.bounds]), source.remarks
+    if isinstance(source, Task):
+        task.hides_state, task.remarks = source.hides_state, source.remarks
+        task.bounds = None if source.bounds is None else np.column_stack([[0, horizon], source.bounds])
     task.horizon = horizon
     return task
+
+
+def _by_positions(simulator: Simulator) -> Simulator:
+    """As its exported environment shows it."""
+    step, observe, legal = simulator.step, simulator.observe or itself, simulator.legal
+    shape, states, actions = simulator.n_states, simulator.states, simulator.actions
+    return Simulator(
+        simulator.reset,
+        lambda state, action, rng: step(state, actions[action], rng),
+        observe=lambda state: row_of(observe(state), shape),
+        legal=legal and (lambda row, action: legal(states[row], actions[action])),
+        n_actions=len(actions),
+        name=simulator.name,
+    )
 
 
 def _counting(simulator: Simulator, horizon: int) -> Simulator:

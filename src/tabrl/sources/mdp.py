@@ -47,7 +47,7 @@ class MDP(Source):
         table = _read_transitions(transitions, start)
         limit = _limit(max_steps)
         self._task = TableTask(name, table, limit) if observe is None else _observed(name, table, limit, observe)
-        self._task.grid = grid
+        self._task.grid = grid if observe is None else None  # what the learner sees is not the cells
 
     @classmethod
     def from_arrays(

@@ -32,6 +32,11 @@ class SimulatorTask(Task):
     def values(self) -> dict[str, Any]:
         return {"simulate": self.code.address, "action": self.layout.action}
 
+    def fault(self, memory: Mapping[str, NDArray[Any]], run: int) -> Exception:
+        memory["world.fault"][run] = 0
+        draw = memory["world.last_key"][run], memory["world.last_rank"][run]
+        return self.explain_fault(memory["world.last_action"][run], memory["world.memory"][run], *draw)
+
     def explain_fault(self, action: int, memory: NDArray[Any], key: int = 0, k: int = 0) -> Exception:
         """What Python raises when it takes that step."""
         steps, labels = self.code.plain, self.layout.actions
@@ -57,8 +62,8 @@ class FindingSimulatorTask(FindingTask, SimulatorTask):
         self.key, self.usual_steps = code.form.key, 20_000_000
 
     def values(self) -> dict[str, Any]:
-        restricts = self.simulator.legal is not None
-        return super().values() | {"key_at": self.code.form.key_at, "key_words": self.key.words, "restricts": restricts}
+        key = {"key_at": self.code.form.key_at, "key_words": self.key.words}
+        return super().values() | key | {"restricts": self._restricts}
 
     def sizes(self) -> dict[str, int]:
         return super().sizes() | {"bucket": 2 * len(self.layout.states)}

@@ -39,6 +39,7 @@ class Task:
     known: Labels | None = None  # the states that a result then lists, if not just those found
     horizon: int | None = None  # if episodes end after this many steps, and a state is (t, state)
     simulator: Any = None  # the `Simulator` that it runs, if any
+    by_positions = False  # whether positions stand in for the labels that the simulator has
     step_cost = 4  # of a compiled step, against one of a small table
     usual_steps: int  # a budget for when none is given
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
@@ -135,12 +136,6 @@ class Task:
 
     def fault(self, memory: Mapping[str, NDArray[Any]], run: int) -> Exception:
         """Why `world` failed in this run. The run can then try the step again."""
-        memory["world.fault"][run] = 0
-        draw = memory["world.last_key"][run], memory["world.last_rank"][run]
-        return self.explain_fault(memory["world.last_action"][run], memory["world.memory"][run], *draw)
-
-    def explain_fault(self, action: int, memory: NDArray[Any], key: int = 0, k: int = 0) -> Exception:
-        """Why `world` reported a fault in this run."""
         raise NotImplementedError
 
     @cached_property

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..engine.runner import Runs
 from ..results.history import History, Piece
 from ..results.result import Result
 
 MOST_KEPT_EPISODES = 2**21  # of a batch, for a function to read. Only a batch of one run can have more.
-Floats = NDArray[np.float64]
 
 
 class Readings(NamedTuple):
