@@ -1,8 +1,10 @@
 import gc
+import signal
 
 import pytest
 
 gc.set_threshold(100_000)  # compiling makes millions of objects, and looking them over is a large share of its time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore Ctrl-C
 
 
 @pytest.fixture(autouse=True)
