@@ -1,3 +1,4 @@
+import collections
 import csv
 
 import numpy as np
@@ -104,3 +105,44 @@ def test_mistakes_are_named(tmp_path, text, message):
     (tmp_path / "policy.csv").write_text(text)
     with pytest.raises(TabrlError, match=message):
         read_policy(tmp_path / "policy.csv")
+
+
+Shop = collections.namedtuple("Shop", "stock sky price")
+SHOPS = [Shop(0, "dry", 1.5), Shop(1200, "très wet", 2.25), Shop(7, "dry", 1.5)]
+SHOP = tabrl.MDP(
+    {shop: {"hold": [(1, shop, 0, True)], "sell": [(1, shop, 3, True)]} for shop in SHOPS}, dict.fromkeys(SHOPS, 1 / 3)
+)
+
+
+def read_for_the_shop(tmp_path, text, all_states=True):
+    (tmp_path / "policy.csv").write_text(text, "utf-8")
+    policy = read_policy(tmp_path / "policy.csv", SHOP.task().layout, all_states=all_states)
+    return tabrl.solve(SHOP, policy=policy).v.tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "stock,sky,price,action,visits\n0,dry,1.5,sell,9\n1200,très wet,2.25,sell,9",
+        "Price,action,Note,Sky,visits,stock\n1.5,sell,x,DRY,9,0\n2.25,sell,,tre\u0300s wet,9,1200",
+        "stock;sky;price;action;visits\n0;dry;1,5;sell;9\n1.200;très wet;2,25;sell;9",
+        'a,b,c,action,visits\n0,dry,1.50,sell,9\n"1,200",très wet,2.25E+00,sell,9',
+    ],
+)
+def test_a_learned_table_as_a_spreadsheet_saves_it(tmp_path, text):
+    assert read_for_the_shop(tmp_path, text) == [3, 3, 0]  # the last state was never visited
+
+
+@pytest.mark.parametrize(
+    "rows, all_states, message",
+    [
+        ("0,dry,1.5,sell,9\n1200,tres wet,2.25,sell,9", True, "row 3: this is not a state"),
+        ("0,dry,1.5,sell,9\n1200,très wet,2.25 kg,sell,9", False, "not plainly one number"),
+        ("0,dry,1.5,sell,9\n1200,très wet,#DIV/0!,sell,9", False, "not plainly one number"),
+        ("dry,0,1.5,sell,9", False, "no action for state"),
+        ("0,dry,1.5,sell,9\n0,dry,1.50,hold,9", False, "second action"),
+    ],
+)
+def test_a_misread_row_does_not_pass_for_a_state_never_visited(tmp_path, rows, all_states, message):
+    with pytest.raises(TabrlError, match=message):
+        read_for_the_shop(tmp_path, f"a,b,c,action,visits\n{rows}", all_states)

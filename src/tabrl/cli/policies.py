@@ -21,7 +21,9 @@ def policy_named(text: str | None, opened: Any = None) -> Any:
     if is_table(Path(text)):
         from ..policy_table import read_policy
 
-        return read_policy(text, None if getattr(opened, "finds_states", False) else getattr(opened, "layout", None))
+        is_log = isinstance(opened, tabrl.Log)
+        layout = opened.layout if is_log or not (opened is None or opened.finds_states) else None
+        return read_policy(text, layout, all_states=not is_log)
     saved = tabrl.load(text)
     return saved.result() if isinstance(saved, tabrl.Agent) else saved
 

@@ -74,7 +74,7 @@ def read_numbers(table: InputTable, role: str, column: Cells, needed: Mask) -> N
     fine = np.isfinite(values) | ~needed
     if not fine.all() and isinstance(cell := column.cell(int(np.argmin(fine))), str) and _readings(cell):
         table.require(fine, role, column, 'leaves the decimal mark in doubt. Give decimal="." or decimal=",".')
-    table.require(fine, role, column, "is not a finite number. Fill it in, or remove the episode.")
+    table.require(fine, role, column, f"is not a finite number. Fill it in, or remove {table.whole}.")
     if len(currencies := sorted({currency(cell) for cell in column.odd.values} - {""})) > 1:
         foreign = column.where(lambda cell: currency(cell) == currencies[1]) & needed
         table.require(

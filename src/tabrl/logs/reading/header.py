@@ -88,15 +88,15 @@ class Wanted:
         return columns
 
 
-def _folded(title: str) -> str:
+def folded(title: str) -> str:
     return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFC", title).casefold())
 
 
 def _matches(name: str, titles: list[str]) -> list[int]:
     exact = [at for at, title in enumerate(titles) if title == name.strip()]
-    return exact or [at for at, title in enumerate(titles) if title and _folded(title) == _folded(name)]
+    return exact or [at for at, title in enumerate(titles) if title and folded(title) == folded(name)]
 
 
 def usual(role: str, titles: list[str]) -> list[int]:
-    tiers = ({_folded(name) for name in tier.split()} for tier in USUAL_NAMES.get(role, role).split(","))
-    return next(filter(None, ([at for at, title in enumerate(titles) if _folded(title) in tier] for tier in tiers)), [])
+    tiers = ({folded(name) for name in tier.split()} for tier in USUAL_NAMES.get(role, role).split(","))
+    return next(filter(None, ([at for at, title in enumerate(titles) if folded(title) in tier] for tier in tiers)), [])

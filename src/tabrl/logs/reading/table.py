@@ -71,6 +71,7 @@ class InputTable(ABC):
     name: str
     header: Header
     decimal: str | None = None  # the decimal mark, where it was given or the format implies one
+    whole = "the episode"  # what a row is part of
     typed = True  # whether the format tells the text "7" from the number
 
     @abstractmethod
@@ -90,6 +91,6 @@ class InputTable(ABC):
             return
         row = int(np.argmin(fine))
         if is_blank(cell := column.cell(row)):
-            problem = f'the {role} in column "{column.title}" is missing. Fill it in, or remove the episode.'
+            problem = f'the {role} in column "{column.title}" is missing. Fill it in, or remove {self.whole}.'
             raise self.error(row, problem)
         raise self.error(row, f'{role} "{str(cell).strip()[:80]}" in column "{column.title}" {problem}')

@@ -1,0 +1,111 @@
+"""A policy from a table with a column for each part of a state."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ..core.asking import Asker
+from ..core.errors import TabrlError
+from ..core.policies import Choice
+from ..core.records import column_names, parts_of
+from ..logs.reading import cells
+from ..logs.reading.header import folded
+from .spelling import parsed, spelled
+
+Key = tuple[Any, ...]
+
+
+class Shape(NamedTuple):
+    """How the table is read for some states."""
+
+    columns: tuple[int, ...]
+    numeric: tuple[bool, ...]  # of each part
+
+
+class PolicyByParts(Asker):
+    """Columns go by their titles where those name a state's parts, and otherwise by their order.
+
+    What a cell means depends on the state that is asked about: 1.50 is a number only where the state has one. A table
+    that `was_learned` lists only the states visited, so a cell that is misread must not pass for a gap.
+    """
+
+    def __init__(
+        self,
+        file: str,
+        columns: list[tuple[str, list[str | None]]],
+        actions: list[Any],
+        decimal: str | None,
+        was_learned: bool,
+    ) -> None:
+        super().__init__((columns, actions))
+        self.file, self.actions, self.decimal, self.was_learned = file, actions, decimal, was_learned
+        self.titles, self.columns = [title for title, _ in columns], [column for _, column in columns]
+        self._orders: dict[tuple[str, ...], tuple[int, ...]] = {}
+        self._indexes: dict[Shape, dict[Key, int]] = {}
+
+    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+        row = self.row_of(state)
+        if (action := legal[0] if row is None else self.actions[row]) not in legal:  # an object, or text such as 1.5
+            action = next((one for one in legal if _as_read(one) == _compared(action)), action)
+        return {action: 1.0}
+
+    def row_of(self, state: Any) -> int | None:
+        """None for a state that the learner never visited."""
+        named = [(name, _as_read(part)) for name, part in parts_of(state) if part is not None]
+        names, key = tuple(name for name, _ in named), tuple(part for _, part in named)
+        if names not in self._orders:
+            self._orders[names] = self._order(state)
+        shape = Shape(self._orders[names], tuple(isinstance(part, numbers.Real) for part in key))
+        if shape not in self._indexes:
+            self._indexes[shape] = self._index(shape)
+        if key not in (index := self._indexes[shape]) and not (self.was_learned and index):
+            raise self._silent(state)
+        return index.get(key)
+
+    def _order(self, state: Any) -> tuple[int, ...]:
+        titles = list(map(folded, self.titles))
+        could_have_time = isinstance(state, tuple) and len(state) == 2
+        for horizon in (1, None) if could_have_time else (None,):
+            names = list(map(folded, column_names([state], horizon) or ()))
+            is_plain = names == ["state"]  # which does not say that the other columns are not parts
+            if not is_plain and all(titles.count(name) == names.count(name) == 1 for name in names):
+                return tuple(map(titles.index, names))
+        return tuple(range(len(titles)))
+
+    def _index(self, shape: Shape) -> dict[Key, int]:
+        """Of the rows that have as many parts as this shape, and numbers where it has."""
+        index: dict[Key, int] = {}
+        meanings: dict[tuple[str, bool], Any] = {}
+        for row, written in enumerate(zip(*(self.columns[at] for at in shape.columns), strict=True)):
+            if len(filled := [cell for cell in written if cell is not None]) != len(shape.numeric):
+                continue
+            read = list(zip(filled, shape.numeric, strict=True))
+            meanings |= {one: self._meaning(*one) for one in read if one not in meanings}
+            key = tuple(map(meanings.get, read))
+            if (
+                tuple(isinstance(part, numbers.Real) for part in key) == shape.numeric
+                and index.setdefault(key, row) != row
+            ):
+                raise TabrlError(f"{self.file}: state {key!r} has a second action. Keep one.")
+        return index
+
+    def _meaning(self, cell: str, numeric: bool) -> Any:
+        label = parsed(cell)
+        if not numeric or isinstance(label, int) or (isinstance(label, float) and self.decimal != ","):
+            return _compared(label)
+        if math.isfinite(number := cells.number(cell, self.decimal)):
+            return number
+        if isinstance(label, str) and spelled(label) != cell.strip():  # so it is no word that tabrl wrote
+            raise TabrlError(
+                f'{self.file}: "{cell.strip()[:80]}" is not plainly one number, and the state has one there.'
+            )
+        return _compared(label)
+
+
+def _as_read(label: Any) -> Any:
+    return _compared(parsed(spelled(label)))
+
+
+def _compared(label: Any) -> Any:
+    return label.casefold() if isinstance(label, str) else label

@@ -1,0 +1,31 @@
+"""A label as a cell that a spreadsheet leaves alone, and back."""
+
+import re
+from typing import Any
+
+from ..logs.spelling import literal, tidy
+from ..results.labels import Member, as_saved
+
+# What a spreadsheet leaves alone: it would run =1+1, drop the zeros of 007, and make a date of MAR1.
+_STAYS_TEXT = re.compile(
+    r"(?!(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d|\.\d)([^\W\d]|[.\[])[^;]*", re.I
+)
+
+
+def spelled(label: Any) -> str:
+    """Plain text as it is. Anything else as Python writes it, so that other text is in quotes and stays text."""
+    label = as_saved(label)
+    if isinstance(label, str) and label.isprintable() and _STAYS_TEXT.fullmatch(label) and parsed(label) == label:
+        return label
+    return repr(label).replace(";", r"\x3b")  # some spreadsheets would start a new cell there
+
+
+def parsed(cell: str) -> Any:
+    text = cell.strip()
+    if re.fullmatch(
+        r"(\(|b?['\"]).*|frozenset\(.*|\w+\['.*|True|False|None|-?(inf|\d+(\.\d+)?(e[+-]\d+)?)", text, re.S
+    ):
+        label = literal(text, Member)
+        if not isinstance(label, int | float) or repr(label) == text:  # 1.10 is not 1.1
+            return label
+    return tidy(text)

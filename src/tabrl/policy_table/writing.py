@@ -1,0 +1,55 @@
+"""`write_policy`."""
+
+import csv
+import functools
+import io
+import itertools
+from typing import Any
+
+import numpy as np
+
+from ..core import files
+from ..offline.provenance import Training
+from ..results.result import Result
+from ..results.values import Values
+from .spelling import spelled
+
+
+def write_policy(result: Values, path: files.PathLike) -> None:
+    """As `policy_frame` has it, for a plan or what `train` learned from a task. Else there is a row per pair."""
+    trained = isinstance(result, Result) and result.target is None and not result.origin.from_log
+    if not trained and getattr(result, "plan", None) is None:
+        columns = _by_pair(result)
+    else:
+        frame = result.policy_frame()
+        frame = (frame if trained else frame.assign(visits=None)).convert_dtypes().astype(object)
+        columns = {spelled(name): list(map(_cell, frame[name].where(frame[name].notna(), None))) for name in frame}
+    texts = (cell for name, column in columns.items() for cell in (name, *column) if isinstance(cell, str))
+    # Excel needs the byte-order mark to show anything but ASCII, and other programs are better off without it.
+    with files.replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8" if all(map(str.isascii, texts)) else "utf-8-sig", newline="")
+        csv.writer(text).writerows(itertools.chain([columns], zip(*columns.values(), strict=True)))
+        text.detach()
+
+
+@functools.lru_cache(maxsize=4096, typed=True)
+def _cell(label: Any) -> str:
+    return "" if label is None else spelled(label)
+
+
+def _by_pair(result: Values) -> dict[str, Any]:
+    """Each pair's labels, its probability, and where they are known its value and how often it was seen."""
+    layout, probability = result.pair_probabilities()
+    states, actions = (np.array(list(map(spelled, labels)), object) for labels in (layout.states, layout.actions))
+    visits = getattr(result, "pair_visits", None)
+    columns = {"state": states[layout.state], "action": actions[layout.action], "probability": probability}
+    if result.pair_values is None:
+        columns["state_value"] = result.v.ravel()[layout.state]
+        columns |= {} if visits is None else {"state_visits": visits.ravel()[layout.state]}
+    else:
+        columns["value"] = result.pair_values.ravel()
+        columns |= {} if visits is None else {"visits": visits.ravel()}
+    if (training := Training.of(result)) is not None:
+        columns["learned_from"] = np.full(layout.n_pairs, "", object)
+        columns["learned_from"][0] = training.to_text()
+    return {name: column.tolist() for name, column in columns.items()}
