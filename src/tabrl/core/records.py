@@ -90,6 +90,9 @@ def holds_record(label: Any) -> bool:
 
 def parts_of(state: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     """Each number, word or other item in a state, with a name for its column."""
+    if type(state) in (int, float, str):
+        yield name or "state", state
+        return
     if isinstance(state, np.ndarray):
         state = state.tolist()
     if isinstance(state, dict):

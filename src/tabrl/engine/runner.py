@@ -161,9 +161,10 @@ class Runs:
                 took, record = time.perf_counter() - began, memory.records[workspace.at]
                 if took > SLICE or workspace.at > at or record["run.steps"] - steps == quota:
                     quota = max(1, min(int(quota * min(8, SLICE / max(took, 1e-9))), 2**24))
-                if record["run.fault"] and not self.states.attend(workspace.at):
-                    return
-                if not memory.finished(workspace.at):
+                if record["run.fault"]:
+                    if not self.states.attend(workspace.at):
+                        return
+                elif not memory.finished(workspace.at):
                     workspace.make_room()
                 elif workspace.at + 1 == runs.stop:
                     return

@@ -104,7 +104,7 @@ class PolicyByParts(Asker):
 
 
 def _as_read(label: Any) -> Any:
-    return _compared(parsed(spelled(label)))
+    return label if type(label) in (int, float) else _compared(parsed(spelled(label)))
 
 
 def _compared(label: Any) -> Any:

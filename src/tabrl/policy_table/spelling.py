@@ -14,6 +14,8 @@ _STAYS_TEXT = re.compile(
 
 def spelled(label: Any) -> str:
     """Plain text as it is. Anything else as Python writes it, so that other text is in quotes and stays text."""
+    if type(label) in (int, float):
+        return repr(label)
     label = as_saved(label)
     if isinstance(label, str) and label.isprintable() and _STAYS_TEXT.fullmatch(label) and parsed(label) == label:
         return label
@@ -22,6 +24,8 @@ def spelled(label: Any) -> str:
 
 def parsed(cell: str) -> Any:
     text = cell.strip()
+    if text.isdecimal():
+        return tidy(text)
     if re.fullmatch(
         r"(\(|b?['\"]).*|frozenset\(.*|\w+\['.*|True|False|None|-?(inf|\d+(\.\d+)?(e[+-]\d+)?)", text, re.S
     ):
