@@ -1,4 +1,4 @@
-"""The calls around learning, on a small and a large input, from Python and from the command line. Name some to run those."""
+"""The calls around learning, small and large, from Python and the command line. Name some to run those."""
 
 import collections
 import os

@@ -62,6 +62,23 @@ def test_every_way_of_reading_a_row(algorithm):
 
 
 @pytest.mark.parametrize(
+    "algorithm", [tabrl.QLearning(alpha=0.5, epsilon=0.3), tabrl.MonteCarlo(alpha=0.5, epsilon=0.3, off_policy=True)]
+)
+@examples
+@given(seeds, st.sampled_from(["steps", "episodes"]), st.integers(1, 1000), st.integers(2, 80), st.integers(1, 2))
+def test_two_runs_at_once(algorithm, seed, unit, amount, runs, workers):
+    def learn():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("tabrl.engine.threads.WORTH_PAIRING", 0)
+            first = tabrl.train(tied_task(seed, 4), algorithm, runs=runs, workers=workers, seed=seed, **{unit: amount})
+            return tabrl.train(tied_task(seed, 4), resume=first, workers=workers, **{unit: 7})
+
+    one_by_one, in_twos = both_ways(learn)
+    for name in ("q", "steps", "returns", "lengths"):
+        np.testing.assert_array_equal(getattr(one_by_one, name), getattr(in_twos, name))
+
+
+@pytest.mark.parametrize(
     "source, algorithm, parts",
     [
         ("Taxi-v4", tabrl.QLearning(), ["SureTableWorld", "EvenRows6", "NarrowTable"]),

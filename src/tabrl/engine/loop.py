@@ -1,6 +1,8 @@
 """The one loop that joins a world to a learner, and the calls that Python makes into it."""
 
 from ..core.codes import EPISODE, NONE
+from ..jit.branches import rarely
+from ..jit.compiling import inlined
 from ..jit.inlining import neighbour, working_copy, write_back
 from ..jit.parts import growing, variable
 from ..rules.interfaces import UNLIMITED, Run
@@ -11,6 +13,7 @@ class Loop(Run):
     episode_budget = variable(UNLIMITED)
     episode_log = growing(EPISODE, cache=True)
     logged = variable(0, cache=True)
+    pause = variable(0, cache=True)  # the step at which a limit may be reached
     fault = variable(0, cache=True)  # whether the world has failed
 
     truncations = variable(0, count_of="step")
@@ -27,24 +30,29 @@ class Loop(Run):
         """Whether Python must make room before the next step."""
         return self.credit.space() < 2 or self.logged + 2 > len(self.episode_log)
 
-    def advance(self, stop: int) -> None:
-        """Take steps until `steps` reaches `stop`, or the run finishes, fails or needs room."""
-        while self.steps < stop and not (self.finished() or self.needs_space()):
-            state = self.world.reset() if self.state == NONE else self.state
-            if self.world.failed():
-                return
-            pause = min(stop, self.step_budget, self.steps + self.credit.space(), self.began + self.world.time_limit())
-            while True:
-                pair = self.world.behave(state)
-                reward, next_state = self.world.respond(pair)
-                if self.world.failed():
-                    self.state = state
-                    return
-                self.observe(state, pair, reward, next_state)
-                state = next_state
-                if state == NONE or self.steps >= pause or self.policy.gives_up(state):
-                    break
-            self.arrive(state, False)
+    def go_on(self, stop: int) -> bool:
+        """Whether there is a step to take before `stop`. If so, it begins an episode where none is under way."""
+        if self.steps >= stop or self.finished() or self.needs_space():
+            return False
+        state = self.world.reset() if self.state == NONE else self.state
+        if self.world.failed():
+            return False
+        self.state = state
+        self.pause = min(stop, self.step_budget, self.steps + self.credit.space(), self.began + self.world.time_limit())
+        return True
+
+    def step(self) -> bool:
+        """Take one. Gives whether the next can follow without asking `go_on`."""
+        pair = self.world.behave(self.state)
+        reward, next_state = self.world.respond(pair)
+        if self.world.failed():
+            return False
+        self.observe(self.state, pair, reward, next_state)
+        self.state = next_state
+        if rarely(next_state == NONE) or rarely(self.steps >= self.pause) or self.policy.gives_up(next_state):
+            self.arrive(next_state, False)
+            return False
+        return True
 
     def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
         if self.world.unknown_rewards:
@@ -83,22 +91,48 @@ class Loop(Run):
 
 
 def advance(runs: Loop, n_runs: int, quota: int) -> int:
-    """Take up to `quota` steps, finishing one run before the next. Gives the index of the last run touched.
+    """Take up to `quota` steps, finishing one run before the next. Gives the index of the last run touched."""
+    index = 0
+    while True:
+        run = working_copy(neighbour(runs, index))
+        stop = run.steps + quota
+        while run.go_on(stop):
+            while run.step():
+                pass
+        quota = stop - run.steps
+        if not _put_back(runs, index, n_runs, run):
+            return index
+        index += 1
 
-    The runs share one episode log and one buffer, so this stops wherever the buffer must be swapped.
+
+def advance_two(runs: Loop, n_runs: int, other: int, end: int, quota: int) -> tuple[int, int]:
+    """The same for two rows of runs, the second from `other` to `end`, which take turns step by step.
+
+    A step waits on the one before it, and the processor fills those waits with the other run's work.
     """
     index = 0
     while True:
-        stored = neighbour(runs, index)
-        run = working_copy(stored)
-        stop = run.steps + quota
-        run.advance(stop)
-        quota, run.fault = stop - run.steps, run.world.failed()
-        write_back(stored, run)
-        index += 1
-        if index == n_runs or not run.finished() or run.credit.buffered or neighbour(runs, index).credit.buffered:
-            return index - 1
-        neighbour(runs, index).logged = run.logged
+        first, second = working_copy(neighbour(runs, index)), working_copy(neighbour(runs, other))
+        stop = first.steps + quota
+        while first.go_on(stop) and second.go_on(UNLIMITED):
+            while first.step() & second.step():
+                pass
+        quota = stop - first.steps
+        first_moves, second_moves = _put_back(runs, index, n_runs, first), _put_back(runs, other, end, second)
+        if not (first_moves or second_moves):
+            return index, other
+        index, other = index + first_moves, other + second_moves
+
+
+@inlined
+def _put_back(runs: Loop, index: int, end: int, run: Loop) -> bool:
+    """Gives whether the next run can take over. They share an episode log and a buffer, which only Python can swap."""
+    run.fault = run.world.failed()
+    write_back(neighbour(runs, index), run)
+    if index + 1 == end or not run.finished() or run.credit.buffered or neighbour(runs, index + 1).credit.buffered:
+        return False
+    neighbour(runs, index + 1).logged = run.logged
+    return True
 
 
 def close(run: Loop) -> None:

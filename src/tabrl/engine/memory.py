@@ -15,7 +15,8 @@ from ..results.checkpoint import BUFFER, BUFFERED, Checkpoint, buffers_of
 from . import loop
 from .job import Job
 
-CACHE_LINE = 64  # bytes
+CACHE_LINE = 128  # bytes: processors fetch lines of 64 in pairs
+FEW_RUNS = 64
 STREAMS = ("run.world_stream", "run.acting_stream", "run.learning_stream")
 
 
@@ -30,11 +31,13 @@ def _shape(job: Job, name: str, field: Field) -> tuple[int, ...]:
     return (size,) if field.width is None else (size, int(job.setting(name, field.width)))
 
 
-def _aligned_zeros(shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
-    """It starts on a cache line, so that few rows lie across two."""
+def _aligned_zeros(n_runs: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """It starts on a cache line, so that few rows lie across two. A few runs share no line, since threads would."""
     size = math.prod(shape) * dtype.itemsize
-    space = np.zeros(size + CACHE_LINE, np.uint8)
-    return space[-space.ctypes.data % CACHE_LINE :][:size].view(dtype).reshape(shape)
+    stride = size if n_runs > FEW_RUNS else size + -size % CACHE_LINE
+    space = np.zeros(n_runs * stride + CACHE_LINE, np.uint8)
+    by_run = space[-space.ctypes.data % CACHE_LINE :][: n_runs * stride].reshape(n_runs, stride)
+    return by_run[:, :size].view(dtype).reshape(n_runs, *shape)
 
 
 class RunMemory(Mapping[str, NDArray[Any]]):
@@ -75,7 +78,7 @@ class RunMemory(Mapping[str, NDArray[Any]]):
         """Take the job's settings, and allocate each run's own arrays to its sizes, keeping what they hold already."""
         before, self.job, grown = self.job, job, {}
         for name, field in self.composition.own.items():
-            grown[name] = array = _aligned_zeros((len(self.records), *_shape(job, name, field)), field.dtype)
+            grown[name] = array = _aligned_zeros(len(self.records), _shape(job, name, field), field.dtype)
             if field.start:
                 fill = job.setting(name, field.start)
                 array[:] = fill[:, None] if field.width is not None and np.ndim(fill) else fill
@@ -90,7 +93,7 @@ class RunMemory(Mapping[str, NDArray[Any]]):
         runs = np.arange(len(self.records))
         for name, array in grown.items():
             self.records[name] = 0, *array.shape[1:]
-            self.records[name]["address"] = array.ctypes.data + runs * array[0].nbytes
+            self.records[name]["address"] = array.ctypes.data + runs * array.strides[0]
         for name, field in self.composition.settings.items():
             if field.is_array:
                 self._shared[name] = np.ascontiguousarray(job.settings[name], field.dtype)

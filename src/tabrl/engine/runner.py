@@ -1,9 +1,6 @@
-"""Carries out a job: some runs, on some threads, in slices short enough for Ctrl-C."""
+"""Carries out a job: some runs, which can be advanced, read and resumed."""
 
-import functools
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
@@ -13,7 +10,6 @@ from ..algorithms.purpose import Learned
 from ..core import checks, progress
 from ..core.errors import TabrlError
 from ..core.records import column_names
-from ..jit.inlining import entry_point
 from ..jit.rng import stream_starts
 from ..results.checkpoint import BOOKMARK
 from ..results.history import History, Piece
@@ -24,16 +20,8 @@ from .job import Job
 from .memory import RunMemory, bytes_per_run
 from .states import states_of
 from .stepper import Stepper
+from .threads import Threads
 from .workspace import Workspace, in_open_episodes
-
-SLICE = 0.05  # seconds
-
-
-@functools.cache
-def all_cores() -> int:
-    import joblib
-
-    return joblib.cpu_count()
 
 
 class Runs:
@@ -104,76 +92,21 @@ class Runs:
         job, before = self.job, self.spent().sum(dtype=float)
         to_do = max(1.0, self.memory[f"run.{job.budget.clock}_budget"].sum(dtype=float) - before)
         if job.task.in_python:
-            kernel: Any = Stepper.compile(job.composition)
-        else:
-            kernel = entry_point(job.composition, loop.advance, int, int, nogil=True)
+            Stepper.compile(job.composition)
+        threads = None if job.task.in_python else Threads(self.memory, self.states, self.pieces, to_do)
         began, n_pieces = time.perf_counter(), len(self.pieces)
         if not n_pieces:  # a study takes the pages away as it goes
             self.memory.logged = 0
         try:
             with progress.bar(job.task.name, lambda: (self.spent().sum(dtype=float) - before) / to_do, show_progress):
-                if job.task.in_python:
+                if threads is None:
                     self._step_from_python()
                 else:
-                    self._share_out(kernel, 1 if len(self.numbers) == 1 else workers or all_cores(), stop)
+                    threads.run(workers, stop)
         finally:
+            self.intact &= threads is None or threads.intact
             self.seconds += time.perf_counter() - began
             self.pieces[n_pieces:] = sorted(self.pieces[n_pieces:], key=lambda piece: piece[0])
-
-    def _share_out(self, kernel: Any, workers: int, called_off: threading.Event | None) -> None:
-        with progress.deferred_interrupt() as stop:
-            while True:
-                if workers == 1:
-                    self._work(kernel, range(len(self.numbers)), called_off or stop)
-                else:
-                    self._work_on_threads(kernel, workers, stop)
-                if not self.states.make_room():
-                    return
-
-    def _work_on_threads(self, kernel: Any, workers: int, stop: threading.Event) -> None:
-        n_runs = len(self.numbers)
-        n_shares = min(n_runs, 16 * workers)  # more than workers, since runs differ in length
-        shares = [range(k * n_runs // n_shares, (k + 1) * n_runs // n_shares) for k in range(n_shares)]
-        with ThreadPoolExecutor(min(workers, n_runs)) as pool:
-            work = [pool.submit(self._work, kernel, share, stop) for share in shares]
-            try:
-                while not all(future.done() for future in work):  # short waits, or Windows would miss Ctrl-C
-                    for future in wait(work, SLICE, "FIRST_EXCEPTION").done:
-                        future.result()
-            except BaseException:
-                stop.set()
-                raise
-        for future in work:
-            future.result()
-
-    def _work(self, kernel: Any, runs: range, stop: threading.Event) -> None:
-        memory, job, workspace = self.memory, self.job, Workspace(self.memory, runs)
-        quota = 1 + 2**22 // (len(job.task.layout.actions) * job.algorithm.cost + 32)
-        workspace.seat(runs.start)
-        try:
-            while not stop.is_set():
-                began, at, steps = time.perf_counter(), workspace.at, self.steps[workspace.at]
-                try:
-                    workspace.at += kernel(memory.address(at), runs.stop - at, quota)
-                except Exception:
-                    self.intact = False
-                    raise
-                took, record = time.perf_counter() - began, memory.records[workspace.at]
-                if took > SLICE or workspace.at > at or record["run.steps"] - steps == quota:
-                    quota = max(1, min(int(quota * min(8, SLICE / max(took, 1e-9))), 2**24))
-                if record["run.fault"]:
-                    if not self.states.attend(workspace.at):
-                        return
-                elif not memory.finished(workspace.at):
-                    workspace.make_room()
-                elif workspace.at + 1 == runs.stop:
-                    return
-                else:
-                    workspace.park()
-                    workspace.seat(workspace.at + 1)
-        finally:
-            workspace.park()
-            self.pieces.append(workspace.episode_log())
 
     def _step_from_python(self) -> None:
         seeds = stream_starts(self.seed, self.numbers, 1)[0] >> np.uint64(33)

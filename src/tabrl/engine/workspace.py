@@ -50,7 +50,7 @@ class Workspace:
         memory, record, waiting = self.memory, self.memory.records[self.at], slice(self.at, self.runs.stop)
         buffered, headroom = record[BUFFERED], record["credit.headroom"]
         if buffered + headroom > len(self._buffer):
-            size = max(4096, (4 if growing else 1) * buffered + headroom)
+            size = max(256, (4 if growing else 1) * buffered + headroom)
             if growing:
                 checks.fits_in_memory(f"Remembering over {buffered:,} steps", size * self._buffer.itemsize)
             buffer = np.zeros(size, self._buffer.dtype)

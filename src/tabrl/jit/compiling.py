@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import register_jitable
 
@@ -17,6 +18,7 @@ from . import cache
 F = TypeVar("F", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
 _KEPT: list[Any] = []  # an entry point does not keep its own code alive
+_ARRAY_TYPES: dict[Any, Any] = {}
 
 
 def inlined(function: F) -> F:
@@ -29,9 +31,19 @@ def kernel(function: F) -> F:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return compiled(function, tuple(map(numba.typeof, arguments)), nogil=True)(*arguments)
+        return compiled(function, tuple(map(_type_of, arguments)), nogil=True)(*arguments)
 
     return cast(F, call)
+
+
+def _type_of(argument: Any) -> Any:
+    """Remembered for arrays, since Numba takes longer over it than a small kernel does over its work."""
+    if type(argument) is not np.ndarray:
+        return numba.typeof(argument)
+    key = argument.dtype, argument.ndim, argument.flags.num
+    if key not in _ARRAY_TYPES:
+        _ARRAY_TYPES[key] = numba.typeof(argument)
+    return _ARRAY_TYPES[key]
 
 
 @functools.cache
