@@ -41,7 +41,7 @@ class MonteCarlo(Approximate, Acting):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.choice("visit", self.visit, ("first", "every"))
-        checks.choice("importance", self.importance, monte_carlo.IMPORTANCE)
+        checks.choice("importance", self.importance, tuple(monte_carlo.IMPORTANCE))
         checks.choice("exploring_starts", self.exploring_starts, (False, True))
         checks.choice("off_policy", self.off_policy, (False, True))
         if self.exploring_starts and (self.off_policy or self.epsilon or self.explore):
@@ -77,14 +77,13 @@ class MonteCarlo(Approximate, Acting):
                 'Use importance="per-decision" or "ordinary".'
             )
         plain = {"first_visit": self.visit == "first"}
-        weighted = plain | {"importance": monte_carlo.IMPORTANCE.index(self.importance)}
         tail, n_pairs = targets.ExpectedSarsa(tree_backup=False, largest_coefficient=1), purpose.indptr[-1]
         if purpose.off_policy:
-            return [monte_carlo.SampledWithStateValues(n_pairs=n_pairs, **weighted), tail, targets.Ratios()]
+            return [monte_carlo.WITH_STATE_VALUES[self.importance](n_pairs=n_pairs, **plain), tail, targets.Ratios()]
         if purpose.predicting:
             return [monte_carlo.WithStateValues(n_pairs=n_pairs, **plain), tail, Correction()]
         if self.off_policy:
-            return [monte_carlo.ImportanceSampling(**weighted), targets.QLearning(), targets.GreedyRatios()]
+            return [monte_carlo.IMPORTANCE[self.importance](**plain), targets.QLearning(), targets.GreedyRatios()]
         if self.importance != "weighted":
             raise TabrlError("importance applies only off-policy. Add off_policy=True, or leave importance out.")
         return [monte_carlo.OnPolicyControl(**plain), tail, Correction()]

@@ -14,8 +14,6 @@ from .interfaces import Credit, Step
 _BARE = [("reward", float), ("discount", float), ("state", np.int32), ("pair", np.int32)]
 _PLAIN = [*_BARE, ("target", float)]
 _WEIGHTED = [*_PLAIN, ("ratio", float), ("weight", float), ("exponent", int)]
-IMPORTANCE = ("weighted", "ordinary", "per-decision")
-WEIGHTED, ORDINARY, PER_DECISION = range(3)
 
 
 class MonteCarlo(Credit):
@@ -119,13 +117,10 @@ def rescaled(mantissa: float, exponent: int) -> tuple[float, int]:
     return mantissa, exponent
 
 
-class ImportanceSampling(MonteCarlo):
-    """Returns are weighted by W, the product of the ratios: from this step on for V, from the next for Q (5.5, 5.9)."""
+class Ordinary(MonteCarlo):
+    """Returns are multiplied by W, the product of the ratios: from this step on for V, from the next for Q (5.5)."""
 
     buffer = growing(np.dtype(_WEIGHTED), state="state", pair="pair")
-    importance = setting(int)
-    mass = per("entry", fill=1)  # C, the running mean of W
-    mass_exponent = per("entry", int)
 
     def keep_ratio(self, kept: Any, ratio: float) -> None:
         kept.ratio = ratio
@@ -139,24 +134,34 @@ class ImportanceSampling(MonteCarlo):
 
     def before_action(self, step: Any) -> tuple[float, float, int]:
         """The step's return and W, with its own ratio too."""
-        if self.importance == PER_DECISION:
-            return step.ratio * step.target if step.ratio else 0.0, 1.0, 0
         weight, exponent = rescaled(step.weight * step.ratio, step.exponent)
         return step.target, weight, exponent
 
     def turn_to_state(self, step: Any) -> None:
         step.target, step.weight, step.exponent = self.before_action(step)
 
+    def return_of(self, step: Any) -> float:
+        weighted = step.weight * step.target
+        return math.ldexp(weighted, step.exponent) if rarely(step.exponent != 0) else weighted
+
+
+class PerDecision(Ordinary):
+    """Each reward is multiplied only by the ratios before it (5.9)."""
+
+    def before_action(self, step: Any) -> tuple[float, float, int]:
+        return step.ratio * step.target if step.ratio else 0.0, 1.0, 0
+
+
+class Weighted(Ordinary):
+    """W weighs the step size, and leaves the return as it is (5.6)."""
+
+    mass = per("entry", fill=1)  # C, the running mean of W
+    mass_exponent = per("entry", int)
+
     def average(self, step: Any, entry: int) -> None:
-        alpha, target = self.step_size(step.state, entry), step.target
-        if self.importance == WEIGHTED:
-            alpha = self.add_mass(entry, alpha, step.weight, step.exponent)
-        else:
-            target = (
-                math.ldexp(step.weight * target, step.exponent) if rarely(step.exponent != 0) else step.weight * target
-            )
+        alpha = self.add_mass(entry, self.step_size(step.state, entry), step.weight, step.exponent)
         if alpha:
-            self.apply_error(step.state, entry, alpha, target - self.values.value(entry))
+            self.apply_error(step.state, entry, alpha, step.target - self.values.value(entry))
 
     def add_mass(self, entry: int, alpha: float, weight: float, exponent: int) -> float:
         """C ← (1 − α) C + α W. Gives α W / C."""
@@ -171,5 +176,8 @@ class ImportanceSampling(MonteCarlo):
         return added / (kept + added) if added else 0.0
 
 
-class SampledWithStateValues(WithStateValues, ImportanceSampling):
-    pass
+IMPORTANCE = {"weighted": Weighted, "ordinary": Ordinary, "per-decision": PerDecision}
+WITH_STATE_VALUES = {
+    name: type(f"{kind.__name__}WithStateValues", (WithStateValues, kind), {"__module__": __name__})
+    for name, kind in IMPORTANCE.items()
+}
