@@ -16,6 +16,7 @@ import tabrl
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 APART = "figure_6_3_step_sizes"  # its asymptotic curves
+WITH_FEATURES = ("figure_9_", "figure_10_", "figure_11_", "figure_12_11")
 # A first pass compiles. Where an example is long, a short version of it compiles the same kernels.
 SHORT = {"figure_5_2_blackjack_policy": {"episodes": 10}, "figure_5_4_infinite_variance": {"episodes": 10}}
 SHORT[APART] = {"runs": 2}
@@ -34,7 +35,7 @@ def shrink(path):
 
 
 def time_examples(names, folder):
-    total = 0.0
+    total = with_features = 0.0
     print("| Example | Seconds |\n|---|---|")
     for name in names:
         example, path = importlib.import_module(name), Path(folder) / f"{name}.png"
@@ -44,11 +45,12 @@ def time_examples(names, folder):
         path.unlink(missing_ok=True)  # a shrunk picture has lost the mark by which tabrl knows its own
         tabrl.plots.save(example.draw(found), path)
         total += (seconds := time.perf_counter() - began)
+        with_features += seconds if name.startswith(WITH_FEATURES) else 0
         print(f"| {name} | {seconds:.1f} |", flush=True)
         if name == APART:
             interim = found
         shrink(path)
-    print(f"| **Together** | **{total:.1f}** |")
+    print(f"| **With tables** | **{total - with_features:.1f}** |\n| **With features** | **{with_features:.1f}** |")
     if APART in names:
         example, path, began = importlib.import_module(APART), Path(folder) / f"{APART}.png", time.perf_counter()
         path.unlink()

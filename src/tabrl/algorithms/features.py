@@ -16,6 +16,7 @@ from ..core.records import as_numbers
 from ..jit.parts import Part
 from ..jit.rng import stream_starts
 from ..rules import features
+from .digested import Digested
 from .purpose import Purpose
 
 MOST_DIMENSIONS = 32
@@ -143,14 +144,13 @@ def _checked(name: str, item: Any) -> Any:
 def too_many_dimensions(dimensions: int, most: int) -> TabrlError:
     return TabrlError(
         f"These observations have {dimensions:,} numbers, and tiles here take up to {most}: the tiles to fill "
-        f"multiply with "
-        "each dimension, so nothing would be learned. Pick out the few that matter with a wrapper or observe=. Images "
-        "need a neural network."
+        "multiply with each dimension, so nothing would be learned. Pick out the few that matter with a wrapper or "
+        "observe=. Images need a neural network."
     )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FeatureMatrix:
+class FeatureMatrix(Digested):
     """State s has the features `feature[indptr[s]:indptr[s + 1]]`, each of its `size`."""
 
     indptr: NDArray[np.int64]
@@ -187,12 +187,6 @@ class FeatureMatrix:
     def digest(self) -> str:
         arrays = self.indptr, self.feature, self.size, np.array(self.n_features)
         return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, FeatureMatrix) and self.digest == other.digest
-
-    def __hash__(self) -> int:
-        return hash(self.digest)
 
     def __repr__(self) -> str:
         return f"<{len(self.indptr) - 1} × {self.n_features} matrix {self.digest[:6]}>"

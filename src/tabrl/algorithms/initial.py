@@ -10,11 +10,12 @@ import numpy as np
 from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Layout
+from .digested import Digested
 from .purpose import GivenPolicies, Purpose
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class InitialValues:
+class InitialValues(Digested):
     """`q` is `(states, actions)` and `v` is `(states,)`. They go by the labels of `layout`, or else by position."""
 
     q: Floats | None
@@ -47,12 +48,6 @@ class InitialValues:
     def largest(self) -> float:
         arrays = [array for array in (self.q, self.v) if array is not None]
         return max(float(np.abs(array[np.isfinite(array)]).max(initial=0)) for array in arrays)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, InitialValues) and self.digest == other.digest
-
-    def __hash__(self) -> int:
-        return hash(self.digest)
 
     def __repr__(self) -> str:
         return f"<values {self.digest[:6]}>"
