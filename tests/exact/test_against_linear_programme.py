@@ -10,7 +10,6 @@ from tabrl import MDP
 from tabrl.core.layout import Labels, Layout
 from tabrl.exact import bellman
 from tabrl.exact.chain import PolicyValues, policy_values
-from tabrl.exact.iteration import soft
 from tabrl.exact.optimal import best_policy
 from tabrl.exact.table import TransitionTable
 
@@ -83,7 +82,7 @@ def check_one(seed, gamma, epsilon, copies=1):
     layout = table.layout
     start = layout.indptr[:-1] + rng.integers(layout.counts) if seed % 2 else None
     best = best_policy(table, gamma, epsilon, start)
-    probability = soft(layout, best.chosen, epsilon)
+    probability = layout.soft(best.chosen, epsilon)
     bellman.check(table, probability, PolicyValues(best.v, best.gain), gamma, epsilon)
     found = [one.gain if gamma == "average" else one.v for one in (best, policy_values(table, probability, gamma))]
 
