@@ -30,8 +30,7 @@ def spread(j):
 def double(key, k, j):
     bits = mix((key + j * GOLDEN) % MODULUS)
     if k:
-        fresh = mix((bits + k * GOLDEN) % MODULUS)
-        bits = fresh if j > 32 else (bits + k * spread(j)) % MODULUS ^ fresh >> 32
+        bits = mix((bits + k * GOLDEN) % MODULUS) if j > 32 else (bits + k * spread(j)) % MODULUS
     return (bits >> 11) / 2**53
 
 

@@ -35,9 +35,10 @@ GENERATOR, _NUMBA_GENERATOR = RunGenerator(), types.NumPyRandomGeneratorType("Nu
 
 COUNTER, RANK, DRAWN = range(3)  # the words of a generator's state
 _FEW = 2**12  # up to here `below` is fair to six places
-_PRIMES = [n for n in range(2, 140) if all(n % divisor for divisor in range(2, n))]
+_PRIMES = [n for n in range(2, 320) if all(n % divisor for divisor in range(2, n))]
 # Weyl sequences with these steps fill a cube evenly. The golden ratio is made of the root of 5, so 5 is left out.
-_SPREADS = np.array([STRIDE, *(math.isqrt(p << 128) % 2**64 | 1 for p in _PRIMES if p != 5)][:32], np.uint64)
+_SPREADS = np.array([STRIDE, *(math.isqrt(p << 128) % 2**64 | 1 for p in _PRIMES if p != 5)][:64], np.uint64)
+_SPREAD_WORDS, _HIGH, _LOW = np.uint64(32), np.uint64(53), np.uint64(11)  # a double takes the high bits
 
 # What NumPy demands of each distribution's parameters. A NaN fails them all.
 VALID_ARGUMENTS: dict[str, Callable[..., bool]] = {
@@ -72,10 +73,10 @@ VALID_ARGUMENTS: dict[str, Callable[..., bool]] = {
 
 @inlined
 def _draw(state: Any) -> Any:
-    """With a rank k above 0, the high half of a step's j-th word moves on by the j-th spread as k rises.
+    """With a rank k above 0, a step's j-th word moves on by the j-th spread as k rises.
 
-    All other bits are drawn afresh. Low bits would repeat with a short period, and words that shared a spread would
-    move together, so some combinations would never come up.
+    Its low bits, which choose a ziggurat's layer, would then repeat with a short period, so they have a spread of
+    their own. Words that shared a spread would move together, so those past the last one are drawn afresh.
     """
     place, rank = state[DRAWN], state[RANK]
     state[COUNTER] += STRIDE
@@ -83,8 +84,10 @@ def _draw(state: Any) -> Any:
     bits = mix(state[COUNTER])
     if not rank:
         return bits
-    fresh = mix(bits + rank * STRIDE)
-    return (bits + rank * _SPREADS[place]) ^ (fresh >> np.uint64(32)) if place < len(_SPREADS) else fresh
+    if place >= _SPREAD_WORDS:
+        return mix(bits + rank * STRIDE)
+    high, low = bits + rank * _SPREADS[place], (bits << _HIGH) + rank * _SPREADS[_SPREAD_WORDS + place]
+    return high >> _LOW << _LOW | low >> _HIGH
 
 
 @functools.cache
