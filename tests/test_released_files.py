@@ -80,7 +80,8 @@ def test_resuming_and_starting_afresh_give_the_numbers_that_the_release_gave(fol
             expected = {name: expected[name] for name in ("q", "v", "visits", "gain") if name in expected}
         found = released.numbers(learned)
         for name, numbers in expected.items():
-            np.testing.assert_array_equal(found[name], numbers, err_msg=name)
+            # The last bit of a power or an exponential depends on the processor.
+            np.testing.assert_allclose(found[name], numbers, rtol=1e-12, atol=1e-12, err_msg=name)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 """`load`: opens whatever a `save` wrote."""
 
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from .core.errors import TabrlError
 from .core.files import PathLike
@@ -12,15 +12,13 @@ if TYPE_CHECKING:
     from .results.solution import Solution
     from .studies import Study
 
-Kind = TypeVar("Kind")
-
 
 @overload
-def load(path: PathLike, algorithm: Any = None, *, kind: type[Kind]) -> Kind: ...
+def load[Kind](path: PathLike, algorithm: Any = None, *, kind: type[Kind]) -> Kind: ...
 @overload
-def load(path: PathLike, algorithm: None = None) -> "Result | Solution | Agent | Study": ...
+def load(path: PathLike, algorithm: None = None) -> Result | Solution | Agent | Study: ...
 @overload
-def load(path: PathLike, algorithm: Any) -> "Agent": ...
+def load(path: PathLike, algorithm: Any) -> Agent: ...
 def load(path: PathLike, algorithm: Any = None, *, kind: type | None = None) -> Any:
     """The result, solution, agent or study that was saved at `path`. Opening a file runs no code.
 

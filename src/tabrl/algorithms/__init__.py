@@ -10,7 +10,7 @@ from .model_based import Batch, DynaQ, PrioritizedSweeping
 from .names import ALGORITHMS
 from .own_rules import TargetRule, UpdateRule
 from .purpose import AskedPolicies, Extent, GivenPolicies, Purpose
-from .saving import pack, same, unpack
+from .saving import compare, pack, unpack
 from .temporal_difference import TD, DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
 from .watching import Watching, WatchingGreedy
 from .whole_returns import GLIE, MonteCarlo
@@ -41,9 +41,9 @@ __all__ = [
     "UpdateRule",
     "Watching",
     "WatchingGreedy",
+    "compare",
     "default_algorithm",
     "pack",
-    "same",
     "unpack",
 ]
 

@@ -66,7 +66,7 @@ class CountAndPlan(Algorithm):
             target = memory.of_run("policy.target_probability", run)
         return Counted(purpose.layout, legal, tries, blocks, memory.buffer(run), starts, hopeful, steps, target)
 
-    def answer(self, counted: Counted, purpose: Purpose) -> "Answer":
+    def answer(self, counted: Counted, purpose: Purpose) -> Answer:
         from ..planning.answers import answer_to  # which imports SciPy
 
         return answer_to(counted, purpose.gamma)  # type: ignore[arg-type]

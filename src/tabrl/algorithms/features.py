@@ -67,7 +67,7 @@ class Tiles:
             f"Tiles({self.tilings}, {shown(self.tiles)}{''.join(f', {name}={shown(x)}' for name, x in given.items())})"
         )
 
-    def settled(self, purpose: Purpose) -> "Tiles":
+    def settled(self, purpose: Purpose) -> Tiles:
         """With both bounds for every dimension."""
         box = purpose.box()
         if box.dimensions > MOST_DIMENSIONS:
@@ -123,7 +123,7 @@ class Tiles:
         grid, points = self._grid, np.array(points, float, order="C")
         return features.tiles_of(points, grid["low"], grid["scale"], self.tilings, grid["multipliers"], grid["bits"])
 
-    def matrix(self, purpose: Purpose) -> "FeatureMatrix":
+    def matrix(self, purpose: Purpose) -> FeatureMatrix:
         """Of states that are listed."""
         active = self.active(np.array(list(map(as_numbers, purpose.layout.states))))
         return FeatureMatrix(
@@ -159,14 +159,14 @@ class FeatureMatrix(Digested):
     n_features: int
 
     @classmethod
-    def of(cls, given: Any) -> "FeatureMatrix":
+    def of(cls, given: Any) -> FeatureMatrix:
         from scipy import sparse
 
         try:
             matrix = sparse.csr_array(
                 given if sparse.issparse(given) else np.asarray(given, float), dtype=float, copy=True
             )
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             matrix = None
         if matrix is None or matrix.ndim != 2 or not (np.isfinite(matrix.data).all() and matrix.data.any()):
             raise TabrlError(
@@ -191,7 +191,7 @@ class FeatureMatrix(Digested):
     def __repr__(self) -> str:
         return f"<{len(self.indptr) - 1} × {self.n_features} matrix {self.digest[:6]}>"
 
-    def settled(self, purpose: Purpose) -> "FeatureMatrix":
+    def settled(self, purpose: Purpose) -> FeatureMatrix:
         if len(self.indptr) - 1 != len(purpose.layout.states):
             raise TabrlError(
                 f"features has {len(self.indptr) - 1:,} rows. It needs one for each of the "
@@ -204,7 +204,7 @@ class FeatureMatrix(Digested):
     def squared_length(self) -> float:
         return float((self.sparse**2).sum(axis=1).max())
 
-    def matrix(self, purpose: Purpose) -> "FeatureMatrix":
+    def matrix(self, purpose: Purpose) -> FeatureMatrix:
         return self
 
     def part(self, columns: int, **settings: Any) -> Part:

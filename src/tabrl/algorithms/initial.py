@@ -23,7 +23,7 @@ class InitialValues(Digested):
     layout: Layout | None = None
 
     @classmethod
-    def of(cls, given: Any) -> "InitialValues":
+    def of(cls, given: Any) -> InitialValues:
         if isinstance(given, cls):
             return given
         if hasattr(given, "pair_values"):
@@ -32,7 +32,7 @@ class InitialValues(Digested):
             return cls(given.q, given.v, given.layout)
         try:
             array = np.array(given, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             array = np.zeros(())
         if array.ndim not in (1, 2):
             raise TabrlError(f"initial must be a finite number, an array of Q or of V, or a result, not {given!r:.80}.")
@@ -52,7 +52,7 @@ class InitialValues(Digested):
     def __repr__(self) -> str:
         return f"<values {self.digest[:6]}>"
 
-    def by_position(self, layout: Layout) -> "InitialValues":
+    def by_position(self, layout: Layout) -> InitialValues:
         """In the table order of `layout`. What a result does not know starts from 0."""
         if self.layout is None or self.v is None:
             return self

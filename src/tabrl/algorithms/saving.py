@@ -6,7 +6,9 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 
 from ..core.errors import TabrlError
+from ..jit import fingerprint as fingerprints
 from ..jit.composition import code_fingerprint
+from ..jit.fingerprint import Match
 from .base import Algorithm
 from .exploring import UCB, Softmax
 from .features import FeatureMatrix, Tiles
@@ -57,9 +59,7 @@ def pack(setting: Any) -> Any:
         return setting
     kind = type(setting)
     if isinstance(setting, InitialValues) or not is_dataclass(setting):
-        from ..jit.fingerprint import fingerprint
-
-        digest = setting.digest if isinstance(setting, InitialValues) else fingerprint(setting)
+        digest = setting.digest if isinstance(setting, InitialValues) else fingerprints.fingerprint(setting)
         text = spelled(setting) if isinstance(setting, InitialValues | tuple) or callable(setting) else kind.__name__
         return {"type": kind.__name__, "fingerprint": digest, "text": text, "options": {}, "chosen": []}
     options = {one.name: pack(getattr(setting, one.name)) for one in fields(setting)}
@@ -93,16 +93,24 @@ def unpack(packed: Any) -> Any:
     return make_dataclass(packed["type"], specs, **how)(**options)  # type: ignore[arg-type]
 
 
-def same(algorithm: Any, other: Any) -> bool:
-    """Whether two algorithms are one rule with the same options, also where one has come from a file."""
-    return _essence(pack(algorithm)) == _essence(pack(other))
+def compare(algorithm: Any, saved: Any) -> Match:
+    """Whether an algorithm is the same rule, with the same options, as one that may have come from a file."""
+    return _compare_packed(pack(algorithm), pack(saved))
 
 
-def _essence(packed: Any) -> Any:
-    """Without what only shows it, and with NaN, which an array of values may hold, equal to itself."""
-    if isinstance(packed, dict):
-        return {name: _essence(part) for name, part in packed.items() if name not in ("text", "chosen")}
-    return repr(packed) if isinstance(packed, list) else packed
+def _compare_packed(current: Any, saved: Any) -> Match:
+    if not (isinstance(current, dict) and isinstance(saved, dict)):
+        # By its text, a NaN in an array of values equals itself.
+        is_same = repr(current) == repr(saved) if isinstance(current, list) else current == saved
+        return Match.SAME if is_same else Match.CHANGED
+    if current.keys() != saved.keys():
+        return Match.CHANGED
+    if _is_users(current):
+        if current["type"] != saved["type"]:
+            return Match.CHANGED
+        code = fingerprints.compare(current["fingerprint"], saved["fingerprint"])
+        return max(code, _compare_packed(current["options"], saved["options"]))
+    return max((_compare_packed(current[name], saved[name]) for name in current), default=Match.SAME)
 
 
 def _is_users(packed: Any) -> bool:

@@ -1,5 +1,6 @@
 """Turns a class that a user wrote into a part. Its annotated fields are its options, and its methods are compiled."""
 
+import annotationlib
 import dataclasses
 import inspect
 import numbers
@@ -19,7 +20,7 @@ class Written:
     hooks: ClassVar[tuple[str, ...]] = ()  # the methods of its interface that a user may write
 
     def __init_subclass__(cls) -> None:
-        annotations = inspect.get_annotations(cls).items()
+        annotations = annotationlib.get_annotations(cls, format=annotationlib.Format.FORWARDREF).items()
         cls.__annotations__ = {name: kind for name, kind in annotations if not isinstance(vars(cls).get(name), Field)}
         dataclasses.dataclass(frozen=True, kw_only=True, repr=False)(cls)
         del cls.__setattr__, cls.__delattr__  # or a second @dataclass would refuse the class

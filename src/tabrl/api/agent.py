@@ -77,7 +77,7 @@ class Agent:
         """
         try:
             row = self._rows[state]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             row = self._states.row(state)
         if legal is not None:
             self._states.restrict(row, state, legal)
@@ -106,7 +106,7 @@ class Agent:
         """
         try:
             row, next_row = self._rows[state], NONE if terminated else self._rows[next_state]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             row, next_row = self._states.rows_of_step(state, action, reward, next_state, terminated)
         if type(action) is not int or not 0 <= action < self.n_actions:
             action = self._states.position(action)
@@ -116,7 +116,7 @@ class Agent:
             status = self._observe(self._address, row, action, reward, next_row, truncated)
         except TabrlError:
             raise
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             status = driven.BAD_REWARD
         if status == driven.NEEDS_SPACE:
             self._workspace.make_room()

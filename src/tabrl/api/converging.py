@@ -38,7 +38,7 @@ class Learning:
     def job(self) -> Job:
         return self.runs.job
 
-    def count(self) -> "Learning":
+    def count(self) -> Learning:
         self.runs = runs = self.request.begin(self.first_job)
         self.open_ended, self.began = not self.job.budget.amount, runs.steps.copy()
         self._set_draws()

@@ -37,7 +37,7 @@ def explain(
     seed: int | None = None,
     max_steps: int | None = None,
     resume: Result | None = None,
-) -> "pandas.DataFrame":
+) -> pandas.DataFrame:
     """A table with a row for each entry that each step updates, from the run that `train` or `predict` would make.
 
     Its columns are `step` and `episode`, from 1; that step's `state`, `action`, `reward` and `next_state` (None at
@@ -89,7 +89,7 @@ def _waiting(runs: Runs) -> int:
     return int("target.waiting_pair" in runs.job.composition.fields and runs.memory["target.waiting_pair"][0] != NONE)
 
 
-def _table(changes: Any, first_values: Any, runs: Runs) -> "pandas.DataFrame":
+def _table(changes: Any, first_values: Any, runs: Runs) -> pandas.DataFrame:
     import pandas
 
     job, listing = runs.job, runs.states.listing()

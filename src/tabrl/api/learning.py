@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ..results.result import Result
 from ..sources.stepped import Tape
 from ..sources.task import Task
 
-_Policy = TypeVar("_Policy", bound=str | Mapping[Any, Any] | HasPolicy | Callable[[Any], Any] | np.ndarray)
+type _Policy = str | Mapping[Any, Any] | HasPolicy | Callable[[Any], Any] | np.ndarray
 
 
 def train(
@@ -112,8 +112,8 @@ class _Options(TypedDict, total=False):
 
 
 @overload
-def predict(  # type: ignore[overload-overlap]
-    source: Any, policy: list[_Policy], algorithm: Any = None, **options: Unpack[_Options]
+def predict[P: _Policy](  # type: ignore[overload-overlap]
+    source: Any, policy: list[P], algorithm: Any = None, **options: Unpack[_Options]
 ) -> list[Result]: ...
 @overload
 def predict(source: Any, policy: Any = None, algorithm: Any = None, **options: Unpack[_Options]) -> Result: ...

@@ -48,7 +48,7 @@ def values(name: str, text: Any) -> list[Any]:
         return [_call_or_literal(node) for node in ast.parse(f"[{text}]", mode="eval").body.elts]  # type: ignore[attr-defined]
     except TabrlError:
         raise
-    except (AttributeError, SyntaxError, TypeError, ValueError):
+    except AttributeError, SyntaxError, TypeError, ValueError:
         raise TabrlError(
             f"Cannot read --{name} {text!r}. Give a number, or a call of {', '.join(_CALLABLE)}."
         ) from None

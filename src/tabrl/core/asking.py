@@ -21,7 +21,7 @@ class Asker(Asked):
         self.policy, self.name = policy, name
 
     @staticmethod
-    def of(policy: Any, name: str = "policy") -> "Asker":
+    def of(policy: Any, name: str = "policy") -> Asker:
         if isinstance(policy, Asker):
             return policy
         if isinstance(policy, str) and policy == "uniform":

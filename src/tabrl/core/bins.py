@@ -43,7 +43,7 @@ class Bins:
     names: dict[int, dict[tuple[float, float], str]]
 
     @classmethod
-    def of(cls, labels: Sequence[Any]) -> "Bins | None":
+    def of(cls, labels: Sequence[Any]) -> Bins | None:
         ends = {*range(len(labels))[:_GLANCE], *range(len(labels))[-_GLANCE:]}
         if not any(_interval(part) for at in ends for part in _parts(labels[at])):
             return None
@@ -68,7 +68,7 @@ class Bins:
                     parts[at] = self.names[at].get(interval) or _name(*interval)
         return tuple(parts) if isinstance(state, tuple) else parts[0]
 
-    def agrees_with(self, other: "Bins") -> bool:
+    def agrees_with(self, other: Bins) -> bool:
         """Whether both can have been cut at the same edges."""
         if self.names.keys() != other.names.keys():
             return False

@@ -14,7 +14,7 @@ class Box(NamedTuple):
     sample: Callable[[], Floats]  # some observations, one in each row
 
     @classmethod
-    def around(cls, points: Floats) -> "Box":
+    def around(cls, points: Floats) -> Box:
         return cls(np.tile([[-np.inf], [np.inf]], points.shape[1]), lambda: points)
 
     @property

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from . import checks
 from .bins import Bins
 from .errors import TabrlError
-from .records import FrozenDict, as_record, holds_record, parts_of
+from .records import PLAIN_DICTS, FrozenDict, as_record, holds_record, parts_of
 
 MOST_PAIRS = 2**31 - 2  # kernels keep positions in 32 bits
 
@@ -37,7 +37,7 @@ def plain(label: Any) -> Any:
         return tuple(plain(part) for part in label)
     if isinstance(label, tuple) and hasattr(label, "_make"):
         return label._make(map(plain, label))
-    if isinstance(label, dict):
+    if isinstance(label, PLAIN_DICTS):
         return FrozenDict((key, plain(label[key])) for key in sorted(label, key=str))
     return label
 
@@ -69,7 +69,7 @@ class Labels:
         if not isinstance(self.names, range):
             try:
                 return self._positions[label]
-            except (KeyError, TypeError):
+            except KeyError, TypeError:
                 pass
         label = plain(label)
         if isinstance(self.names, range):
@@ -91,7 +91,7 @@ class Labels:
     def bins(self) -> Bins | None:
         return Bins.of(self.names)
 
-    def find_all(self, others: "Labels") -> NDArray[np.int64]:
+    def find_all(self, others: Labels) -> NDArray[np.int64]:
         """The position here of each of `others`, or -1."""
         if self == others:
             return np.arange(len(self))
@@ -116,18 +116,18 @@ class Layout:
     action: NDArray[np.int32]
 
     @classmethod
-    def full(cls, states: Labels, actions: Labels) -> "Layout":
+    def full(cls, states: Labels, actions: Labels) -> Layout:
         """Every action is legal in every state."""
         check_size(len(states), len(actions))
         indptr = np.arange(len(states) + 1) * len(actions)
         return cls(states, actions, indptr, np.tile(np.arange(len(actions), dtype=np.int32), len(states)))
 
     @classmethod
-    def of_pairs(cls, states: Labels, actions: Labels, state: NDArray[Any], action: NDArray[Any]) -> "Layout":
+    def of_pairs(cls, states: Labels, actions: Labels, state: NDArray[Any], action: NDArray[Any]) -> Layout:
         """From the positions of distinct pairs, sorted by state and then action."""
         return cls(states, actions, np.searchsorted(state, np.arange(len(states) + 1)), action.astype(np.int32))
 
-    def of_states(self, kept: NDArray[np.bool_]) -> "Layout":
+    def of_states(self, kept: NDArray[np.bool_]) -> Layout:
         states = Labels(list(itertools.compress(self.states, kept.tolist())))
         return Layout(states, self.actions, np.append(0, np.cumsum(self.counts[kept])), self.action[kept[self.state]])
 

@@ -119,7 +119,7 @@ def _check_fit(policy: Any, layout: Layout, name: str) -> None:
 def as_array(policy: Any, name: str) -> NDArray[np.float64]:
     try:
         return np.asarray(policy, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TabrlError(f"The {name} is not an array of numbers. For labelled actions, give a dict.") from None
 
 
@@ -259,7 +259,7 @@ def choice_of(answer: Any, state: Any, name: str) -> Choice:
         if isinstance(answer, list | np.ndarray) and np.ndim(answer) == 1:
             return dict(enumerate(map(float, answer)))
         return {answer.item() if isinstance(answer, np.ndarray) else answer: 1.0}
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TabrlError(
             f"In state {state!r} the {name} gives {answer!r}. "
             "Give an action, or a dict of actions and their probabilities."

@@ -1,5 +1,6 @@
 """States that are objects of a user's own class: what stands in for them in a file, and their parts as columns."""
 
+import builtins
 import dataclasses
 import numbers
 from collections.abc import Iterator
@@ -12,15 +13,16 @@ from numpy.typing import NDArray
 from .errors import TabrlError
 
 _BUILT_IN = str | bytes | int | float | Enum | None
+PLAIN_DICTS = dict, getattr(builtins, "frozendict", dict)  # Python 3.14 has no frozendict
 
 
 class FrozenDict(dict[Any, Any]):
-    """A dict as a label. Its keys are in order."""
+    """A dict as a label. Its keys are in order, and it equals and hashes as a `frozendict` with the same items."""
 
     def __hash__(self) -> int:  # type: ignore[override]
-        return hash(tuple(self.items()))
+        return hash(frozenset(self.items()))
 
-    def __lt__(self, other: "FrozenDict") -> bool:
+    def __lt__(self, other: FrozenDict) -> bool:
         return tuple(self.items()) < tuple(other.items()) if isinstance(other, FrozenDict) else NotImplemented
 
 
@@ -47,8 +49,8 @@ def as_record(label: Any) -> Any:
         return label.item()
     if isinstance(label, tuple | frozenset):
         return (tuple if isinstance(label, tuple) else frozenset)(map(as_record, label))
-    if isinstance(label, FrozenDict):
-        return FrozenDict((key, as_record(part)) for key, part in label.items())
+    if isinstance(label, PLAIN_DICTS):
+        return FrozenDict((key, as_record(label[key])) for key in sorted(label, key=str))
     if dataclasses.is_dataclass(label):
         fields = {one.name: getattr(label, one.name) for one in dataclasses.fields(label) if one.compare}
     else:
@@ -79,7 +81,9 @@ def _attributes(label: Any) -> dict[str, Any]:
 def _frozen(value: Any) -> Any:
     if isinstance(value, list | np.ndarray):
         return tuple(map(_frozen, value))
-    return frozenset(value.items() if isinstance(value, dict) else value) if isinstance(value, dict | set) else value
+    if isinstance(value, PLAIN_DICTS):
+        return frozenset(value.items())
+    return frozenset(value) if isinstance(value, set) else value
 
 
 def holds_record(label: Any) -> bool:
@@ -95,7 +99,7 @@ def parts_of(state: Any, name: str = "") -> Iterator[tuple[str, Any]]:
         return
     if isinstance(state, np.ndarray):
         state = state.tolist()
-    if isinstance(state, dict):
+    if isinstance(state, PLAIN_DICTS):
         named: Any = ((key, state[key]) for key in sorted(state, key=str))
     elif isinstance(state, Record):
         named = state.fields
@@ -132,7 +136,7 @@ def as_numbers(state: Any) -> NDArray[np.float64]:
     """All the numbers in a state, in order."""
     try:
         return np.asarray(state, float).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         parts = [part for _, part in parts_of(state)]
     if not all(isinstance(part, numbers.Real | np.bool_) for part in parts):
         raise TabrlError(f"Tiles need states made of numbers, and {state!r} is not one. Give observe= to make it so.")

@@ -17,7 +17,7 @@ def aligned(rows: Iterable[Sequence[str]]) -> str:
     """A line for each row, in columns."""
     cells = [[printable(str(cell)).replace("\n", r"\n") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
 
 
 def tabulated(facts: dict[str, str]) -> str:

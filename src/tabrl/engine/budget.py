@@ -18,7 +18,7 @@ class Budget:
     first_span: tuple[int, str] | None = None  # of the call that a resumed run began with
 
     @classmethod
-    def of(cls, task: Task, episodes: Any = None, steps: Any = None, passes: Any = None, cost: int = 1) -> "Budget":
+    def of(cls, task: Task, episodes: Any = None, steps: Any = None, passes: Any = None, cost: int = 1) -> Budget:
         """The budget given, or one that suits the task, where each step costs `cost` updates."""
         if (logged := task.logged_steps) is not None:
             if episodes is not None or steps is not None:

@@ -11,6 +11,7 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..core.policies import Policy
 from ..jit.composition import compose
+from ..jit.fingerprint import fingerprint
 from ..jit.parts import Part
 from ..results.continuous import ContinuousResult
 from ..rules.interfaces import SLOTS, UNLIMITED, Credit, Target
@@ -69,7 +70,7 @@ class Job:
             | self.algorithm.sizes(self.purpose)
         )
 
-    def grown(self, n_states: int) -> "Job":
+    def grown(self, n_states: int) -> Job:
         """The same job, with room for more states."""
         task = self.task.grown(n_states)  # type: ignore[attr-defined]
         purpose = _purpose(task, self.algorithm, self.gamma, self.budget, self.purpose.given)
@@ -116,8 +117,6 @@ def build(
         if stray := given.policy.stray:
             notes["unsupported"] = f"the policy takes actions that the log never shows ({stray}); they count as initial"
     elif given is not None and not isinstance(algorithm, Watching):
-        from ..jit.fingerprint import fingerprint
-
         identity = fingerprint([identity, [policy and policy.sources() for policy in given]])
     return Job(task, algorithm, purpose, budget, limit, identity, notes)
 

@@ -119,7 +119,7 @@ class RunMemory(Mapping[str, NDArray[Any]]):
     def refresh(self) -> None:
         entry_point(self.composition, loop.refresh, int, int)(self._base, len(self.records), self.job.sizes["state"])
 
-    def copy(self) -> "RunMemory":
+    def copy(self) -> RunMemory:
         """The copy's parked buffers are this one's, which a workspace only reads."""
         copy = RunMemory(self.job, 0, range(len(self.records)))
         for name, field in self.composition.fields.items():

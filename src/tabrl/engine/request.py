@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..algorithms import Algorithm, Batch, default_algorithm, same
+from ..algorithms import Algorithm, Batch, compare, default_algorithm
 from ..core import checks, progress
 from ..core.errors import Interrupted, TabrlError
+from ..jit.fingerprint import Match, warn_unchecked
 from ..logs.log import Log
 from ..results.result import Result
 from ..results.timing import horizon_of, in_time
@@ -202,7 +203,10 @@ class Request:
 
 
 def check_same_rule(algorithm: Any, saved: Any) -> None:
-    if same(algorithm, saved):
+    match = compare(algorithm, saved)
+    if match is Match.UNKNOWN:
+        warn_unchecked(repr(saved))
+    if match is not Match.CHANGED:
         return
     if repr(algorithm) == repr(saved):
         raise TabrlError(f"The code of {saved!r}, or something that it uses, has changed since this run began.")

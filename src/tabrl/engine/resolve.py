@@ -9,6 +9,7 @@ from typing import Any
 
 from ..core import checks
 from ..core.errors import TabrlError
+from ..jit.namespaces import LazyImport
 from ..logs.log import Log
 from ..sources.replay import ReplayTask
 from ..sources.task import Source, Task
@@ -101,7 +102,7 @@ def load_named(text: str, what: str, kind: type) -> Any:
     module = USERS_MODULE + re.sub(r"\W", "_", path.stem)
     defined = runpy.run_path(str(path.resolve()), run_name=module)
     if name in defined:
-        return defined[name]
+        return defined[name].resolve() if isinstance(defined[name], LazyImport) else defined[name]
     others = [
         key
         for key, item in defined.items()

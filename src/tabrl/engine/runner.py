@@ -10,6 +10,7 @@ from ..algorithms.purpose import Learned
 from ..core import checks, progress
 from ..core.errors import TabrlError
 from ..core.records import column_names
+from ..jit.fingerprint import Match, compare, warn_unchecked
 from ..jit.rng import stream_starts
 from ..results.checkpoint import BOOKMARK
 from ..results.history import History, Piece
@@ -60,12 +61,15 @@ class Runs:
     def restore(self, result: Result) -> None:
         """Go on from `result`, under this job's settings."""
         job, origin = self.job, result.origin
-        alike = self.states.matches(result) and (origin.identity, origin.horizon) == (job.identity, job.task.horizon)
+        match = compare(job.identity, origin.identity)
+        alike = self.states.matches(result) and match is not Match.CHANGED and origin.horizon == job.task.horizon
         alike = alike and origin.how.partition(":")[0] == job.task.how.partition(":")[0]
         if not alike or set(job.composition.saved) - set(result.checkpoint):
             raise TabrlError(
                 f"This result cannot be resumed here: it came from another source or policy, {origin.source}."
             )
+        if match is Match.UNKNOWN:
+            warn_unchecked("the policy")
         self.states.restore(result)
         self._take_known_rewards()
         self._bookmarks = dict(enumerate(result.checkpoint.get(BOOKMARK, ())))

@@ -99,7 +99,7 @@ class Stepper:
                     try:
                         observation, reward, terminated, truncated, _ = outcome
                         row = rows[observation]
-                    except (KeyError, TypeError, ValueError):
+                    except KeyError, TypeError, ValueError:
                         reward, terminated, truncated = task.read(outcome)
                         row, rows = self.locator.row_of(outcome[0], outcome[4], terminated), self.locator.rows
                     took(action)

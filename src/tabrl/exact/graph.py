@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from scipy import sparse
 
 
-def leading_to(moves: "sparse.csr_array", goals: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def leading_to(moves: sparse.csr_array, goals: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """The states from which `moves` may reach one of `goals`, and the goals themselves."""
     if not goals.any():
         return goals

@@ -45,7 +45,7 @@ class Precise:
     def rounded(self) -> Floats:
         return self.words[:, 0].copy()
 
-    def plus(self, change: Floats) -> "Precise":
+    def plus(self, change: Floats) -> Precise:
         words = self.words.copy()
         _add(words, change)
         return Precise(words, self.grain)

@@ -41,7 +41,7 @@ class TransitionTable:
         terminated: Any,
         start: Any,
         duration: Any = None,
-    ) -> "TransitionTable":
+    ) -> TransitionTable:
         """From one item per outcome, sorted by pair. Outcomes that cannot happen are dropped."""
         if layout.n_pairs == 0:
             raise TabrlError("The table is empty: it needs at least one state with at least one action.")
@@ -77,7 +77,7 @@ class TransitionTable:
         """The expectation of something over each pair's outcomes."""
         return np.add.reduceat(self.probability * per_outcome, self.indptr[:-1])
 
-    def paying(self, reward: NDArray[np.float64]) -> "TransitionTable":
+    def paying(self, reward: NDArray[np.float64]) -> TransitionTable:
         """The same table with another mean reward for each pair. What it has worked out about its moves is kept."""
         other = replace(self, reward=np.repeat(reward, np.diff(self.indptr)))
         vars(other).update(moves=self.moves, ending=self.ending, mean_reward=reward)
@@ -89,7 +89,7 @@ class TransitionTable:
         return np.where(self.terminated, ~self.next_state, self.next_state)
 
     @cached_property
-    def moves(self) -> "sparse.csr_array":
+    def moves(self) -> sparse.csr_array:
         """The (pairs, states) matrix of the probabilities of going on in each state. It stores no zeros."""
         from scipy import sparse
 

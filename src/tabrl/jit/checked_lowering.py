@@ -187,7 +187,7 @@ class CheckedLower(lowering.Lower):
 
     def _ask(self, question: Any, variables: list[Any]) -> Any:
         kinds = [self._kind(variable) for variable in variables]
-        values = list(map(self._as, kinds, variables))
+        values = list(map(self._as, kinds, variables, strict=True))
         return self.context.compile_internal(self.builder, question, types.boolean(*kinds), values)
 
     def _kind(self, variable: Any) -> Any:

@@ -5,7 +5,7 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -15,18 +15,17 @@ from numba.extending import register_jitable
 from ..core.errors import TabrlError
 from . import cache
 
-F = TypeVar("F", bound=Callable[..., Any])
 _PACKAGE = Path(__file__).parents[1]
 _KEPT: list[Any] = []  # an entry point does not keep its own code alive
 _ARRAY_TYPES: dict[Any, Any] = {}
 
 
-def inlined(function: F) -> F:
+def inlined[F: Callable[..., Any]](function: F) -> F:
     """A helper that compiled code calls."""
     return register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """A function of arrays and numbers that Python calls. It may allocate, and it releases the GIL."""
 
     @functools.wraps(function)

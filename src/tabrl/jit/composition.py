@@ -16,7 +16,7 @@ from .unsupported import Unsupported
 
 SPAN = np.dtype([("address", np.int64), ("length", np.int64)])
 WIDE_SPAN = np.dtype([*SPAN.descr, ("width", np.int64)])
-BY_NAME: dict[str, "Composition"] = {}  # so that Numba's types, which are kept on disk, need hold only the name
+BY_NAME: dict[str, Composition] = {}  # so that Numba's types, which are kept on disk, need hold only the name
 
 
 class Composition:

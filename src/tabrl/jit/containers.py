@@ -1,5 +1,6 @@
 """Lists, sets and dicts as constants of compiled code. Small ones become tuples, and large ones arrays."""
 
+import collections
 import functools
 import operator
 from collections.abc import Callable
@@ -84,10 +85,18 @@ def sequence(items: Any, freeze: Callable[[Any], Any]) -> Any:
         return _frozen_list(array, numba.from_dtype(array.dtype))
     frozen = [freeze(item) for item in items]
     if hasattr(items, "_fields"):
-        return type(items)._make(frozen)
+        kind: Any = type(items)
+        return without_annotations(kind)._make(frozen)
     if isinstance(items, tuple) and _size(tuple(frozen)) <= _LARGEST_TUPLE:
         return tuple(frozen)
     return _packed(_of_one_type(frozen))
+
+
+@functools.lru_cache(maxsize=256)
+def without_annotations(named_tuple: Any) -> Any:
+    """A class with the same fields. Numba evaluates annotations, which may name what only a type checker can find."""
+    defaults = list(named_tuple._field_defaults.values())
+    return collections.namedtuple(named_tuple.__name__, named_tuple._fields, rename=True, defaults=defaults)
 
 
 def members(items: list[Any], key: str) -> Any:

@@ -1,202 +1,119 @@
-"""A hash of users' code and all that it can reach. It is the same in every process, until some of that is edited."""
+"""Fingerprints, by which a saved file tells whether a user's code has been edited since.
 
-import contextlib
-import functools
+Bytecode is always at hand, but differs between versions of Python. Source code does not, but may be missing. So a
+fingerprint holds a hash of each, with all the values that the code can reach.
+"""
+
+import enum
 import hashlib
 import inspect
-import random
-import re
 import sys
-import sysconfig
-from collections import deque
-from collections.abc import Iterator, Mapping
-from pathlib import Path
-from types import CodeType, FunctionType, SimpleNamespace
-from typing import Any
+import warnings
+from collections.abc import Mapping
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple, Self
 
-import numpy as np
+from .dependencies import Walk, annotations_of, is_installed
+from .syntax import syntax_of
 
-LIBRARIES = {"numba", "numpy", "scipy", "pandas", *sys.stdlib_module_names}  # their functions are known by name
-GENERATORS = np.random.Generator | np.random.RandomState | np.random.BitGenerator | random.Random
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
+class Match(enum.IntEnum):
+    """Whether code is what a file was saved with. Of several comparisons, the largest counts."""
+
+    SAME = enum.auto()
+    UNKNOWN = enum.auto()
+    CHANGED = enum.auto()
+
+
+class Fingerprint(NamedTuple):
+    bytecode: str
+    python: str = ""  # empty if there is no code, and in files of format 3 and earlier
+    source: str = ""  # empty if some source code could not be found
+
+    @classmethod
+    def of(cls, bytecode: str, source: str, found_code: bool, lacks_source: bool) -> Self:
+        return cls(bytecode, PYTHON, "" if lacks_source else source) if found_code else cls(bytecode)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*text.split("|", 2))
+
+    def __str__(self) -> str:
+        return "|".join(self).rstrip("|")
 
 
 def fingerprint(value: Any) -> str:
-    return Walk(value).key
+    walk = SourceWalk(value)
+    return str(Fingerprint.of(Walk(value).key, walk.key, walk.found_code, walk.lacks_source))
 
 
-def is_installed(module: str | None) -> bool:
-    """Whether a module is tabrl's, Python's or an installed package's, and not one of the user's own files."""
-    if module is None or module.partition(".")[0] in {"tabrl", *sys.stdlib_module_names}:
-        return True
-    if module == "__main__" or module not in sys.modules:
-        return False
-    file = inspect.getattr_static(sys.modules[module], "__file__", None)
-    return not (isinstance(file, str) and file.endswith(".py")) or _in_a_library(file)
+def compare(current: str, saved: str) -> Match:
+    now = Fingerprint.parse(current)
+    then = Fingerprint.parse(saved)
+    if now.bytecode == then.bytecode:
+        return Match.SAME
+    if now.source and then.source:
+        return Match.SAME if now.source == then.source else Match.CHANGED
+    if not (now.python and saved) or now.python == then.python:
+        return Match.CHANGED
+    return Match.UNKNOWN
 
 
-@functools.cache
-def _in_a_library(file: str) -> bool:
-    """Installed packages may also be reached through a `.pth` file or PYTHONPATH, even beside the user's own files."""
-    path = Path(file)
-    if path.is_relative_to(sysconfig.get_path("stdlib")) or {"site-packages", "dist-packages"} & set(path.parts):
-        return True
-    return any(entry.name in _installed_in(entry.parent) for entry in (path, *path.parents))
+def warn_unchecked(what: str) -> None:
+    warnings.warn(
+        f"tabrl cannot check that the code of {what} is unchanged since it was saved, because another version of "
+        "Python or tabrl saved it without a hash of its source. It goes on with the code as it is now.",
+        skip_file_prefixes=(sys.modules["tabrl"].__path__[0],),
+    )
 
 
-@functools.cache
-def _installed_in(folder: Path) -> set[str]:
-    """The files and folders that an installer put in `folder`, if that is a place to import from."""
-    records = folder.glob("*.dist-info/RECORD") if str(folder) in sys.path else ()
-    return {re.split("[/,]", line)[0] for record in records for line in record.read_text("utf-8").splitlines()}
-
-
-class Walk:
-    """Visits `root`, and each attribute, global and closed-over variable that it can reach.
-
-    `found` has a token for the contents at each path. `parts` has what each function or object is made of, by its id.
-    """
+class SourceWalk(Walk):
+    """A walk that hashes syntax trees in place of bytecode, and leaves out whatever Python itself generates."""
 
     def __init__(self, root: Any) -> None:
-        self.found: dict[str, str] = {}
-        self.parts: dict[int, dict[str, Any]] = {}
-        self._forms: list[tuple[str, str]] = []  # what equal contents may still differ in: type, names and sharing
-        self._seen: dict[int, tuple[str, Any]] = {}  # holds each object, so that its id is not used again
-        self._waiting = deque([("", root)])
-        while self._waiting:
-            path, value = self._waiting.popleft()
-            self.found[path] = self._token(value, path)
-
-    @functools.cached_property
-    def key(self) -> str:
-        return _hash(repr((self.found, sorted(self._forms))).encode(errors="replace"))
+        self.found_code = False
+        self.lacks_source = False
+        super().__init__(root)
 
     def _token(self, value: Any, path: str) -> str:
-        if value is None or isinstance(value, int | float | complex | str | bytes | range | np.generic | np.dtype):
-            return repr(value)
-        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-            return _hash(f"{value.dtype}{value.shape}".encode(), value.tobytes())
-        if type(value) is not tuple:
-            self._forms.append((path, _form(value)))
-        if isinstance(value, CodeType):
-            return self._token((value.co_code, value.co_consts, value.co_names), path)
-        if isinstance(value, set | frozenset):
-            return self._token(sorted(self._token(item, path) for item in value), path)
-        if not isinstance(value, tuple):
-            if id(value) in self._seen:
-                self._forms.append((path, self._seen[id(value)][0]))
-                return "seen"
-            self._seen[id(value)] = path, value
-        if isinstance(value, Mapping | list | tuple | deque | np.ndarray):
-            items = value.items() if isinstance(value, Mapping) else getattr(value, "flat", value)
-            return _hash(
-                *(self._token(item, f"{path}[{at}]").encode(errors="replace") for at, item in enumerate(items))
-            )
-        named = value if hasattr(value, "__qualname__") else type(value)
-        if (parts := self._parts_of(value)) is not None:
-            self.parts[id(value)] = parts
-            self._waiting.extend((f"{path}.{name}", part) for name, part in parts.items())
-        return value.__name__ if inspect.ismodule(value) else named.__qualname__
+        if not isinstance(value, CodeType):
+            return super()._token(value, path)
+        syntax = syntax_of(value)
+        self.found_code = True
+        self.lacks_source |= syntax is None
+        return hashlib.sha256(repr(syntax).encode(errors="replace")).hexdigest()
 
-    def _parts_of(self, value: Any) -> dict[str, Any] | None:
-        """What `value` is made of, or None if it is a library's own affair."""
-        if isinstance(value, GENERATORS):
-            return None
-        value = undecorated(value)
-        if inspect.ismethod(value):
-            return {"function": value.__func__, "self": value.__self__}
-        if isinstance(value, functools.partial):
-            return {"function": value.func, "arguments": (value.args, value.keywords)}
-        if not inspect.isfunction(value):
-            return self._parts_of_object(value)
-        if str(value.__module__).partition(".")[0] in LIBRARIES:
-            return None
-        parts = {"code": value.__code__, "defaults": (value.__defaults__, value.__kwdefaults__)}
-        parts |= {f"closed {name}": part for name, part in closed_over(value).items()}
-        return parts | {f"global {name}": part for name, part in self._globals_of(value).items()}
+    def _form(self, value: Any) -> str:
+        return "class" if inspect.isclass(value) else type(value).__name__
 
     def _globals_of(self, function: FunctionType) -> dict[str, Any]:
-        known, installed = function.__globals__, is_installed(function.__module__)
-        return {
-            name: known[name]
-            for name in _names(function.__code__)
-            if name in known and not (installed and callable(known[name]))  # following a library's calls has no end
-        }
+        return dict(sorted(super()._globals_of(function).items()))
 
     def _parts_of_object(self, value: Any) -> dict[str, Any] | None:
-        if isinstance(value, property):
-            return {"function": value.fget}
-        if inspect.ismodule(value):
-            return None if is_installed(value.__name__) else _public(vars(value))
-        if inspect.isclass(value):
-            return None if is_installed(value.__module__) else _public(vars(value)) | {"bases": value.__bases__}
-        if "__wrapped__" in getattr(value, "__dict__", {}) or isinstance(value, staticmethod | classmethod):
-            return {"function": value.__wrapped__}
-        kind = type(value)
-        ours = kind.__module__.partition(".")[0] in ("tabrl", "gymnasium") or hasattr(kind, "step")
-        if is_installed(kind.__module__) and not (ours or kind is SimpleNamespace):
-            with contextlib.suppress(Exception):  # a lock or an open file cannot be pickled, and holds no rules
-                return {"pickled": value.__reduce_ex__(4)[1:3]}
-            return None
-        state: Any = object.__getstate__(value)  # a dict, or with slots a pair of them
-        dicts = state if isinstance(state, tuple) else [state]
-        fields = {name: part for some in dicts for name, part in (some or {}).items()}
-        lasting = {name for name in fields if not isinstance(getattr(kind, name, None), functools.cached_property)}
-        return {"class": kind} | {name: fields[name] for name in sorted(lasting)}
+        if isinstance(value, enum.Enum):
+            return {"class": type(value), "name": value.name, "value": value.value}
+        parts = super()._parts_of_object(value)
+        if parts is None or not inspect.isclass(value) or is_installed(value.__module__):
+            return parts
+        self.found_code = True  # the other walk hashes the bytecode of the methods that Python generates
+        return _written_members(value, parts)
 
 
-def closed_over(function: FunctionType) -> dict[str, Any]:
-    variables = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # not assigned yet
-            variables[name] = cell.cell_contents
-    return variables
+def _written_members(kind: type, members: Mapping[str, Any]) -> dict[str, Any]:
+    """What the class statement itself defines, with its special methods."""
+    written = {name: member for name, member in members.items() if not _is_generated(kind, name)}
+    for name, member in vars(kind).items():
+        if inspect.isfunction(member) and member.__code__.co_qualname.endswith(f"{kind.__name__}.{name}"):
+            written[name] = member
+    written["annotated"] = list(annotations_of(kind))
+    if isinstance(kind, enum.EnumType):
+        written["members"] = dict(kind.__members__)
+    return dict(sorted(written.items()))
 
 
-def undecorated(value: Any) -> Any:
-    """The function under Numba's decorator, or `value` itself."""
-    return getattr(value, "__dict__", {}).get("py_func", value)
-
-
-def library_of(value: Any) -> str | None:
-    """The module, among `LIBRARIES`, that a function or class belongs to, or that `value` is."""
-    if inspect.ismodule(value):
-        module = value.__name__
-    elif callable(value):
-        module = str(getattr(value, "__module__", None) or type(value).__module__)
-    else:
-        return None
-    return module if module.partition(".")[0] in LIBRARIES else None
-
-
-def _form(value: Any) -> str:
-    if isinstance(value, CodeType):
-        counts = (
-            value.co_argcount,
-            value.co_kwonlyargcount,
-            value.co_flags & (inspect.CO_VARARGS | inspect.CO_VARKEYWORDS),
-        )
-        return repr((counts, value.co_varnames, value.co_freevars, value.co_exceptiontable))
-    if isinstance(value, tuple):
-        return repr((type(value).__name__, getattr(value, "_fields", None)))
-    if inspect.isclass(value) and not is_installed(value.__module__):
-        methods = {name: member.__code__ for name, member in vars(value).items() if inspect.isfunction(member)}
-        annotations = re.sub(r" at 0x\w+", "", repr(inspect.get_annotations(value)))
-        return annotations + Walk(methods).key  # with the special methods, which `_public` leaves out
-    library = library_of(value)
-    return repr((type(value).__name__, library, getattr(value, "__name__", None) if library else None))
-
-
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
-
-
-def _public(members: Mapping[str, Any]) -> dict[str, Any]:
-    """Without Python's own bookkeeping, which differs from process to process."""
-    return {name: part for name, part in members.items() if not name.startswith(("__", "_abc_")) or name == "__call__"}
-
-
-def _hash(*pieces: bytes) -> str:
-    return hashlib.sha256(b"\0".join(pieces)).hexdigest()
+def _is_generated(kind: type, name: str) -> bool:
+    if isinstance(kind, enum.EnumType):
+        return name.startswith("_") and name.endswith("_")
+    return issubclass(kind, tuple) and name in ("_make", "_replace", "_asdict", *getattr(kind, "_fields", ()))

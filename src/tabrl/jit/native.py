@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba.core import codegen, compiler, types
+from numba.core import codegen, compiler, errors, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
@@ -17,6 +17,9 @@ from .compiling import source_digest
 from .snapshot import Snapshot
 from .unsupported import Unsupported, one_line
 from .user_code import twins_of
+
+# The ways in which tabrl and Numba say that they cannot compile some code.
+_REFUSALS = Unsupported, errors.NumbaError, errors.UnsupportedBytecodeError, NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,13 @@ def _made(name: str, snapshot: Snapshot, make: Callable[..., Native]) -> Native:
             native = make(*twins_of(snapshot))
     except MemoryError:
         raise
-    except Exception as error:  # Numba has no one class for "cannot compile this"
+    except _REFUSALS as error:
         cache.store(name, reason := one_line(error))
         raise Unsupported(reason) from None
+    except Exception as error:  # not the code's fault, so the next call tries again
+        reason = f"the compiler failed with {type(error).__name__}: {one_line(error)}"
+        warnings.warn(f"Some code runs in Python, far more slowly, since {reason}", RuntimeWarning, stacklevel=2)
+        raise Unsupported(reason) from error
     if native.library.is_portable:
         cache.store(name, (native.library.serialize_using_object_code(), native.symbol, native.facts))
     return native

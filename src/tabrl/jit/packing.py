@@ -25,15 +25,18 @@ class Form:
 
     dtype: np.dtype[Any]
     holder: type | None = None  # tuple, list or np.ndarray; None for a number
-    parts: tuple["Form", ...] = ()
+    parts: tuple[Form, ...] = ()
 
     @classmethod
-    def of(cls, kind: Any, example: Any) -> "Form":
+    def of(cls, kind: Any, example: Any) -> Form:
         """Numba's type says what the items are, and the `example` how many."""
         if isinstance(kind, types.Integer | types.Float | types.Boolean):
             return cls(as_dtype(kind))
         if isinstance(kind, types.BaseTuple):
-            holder, parts = tuple, tuple(map(cls.of, kind, [None] * len(kind) if example is None else example))
+            holder, parts = (
+                tuple,
+                tuple(map(cls.of, kind, [None] * len(kind) if example is None else example, strict=True)),
+            )
         elif example is None or not 0 < len(example) <= LONGEST:
             raise Unsupported(f"its first state does not show a fixed length, from 1 to {LONGEST}, for {kind}")
         else:
@@ -114,7 +117,7 @@ def widened(kind: Any, other: Any = None) -> Any:
     if isinstance(kind, types.BaseTuple) and isinstance(other, types.BaseTuple) and len(kind) == len(other):
         named = getattr(kind, "instance_class", None)
         if named is getattr(other, "instance_class", None):
-            return types.BaseTuple.from_types(list(map(widened, kind, other)), named)
+            return types.BaseTuple.from_types(list(map(widened, kind, other, strict=True)), named)
     elif isinstance(kind, types.List) and isinstance(other, types.List):
         return types.List(widened(kind.dtype, other.dtype))
     elif isinstance(kind, types.Array) and isinstance(other, types.Array) and kind.ndim == other.ndim:

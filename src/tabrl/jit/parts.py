@@ -8,14 +8,13 @@ import enum
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ..core.errors import TabrlError
 
-Number = TypeVar("Number")
 SIZES = ("state", "pair", "entry", "weight", "weight and spare", "word", "bucket", "dimension")
 
 
@@ -42,7 +41,7 @@ class Literal(int):
     """A class attribute whose value, and not just its type, is known when a method is typed."""
 
 
-def setting(kind: type[Number]) -> Number:
+def setting[Number](kind: type[Number]) -> Number:
     """A number that is given when the part is made."""
     return Field(Role.SETTING, np.dtype(kind))  # type: ignore[return-value]
 

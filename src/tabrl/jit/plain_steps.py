@@ -117,7 +117,7 @@ def agree(one: Any, other: Any) -> bool:
     """Whether two states or rewards are the same, but for rounding, which may be a float32's."""
     one, other = as_tuples(one), as_tuples(other)
     if isinstance(one, tuple) and isinstance(other, tuple):
-        return len(one) == len(other) and all(map(agree, one, other))
+        return len(one) == len(other) and all(map(agree, one, other, strict=True))
     if isinstance(one, float) and isinstance(other, int | float):
         return math.isclose(one, other, rel_tol=1e-5, abs_tol=1e-12) or (math.isnan(one) and math.isnan(other))
     return bool(one == other)

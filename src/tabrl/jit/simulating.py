@@ -26,8 +26,8 @@ from .snapshot import Snapshot
 from .trial import Outline, check_against_python
 
 _SIMULATE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
-_recent: deque["Compiled"] = deque(maxlen=64)  # kept in use, to spare loading them again
-_in_use: weakref.WeakValueDictionary[int, "Compiled"] = weakref.WeakValueDictionary()
+_recent: deque[Compiled] = deque(maxlen=64)  # kept in use, to spare loading them again
+_in_use: weakref.WeakValueDictionary[int, Compiled] = weakref.WeakValueDictionary()
 
 
 class Compiled:

@@ -12,14 +12,14 @@ import functools
 import inspect
 import itertools
 import random
-from collections import ChainMap
 from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 from numba.core.typing.templates import builtin_registry
 
-from .fingerprint import GENERATORS, Walk, closed_over, library_of
+from .dependencies import GENERATORS, Walk, closed_over, library_of
+from .namespaces import FailedImport, read_globals
 from .unsupported import Unsupported
 
 _UNSEEDED = "it draws from a generator other than rng, so the seed does not repeat it"
@@ -56,14 +56,17 @@ class Snapshot(Walk):
         owner = value.__self__ if inspect.isroutine(value) and hasattr(value, "__self__") else value
         if isinstance(owner, GENERATORS) or value is random or value is np.random:
             raise Unsupported(_UNSEEDED)
+        if isinstance(value, FailedImport):
+            raise Unsupported(f"the lazy import of {value.name} fails")
         if value is getattr or value is hasattr:
             raise Unsupported(f"it names an attribute through {value.__name__}")
         return None if _is_inlined(value) else super()._parts_of(value)
 
     def _globals_of(self, function: FunctionType) -> dict[str, Any]:
-        code, known = function.__code__, ChainMap(function.__globals__, vars(builtins))
-        numpy_names = {name for name, value in (function.__globals__ | closed_over(function)).items() if value is np}
-        read = {}
+        code = function.__code__
+        names = [one.argval for one in _instructions(code) if one.opname == "LOAD_GLOBAL"]
+        known = read_globals(vars(builtins), names) | read_globals(function.__globals__, names)
+        numpy_names = {name for name, value in (known | closed_over(function)).items() if value is np}
         for before, instruction in itertools.pairwise(_instructions(code)):
             name, operation = instruction.argval, instruction.opname
             if (
@@ -72,13 +75,11 @@ class Snapshot(Walk):
                 or (operation == "STORE_ATTR" and self.pure)
             ):
                 raise Unsupported(f"{code.co_name} changes {name}, which is not part of the state")
-            if operation == "LOAD_GLOBAL" and name in known:
-                read[name] = known[name]
-            if operation in ("LOAD_ATTR", "LOAD_METHOD"):
+            if operation == "LOAD_ATTR":
                 self._attributes.add(name)
                 if name == "random" and before.argval in numpy_names:
                     raise Unsupported(_UNSEEDED)
-        return read
+        return known
 
     def _parts_of_object(self, value: Any) -> dict[str, Any] | None:
         if hasattr(type(value), "cache_info"):  # a function under `functools.cache`
@@ -88,8 +89,7 @@ class Snapshot(Walk):
         if is_kept_class(value):
             return {name: repr(getattr(value, name, None)) for name in ("__members__", "_fields", "_field_defaults")}
         if library_of(value):  # compiled code reads its constants, and knows its functions by name
-            members = vars(value) if inspect.ismodule(value) else {}
-            constants = {name: members[name] for name in sorted(self._attributes & members.keys())}
+            constants = read_globals(vars(value), sorted(self._attributes)) if inspect.ismodule(value) else {}
             return {name: part for name, part in constants.items() if not (callable(part) or inspect.ismodule(part))}
         parts = {}
         for name in sorted(self._attributes):

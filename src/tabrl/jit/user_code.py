@@ -9,10 +9,11 @@ from typing import Any
 import numba
 import numpy as np
 
+from ..core.records import PLAIN_DICTS
 from . import containers
 from .checked_lowering import DEPTH
 from .checking import CheckedCompiler
-from .fingerprint import library_of, undecorated
+from .dependencies import library_of, undecorated
 from .linked_arrays import LARGEST_EMBEDDED, linked
 from .snapshot import Snapshot, in_order, is_kept_class
 from .unsupported import Unsupported
@@ -53,7 +54,7 @@ class _Freezer:
             return containers.sequence(value, self.freeze)
         if isinstance(value, set | frozenset):
             return containers.members([self.freeze(item) for item in in_order(value)], self._snapshot.key)
-        if type(value) is dict:
+        if type(value) in PLAIN_DICTS:
             items = {self.freeze(label): self.freeze(item) for label, item in value.items()}
             return containers.FrozenDict(items, self._snapshot.key)
         parts, function = self._snapshot.parts.get(id(value)), undecorated(value)
@@ -71,6 +72,8 @@ class _Freezer:
             return self.freeze(parts["function"])
         if value is print and self._snapshot.pure:
             return self._jitted(_left_to_python)
+        if is_kept_class(value) and hasattr(value, "_field_defaults"):
+            return containers.without_annotations(value)
         if is_kept_class(value) or library_of(value):
             return value
         # Numba reads a module's attributes as constants, and refuses to change them.

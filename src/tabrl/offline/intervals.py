@@ -27,7 +27,7 @@ class Bounds:
     returns: Range  # what an unseen episode was allowed to return
     misfits: bool = False  # whether the logging probabilities cannot be those that made the log
 
-    def is_wider_than(self, other: "Bounds") -> bool:
+    def is_wider_than(self, other: Bounds) -> bool:
         return bool(np.ptp(self.value) > np.ptp(other.value) and np.ptp(self.gain) > np.ptp(other.gain))
 
 

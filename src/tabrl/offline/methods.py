@@ -28,7 +28,7 @@ class Evaluation:
     possible: Range  # and how far it may be stretched
     confidence: float
     seed: int
-    baseline: "Evaluation | None" = None  # what the gain is over, on the same episodes; by default the logging policy
+    baseline: Evaluation | None = None  # what the gain is over, on the same episodes; by default the logging policy
     rivals: int = 1  # how many policies these episodes chose it from
 
     def estimate(self, method: str | None = None, markov: bool = False) -> Estimate:
@@ -112,7 +112,7 @@ class Evaluation:
         return self.observed[0] < self.observed[1]
 
     @property
-    def _sides(self) -> list["Evaluation"]:
+    def _sides(self) -> list[Evaluation]:
         return [self] if self.baseline is None else [self, self.baseline]
 
     @cached_property

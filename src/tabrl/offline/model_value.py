@@ -38,7 +38,7 @@ class ModelValue:
             histories.append(episodes.stretch)
         return not any(_depends_on(history, self._errors[0], self.model) for history in histories)
 
-    def bounds(self, tail: float, allowed: Range, baseline: "ModelValue | None" = None) -> Bounds:
+    def bounds(self, tail: float, allowed: Range, baseline: ModelValue | None = None) -> Bounds:
         """By the delta method, each end missed with probability `tail`. The gain is over `baseline`, or the log."""
         episodes, (least, most) = self.episodes, allowed
         errors, spread = self._errors

@@ -27,7 +27,7 @@ class Placed:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of_pairs(cls, layout: Layout, logger: Behavior, probability: Floats, fitted_with: int | None) -> "Placed":
+    def of_pairs(cls, layout: Layout, logger: Behavior, probability: Floats, fitted_with: int | None) -> Placed:
         kept = np.abs(probability - logger.baseline(layout)) < 1e-9
         policy = Policy(layout, probability, np.zeros(len(layout.states)), None)
         # Current practice was fitted on nothing, so every episode can judge it.

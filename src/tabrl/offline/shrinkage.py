@@ -41,7 +41,7 @@ class ShrunkRewards:
             q = self._by_action(total - visits * effect)
         q += effect
         freedom = pairs - states - actions + 1
-        spread = _spread(between_pairs - between_states, freedom, squares - between_pairs, n - pairs)
+        spread = _spread(between_pairs - between_states, freedom, float(squares - between_pairs), n - pairs)
         self.same_in_all_states = freedom > 0 and spread == 0  # as far as the differences between actions go
         self._per_pair = visits + n / pairs / max(spread, least_spread)
         self.q: Floats = centre + q + (total - visits * q) / self._per_pair

@@ -62,7 +62,7 @@ def _visit_weights(answer: Answer) -> Floats:
 def is_discovering(counted: Counted, tolerance: float) -> bool:
     """Whether curious episodes, in the latter half of the run, still came upon untried pairs too often."""
     new = np.count_nonzero(counted.blocks["first_step"] > counted.steps / 2)
-    length = min(counted.steps / max(1, counted.starts.sum()), 1000)
+    length = min(counted.steps / max(1.0, float(counted.starts.sum())), 1000)
     return bool(new * length > 2 * tolerance * CURIOUS_SHARE * counted.steps / 2)
 
 

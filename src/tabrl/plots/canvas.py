@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 LONGEST_TEXT = 70
 
 
-def axes(ax: "Axes | None") -> "Axes":
+def axes(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -29,7 +29,7 @@ def literal(label: Any) -> str:
     return "\N{ZERO WIDTH SPACE}" + text if text.startswith("_") else text
 
 
-def legend(ax: "Axes") -> None:
+def legend(ax: Axes) -> None:
     """Outside the axes, so that it covers nothing: on the right, or below if its labels are long."""
     labels = ax.get_legend_handles_labels()[1]
     if max(map(len, labels)) <= 24:
@@ -38,12 +38,12 @@ def legend(ax: "Axes") -> None:
         ax.legend(fontsize="x-small", loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=5, frameon=False)
 
 
-def say(ax: "Axes", text: str) -> None:
+def say(ax: Axes, text: str) -> None:
     """In place of a curve that has no points."""
     ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color="gray")
 
 
-def save(ax: "Axes | Figure", path: files.PathLike) -> None:
+def save(ax: Axes | Figure, path: files.PathLike) -> None:
     """Save a whole figure. An existing picture is replaced only once the new one is whole.
 
     Args:

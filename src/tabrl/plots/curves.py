@@ -20,7 +20,7 @@ NOISE = 0.03  # of a curve's range, that is still easy to read
 MOST_LINES = 10  # as many as Matplotlib has colours
 
 
-def learning_curve(result: Any, ax: "Axes | None" = None, **style: Any) -> "Axes":
+def learning_curve(result: Any, ax: Axes | None = None, **style: Any) -> Axes:
     """The return per episode with its 95% band or, where no episode ends, the reward per step.
 
     Episodes are put in bins as wide as it takes for the trend to show above the noise.
@@ -51,8 +51,8 @@ def learning_curve(result: Any, ax: "Axes | None" = None, **style: Any) -> "Axes
 
 
 def study_curves(
-    study: Comparison, ax: "Axes | None" = None, settings: Iterable[Any] | None = None, **style: Any
-) -> "Axes":
+    study: Comparison, ax: Axes | None = None, settings: Iterable[Any] | None = None, **style: Any
+) -> Axes:
     """The measure through the run, with 95% bands. Where noise would hide the trend, checkpoints are averaged in bins.
 
     Args:
@@ -93,7 +93,7 @@ def _binned(curve: Curve, width: int) -> Curve:
         return Curve(np.maximum.reduceat(curve.x, starts), *means)
 
 
-def sensitivity(study: Comparison, option: str, ax: "Axes | None" = None, **style: Any) -> "Axes":
+def sensitivity(study: Comparison, option: str, ax: Axes | None = None, **style: Any) -> Axes:
     """The score against one option, with a line for each combination of the others. One that diverged leaves a gap.
 
     Args:
@@ -122,7 +122,7 @@ def sensitivity(study: Comparison, option: str, ax: "Axes | None" = None, **styl
     return _finish(ax, study, option, study.ranking())
 
 
-def _band(ax: "Axes", curve: Curve, style: dict[str, Any]) -> None:
+def _band(ax: Axes, curve: Curve, style: dict[str, Any]) -> None:
     from matplotlib.cbook import normalize_kwargs
     from matplotlib.lines import Line2D
 
@@ -137,7 +137,7 @@ def _band(ax: "Axes", curve: Curve, style: dict[str, Any]) -> None:
         ax.vlines(curve.x, curve.low, curve.high, color=band.get_facecolor(), linewidth=6)
 
 
-def _finish(ax: "Axes", study: Comparison, x_label: str, drawn: list[int]) -> "Axes":
+def _finish(ax: Axes, study: Comparison, x_label: str, drawn: list[int]) -> Axes:
     ax.set(xlabel=x_label, ylabel=literal(study.design.measure), title=literal(study.design.source))
     if drawn:
         if len(ax.lines) <= 2 * MOST_LINES:

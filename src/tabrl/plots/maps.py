@@ -19,7 +19,7 @@ DEALER = range(1, 11)
 HANDS = [(total, 0) for total in range(11, 22)] + [(total, 1) for total in range(12, 22)]
 
 
-def value_map(values: Valued, ax: "Axes | None" = None, **style: Any) -> "Axes":
+def value_map(values: Valued, ax: Axes | None = None, **style: Any) -> Axes:
     """V in colour and in numbers, with the policy. Several runs are averaged.
 
     A grid has arrows for the likeliest actions, G on its goals and H on its holes. Cells in which nothing was learned
@@ -98,14 +98,14 @@ def _numbers_first(label: Any) -> tuple[bool, Any]:
     return (False, label) if isinstance(label, numbers.Real) else (True, str(label))
 
 
-def _label_axes(ax: "Axes", names: dict[str, list[Any]]) -> None:
+def _label_axes(ax: Axes, names: dict[str, list[Any]]) -> None:
     for axis, (name, ticks) in zip((ax.yaxis, ax.xaxis), names.items(), strict=True):
         every = 1 + len(ticks) // 16
         axis.set_ticks(range(0, len(ticks), every), list(map(literal, ticks[::every])))
         axis.set_label_text(literal(name))
 
 
-def _arrows(ax: "Axes", cell: Any, likeliest: Any, moves: Any, above_a_number: bool) -> None:
+def _arrows(ax: Axes, cell: Any, likeliest: Any, moves: Any, above_a_number: bool) -> None:
     state, action = np.nonzero(likeliest)
     alone = likeliest.sum(axis=1)[state] == 1  # one arrow is centred, and several fan out from the middle
     down, right = np.array(moves)[action].T * np.where(alone, 0.6, 0.4) * (0.7 if above_a_number else 1)
@@ -120,7 +120,7 @@ def _unlearned(values: Any, n_cells: int) -> Any:
     return ~values.layout.reduce(np.logical_or, values.pair_values != 0)
 
 
-def strategy_card(values: Valued, ax: "Axes | None" = None, **style: Any) -> "Axes":
+def strategy_card(values: Valued, ax: Axes | None = None, **style: Any) -> Axes:
     """Blackjack's policy: hit or stick, for each hand and dealer's card. Of several runs, the commoner choice.
 
     Args:

@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 POINTS = 160  # along each side
 
 
-def value_surface(
-    result: Any, dimensions: tuple[int, int] = (0, 1), at: Any = None, ax: "Axes | None" = None
-) -> "Axes":
+def value_surface(result: Any, dimensions: tuple[int, int] = (0, 1), at: Any = None, ax: Axes | None = None) -> Axes:
     """V over two dimensions, in colour and with contours. Several runs are averaged.
 
     Args:
@@ -36,9 +34,7 @@ def value_surface(
     return ax
 
 
-def policy_regions(
-    result: Any, dimensions: tuple[int, int] = (0, 1), at: Any = None, ax: "Axes | None" = None
-) -> "Axes":
+def policy_regions(result: Any, dimensions: tuple[int, int] = (0, 1), at: Any = None, ax: Axes | None = None) -> Axes:
     """The greedy action over two dimensions. It is grey where all actions tie, as they do where nothing was learned.
 
     Args:
@@ -65,7 +61,7 @@ def policy_regions(
     return ax
 
 
-def _slice(result: Any, dimensions: Any, at: Any, ax: "Axes | None") -> tuple["Axes", Any, Any, Any]:
+def _slice(result: Any, dimensions: Any, at: Any, ax: Axes | None) -> tuple[Axes, Any, Any, Any]:
     """The axes, the points along each, and the values there: `(runs, up, across, columns)`."""
     if not hasattr(result, "values_at"):
         raise TabrlError("These states are not continuous. Draw them with value_map.")

@@ -67,7 +67,7 @@ def read_policy(
         row = int(np.argmin(blank))
         try:
             policy.training = Training.from_text(columns["learned_from"].cell(row))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise table.error(row, "learned_from is not as tabrl wrote it. Restore it, or remove the column.") from None
     return policy
 

@@ -38,14 +38,14 @@ class Estimate:
     method: str
     gamma: float | str
     episodes: int | None = None
-    gain: "Estimate | None" = None
+    gain: Estimate | None = None
     baseline: float | None = None
     ess: float | None = None
     unsupported: float | None = None
     logged: float | None = None
     return_range: tuple[float, float] | None = None
     behavior: str | None = None
-    methods: "Mapping[str, Estimate] | None" = None
+    methods: Mapping[str, Estimate] | None = None
     notes: tuple[str, ...] = ()
 
     def __float__(self) -> float:
@@ -80,7 +80,7 @@ class Estimate:
         return asdict(self, dict_factory=lambda fields: {k: _for_json(v) for k, v in fields if v is not None})
 
     @classmethod
-    def from_dict(cls, fields: Mapping[str, Any]) -> "Estimate":
+    def from_dict(cls, fields: Mapping[str, Any]) -> Estimate:
         """The inverse of `to_dict`."""
         restored: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()

@@ -40,7 +40,7 @@ class History:
         self.pieces = [(0, self.counts, [episodes])]  # lets the pages go
         return episodes
 
-    def of_run(self, run: int) -> "History":
+    def of_run(self, run: int) -> History:
         stop = self.counts[: run + 1].sum()
         return History(1, [(0, self.counts[run : run + 1], [self.episodes[stop - self.counts[run] : stop]])])
 

@@ -168,7 +168,7 @@ class Result(Values):
     def __len__(self) -> int:
         return self.runs or 1
 
-    def __getitem__(self, run: int) -> "Result":
+    def __getitem__(self, run: int) -> Result:
         run = range(len(self))[operator.index(run)]
         if self.runs is None:
             return copy.copy(self)
@@ -210,7 +210,7 @@ class Result(Values):
         points = (100 if by_step else span) if points is None else checks.count("points", points)
         return self.history.curve(span, by_step, min(points, span), confidence)
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
+    def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
         """Draw the learning curve with its band."""
         from .. import plots
 

@@ -70,12 +70,12 @@ class Solution(Values):
         actions = read_only(self.layout.action_of(self._chosen))
         return actions if self.horizon is None else np.broadcast_to(actions, (self.horizon, len(actions)))
 
-    def at_step(self, t: int) -> "Solution":
+    def at_step(self, t: int) -> Solution:
         """With the policy of one step of the plan. Its values are still those of the first."""
         assert self.plan is not None
         return replace(self, pair_probability=self.layout.soft(self.plan[t], self.epsilon), plan=None)
 
-    def policy_frame(self) -> "pandas.DataFrame":
+    def policy_frame(self) -> pandas.DataFrame:
         if self.plan is None:
             return super().policy_frame()
         import pandas

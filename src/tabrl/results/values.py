@@ -140,7 +140,7 @@ class Values(HasPolicy):
         """Whether its action in this state rests on anything, for each run."""
         return True
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> pandas.DataFrame:
         """A row for each pair, or for each state if only V was learned. Several runs add a `run` column."""
         import pandas
 
@@ -154,7 +154,7 @@ class Values(HasPolicy):
             columns[name] = pandas.Series(list(names)).to_numpy()[np.tile(positions, n_runs)]
         return pandas.DataFrame(columns | {name: column.ravel() for name, column in self._columns().items()})
 
-    def policy_frame(self) -> "pandas.DataFrame":
+    def policy_frame(self) -> pandas.DataFrame:
         """A row for each state in which the policy has acted: the state's parts, then `action` and `value`.
 
         A result adds `visits`. Several runs add a `run` column.

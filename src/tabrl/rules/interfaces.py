@@ -61,17 +61,17 @@ class Step(NamedTuple):
 
 class RunPart(Part):
     if TYPE_CHECKING:
-        run: "Run"
-        world: "World"
-        rows: "Rows"
-        values: "Representation"
-        policy: "Policy"
-        alpha: "Rate"
-        exploration: "Rate"
-        correction: "Correction"
-        target: "Target"
-        objective: "Objective"
-        credit: "Credit"
+        run: Run
+        world: World
+        rows: Rows
+        values: Representation
+        policy: Policy
+        alpha: Rate
+        exploration: Rate
+        correction: Correction
+        target: Target
+        objective: Objective
+        credit: Credit
 
 
 class Run(RunPart):

@@ -38,7 +38,7 @@ def read_arrays(p: Any, r: Any, terminal: ArrayLike, legal: ArrayLike | None) ->
 def as_floats(name: str, array: Any) -> Floats:
     try:
         return np.asarray(array, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TabrlError(f"{name} must be a rectangular array of numbers.") from None
 
 

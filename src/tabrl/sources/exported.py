@@ -18,7 +18,8 @@ from gymnasium.spaces import Discrete
 
 from ..core.errors import TabrlError
 from ..core.layout import Layout
-from ..jit.fingerprint import fingerprint
+from ..jit.dependencies import Walk
+from . import pickling
 from .simulated import PlainSimulator
 from .table import HiddenTableTask
 from .task import Task
@@ -48,8 +49,10 @@ class Exported(gymnasium.Env[Any, Any]):
     def follow_source(self, thorough: bool = True) -> None:
         """Read the source again if it has changed. Only a `thorough` look sees a new constant behind `legal`."""
         attributes = [self.source, *vars(self.source).values()]
-        rule = fingerprint(getattr(self.source, "legal", None)) if thorough else self._legal_rule
-        unchanged = len(attributes) == len(self._attributes) and all(map(operator.is_, attributes, self._attributes))
+        rule = Walk(getattr(self.source, "legal", None)).key if thorough else self._legal_rule
+        unchanged = len(attributes) == len(self._attributes) and all(
+            map(operator.is_, attributes, self._attributes, strict=True)
+        )
         if unchanged and rule == self._legal_rule:
             return
         before = self.spaces_of_source() if self._attributes else None
@@ -68,7 +71,7 @@ class Exported(gymnasium.Env[Any, Any]):
             return self._made_from
         spec = EnvSpec(EXPORTED_ID, max_episode_steps=self.source.max_steps)
         with suppress(TypeError, PicklingError):  # a source that holds a lock or a file cannot be made again
-            spec.kwargs = {"source": base64.b64encode(zlib.compress(cloudpickle.dumps(self.source), 1)).decode()}
+            spec.kwargs = {"source": base64.b64encode(zlib.compress(pickling.dumps(self.source), 1)).decode()}
             spec.entry_point = f"{__name__}:{from_spec.__name__}"
         return spec
 
@@ -78,7 +81,7 @@ class Exported(gymnasium.Env[Any, Any]):
 
     def __getstate__(self) -> bytes:
         """Through cloudpickle, since a simulator is often made of lambdas."""
-        return cloudpickle.dumps(vars(self))
+        return pickling.dumps(vars(self))
 
     def __setstate__(self, state: bytes) -> None:
         vars(self).update(cloudpickle.loads(state))

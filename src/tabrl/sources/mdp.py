@@ -155,7 +155,7 @@ def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
                     (float(p), to, float(reward), _flag(ends), _time(*more)) for p, to, reward, ends, *more in listed
                 ]
                 unknown = [outcome for outcome in read if outcome[1] not in rows]
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise TabrlError(
                     f"transitions[{state!r}][{action!r}] must be a list of (probability, next_state, reward, "
                     f"terminated), where terminated is True or False and a duration may follow, not {listed!r}."

@@ -1,5 +1,6 @@
 """A task written as plain functions."""
 
+import annotationlib
 import inspect
 import itertools
 import math
@@ -153,7 +154,7 @@ def _checked_actions(n_actions: Any, actions: Any) -> tuple[int, list[Any] | Non
 
 def _check_signature(name: str, function: Any, *arguments: str) -> None:
     try:
-        inspect.signature(function).bind(*arguments)
+        inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF).bind(*arguments)
     except TypeError:
         raise TabrlError(f"{name} must be a function that can be called as {name}({', '.join(arguments)}).") from None
     except ValueError:  # a built-in with no signature

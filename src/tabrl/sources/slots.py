@@ -123,7 +123,7 @@ class SlotTask(Task):
     def fault(self, memory: Any, run: int) -> Exception:
         return self.source.fault(memory, run)
 
-    def through(self, env: Any) -> "SlotTask":
+    def through(self, env: Any) -> SlotTask:
         task = copy.copy(self)
         task._source = self.source.through(env)
         return task

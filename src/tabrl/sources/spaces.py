@@ -88,7 +88,7 @@ def _leaves(parts: Any) -> list[range]:
 
 def _ranges(start: Any, count: Any) -> list[Any] | range:
     """From Python's own numbers, or lists of them, since a space's small types would overflow."""
-    return list(map(_ranges, start, count)) if isinstance(count, list) else range(start, start + count)
+    return list(map(_ranges, start, count, strict=True)) if isinstance(count, list) else range(start, start + count)
 
 
 def _size(parts: Any) -> int:
@@ -131,7 +131,7 @@ def actions_of(space: Any, labels: Labels) -> Actions:
 
 def _member(space: Any, label: Any) -> Any:
     if isinstance(space, spaces.Tuple):
-        return tuple(map(_member, space, label))
+        return tuple(map(_member, space, label, strict=True))
     if isinstance(space, spaces.Dict):
         return {key: _member(space[key], part) for key, part in zip(sorted(space.keys()), label, strict=True)}
     return (

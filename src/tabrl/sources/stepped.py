@@ -68,7 +68,7 @@ class SteppedTask(Task, Locator):
     def values(self) -> dict[str, Any]:
         return {"action": self.layout.action}
 
-    def through(self, env: Any) -> "SteppedTask":
+    def through(self, env: Any) -> SteppedTask:
         task = self.renamed(self.name, self.max_steps)
         task.env = env
         return task
@@ -113,7 +113,7 @@ class SteppedTask(Task, Locator):
         try:
             flat = type(observation) is np.ndarray and observation.ndim == 1  # the usual case, done quickly
             return self.rows[tuple(observation.tolist()) if flat else plain(observation)]
-        except (KeyError, TypeError):
+        except KeyError, TypeError:
             if terminated:
                 return NONE
             raise TabrlError(f"{self.name} gave the observation {observation!r}, which is outside its space.") from None

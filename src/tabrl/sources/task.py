@@ -50,7 +50,7 @@ class Task:
         task.name, task.max_steps = name, max_steps
         return task
 
-    def through(self, env: Any) -> "Task":
+    def through(self, env: Any) -> Task:
         """Of a stepped task: the same, with this in place of its environment."""
         raise NotImplementedError
 

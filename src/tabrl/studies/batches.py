@@ -16,9 +16,10 @@ from ..engine.runner import Runs
 from ..results.history import History
 from .meters import Readings
 from .plan import MOST_UNREAD, Plan
-from .tally import Moments, Outcome
+from .tally import Moments, Outcome, Tally
 
 SLICE = 2**30  # of work between pauses, where a step costs as much as 32 table entries
+REPEATED_RUNS = 3
 
 
 class Share(NamedTuple):
@@ -66,6 +67,17 @@ def run(plan: Plan, batch: Share, watch: Watch) -> list[Outcome]:
     """One for each of the batch's measures."""
     with watch.working():
         return list(_measure(plan, batch, watch))
+
+
+def repeats_stored_runs(plan: Plan, measure: int, tally: Tally) -> bool:
+    """Whether each setting's first few runs score again what they did. It checks code that no fingerprint can."""
+    for setting in np.flatnonzero(tally.done[:-1]).tolist():
+        numbers = range(min(REPEATED_RUNS, tally.done[setting]))
+        (outcome,) = run(plan, Share(setting, setting, numbers, 0, 0, [measure]), Watch())
+        stored = tally.scores[setting, : len(numbers)]
+        if outcome.note or not np.allclose(outcome.scores, stored, rtol=1e-9, atol=0, equal_nan=True):
+            return False
+    return True
 
 
 def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[Outcome]:

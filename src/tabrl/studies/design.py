@@ -5,6 +5,9 @@ from typing import Any, Self
 
 from .. import algorithms
 from ..algorithms import Algorithm
+from ..jit.fingerprint import Match, compare
+
+OTHER_CODE = "its table, simulator, policy or measure was not the same as this one"
 
 
 @dataclass(frozen=True)
@@ -35,17 +38,22 @@ class Design:
         packed["algorithms"] = [algorithms.unpack(one) for one in packed["algorithms"]]
         return cls(**packed)
 
-    def difference_from(self, stored: "Design") -> str | None:
+    def difference_from(self, stored: Design) -> str | None:
         """In words, the first thing that `stored` has otherwise."""
-        mine, theirs = self.pack(), stored.pack()
-        if len(self.algorithms) == len(stored.algorithms) and all(
-            map(algorithms.same, self.algorithms, stored.algorithms)
-        ):
-            del mine["algorithms"], mine["labels"]
-        for name in (name for name in mine if mine[name] != theirs[name]):
-            if name == "fingerprint":
-                return "its table, simulator, policy or measure was not the same as this one"
-            if isinstance(mine[name], list):
-                return f"it has other {'settings' if name == 'labels' else name}"
-            return f"it has {name}={theirs[name]!r}, not {mine[name]!r}"
+        for name in (field.name for field in fields(self) if field.name not in ("labels", "algorithms", "fingerprint")):
+            mine, theirs = getattr(self, name), getattr(stored, name)
+            if mine != theirs:
+                return f"it has other {name}" if isinstance(mine, list) else f"it has {name}={theirs!r}, not {mine!r}"
+        if self._compare_algorithms(stored) is Match.CHANGED:
+            return "it has other algorithms" if self.labels == stored.labels else "it has other settings"
+        if compare(self.fingerprint, stored.fingerprint) is Match.CHANGED:
+            return OTHER_CODE
         return None
+
+    def compare_code(self, stored: Design) -> Match:
+        return max(self._compare_algorithms(stored), compare(self.fingerprint, stored.fingerprint))
+
+    def _compare_algorithms(self, stored: Design) -> Match:
+        if len(self.algorithms) != len(stored.algorithms):
+            return Match.CHANGED
+        return max(map(algorithms.compare, self.algorithms, stored.algorithms, strict=True))

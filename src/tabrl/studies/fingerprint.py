@@ -1,11 +1,12 @@
-"""A hash of a sweep's task, policies and measure. It is the same in every process, until one of them is edited."""
+"""A fingerprint of a sweep's task, policies and measure. It stays the same until one of them is edited."""
 
 from types import SimpleNamespace
 from typing import Any
 
 from ..engine.job import Job
 from ..engine.runner import Runs
-from ..jit.fingerprint import Walk
+from ..jit.dependencies import Walk
+from ..jit.fingerprint import Fingerprint, SourceWalk
 from ..sources.replay import ReplayTask
 
 TRIAL_STEPS = 100
@@ -13,27 +14,40 @@ TRIAL_STEPS = 100
 
 def fingerprint(job: Job, measure: Any) -> str:
     task = job.task
-    facts: list[Any] = [job.identity, task.layout.indptr, task.layout.action, Walk(measure).found]
+    identity = Fingerprint.parse(job.identity)
+    walks = [(Walk(measure), SourceWalk(measure))]
+    arrays: list[Any] = []
     if (table := task.table) is not None:
-        facts += [table.indptr, table.probability, table.next_state, table.reward, table.terminated, table.start]
-        facts += [] if table.duration is None else [table.duration]
+        arrays = [table.indptr, table.probability, table.next_state, table.reward, table.terminated, table.start]
+        arrays += [] if table.duration is None else [table.duration]
     elif isinstance(task, ReplayTask):
-        facts.append(task.behavior.per_step)
+        arrays = [task.behavior.per_step]
     else:
-        # An environment mixes its rules with its state. After the same trial, twice over, what is the same both
-        # times is its rules and the trial's own state. What is not the same is counters, clocks and records.
-        first, second = _after_a_trial(job), _after_a_trial(job)
-        facts.append({path: token for path, token in first.items() if second.get(path) == token})
-    return Walk(facts).found[""]
+        walks += [_after_a_trial(job), _after_a_trial(job)]
+
+    def digest(of_policies: str, of_measure: Walk, *trials: Walk) -> str:
+        facts = [of_policies, task.layout.indptr, task.layout.action, of_measure.found, *arrays]
+        return Walk([*facts, _unchanged(*trials)] if trials else facts).found[""]
+
+    by_bytecode, by_source = zip(*walks, strict=True)
+    bytecode = digest(identity.bytecode, *by_bytecode)
+    source = digest(identity.source or identity.bytecode, *by_source)
+    found_code = bool(identity.python) or any(walk.found_code for walk in by_source)
+    lacks_source = bool(identity.python and not identity.source) or any(walk.lacks_source for walk in by_source)
+    return str(Fingerprint.of(bytecode, source, found_code, lacks_source))
 
 
-def _after_a_trial(job: Job) -> dict[str, str]:
+def _unchanged(first: Walk, second: Walk) -> dict[str, str]:
+    """An environment mixes its rules with its state. Two equal trials differ only in its counters and records."""
+    return {path: token for path, token in first.found.items() if second.found.get(path) == token}
+
+
+def _after_a_trial(job: Job) -> tuple[Walk, SourceWalk]:
     runs = Runs(job, 0, range(1))
     runs.allow(TRIAL_STEPS, TRIAL_STEPS)
     runs.advance()
-    result, task = runs.result(check=False), job.task.source
-    learned, world = (
-        result.v if result.weights is None else result.weights,
-        task.env if task.in_python else task.simulator,
-    )
-    return Walk(SimpleNamespace(learned=learned, world=world)).found
+    result = runs.result(check=False)
+    task = job.task.source
+    learned = result.v if result.weights is None else result.weights
+    state = SimpleNamespace(learned=learned, world=task.env if task.in_python else task.simulator)
+    return Walk(state), SourceWalk(state)

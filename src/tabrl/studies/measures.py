@@ -28,7 +28,7 @@ class Measure:
     checkpoints: list[int]
     kind: Callable[[Runs, NDArray[np.int64]], Any]  # of meter
 
-    def meter(self, runs: Runs) -> "ReturnMeter | RewardMeter | TableMeter":
+    def meter(self, runs: Runs) -> ReturnMeter | RewardMeter | TableMeter:
         return self.kind(runs, np.array(self.checkpoints) * runs.job.budget.scale)
 
     @property

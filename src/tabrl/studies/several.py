@@ -42,7 +42,7 @@ class Studies(Sequence[Study]):
             raise TabrlError(f"{len(found)} studies have {wanted}. Their source, gamma and measure are {self.keys}.")
         return found[0]
 
-    def to_frame(self, confidence: float = 0.95) -> "pandas.DataFrame":
+    def to_frame(self, confidence: float = 0.95) -> pandas.DataFrame:
         """Each study's table, after the columns `source`, `gamma` and `measure`."""
         import pandas
 
@@ -58,7 +58,7 @@ class Studies(Sequence[Study]):
 
         return table(dict(zip(self._titles(), self, strict=True)), confidence)
 
-    def plot(self, **style: Any) -> "Figure":
+    def plot(self, **style: Any) -> Figure:
         """A figure with each study's curves."""
         from matplotlib.figure import Figure
 

@@ -119,12 +119,12 @@ class Study:
         with np.errstate(invalid="ignore"):
             return Difference(*_interval(mine[:n] - theirs[:n], confidence))
 
-    def differences(self, baseline: Any = None, confidence: float = 0.95) -> "pandas.DataFrame":
+    def differences(self, baseline: Any = None, confidence: float = 0.95) -> pandas.DataFrame:
         """Each setting minus `baseline`, which is by default the one with the best score."""
         baseline = [*self.ranking(), 0][0] if baseline is None else baseline
         return self._frame([self.difference(row, baseline, confidence) for row in range(len(self.labels))])
 
-    def to_frame(self, confidence: float = 0.95) -> "pandas.DataFrame":
+    def to_frame(self, confidence: float = 0.95) -> pandas.DataFrame:
         """A row for each setting: its options, its mean score with an interval, and a note if something went wrong."""
         notes = [self._note(row) for row in range(len(self.labels))]
         frame = self._frame(self._intervals(confidence)[:-1])
@@ -152,13 +152,13 @@ class Study:
                     groups.setdefault(name, []).append(row)
         return groups
 
-    def plot(self, ax: "Axes | None" = None, settings: Any = None, **style: Any) -> "Axes":
+    def plot(self, ax: Axes | None = None, settings: Any = None, **style: Any) -> Axes:
         """Draw the curves of `settings`, or of the best ten, with their bands."""
         from .. import plots
 
         return plots.study_curves(self, ax, settings, **style)
 
-    def plot_sensitivity(self, option: str, ax: "Axes | None" = None, **style: Any) -> "Axes":
+    def plot_sensitivity(self, option: str, ax: Axes | None = None, **style: Any) -> Axes:
         """Draw the score against `option`, with a line for each combination of the other options."""
         from .. import plots
 
@@ -246,7 +246,7 @@ class Study:
             return f"{lacking:,} of {len(sample):,} runs {what}."
         return self.tally.notes[row] or (f"Stopped after {len(sample):,} runs." if len(sample) < self.runs else "")
 
-    def _frame(self, intervals: Any) -> "pandas.DataFrame":
+    def _frame(self, intervals: Any) -> pandas.DataFrame:
         import pandas
 
         columns: dict[str, Any] = {"setting": self.labels, "algorithm": [type(one).__name__ for one in self.algorithms]}

@@ -1,7 +1,7 @@
 """`sweep`."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack, overload
@@ -12,16 +12,18 @@ from ..core import checks, files
 from ..core.errors import Interrupted, TabrlError
 from ..engine.request import Request
 from ..engine.resolve import open_source
+from ..jit.fingerprint import Match, warn_unchecked
 from ..results import storage
 from . import settings
+from .batches import repeats_stored_runs
 from .carrying_out import Sweep
-from .design import Design
+from .design import OTHER_CODE, Design
 from .measures import Measure
 from .plan import Plan
 from .several import Key, Studies
 from .study import Study
 
-_LISTS = list, tuple, dict, np.ndarray
+_LISTS = list, tuple, Mapping, np.ndarray
 USUAL_RUNS = 30
 
 
@@ -149,9 +151,9 @@ def sweep(
     for (name, one), (_, discount) in itertools.product(sources, discounts):
         asked = replace(request, gamma=discount)
         plan, first = Plan(open_source(one), listed, asked, policy, behavior, wanted, checkpoints, minimize), len(keys)
-        for what, chosen in zip(wanted, plan.measures, strict=True):
+        for position, (what, chosen) in enumerate(zip(wanted, plan.measures, strict=True)):
             design = _design(plan, chosen, labels, keep)
-            studies.append(_study(plan, design, what, paths[len(keys)], stored[len(keys)]))
+            studies.append(_study(plan, design, position, what, paths[len(keys)], stored[len(keys)]))
             keys.append((name or design.source, design.gamma, what if isinstance(what, str) else design.measure))
         sweeps.append(Sweep(plan, studies[first:], paths[first : len(keys)], callback))
     if len(set(keys)) < len(keys):
@@ -175,22 +177,30 @@ def _each(name: str, given: Any) -> list[tuple[str, Any]]:
         return [("", given)]
     if not len(given):
         raise TabrlError(f"{name} lists nothing.")
-    return list(given.items()) if isinstance(given, dict) else [("", one) for one in given]
+    return list(given.items()) if isinstance(given, Mapping) else [("", one) for one in given]
 
 
 def _numbered(out: files.PathLike, k: int) -> Path:
     return Path(out).with_stem(f"{Path(out).stem}-{k + 1}")
 
 
-def _study(plan: Plan, design: Design, measure: Any, out: Any, stored: Study | None) -> Study:
+def _study(plan: Plan, design: Design, position: int, measure: Any, out: Any, stored: Study | None) -> Study:
     """A new one, or the `stored` one to go on from."""
     if out is not None:
         from .fingerprint import fingerprint
 
         design = replace(design, fingerprint=fingerprint(plan.job(0), measure if callable(measure) else None))
-    if stored is not None and (difference := design.difference_from(stored.design)):
+    if stored is None:
+        return Study(design)
+    difference = design.difference_from(stored.design)
+    if difference is None and design.compare_code(stored.design) is Match.UNKNOWN:
+        if repeats_stored_runs(plan, position, stored.tally):
+            warn_unchecked(f"the sweep in {out}")
+        else:
+            difference = OTHER_CODE
+    if difference is not None:
         raise TabrlError(f"{out} holds a different sweep: {difference}. Choose another name, or remove that file.")
-    return Study(design) if stored is None else Study(design, stored.tally, stored.seconds)
+    return Study(design, stored.tally, stored.seconds)
 
 
 def _stored(out: files.PathLike) -> Study | None:

@@ -27,7 +27,7 @@ class Moments(NamedTuple):
             deviations[~present] = 0
         return cls(n, total, np.einsum("ij,ij->j", deviations, deviations))
 
-    def joined(self, other: "Moments") -> "Moments":
+    def joined(self, other: Moments) -> Moments:
         """Chan, Golub and LeVeque's update."""
         n = self.n + other.n
         with np.errstate(all="ignore"):

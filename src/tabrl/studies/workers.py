@@ -11,7 +11,8 @@ import joblib
 
 from .. import __version__
 from ..core.errors import TabrlError
-from ..jit.fingerprint import is_installed
+from ..jit.dependencies import is_installed
+from ..sources import pickling
 from ..sources.simulated import SimulatorTask
 from . import batches
 from .batches import Share, Watch
@@ -19,7 +20,7 @@ from .plan import Plan
 from .tally import Outcome
 
 
-def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[list[Outcome], None, None]:
+def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[list[Outcome]]:
     """In the order in which they are finished. `to_do` is read only a little ahead."""
     backend = joblib.parallel.get_active_backend(prefer="threads")[0]
     workers = plan.request.workers or joblib.parallel.get_active_backend()[1] or -1
@@ -39,7 +40,7 @@ def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[list
     return joblib.Parallel(workers, prefer="threads", return_as="generator_unordered")(calls)
 
 
-class _Pickler(cloudpickle.Pickler):
+class _Pickler(pickling.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, SimulatorTask):  # machine code cannot travel
             return _compiled_again, (value.simulator, {name: x for name, x in vars(value).items() if name != "code"})

@@ -112,7 +112,7 @@ def _binned(table: InputTable, column: Cells, labels: list[Coded], bins: Any, no
 
 
 def _holds_numbers(table: InputTable, labels: Coded) -> bool:
-    return np.isnan(_as_numbers(table, labels.values[:1000])).mean() < 0.5
+    return bool(np.isnan(_as_numbers(table, labels.values[:1000])).mean() < 0.5)
 
 
 def _as_numbers(table: InputTable, values: list[Any]) -> NDArray[np.float64]:

@@ -1,0 +1,49 @@
+"""Pickles users' functions by value. It adds what cloudpickle lacks: lazy imports and deferred annotations."""
+
+import annotationlib
+import io
+from types import FunctionType
+from typing import Any
+
+import cloudpickle
+
+from ..jit.namespaces import LazyImport
+
+
+class Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, LazyImport):
+            return _itself, (value.resolve(),)
+        if isinstance(value, annotationlib.ForwardRef):  # it holds all the globals of its module
+            return annotationlib.ForwardRef, (value.__forward_arg__,)
+        try:
+            return super().reducer_override(value)
+        except NameError:  # an annotation names something that exists only for a type checker
+            if not isinstance(value, FunctionType):
+                raise
+            return super().reducer_override(_without_annotations(value))
+
+
+def dumps(value: Any) -> bytes:
+    file = io.BytesIO()
+    Pickler(file).dump(value)
+    return file.getvalue()
+
+
+def _itself(value: Any) -> Any:
+    return value
+
+
+def _without_annotations(function: FunctionType) -> FunctionType:
+    bare = FunctionType(
+        function.__code__,
+        function.__globals__,
+        function.__name__,
+        function.__defaults__,
+        function.__closure__,
+        function.__kwdefaults__,
+    )
+    bare.__qualname__ = function.__qualname__
+    bare.__module__ = function.__module__
+    vars(bare).update(vars(function))
+    return bare
