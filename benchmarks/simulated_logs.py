@@ -36,7 +36,7 @@ class World:
         best = np.repeat(self.q().argmax(axis=1)[:: self.blur], self.blur)
         return (1 - epsilon) * np.eye(n_actions)[best] + epsilon / n_actions
 
-    def without_effect(self) -> "World":
+    def without_effect(self) -> World:
         """Every action does what the first one does."""
         same = np.zeros(self.p.shape[1], int)
         return replace(self, p=self.p[:, same], r=self.r[:, same])

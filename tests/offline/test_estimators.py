@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 
 import tabrl
 from tabrl import Log, TabrlError
-from tabrl.offline import METHODS, estimators
-from tabrl.offline.episodes import Episodes
+from tabrl.offline import METHODS
+from tabrl.offline.data.episodes import Episodes
+from tabrl.offline.estimation import estimators
 from tabrl.offline.placing import place
 
 from helpers import Experience, examples, fractions, seeds

@@ -7,8 +7,8 @@ from scipy.optimize import brentq
 from simulated_logs import bus_engines, hidden_debt, layered, time_limited, win_or_lose
 
 import tabrl
-from tabrl.offline import intervals
-from tabrl.offline.likelihood import Likelihood
+from tabrl.offline.estimation import intervals
+from tabrl.offline.stats.empirical_likelihood import Likelihood
 
 from reference import estimators as plain
 

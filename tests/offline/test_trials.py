@@ -7,7 +7,7 @@ from simulated_trials import as_log, by_state, by_trait, by_user, drifting, rand
 
 import tabrl
 from tabrl import Batch, TabrlError
-from tabrl.offline.association import p_value
+from tabrl.offline.stats.association import p_value
 
 
 def always(action):

@@ -14,8 +14,8 @@ from ..core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.text import printable
-from .coding import Coded, crossed, distinct, shared_labels
-from .plausibility import CURE, check_probabilities
+from .categorical import Coded, crossed, distinct, shared_labels
+from .propensity_checks import CURE, check_probabilities
 from .sketch import Hashed, digest, overlaps
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Log:
         tabrl.Log(["a", "b"], ["go", "stop"], [0, 1], ["b", None], terminated=[False, True])
     """
 
-    read_again: "Callable[..., Log] | None" = None  # with other `bins`, for a log that was read with some
+    read_again: Callable[..., Log] | None = None  # with other `bins`, for a log that was read with some
 
     def __init__(
         self,
@@ -106,7 +106,7 @@ class Log:
         unit: NDArray[Any] | None = None,
         name: str = "log",
         notes: Sequence[str] = (),
-    ) -> "Log":
+    ) -> Log:
         """From positions in `states` and `actions`, of which the log keeps those that occur.
 
         `end` holds GOES_ON, TERMINATED or TRUNCATED. `time` and `unit` are numbers.
@@ -162,7 +162,7 @@ class Log:
             if (unit != np.repeat(unit[self.starts], self.lengths)).any():
                 raise TabrlError(f"The unit changes within an episode of the {self.name}. A unit holds whole episodes.")
 
-    def relabelled(self, label: Callable[[Any], Any]) -> "Log":
+    def relabelled(self, label: Callable[[Any], Any]) -> Log:
         """The same steps, with each state replaced by `label(state)`."""
         layout = self.layout
         steps = layout.state[self.pair], layout.action[self.pair], self.reward, self.next_row, self.end
@@ -263,7 +263,7 @@ class Log:
     def _check(self, probability: NDArray[np.float64], source: str, cure: str) -> None:
         check_probabilities(self.layout, self.pair, probability, self.time, self.unit, source, cure)
 
-    def to_frame(self) -> "pandas.DataFrame":
+    def to_frame(self) -> pandas.DataFrame:
         """One row per step, in columns that `read_log` finds by itself."""
         import pandas
 
@@ -325,7 +325,7 @@ def _named(labels: Labels, positions: NDArray[Any]) -> Coded:
 def _numbers(name: str, column: Any) -> NDArray[np.float64]:
     try:
         numbers = np.array(column, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         cells = list(column)
         _require(np.array([isinstance(cell, int | float | np.number) for cell in cells]), name, cells, "a number")
         raise

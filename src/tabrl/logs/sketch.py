@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.layout import Labels, Layout
-from .coding import Positions, crossed
+from .categorical import Positions, crossed
 
 MOST_PAIRS = 1000
 FEWEST_OUTCOMES, MOST_OUTCOMES = 256, 2000
@@ -34,7 +34,7 @@ class Hashed:
     next_row: Positions  # -1 at an ending
 
     @classmethod
-    def of(cls, layout: Layout, pair: Positions, reward: NDArray[np.float64], next_row: Positions) -> "Hashed":
+    def of(cls, layout: Layout, pair: Positions, reward: NDArray[np.float64], next_row: Positions) -> Hashed:
         states, actions = _label_keys(layout.states), _label_keys(layout.actions)
         return cls(pair, _mixed(states[layout.state], actions[layout.action]), reward, np.append(states, 0), next_row)
 

@@ -54,6 +54,6 @@ def literal(text: str, member: Callable[[str, str], Any] | None = None) -> Any:
     try:
         label = read(ast.parse(text, mode="eval").body)
         hash(label)
-    except (MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+    except MemoryError, RecursionError, SyntaxError, TypeError, ValueError:
         return text
     return label

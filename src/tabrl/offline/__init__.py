@@ -7,8 +7,8 @@ episodes (both by `likelihood`), and in `model_value` for the model's own; `meth
 """
 
 from .batch import train_batch
+from .estimation.evaluator import METHODS
 from .evaluation import evaluate_log
-from .methods import METHODS
 from .prediction import predict_batch
 from .result import BatchResult
 

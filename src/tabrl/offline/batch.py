@@ -14,15 +14,15 @@ from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
 from ..results.history import History
 from ..results.result import Origin
-from .assignment import assigned
-from .candidates import Candidates
-from .changes import describe_changes
-from .held_out import Judge, held_out_estimate, shows_gain
-from .improvement import cautious_model, fit_on_all, fit_on_half
-from .model import Model
+from .data.assignment import assigned
+from .improvement.candidates import Candidates
+from .improvement.changes import describe_changes
+from .improvement.holdout import Judge, held_out_estimate, shows_gain
+from .improvement.spibb import cautious_model, fit_on_all, fit_on_half
+from .models.empirical import Model
+from .models.shrinkage import ShrunkRewards
 from .placing import Placed, place
 from .result import BatchResult
-from .shrinkage import ShrunkRewards
 
 DEFAULT_SEED = 0  # for the halves of an evaluation, so that one log and policy give one answer
 TWIN = (

@@ -12,14 +12,14 @@ from ..core.errors import TabrlError
 from ..engine.request import Request
 from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
-from .assignment import assigned
 from .batch import TWIN, discount, split_seed
-from .candidates import Candidates
-from .episodes import Episodes
-from .held_out import Judge, held_out_estimate
-from .improvement import fit_on_all, fit_on_half
-from .intervals import Range
-from .methods import METHODS, return_ranges
+from .data.assignment import assigned
+from .data.episodes import Episodes
+from .estimation.evaluator import METHODS, return_ranges
+from .estimation.intervals import Range
+from .improvement.candidates import Candidates
+from .improvement.holdout import Judge, held_out_estimate
+from .improvement.spibb import fit_on_all, fit_on_half
 from .placing import Placed, cut_like, place
 from .provenance import Training
 

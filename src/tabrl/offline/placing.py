@@ -13,9 +13,9 @@ from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.policies import HasPolicy, Policy, on_log
 from ..logs.log import Behavior, Log
-from .episodes import Episodes
+from .data.episodes import Episodes
+from .data.weights import Weights
 from .provenance import Training
-from .weights import Weights
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Placed:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of_pairs(cls, layout: Layout, logger: Behavior, probability: Floats, fitted_with: int | None) -> "Placed":
+    def of_pairs(cls, layout: Layout, logger: Behavior, probability: Floats, fitted_with: int | None) -> Placed:
         kept = np.abs(probability - logger.baseline(layout)) < 1e-9
         policy = Policy(layout, probability, np.zeros(len(layout.states)), None)
         # Current practice was fitted on nothing, so every episode can judge it.

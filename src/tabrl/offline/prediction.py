@@ -6,11 +6,11 @@ from typing import Any
 from ..algorithms import Batch
 from ..core import policies
 from ..logs.log import Log
-from .assignment import assigned
 from .batch import DEFAULT_SEED, batch_result, discount
+from .data.assignment import assigned
 from .evaluation import as_the_policy_sees_it, fair_estimate
-from .held_out import Judge
-from .model import Model
+from .improvement.holdout import Judge
+from .models.empirical import Model
 from .placing import place
 from .result import BatchResult
 

@@ -14,8 +14,8 @@ from ..logs.reading.header import Wanted
 from ..logs.reading.table import Cells, InputTable
 from ..logs.spelling import tidy, trimmed
 from ..offline.provenance import Training
-from .by_parts import PolicyByParts
-from .spelling import parsed
+from .cell_format import parsed
+from .multi_column import PolicyByParts
 
 
 class PolicyTable(dict[Any, dict[Any, float]]):
@@ -67,7 +67,7 @@ def read_policy(
         row = int(np.argmin(blank))
         try:
             policy.training = Training.from_text(columns["learned_from"].cell(row))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise table.error(row, "learned_from is not as tabrl wrote it. Restore it, or remove the column.") from None
     return policy
 

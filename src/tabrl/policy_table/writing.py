@@ -12,7 +12,7 @@ from ..core import files
 from ..offline.provenance import Training
 from ..results.result import Result
 from ..results.values import Values
-from .spelling import spelled
+from .cell_format import spelled
 
 
 def write_policy(result: Values, path: files.PathLike) -> None:

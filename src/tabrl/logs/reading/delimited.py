@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from ...core.errors import TabrlError
-from ..coding import Coded
+from ..categorical import Coded
 from .cells import decimal_mark
 from .files import TextFile, database, scan, scratch
 from .header import TITLE_ROWS, Wanted

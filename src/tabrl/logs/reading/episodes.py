@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ...core.errors import TabrlError
 from ...core.layout import Labels
-from ..coding import Positions
+from ..categorical import Positions
 from .table import InputTable, Mask
 
 
@@ -25,7 +25,7 @@ class Rows:
     terminated: Mask | None = None
     truncated: Mask | None = None
 
-    def __getitem__(self, chosen: Any) -> "Rows":
+    def __getitem__(self, chosen: Any) -> Rows:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: column[chosen] for name, column in columns.items() if column is not None})
 

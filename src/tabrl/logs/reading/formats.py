@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import TabrlError
-from ..coding import Coded
+from ..categorical import Coded
 from ..minari import minari_columns
 from .delimited import DelimitedTable
 from .files import TextFile, database, scan, scratch

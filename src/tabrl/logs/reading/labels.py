@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ...core import checks
 from ...core.bins import Bins, bin_edges, bin_names
 from ...core.errors import TabrlError
-from ..coding import Coded, crossed, distinct, shared_labels
+from ..categorical import Coded, crossed, distinct, shared_labels
 from ..spelling import tidy, trimmed
 from .cells import decimal_mark, number
 from .table import Cells, InputTable

@@ -13,12 +13,12 @@ from ...core.codes import GOES_ON, TERMINATED
 from ...core.errors import TabrlError
 from ...core.layout import Labels
 from ...core.policies import HasPolicy
-from ..coding import Coded, shared_labels
+from ..categorical import Coded, shared_labels
 from ..log import Log
 from ..spelling import find, tidy
 from . import cells, header, labels
 from .episodes import Rows, Rules, Steps, bandit_steps, episode_steps
-from .foot import rows_above_foot
+from .footer import rows_above_foot
 from .formats import open_table
 from .table import Cells, InputTable, Kind, Mask
 from .times import read_times

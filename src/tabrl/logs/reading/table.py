@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.errors import TabrlError
-from ..coding import Coded
+from ..categorical import Coded
 from .header import Header
 
 Kind = Literal["label", "text", "number", "time", "flag"]
@@ -27,10 +27,10 @@ class Cells:
     odd: Coded  # one entry for each row that is
 
     @classmethod
-    def of(cls, title: str, cells: Coded) -> "Cells":
+    def of(cls, title: str, cells: Coded) -> Cells:
         return cls(title, np.empty(0, np.int32), np.ones(len(cells), bool), cells)
 
-    def head(self, n: int) -> "Cells":
+    def head(self, n: int) -> Cells:
         n_odd = np.count_nonzero(self.is_odd[:n])
         return Cells(self.title, self.plain[: n - n_odd], self.is_odd[:n], self.odd[:n_odd].occurring())
 

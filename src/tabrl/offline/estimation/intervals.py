@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import stdtrit
 
-from ..core.codes import Floats
-from ..logs.coding import crossed, distinct
-from .episodes import Episodes
-from .likelihood import Likelihood
-from .weights import Weights
+from ...core.codes import Floats
+from ...logs.categorical import crossed, distinct
+from ..data.episodes import Episodes
+from ..data.weights import Weights
+from ..stats.empirical_likelihood import Likelihood
 
 Range = tuple[float, float]
 POOLED_ABOVE = 5000  # episodes
@@ -27,7 +27,7 @@ class Bounds:
     returns: Range  # what an unseen episode was allowed to return
     misfits: bool = False  # whether the logging probabilities cannot be those that made the log
 
-    def is_wider_than(self, other: "Bounds") -> bool:
+    def is_wider_than(self, other: Bounds) -> bool:
         return bool(np.ptp(self.value) > np.ptp(other.value) and np.ptp(self.gain) > np.ptp(other.gain))
 
 

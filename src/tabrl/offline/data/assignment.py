@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from ..logs.coding import Positions, stretches
-from ..logs.log import ROUNDING, Behavior, Log
-from .association import clustering, p_value
+from ...logs.categorical import Positions, stretches
+from ...logs.log import ROUNDING, Behavior, Log
+from ..stats.association import clustering, p_value
 from .episodes import Episodes
 
 PLAIN, SLIGHT = 0.01, 0.2  # p-values

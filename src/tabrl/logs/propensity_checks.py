@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..core.errors import TabrlError
 from ..core.layout import Layout
-from .coding import Positions, crossed, stretches
+from .categorical import Positions, crossed, stretches
 
 RISK = 1e-4  # of refusing true probabilities
 LEEWAY = 1.02  # fitted probabilities are a little off, which a large log would show

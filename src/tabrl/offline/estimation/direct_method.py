@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.codes import Floats
-from ..core.policies import Policy
-from ..logs.coding import crossed
-from .association import p_value
-from .episodes import Episodes
+from ...core.codes import Floats
+from ...core.policies import Policy
+from ...logs.categorical import crossed
+from ..data.episodes import Episodes
+from ..models.empirical import Model
+from ..stats.association import p_value
 from .intervals import Bounds, Range, budget, design_effect, effective_units
-from .model import Model
 
 SURPRISING = 4.0  # standard deviations
 FEWEST_STATES = 5  # in which an action must be seen to do the same, before it is taken to do so everywhere
@@ -38,7 +38,7 @@ class ModelValue:
             histories.append(episodes.stretch)
         return not any(_depends_on(history, self._errors[0], self.model) for history in histories)
 
-    def bounds(self, tail: float, allowed: Range, baseline: "ModelValue | None" = None) -> Bounds:
+    def bounds(self, tail: float, allowed: Range, baseline: ModelValue | None = None) -> Bounds:
         """By the delta method, each end missed with probability `tail`. The gain is over `baseline`, or the log."""
         episodes, (least, most) = self.episodes, allowed
         errors, spread = self._errors

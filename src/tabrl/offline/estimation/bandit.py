@@ -7,11 +7,11 @@ import math
 
 import numpy as np
 
-from ..core.codes import Floats
+from ...core.codes import Floats
+from ..data.weights import Weights
+from ..models.shrinkage import ShrunkRewards
+from ..stats.empirical_likelihood import lowest_mean
 from .intervals import Bounds, Range, budget, design_effect, effective_units, pooled
-from .likelihood import lowest_mean
-from .shrinkage import ShrunkRewards
-from .weights import Weights
 
 RISK_SPENT = 0.9  # of 1 - confidence. Less is kept back than for long episodes, as the weights here are bounded.
 

@@ -8,14 +8,14 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms import Batch
-from ..core.codes import Floats
-from ..core.errors import InfiniteValueError
-from ..core.layout import Layout
-from ..logs.log import Behavior
-from .episodes import Episodes
-from .model import Model
-from .shrinkage import ShrunkRewards
+from ...algorithms import Batch
+from ...core.codes import Floats
+from ...core.errors import InfiniteValueError
+from ...core.layout import Layout
+from ...logs.log import Behavior
+from ..data.episodes import Episodes
+from ..models.empirical import Model
+from ..models.shrinkage import ShrunkRewards
 
 NEXT_TO_NOTHING = 1e-9  # left for the best pair where rounded probabilities already sum to 1
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.codes import Floats
-from ..core.policies import TOLERANCE, Policy
-from ..logs.log import Behavior
+from ...core.codes import Floats
+from ...core.policies import TOLERANCE, Policy
+from ...logs.log import Behavior
 from .episodes import Episodes
 
 HEAVIEST = 1e12  # a true weight passes this once in 1e12 episodes, and far larger ones would overflow
@@ -31,7 +31,7 @@ class Weights:
     unchanged: NDArray[np.bool_] | None = None  # the states in which the policy is to do as the logging policy does
 
     @classmethod
-    def of_logger(cls, episodes: Episodes, behavior: Behavior) -> "Weights":
+    def of_logger(cls, episodes: Episodes, behavior: Behavior) -> Weights:
         layout, n_states = episodes.layout, len(episodes.layout.states)
         policy = Policy(layout, behavior.baseline(layout), np.zeros(n_states), None)
         return cls(episodes, policy, behavior, np.ones(n_states, bool))

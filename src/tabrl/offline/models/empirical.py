@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from ..core.codes import Floats
-from ..core.errors import InfiniteValueError
-from ..exact.chain import Chain
-from ..exact.table import unless_cancelled
-from .episodes import Episodes
+from ...core.codes import Floats
+from ...core.errors import InfiniteValueError
+from ...exact.chain import Chain
+from ...exact.table import unless_cancelled
+from ..data.episodes import Episodes
 
 NEGLIGIBLE = 1e-9
 

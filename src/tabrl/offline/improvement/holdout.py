@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.errors import TabrlError
-from ..logs.log import Behavior
-from ..results.estimate import Estimate
-from .episodes import Episodes
-from .intervals import Range
-from .methods import Evaluation, return_ranges
-from .placing import Placed
+from ...core.errors import TabrlError
+from ...logs.log import Behavior
+from ...results.estimate import Estimate
+from ..data.episodes import Episodes
+from ..estimation.evaluator import Evaluation, return_ranges
+from ..estimation.intervals import Range
+from ..placing import Placed
 
 POOR_OVERLAP = 0.25  # effective episodes, as a share of all, below which weights are too weak to be the only judge
 STRICTER = 10  # the model must show a gain at this many times smaller a risk, since it assumes more

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.codes import Floats
-from .model import Model
-from .weights import Weights
+from ...core.codes import Floats
+from ..data.weights import Weights
+from ..models.empirical import Model
 
 
 def ordinary(weights: Weights) -> float:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.special import fdtrc
 
-from ..core.codes import Floats
-from ..logs.coding import crossed
-from .episodes import Episodes
+from ...core.codes import Floats
+from ...logs.categorical import crossed
+from ..data.episodes import Episodes
 
 ROUNDS = 12
 NOISE = 0.03  # the p-value above which a spread between groups is put down to chance

@@ -11,7 +11,7 @@ from ..core.policies import Choice
 from ..core.records import column_names, parts_of
 from ..logs.reading import cells
 from ..logs.reading.header import folded
-from .spelling import parsed, spelled
+from .cell_format import parsed, spelled
 
 Key = tuple[Any, ...]
 

@@ -22,7 +22,7 @@ class Coded:
     codes: Positions
 
     @classmethod
-    def of(cls, column: Any) -> "Coded":
+    def of(cls, column: Any) -> Coded:
         """From a sequence or an array. The rows of a 2-D array become tuples."""
         if hasattr(column, "__array__"):
             column = np.asanyarray(column)
@@ -36,7 +36,7 @@ class Coded:
         return cls(list(seen), codes)
 
     @classmethod
-    def of_hashes(cls, hashes: NDArray[np.uint64], texts: NDArray[Any], keys: NDArray[np.uint64]) -> "Coded":
+    def of_hashes(cls, hashes: NDArray[np.uint64], texts: NDArray[Any], keys: NDArray[np.uint64]) -> Coded:
         """From each row's hash, and `texts` whose hashes are `keys`."""
         keys, first, again = np.unique(keys, return_index=True, return_inverse=True)
         if (texts[first][again] != texts).any():
@@ -51,7 +51,7 @@ class Coded:
         return cls(texts[first].tolist(), codes).occurring()
 
     @classmethod
-    def combined(cls, parts: Sequence["Coded"]) -> "Coded":
+    def combined(cls, parts: Sequence[Coded]) -> Coded:
         """Several columns as one of tuples, empty where any part is."""
         if len(parts) == 1:
             return parts[0]
@@ -61,7 +61,7 @@ class Coded:
             whole = cls([(*whole.values[a], part.values[b]) for a, b in zip(firsts, lasts, strict=True)], codes)
         return cls([None if None in value else value for value in whole.values], whole.codes)
 
-    def occurring(self) -> "Coded":
+    def occurring(self) -> Coded:
         """Without the values that no row holds."""
         used, codes = distinct(self.codes)
         return Coded([self.values[code] for code in used.tolist()], codes)
@@ -69,7 +69,7 @@ class Coded:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Any) -> "Coded":
+    def __getitem__(self, rows: Any) -> Coded:
         return Coded(self.values, self.codes[rows])
 
     def at(self, row: Any) -> Any:

@@ -6,14 +6,14 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.codes import Floats
-from ..results.estimate import Estimate
-from . import comparison, estimators
-from .episodes import Episodes
+from ...core.codes import Floats
+from ...results.estimate import Estimate
+from ..data.episodes import Episodes
+from ..data.weights import Weights
+from ..models.shrinkage import ShrunkRewards
+from . import bandit, estimators
+from .direct_method import ModelValue
 from .intervals import RISK_SPENT, Bounds, Range, possible_returns, weighted_bounds, weighted_gain
-from .model_value import ModelValue
-from .shrinkage import ShrunkRewards
-from .weights import Weights
 
 METHODS = ("is", "wis", "pdis", "wpdis", "dr", "wdr", "model")
 THIN = 0.01  # the share of the policy on actions that the log missed by chance, past which the model is biased
@@ -28,7 +28,7 @@ class Evaluation:
     possible: Range  # and how far it may be stretched
     confidence: float
     seed: int
-    baseline: "Evaluation | None" = None  # what the gain is over, on the same episodes; by default the logging policy
+    baseline: Evaluation | None = None  # what the gain is over, on the same episodes; by default the logging policy
     rivals: int = 1  # how many policies these episodes chose it from
 
     def estimate(self, method: str | None = None, markov: bool = False) -> Estimate:
@@ -112,7 +112,7 @@ class Evaluation:
         return self.observed[0] < self.observed[1]
 
     @property
-    def _sides(self) -> list["Evaluation"]:
+    def _sides(self) -> list[Evaluation]:
         return [self] if self.baseline is None else [self, self.baseline]
 
     @cached_property
@@ -126,12 +126,12 @@ class Evaluation:
     def _compared(self) -> bool:
         """Whether the intervals are those of `comparison`."""
         changed = not all(side.weights.on_policy for side in self._sides)
-        return changed and all(comparison.applies(side.weights) for side in self._sides)
+        return changed and all(bandit.applies(side.weights) for side in self._sides)
 
     @property
     def _tail(self) -> float:
         """The risk that each end of an interval is built for."""
-        return (comparison.RISK_SPENT if self._compared else RISK_SPENT) * (1 - self.confidence) / 2
+        return (bandit.RISK_SPENT if self._compared else RISK_SPENT) * (1 - self.confidence) / 2
 
     @cached_property
     def _bounds(self) -> Bounds:
@@ -156,10 +156,10 @@ class Evaluation:
         return self.model.bounds(tail, self.possible, None if self.baseline is None else self.baseline.model)
 
     @cached_property
-    def _comparison(self) -> comparison.Comparison:
+    def _comparison(self) -> bandit.Comparison:
         weights = self.weights
         other = self.baseline.weights if self.baseline else Weights.of_logger(weights.episodes, weights.behavior)
-        return comparison.Comparison(weights, other, self._shrunk, self.possible)
+        return bandit.Comparison(weights, other, self._shrunk, self.possible)
 
     @cached_property
     def _shrunk(self) -> ShrunkRewards:
@@ -168,7 +168,7 @@ class Evaluation:
     @cached_property
     def _guesses(self) -> tuple[Floats, Floats]:
         if self._compared:
-            return comparison.guesses(self.weights, self._shrunk)
+            return bandit.guesses(self.weights, self._shrunk)
         return estimators.cross_fitted(self.weights, self.seed)
 
     def _value(self, method: str) -> float:

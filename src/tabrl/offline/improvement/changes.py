@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.codes import Floats
-from .episodes import Episodes
+from ...core.codes import Floats
+from ..data.episodes import Episodes
 
 SHOWN = 5  # states
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.codes import TERMINATED, Floats
-from ..core.errors import TabrlError
-from ..core.layout import Layout
-from ..logs.coding import Positions, distinct
-from ..logs.log import Behavior, Log
+from ...core.codes import TERMINATED, Floats
+from ...core.errors import TabrlError
+from ...core.layout import Layout
+from ...logs.categorical import Positions, distinct
+from ...logs.log import Behavior, Log
 
 LARGEST_REWARD = 1e100  # variances of returns stay finite
 _PER_STEP = ("pair", "next_row", "reward", "end", "chance", "unit", "stretch")
@@ -34,7 +34,7 @@ class Episodes:
     within_states: bool = False  # whether, in a trial, only rows of one state may be compared
 
     @classmethod
-    def of(cls, log: Log, behavior: Behavior, gamma: float) -> "Episodes":
+    def of(cls, log: Log, behavior: Behavior, gamma: float) -> Episodes:
         if (largest := max(log.reward.max(), -log.reward.min())) > LARGEST_REWARD:
             raise TabrlError(
                 f"A reward of size {largest:g} is past the limit of {LARGEST_REWARD:g}. Rescale the rewards."
@@ -52,12 +52,12 @@ class Episodes:
         first = np.random.default_rng(seed).permutation(first)
         return np.repeat(first if self.units is None else first[self.units], self.lengths)
 
-    def only(self, steps: NDArray[np.bool_]) -> "Episodes":
+    def only(self, steps: NDArray[np.bool_]) -> Episodes:
         chosen = np.flatnonzero(steps)
         columns = {name: column[chosen] for name in _PER_STEP if (column := getattr(self, name)) is not None}
         return replace(self, **columns)
 
-    def on_all_pairs(self) -> tuple["Episodes", NDArray[np.int64]]:
+    def on_all_pairs(self) -> tuple[Episodes, NDArray[np.int64]]:
         """The same steps where every state that is acted in has every action, and where each pair went."""
         layout, width = self.layout, len(self.layout.actions)
         acted = np.flatnonzero(layout.counts)

@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from ..core.codes import Floats
+from ...core.codes import Floats
 
 
 @dataclass(frozen=True)

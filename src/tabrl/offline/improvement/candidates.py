@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
-from ..core.codes import Floats
-from .held_out import Judge
-from .methods import Evaluation
-from .placing import Placed
+from ...core.codes import Floats
+from ..estimation.evaluator import Evaluation
+from ..placing import Placed
+from .holdout import Judge
 
 ALWAYS, NEVER = 0.0225, 0.0075  # the risks of a false gain, which are shared among the actions
 TRIED = 3  # of each kind, those that a rough test puts first

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from ..logs.coding import Positions, crossed
+from ...logs.categorical import Positions, crossed
 
 
 def p_value(

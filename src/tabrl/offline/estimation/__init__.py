@@ -1,0 +1,1 @@
+"""Off-policy evaluation: point estimates and confidence intervals for a policy's value."""

@@ -1,0 +1,1 @@
+"""Safe policy improvement: fit a policy, then test it against the logging policy."""

@@ -1,0 +1,1 @@
+"""Models fitted to a log: the empirical MDP, and a reward model for one-step episodes."""

@@ -1,0 +1,1 @@
+"""Statistical tools that know nothing of policies: a test of association, and empirical likelihood."""
