@@ -26,8 +26,12 @@ class Setting(NamedTuple):
 
 
 def settings() -> Iterator[Setting]:
-    bandit, short, long = layered(1, n_actions=10), layered(4), layered(30)
-    game, long_game, costs = win_or_lose(4), win_or_lose(25), time_limited(40, 0.97)
+    bandit = layered(1, n_actions=10)
+    short = layered(4)
+    long = layered(30)
+    game = win_or_lose(4)
+    long_game = win_or_lose(25)
+    costs = time_limited(40, 0.97)
     for name, world, logged, wanted, episodes in [
         ("good overlap, 1 step", bandit, 1, 0.8, 1000),
         ("good overlap, 4 steps", short, 1, 0.8, 1000),
@@ -66,10 +70,15 @@ def bootstrap(log: tabrl.Log, target: np.ndarray, gamma: float, rng: np.random.G
 def measure(setting: Setting, n_logs: int) -> list[str]:
     """Each figure is the worse of two sets of logs: one states its probabilities, and one leaves them to be counted."""
     world = setting.world
-    truth, target = world.value(setting.target), setting.target[:: world.blur]
-    gain, figures = truth - world.value(setting.behavior), []
+    truth = world.value(setting.target)
+    target = setting.target[:: world.blur]
+    gain = truth - world.value(setting.behavior)
+    figures = []
     for known in (True, False):
-        rng, estimates, trusting, plain = np.random.default_rng(0), [], [], []
+        rng = np.random.default_rng(0)
+        estimates = []
+        trusting = []
+        plain = []
         for _ in range(n_logs):
             log = world.log(setting.behavior, setting.episodes, rng, known)
             estimates.append(tabrl.evaluate(log, target, gamma=world.gamma, method="all"))
@@ -98,7 +107,8 @@ def held(estimates: list[tabrl.Estimate], truth: float) -> float:
 
 def buses(n_logs: int) -> None:
     """`markov=True` on logs that are Markov, and in which the policy takes pairs that they seldom show."""
-    (world, behavior), wear = bus_engines(), np.arange(90)
+    world, behavior = bus_engines()
+    wear = np.arange(90)
     rng = np.random.default_rng(0)
     logs = [world.log(behavior, 37, rng, known=trial % 2) for trial in range(n_logs)]
     policies = {f"replace at {limit}": np.eye(2)[(wear >= limit).astype(int)] for limit in (30, 45, 60)}
@@ -106,7 +116,8 @@ def buses(n_logs: int) -> None:
     for name, policy in (policies | {"as logged": behavior}).items():
         found = [tabrl.evaluate(log, policy, gamma=world.gamma, markov=True) for log in logs]
         whole = np.mean([e.high - e.low > np.ptp(e.return_range) / 2 for e in found])
-        width, truth = np.median([e.high - e.low for e in found]), world.value(policy)
+        width = np.median([e.high - e.low for e in found])
+        truth = world.value(policy)
         row(name, truth, f"{100 * whole:.3g}%", width, f"{100 * held(found, truth):.3g}%")
 
 

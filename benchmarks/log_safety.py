@@ -16,8 +16,10 @@ SIZES = (20, 200, 2000, 20000)
 
 def returned_policy(result: tabrl.Result, behavior: np.ndarray, blur: int) -> np.ndarray:
     """The result's probabilities, with the logging policy's in the states that the log lacks."""
-    layout, policy = result.layout, behavior[::blur].copy()
-    states, actions = layout.states.numbers[layout.state], layout.actions.numbers[layout.action]
+    layout = result.layout
+    policy = behavior[::blur].copy()
+    states = layout.states.numbers[layout.state]
+    actions = layout.actions.numbers[layout.action]
     policy[states] = 0
     policy[states, actions] = result.probability_of_pairs()
     return np.repeat(policy, blur, axis=0)
@@ -25,8 +27,12 @@ def returned_policy(result: tabrl.Result, behavior: np.ndarray, blur: int) -> np
 
 def measure(world: World, behavior: np.ndarray, episodes: int, n_logs: int) -> tuple[float, ...]:
     """Half of the logs state their probabilities, and half leave them to be counted."""
-    rng, logged, best = np.random.default_rng(episodes), world.value(behavior), world.q()[0].max()
-    improved, gains, held = [], [], []
+    rng = np.random.default_rng(episodes)
+    logged = world.value(behavior)
+    best = world.q()[0].max()
+    improved = []
+    gains = []
+    held = []
     for trial in range(n_logs):
         result = tabrl.train(world.log(behavior, episodes, rng, known=trial % 2 == 0), gamma=world.gamma, seed=trial)
         value = world.value(returned_policy(result, behavior, world.blur))

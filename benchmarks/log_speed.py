@@ -38,7 +38,8 @@ def write(path: Path, rows: int, n_states: int, n_actions: int, length: int, tex
         if dated
         else f"1 / {n_actions} AS probability"
     )
-    state, action = f"hash(i) % {n_states}", f"hash(i, 'action') % {n_actions}"
+    state = f"hash(i) % {n_states}"
+    action = f"hash(i, 'action') % {n_actions}"
     duckdb.execute(
         f"""COPY (SELECT i // {length} AS episode, {name}{state} AS state, {name}{action} AS action,
             round(hash(i, 'noise') % 10000 / 10000 + ({state} % {n_actions} = {action})::INT / 2, 4) AS reward,

@@ -35,11 +35,14 @@ def welch(trial: Trial) -> tuple[bool, float, float]:
 
 def measure(design: Design, n_logs: int, t_test: bool = False) -> dict[str, np.ndarray]:
     """For each log: what `train` did, and whether the intervals for always taking the last arm hold."""
-    rng, rows = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    rows = []
     for seed in range(n_logs):
         trial = design(rng)
-        result, last = tabrl.train(trial.log, seed=seed), trial.means.shape[1] - 1
-        value, arms = trial.value(result), trial.means.mean(axis=0)
+        result = tabrl.train(trial.log, seed=seed)
+        last = trial.means.shape[1] - 1
+        value = trial.value(result)
+        arms = trial.means.mean(axis=0)
         always = tabrl.evaluate(trial.log, lambda state, arm=last: arm)
         paired = tabrl.evaluate(trial.log, lambda state, arm=last: arm, baseline=lambda state: 0).gain
         held = [(result.estimate, value), (result.estimate.gain, value - trial.logged), (always, arms[-1])]
@@ -69,7 +72,8 @@ def trials(n_logs: int) -> None:
     header("Arms", "Rows", "t-test", "`train`", "Ratio", "Width", "Worse", "Coverage", "Improved with no gain")
     for arms, rows in itertools.product((2, 3, 5), (100, 1000, 5000)):
         effect = stats.norm.isf(0.025 / (arms - 1)) * 0.5 * np.sqrt(2 * arms / rows)
-        gains, nulls = [], []
+        gains = []
+        nulls = []
         for states, binary in itertools.product((1, 10, 50), (True, False)):
             means = np.full((states, arms), 0.5 - effect / 2)
             nulls.append(measure(randomised(means, rows, binary, known=states == 10), n_logs))
@@ -132,8 +136,10 @@ def biased(n_logs: int) -> None:
 
 def blackjack(n_logs: int) -> None:
     """The share of the gap between random and best play that 20,000 random hands close."""
-    task, closed = tabrl.envs.blackjack(), []
-    low, high = tabrl.solve(task, gamma=1, policy="uniform").start_value, tabrl.solve(task, gamma=1).start_value
+    task = tabrl.envs.blackjack()
+    closed = []
+    low = tabrl.solve(task, gamma=1, policy="uniform").start_value
+    high = tabrl.solve(task, gamma=1).start_value
     for seed in range(n_logs):
         result = tabrl.train(tabrl.record(task, episodes=20_000, seed=seed, progress=False), gamma=1, seed=seed)
         known = dict(zip(result.states, result.probabilities, strict=True))

@@ -21,7 +21,8 @@ class World:
 
     def q(self, policy: np.ndarray | None = None) -> np.ndarray:
         """At the first step, for `policy` or the best one."""
-        v, reward = np.zeros(len(self.p)), (self.p * self.r).sum(axis=2)
+        v = np.zeros(len(self.p))
+        reward = (self.p * self.r).sum(axis=2)
         for _ in range(self.horizon):
             q = reward + self.gamma * self.p[..., :-1] @ v
             v = q.max(axis=1) if policy is None else (policy * q).sum(axis=1)
@@ -45,8 +46,12 @@ class World:
         def draw(cumulative: np.ndarray) -> np.ndarray:
             return (cumulative < rng.random((len(cumulative), 1)) * cumulative[:, -1:]).sum(axis=1)
 
-        (n_states, n_actions), actions, outcomes = policy.shape, policy.cumsum(axis=1), self.p.cumsum(axis=2)
-        episode, state, steps = np.arange(episodes), np.zeros(episodes, int), []
+        n_states, n_actions = policy.shape
+        actions = policy.cumsum(axis=1)
+        outcomes = self.p.cumsum(axis=2)
+        episode = np.arange(episodes)
+        state = np.zeros(episodes, int)
+        steps = []
         for time in range(self.horizon):
             action = draw(actions[state])
             reached = draw(outcomes[state, action])
@@ -55,7 +60,8 @@ class World:
             end = np.where(over, 1, 2 * (time == self.horizon - 1))
             shown = np.where(over, -1, reached // self.blur)
             steps.append((episode, state // self.blur, action, reward, shown, end, policy[state, action]))
-            episode, state = episode[~over], reached[~over]
+            episode = episode[~over]
+            state = reached[~over]
             if over.all():
                 break
         episode, *columns = map(np.concatenate, zip(*steps, strict=True))
@@ -66,7 +72,8 @@ class World:
 
 def layered(steps: int, width: int = 3, n_actions: int = 3, seed: int = 0) -> World:
     """Every episode terminates after `steps` steps, each with a noisy reward."""
-    rng, n = np.random.default_rng(seed), steps * width
+    rng = np.random.default_rng(seed)
+    n = steps * width
     p = np.zeros((n, n_actions, n + 1))
     for state in range(n - width):
         below = (state // width + 1) * width
@@ -77,17 +84,23 @@ def layered(steps: int, width: int = 3, n_actions: int = 3, seed: int = 0) -> Wo
 
 def win_or_lose(mean_steps: float, n_states: int = 12, n_actions: int = 4, seed: int = 0) -> World:
     """Episodes of any length, whose one reward is 1 for reaching the last state."""
-    rng, n = np.random.default_rng(seed), n_states
+    rng = np.random.default_rng(seed)
+    n = n_states
     wins = rng.beta(2, 2, (n, n_actions))
-    p, r = np.zeros((n + 1, n_actions, n + 2)), np.zeros((n + 1, n_actions, n + 2))
+    p = np.zeros((n + 1, n_actions, n + 2))
+    r = np.zeros((n + 1, n_actions, n + 2))
     p[:n, :, :n] = rng.dirichlet(np.full(n, 0.3), (n, n_actions)) * (1 - 1 / mean_steps)
-    p[:n, :, n], p[:n, :, n + 1], p[n, :, n + 1], r[n] = wins / mean_steps, (1 - wins) / mean_steps, 1, 1
+    p[:n, :, n] = wins / mean_steps
+    p[:n, :, n + 1] = (1 - wins) / mean_steps
+    p[n, :, n + 1] = 1
+    r[n] = 1
     return World(p, r, int(40 * mean_steps))
 
 
 def time_limited(steps: int, gamma: float, n_states: int = 10, n_actions: int = 3, seed: int = 0) -> World:
     """Nothing terminates, and rewards are skewed costs."""
-    rng, n = np.random.default_rng(seed), n_states
+    rng = np.random.default_rng(seed)
+    n = n_states
     p = np.zeros((n, n_actions, n + 1))
     p[..., :n] = rng.dirichlet(np.full(n, 0.3), (n, n_actions))
     return World(p, -(rng.exponential(size=(n, n_actions, n + 1)) ** 2), steps, gamma)
@@ -96,7 +109,8 @@ def time_limited(steps: int, gamma: float, n_states: int = 10, n_actions: int = 
 def hidden_debt(steps: int) -> World:
     """Action 1 pays a little now and costs more at the next step, through a debt that the log does not show."""
     n = 2 * steps
-    p, r = np.zeros((n, 2, n + 1)), np.zeros((n, 2, n + 1))
+    p = np.zeros((n, 2, n + 1))
+    r = np.zeros((n, 2, n + 1))
     for state in range(n):
         for action in range(2):
             p[state, action, min(state // 2 * 2 + 2 + action, n)] = 1
@@ -107,10 +121,12 @@ def hidden_debt(steps: int) -> World:
 def bus_engines() -> tuple[World, np.ndarray]:
     """After Rust (1987), with its logging policy. Wear rises by 0 to 2 a month, and makes replacing likelier."""
     wear = np.arange(90)
-    p, r = np.zeros((90, 2, 91)), np.zeros((90, 2, 91))
+    p = np.zeros((90, 2, 91))
+    r = np.zeros((90, 2, 91))
     for rise, chance in enumerate([0.35, 0.6, 0.05]):
         p[wear, 0, np.minimum(wear + rise, 89)] += chance
         p[wear, 1, rise] = chance
-    r[:, 0], r[:, 1] = -0.005 * wear[:, None], -10
+    r[:, 0] = -0.005 * wear[:, None]
+    r[:, 1] = -10
     replacing = 1 / (1 + np.exp(9 - 0.12 * wear))
     return World(p, r, 117, 0.99), np.column_stack([1 - replacing, replacing])

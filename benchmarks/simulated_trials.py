@@ -92,7 +92,8 @@ def by_trait(rows: int, effect: float, n_states: int = 1) -> Design:
 def by_state(rows: int, n_states: int, lean: float, effect: float) -> Design:
     """Arm 1's chance runs from 0.5 - `lean` to 0.5 + `lean` over the states, as their rate goes from 0.2 to 0.6."""
     order = np.linspace(-1, 1, n_states)
-    chance, means = 0.5 + lean * order, 0.4 + 0.2 * order[:, None] + [0, effect]
+    chance = 0.5 + lean * order
+    means = 0.4 + 0.2 * order[:, None] + [0, effect]
 
     def draw(rng: np.random.Generator) -> Trial:
         state = rng.integers(n_states, size=rows)

@@ -164,7 +164,8 @@ def test_labels_are_the_trimmed_text(tmp_path, written, labels):
 @examples
 @given(st.lists(st.text("ab,;\"'\n|\t =é", max_size=5), min_size=1, max_size=6), st.sampled_from(",;\t"))
 def test_any_quoted_text_is_one_label(tmp_path_factory, texts, delimiter):
-    labels, text = [f"<{label}>" for label in texts], io.StringIO()
+    labels = [f"<{label}>" for label in texts]
+    text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("action", "reward"), *((a, i) for i, a in enumerate(labels))])
     frame = read_log(saved(tmp_path_factory.mktemp("quoted"), text.getvalue()), bandit=True).to_frame()
     assert list(zip(frame.action, frame.reward, strict=True)) == [(a, i) for i, a in enumerate(labels)]
@@ -176,7 +177,8 @@ def test_names_and_paths_stay_text(tmp_path, suffix):
     folder = tmp_path / "action=z" / "it's [1] (copy)"
     folder.mkdir(parents=True)
     for name, reward in (("a[b]", 1), ("ab", 2)):  # a glob would read the second
-        frame, path = pandas.DataFrame({"action": ["go"], odd: [reward]}), folder / f"{name}{suffix}"
+        frame = pandas.DataFrame({"action": ["go"], odd: [reward]})
+        path = folder / f"{name}{suffix}"
         if suffix == ".jsonl":
             frame.to_json(path, orient="records", lines=True)
         else:

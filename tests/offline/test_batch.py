@@ -121,7 +121,10 @@ def test_example_6_4_of_sutton_and_barto():
 @pytest.mark.parametrize("episodes", [20, 600])
 @pytest.mark.parametrize(("world", "epsilon"), [(WORLD, 0.05), (WORLD.without_effect(), 1), (hidden_debt(8), 0.8)])
 def test_the_default_is_rarely_worse_or_wrong(world, epsilon, episodes):
-    rng, behavior, no_gain, held = np.random.default_rng(0), world.soft(epsilon), 0, 0
+    rng = np.random.default_rng(0)
+    behavior = world.soft(epsilon)
+    no_gain = 0
+    held = 0
     for seed in range(20):
         result = tabrl.train(world.log(behavior, episodes, rng, known=seed % 2), gamma=1, seed=seed)
         value = world.value(returned_policy(result, behavior, world.blur))

@@ -73,7 +73,8 @@ def test_the_model_is_where_replay_converges(seed, gamma):
 def test_the_value_stops_where_the_episodes_are_cut(length, gamma):
     """Action 1 pays 1 and action 0 pays nothing, so every guess is exact and doubly robust has no error."""
     action = np.random.default_rng(0).integers(2, size=20 * length)
-    zeros, cut = np.zeros_like(action), np.arange(len(action)) % length == length - 1
+    zeros = np.zeros_like(action)
+    cut = np.arange(len(action)) % length == length - 1
     found = tabrl.evaluate(Log(zeros, action, action, zeros, zeros, cut), {0: [0.3, 0.7]}, gamma=gamma, method="all")
     for method in ("dr", "wdr", "model"):
         assert found.methods[method].value == pytest.approx(0.7 * sum(gamma**t for t in range(length)))

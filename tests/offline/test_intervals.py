@@ -16,7 +16,8 @@ from reference import estimators as plain
 @pytest.mark.parametrize("seed", range(6))
 def test_the_dual_finds_the_bound_that_a_direct_search_finds(seed):
     rng = np.random.default_rng(seed)
-    weights, returns = rng.exponential([0.5, 1, 2][seed % 3], 12), rng.random(12)
+    weights = rng.exponential([0.5, 1, 2][seed % 3], 12)
+    returns = rng.random(12)
     heaviest = weights.max() * [1.5, 10][seed % 2]
     found = Likelihood(weights, np.ones(12), heaviest, slack=0).lowest(weights * returns, 0, 0, budget=1.9)
     assert found == pytest.approx(plain.likelihood_bound(weights, returns, heaviest, 1.9), abs=1e-4)
@@ -38,7 +39,10 @@ def test_pooling_near_equal_episodes_keeps_the_interval(monkeypatch):
         assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), abs=0.003 * (theirs.high - theirs.low))
 
 
-SHORT, LONG, GAME, COSTS = layered(3), layered(25), win_or_lose(4), time_limited(10, 0.9)
+SHORT = layered(3)
+LONG = layered(25)
+GAME = win_or_lose(4)
+COSTS = time_limited(10, 0.9)
 SHUNS_THE_BEST = (1 - SHORT.soft(0)) / 2
 SETTINGS = {
     "good overlap": (SHORT, SHORT.soft(1), SHORT.soft(0.8)),
@@ -51,8 +55,10 @@ SETTINGS = {
 
 @pytest.mark.parametrize("name", SETTINGS)
 def test_the_value_and_the_gain_are_covered(name):
-    (world, behavior, target), rng = SETTINGS[name], np.random.default_rng(0)
-    value, gain = world.value(target), world.value(target) - world.value(behavior)
+    world, behavior, target = SETTINGS[name]
+    rng = np.random.default_rng(0)
+    value = world.value(target)
+    gain = world.value(target) - world.value(behavior)
     logs = (world.log(behavior, 200, rng, known=trial % 2) for trial in range(50))
     found = [tabrl.evaluate(log, target, gamma=world.gamma) for log in logs]
     assert sum(each.low <= value <= each.high for each in found) >= 45
@@ -89,14 +95,16 @@ def test_a_higher_confidence_widens_the_interval():
 
 
 def test_trusting_the_states_narrows_long_episodes_and_still_covers():
-    rng, target = np.random.default_rng(0), LONG.soft(0)
+    rng = np.random.default_rng(0)
+    target = LONG.soft(0)
     found = [tabrl.evaluate(LONG.log(LONG.soft(1), 300, rng), target, gamma=1, markov=True) for _ in range(20)]
     assert sum(each.low <= LONG.value(target) <= each.high for each in found) >= 18
     assert max(each.high - each.low for each in found) < (LONG.value(target) - LONG.value(LONG.soft(1))) / 2
 
 
 def test_states_that_are_not_markov_are_not_trusted():
-    world, target = hidden_debt(4), np.tile([0.2, 0.8], (8, 1))
+    world = hidden_debt(4)
+    target = np.tile([0.2, 0.8], (8, 1))
     log = world.log(world.soft(1), 1000, np.random.default_rng(0))
     found = tabrl.evaluate(log, target[:4], gamma=1, markov=True, method="all")
     assert found.method == "wdr"
@@ -117,8 +125,10 @@ def test_a_logger_that_saw_more_than_the_state_is_corrected_by_its_probabilities
 @pytest.mark.parametrize("markov", [False, True])
 @pytest.mark.parametrize("name", ["good overlap", "good overlap, cut", "never logged"])
 def test_a_gain_over_a_baseline_is_covered(name, markov):
-    (world, behavior, target), rng = SETTINGS[name], np.random.default_rng(0)
-    other, gains = world.soft(0.9), []
+    world, behavior, target = SETTINGS[name]
+    rng = np.random.default_rng(0)
+    other = world.soft(0.9)
+    gains = []
     for trial in range(20):
         log = world.log(behavior, 400, rng, known=trial % 2)
         gains.append(tabrl.evaluate(log, target, baseline=other, gamma=world.gamma, markov=markov).gain)
@@ -145,7 +155,8 @@ def test_copies_of_an_episode_in_one_unit_count_once():
 
 def test_a_replacement_does_the_same_at_any_wear():
     """The policy replaces at a wear at which the log seldom does, so many logs never show that pair."""
-    (world, behavior), rng = bus_engines(), np.random.default_rng(0)
+    world, behavior = bus_engines()
+    rng = np.random.default_rng(0)
     target = np.eye(2)[(np.arange(90) >= 30) * 1]
     found = [tabrl.evaluate(world.log(behavior, 37, rng, False), target, gamma=0.99, markov=True) for _ in range(20)]
     assert sum(each.low <= world.value(target) <= each.high for each in found) >= 18
@@ -153,7 +164,8 @@ def test_a_replacement_does_the_same_at_any_wear():
 
 
 def test_but_running_on_past_any_logged_wear_is_unknown():
-    (world, behavior), never = bus_engines(), np.tile([1.0, 0], (90, 1))
+    world, behavior = bus_engines()
+    never = np.tile([1.0, 0], (90, 1))
     behavior[40:] = 0, 1
     found = tabrl.evaluate(world.log(behavior, 37, np.random.default_rng(0)), never, gamma=0.99, markov=True)
     assert found.high - found.low > np.ptp(found.return_range) / 2

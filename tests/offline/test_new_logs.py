@@ -58,7 +58,8 @@ def test_fresh_logs_are_not_taken_for_it(rows, states, binary):
 def patients(seed, decimals):
     """Treatment cures those of 50 and over, and waiting cures the rest."""
     rng = np.random.default_rng(seed)
-    age, treated = rng.uniform(20, 80, 2000).round(decimals), rng.random(2000) < 0.5
+    age = rng.uniform(20, 80, 2000).round(decimals)
+    treated = rng.random(2000) < 0.5
     cured = rng.random(2000) < np.where(treated == (age >= 50), 0.8, 0.2)
     ward = rng.choice(["east", "west"], 2000)
     return pandas.DataFrame({"age": age, "ward": ward, "action": np.where(treated, "treat", "wait"), "reward": cured})
@@ -98,7 +99,8 @@ def test_the_same_rows_with_rewards_rounded_or_rescaled_are_refused(change):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_new_trial_of_the_same_design_is_fresh(seed):
     """Some pairs nearly always pay, and others nearly never, so its rewards do agree with the first trial's."""
-    design, rng = noise(seed, 4000, states=20), np.random.default_rng(seed + 100)
+    design = noise(seed, 4000, states=20)
+    rng = np.random.default_rng(seed + 100)
     chance = np.where((design.state + design.action) % 2, 0.95, 0.05)
     first, second = (read(design.assign(reward=rng.random(4000) < chance)) for _ in range(2))
     assert tabrl.evaluate(second, tabrl.train(first)).episodes == 4000
@@ -107,7 +109,8 @@ def test_a_new_trial_of_the_same_design_is_fresh(seed):
 def test_other_units_would_give_another_held_out_half():
     frame = noise(0, 4000, states=4).assign(user=np.arange(4000) // 2)
     frame["reward"] += frame.action == frame.state
-    plain, by_user = read(frame), read(frame, unit="user")
+    plain = read(frame)
+    by_user = read(frame, unit="user")
     for own, other in ((plain, by_user), (by_user, plain)):
         result = tabrl.train(own)
         assert tabrl.evaluate(own, result).episodes == 2000

@@ -107,7 +107,8 @@ def test_a_units_rows_stay_in_one_half():
 
 
 def test_the_summary_says_what_changes_most_first():
-    states, actions = ["rare"] * 400 + ["common"] * 1600, ["a", "b"] * 1000
+    states = ["rare"] * 400 + ["common"] * 1600
+    actions = ["a", "b"] * 1000
     facts = tabrl.train(as_log(states, actions, [1, 0] * 200 + [0, 1] * 800), seed=0).facts()
     assert facts["changes"] == "in 2 of 2 states, which have 100% of the steps"
     assert facts["change 1"] == "in 'common' (80.0% of the steps), 'b' goes from 50% to 100%"

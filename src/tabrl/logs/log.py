@@ -113,7 +113,9 @@ class Log:
         `notes` say how the log was read.
         """
         log = cls.__new__(cls)
-        before, taken, after = _named(states, state), _named(actions, action), _named(states, next_state)
+        before = _named(states, state)
+        taken = _named(actions, action)
+        after = _named(states, next_state)
         log._fill(before, taken, reward, after, end, probability, name, notes)
         log._arrange(time, unit)
         return log
@@ -131,7 +133,8 @@ class Log:
     ) -> None:
         if not len(state):
             raise TabrlError(f"The {name} has no steps.")
-        self.name, self.notes = name, tuple(notes)
+        self.name = name
+        self.notes = tuple(notes)
         self.end: NDArray[np.uint8] = np.array(end, np.uint8)
         self.reward = _numbers("reward", reward)
         _require(np.isfinite(self.reward), "reward", self.reward, "a finite number")
@@ -285,7 +288,8 @@ class Log:
         return pandas.DataFrame(columns | {name: column for name, column in optional.items() if column is not None})
 
     def summary(self) -> str:
-        layout, cut = self.layout, np.count_nonzero(self.end == TRUNCATED)
+        layout = self.layout
+        cut = np.count_nonzero(self.end == TRUNCATED)
         lines = [
             f"{self.name}: {self.n_steps:,} steps in {self.n_episodes:,} episodes "
             f"({self.n_episodes - cut:,} terminated, {cut:,} cut), mean return {self.returns.mean():.6g}",

@@ -32,7 +32,8 @@ def check_probabilities(
 
     They average less if some rows never offer the action, so only an excess is refused.
     """
-    action, width = layout.action[pair], len(layout.actions)
+    action = layout.action[pair]
+    width = len(layout.actions)
     weight = 1 / np.maximum(LEEWAY * (probability + _rounding(probability)), SMALLEST)
     groupings: list[tuple[Any, Any, Any, Any, str]] = [
         (np.zeros(len(pair), np.int8), action, np.zeros(width, np.int32), np.arange(width), "")
@@ -40,7 +41,8 @@ def check_probabilities(
     if np.bincount(pair).max() > _threshold(layout.n_pairs) ** 2:  # fewer steps of a pair can show nothing
         groupings.append((layout.state[pair], pair, layout.state, layout.action, " in state {!r}"))
     if time is not None:
-        quarter, cells = stretches(time, 4), np.arange(4 * width)
+        quarter = stretches(time, 4)
+        cells = np.arange(4 * width)
         groupings.append((quarter, quarter * width + action, cells // width, cells % width, " in part of its time"))
     for group, cell, group_of, action_of, where in groupings:
         mean, surprise = _excess(weight, group, cell, group_of, unit)
@@ -76,12 +78,15 @@ def _excess(
     rows = np.bincount(group, minlength=group_of.max() + 1)[group_of]
     total = np.bincount(cell, weight, len(group_of))
     if unit is None:
-        squares, products, sizes = np.bincount(cell, weight * weight, len(group_of)), total, rows
+        squares = np.bincount(cell, weight * weight, len(group_of))
+        products = total
+        sizes = rows
     else:
         in_cell, in_group = (crossed(key, unit)[2] for key in (cell, group))
         size = np.bincount(in_group)[in_group]
         squares = np.bincount(cell, weight * np.bincount(in_cell, weight)[in_cell], len(group_of))
-        products, sizes = np.bincount(cell, weight * size, len(group_of)), np.bincount(group, size, len(rows))[group_of]
+        products = np.bincount(cell, weight * size, len(group_of))
+        sizes = np.bincount(group, size, len(rows))[group_of]
     # The variance seen is too small where the other actions are rare, and the one that the probabilities imply is not.
     variance = np.maximum(squares - 2 * products + sizes, squares - products)
     return total / np.maximum(rows, 1), (total - rows) / np.sqrt(np.maximum(variance, 1))

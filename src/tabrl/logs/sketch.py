@@ -17,9 +17,11 @@ from ..core.layout import Labels, Layout
 from .categorical import Positions, crossed
 
 MOST_PAIRS = 1000
-FEWEST_OUTCOMES, MOST_OUTCOMES = 256, 2000
+FEWEST_OUTCOMES = 256
+MOST_OUTCOMES = 2000
 RISK = 1e-4  # of taking a fresh log for one that overlaps
-MOST_SIGNS, FEWEST_SIGNS = 8192, 100  # of rewards
+MOST_SIGNS = 8192  # of rewards
+FEWEST_SIGNS = 100
 Keys = NDArray[np.uint32]
 
 
@@ -35,7 +37,8 @@ class Hashed:
 
     @classmethod
     def of(cls, layout: Layout, pair: Positions, reward: NDArray[np.float64], next_row: Positions) -> Hashed:
-        states, actions = _label_keys(layout.states), _label_keys(layout.actions)
+        states = _label_keys(layout.states)
+        actions = _label_keys(layout.actions)
         return cls(pair, _mixed(states[layout.state], actions[layout.action]), reward, np.append(states, 0), next_row)
 
     def outcomes(self, chosen: NDArray[np.bool_], rows: slice) -> tuple[Positions, Keys]:
@@ -67,7 +70,8 @@ def digest(steps: Hashed, visits: NDArray[np.int32]) -> str:
     ceiling = _lowest(outcome, int(np.clip(2 * len(pairs), FEWEST_OUTCOMES, MOST_OUTCOMES)))
     keys, counts = np.unique(outcome[outcome <= ceiling], return_counts=True)
     columns: list[Any] = [[len(steps.pair), ceiling, len(pairs)], steps.pair_key[pairs], visits[pairs], keys, counts]
-    counted, signs = np.concatenate(columns).astype("<u4"), np.packbits(steps.luck()[1])
+    counted = np.concatenate(columns).astype("<u4")
+    signs = np.packbits(steps.luck()[1])
     return f"{_as_text(counted)} {steps.order()} {_as_text(signs)}"
 
 
@@ -102,7 +106,8 @@ def _counts_agree(steps: Hashed, numbers: NDArray[np.int64]) -> bool:
         pair, outcome = steps.outcomes(their_visits > 0, rows)
         kept = outcome <= ceiling
         keys, first, ours = np.unique(outcome[kept], return_index=True, return_counts=True)
-        theirs, pair_of = _looked_up(keys, outcome_keys, outcome_counts), pair[kept][first]
+        theirs = _looked_up(keys, outcome_keys, outcome_counts)
+        pair_of = pair[kept][first]
         if _likeness(pair_of, ours, theirs, np.bincount(pair)[pair_of], their_visits[pair_of]) < RISK:
             return True
     return False
@@ -118,7 +123,8 @@ def _likeness(
     """
     from scipy.special import chdtr, gammaln
 
-    count, visits = ours + theirs, our_visits + their_visits
+    count = ours + theirs
+    visits = our_visits + their_visits
     telling = (count > 1) & (visits - count > 1)
     pair, ours, count, visits, others = (column[telling] for column in (pair, ours, count, visits, their_visits))
     share = 1 - others / visits

@@ -34,7 +34,8 @@ TWIN = (
 def train_batch(
     log: Log, algorithm: Batch, *, gamma: float | str, seed: int | None, behavior: Any = None
 ) -> BatchResult:
-    began, seed = time.perf_counter(), split_seed(seed)
+    began = time.perf_counter()
+    seed = split_seed(seed)
     episodes, logger = assigned(log, discount(gamma), behavior, None)
     judge = Judge(episodes, logger, seed)
     fitted = Placed.of_pairs(episodes.layout, logger, fit_on_half(episodes, logger, algorithm, seed), seed)
@@ -42,8 +43,10 @@ def train_batch(
         policy, estimate, improved, verdict = _safest_gain(judge, fitted, algorithm)
     else:
         estimate = held_out_estimate(judge.evaluation(fitted))
-        improved, estimate = shows_gain(estimate), replace(estimate, notes=(TWIN, *estimate.notes))
-        policy, verdict = fit_on_all(episodes, logger, algorithm), "fitted on all episodes, with no test of its gain"
+        improved = shows_gain(estimate)
+        estimate = replace(estimate, notes=(TWIN, *estimate.notes))
+        policy = fit_on_all(episodes, logger, algorithm)
+        verdict = "fitted on all episodes, with no test of its gain"
     learned = improved or not algorithm.safe
     result = batch_result(log, logger, cautious_model(episodes), policy, algorithm, seed, began, verdict, learned)
     return result.judged(estimate, improved)
@@ -51,7 +54,8 @@ def train_batch(
 
 def _safest_gain(judge: Judge, fitted: Placed, algorithm: Batch) -> tuple[Floats, Estimate, bool, str]:
     """The better of the fitted policy and the best fixed one, if it shows a gain. Otherwise current practice."""
-    layout, logger = judge.episodes.layout, judge.behavior
+    layout = judge.episodes.layout
+    logger = judge.behavior
     candidates = Candidates(judge, algorithm.min_count)
     fixed = candidates.best()
     estimate = held_out_estimate(judge.evaluation(fitted))
@@ -64,7 +68,8 @@ def _safest_gain(judge: Judge, fitted: Placed, algorithm: Batch) -> tuple[Floats
         placed, evaluation, name = fixed
         verdict = f"improved: {name}, which is better than the logging policy on all episodes"
         return placed.policy.probability, evaluation.estimate(), True, verdict
-    kept, verdict = place(layout, logger, None), f"the logging policy, kept: {_shortfall(estimate, algorithm)}"
+    kept = place(layout, logger, None)
+    verdict = f"the logging policy, kept: {_shortfall(estimate, algorithm)}"
     if fitted.fitted_with is not None:
         estimate = judge.evaluation(kept).estimate()
     return kept.policy.probability, estimate, False, verdict
@@ -104,7 +109,8 @@ def batch_result(
     verdict: str,
     learned: bool,
 ) -> BatchResult:
-    episodes, layout = model.episodes, model.layout
+    episodes = model.episodes
+    layout = model.layout
     v = model.values(model.followed(policy))
     q = model.q(v)
     if not episodes.visits.all():  # a trial, in which what an action does elsewhere stands in for a pair with no rows
@@ -124,7 +130,8 @@ def batch_result(
         "truncations": np.array(episodes.cut.sum()),
     }
     logged = np.empty(log.n_episodes, EPISODE)
-    logged["total"], logged["length"] = log.returns, log.lengths
+    logged["total"] = log.returns
+    logged["length"] = log.lengths
     origin = Origin(
         source=log.name,
         how="solved as the log's own model",

@@ -46,7 +46,8 @@ def evaluate_log(
         )
     checks.choice("method", method, (*METHODS, "all", None))
     checks.choice("markov", markov, (False, True))
-    actions, sides = policies.spanned(actions), [policy] if baseline is None else [policy, baseline]
+    actions = policies.spanned(actions)
+    sides = [policy] if baseline is None else [policy, baseline]
     for side in sides:
         log = as_the_policy_sees_it(log, side)
     if baseline is not None and log.layout.states.bins is not None and cut_like(log, policy) is not log:
@@ -71,7 +72,8 @@ def fair_estimate(
 
 def as_the_policy_sees_it(log: Log, policy: Any) -> Log:
     """The log in the policy's bins, unless its own measurements repeat and so say more of how it was made."""
-    cut, training = cut_like(log, policy), Training.of(policy)
+    cut = cut_like(log, policy)
+    training = Training.of(policy)
     if training is not None and cut.fingerprint in training.log:
         return cut
     if training is not None and training.sketch and cut.overlaps(training.sketch):
@@ -85,10 +87,13 @@ def as_the_policy_sees_it(log: Log, policy: Any) -> Log:
 
 def _placed(log: Log, judge: Judge, policy: Any, actions: Any) -> Placed:
     """A policy that was learned from this very log is placed so that its own rows do not judge it."""
-    layout, logger, training = judge.episodes.layout, judge.behavior, Training.of(policy)
+    layout = judge.episodes.layout
+    logger = judge.behavior
+    training = Training.of(policy)
     if training is None or log.fingerprint not in training.log:
         return place(layout, logger, policy, actions)
-    given, algorithm = policies.on_log(policy, layout), training.algorithm
+    given = policies.on_log(policy, layout)
+    algorithm = training.algorithm
     if isinstance(algorithm, Batch) and algorithm.safe and not given.stray:
         candidates = Candidates(judge, algorithm.min_count)
         if candidates.includes(given.probability):

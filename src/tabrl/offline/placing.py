@@ -68,7 +68,8 @@ def own_states(policy: Any) -> Labels | None:
 def cut_like(log: Log, policy: Any) -> Log:
     """`log` with its measurements in the bins of `policy`, if that has any."""
     own = own_states(policy)
-    theirs, ours = None if own is None else own.bins, log.layout.states.bins
+    theirs = None if own is None else own.bins
+    ours = log.layout.states.bins
     if theirs is None or (ours is not None and ours.agrees_with(theirs)):
         return log
     if ours is None:

@@ -18,10 +18,13 @@ from .result import BatchResult
 def predict_batch(
     log: Log, policy: Any, algorithm: Batch, *, gamma: float | str, behavior: Any = None, actions: Any = None
 ) -> BatchResult:
-    began, actions, log = time.perf_counter(), policies.spanned(actions), as_the_policy_sees_it(log, policy)
+    began = time.perf_counter()
+    actions = policies.spanned(actions)
+    log = as_the_policy_sees_it(log, policy)
     episodes, logger = assigned(log, discount(gamma), behavior, actions)
     estimate = fair_estimate(log, Judge(episodes, logger, DEFAULT_SEED), [policy], actions)
-    model, given = Model(episodes, 0.0), place(episodes.layout, logger, policy, actions).policy
+    model = Model(episodes, 0.0)
+    given = place(episodes.layout, logger, policy, actions).policy
     verdict = "the logging policy" if policy is None else "as given"
     if given.stray:
         verdict += f", less the {estimate.unsupported:.1%} on actions never logged, such as {given.stray}"

@@ -19,11 +19,13 @@ class BatchResult(Result):
     improved: bool | None
 
     def judged(self, estimate: Estimate, improved: bool | None) -> Self:
-        self.estimate, self.improved = estimate, improved
+        self.estimate = estimate
+        self.improved = improved
         return self
 
     def facts(self) -> dict[str, str]:
-        facts, estimate = super().facts(), self.estimate
+        facts = super().facts()
+        estimate = self.estimate
         facts.pop("return", None)
         facts["value"] = f"{estimate.with_interval()}, from {estimate.episodes:,} episodes by {estimate.method}"
         if estimate.gain is not None and estimate.gain.high > estimate.gain.low:

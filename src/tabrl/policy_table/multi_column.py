@@ -39,8 +39,12 @@ class PolicyByParts(Asker):
         was_learned: bool,
     ) -> None:
         super().__init__((columns, actions))
-        self.file, self.actions, self.decimal, self.was_learned = file, actions, decimal, was_learned
-        self.titles, self.columns = [title for title, _ in columns], [column for _, column in columns]
+        self.file = file
+        self.actions = actions
+        self.decimal = decimal
+        self.was_learned = was_learned
+        self.titles = [title for title, _ in columns]
+        self.columns = [column for _, column in columns]
         self._orders: dict[tuple[str, ...], tuple[int, ...]] = {}
         self._indexes: dict[Shape, dict[Key, int]] = {}
 
@@ -53,7 +57,8 @@ class PolicyByParts(Asker):
     def row_of(self, state: Any) -> int | None:
         """None for a state that the learner never visited."""
         named = [(name, _as_read(part)) for name, part in parts_of(state) if part is not None]
-        names, key = tuple(name for name, _ in named), tuple(part for _, part in named)
+        names = tuple(name for name, _ in named)
+        key = tuple(part for _, part in named)
         if names not in self._orders:
             self._orders[names] = self._order(state)
         shape = Shape(self._orders[names], tuple(isinstance(part, numbers.Real) for part in key))

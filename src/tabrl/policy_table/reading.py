@@ -34,7 +34,8 @@ def read_policy(
     """
     wanted = Wanted(dict.fromkeys(["state", "action", "probability", "learned_from", "value", "visits"]), ("action",))
     with open_table(path, wanted) as table:
-        roles, table.whole = dict(table.header.columns), "the row"
+        roles = dict(table.header.columns)
+        table.whole = "the row"
         notes = [at for role in ("value", "visits") for at in roles.pop(role, [])]
         parts = [at for at, title in enumerate(table.header.titles) if title and at not in (*notes, *roles["action"])]
         if "probability" not in roles and parts and (notes or "state" not in roles):
@@ -75,7 +76,8 @@ def read_policy(
 def _by_parts(table: InputTable, places: list[int], states: Labels | None) -> PolicyByParts:
     roles = {role: at for role, (at,) in table.header.columns.items() if role in ("action", "value", "visits")}
     fetched = table.fetch([(at, "text") for at in (*places, *roles.values())])
-    parts, others = fetched[: len(places)], dict(zip(roles, fetched[len(places) :], strict=True))
+    parts = fetched[: len(places)]
+    others = dict(zip(roles, fetched[len(places) :], strict=True))
     filled = ~np.logical_and.reduce([column.blank for column in (*parts, others["action"])])
     if not len(rows := np.flatnonzero(filled).tolist()):
         raise TabrlError(f"{table.name} has no rows below its header.")

@@ -19,17 +19,20 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
-_BLANK, _UNREADABLE = 2, 3
+_BLANK = 2
+_UNREADABLE = 3
 
 
 def _readings(text: str) -> dict[str, float]:
     """The number that `text` spells under each decimal mark that fits it. Accountants write (3) or 3- for -3."""
-    text, scale = text.replace(currency(text), "", 1).strip().lower().replace("−", "-"), 1
+    text = text.replace(currency(text), "", 1).strip().lower().replace("−", "-")
+    scale = 1
     if text in _FLAGS:
         return dict.fromkeys(_NUMBER, float(_FLAGS[text]))
     text = re.sub(r"^\((.*)\)$|^(.+)-$", r"-\1\2", text)
     if text.endswith("%"):
-        text, scale = text[:-1], 100
+        text = text[:-1]
+        scale = 100
     text = re.sub(r"^([+-])\s+", r"\1", text.strip())
     return {
         mark: float(re.sub(rf"[^\de+{mark}-]", "", text).replace(mark, ".")) / scale

@@ -33,7 +33,8 @@ class DelimitedTable(InputTable):
     typed = False
 
     def __init__(self, path: Path, wanted: Wanted, decimal: str | None) -> None:
-        self.file, self.name = TextFile(path), path.name
+        self.file = TextFile(path)
+        self.name = path.name
         (self.delimiter, self.skipped), self.header = wanted.first_header(self.name, self._possible_headers())
         numeric = [at for role in ("reward", "cost", "probability") for at in self.header.columns.get(role, ())]
         sample = (cells[at] for _, cells in islice(self._body(), SAMPLE_ROWS) for at in numeric)
@@ -56,7 +57,8 @@ class DelimitedTable(InputTable):
         copy.flush()
         types = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(self.header.titles)))
         options = f"auto_detect = false, header = false, delim = '{self.delimiter}', quote = '\"', escape = '\"'"
-        names, number = [f"c{position}" for position, _ in requests], _NUMBER[self.decimal]
+        names = [f"c{position}" for position, _ in requests]
+        number = _NUMBER[self.decimal]
         sizes = dict.fromkeys(names, "INTEGER") | {f"c{at}": "BIGINT" for at, kind in requests if kind == "time"}
         wholes = ", ".join(f"TRY_CAST({name} AS {size}) AS whole_{name}" for name, size in sizes.items())
         source = f"SELECT *, {wholes} FROM {scan('read_csv', copy.name, options, f'columns = {{{types}}}')}"
@@ -68,14 +70,16 @@ class DelimitedTable(InputTable):
                 return list(connection.sql(f"SELECT {named} FROM {rows} {rest}").fetchnumpy().values())
 
             connection.execute(f"CREATE TABLE top AS {source} LIMIT {SAMPLE_ROWS}")
-            plain, texts = {}, [f"coalesce({name}, '')" for name in names]
+            plain = {}
+            texts = [f"coalesce({name}, '')" for name in names]
             for at, (_, kind) in enumerate(requests):
                 tried = [way.format(names[at]) for way in ways.get(kind, ["TRY_CAST({0} AS BOOLEAN)"])]
                 n_rows, *read = select(["count(*)", *(f"count({way})" for way in tried)], rows="top")
                 if 2 * max(read) > n_rows:
                     plain[at] = tried[np.argmax(read)]
             bulk = select([plain.get(at, f"hash({text})") for at, text in enumerate(texts)])
-            odd, coded = {at: np.ma.getmaskarray(bulk[at]) for at in plain}, dict.fromkeys(plain, Coded.of([]))
+            odd = {at: np.ma.getmaskarray(bulk[at]) for at in plain}
+            coded = dict.fromkeys(plain, Coded.of([]))
             if hashed := ", ".join(dict.fromkeys(text for at, text in enumerate(texts) if at not in plain)):
                 word = f"coalesce({hashed})"
                 words = select([word, f"hash({word})"], f"GROUP BY GROUPING SETS ({hashed})")
@@ -99,7 +103,8 @@ class DelimitedTable(InputTable):
 
     def _body(self) -> Iterator[tuple[int, list[str]]]:
         """The rows that DuckDB sees, as wide as the header, with their numbers in a spreadsheet."""
-        number, width = self.skipped, len(self.header.titles)
+        number = self.skipped
+        width = len(self.header.titles)
         with self._below(self.delimiter, self.skipped) as (file, _):
             rows = csv.reader(file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
             try:

@@ -55,7 +55,8 @@ class Steps:
 
 
 def bandit_steps(rows: Rows) -> Steps:
-    nowhere, end = np.full(len(rows.state), -1, np.int32), np.full(len(rows.state), TERMINATED, np.uint8)
+    nowhere = np.full(len(rows.state), -1, np.int32)
+    end = np.full(len(rows.state), TERMINATED, np.uint8)
     return Steps(
         rows.origin, rows.origin, rows.state, rows.action, nowhere, end, rows.origin[:0], ["each row is an episode"]
     )
@@ -85,7 +86,9 @@ def episode_steps(table: InputTable, rows: Rows, rules: Rules, states: Labels) -
         if lone := np.count_nonzero(arrival) - len(before):
             notes.append(f"{lone:,} episodes of one such row hold no step")
     paid = np.roll(rows.origin, -1) if rules.on_arrival else rows.origin
-    origin, state, action = rows.origin[steps], rows.state[steps], rows.action[steps]
+    origin = rows.origin[steps]
+    state = rows.state[steps]
+    action = rows.action[steps]
     return Steps(origin, paid[steps], state, action, following[steps], end[steps], rows.origin[idle], notes)
 
 

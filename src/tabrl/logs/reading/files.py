@@ -23,7 +23,8 @@ _SETTINGS: Any = {"autoinstall_known_extensions": False, "enable_external_file_c
 
 class TextFile:
     def __init__(self, path: Path) -> None:
-        self.path, self._open = path, gzip.open if path.suffix.lower() == ".gz" else open
+        self.path = path
+        self._open = gzip.open if path.suffix.lower() == ".gz" else open
         try:
             with self._open(path, "rb") as file:
                 sample = file.read(CHUNK) + file.readline()

@@ -58,8 +58,12 @@ class FrameTable(InputTable):
         self.keys = list(frame if isinstance(frame, Mapping) else frame.column_names if arrow else frame.columns)
         if hasattr(type(frame), "reset_index"):
             levels = [level for level in frame.index.names if level is not None and level not in self.keys]
-            frame, self.keys = frame.reset_index(levels), levels + self.keys
-        self.frame, self.name, self.decimal, self.typed = frame, name, decimal, not isinstance(frame, Mapping)
+            frame = frame.reset_index(levels)
+            self.keys = levels + self.keys
+        self.frame = frame
+        self.name = name
+        self.decimal = decimal
+        self.typed = not isinstance(frame, Mapping)
         _, self.header = wanted.first_header(name, [(None, self.keys)])
 
     def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Cells]:
@@ -82,7 +86,8 @@ class RelationTable(FrameTable):
     """What DuckDB reads from Parquet or JSON. Dates and the like are labels by their text, which can be saved."""
 
     def column(self, position: int, kind: Kind) -> Any:
-        stored, cell = str(self.frame.types[position]), f"#{position + 1}"
+        stored = str(self.frame.types[position])
+        cell = f"#{position + 1}"
         if nested := "JSON" in stored or stored.endswith("]") or stored.startswith("STRUCT"):
             cell = f"to_json({cell})::VARCHAR"
         elif kind == "label" and stored.startswith(("DATE", "TIME", "UUID", "INTERVAL")):
@@ -117,7 +122,9 @@ class WorkbookTable(InputTable):
     typed = False
 
     def __init__(self, path: Path, wanted: Wanted, decimal: str | None, sheet: str | None) -> None:
-        self.name, self.decimal, sheets = path.name, decimal, _sheets(path)
+        self.name = path.name
+        self.decimal = decimal
+        sheets = _sheets(path)
         if sheet is not None and sheet not in sheets:
             raise TabrlError(f"{self.name} has no sheet {sheet!r}. Its sheets are {', '.join(map(repr, sheets))}.")
 
@@ -126,7 +133,8 @@ class WorkbookTable(InputTable):
             return wanted.first_header(self.name, tops)
 
         (self.sheet, self.skipped), self.header = search(list(sheets) if sheet is None else [sheet])
-        self.rows, other = sheets[self.sheet][self.skipped :], None
+        self.rows = sheets[self.sheet][self.skipped :]
+        other = None
         with suppress(TabrlError):
             (other, _), _ = search([name for name in sheets if name != self.sheet and sheet is None])
         if other is not None:

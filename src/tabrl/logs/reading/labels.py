@@ -48,7 +48,8 @@ def read_groups(table: InputTable, role: str, columns: Sequence[Cells]) -> NDArr
 
 def read_states(table: InputTable, sides: list[list[Cells]], bins: Any, exact: bool, notes: list[str]) -> list[Coded]:
     """From the columns of the state, and of the next state if there is one."""
-    titles, parts = [column.title for column in sides[0]], []
+    titles = [column.title for column in sides[0]]
+    parts = []
     if isinstance(bins, Mapping) and (unknown := [title for title in bins if title not in titles]):
         raise TabrlError(f"bins names {unknown[0]!r}, and the state's columns are {', '.join(map(repr, titles))}.")
     for at, (column, *twin) in enumerate(zip(*sides, strict=True)):
@@ -103,7 +104,8 @@ def _binned(table: InputTable, column: Cells, labels: list[Coded], bins: Any, no
     now = measured[0][labels[0].codes]
     table.require(~np.isnan(now) | column.blank, "state", column, "is not a number, so it has no bin.")
     edges = bin_edges(bins, now)
-    names, cut = bin_names(edges), []
+    names = bin_names(edges)
+    cut = []
     for coded, values in zip(labels, measured, strict=True):
         found = zip(coded.values, np.isnan(values).tolist(), np.searchsorted(edges, values, "right"), strict=True)
         cut.append(Coded([label if is_word else names[at] for label, is_word, at in found], coded.codes))

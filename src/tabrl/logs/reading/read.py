@@ -153,7 +153,8 @@ def _names(role: str, name: Any) -> list[str] | None:
 
 def _fetch(table: InputTable) -> tuple[Columns, Mask, list[str]]:
     """The columns without their foot, the rows that hold anything, and notes on the others."""
-    roles, notes = table.header.columns, []
+    roles = table.header.columns
+    notes = []
     if "next_state" in roles and len(roles["next_state"]) != len(roles.get("state", ())):
         raise TabrlError(
             f"{table.name}: the state has {len(roles.get('state', ()))} columns and the next state "
@@ -165,7 +166,8 @@ def _fetch(table: InputTable) -> tuple[Columns, Mask, list[str]]:
     filled = ~np.logical_and.reduce([column.blank for role in roles.keys() - {"time"} for column in columns[role]])
     if (n := rows_above_foot(table, columns)) < len(filled):
         notes.append(f"the totals or notes from {table.place(n)} on are not data")
-        columns, filled = {role: [column.head(n) for column in found] for role, found in columns.items()}, filled[:n]
+        columns = {role: [column.head(n) for column in found] for role, found in columns.items()}
+        filled = filled[:n]
     if not filled.any():
         raise TabrlError(f"{table.name} has no rows below its header.")
     if not filled.all():
@@ -219,7 +221,8 @@ def _terminal_mask(table: InputTable, terminal: Any, states: Labels) -> Mask | N
 
 
 def _amounts(table: InputTable, role: str, column: Cells, steps: Steps, notes: list[str]) -> NDArray[np.float64]:
-    used, going = _only(steps.reward_origin, len(column.is_odd)), steps.reward_origin[steps.end == GOES_ON]
+    used = _only(steps.reward_origin, len(column.is_odd))
+    going = steps.reward_origin[steps.end == GOES_ON]
     needed = used
     if len(going) and column.blank[going].all():  # only the outcome is written down
         needed = used & (~column.blank | _only(steps.reward_origin[steps.end == TERMINATED], len(used)))
@@ -238,7 +241,8 @@ def _probabilities(table: InputTable, columns: Columns, steps: Steps, actions: L
         raise TabrlError(f"probability_of needs a probability column and one of two actions. {table.name} has {found}.")
     if "probability" not in columns:
         return None
-    (column,), used = columns["probability"], _only(steps.origin, len(columns["action"][0].is_odd))
+    (column,) = columns["probability"]
+    used = _only(steps.origin, len(columns["action"][0].is_odd))
     chances = cells.read_numbers(table, "probability", column, used)[steps.origin]
     if of is not None:
         chances = np.where(steps.action == find(actions, of), chances, (1 - chances).round(15))

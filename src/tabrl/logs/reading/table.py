@@ -39,7 +39,8 @@ class Cells:
         if not len(odd) or not len(plain):
             return odd if len(odd) else plain
         cells = np.empty(len(self.is_odd), np.result_type(plain, odd))
-        cells[~self.is_odd], cells[self.is_odd] = plain, odd
+        cells[~self.is_odd] = plain
+        cells[self.is_odd] = odd
         return cells
 
     def read(self, meaning: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:

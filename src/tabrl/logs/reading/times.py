@@ -15,12 +15,14 @@ _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/. ]")
 
 def read_times(table: InputTable, column: Cells, filled: Mask, named: bool, orders: bool) -> list[NDArray[Any]]:
     """Each way of reading the column: two if day and month are in doubt, and none if it proves to be no time."""
-    cells, decimal = column.odd.values, table.decimal or decimal_mark(column.odd.values[:1000])
+    cells = column.odd.values
+    decimal = table.decimal or decimal_mark(column.odd.values[:1000])
     if any(cells) and all(np.isnan(number(cell, decimal)) for cell in cells[:1000]):
         readings, known = _dates([str(cell) for cell in cells])
     else:
         numbers = np.array([number(cell, decimal) for cell in cells])
-        readings, known = [np.nan_to_num(numbers)], np.isfinite(numbers)
+        readings = [np.nan_to_num(numbers)]
+        known = np.isfinite(numbers)
         if not (readings[0] % 1).any():  # doubles would merge nanoseconds
             readings = [np.array([int(c if str(c).isdigit() else n) for c, n in zip(cells, *readings, strict=True)])]
     times = [column.merged(column.plain, reading[column.odd.codes]) for reading in readings]

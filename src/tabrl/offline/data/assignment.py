@@ -18,7 +18,8 @@ from ...logs.log import ROUNDING, Behavior, Log
 from ..stats.association import clustering, p_value
 from .episodes import Episodes
 
-PLAIN, SLIGHT = 0.01, 0.2  # p-values
+PLAIN = 0.01  # p-values
+SLIGHT = 0.2
 COST = 0.025  # the share of a true trial's rows that may be lost, on average, to comparing within states
 THIN = 20  # steps of a pair, above which counts within states lose next to nothing
 FEWEST = 5  # steps of each action, below which nothing can be said of how they were assigned
@@ -65,7 +66,8 @@ def _confounds(episodes: Episodes, groupings: list[tuple[NDArray[Any], NDArray[A
 
 
 def _drifted(episodes: Episodes, time: Positions) -> bool:
-    halves, eighths = stretches(time, 2), stretches(time, 8)
+    halves = stretches(time, 2)
+    eighths = stretches(time, 8)
     if episodes.one_step:
         return _confounds(episodes, [(halves, None), (eighths, None), (halves, episodes.state)])
     return _confounds(episodes, [(halves, episodes.state), (eighths, episodes.state)])  # states change along episodes
@@ -76,8 +78,10 @@ def _shared_chances(episodes: Episodes, logger: Behavior, drifted: bool) -> NDAr
     layout = episodes.layout
     if not (episodes.one_step and logger.tabular) or _n_cells(episodes) > MOST_CELLS:
         return None
-    taken, rows = np.bincount(layout.action, episodes.visits), layout.reduce(np.add, episodes.visits)
-    shares, acted = taken / taken.sum(), rows > 0
+    taken = np.bincount(layout.action, episodes.visits)
+    rows = layout.reduce(np.add, episodes.visits)
+    shares = taken / taken.sum()
+    acted = rows > 0
     if taken.min() < FEWEST or (rows[acted].min() * shares.min() >= THIN and not drifted):
         return None
     if not logger.counted:
@@ -99,8 +103,10 @@ def _leans(episodes: Episodes) -> bool:
 
     Comparing only within states cures that, and costs one row of each. So the fewer they are, the fainter the hint.
     """
-    action, state = episodes.layout.action[episodes.pair], episodes.state
-    shares, rows = np.bincount(action) / len(action), np.bincount(state)[state]
+    action = episodes.layout.action[episodes.pair]
+    state = episodes.state
+    shares = np.bincount(action) / len(action)
+    rows = np.bincount(state)[state]
     error = episodes.reward - (np.bincount(action, episodes.reward) / np.bincount(action))[action]
     others = (np.bincount(state, error)[state] - error) / rows
     variance = error.var() * np.sum((rows - 1) / rows**2)
@@ -127,7 +133,8 @@ def _n_stretches(episodes: Episodes, shared: bool) -> int:
 
 
 def _counted_by_stretch(episodes: Episodes, logger: Behavior, stretch: Positions) -> Behavior:
-    layout, n = episodes.layout, int(stretch.max()) + 1
+    layout = episodes.layout
+    n = int(stretch.max()) + 1
     key = layout.action if logger.shared else np.arange(layout.n_pairs)
     width = int(key.max()) + 1
     counts = np.bincount(stretch.astype(np.int64) * width + key[episodes.pair], minlength=n * width)

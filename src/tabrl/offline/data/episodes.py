@@ -59,7 +59,8 @@ class Episodes:
 
     def on_all_pairs(self) -> tuple[Episodes, NDArray[np.int64]]:
         """The same steps where every state that is acted in has every action, and where each pair went."""
-        layout, width = self.layout, len(self.layout.actions)
+        layout = self.layout
+        width = len(self.layout.actions)
         acted = np.flatnonzero(layout.counts)
         whole = Layout.of_pairs(
             layout.states, layout.actions, np.repeat(acted, width), np.tile(np.arange(width), len(acted))
@@ -143,7 +144,8 @@ class Episodes:
 
     def returns_to_go(self) -> Floats:
         """Each pass doubles how far ahead the sums reach."""
-        sums, span = self.reward.copy(), 1
+        sums = self.reward.copy()
+        span = 1
         while span < self.longest:
             sums[:-span] += np.where(self.time[span:] >= span, self.gamma**span * sums[span:], 0)
             span *= 2

@@ -32,7 +32,8 @@ class Weights:
 
     @classmethod
     def of_logger(cls, episodes: Episodes, behavior: Behavior) -> Weights:
-        layout, n_states = episodes.layout, len(episodes.layout.states)
+        layout = episodes.layout
+        n_states = len(episodes.layout.states)
         policy = Policy(layout, behavior.baseline(layout), np.zeros(n_states), None)
         return cls(episodes, policy, behavior, np.ones(n_states, bool))
 
@@ -72,7 +73,8 @@ class Weights:
     @cached_property
     def outside(self) -> Floats:
         """For each stretch of time and state, the policy's probability of actions whose chance the log cannot give."""
-        behavior, layout = self.behavior, self.episodes.layout
+        behavior = self.behavior
+        layout = self.episodes.layout
         tables = behavior.per_pair[None] if behavior.by_stretch is None else behavior.by_stretch
         outside = np.tile(self.policy.outside, (len(tables), 1))
         if not tables.all():
@@ -120,7 +122,8 @@ class Weights:
         The true bound grows exponentially with the length, and would waste a log with good overlap. So take the most
         that one other action at any logged step would have given, and raise it as the effective sample shrinks.
         """
-        episodes, steepest = self.episodes, self._steepest
+        episodes = self.episodes
+        steepest = self._steepest
         reach = float(max(self.so_far.max(), (episodes.before(self.so_far, 1) * steepest[episodes.state]).max()))
         reach = min(reach, HEAVIEST)
         if episodes.longest == 1 and self.behavior.tabular:

@@ -24,7 +24,8 @@ def applies(weights: Weights) -> bool:
 
 def guesses(weights: Weights, model: ShrunkRewards) -> tuple[Floats, Floats]:
     """V and Q at each step. Where the policy does as the logging policy does, a reward needs no correcting."""
-    episodes, q = weights.episodes, model.q[weights.episodes.pair]
+    episodes = weights.episodes
+    q = model.q[weights.episodes.pair]
     v = episodes.layout.reduce(np.add, weights.policy.probability * model.q)[episodes.state]
     return v if weights.unchanged is None else np.where(weights.unchanged[episodes.state], q, v), q
 
@@ -33,7 +34,8 @@ class Comparison:
     """A policy's value, and its gain over `baseline`. An unseen row may have any reward in `allowed`."""
 
     def __init__(self, weights: Weights, baseline: Weights, model: ShrunkRewards, allowed: Range) -> None:
-        self.allowed, ours = allowed, _per_pair(weights, model)
+        self.allowed = allowed
+        ours = _per_pair(weights, model)
         self._value = _Scores(model, weights.final, ours, allowed, over_log=False)
         weight = weights.final - (1 if baseline.on_policy else baseline.final)
         self._gain = _Scores(model, weight, ours - _per_pair(baseline, model), allowed, baseline.on_policy)
@@ -46,7 +48,9 @@ class Comparison:
 
 def _per_pair(weights: Weights, model: ShrunkRewards) -> Floats:
     """Two rows: the most weight that a step of each pair can have, and what the model expects of the policy there."""
-    layout, probability, tables = weights.episodes.layout, weights.policy.probability, weights.behavior.by_stretch
+    layout = weights.episodes.layout
+    probability = weights.policy.probability
+    tables = weights.behavior.by_stretch
     chance = weights.behavior.per_pair if tables is None else np.where(tables > 0, tables, 1).min(axis=0)
     kept = False if weights.unchanged is None else weights.unchanged[layout.state]
     v = layout.reduce(np.add, probability * model.q)[layout.state]
@@ -55,7 +59,8 @@ def _per_pair(weights: Weights, model: ShrunkRewards) -> Floats:
 
 class _Scores:
     def __init__(self, model: ShrunkRewards, weight: Floats, per_pair: Floats, allowed: Range, over_log: bool) -> None:
-        episodes, (ratio, expected) = model.episodes, per_pair
+        episodes = model.episodes
+        ratio, expected = per_pair
         weight_of = np.bincount(episodes.pair, weight, len(ratio))
         self.mean = (episodes.visits @ expected + weight @ episodes.reward - weight_of @ model.q) / len(weight)
         self.scaling = 0.0
@@ -68,7 +73,8 @@ class _Scores:
         centre = scores.mean()
         scores -= centre
         extremes = np.array([expected + ratio * (reward - model.q) - centre for reward in allowed])
-        self.least, self.most = float(extremes.min()), float(extremes.max())
+        self.least = float(extremes.min())
+        self.most = float(extremes.max())
         self.units = effective_units(episodes, np.abs(weight))
         self.count, self.scores = pooled([scores], [scores])
         self.count /= design_effect(episodes, scores)

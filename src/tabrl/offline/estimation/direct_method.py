@@ -21,7 +21,8 @@ FEWEST_STATES = 5  # in which an action must be seen to do the same, before it i
 
 class ModelValue:
     def __init__(self, episodes: Episodes, policy: Policy) -> None:
-        self.episodes, self.policy = episodes, policy
+        self.episodes = episodes
+        self.policy = policy
         self.model = Model(episodes, borrowed=_resets(episodes, policy))
         self.followed = self.model.followed(policy.probability)
         openings = episodes.state[episodes.starts]
@@ -40,7 +41,8 @@ class ModelValue:
 
     def bounds(self, tail: float, allowed: Range, baseline: ModelValue | None = None) -> Bounds:
         """By the delta method, each end missed with probability `tail`. The gain is over `baseline`, or the log."""
-        episodes, (least, most) = self.episodes, allowed
+        episodes = self.episodes
+        least, most = allowed
         errors, spread = self._errors
 
         def variance(per_step: Floats, influence: Floats, at_start: Floats) -> float:
@@ -59,16 +61,15 @@ class ModelValue:
         if baseline is None:
             # The two errors come from the same rewards and partly cancel, so to add their variances is cautious.
             returns = episodes.returns
-            other, reach = (
-                float(returns.mean()),
-                margin(own + returns.var() * design_effect(episodes, returns) / len(returns)),
-            )
+            other = float(returns.mean())
+            reach = margin(own + returns.var() * design_effect(episodes, returns) / len(returns))
         else:
             influence -= baseline._per_step[episodes.pair] * baseline._errors[0]
             paired = variance(
                 self._per_step - baseline._per_step, influence, self.forecast.values - baseline.forecast.values
             )
-            other, reach = baseline.value, margin(paired) + baseline._doubt(allowed)
+            other = baseline.value
+            reach = margin(paired) + baseline._doubt(allowed)
         gain = self.value - other
         return Bounds(value, (max(gain - reach, least - most), min(gain + reach, most - least)), allowed)
 
@@ -88,7 +89,9 @@ class ModelValue:
 
     def _doubt(self, allowed: Range) -> float:
         """An episode that leaves the model may return anything, and a borrowed pair do whatever its action has done."""
-        episodes, model, layout = self.episodes, self.model, self.episodes.layout
+        episodes = self.episodes
+        model = self.model
+        layout = self.episodes.layout
         covered = layout.reduce(np.add, np.where(model.modelled, self.policy.probability, 0))
         leaving = self._occupancy @ np.maximum(1 - covered, 0) + self._per_step[episodes.pair[model.lost]].sum()
         doubt = min(float(leaving), 1.0) * (allowed[1] - allowed[0])
@@ -102,7 +105,9 @@ class ModelValue:
     @cached_property
     def _errors(self) -> tuple[Floats, float]:
         """How far each step's reward and next value are from its pair's mean, and how widely that may range."""
-        episodes, model, v = self.episodes, self.model, self.forecast.at_start
+        episodes = self.episodes
+        model = self.model
+        v = self.forecast.at_start
         beyond = np.where(model.lost, model.unknown, episodes.alive * v[episodes.next_row])
         errors = episodes.reward + episodes.gamma * beyond
         size = np.abs(errors).max()
@@ -117,9 +122,11 @@ def _resets(episodes: Episodes, policy: Policy) -> NDArray[np.bool_] | None:
     wanted = (episodes.visits == 0) & (policy.probability > 0)
     if episodes.longest == 1 or not wanted.any():
         return None
-    taken, arrived = layout.action[episodes.pair], np.where(episodes.alive, episodes.next_row + 1, 0)
+    taken = layout.action[episodes.pair]
+    arrived = np.where(episodes.alive, episodes.next_row + 1, 0)
     width = len(layout.actions)
-    steps, states = np.bincount(taken, minlength=width), np.bincount(layout.action, episodes.visits > 0)
+    steps = np.bincount(taken, minlength=width)
+    states = np.bincount(layout.action, episodes.visits > 0)
     outcomes = np.bincount(crossed(taken, arrived)[0], minlength=width)
     alike = (np.bincount(layout.action, wanted) > 0) & (states >= FEWEST_STATES) & (2 * outcomes <= states)
     alike &= 4 * outcomes <= steps
@@ -134,7 +141,8 @@ def _depends_on(history: NDArray[Any], error: Floats, model: Model) -> bool:
     noisy = np.flatnonzero((np.bincount(model.episodes.pair, error != 0) > 0)[model.episodes.pair])
     if not len(noisy):
         return False
-    pair, error = model.episodes.pair[noisy], error[noisy]
+    pair = model.episodes.pair[noisy]
+    error = error[noisy]
     visits = np.maximum(model.visits, 2)
     variance = np.bincount(pair, error**2, len(visits)) / (visits - 1)
     standard = error / np.sqrt(variance[pair])

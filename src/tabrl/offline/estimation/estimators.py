@@ -28,7 +28,8 @@ def per_decision(weights: Weights, normalised: bool) -> float:
 
 def doubly_robust(weights: Weights, guesses: tuple[Floats, Floats], normalised: bool) -> float:
     """A model's values, corrected by its weighted errors (Jiang and Li, 2016; Thomas and Brunskill, 2016)."""
-    episodes, (v, q) = weights.episodes, guesses
+    episodes = weights.episodes
+    v, q = guesses
     shares = _shares(weights, normalised)
     terms = shares * (episodes.reward - q)
     terms += episodes.before(shares, 1 / len(episodes)) * v

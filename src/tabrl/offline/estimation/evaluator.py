@@ -39,13 +39,16 @@ class Evaluation:
         trusted = markov and self._bounded and all(side.model_fits for side in self._sides)
         bounds = self._model_bounds(self._tail) if trusted else self._bounds
         if trusted and bounds.is_wider_than(self._bounds):
-            bounds, trusted = self._bounds, False
+            bounds = self._bounds
+            trusted = False
         method = method or ("model" if trusted else self._default)
-        value, logged = self._value(method), float(episodes.returns.mean())
+        value = self._value(method)
+        logged = float(episodes.returns.mean())
         other = logged if self.baseline is None else self.baseline._value(method)
 
         def around(value: float, interval: Range) -> Estimate:
-            low, high = float(np.fmin(interval[0], value)), float(np.fmax(interval[1], value))
+            low = float(np.fmin(interval[0], value))
+            high = float(np.fmax(interval[1], value))
             return Estimate(
                 value=value, low=low, high=high, confidence=self.confidence, method=method, gamma=episodes.gamma
             )
@@ -119,7 +122,8 @@ class Evaluation:
     def _no_gain(self) -> bool:
         if self.baseline is None:
             return self.weights.on_policy
-        ours, theirs = self.weights, self.baseline.weights
+        ours = self.weights
+        theirs = self.baseline.weights
         return not ours.outside.any() and np.array_equal(ours.policy.probability, theirs.policy.probability)
 
     @cached_property
@@ -188,7 +192,8 @@ def return_ranges(episodes: Episodes, given: Range | None = None) -> tuple[Range
     """The `observed` and `possible` ranges of an `Evaluation`."""
     if given is not None:
         return given, given
-    least, most = float(episodes.returns.min()), float(episodes.returns.max())
+    least = float(episodes.returns.min())
+    most = float(episodes.returns.max())
     if most - least <= 1e-12 * abs(most):  # the same rewards, added in another order
         most = least
     low, high = possible_returns(episodes)

@@ -58,7 +58,8 @@ def design_effect(episodes: Episodes, *scores: Floats) -> float:
 
 def possible_returns(episodes: Episodes) -> Range:
     """The least and most that the logged rewards could add up to, in an episode of any logged length."""
-    ending, going = episodes.reward[~episodes.alive], episodes.reward[episodes.alive]
+    ending = episodes.reward[~episodes.alive]
+    going = episodes.reward[episodes.alive]
     lengths = np.arange(episodes.lengths.min(), episodes.longest + 1)
     last = episodes.discounts[lengths - 1]
     before_last = np.cumsum(episodes.discounts)[lengths - 1] - last
@@ -77,7 +78,8 @@ def weighted_bounds(weights: Weights, tail: float, observed: Range, possible: Ra
     A policy close to the logging one has returns like the logged ones. A distant one can earn more, or less, than any.
     Each end is missed with probability `tail`, and the gain is over the logging policy.
     """
-    episodes, (least, most) = weights.episodes, observed
+    episodes = weights.episodes
+    least, most = observed
     strayed, _, slack = weights.strayed
     spread = episodes.returns - episodes.returns.mean()
     count, weight, strayed, returns, earned = pooled(
@@ -114,25 +116,32 @@ def weighted_bounds(weights: Weights, tail: float, observed: Range, possible: Ra
     if weights.behavior.counted:
         # That is the gain over the counted policy. The true one differs from it by at most the logged mean's error.
         half = math.sqrt(((high - low) / 2) ** 2 + 2 * spent * spread.var() / count.sum())
-        low, high = (low + high) / 2 - half, (low + high) / 2 + half
+        middle = (low + high) / 2
+        low = middle - half
+        high = middle + half
     span = allowed[1] - allowed[0]
     return Bounds(value, (max(low, -span), min(high, span)), allowed)
 
 
 def weighted_gain(weights: Weights, baseline: Weights, tail: float, allowed: Range) -> Range:
     """One policy's value less another's, on the same episodes, so that those in which they agree cancel."""
-    episodes, (least, most) = weights.episodes, allowed
-    span, centre = most - least, float(episodes.returns.mean())
-    ours, theirs = weights.strayed.surely, baseline.strayed.surely
+    episodes = weights.episodes
+    least, most = allowed
+    span = most - least
+    centre = float(episodes.returns.mean())
+    ours = weights.strayed.surely
+    theirs = baseline.strayed.surely
     either = (weights.final + ours + baseline.final + theirs) / 2
     difference = (weights.final - baseline.final) * (episodes.returns - centre) / span
-    below, above = (centre - least) / span, (most - centre) / span
+    below = (centre - least) / span
+    above = (most - centre) / span
     count, weight, lower, upper = pooled(
         [either - 1, difference, ours, theirs],
         [either, difference - below * ours - above * theirs, difference + above * ours + below * theirs],
     )
     count /= design_effect(episodes, difference)
-    spent, slack = budget(tail, effective_units(episodes)), max(weights.strayed.doubted, baseline.strayed.doubted)
+    spent = budget(tail, effective_units(episodes))
+    slack = max(weights.strayed.doubted, baseline.strayed.doubted)
     likelihood = _likelihood(weight, count, max(weights.heaviest(), baseline.heaviest()), slack, spent)
     # The most that a unit of weight can lose. Adding it makes an unseen episode's outcome at least 0.
     worst = 2 * max(below, above) * _apart(weights, baseline)
@@ -143,7 +152,8 @@ def weighted_gain(weights: Weights, baseline: Weights, tail: float, allowed: Ran
 
 def _apart(weights: Weights, baseline: Weights) -> float:
     """The most that an episode's two weights can differ, as a share of their sum."""
-    ours, theirs = weights.policy.probability, baseline.policy.probability
+    ours = weights.policy.probability
+    theirs = baseline.policy.probability
     unchanged = weights.unchanged is not None or baseline.unchanged is not None
     if unchanged or weights.outside.any() or baseline.outside.any() or ((ours > 0) != (theirs > 0)).any():
         return 1.0

@@ -15,7 +15,8 @@ from ..estimation.evaluator import Evaluation
 from ..placing import Placed
 from .holdout import Judge
 
-ALWAYS, NEVER = 0.0225, 0.0075  # the risks of a false gain, which are shared among the actions
+ALWAYS = 0.0225  # the risks of a false gain, which are shared among the actions
+NEVER = 0.0075
 TRIED = 3  # of each kind, those that a rough test puts first
 HOPELESS = 0.6  # a rough test that gets no further than this towards passing spares the real one
 
@@ -24,7 +25,9 @@ class Candidates:
     """A candidate changes the states in which its action is well seen, or is taken about as readily as elsewhere."""
 
     def __init__(self, judge: Judge, min_count: int) -> None:
-        self.judge, self.layout, episodes = judge, judge.episodes.layout, judge.episodes
+        self.judge = judge
+        self.layout = judge.episodes.layout
+        episodes = judge.episodes
         self.eligible = np.zeros(self.layout.n_pairs, bool)
         if episodes.one_step:
             overall = np.bincount(self.layout.action, episodes.visits)[self.layout.action]
@@ -42,7 +45,9 @@ class Candidates:
         risks = {True: ALWAYS, False: NEVER} if self.layout.counts.max() > 2 else {True: 2 * ALWAYS}
         rough = self._rough_tests()
         for always, shared in risks.items():
-            scores, risk, passed = rough if always else -rough, shared / len(self.actions), []
+            scores = rough if always else -rough
+            risk = shared / len(self.actions)
+            passed = []
             for action in self.actions[np.argsort(-scores[self.actions], kind="stable")[:TRIED]]:
                 if scores[action] < -HOPELESS * ndtri(risk) and not self.judge.behavior.shared:
                     break
@@ -82,11 +87,13 @@ class Candidates:
 
     def _rough_tests(self) -> NDArray[np.float64]:
         """For each action, about how many standard errors its rewards lie above those of the same states."""
-        episodes, layout = self.judge.episodes, self.layout
+        episodes = self.judge.episodes
+        layout = self.layout
         group = np.zeros(len(episodes.pair), np.int32) if self.judge.behavior.shared else episodes.state
         usual = np.bincount(group, episodes.reward) / np.maximum(np.bincount(group), 1)
         weight = self.eligible[episodes.pair] / np.maximum(episodes.chance, 1e-12)
-        action, width = layout.action[episodes.pair], len(layout.actions)
+        action = layout.action[episodes.pair]
+        width = len(layout.actions)
         error = episodes.reward - usual[group]
         spread = np.sqrt(np.bincount(action, weight * weight, width) * error.var())
         return np.bincount(action, weight * error, width) / np.maximum(spread, 1e-300)

@@ -32,7 +32,8 @@ class Judge:
         return return_ranges(self.episodes, self.return_range)
 
     def evaluation(self, placed: Placed, baseline: Placed | None = None) -> Evaluation:
-        episodes, ranges = self.episodes, self._ranges
+        episodes = self.episodes
+        ranges = self._ranges
         if seeds := {side.fitted_with for side in (placed, baseline) if side and side.fitted_with is not None}:
             episodes = episodes.only(~np.logical_or.reduce([episodes.halves(seed) for seed in seeds]))
         if not len(episodes):

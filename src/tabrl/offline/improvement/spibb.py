@@ -39,10 +39,12 @@ def fit_on_all(episodes: Episodes, behavior: Behavior, algorithm: Batch) -> Floa
 
 def fit_on_half(episodes: Episodes, behavior: Behavior, algorithm: Batch, seed: int) -> Floats:
     """How often a pair was seen is counted on all episodes, since that gives away nothing of how the others did."""
-    fitting, baseline = episodes.only(episodes.halves(seed)), behavior.baseline(episodes.layout)
+    fitting = episodes.only(episodes.halves(seed))
+    baseline = behavior.baseline(episodes.layout)
     if not len(fitting):
         return baseline
-    layout, well_seen = episodes.layout, episodes.visits >= max(algorithm.min_count, 1)
+    layout = episodes.layout
+    well_seen = episodes.visits >= max(algorithm.min_count, 1)
     if algorithm.safe and episodes.one_step and not episodes.uneven:
         if ShrunkRewards(episodes).same_in_all_states:
             return baseline  # `candidates` finds one best action, and to test another policy would only add risk
@@ -60,7 +62,8 @@ def fit_on_half(episodes: Episodes, behavior: Behavior, algorithm: Batch, seed: 
 def _solve(episodes: Episodes, behavior: Behavior, well_seen: NDArray[np.bool_]) -> Floats:
     if not well_seen.any():
         return behavior.baseline(episodes.layout)
-    model, v = cautious_model(episodes), None
+    model = cautious_model(episodes)
+    v = None
 
     def values(policy: Floats) -> tuple[Floats, float]:
         nonlocal v
@@ -81,11 +84,13 @@ def improve(
     This is policy iteration from current practice, where `values` gives a policy's Q and the sum of its V. A state
     changes only for a strict gain, so that at γ = 1 a tie cannot lead into a loop that never ends.
     """
-    baseline, free = behavior.baseline(layout), layout.reduce(np.logical_or, well_seen)
+    baseline = behavior.baseline(layout)
+    free = layout.reduce(np.logical_or, well_seen)
     if not free.any():
         return baseline
     pairs = np.flatnonzero(well_seen)
-    state, n_states = layout.state[pairs], len(layout.states)
+    state = layout.state[pairs]
+    n_states = len(layout.states)
     policy = np.where(free[layout.state], behavior.per_pair, baseline)
     rest = np.maximum(1 - layout.reduce(np.add, np.where(well_seen, 0, policy)), NEXT_TO_NOTHING)
     shares = policy[pairs] / np.bincount(state, policy[pairs], n_states)[state]  # of `rest`
@@ -93,7 +98,8 @@ def improve(
     total = -np.inf
     while True:
         policy[pairs] = rest[state] * shares
-        before, (q, total) = total, values(policy)
+        before = total
+        q, total = values(policy)
         q = q[pairs]
         best = choices.best_pair(q)
         better = free & (q[best] > choices.reduce(np.add, shares * q) + 1e-10 * np.abs(q).max())

@@ -35,7 +35,10 @@ class Model:
     def __init__(
         self, episodes: Episodes, unknown: float | None = None, borrowed: NDArray[np.bool_] | None = None
     ) -> None:
-        self.episodes, self.layout, self.visits, self.borrowed = episodes, episodes.layout, episodes.visits, borrowed
+        self.episodes = episodes
+        self.layout = episodes.layout
+        self.visits = episodes.visits
+        self.borrowed = borrowed
         self.modelled = self.visits > 0 if borrowed is None else (self.visits > 0) | borrowed
         self.state_visits = self.layout.reduce(np.add, self.visits)
         self.known = self.state_visits > 0
@@ -59,7 +62,9 @@ class Model:
 
         That takes far less memory than choosing rows does, where nearly every step has a pair of its own.
         """
-        layout, (moves, reward, ends), n = self.layout, self._pairs, len(self.known)
+        layout = self.layout
+        moves, reward, ends = self._pairs
+        n = len(self.known)
         paid = followed * reward
         earned = unless_cancelled(layout.reduce(np.add, paid), layout.reduce(np.add, np.abs(paid, out=paid)))
         del paid
@@ -93,10 +98,12 @@ class Model:
         episodes = self.episodes
         cuts = np.bincount(episodes.lengths[episodes.cut] - 1)
         at_risk = np.bincount(episodes.time[episodes.alive], minlength=len(cuts))[: len(cuts)]
-        going_on, chain = 1 - cuts / np.maximum(at_risk, 1), self.chain(followed)
+        going_on = 1 - cuts / np.maximum(at_risk, 1)
+        chain = self.chain(followed)
         v = chain.values(episodes.gamma) if len(cuts) < episodes.longest else np.zeros(len(self.known))
         if not np.isfinite(v).all():  # the log never shows the way out of some loop, so stop where its episodes do
-            going_on, v = np.append(going_on, np.ones(episodes.longest - len(cuts))), np.zeros(len(v))
+            going_on = np.append(going_on, np.ones(episodes.longest - len(cuts)))
+            v = np.zeros(len(v))
         values, v = _back_in_time(chain, episodes.gamma, going_on, v, state, time)
         del chain
         q = self.q(v if episodes.longest > 1 else np.zeros(len(v)))
@@ -107,9 +114,12 @@ class Model:
     @cached_property
     def _pairs(self) -> tuple[Any, Floats, NDArray[np.bool_]]:
         """Each pair's chances of going on to each state, its mean reward, and whether it can end an episode."""
-        episodes, n_pairs, going = self.episodes, self.layout.n_pairs, self.episodes.alive & ~self.lost
+        episodes = self.episodes
+        n_pairs = self.layout.n_pairs
+        going = self.episodes.alive & ~self.lost
         earned = episodes.reward + self.lost * (episodes.gamma * self.unknown) if self.lost.any() else episodes.reward
-        pair, weight = episodes.pair, None
+        pair = episodes.pair
+        weight = None
         if episodes.uneven:
             weight = 1 / np.maximum(episodes.chance, 1e-12)
             earned = earned * weight
@@ -124,7 +134,8 @@ class Model:
         moves = sparse.csr_array((share, (pair, episodes.next_row[going])), (n_pairs, len(self.known)))
         if self.borrowed is None:
             return moves, reward, ends
-        action, pairs = self.layout.action, np.arange(n_pairs)
+        action = self.layout.action
+        pairs = np.arange(n_pairs)
         pooled = sparse.csr_array(
             (self.visits / np.maximum(np.bincount(action, self.visits), 1)[action], (action, pairs))
         )
@@ -136,7 +147,8 @@ class Model:
 
         Undiscounted, one such corner would make every value that can reach it infinite.
         """
-        episodes, end = self.episodes, len(self.layout.states)
+        episodes = self.episodes
+        end = len(self.layout.states)
         lands = np.where(episodes.alive & ~self.lost, episodes.next_row, end)
         backwards = sparse.csr_array((np.ones(len(lands), np.float32), (lands, episodes.state)), (end + 1, end + 1))
         trapped = np.ones(end + 1, bool)
@@ -161,12 +173,15 @@ def _back_in_time(
     change = np.zeros(len(v))
     for now in reversed(range(len(going_on))):
         earlier = chain.reward + gamma * going_on[now] * (chain.moves @ v)
-        last_change, change, v = change, earlier - v, earlier
+        last_change = change
+        change = earlier - v
+        v = earlier
         steps = order[edges[now] : edges[now + 1]]
         values[steps] = v[state[steps]]
         if now + 1 < first_cut and (rate := _common_ratio(change, last_change, v)) is not None:
             # Each earlier time adds the same change, shrunk by `rate`, so a long episode needs no more sweeps.
-            ahead, steps = np.cumsum(rate ** np.arange(1, now + 1)), order[: edges[now]]
+            ahead = np.cumsum(rate ** np.arange(1, now + 1))
+            steps = order[: edges[now]]
             values[steps] = v[state[steps]] + ahead[now - 1 - time[steps]] * change[state[steps]]
             return values, v + ahead[-1:].sum() * change
     return values, v

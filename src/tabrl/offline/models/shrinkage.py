@@ -22,10 +22,13 @@ class ShrunkRewards:
     """
 
     def __init__(self, episodes: Episodes, least_spread: float = 1e-3) -> None:
-        self.episodes, layout, visits = episodes, episodes.layout, episodes.visits
+        self.episodes = episodes
+        layout = episodes.layout
+        visits = episodes.visits
         centre = episodes.reward.mean()
         total = np.bincount(episodes.pair, episodes.reward - centre, layout.n_pairs)
-        self._per_action, in_state = np.bincount(layout.action, visits), layout.reduce(np.add, visits)
+        self._per_action = np.bincount(layout.action, visits)
+        in_state = layout.reduce(np.add, visits)
         q = self._by_action(total)
         left = total - visits * q
         squares = len(episodes.pair) * episodes.reward.var() - visits @ q**2
@@ -54,7 +57,8 @@ class ShrunkRewards:
     def errors(self) -> Floats:
         """How far each reward is from what the other units' rows would have predicted."""
         episodes = self.episodes
-        layout, unit = episodes.layout, episodes.unit
+        layout = episodes.layout
+        unit = episodes.unit
         rest: Any = 1.0
         for key, rows in (
             (layout.action, self._per_action),

@@ -68,13 +68,15 @@ def _best_shift(excess: Floats, share: Floats, shrink: float) -> float:
     if mean <= 0:
         return 0.0
     spread = math.sqrt(share @ (excess - mean) ** 2)
-    low, high = math.log(mean) - 30, math.log(mean + spread) + 15
+    low = math.log(mean) - 30
+    high = math.log(mean + spread) + 15
     at = math.log(max(spread / math.sqrt(-2 * shrink) - mean, 1e-9 * mean))
     for _ in range(50):
         shift = math.exp(at)
         scaled = excess / shift
         inverse = 1 / (1 + scaled)
-        log_mean, harmonic = shrink + float(share @ np.log1p(scaled)), float(share @ inverse)
+        log_mean = shrink + float(share @ np.log1p(scaled))
+        harmonic = float(share @ inverse)
         rising = log_mean + math.log(harmonic)
         low, high = (at, high) if rising > 0 else (low, at)
         step = rising * harmonic / max(float(share @ (inverse - harmonic) ** 2), 1e-300)
