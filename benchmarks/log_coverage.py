@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from simulated_logs import World, bus_engines, hidden_debt, layered, time_limited, win_or_lose
+from simulated_logs import SimulatedMDP, bus_engines, hidden_debt, layered, time_limited, win_or_lose
 from timing import header, row
 
 import tabrl
@@ -19,7 +19,7 @@ SHOWN = ("default", "is", "wis", "wdr", "model")
 
 class Setting(NamedTuple):
     name: str
-    world: World
+    mdp: SimulatedMDP
     behavior: np.ndarray
     target: np.ndarray
     episodes: int
@@ -32,7 +32,7 @@ def settings() -> Iterator[Setting]:
     game = win_or_lose(4)
     long_game = win_or_lose(25)
     costs = time_limited(40, 0.97)
-    for name, world, logged, wanted, episodes in [
+    for name, mdp, logged, wanted, episodes in [
         ("good overlap, 1 step", bandit, 1, 0.8, 1000),
         ("good overlap, 4 steps", short, 1, 0.8, 1000),
         ("good overlap, 30 steps", long, 1, 0.925, 1000),
@@ -49,10 +49,10 @@ def settings() -> Iterator[Setting]:
         ("poor overlap, long games", long_game, 1, 0.1, 1000),
         ("poor overlap, cut at 40", costs, 0.2, 1, 300),
     ]:
-        yield Setting(name, world, world.soft(logged), world.soft(wanted), episodes)
-    for name, world in [("4 steps", short), ("30 steps", long), ("win or lose", game)]:
-        others = 1 - world.soft(0)
-        yield Setting(f"best action never logged, {name}", world, others / others[0].sum(), world.soft(1), 1000)
+        yield Setting(name, mdp, mdp.epsilon_greedy(logged), mdp.epsilon_greedy(wanted), episodes)
+    for name, mdp in [("4 steps", short), ("30 steps", long), ("win or lose", game)]:
+        others = 1 - mdp.epsilon_greedy(0)
+        yield Setting(f"best action never logged, {name}", mdp, others / others[0].sum(), mdp.epsilon_greedy(1), 1000)
 
 
 def bootstrap(log: tabrl.Log, target: np.ndarray, gamma: float, rng: np.random.Generator) -> np.ndarray:
@@ -69,26 +69,30 @@ def bootstrap(log: tabrl.Log, target: np.ndarray, gamma: float, rng: np.random.G
 
 def measure(setting: Setting, n_logs: int) -> list[str]:
     """Each figure is the worse of two sets of logs: one states its probabilities, and one leaves them to be counted."""
-    world = setting.world
-    truth = world.value(setting.target)
-    target = setting.target[:: world.blur]
-    gain = truth - world.value(setting.behavior)
+    mdp = setting.mdp
+    truth = mdp.value(setting.target)
+    target = setting.target[:: mdp.aliasing]
+    gain = truth - mdp.value(setting.behavior)
     figures = []
     for known in (True, False):
         rng = np.random.default_rng(0)
         estimates = []
-        trusting = []
-        plain = []
+        with_markov = []
+        bootstrapped = []
         for _ in range(n_logs):
-            log = world.log(setting.behavior, setting.episodes, rng, known)
-            estimates.append(tabrl.evaluate(log, target, gamma=world.gamma, method="all"))
-            trusting.append(tabrl.evaluate(log, target, gamma=world.gamma, markov=True))
-            plain.append(bootstrap(log, target, world.gamma, rng))
+            log = mdp.log(setting.behavior, setting.episodes, rng, known)
+            estimates.append(tabrl.evaluate(log, target, gamma=mdp.gamma, method="all"))
+            with_markov.append(tabrl.evaluate(log, target, gamma=mdp.gamma, markov=True))
+            bootstrapped.append(bootstrap(log, target, mdp.gamma, rng))
         by_method = [estimates, *([estimate.methods[method] for estimate in estimates] for method in METHODS)]
         errors = [np.sqrt(np.mean([(e.value - truth) ** 2 for e in each])) for each in by_method]
-        missed = [1 - held(estimates, truth), 1 - held([e.gain for e in estimates], gain), 1 - held(trusting, truth)]
-        missed.append(np.mean([not low <= truth <= high for low, high in plain]))
-        width = np.median([e.high - e.low for e in estimates]) / max(np.median(np.diff(plain)), 1e-300)
+        missed = [
+            1 - coverage(estimates, truth),
+            1 - coverage([e.gain for e in estimates], gain),
+            1 - coverage(with_markov, truth),
+        ]
+        missed.append(np.mean([not low <= truth <= high for low, high in bootstrapped]))
+        width = np.median([e.high - e.low for e in estimates]) / max(np.median(np.diff(bootstrapped)), 1e-300)
         figures.append([-np.median([e.ess for e in estimates]) / setting.episodes, *missed, width, *errors])
     ess, *missed, width = np.max(figures, axis=0)[:6]
     errors = dict(zip(["default", *METHODS], np.max(figures, axis=0)[6:], strict=True))
@@ -101,24 +105,24 @@ def measure(setting: Setting, n_logs: int) -> list[str]:
     ]
 
 
-def held(estimates: list[tabrl.Estimate], truth: float) -> float:
+def coverage(estimates: list[tabrl.Estimate], truth: float) -> float:
     return np.mean([estimate.low <= truth <= estimate.high for estimate in estimates])
 
 
 def buses(n_logs: int) -> None:
     """`markov=True` on logs that are Markov, and in which the policy takes pairs that they seldom show."""
-    world, behavior = bus_engines()
+    mdp, behavior = bus_engines()
     wear = np.arange(90)
     rng = np.random.default_rng(0)
-    logs = [world.log(behavior, 37, rng, known=trial % 2) for trial in range(n_logs)]
+    logs = [mdp.log(behavior, 37, rng, known=trial % 2) for trial in range(n_logs)]
     policies = {f"replace at {limit}": np.eye(2)[(wear >= limit).astype(int)] for limit in (30, 45, 60)}
     header("Policy", "Value", "Whole range", "Median width", "Coverage")
     for name, policy in (policies | {"as logged": behavior}).items():
-        found = [tabrl.evaluate(log, policy, gamma=world.gamma, markov=True) for log in logs]
+        found = [tabrl.evaluate(log, policy, gamma=mdp.gamma, markov=True) for log in logs]
         whole = np.mean([e.high - e.low > np.ptp(e.return_range) / 2 for e in found])
         width = np.median([e.high - e.low for e in found])
-        truth = world.value(policy)
-        row(name, truth, f"{100 * whole:.3g}%", width, f"{100 * held(found, truth):.3g}%")
+        truth = mdp.value(policy)
+        row(name, truth, f"{100 * whole:.3g}%", width, f"{100 * coverage(found, truth):.3g}%")
 
 
 def main(n_logs: int = 200) -> None:

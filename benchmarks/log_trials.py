@@ -45,13 +45,13 @@ def measure(design: Design, n_logs: int, t_test: bool = False) -> dict[str, np.n
         arms = trial.means.mean(axis=0)
         always = tabrl.evaluate(trial.log, lambda state, arm=last: arm)
         paired = tabrl.evaluate(trial.log, lambda state, arm=last: arm, baseline=lambda state: 0).gain
-        held = [(result.estimate, value), (result.estimate.gain, value - trial.logged), (always, arms[-1])]
-        held += [(always.gain, arms[-1] - trial.logged), (paired, arms[-1] - arms[0])]
+        covered = [(result.estimate, value), (result.estimate.gain, value - trial.logged), (always, arms[-1])]
+        covered += [(always.gain, arms[-1] - trial.logged), (paired, arms[-1] - arms[0])]
         found = {
             "improved": result.improved,
             "gained": value > trial.logged + 1e-9,
             "worse": value < trial.logged - 1e-9,
-            "held": [estimate.low - 1e-9 <= truth <= estimate.high + 1e-9 for estimate, truth in held],
+            "covered": [estimate.low - 1e-9 <= truth <= estimate.high + 1e-9 for estimate, truth in covered],
         }
         if t_test:
             found["t"], *widths = welch(trial)
@@ -60,8 +60,8 @@ def measure(design: Design, n_logs: int, t_test: bool = False) -> dict[str, np.n
     return {name: np.array([found[name] for found in rows]) for name in rows[0]}
 
 
-def least_held(found: dict[str, np.ndarray]) -> str:
-    return percent(found["held"].mean(axis=0).min())
+def least_coverage(found: dict[str, np.ndarray]) -> str:
+    return percent(found["covered"].mean(axis=0).min())
 
 
 def trials(n_logs: int) -> None:
@@ -88,7 +88,7 @@ def trials(n_logs: int) -> None:
             f"{weakest['gained'].mean() / weakest['t'].mean():.2f}",
             f"{max(np.median(found['width'], axis=0).max() for found in gains):.2f}",
             percent(max(found["worse"].mean() for found in gains)),
-            percent(min(found["held"].mean(axis=0).min() for found in gains + nulls)),
+            percent(min(found["covered"].mean(axis=0).min() for found in gains + nulls)),
             percent(max(found["improved"].mean() for found in nulls)),
         )
 
@@ -108,7 +108,7 @@ def differing(n_logs: int) -> None:
             f"{rows:,}",
             effect,
             *map(percent, (found["gained"], found["worse"])),
-            least_held(found),
+            least_coverage(found),
         )
 
 
@@ -130,8 +130,8 @@ def biased(n_logs: int) -> None:
     header("Assignment", "Gain of 0.1 found", "Improved with no gain", "Worse", "Coverage")
     for name, design in settings.items():
         harms, nothing, helps = (measure(design(effect), n_logs) for effect in (-0.01, 0, 0.1))
-        held = min(found["held"].mean(axis=0).min() for found in (harms, nothing, helps))
-        row(name, *map(percent, (helps["gained"], nothing["improved"], harms["worse"], held)))
+        covered = min(found["covered"].mean(axis=0).min() for found in (harms, nothing, helps))
+        row(name, *map(percent, (helps["gained"], nothing["improved"], harms["worse"], covered)))
 
 
 def blackjack(n_logs: int) -> None:

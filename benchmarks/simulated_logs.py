@@ -9,7 +9,7 @@ from tabrl.core.layout import Labels
 
 
 @dataclass(frozen=True)
-class World:
+class SimulatedMDP:
     """Episodes start in state 0 and are cut after `horizon` steps. The last column of `p` terminates."""
 
     p: np.ndarray  # (states, actions, states + 1)
@@ -17,7 +17,7 @@ class World:
     horizon: int
     gamma: float = 1.0
     noise: float = 0.0  # the standard deviation added to each reward
-    blur: int = 1  # the log shows `state // blur`, so above 1 its states are not Markov
+    aliasing: int = 1  # the log shows `state // blur`, so above 1 its states are not Markov
 
     def q(self, policy: np.ndarray | None = None) -> np.ndarray:
         """At the first step, for `policy` or the best one."""
@@ -31,13 +31,13 @@ class World:
     def value(self, policy: np.ndarray) -> float:
         return float(policy[0] @ self.q(policy)[0])
 
-    def soft(self, epsilon: float) -> np.ndarray:
+    def epsilon_greedy(self, epsilon: float) -> np.ndarray:
         """The best action at the first step, or with probability ε any."""
         n_actions = self.p.shape[1]
-        best = np.repeat(self.q().argmax(axis=1)[:: self.blur], self.blur)
+        best = np.repeat(self.q().argmax(axis=1)[:: self.aliasing], self.aliasing)
         return (1 - epsilon) * np.eye(n_actions)[best] + epsilon / n_actions
 
-    def without_effect(self) -> World:
+    def without_effect(self) -> SimulatedMDP:
         """Every action does what the first one does."""
         same = np.zeros(self.p.shape[1], int)
         return replace(self, p=self.p[:, same], r=self.r[:, same])
@@ -58,8 +58,8 @@ class World:
             reward = self.r[state, action, reached] + self.noise * rng.standard_normal(len(state))
             over = reached == n_states
             end = np.where(over, 1, 2 * (time == self.horizon - 1))
-            shown = np.where(over, -1, reached // self.blur)
-            steps.append((episode, state // self.blur, action, reward, shown, end, policy[state, action]))
+            shown = np.where(over, -1, reached // self.aliasing)
+            steps.append((episode, state // self.aliasing, action, reward, shown, end, policy[state, action]))
             episode = episode[~over]
             state = reached[~over]
             if over.all():
@@ -70,7 +70,7 @@ class World:
         return tabrl.Log.from_positions(*labels, *columns, chance if known else None)
 
 
-def layered(steps: int, width: int = 3, n_actions: int = 3, seed: int = 0) -> World:
+def layered(steps: int, width: int = 3, n_actions: int = 3, seed: int = 0) -> SimulatedMDP:
     """Every episode terminates after `steps` steps, each with a noisy reward."""
     rng = np.random.default_rng(seed)
     n = steps * width
@@ -79,10 +79,10 @@ def layered(steps: int, width: int = 3, n_actions: int = 3, seed: int = 0) -> Wo
         below = (state // width + 1) * width
         p[state, :, below : below + width] = rng.dirichlet(np.ones(width), n_actions)
     p[n - width :, :, n] = 1
-    return World(p, rng.random((n, n_actions, 1)) * np.ones(n + 1), steps, noise=0.3)
+    return SimulatedMDP(p, rng.random((n, n_actions, 1)) * np.ones(n + 1), steps, noise=0.3)
 
 
-def win_or_lose(mean_steps: float, n_states: int = 12, n_actions: int = 4, seed: int = 0) -> World:
+def win_or_lose(mean_steps: float, n_states: int = 12, n_actions: int = 4, seed: int = 0) -> SimulatedMDP:
     """Episodes of any length, whose one reward is 1 for reaching the last state."""
     rng = np.random.default_rng(seed)
     n = n_states
@@ -94,19 +94,19 @@ def win_or_lose(mean_steps: float, n_states: int = 12, n_actions: int = 4, seed:
     p[:n, :, n + 1] = (1 - wins) / mean_steps
     p[n, :, n + 1] = 1
     r[n] = 1
-    return World(p, r, int(40 * mean_steps))
+    return SimulatedMDP(p, r, int(40 * mean_steps))
 
 
-def time_limited(steps: int, gamma: float, n_states: int = 10, n_actions: int = 3, seed: int = 0) -> World:
+def time_limited(steps: int, gamma: float, n_states: int = 10, n_actions: int = 3, seed: int = 0) -> SimulatedMDP:
     """Nothing terminates, and rewards are skewed costs."""
     rng = np.random.default_rng(seed)
     n = n_states
     p = np.zeros((n, n_actions, n + 1))
     p[..., :n] = rng.dirichlet(np.full(n, 0.3), (n, n_actions))
-    return World(p, -(rng.exponential(size=(n, n_actions, n + 1)) ** 2), steps, gamma)
+    return SimulatedMDP(p, -(rng.exponential(size=(n, n_actions, n + 1)) ** 2), steps, gamma)
 
 
-def hidden_debt(steps: int) -> World:
+def hidden_debt(steps: int) -> SimulatedMDP:
     """Action 1 pays a little now and costs more at the next step, through a debt that the log does not show."""
     n = 2 * steps
     p = np.zeros((n, 2, n + 1))
@@ -115,10 +115,10 @@ def hidden_debt(steps: int) -> World:
         for action in range(2):
             p[state, action, min(state // 2 * 2 + 2 + action, n)] = 1
             r[state, action] = 0.2 * action - 0.5 * (state % 2)
-    return World(p, r, steps, noise=0.3, blur=2)
+    return SimulatedMDP(p, r, steps, noise=0.3, aliasing=2)
 
 
-def bus_engines() -> tuple[World, np.ndarray]:
+def bus_engines() -> tuple[SimulatedMDP, np.ndarray]:
     """After Rust (1987), with its logging policy. Wear rises by 0 to 2 a month, and makes replacing likelier."""
     wear = np.arange(90)
     p = np.zeros((90, 2, 91))
@@ -129,4 +129,4 @@ def bus_engines() -> tuple[World, np.ndarray]:
     r[:, 0] = -0.005 * wear[:, None]
     r[:, 1] = -10
     replacing = 1 / (1 + np.exp(9 - 0.12 * wear))
-    return World(p, r, 117, 0.99), np.column_stack([1 - replacing, replacing])
+    return SimulatedMDP(p, r, 117, 0.99), np.column_stack([1 - replacing, replacing])

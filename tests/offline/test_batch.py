@@ -16,7 +16,7 @@ from helpers import Experience, assert_table, examples, seeds
 from reference import estimators as plain
 
 GREEDY = Batch(min_count=1, safe=False)
-WORLD = layered(3)
+MDP = layered(3)
 
 
 def one_step(*rows):
@@ -119,35 +119,35 @@ def test_example_6_4_of_sutton_and_barto():
 
 
 @pytest.mark.parametrize("episodes", [20, 600])
-@pytest.mark.parametrize(("world", "epsilon"), [(WORLD, 0.05), (WORLD.without_effect(), 1), (hidden_debt(8), 0.8)])
-def test_the_default_is_rarely_worse_or_wrong(world, epsilon, episodes):
+@pytest.mark.parametrize(("world", "epsilon"), [(MDP, 0.05), (MDP.without_effect(), 1), (hidden_debt(8), 0.8)])
+def test_the_default_is_rarely_worse_or_wrong(mdp, epsilon, episodes):
     rng = np.random.default_rng(0)
-    behavior = world.soft(epsilon)
+    behavior = mdp.epsilon_greedy(epsilon)
     no_gain = 0
-    held = 0
+    covered = 0
     for seed in range(20):
-        result = tabrl.train(world.log(behavior, episodes, rng, known=seed % 2), gamma=1, seed=seed)
-        value = world.value(returned_policy(result, behavior, world.blur))
-        no_gain += result.improved and value < world.value(behavior) + 1e-9
-        held += result.estimate.low <= value <= result.estimate.high
+        result = tabrl.train(mdp.log(behavior, episodes, rng, known=seed % 2), gamma=1, seed=seed)
+        value = mdp.value(returned_policy(result, behavior, mdp.aliasing))
+        no_gain += result.improved and value < mdp.value(behavior) + 1e-9
+        covered += result.estimate.low <= value <= result.estimate.high
     assert no_gain <= 1
-    assert held >= 18
+    assert covered >= 18
 
 
-@pytest.mark.parametrize("world", [WORLD, win_or_lose(15)])
-def test_a_large_log_closes_the_gap(world):
-    behavior = world.soft(0.8)
-    result = tabrl.train(world.log(behavior, 20_000, np.random.default_rng(0)), gamma=1, seed=0)
-    gain = world.value(returned_policy(result, behavior, 1)) - world.value(behavior)
+@pytest.mark.parametrize("world", [MDP, win_or_lose(15)])
+def test_a_large_log_closes_the_gap(mdp):
+    behavior = mdp.epsilon_greedy(0.8)
+    result = tabrl.train(mdp.log(behavior, 20_000, np.random.default_rng(0)), gamma=1, seed=0)
+    gain = mdp.value(returned_policy(result, behavior, 1)) - mdp.value(behavior)
     assert result.improved
-    assert gain > 0.9 * (world.q()[0].max() - world.value(behavior))
+    assert gain > 0.9 * (mdp.q()[0].max() - mdp.value(behavior))
     assert 0 < result.estimate.gain.low <= gain <= result.estimate.gain.high
     assert result.estimate.episodes == 10_000
 
 
 def test_without_evidence_the_logging_policy_is_kept():
-    behavior = WORLD.soft(0.6)
-    result = tabrl.train(WORLD.without_effect().log(behavior, 2000, np.random.default_rng(0)), gamma=1, seed=0)
+    behavior = MDP.epsilon_greedy(0.6)
+    result = tabrl.train(MDP.without_effect().log(behavior, 2000, np.random.default_rng(0)), gamma=1, seed=0)
     assert result.improved is False
     np.testing.assert_allclose(result.probabilities, behavior[result.states])
     assert (result.estimate.value, result.estimate.gain.high) == (pytest.approx(result.returns.mean()), 0)
@@ -160,7 +160,7 @@ def noise(seed):
 
 
 @pytest.mark.parametrize("algorithm", [GREEDY, tabrl.QLearning(alpha=tabrl.Inverse())])
-def test_its_own_log_does_not_flatter_a_policy(algorithm):
+def test_its_own_log_does_not_bias_a_policys_estimate(algorithm):
     log = noise(0)
     result = tabrl.train(log, algorithm, gamma=1, seed=0)
     assert tabrl.evaluate(log, result.policy).value > 0.7
@@ -171,13 +171,13 @@ def test_its_own_log_does_not_flatter_a_policy(algorithm):
 
 
 def test_evaluating_on_its_own_log_gives_the_estimate():
-    log = WORLD.log(WORLD.soft(1), 3000, np.random.default_rng(0))
+    log = MDP.log(MDP.epsilon_greedy(1), 3000, np.random.default_rng(0))
     result = tabrl.train(log, gamma=0.9, seed=5)
     assert result.improved
     assert tabrl.evaluate(log, result) == result.estimate
 
 
-def test_on_a_later_log_a_policy_keeps_to_current_practice_in_new_states():
+def test_on_a_later_log_a_policy_follows_the_logging_policy_in_new_states():
     result = tabrl.train(one_step(("s", "a", 1), ("s", "b", 0)), GREEDY)
     later = one_step(("s", "a", 1), ("s", "b", 0), ("new", "a", 4), ("new", "b", 2))
     found = tabrl.evaluate(later, result)
@@ -187,7 +187,9 @@ def test_on_a_later_log_a_policy_keeps_to_current_practice_in_new_states():
         tabrl.evaluate(one_step(("x", "a", 1), ("x", "b", 0)), result)
 
 
-@pytest.mark.parametrize("log", [WORLD.log(WORLD.soft(1), 3000, np.random.default_rng(0)), one_step(("s", "a", 5))])
+@pytest.mark.parametrize(
+    "log", [MDP.log(MDP.epsilon_greedy(1), 3000, np.random.default_rng(0)), one_step(("s", "a", 5))]
+)
 def test_a_result_is_saved_whole(tmp_path, log):
     result = tabrl.train(log, seed=0)
     result.save(tmp_path / "result.npz")

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import tabrl
 from tabrl import Log, TabrlError
 from tabrl.offline import METHODS
-from tabrl.offline.data.episodes import Episodes
+from tabrl.offline.data.episodes import LoggedEpisodes
 from tabrl.offline.estimation import estimators
-from tabrl.offline.placing import place
+from tabrl.offline.placing import align_policy
 
 from helpers import Experience, examples, fractions, seeds
 from reference import estimators as plain
@@ -18,7 +18,7 @@ from reference import estimators as plain
 
 def weights_of(log, policy, gamma):
     behavior = log.behavior()
-    return place(log.layout, behavior, policy).weights(Episodes.of(log, behavior, gamma), behavior)
+    return align_policy(log.layout, behavior, policy).weights(LoggedEpisodes.of(log, behavior, gamma), behavior)
 
 
 @examples
@@ -40,7 +40,7 @@ def test_importance_sampling_matches_the_plain_sums(seed, gamma):
 
 @examples
 @given(seeds, fractions, st.booleans())
-def test_doubly_robust_matches_the_plain_sum_for_any_guesses(seed, gamma, normalised):
+def test_doubly_robust_matches_the_plain_sum_for_any_control_variates(seed, gamma, normalised):
     data = Experience(seed)
     log = data.log
     v, q = np.random.default_rng(seed).normal(size=(2, log.n_steps))
@@ -49,13 +49,13 @@ def test_doubly_robust_matches_the_plain_sum_for_any_guesses(seed, gamma, normal
     assert found == pytest.approx(plain.doubly_robust(data.episodes, data.pi, gamma, normalised, *guesses))
 
 
-def test_no_episode_shapes_its_own_guesses():
+def test_no_episode_shapes_its_own_control_variates():
     data = Experience(0)
     log = data.log
-    v, q = estimators.cross_fitted(weights_of(log, data.pi, 0.9), seed=0)
+    v, q = estimators.cross_fitted_values(weights_of(log, data.pi, 0.9), seed=0)
     own = slice(0, log.lengths[0])
     log.reward[own] += 100
-    changed_v, changed_q = estimators.cross_fitted(weights_of(log, data.pi, 0.9), seed=0)
+    changed_v, changed_q = estimators.cross_fitted_values(weights_of(log, data.pi, 0.9), seed=0)
     np.testing.assert_array_equal([changed_v[own], changed_q[own]], [v[own], q[own]])
     assert np.abs(changed_v - v).max() > 1
 

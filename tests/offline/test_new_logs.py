@@ -128,7 +128,7 @@ def test_a_policy_and_a_baseline_in_different_bins():
 
 
 @pytest.mark.filterwarnings("error")
-def test_never_one_action_is_judged_on_all_rows_also_by_the_model():
+def test_never_one_action_is_evaluated_on_all_rows_also_by_the_model():
     rng = np.random.default_rng(0)
     state = rng.integers(5, size=6000)
     action = np.where(state == 0, 0, rng.integers(3, size=6000))

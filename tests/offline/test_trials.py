@@ -149,7 +149,7 @@ def test_one_actions_probability_on_every_row_is_refused_until_it_is_named(chanc
         ({"state": [0] * 400, "probability": [0.5] * 400, "time": range(400)}, "in part of its time"),
     ],
 )
-def test_probabilities_that_the_actions_defy_are_refused(columns, where):
+def test_probabilities_inconsistent_with_the_actions_are_refused(columns, where):
     log = as_log(action=[0] * 190 + [1, 0] * 10 + [1] * 190, reward=[0, 1] * 200, **columns)
     with pytest.raises(TabrlError, match=where):
         tabrl.evaluate(log, always(1))

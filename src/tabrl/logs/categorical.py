@@ -11,66 +11,66 @@ from numpy.typing import NDArray
 from ..core.errors import TabrlError
 from ..core.layout import Labels, plain
 
-Positions = NDArray[np.int32]
+Indices = NDArray[np.int32]
 
 
 @dataclass(frozen=True)
-class Coded:
+class Categorical:
     """A column in which row i holds `values[codes[i]]`. None stands for an empty cell."""
 
     values: list[Any]
-    codes: Positions
+    codes: Indices
 
     @classmethod
-    def of(cls, column: Any) -> Coded:
+    def of(cls, column: Any) -> Categorical:
         """From a sequence or an array. The rows of a 2-D array become tuples."""
         if hasattr(column, "__array__"):
             column = np.asanyarray(column)
             if column.ndim == 1 and column.dtype.kind in "iu" and not np.ma.is_masked(column):
-                values, codes = distinct(column)
+                values, codes = factorize(column)
                 return cls(values.tolist(), codes)
             column = column.tolist()
         seen: dict[Hashable, int] = {}
-        cells = (cell if type(cell) in (str, int) else _label(cell) for cell in column)
+        cells = (cell if type(cell) in (str, int) else _to_label(cell) for cell in column)
         codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int32)
         return cls(list(seen), codes)
 
     @classmethod
-    def of_hashes(cls, hashes: NDArray[np.uint64], texts: NDArray[Any], keys: NDArray[np.uint64]) -> Coded:
+    def from_hashes(cls, hashes: NDArray[np.uint64], texts: NDArray[Any], keys: NDArray[np.uint64]) -> Categorical:
         """From each row's hash, and `texts` whose hashes are `keys`."""
-        keys, first, again = np.unique(keys, return_index=True, return_inverse=True)
-        if (texts[first][again] != texts).any():
+        keys, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        if (texts[first][inverse] != texts).any():
             raise TabrlError("Two different cells share a 64-bit hash. Read the file with pandas, and pass the frame.")
         # The low bits find nearly every hash in one lookup; a binary search finds the rest.
         mask = np.uint64(2 ** (4 * len(keys)).bit_length() - 1)
-        slots = np.zeros(int(mask) + 1, np.int32)
-        slots[keys & mask] = np.arange(len(keys))
-        codes = slots[(hashes & mask).view(np.int64)]
+        buckets = np.zeros(int(mask) + 1, np.int32)
+        buckets[keys & mask] = np.arange(len(keys))
+        codes = buckets[(hashes & mask).view(np.int64)]
         missed = keys[codes] != hashes
         codes[missed] = np.searchsorted(keys, hashes[missed])
-        return cls(texts[first].tolist(), codes).occurring()
+        return cls(texts[first].tolist(), codes).drop_unused()
 
     @classmethod
-    def combined(cls, parts: Sequence[Coded]) -> Coded:
+    def from_columns(cls, parts: Sequence[Categorical]) -> Categorical:
         """Several columns as one of tuples, empty where any part is."""
         if len(parts) == 1:
             return parts[0]
-        whole = cls([(value,) for value in parts[0].values], parts[0].codes)
+        joined = cls([(value,) for value in parts[0].values], parts[0].codes)
         for part in parts[1:]:
-            firsts, lasts, codes = crossed(whole.codes, part.codes)
-            whole = cls([(*whole.values[a], part.values[b]) for a, b in zip(firsts, lasts, strict=True)], codes)
-        return cls([None if None in value else value for value in whole.values], whole.codes)
+            firsts, lasts, codes = factorize_pairs(joined.codes, part.codes)
+            joined = cls([(*joined.values[a], part.values[b]) for a, b in zip(firsts, lasts, strict=True)], codes)
+        return cls([None if None in value else value for value in joined.values], joined.codes)
 
-    def occurring(self) -> Coded:
+    def drop_unused(self) -> Categorical:
         """Without the values that no row holds."""
-        used, codes = distinct(self.codes)
-        return Coded([self.values[code] for code in used.tolist()], codes)
+        used, codes = factorize(self.codes)
+        return Categorical([self.values[code] for code in used.tolist()], codes)
 
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Any) -> Coded:
-        return Coded(self.values, self.codes[rows])
+    def __getitem__(self, rows: Any) -> Categorical:
+        return Categorical(self.values, self.codes[rows])
 
     def at(self, row: Any) -> Any:
         return self.values[self.codes[row]]
@@ -80,20 +80,20 @@ class Coded:
         return np.fromiter(map(function, self.values), dtype, len(self.values))[self.codes]
 
 
-def _label(cell: Any) -> Any:
+def _to_label(cell: Any) -> Any:
     cell = plain([cell[key] for key in sorted(cell)] if isinstance(cell, dict) and cell else cell)
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() else None if cell != cell else cell
     return None if type(cell).__name__ in ("NAType", "NaTType") else cell
 
 
-def distinct(keys: NDArray[Any]) -> tuple[NDArray[Any], Positions]:
+def factorize(keys: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     """The sorted distinct numbers of `keys`, and each key's position among them."""
     if len(keys) and keys.dtype.kind != "f" and keys.min() >= 0 and keys.max() < 4 * len(keys):
         present = np.zeros(int(keys.max()) + 1, bool)
         present[keys] = True
         return np.flatnonzero(present), np.cumsum(present, dtype=np.int32)[keys] - 1
-    keys, order = _sorted(keys)
+    keys, order = _sort_with_order(keys)
     new = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=new[1:])
     positions = np.empty(len(keys), np.int32)
@@ -101,41 +101,41 @@ def distinct(keys: NDArray[Any]) -> tuple[NDArray[Any], Positions]:
     return keys[new], positions
 
 
-def _sorted(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+def _sort_with_order(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """The keys in order, and where each came from. To sort both in one number is several times faster than argsort."""
     bits = len(keys).bit_length()
     if not len(keys) or keys.dtype.kind == "f" or keys.min() < 0 or int(keys.max()) >> (63 - bits):
         order = np.argsort(keys)
         return keys[order], order
-    both = keys.astype(np.int64)
-    both <<= bits
-    both |= np.arange(len(keys))
-    both.sort()
-    return both >> bits, np.bitwise_and(both, (1 << bits) - 1, out=both)
+    packed = keys.astype(np.int64)
+    packed <<= bits
+    packed |= np.arange(len(keys))
+    packed.sort()
+    return packed >> bits, np.bitwise_and(packed, (1 << bits) - 1, out=packed)
 
 
-def crossed(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], Positions]:
+def factorize_pairs(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], Indices]:
     """The combinations of two columns of positions that occur, as their two parts, and each row's place among them."""
     width = int(second.max()) + 1
-    keys, position = distinct(first.astype(np.int64) * width + second)
+    keys, position = factorize(first.astype(np.int64) * width + second)
     return keys // width, keys % width, position
 
 
-def stretches(time: Positions, n: int) -> Positions:
+def time_periods(time: Indices, n: int) -> Indices:
     """For each of these ranks in time, which of at most `n` stretches of about equal length in rows holds it."""
     counts = np.bincount(time)
     middle = np.cumsum(counts) - counts / 2
-    return distinct((middle * n / len(time)).astype(np.int32))[1][time]
+    return factorize((middle * n / len(time)).astype(np.int32))[1][time]
 
 
-def shared_labels(columns: Sequence[Coded]) -> tuple[Labels, list[Positions]]:
+def union_categories(columns: Sequence[Categorical]) -> tuple[Labels, list[Indices]]:
     """The labels that occur in `columns`, sorted if they can be, and each column as positions (-1 where empty)."""
-    occurring: dict[Hashable, None] = {}
+    seen: dict[Hashable, None] = {}
     for column in columns:
         used = np.zeros(len(column.values), bool)
         used[column.codes] = True
-        occurring.update(dict.fromkeys(column.values[code] for code in np.flatnonzero(used).tolist()))
-    names: list[Any] = [name for name in occurring if name is not None]
+        seen.update(dict.fromkeys(column.values[code] for code in np.flatnonzero(used).tolist()))
+    names: list[Any] = [name for name in seen if name is not None]
     with suppress(TypeError):  # labels of several types keep the order in which they came
         names = sorted(names)
     position = {name: at for at, name in enumerate(names)}

@@ -14,9 +14,9 @@ from ..core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.text import printable
-from .categorical import Coded, crossed, distinct, shared_labels
-from .propensity_checks import CURE, check_probabilities
-from .sketch import Hashed, digest, overlaps
+from .categorical import Categorical, factorize, factorize_pairs, union_categories
+from .propensity_checks import ADVICE, check_probabilities
+from .sketch import HashedSteps, digest, overlaps
 
 if TYPE_CHECKING:
     import pandas
@@ -32,9 +32,9 @@ class Behavior:
     per_pair: NDArray[np.float64]  # the same as a table; a row sums to less than 1 if μ has actions never logged
     origin: str
     tabular: bool = True  # whether `per_pair` is the whole of it, and not just its average
-    counted: bool = False  # whether it is only an estimate, from the log's own counts
-    shared: bool = False  # whether it is the same in every state, as in a randomised trial
-    by_stretch: NDArray[np.float64] | None = None  # `per_pair` for each stretch of time, if μ drifted
+    estimated: bool = False  # whether it is only an estimate, from the log's own counts
+    state_independent: bool = False  # whether it is the same in every state, as in a randomised trial
+    by_period: NDArray[np.float64] | None = None  # `per_pair` for each stretch of time, if μ drifted
 
     def baseline(self, layout: Layout) -> NDArray[np.float64]:
         """μ held to the logged pairs, so that each row sums to 1."""
@@ -62,7 +62,7 @@ class Log:
         tabrl.Log(["a", "b"], ["go", "stop"], [0, 1], ["b", None], terminated=[False, True])
     """
 
-    read_again: Callable[..., Log] | None = None  # with other `bins`, for a log that was read with some
+    reread: Callable[..., Log] | None = None  # with other `bins`, for a log that was read with some
 
     def __init__(
         self,
@@ -77,17 +77,17 @@ class Log:
         time: ArrayLike | None = None,
         unit: Any = None,
     ) -> None:
-        labelled = {"state": state, "action": action, "next_state": next_state}
+        label_columns = {"state": state, "action": action, "next_state": next_state}
         others = {"reward": reward, "terminated": terminated, "truncated": truncated, "probability": probability}
         others |= {"time": time, "unit": unit}
-        _check_lengths(labelled | {name: column for name, column in others.items() if column is not None})
-        coded = {name: _coded(name, column) for name, column in labelled.items()}
-        cut = False if truncated is None else _flags("truncated", truncated)
-        end = np.where(_flags("terminated", terminated), TERMINATED, np.where(cut, TRUNCATED, GOES_ON))
-        self._fill(coded["state"], coded["action"], reward, coded["next_state"], end, probability, "log", ())
-        self._arrange(
-            None if time is None else _times(time),
-            None if unit is None else shared_labels([_coded("unit", unit)])[1][0],
+        _check_lengths(label_columns | {name: column for name, column in others.items() if column is not None})
+        coded = {name: _label_column(name, column) for name, column in label_columns.items()}
+        is_truncated = False if truncated is None else _flag_column("truncated", truncated)
+        end = np.where(_flag_column("terminated", terminated), TERMINATED, np.where(is_truncated, TRUNCATED, GOES_ON))
+        self._set_steps(coded["state"], coded["action"], reward, coded["next_state"], end, probability, "log", ())
+        self._set_time_and_unit(
+            None if time is None else _time_column(time),
+            None if unit is None else union_categories([_label_column("unit", unit)])[1][0],
         )
 
     @classmethod
@@ -113,19 +113,19 @@ class Log:
         `notes` say how the log was read.
         """
         log = cls.__new__(cls)
-        before = _named(states, state)
-        taken = _named(actions, action)
-        after = _named(states, next_state)
-        log._fill(before, taken, reward, after, end, probability, name, notes)
-        log._arrange(time, unit)
+        before = _from_positions(states, state)
+        taken = _from_positions(actions, action)
+        after = _from_positions(states, next_state)
+        log._set_steps(before, taken, reward, after, end, probability, name, notes)
+        log._set_time_and_unit(time, unit)
         return log
 
-    def _fill(
+    def _set_steps(
         self,
-        state: Coded,
-        action: Coded,
+        state: Categorical,
+        action: Categorical,
         reward: ArrayLike,
-        next_state: Coded,
+        next_state: Categorical,
         end: NDArray[Any],
         probability: ArrayLike | None,
         name: str,
@@ -136,30 +136,30 @@ class Log:
         self.name = name
         self.notes = tuple(notes)
         self.end: NDArray[np.uint8] = np.array(end, np.uint8)
-        self.reward = _numbers("reward", reward)
+        self.reward = _number_column("reward", reward)
         _require(np.isfinite(self.reward), "reward", self.reward, "a finite number")
-        self.probability = None if probability is None else _numbers("probability", probability)
+        self.probability = None if probability is None else _number_column("probability", probability)
         if self.probability is not None:
             possible = (self.probability > 0) & (self.probability <= 1)
             _require(possible, "probability", self.probability, "above 0 and at most 1")
 
-        states, (row, self.next_row) = shared_labels([state, next_state])
-        actions, (taken,) = shared_labels([action])
+        states, (row, self.next_row) = union_categories([state, next_state])
+        actions, (taken,) = union_categories([action])
         _require(row >= 0, "state", None, "given")
         _require(taken >= 0, "action", None, "given")
         _require((self.next_row >= 0) | (self.end == TERMINATED), "next_state", None, "given, unless it terminated")
-        broken = (self.end == GOES_ON) & np.append(self.next_row[:-1] != row[1:], True)
-        self.end[broken] = TRUNCATED
-        if gaps := np.count_nonzero(broken[:-1]):
+        discontinuous = (self.end == GOES_ON) & np.append(self.next_row[:-1] != row[1:], True)
+        self.end[discontinuous] = TRUNCATED
+        if gaps := np.count_nonzero(discontinuous[:-1]):
             self.notes += (f"{gaps:,} episodes count as cut because the next row does not start from their next_state",)
 
-        state_of, action_of, self.pair = crossed(row, taken)
+        state_of, action_of, self.pair = factorize_pairs(row, taken)
         self.layout = Layout.of_pairs(states, actions, state_of, action_of)
 
-    def _arrange(self, time: NDArray[Any] | None, unit: NDArray[Any] | None) -> None:
+    def _set_time_and_unit(self, time: NDArray[Any] | None, unit: NDArray[Any] | None) -> None:
         """Both are kept as ranks."""
-        self.time = None if time is None else distinct(time)[1]
-        self.unit = None if unit is None else distinct(unit)[1]
+        self.time = None if time is None else factorize(time)[1]
+        self.unit = None if unit is None else factorize(unit)[1]
         if unit is not None:
             _require(unit >= 0, "unit", None, "given")
             if (unit != np.repeat(unit[self.starts], self.lengths)).any():
@@ -230,57 +230,57 @@ class Log:
     @cached_property
     def sketch(self) -> str:
         """A digest of the outcomes, by which a result knows a log that shares rows with the one that trained it."""
-        return digest(self._hashed(), self.visits)
+        return digest(self._hashed_steps(), self.visits)
 
     def overlaps(self, other: str) -> bool:
         """Whether this log shares rows with the one whose `sketch` is `other`."""
-        return overlaps(self._hashed(), other)
+        return overlaps(self._hashed_steps(), other)
 
-    def _hashed(self) -> Hashed:
-        return Hashed.of(self.layout, self.pair, self.reward, np.where(self.end == TERMINATED, -1, self.next_row))
+    def _hashed_steps(self) -> HashedSteps:
+        return HashedSteps.of(self.layout, self.pair, self.reward, np.where(self.end == TERMINATED, -1, self.next_row))
 
     def behavior(self, behavior: Any = None, actions: Any = None) -> Behavior:
         """The logging policy: `behavior` if given, else the probability column, else the log's own counts."""
         layout = self.layout
         if behavior is not None:
-            given = policies.on_log(behavior, layout, actions, "behavior").probability
-            if not given.all():
-                pair = layout.describe(np.argmin(given))
+            specified = policies.on_log(behavior, layout, actions, "behavior").probability
+            if not specified.all():
+                pair = layout.describe(np.argmin(specified))
                 raise TabrlError(f"The behavior cannot have made this log: it never takes {pair}, which is logged.")
-            cure = "Give the policy that really made the log, or leave behavior out."
-            self._check(given[self.pair], "the behavior given", cure)
-            return Behavior(given[self.pair], given, "the behavior given")
+            advice = "Give the policy that really made the log, or leave behavior out."
+            self._check_propensities(specified[self.pair], "the behavior given", advice)
+            return Behavior(specified[self.pair], specified, "the behavior given")
         if self.probability is not None:
-            self._check(self.probability, "its probability column", CURE)
+            self._check_propensities(self.probability, "its probability column", ADVICE)
             stated = np.empty(layout.n_pairs)
             stated[self.pair] = self.probability
-            steady = np.array_equal(stated[self.pair], self.probability)
-            if steady and layout.reduce(np.add, stated).max() <= 1 + ROUNDING:
+            is_constant = np.array_equal(stated[self.pair], self.probability)
+            if is_constant and layout.reduce(np.add, stated).max() <= 1 + ROUNDING:
                 return Behavior(self.probability, stated, "the probability column")
-        shares = layout.shares(self.visits)
+        frequencies = layout.shares(self.visits)
         if self.probability is None:
-            return Behavior(shares[self.pair], shares, "the log's own counts", counted=True)
+            return Behavior(frequencies[self.pair], frequencies, "the log's own counts", estimated=True)
         # A logger that changed, or that saw more than the state, has no one table: the counts give its average.
-        return Behavior(self.probability, shares, "the probability column", tabular=False)
+        return Behavior(self.probability, frequencies, "the probability column", tabular=False)
 
-    def _check(self, probability: NDArray[np.float64], source: str, cure: str) -> None:
-        check_probabilities(self.layout, self.pair, probability, self.time, self.unit, source, cure)
+    def _check_propensities(self, probability: NDArray[np.float64], source: str, advice: str) -> None:
+        check_probabilities(self.layout, self.pair, probability, self.time, self.unit, source, advice)
 
     def to_frame(self) -> pandas.DataFrame:
         """One row per step, in columns that `read_log` finds by itself."""
         import pandas
 
-        def labelled(labels: Labels, positions: NDArray[Any]) -> pandas.Series:
+        def label_series(labels: Labels, positions: NDArray[Any]) -> pandas.Series:
             cells = np.fromiter([*labels, None], object, len(labels) + 1)[positions]
             column = pandas.Series(cells, dtype=object)
             return column if positions.min() < 0 else column.infer_objects()  # a gap would turn ints into floats
 
         columns = {
             "episode": np.repeat(np.arange(self.n_episodes), self.lengths),
-            "state": labelled(self.layout.states, self.layout.state[self.pair]),
-            "action": labelled(self.layout.actions, self.layout.action[self.pair]),
+            "state": label_series(self.layout.states, self.layout.state[self.pair]),
+            "action": label_series(self.layout.actions, self.layout.action[self.pair]),
             "reward": self.reward,
-            "next_state": labelled(self.layout.states, self.next_row),
+            "next_state": label_series(self.layout.states, self.next_row),
             "terminated": self.end == TERMINATED,
             "truncated": self.end == TRUNCATED,
         }
@@ -289,10 +289,10 @@ class Log:
 
     def summary(self) -> str:
         layout = self.layout
-        cut = np.count_nonzero(self.end == TRUNCATED)
+        n_truncated = np.count_nonzero(self.end == TRUNCATED)
         lines = [
             f"{self.name}: {self.n_steps:,} steps in {self.n_episodes:,} episodes "
-            f"({self.n_episodes - cut:,} terminated, {cut:,} cut), mean return {self.returns.mean():.6g}",
+            f"({self.n_episodes - n_truncated:,} terminated, {n_truncated:,} cut), mean return {self.returns.mean():.6g}",
             f"{np.count_nonzero(layout.counts):,} states acted in, {len(layout.actions):,} actions, "
             f"{layout.n_pairs:,} pairs logged",
             *self.notes,
@@ -312,21 +312,21 @@ def _check_lengths(columns: dict[str, Any]) -> None:
             raise TabrlError(f"{name} has {len(column):,} rows, and state has {len(columns['state']):,}.")
 
 
-def _coded(name: str, column: Any) -> Coded:
+def _label_column(name: str, column: Any) -> Categorical:
     try:
-        return Coded.of(column)
+        return Categorical.of(column)
     except TypeError as error:
         raise TabrlError(f"{name} must hold labels, such as numbers, text or tuples ({error}).") from None
 
 
-def _named(labels: Labels, positions: NDArray[Any]) -> Coded:
+def _from_positions(labels: Labels, positions: NDArray[Any]) -> Categorical:
     if len(labels) < len(positions):
-        return Coded([*labels, None], positions)
-    shifted, codes = distinct(positions + 1)
-    return Coded([labels[at - 1] if at else None for at in shifted.tolist()], codes)
+        return Categorical([*labels, None], positions)
+    shifted, codes = factorize(positions + 1)
+    return Categorical([labels[at - 1] if at else None for at in shifted.tolist()], codes)
 
 
-def _numbers(name: str, column: Any) -> NDArray[np.float64]:
+def _number_column(name: str, column: Any) -> NDArray[np.float64]:
     try:
         numbers = np.array(column, np.float64)
     except TypeError, ValueError:
@@ -338,21 +338,21 @@ def _numbers(name: str, column: Any) -> NDArray[np.float64]:
     return numbers
 
 
-def _times(column: Any) -> NDArray[Any]:
+def _time_column(column: Any) -> NDArray[Any]:
     times = np.asarray(column)
-    times = times if times.dtype.kind in "iumM" else _numbers("time", column)
+    times = times if times.dtype.kind in "iumM" else _number_column("time", column)
     _require(times == times, "time", None, "given")
     return times.view(np.int64) if times.dtype.kind in "mM" else times
 
 
-def _flags(name: str, column: Any) -> NDArray[np.bool_]:
-    flags = _numbers(name, column)
+def _flag_column(name: str, column: Any) -> NDArray[np.bool_]:
+    flags = _number_column(name, column)
     _require((flags == 0) | (flags == 1), name, flags, "true or false")
     return flags == 1
 
 
-def _require(fine: NDArray[np.bool_], name: str, column: Any, wanted: str) -> None:
-    if not fine.all():
-        row = int(np.argmin(fine))
+def _require(valid: NDArray[np.bool_], name: str, column: Any, requirement: str) -> None:
+    if not valid.all():
+        row = int(np.argmin(valid))
         found = "missing" if column is None else column[row]
-        raise TabrlError(f"Row {row} of the log (counting from 0): {name} is {found}, and must be {wanted}.")
+        raise TabrlError(f"Row {row} of the log (counting from 0): {name} is {found}, and must be {requirement}.")

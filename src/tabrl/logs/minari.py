@@ -15,8 +15,8 @@ def minari_columns(dataset: Any) -> tuple[dict[str, NDArray[Any]], dict[str, Any
     for number, episode in enumerate(dataset.iterate_episodes()):
         columns = {"episode": np.full(len(episode.rewards), number), "reward": episode.rewards}
         columns |= {"terminated": episode.terminations, "truncated": episode.truncations}
-        columns |= {f"action_{at}": part for at, part in enumerate(_parts(episode.actions))}
-        for at, part in enumerate(_parts(episode.observations)):
+        columns |= {f"action_{at}": part for at, part in enumerate(_flatten(episode.actions))}
+        for at, part in enumerate(_flatten(episode.observations)):
             columns |= {f"state_{at}": part[:-1], f"next_state_{at}": part[1:]}
         episodes.append(columns)
     if not episodes:
@@ -26,9 +26,9 @@ def minari_columns(dataset: Any) -> tuple[dict[str, NDArray[Any]], dict[str, Any
     return frame, {role: [title for title in frame if title.startswith(role)] for role in roles}
 
 
-def _parts(values: Any) -> list[NDArray[Any]]:
+def _flatten(values: Any) -> list[NDArray[Any]]:
     """One column for each number in a (possibly nested) observation or action. Storages order a dict differently."""
     if isinstance(values, Mapping | tuple):
         parts = [values[key] for key in sorted(values)] if isinstance(values, Mapping) else values
-        return [column for part in parts for column in _parts(part)]
+        return [column for part in parts for column in _flatten(part)]
     return list(np.asarray(values).reshape(len(values), -1).T)

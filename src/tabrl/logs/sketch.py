@@ -14,107 +14,114 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.layout import Labels, Layout
-from .categorical import Positions, crossed
+from .categorical import Indices, factorize_pairs
 
-MOST_PAIRS = 1000
-FEWEST_OUTCOMES = 256
-MOST_OUTCOMES = 2000
-RISK = 1e-4  # of taking a fresh log for one that overlaps
-MOST_SIGNS = 8192  # of rewards
-FEWEST_SIGNS = 100
-Keys = NDArray[np.uint32]
+MAX_PAIRS = 1000
+MIN_OUTCOMES = 256
+MAX_OUTCOMES = 2000
+FALSE_ALARM_RATE = 1e-4  # of taking a fresh log for one that overlaps
+MAX_SIGNS = 8192  # of rewards
+MIN_SIGNS = 100
+Hashes = NDArray[np.uint32]
 
 
 @dataclass(frozen=True)
-class Hashed:
+class HashedSteps:
     """Each step's pair and outcome as hashes, which are the same in any log that holds it."""
 
-    pair: Positions
-    pair_key: Keys  # of each pair
+    pair: Indices
+    pair_key: Hashes  # of each pair
     reward: NDArray[np.float64]
-    next_key: Keys  # of each state, and last of an ending
-    next_row: Positions  # -1 at an ending
+    next_key: Hashes  # of each state, and last of an ending
+    next_row: Indices  # -1 at an ending
 
     @classmethod
-    def of(cls, layout: Layout, pair: Positions, reward: NDArray[np.float64], next_row: Positions) -> Hashed:
-        states = _label_keys(layout.states)
-        actions = _label_keys(layout.actions)
-        return cls(pair, _mixed(states[layout.state], actions[layout.action]), reward, np.append(states, 0), next_row)
+    def of(cls, layout: Layout, pair: Indices, reward: NDArray[np.float64], next_row: Indices) -> HashedSteps:
+        states = _label_hashes(layout.states)
+        actions = _label_hashes(layout.actions)
+        return cls(
+            pair, _combine_hashes(states[layout.state], actions[layout.action]), reward, np.append(states, 0), next_row
+        )
 
-    def outcomes(self, chosen: NDArray[np.bool_], rows: slice) -> tuple[Positions, Keys]:
+    def outcomes(self, chosen: NDArray[np.bool_], rows: slice) -> tuple[Indices, Hashes]:
         """The pairs and outcomes of those `rows` that took one of the `chosen` pairs."""
         steps = np.flatnonzero(chosen[self.pair[rows]]) + (rows.start or 0)
         reward = np.clip(self.reward[steps], -1e38, 1e38).astype(np.float32) + np.float32(0)  # no -0.0
         pair = self.pair[steps]
-        return pair, _mixed(_mixed(self.pair_key[pair], reward.view(np.uint32)), self.next_key[self.next_row[steps]])
+        return pair, _combine_hashes(
+            _combine_hashes(self.pair_key[pair], reward.view(np.uint32)), self.next_key[self.next_row[steps]]
+        )
 
-    def order(self) -> int:
+    def sequence_hash(self) -> int:
         """A hash of all but the rewards."""
-        return zlib.crc32(_mixed(self.pair_key[self.pair], self.next_key[self.next_row]).data)
+        return zlib.crc32(_combine_hashes(self.pair_key[self.pair], self.next_key[self.next_row]).data)
 
-    def luck(self) -> tuple[Positions, NDArray[np.bool_]]:
+    def reward_signs(self) -> tuple[Indices, NDArray[np.bool_]]:
         """Some steps, in groups by their pair and next state, and whether each paid more than its group's mean."""
-        last = np.searchsorted(np.cumsum(np.bincount(self.pair)), MOST_SIGNS)
-        steps = np.flatnonzero(self.pair <= last)[:MOST_SIGNS]
-        group = crossed(self.pair[steps], self.next_row[steps] + 1)[2]
+        last = np.searchsorted(np.cumsum(np.bincount(self.pair)), MAX_SIGNS)
+        steps = np.flatnonzero(self.pair <= last)[:MAX_SIGNS]
+        group = factorize_pairs(self.pair[steps], self.next_row[steps] + 1)[2]
         return group, _centred(self.reward[steps], group) > 0
 
 
-def digest(steps: Hashed, visits: NDArray[np.int32]) -> str:
+def digest(steps: HashedSteps, visits: NDArray[np.int32]) -> str:
     """The counts of the pairs with the lowest hashes, and of their outcomes with the lowest hashes, as text."""
     repeated = np.flatnonzero(visits > 1)
-    pairs = repeated[steps.pair_key[repeated] <= _lowest(steps.pair_key[repeated], MOST_PAIRS)]
+    pairs = repeated[steps.pair_key[repeated] <= _bottom_k_threshold(steps.pair_key[repeated], MAX_PAIRS)]
     chosen = np.zeros(len(visits), bool)
     chosen[pairs] = True
     _, outcome = steps.outcomes(chosen, slice(None))
-    ceiling = _lowest(outcome, int(np.clip(2 * len(pairs), FEWEST_OUTCOMES, MOST_OUTCOMES)))
-    keys, counts = np.unique(outcome[outcome <= ceiling], return_counts=True)
-    columns: list[Any] = [[len(steps.pair), ceiling, len(pairs)], steps.pair_key[pairs], visits[pairs], keys, counts]
-    counted = np.concatenate(columns).astype("<u4")
-    signs = np.packbits(steps.luck()[1])
-    return f"{_as_text(counted)} {steps.order()} {_as_text(signs)}"
+    threshold = _bottom_k_threshold(outcome, int(np.clip(2 * len(pairs), MIN_OUTCOMES, MAX_OUTCOMES)))
+    keys, counts = np.unique(outcome[outcome <= threshold], return_counts=True)
+    columns: list[Any] = [[len(steps.pair), threshold, len(pairs)], steps.pair_key[pairs], visits[pairs], keys, counts]
+    count_data = np.concatenate(columns).astype("<u4")
+    signs = np.packbits(steps.reward_signs()[1])
+    return f"{_encode(count_data)} {steps.sequence_hash()} {_encode(signs)}"
 
 
-def overlaps(steps: Hashed, other: str) -> bool:
+def overlaps(steps: HashedSteps, other: str) -> bool:
     """Whether `steps` share rows with the log whose digest is `other`."""
-    counted, *in_order = other.split()
-    return _counts_agree(steps, _from_text(counted, "<u4").astype(np.int64)) or _luck_agrees(steps, *in_order)
+    count_data, *in_order = other.split()
+    return _counts_agree(steps, _decode(count_data, "<u4").astype(np.int64)) or _reward_signs_agree(steps, *in_order)
 
 
-def _luck_agrees(steps: Hashed, order: str = "", signs: str = "") -> bool:
+def _reward_signs_agree(steps: HashedSteps, order: str = "", signs: str = "") -> bool:
     """Two trials may share a design, and so an order. They would not be lucky on the same rows."""
-    if order != str(steps.order()):
+    if order != str(steps.sequence_hash()):
         return False
-    group, lucky = steps.luck()
-    ours, theirs = (_centred(one, group) for one in (lucky, np.unpackbits(_from_text(signs, "u1"), count=len(group))))
+    group, above_mean = steps.reward_signs()
+    ours, theirs = (_centred(one, group) for one in (above_mean, np.unpackbits(_decode(signs, "u1"), count=len(group))))
     correlated = (ours @ theirs) ** 2 > 0.25 * (ours @ ours) * (theirs @ theirs)
-    return bool(correlated and np.count_nonzero(ours) >= FEWEST_SIGNS)
+    return bool(correlated and np.count_nonzero(ours) >= MIN_SIGNS)
 
 
-def _centred(values: NDArray[Any], group: Positions) -> NDArray[np.float64]:
+def _centred(values: NDArray[Any], group: Indices) -> NDArray[np.float64]:
     return values - (np.bincount(group, values) / np.bincount(group))[group]
 
 
-def _counts_agree(steps: Hashed, numbers: NDArray[np.int64]) -> bool:
+def _counts_agree(steps: HashedSteps, numbers: NDArray[np.int64]) -> bool:
     """A log that grew is also tried at each end."""
-    size, ceiling, n_pairs = numbers[:3].tolist()
+    size, threshold, n_pairs = numbers[:3].tolist()
     pair_keys, pair_counts = np.split(numbers[3 : 3 + 2 * n_pairs], 2)
     outcome_keys, outcome_counts = np.split(numbers[3 + 2 * n_pairs :], 2)
-    their_visits = _looked_up(steps.pair_key, pair_keys, pair_counts)
+    their_visits = _lookup_counts(steps.pair_key, pair_keys, pair_counts)
     n = len(steps.pair)
     for rows in [slice(None)] if n <= size else [slice(None), slice(size), slice(n - size, n)]:
         pair, outcome = steps.outcomes(their_visits > 0, rows)
-        kept = outcome <= ceiling
+        kept = outcome <= threshold
         keys, first, ours = np.unique(outcome[kept], return_index=True, return_counts=True)
-        theirs = _looked_up(keys, outcome_keys, outcome_counts)
+        theirs = _lookup_counts(keys, outcome_keys, outcome_counts)
         pair_of = pair[kept][first]
-        if _likeness(pair_of, ours, theirs, np.bincount(pair)[pair_of], their_visits[pair_of]) < RISK:
+        if (
+            _too_similar_p_value(pair_of, ours, theirs, np.bincount(pair)[pair_of], their_visits[pair_of])
+            < FALSE_ALARM_RATE
+        ):
             return True
     return False
 
 
-def _likeness(
-    pair: Positions, ours: NDArray[Any], theirs: NDArray[Any], our_visits: NDArray[Any], their_visits: NDArray[Any]
+def _too_similar_p_value(
+    pair: Indices, ours: NDArray[Any], theirs: NDArray[Any], our_visits: NDArray[Any], their_visits: NDArray[Any]
 ) -> float:
     """The chance that independent logs would split each outcome's count between them as evenly as this.
 
@@ -125,39 +132,41 @@ def _likeness(
 
     count = ours + theirs
     visits = our_visits + their_visits
-    telling = (count > 1) & (visits - count > 1)
-    pair, ours, count, visits, others = (column[telling] for column in (pair, ours, count, visits, their_visits))
+    informative = (count > 1) & (visits - count > 1)
+    pair, ours, count, visits, others = (column[informative] for column in (pair, ours, count, visits, their_visits))
     share = 1 - others / visits
     variance = count * share * (1 - share) * (visits - count) / (visits - 1)
-    log_none = gammaln(others + 1) - gammaln(np.maximum(others - count, 0) + 1)
-    log_none -= gammaln(visits + 1) - gammaln(visits - count + 1)
-    none = np.where(count <= others, np.exp(np.minimum(log_none, 0)), 0)
-    at_none = (count * share) ** 2 / variance
-    mean = (1 - none * at_none) / (1 - none)
+    log_p_zero = gammaln(others + 1) - gammaln(np.maximum(others - count, 0) + 1)
+    log_p_zero -= gammaln(visits + 1) - gammaln(visits - count + 1)
+    p_zero = np.where(count <= others, np.exp(np.minimum(log_p_zero, 0)), 0)
+    term_at_zero = (count * share) ** 2 / variance
+    mean = (1 - p_zero * term_at_zero) / (1 - p_zero)
     kurtosis = 3 + (1 - 6 * share * (1 - share)) / (np.minimum(count, visits - count) * share * (1 - share))
-    spread = np.maximum((kurtosis - none * at_none**2) / (1 - none) - mean**2, 0)
+    statistic_variance = np.maximum((kurtosis - p_zero * term_at_zero**2) / (1 - p_zero) - mean**2, 0)
     odds = count / (visits - count)
-    spread = spread @ (1 + odds * (np.bincount(pair, odds)[pair] - odds))  # a pair's outcomes move together
-    if spread <= 0 or (scale := 2 * mean.sum() / spread) <= 0:
+    statistic_variance = statistic_variance @ (
+        1 + odds * (np.bincount(pair, odds)[pair] - odds)
+    )  # a pair's outcomes move together
+    if statistic_variance <= 0 or (scale := 2 * mean.sum() / statistic_variance) <= 0:
         return 1.0
     # Whole counts match exactly more often than a smooth law says.
     statistic = np.sum((ours - count * share) ** 2 / variance) + np.min(0.25 / variance)
     return float(chdtr(scale * mean.sum(), scale * statistic))
 
 
-def _as_text(numbers: NDArray[Any]) -> str:
+def _encode(numbers: NDArray[Any]) -> str:
     return base64.b64encode(zlib.compress(numbers.tobytes())).decode()
 
 
-def _from_text(text: str, dtype: str) -> NDArray[Any]:
+def _decode(text: str, dtype: str) -> NDArray[Any]:
     return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
 
 
-def _label_keys(labels: Labels) -> Keys:
+def _label_hashes(labels: Labels) -> Hashes:
     return np.fromiter((zlib.crc32(str(label).encode(errors="replace")) for label in labels), np.uint32, len(labels))
 
 
-def _mixed(first: NDArray[Any], second: NDArray[Any]) -> Keys:
+def _combine_hashes(first: NDArray[Any], second: NDArray[Any]) -> Hashes:
     """Two hashes as one, by multiplying and shifting."""
     both = first.astype(np.uint64) << np.uint64(32)
     both |= second.astype(np.uint64)
@@ -167,14 +176,14 @@ def _mixed(first: NDArray[Any], second: NDArray[Any]) -> Keys:
     return both.astype(np.uint32)
 
 
-def _lowest(keys: Keys, n: int) -> int:
+def _bottom_k_threshold(keys: Hashes, n: int) -> int:
     """The largest of the `n` lowest distinct keys, or the largest possible if there are no more."""
     ordered = np.sort(keys)
     different = ordered[np.flatnonzero(ordered[1:] != ordered[:-1])]
     return int(different[n - 1]) if len(different) >= n else 2**32 - 1
 
 
-def _looked_up(keys: Keys, known: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
+def _lookup_counts(keys: Hashes, known: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
     """The count of each key, or 0 if it is not `known`."""
     order = np.argsort(known)
     at = np.searchsorted(known[order], keys)

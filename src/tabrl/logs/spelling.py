@@ -10,34 +10,36 @@ from typing import Any
 
 from ..core.layout import Labels
 
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})(\.0)?")
+_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,99})(\.0)?")
 
 
-def trimmed(cell: Any) -> Any:
+def strip_cell(cell: Any) -> Any:
     """None for a blank."""
     return unicodedata.normalize("NFC", cell.strip()) or None if isinstance(cell, str) else cell
 
 
 def tidy(cell: Any) -> Any:
     """Text as the whole number, flag or tuple that it spells. `3.0` is 3, as pandas writes it in a column with gaps."""
-    if not isinstance(text := trimmed(cell), str):
+    if not isinstance(text := strip_cell(cell), str):
         return text
-    if whole := _WHOLE.fullmatch(text):
-        return int(whole[1])
-    if text.startswith("(") and isinstance(parts := literal(text), tuple):
+    if integer := _INTEGER.fullmatch(text):
+        return int(integer[1])
+    if text.startswith("(") and isinstance(parts := parse_literal(text), tuple):
         return parts
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def find(labels: Labels, label: Any) -> int:
     """The position of a label that may have been typed as text, or -1."""
-    readings = (label, tidy(label), str(tidy(label)), literal(label)) if isinstance(label, str) else (label, str(label))
-    at = next((at for at in map(labels.find, readings) if at >= 0), -1)
+    candidates = (
+        (label, tidy(label), str(tidy(label)), parse_literal(label)) if isinstance(label, str) else (label, str(label))
+    )
+    at = next((at for at in map(labels.find, candidates) if at >= 0), -1)
     members = (at for at, known in enumerate(labels) if isinstance(known, Enum) and known.name == label)
     return at if at >= 0 else next(members, -1)
 
 
-def literal(text: str, member: Callable[[str, str], Any] | None = None) -> Any:
+def parse_literal(text: str, member: Callable[[str, str], Any] | None = None) -> Any:
     """The label that Python writes as `text`, or else `text`. Nothing is run. `member` makes one of `Color['RED']`."""
 
     def read(node: Any) -> Any:

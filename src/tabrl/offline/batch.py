@@ -14,18 +14,18 @@ from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
 from ..results.history import History
 from ..results.result import Origin
-from .data.assignment import assigned
-from .improvement.candidates import Candidates
+from .data.assignment import prepare_log
+from .improvement.candidates import FixedCandidates
 from .improvement.changes import describe_changes
-from .improvement.holdout import Judge, held_out_estimate, shows_gain
-from .improvement.spibb import cautious_model, fit_on_all, fit_on_half
-from .models.empirical import Model
-from .models.shrinkage import ShrunkRewards
-from .placing import Placed, place
+from .improvement.holdout import HoldoutEvaluator, holdout_estimate, shows_gain
+from .improvement.spibb import fit_on_all, fit_on_half, pessimistic_model
+from .models.empirical import EmpiricalMDP
+from .models.shrinkage import ShrinkageRewardModel
+from .placing import AlignedPolicy, align_policy
 from .result import BatchResult
 
 DEFAULT_SEED = 0  # for the halves of an evaluation, so that one log and policy give one answer
-TWIN = (
+REFIT_NOTE = (
     "the policy saw every episode, so this is the estimate for the same method fitted on half of them, "
     "judged on the other half"
 )
@@ -34,52 +34,60 @@ TWIN = (
 def train_batch(
     log: Log, algorithm: Batch, *, gamma: float | str, seed: int | None, behavior: Any = None
 ) -> BatchResult:
-    began = time.perf_counter()
-    seed = split_seed(seed)
-    episodes, logger = assigned(log, discount(gamma), behavior, None)
-    judge = Judge(episodes, logger, seed)
-    fitted = Placed.of_pairs(episodes.layout, logger, fit_on_half(episodes, logger, algorithm, seed), seed)
+    start_time = time.perf_counter()
+    seed = resolve_seed(seed)
+    episodes, logging_policy = prepare_log(log, check_gamma(gamma), behavior, None)
+    evaluator = HoldoutEvaluator(episodes, logging_policy, seed)
+    fitted = AlignedPolicy.of_pairs(
+        episodes.layout, logging_policy, fit_on_half(episodes, logging_policy, algorithm, seed), seed
+    )
     if algorithm.safe:
-        policy, estimate, improved, verdict = _safest_gain(judge, fitted, algorithm)
+        policy, estimate, improved, description = _select_safe_policy(evaluator, fitted, algorithm)
     else:
-        estimate = held_out_estimate(judge.evaluation(fitted))
+        estimate = holdout_estimate(evaluator.for_policy(fitted))
         improved = shows_gain(estimate)
-        estimate = replace(estimate, notes=(TWIN, *estimate.notes))
-        policy = fit_on_all(episodes, logger, algorithm)
-        verdict = "fitted on all episodes, with no test of its gain"
+        estimate = replace(estimate, notes=(REFIT_NOTE, *estimate.notes))
+        policy = fit_on_all(episodes, logging_policy, algorithm)
+        description = "fitted on all episodes, with no test of its gain"
     learned = improved or not algorithm.safe
-    result = batch_result(log, logger, cautious_model(episodes), policy, algorithm, seed, began, verdict, learned)
-    return result.judged(estimate, improved)
+    result = batch_result(
+        log, logging_policy, pessimistic_model(episodes), policy, algorithm, seed, start_time, description, learned
+    )
+    return result.with_estimate(estimate, improved)
 
 
-def _safest_gain(judge: Judge, fitted: Placed, algorithm: Batch) -> tuple[Floats, Estimate, bool, str]:
+def _select_safe_policy(
+    evaluator: HoldoutEvaluator, fitted: AlignedPolicy, algorithm: Batch
+) -> tuple[Floats, Estimate, bool, str]:
     """The better of the fitted policy and the best fixed one, if it shows a gain. Otherwise current practice."""
-    layout = judge.episodes.layout
-    logger = judge.behavior
-    candidates = Candidates(judge, algorithm.min_count)
+    layout = evaluator.episodes.layout
+    logging_policy = evaluator.behavior
+    candidates = FixedCandidates(evaluator, algorithm.min_count)
     fixed = candidates.best()
-    estimate = held_out_estimate(judge.evaluation(fitted))
+    estimate = holdout_estimate(evaluator.for_policy(fitted))
     if shows_gain(estimate) and not candidates.includes(fitted.policy.probability):
-        lead = None if fixed is None else judge.evaluation(fitted, fixed[0]).estimate().gain
-        if lead is None or lead.value > 0:
-            verdict = "improved: fitted on half of the episodes, and better than the logging policy on the other half"
-            return fitted.policy.probability, estimate, True, verdict
+        advantage = None if fixed is None else evaluator.for_policy(fitted, fixed[0]).estimate().gain
+        if advantage is None or advantage.value > 0:
+            description = (
+                "improved: fitted on half of the episodes, and better than the logging policy on the other half"
+            )
+            return fitted.policy.probability, estimate, True, description
     if fixed is not None:
-        placed, evaluation, name = fixed
-        verdict = f"improved: {name}, which is better than the logging policy on all episodes"
-        return placed.policy.probability, evaluation.estimate(), True, verdict
-    kept = place(layout, logger, None)
-    verdict = f"the logging policy, kept: {_shortfall(estimate, algorithm)}"
-    if fitted.fitted_with is not None:
-        estimate = judge.evaluation(kept).estimate()
-    return kept.policy.probability, estimate, False, verdict
+        aligned, evaluation, name = fixed
+        description = f"improved: {name}, which is better than the logging policy on all episodes"
+        return aligned.policy.probability, evaluation.estimate(), True, description
+    kept = align_policy(layout, logging_policy, None)
+    description = f"the logging policy, kept: {_why_not_improved(estimate, algorithm)}"
+    if fitted.split_seed is not None:
+        estimate = evaluator.for_policy(kept).estimate()
+    return kept.policy.probability, estimate, False, description
 
 
-def split_seed(seed: int | None) -> int:
+def resolve_seed(seed: int | None) -> int:
     return DEFAULT_SEED if seed is None else checks.seed(seed)
 
 
-def discount(gamma: Any) -> float:
+def check_gamma(gamma: Any) -> float:
     if gamma == "average":
         raise TabrlError(
             'A log is judged by the returns of its episodes, so gamma must be a number. For "average", replay the '
@@ -88,7 +96,7 @@ def discount(gamma: Any) -> float:
     return checks.number("gamma", gamma, 0, 1)
 
 
-def _shortfall(estimate: Estimate, algorithm: Batch) -> str:
+def _why_not_improved(estimate: Estimate, algorithm: Batch) -> str:
     assert estimate.gain is not None
     if estimate.return_range is None:
         return "all returns are equal, so no episode can show a gain"
@@ -100,34 +108,36 @@ def _shortfall(estimate: Estimate, algorithm: Batch) -> str:
 
 def batch_result(
     log: Log,
-    logger: Behavior,
-    model: Model,
+    logging_policy: Behavior,
+    model: EmpiricalMDP,
     policy: Floats,
     algorithm: Batch,
     seed: int,
-    began: float,
-    verdict: str,
+    start_time: float,
+    description: str,
     learned: bool,
 ) -> BatchResult:
     episodes = model.episodes
     layout = model.layout
-    v = model.values(model.followed(policy))
+    v = model.values(model.restrict_policy(policy))
     q = model.q(v)
     if not episodes.visits.all():  # a trial, in which what an action does elsewhere stands in for a pair with no rows
-        q = np.where(episodes.visits > 0, q, ShrunkRewards(episodes).q)
+        q = np.where(episodes.visits > 0, q, ShrinkageRewardModel(episodes).q)
         v = layout.reduce(np.add, policy * q)
-    notes = {"policy": verdict}
+    notes = {"policy": description}
     if learned:
-        notes |= describe_changes(episodes, logger.baseline(layout), policy, q)
-    notes["behavior"] = f"from {logger.origin}"
-    if lost := np.count_nonzero(log.unknown):
-        notes["unknown"] = f"{lost:,} steps lead to a state that is never acted in, valued at {model.unknown:.6g}"
+        notes |= describe_changes(episodes, logging_policy.baseline(layout), policy, q)
+    notes["behavior"] = f"from {logging_policy.origin}"
+    if n_unknown := np.count_nonzero(log.unknown):
+        notes["unknown"] = (
+            f"{n_unknown:,} steps lead to a state that is never acted in, valued at {model.unknown_value:.6g}"
+        )
     arrays = {
         "q": np.where(episodes.visits > 0, q, np.nan),
-        "v": np.where(np.isin(np.arange(len(v)), log.next_row[log.unknown]), model.unknown, v),
+        "v": np.where(np.isin(np.arange(len(v)), log.next_row[log.unknown]), model.unknown_value, v),
         "visits": episodes.visits.astype(np.int64),
         "steps": np.array(log.n_steps),
-        "truncations": np.array(episodes.cut.sum()),
+        "truncations": np.array(episodes.truncated.sum()),
     }
     logged = np.empty(log.n_episodes, EPISODE)
     logged["total"] = log.returns
@@ -139,7 +149,7 @@ def batch_result(
         gamma=episodes.gamma,
         seed=seed,
         unit="passes",
-        seconds=time.perf_counter() - began,
+        seconds=time.perf_counter() - start_time,
         from_log=True,
         identity=log.fingerprint + log.unit_digest,
         sketch=log.sketch if learned else "",

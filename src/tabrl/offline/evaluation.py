@@ -12,16 +12,16 @@ from ..core.errors import TabrlError
 from ..engine.request import Request
 from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
-from .batch import TWIN, discount, split_seed
-from .data.assignment import assigned
-from .data.episodes import Episodes
+from .batch import REFIT_NOTE, check_gamma, resolve_seed
+from .data.assignment import prepare_log
+from .data.episodes import LoggedEpisodes
 from .estimation.evaluator import METHODS, return_ranges
 from .estimation.intervals import Range
-from .improvement.candidates import Candidates
-from .improvement.holdout import Judge, held_out_estimate
+from .improvement.candidates import FixedCandidates
+from .improvement.holdout import HoldoutEvaluator, holdout_estimate
 from .improvement.spibb import fit_on_all, fit_on_half
-from .placing import Placed, cut_like, place
-from .provenance import Training
+from .placing import AlignedPolicy, align_policy, rebin_for_policy
+from .provenance import TrainingRecord
 
 
 def evaluate_log(
@@ -47,69 +47,78 @@ def evaluate_log(
     checks.choice("method", method, (*METHODS, "all", None))
     checks.choice("markov", markov, (False, True))
     actions = policies.spanned(actions)
-    sides = [policy] if baseline is None else [policy, baseline]
-    for side in sides:
-        log = as_the_policy_sees_it(log, side)
-    if baseline is not None and log.layout.states.bins is not None and cut_like(log, policy) is not log:
+    compared = [policy] if baseline is None else [policy, baseline]
+    for each in compared:
+        log = log_for_policy(log, each)
+    if baseline is not None and log.layout.states.bins is not None and rebin_for_policy(log, policy) is not log:
         raise TabrlError("The policy and the baseline have different bins. Evaluate each by itself.")
-    episodes, logger = assigned(log, discount(gamma), behavior, actions, widen=markov)
-    judge = Judge(episodes, logger, split_seed(seed), confidence, _checked_range(return_range, episodes))
-    return fair_estimate(log, judge, sides, actions, method, markov)
+    episodes, logging_policy = prepare_log(log, check_gamma(gamma), behavior, actions, all_actions=markov)
+    evaluator = HoldoutEvaluator(
+        episodes, logging_policy, resolve_seed(seed), confidence, _checked_range(return_range, episodes)
+    )
+    return out_of_sample_estimate(log, evaluator, compared, actions, method, markov)
 
 
-def fair_estimate(
-    log: Log, judge: Judge, sides: list[Any], actions: Any, method: str | None = None, markov: bool = False
+def out_of_sample_estimate(
+    log: Log,
+    evaluator: HoldoutEvaluator,
+    compared: list[Any],
+    actions: Any,
+    method: str | None = None,
+    markov: bool = False,
 ) -> Estimate:
-    """Of a policy, and of its gain over a second if `sides` has one, by episodes that neither was fitted on."""
-    placed = [_placed(log, judge, side, actions) for side in sides]
-    if placed[0].fitted_with is None:
-        estimate = judge.evaluation(*placed).estimate(method, markov)
+    """Of a policy, and of its gain over a second if `compared` has one, by episodes that neither was fitted on."""
+    aligned = [_align_out_of_sample(log, evaluator, each, actions) for each in compared]
+    if aligned[0].split_seed is None:
+        estimate = evaluator.for_policy(*aligned).estimate(method, markov)
     else:
-        estimate = held_out_estimate(replace(judge, seed=placed[0].fitted_with).evaluation(*placed), method, markov)
-    notes = dict.fromkeys(note for side in placed for note in side.notes)
+        estimate = holdout_estimate(replace(evaluator, seed=aligned[0].split_seed).for_policy(*aligned), method, markov)
+    notes = dict.fromkeys(note for each in aligned for note in each.notes)
     return replace(estimate, notes=(*notes, *estimate.notes))
 
 
-def as_the_policy_sees_it(log: Log, policy: Any) -> Log:
+def log_for_policy(log: Log, policy: Any) -> Log:
     """The log in the policy's bins, unless its own measurements repeat and so say more of how it was made."""
-    cut = cut_like(log, policy)
-    training = Training.of(policy)
-    if training is not None and cut.fingerprint in training.log:
-        return cut
-    if training is not None and training.sketch and cut.overlaps(training.sketch):
+    rebinned = rebin_for_policy(log, policy)
+    training = TrainingRecord.of(policy)
+    if training is not None and rebinned.fingerprint in training.log:
+        return rebinned
+    if training is not None and training.sketch and rebinned.overlaps(training.sketch):
         raise TabrlError(
             f"{log.name} shares rows with the log from which this policy was learned, and they would flatter it. "
             "Evaluate it on rows that it has not seen, or on that very log, whose held-out half is known."
         )
-    repeat = log.layout.states.bins is None and log.n_steps >= 2 * np.count_nonzero(log.layout.counts)
-    return log if repeat else cut
+    states_repeat = log.layout.states.bins is None and log.n_steps >= 2 * np.count_nonzero(log.layout.counts)
+    return log if states_repeat else rebinned
 
 
-def _placed(log: Log, judge: Judge, policy: Any, actions: Any) -> Placed:
+def _align_out_of_sample(log: Log, evaluator: HoldoutEvaluator, policy: Any, actions: Any) -> AlignedPolicy:
     """A policy that was learned from this very log is placed so that its own rows do not judge it."""
-    layout = judge.episodes.layout
-    logger = judge.behavior
-    training = Training.of(policy)
+    layout = evaluator.episodes.layout
+    logging_policy = evaluator.behavior
+    training = TrainingRecord.of(policy)
     if training is None or log.fingerprint not in training.log:
-        return place(layout, logger, policy, actions)
+        return align_policy(layout, logging_policy, policy, actions)
     given = policies.on_log(policy, layout)
     algorithm = training.algorithm
     if isinstance(algorithm, Batch) and algorithm.safe and not given.stray:
-        candidates = Candidates(judge, algorithm.min_count)
+        candidates = FixedCandidates(evaluator, algorithm.min_count)
         if candidates.includes(given.probability):
-            return candidates.placed(given.probability)
-        placed = Placed.of_pairs(layout, logger, given.probability, training.seed)
-        if placed.fitted_with is not None and not training.log.endswith(log.fingerprint + log.unit_digest):
+            return candidates.align(given.probability)
+        aligned = AlignedPolicy.of_pairs(layout, logging_policy, given.probability, training.seed)
+        if aligned.split_seed is not None and not training.log.endswith(log.fingerprint + log.unit_digest):
             raise TabrlError(
                 "This policy was learned from this log with other units, so its held-out half cannot be told. "
                 "Read the log with the unit= that it was trained with, or train again."
             )
-        return placed
-    twin = _twin(log, replace(judge.episodes, gamma=discount(training.gamma)), logger, training, given.probability)
-    return replace(Placed.of_pairs(layout, logger, twin, training.seed), notes=(TWIN,))
+        return aligned
+    refitted = _refit_on_half(
+        log, replace(evaluator.episodes, gamma=check_gamma(training.gamma)), logging_policy, training, given.probability
+    )
+    return replace(AlignedPolicy.of_pairs(layout, logging_policy, refitted, training.seed), notes=(REFIT_NOTE,))
 
 
-def _checked_range(given: Any, episodes: Episodes) -> Range | None:
+def _checked_range(given: Any, episodes: LoggedEpisodes) -> Range | None:
     least, most = return_ranges(episodes)[0]
     if given is None:
         if least == most:
@@ -127,28 +136,34 @@ def _checked_range(given: Any, episodes: Episodes) -> Range | None:
     return low, high
 
 
-def _twin(log: Log, episodes: Episodes, logger: Behavior, training: Training, probability: Floats) -> Floats:
+def _refit_on_half(
+    log: Log, episodes: LoggedEpisodes, logging_policy: Behavior, training: TrainingRecord, probability: Floats
+) -> Floats:
     """For a policy that saw every episode, what the same training gives on the fitting half."""
     batch = isinstance(training.algorithm, Batch)
-    again = fit_on_all(episodes, logger, training.algorithm) if batch else _replayed(log, episodes, logger, training)
-    if not np.allclose(again, probability, rtol=0, atol=1e-6):
+    retrained = (
+        fit_on_all(episodes, logging_policy, training.algorithm)
+        if batch
+        else _train_by_replay(log, episodes, logging_policy, training)
+    )
+    if not np.allclose(retrained, probability, rtol=0, atol=1e-6):
         raise TabrlError(
             "This policy was learned from this log, so these rows would flatter it, and it is not what its training "
             "gives, so it cannot be learned again from half of them. Evaluate it on a log that it has not seen."
         )
     if batch:
-        return fit_on_half(episodes, logger, training.algorithm, training.seed)
-    return _replayed(log, episodes.only(episodes.halves(training.seed)), logger, training)
+        return fit_on_half(episodes, logging_policy, training.algorithm, training.seed)
+    return _train_by_replay(log, episodes.subset(episodes.random_half(training.seed)), logging_policy, training)
 
 
-def _replayed(log: Log, episodes: Episodes, logger: Behavior, training: Training) -> Floats:
+def _train_by_replay(log: Log, episodes: LoggedEpisodes, logging_policy: Behavior, training: TrainingRecord) -> Floats:
     """The policy that replaying `episodes` gives, with current practice in the states that they lack."""
     layout = episodes.layout
     if not len(episodes):
-        return logger.baseline(layout)
+        return logging_policy.baseline(layout)
     steps = episodes.state, layout.action[episodes.pair], episodes.reward, episodes.next_row, episodes.end
-    chance = None if logger.counted else episodes.chance
-    part = Log.from_positions(layout.states, layout.actions, *steps, chance)
+    propensity = None if logging_policy.estimated else episodes.propensity
+    part = Log.from_positions(layout.states, layout.actions, *steps, propensity)
     passes = max(training.steps // log.n_steps, 1)
     request = Request(training.algorithm, training.gamma, training.seed, passes=passes)
-    return place(layout, logger, request.carry_out(request.control(part))).policy.probability
+    return align_policy(layout, logging_policy, request.carry_out(request.control(part))).policy.probability

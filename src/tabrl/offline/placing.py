@@ -13,48 +13,50 @@ from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.policies import HasPolicy, Policy, on_log
 from ..logs.log import Behavior, Log
-from .data.episodes import Episodes
-from .data.weights import Weights
-from .provenance import Training
+from .data.episodes import LoggedEpisodes
+from .data.weights import ImportanceWeights
+from .provenance import TrainingRecord
 
 
 @dataclass(frozen=True)
-class Placed:
+class AlignedPolicy:
     policy: Policy
     unchanged: NDArray[np.bool_] | None = None  # the states in which it is to do as the logging policy does
-    fitted_with: int | None = None  # the seed of the half of these episodes on which it was fitted
-    rivals: int = 1  # how many policies these episodes chose it from
+    split_seed: int | None = None  # the seed of the half of these episodes on which it was fitted
+    n_candidates: int = 1  # how many policies these episodes chose it from
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of_pairs(cls, layout: Layout, logger: Behavior, probability: Floats, fitted_with: int | None) -> Placed:
-        kept = np.abs(probability - logger.baseline(layout)) < 1e-9
+    def of_pairs(
+        cls, layout: Layout, logging_policy: Behavior, probability: Floats, split_seed: int | None
+    ) -> AlignedPolicy:
+        kept = np.abs(probability - logging_policy.baseline(layout)) < 1e-9
         policy = Policy(layout, probability, np.zeros(len(layout.states)), None)
         # Current practice was fitted on nothing, so every episode can judge it.
-        return cls(policy, layout.reduce(np.logical_and, kept, empty=True), None if kept.all() else fitted_with)
+        return cls(policy, layout.reduce(np.logical_and, kept, empty=True), None if kept.all() else split_seed)
 
-    def weights(self, episodes: Episodes, logger: Behavior) -> Weights:
-        return Weights(episodes, self.policy, logger, self.unchanged)
+    def weights(self, episodes: LoggedEpisodes, logging_policy: Behavior) -> ImportanceWeights:
+        return ImportanceWeights(episodes, self.policy, logging_policy, self.unchanged)
 
 
-def place(layout: Layout, logger: Behavior, policy: Any, actions: Any = None) -> Placed:
+def align_policy(layout: Layout, logging_policy: Behavior, policy: Any, actions: Any = None) -> AlignedPolicy:
     """`policy=None` is the logging policy. One learned from another log keeps to it in the states that it never saw."""
     if policy is None:
-        return Placed.of_pairs(layout, logger, logger.baseline(layout), None)
+        return AlignedPolicy.of_pairs(layout, logging_policy, logging_policy.baseline(layout), None)
     own = own_states(policy)
     new = np.zeros(len(layout.states), bool)
-    if own is not None and Training.of(policy) is not None:
+    if own is not None and TrainingRecord.of(policy) is not None:
         new = (own.find_all(layout.states) < 0) & (layout.counts > 0)
     if own is not None and own.bins is not None and layout.states.bins is None:
-        policy = _by_measurement(policy, own.bins, layout.states)
+        policy = _policy_on_raw_states(policy, own.bins, layout.states)
     if not new.any() or new[layout.state].all():  # a policy that knows no state is for another task, and is refused
-        return Placed(on_log(policy, layout, actions))
+        return AlignedPolicy(on_log(policy, layout, actions))
     known = ~new[layout.state]
     part = on_log(policy, Layout.of_pairs(layout.states, layout.actions, layout.state[known], layout.action[known]))
-    probability = logger.baseline(layout)
+    probability = logging_policy.baseline(layout)
     probability[known] = part.probability
     note = f"in {new.sum():,} states that the policy never saw, it does as the logging policy does"
-    return Placed(Policy(layout, probability, part.outside, part.stray), new, notes=(note,))
+    return AlignedPolicy(Policy(layout, probability, part.outside, part.stray), new, notes=(note,))
 
 
 def own_states(policy: Any) -> Labels | None:
@@ -65,7 +67,7 @@ def own_states(policy: Any) -> Labels | None:
     return Labels(list(policy)) if isinstance(policy, Mapping) else None
 
 
-def cut_like(log: Log, policy: Any) -> Log:
+def rebin_for_policy(log: Log, policy: Any) -> Log:
     """`log` with its measurements in the bins of `policy`, if that has any."""
     own = own_states(policy)
     theirs = None if own is None else own.bins
@@ -74,13 +76,13 @@ def cut_like(log: Log, policy: Any) -> Log:
         return log
     if ours is None:
         return log.relabelled(theirs.label)
-    again = None if log.read_again is None else log.read_again(bins=theirs)
-    if again is None or not np.array_equal(again.reward, log.reward):
+    reread = None if log.reread is None else log.reread(bins=theirs)
+    if reread is None or not np.array_equal(reread.reward, log.reward):
         raise TabrlError("The log and the policy have different bins. Read the log with bins=policy.")
-    return again
+    return reread
 
 
-def _by_measurement(policy: Any, bins: Bins, states: Labels) -> dict[Any, Any]:
+def _policy_on_raw_states(policy: Any, bins: Bins, states: Labels) -> dict[Any, Any]:
     if isinstance(policy, HasPolicy):
         layout, probability = policy.pair_probabilities()
         policy = {}

@@ -6,28 +6,34 @@ from typing import Any
 from ..algorithms import Batch
 from ..core import policies
 from ..logs.log import Log
-from .batch import DEFAULT_SEED, batch_result, discount
-from .data.assignment import assigned
-from .evaluation import as_the_policy_sees_it, fair_estimate
-from .improvement.holdout import Judge
-from .models.empirical import Model
-from .placing import place
+from .batch import DEFAULT_SEED, batch_result, check_gamma
+from .data.assignment import prepare_log
+from .evaluation import log_for_policy, out_of_sample_estimate
+from .improvement.holdout import HoldoutEvaluator
+from .models.empirical import EmpiricalMDP
+from .placing import align_policy
 from .result import BatchResult
 
 
 def predict_batch(
     log: Log, policy: Any, algorithm: Batch, *, gamma: float | str, behavior: Any = None, actions: Any = None
 ) -> BatchResult:
-    began = time.perf_counter()
+    start_time = time.perf_counter()
     actions = policies.spanned(actions)
-    log = as_the_policy_sees_it(log, policy)
-    episodes, logger = assigned(log, discount(gamma), behavior, actions)
-    estimate = fair_estimate(log, Judge(episodes, logger, DEFAULT_SEED), [policy], actions)
-    model = Model(episodes, 0.0)
-    given = place(episodes.layout, logger, policy, actions).policy
-    verdict = "the logging policy" if policy is None else "as given"
+    log = log_for_policy(log, policy)
+    episodes, logging_policy = prepare_log(log, check_gamma(gamma), behavior, actions)
+    estimate = out_of_sample_estimate(log, HoldoutEvaluator(episodes, logging_policy, DEFAULT_SEED), [policy], actions)
+    model = EmpiricalMDP(episodes, 0.0)
+    given = align_policy(episodes.layout, logging_policy, policy, actions).policy
+    description = "the logging policy" if policy is None else "as given"
     if given.stray:
-        verdict += f", less the {estimate.unsupported:.1%} on actions never logged, such as {given.stray}"
-    followed = given.probability if logger.shared and not given.stray else model.followed(given.probability)
-    result = batch_result(log, logger, model, followed, algorithm, DEFAULT_SEED, began, verdict, learned=False)
-    return result.judged(estimate, None)
+        description += f", less the {estimate.unsupported:.1%} on actions never logged, such as {given.stray}"
+    action_probability = (
+        given.probability
+        if logging_policy.state_independent and not given.stray
+        else model.restrict_policy(given.probability)
+    )
+    result = batch_result(
+        log, logging_policy, model, action_probability, algorithm, DEFAULT_SEED, start_time, description, learned=False
+    )
+    return result.with_estimate(estimate, None)

@@ -10,7 +10,7 @@ from .result import BatchResult
 
 
 @dataclass(frozen=True)
-class Training:
+class TrainingRecord:
     log: str  # holds the log's fingerprint
     algorithm: Any
     gamma: float | str
@@ -19,7 +19,7 @@ class Training:
     sketch: str = ""  # of that log, unless the policy owes nothing to its outcomes
 
     @classmethod
-    def of(cls, policy: Any) -> Training | None:
+    def of(cls, policy: Any) -> TrainingRecord | None:
         """None unless `policy` was learned from a log. A prediction only repeats the policy that it was given."""
         if not isinstance(policy, Result):
             return getattr(policy, "training", None) if isinstance(policy, dict) else None
@@ -33,6 +33,6 @@ class Training:
         return json.dumps(asdict(self) | {"algorithm": algorithms.pack(self.algorithm)})
 
     @classmethod
-    def from_text(cls, text: str) -> Training:
+    def from_text(cls, text: str) -> TrainingRecord:
         fields = json.loads(text)
         return cls(**fields | {"algorithm": algorithms.unpack(fields["algorithm"])})

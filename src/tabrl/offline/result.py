@@ -18,7 +18,7 @@ class BatchResult(Result):
     estimate: Estimate
     improved: bool | None
 
-    def judged(self, estimate: Estimate, improved: bool | None) -> Self:
+    def with_estimate(self, estimate: Estimate, improved: bool | None) -> Self:
         self.estimate = estimate
         self.improved = improved
         return self
@@ -38,4 +38,8 @@ class BatchResult(Result):
 
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
-        return super().restore(metadata, arrays).judged(Estimate.from_dict(metadata["estimate"]), metadata["improved"])
+        return (
+            super()
+            .restore(metadata, arrays)
+            .with_estimate(Estimate.from_dict(metadata["estimate"]), metadata["improved"])
+        )

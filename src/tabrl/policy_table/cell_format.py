@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from ..logs.spelling import literal, tidy
+from ..logs.spelling import parse_literal, tidy
 from ..results.labels import Member, as_saved
 
 # What a spreadsheet leaves alone: it would run =1+1, drop the zeros of 007, and make a date of MAR1.
@@ -12,24 +12,24 @@ _STAYS_TEXT = re.compile(
 )
 
 
-def spelled(label: Any) -> str:
+def format_label(label: Any) -> str:
     """Plain text as it is. Anything else as Python writes it, so that other text is in quotes and stays text."""
     if type(label) in (int, float):
         return repr(label)
     label = as_saved(label)
-    if isinstance(label, str) and label.isprintable() and _STAYS_TEXT.fullmatch(label) and parsed(label) == label:
+    if isinstance(label, str) and label.isprintable() and _STAYS_TEXT.fullmatch(label) and parse_label(label) == label:
         return label
     return repr(label).replace(";", r"\x3b")  # some spreadsheets would start a new cell there
 
 
-def parsed(cell: str) -> Any:
+def parse_label(cell: str) -> Any:
     text = cell.strip()
     if text.isdecimal():
         return tidy(text)
     if re.fullmatch(
         r"(\(|b?['\"]).*|frozenset\(.*|\w+\['.*|True|False|None|-?(inf|\d+(\.\d+)?(e[+-]\d+)?)", text, re.S
     ):
-        label = literal(text, Member)
+        label = parse_literal(text, Member)
         if not isinstance(label, int | float) or repr(label) == text:  # 1.10 is not 1.1
             return label
     return tidy(text)

@@ -10,20 +10,20 @@ from ..core.errors import TabrlError
 from ..core.policies import Choice
 from ..core.records import column_names, parts_of
 from ..logs.reading import cells
-from ..logs.reading.header import folded
-from .cell_format import parsed, spelled
+from ..logs.reading.header import normalise_title
+from .cell_format import format_label, parse_label
 
-Key = tuple[Any, ...]
+StateKey = tuple[Any, ...]
 
 
-class Shape(NamedTuple):
+class KeySchema(NamedTuple):
     """How the table is read for some states."""
 
     columns: tuple[int, ...]
     numeric: tuple[bool, ...]  # of each part
 
 
-class PolicyByParts(Asker):
+class MultiColumnPolicy(Asker):
     """Columns go by their titles where those name a state's parts, and otherwise by their order.
 
     What a cell means depends on the state that is asked about: 1.50 is a number only where the state has one. A table
@@ -46,71 +46,71 @@ class PolicyByParts(Asker):
         self.titles = [title for title, _ in columns]
         self.columns = [column for _, column in columns]
         self._orders: dict[tuple[str, ...], tuple[int, ...]] = {}
-        self._indexes: dict[Shape, dict[Key, int]] = {}
+        self._indexes: dict[KeySchema, dict[StateKey, int]] = {}
 
     def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
         row = self.row_of(state)
         if (action := legal[0] if row is None else self.actions[row]) not in legal:  # an object, or text such as 1.5
-            action = next((one for one in legal if _as_read(one) == _compared(action)), action)
+            action = next((one for one in legal if _round_tripped(one) == _casefolded(action)), action)
         return {action: 1.0}
 
     def row_of(self, state: Any) -> int | None:
         """None for a state that the learner never visited."""
-        named = [(name, _as_read(part)) for name, part in parts_of(state) if part is not None]
+        named = [(name, _round_tripped(part)) for name, part in parts_of(state) if part is not None]
         names = tuple(name for name, _ in named)
         key = tuple(part for _, part in named)
         if names not in self._orders:
-            self._orders[names] = self._order(state)
-        shape = Shape(self._orders[names], tuple(isinstance(part, numbers.Real) for part in key))
-        if shape not in self._indexes:
-            self._indexes[shape] = self._index(shape)
-        if key not in (index := self._indexes[shape]) and not (self.was_learned and index):
+            self._orders[names] = self._column_order(state)
+        schema = KeySchema(self._orders[names], tuple(isinstance(part, numbers.Real) for part in key))
+        if schema not in self._indexes:
+            self._indexes[schema] = self._build_index(schema)
+        if key not in (index := self._indexes[schema]) and not (self.was_learned and index):
             raise self._silent(state)
         return index.get(key)
 
-    def _order(self, state: Any) -> tuple[int, ...]:
-        titles = list(map(folded, self.titles))
+    def _column_order(self, state: Any) -> tuple[int, ...]:
+        titles = list(map(normalise_title, self.titles))
         could_have_time = isinstance(state, tuple) and len(state) == 2
         for horizon in (1, None) if could_have_time else (None,):
-            names = list(map(folded, column_names([state], horizon) or ()))
+            names = list(map(normalise_title, column_names([state], horizon) or ()))
             is_plain = names == ["state"]  # which does not say that the other columns are not parts
             if not is_plain and all(titles.count(name) == names.count(name) == 1 for name in names):
                 return tuple(map(titles.index, names))
         return tuple(range(len(titles)))
 
-    def _index(self, shape: Shape) -> dict[Key, int]:
+    def _build_index(self, schema: KeySchema) -> dict[StateKey, int]:
         """Of the rows that have as many parts as this shape, and numbers where it has."""
-        index: dict[Key, int] = {}
+        index: dict[StateKey, int] = {}
         meanings: dict[tuple[str, bool], Any] = {}
-        for row, written in enumerate(zip(*(self.columns[at] for at in shape.columns), strict=True)):
-            if len(filled := [cell for cell in written if cell is not None]) != len(shape.numeric):
+        for row, written in enumerate(zip(*(self.columns[at] for at in schema.columns), strict=True)):
+            if len(filled := [cell for cell in written if cell is not None]) != len(schema.numeric):
                 continue
-            read = list(zip(filled, shape.numeric, strict=True))
-            meanings |= {one: self._meaning(*one) for one in read if one not in meanings}
+            read = list(zip(filled, schema.numeric, strict=True))
+            meanings |= {one: self._parse_cell(*one) for one in read if one not in meanings}
             key = tuple(map(meanings.get, read))
             if (
-                tuple(isinstance(part, numbers.Real) for part in key) == shape.numeric
+                tuple(isinstance(part, numbers.Real) for part in key) == schema.numeric
                 and index.setdefault(key, row) != row
             ):
                 raise TabrlError(f"{self.file}: state {key!r} has a second action. Keep one.")
         return index
 
-    def _meaning(self, cell: str, numeric: bool) -> Any:
-        label = parsed(cell)
+    def _parse_cell(self, cell: str, numeric: bool) -> Any:
+        label = parse_label(cell)
         if not numeric or isinstance(label, int) or (isinstance(label, float) and self.decimal != ","):
-            return _compared(label)
-        if math.isfinite(number := cells.number(cell, self.decimal)):
+            return _casefolded(label)
+        if math.isfinite(number := cells.parse_number(cell, self.decimal)):
             return number
-        if isinstance(label, str) and spelled(label) != cell.strip():  # so it is no word that tabrl wrote
+        if isinstance(label, str) and format_label(label) != cell.strip():  # so it is no word that tabrl wrote
             raise TabrlError(
                 f'{self.file}: "{cell.strip()[:80]}" is not plainly one number, and the state has one there.'
             )
-        return _compared(label)
+        return _casefolded(label)
 
 
-def _as_read(label: Any) -> Any:
-    return label if type(label) in (int, float) else _compared(parsed(spelled(label)))
+def _round_tripped(label: Any) -> Any:
+    return label if type(label) in (int, float) else _casefolded(parse_label(format_label(label)))
 
 
-def _compared(label: Any) -> Any:
+def _casefolded(label: Any) -> Any:
     return label.casefold() if isinstance(label, str) else label

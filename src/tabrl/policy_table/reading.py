@@ -10,36 +10,36 @@ from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..logs.reading import cells
 from ..logs.reading.formats import open_table
-from ..logs.reading.header import Wanted
-from ..logs.reading.table import Cells, InputTable
-from ..logs.spelling import tidy, trimmed
-from ..offline.provenance import Training
-from .cell_format import parsed
-from .multi_column import PolicyByParts
+from ..logs.reading.header import ColumnSpec
+from ..logs.reading.table import Column, InputTable
+from ..logs.spelling import strip_cell, tidy
+from ..offline.provenance import TrainingRecord
+from .cell_format import parse_label
+from .multi_column import MultiColumnPolicy
 
 
 class PolicyTable(dict[Any, dict[Any, float]]):
     """`{state: {action: probability}}`, and the log that trained it if the file says."""
 
-    training: Training | None = None
+    training: TrainingRecord | None = None
 
 
 def read_policy(
     path: files.PathLike, layout: Layout | None = None, *, all_states: bool = False
-) -> PolicyTable | PolicyByParts:
+) -> PolicyTable | MultiColumnPolicy:
     """From columns of state, action and, if wanted, probability. In place of the state there may be its parts.
 
     A cell such as 1.5 may mean a number or a text. With the `layout` that the policy is for, it is the one found there.
     If that has `all_states`, as a task's has, a row that is none of them does not pass for a state never visited.
     """
-    wanted = Wanted(dict.fromkeys(["state", "action", "probability", "learned_from", "value", "visits"]), ("action",))
-    with open_table(path, wanted) as table:
+    spec = ColumnSpec(dict.fromkeys(["state", "action", "probability", "learned_from", "value", "visits"]), ("action",))
+    with open_table(path, spec) as table:
         roles = dict(table.header.columns)
-        table.whole = "the row"
+        table.record_name = "the row"
         notes = [at for role in ("value", "visits") for at in roles.pop(role, [])]
         parts = [at for at, title in enumerate(table.header.titles) if title and at not in (*notes, *roles["action"])]
         if "probability" not in roles and parts and (notes or "state" not in roles):
-            return _by_parts(table, parts, layout.states if layout and all_states else None)
+            return _read_multi_column(table, parts, layout.states if layout and all_states else None)
         if "state" not in roles:
             raise TabrlError(f'{table.name} has no column for the state. Name one "state".')
         fetched = table.fetch([(at, "number" if role == "probability" else "text") for role, (at,) in roles.items()])
@@ -49,11 +49,14 @@ def read_policy(
         raise TabrlError(f"{table.name} has no rows below its header.")
     states = _labels(table, "state", columns["state"], filled, layout.states if layout else None)
     actions = _labels(table, "action", columns["action"], filled, layout.actions if layout else None)
-    shares = np.ones(len(filled))
+    probabilities = np.ones(len(filled))
     if "probability" in columns:
-        shares = cells.read_numbers(table, "probability", columns["probability"], filled)
+        probabilities = cells.read_numbers(table, "probability", columns["probability"], filled)
         table.require(
-            ((shares >= 0) & (shares <= 1)) | ~filled, "probability", columns["probability"], "is not from 0 to 1."
+            ((probabilities >= 0) & (probabilities <= 1)) | ~filled,
+            "probability",
+            columns["probability"],
+            "is not from 0 to 1.",
         )
 
     policy = PolicyTable()
@@ -63,30 +66,30 @@ def read_policy(
             raise table.error(row, f"state {states[row]!r} and action {actions[row]!r} are listed twice.")
         if options and "probability" not in columns:
             raise table.error(row, f"state {states[row]!r} has a second action. Keep one, or add a probability column.")
-        options[actions[row]] = float(shares[row])
+        options[actions[row]] = float(probabilities[row])
     if "learned_from" in columns and not (blank := columns["learned_from"].blank).all():
         row = int(np.argmin(blank))
         try:
-            policy.training = Training.from_text(columns["learned_from"].cell(row))
+            policy.training = TrainingRecord.from_text(columns["learned_from"].cell(row))
         except KeyError, TypeError, ValueError:
             raise table.error(row, "learned_from is not as tabrl wrote it. Restore it, or remove the column.") from None
     return policy
 
 
-def _by_parts(table: InputTable, places: list[int], states: Labels | None) -> PolicyByParts:
+def _read_multi_column(table: InputTable, positions: list[int], states: Labels | None) -> MultiColumnPolicy:
     roles = {role: at for role, (at,) in table.header.columns.items() if role in ("action", "value", "visits")}
-    fetched = table.fetch([(at, "text") for at in (*places, *roles.values())])
-    parts = fetched[: len(places)]
-    others = dict(zip(roles, fetched[len(places) :], strict=True))
+    fetched = table.fetch([(at, "text") for at in (*positions, *roles.values())])
+    parts = fetched[: len(positions)]
+    others = dict(zip(roles, fetched[len(positions) :], strict=True))
     filled = ~np.logical_and.reduce([column.blank for column in (*parts, others["action"])])
     if not len(rows := np.flatnonzero(filled).tolist()):
         raise TabrlError(f"{table.name} has no rows below its header.")
     actions = _labels(table, "action", others["action"], filled, None)
-    policy = PolicyByParts(
+    policy = MultiColumnPolicy(
         table.name,
-        [(column.title, column.odd.apply(trimmed, object)[rows].tolist()) for column in parts],
+        [(column.title, column.raw.apply(strip_cell, object)[rows].tolist()) for column in parts],
         [actions[row] for row in rows],
-        decimal=table.decimal or cells.decimal_mark(cell for column in fetched for cell in column.odd.values),
+        decimal=table.decimal or cells.infer_decimal_mark(cell for column in fetched for cell in column.raw.values),
         was_learned="visits" in others and not others["visits"].blank.all(),
     )
     if states is not None and policy.was_learned and None in (used := set(map(policy.row_of, states))):
@@ -96,12 +99,12 @@ def _by_parts(table: InputTable, places: list[int], states: Labels | None) -> Po
     return policy
 
 
-def _labels(table: InputTable, role: str, column: Cells, filled: Any, known: Labels | None) -> list[Any]:
+def _labels(table: InputTable, role: str, column: Column, filled: Any, known: Labels | None) -> list[Any]:
     table.require(~(column.blank & filled), role, column)
 
-    def meaning(cell: str) -> Any:
-        readings = parsed(cell), parsed(unicodedata.normalize("NFC", cell)), str(tidy(cell)), trimmed(cell)
+    def resolve(cell: str) -> Any:
+        readings = parse_label(cell), parse_label(unicodedata.normalize("NFC", cell)), str(tidy(cell)), strip_cell(cell)
         return next((label for label in readings if known is not None and known.find(label) >= 0), readings[0])
 
-    meanings = [meaning(cell) for cell in column.odd.values]
-    return [meanings[code] for code in column.odd.codes.tolist()]
+    labels = [resolve(cell) for cell in column.raw.values]
+    return [labels[code] for code in column.raw.codes.tolist()]

@@ -9,21 +9,21 @@ from typing import Any
 import numpy as np
 
 from ..core import files
-from ..offline.provenance import Training
+from ..offline.provenance import TrainingRecord
 from ..results.result import Result
 from ..results.values import Values
-from .cell_format import spelled
+from .cell_format import format_label
 
 
 def write_policy(result: Values, path: files.PathLike) -> None:
     """As `policy_frame` has it, for a plan or what `train` learned from a task. Else there is a row per pair."""
     trained = isinstance(result, Result) and result.target is None and not result.origin.from_log
     if not trained and getattr(result, "plan", None) is None:
-        columns = _by_pair(result)
+        columns = _pair_columns(result)
     else:
         frame = result.policy_frame()
         frame = (frame if trained else frame.assign(visits=None)).convert_dtypes().astype(object)
-        columns = {spelled(name): list(map(_cell, frame[name].where(frame[name].notna(), None))) for name in frame}
+        columns = {format_label(name): list(map(_cell, frame[name].where(frame[name].notna(), None))) for name in frame}
     texts = (cell for name, column in columns.items() for cell in (name, *column) if isinstance(cell, str))
     # Excel needs the byte-order mark to show anything but ASCII, and other programs are better off without it.
     with files.replacing(path) as file:
@@ -34,13 +34,13 @@ def write_policy(result: Values, path: files.PathLike) -> None:
 
 @functools.lru_cache(maxsize=4096, typed=True)
 def _cell(label: Any) -> str:
-    return "" if label is None else spelled(label)
+    return "" if label is None else format_label(label)
 
 
-def _by_pair(result: Values) -> dict[str, Any]:
+def _pair_columns(result: Values) -> dict[str, Any]:
     """Each pair's labels, its probability, and where they are known its value and how often it was seen."""
     layout, probability = result.pair_probabilities()
-    states, actions = (np.array(list(map(spelled, labels)), object) for labels in (layout.states, layout.actions))
+    states, actions = (np.array(list(map(format_label, labels)), object) for labels in (layout.states, layout.actions))
     visits = getattr(result, "pair_visits", None)
     columns = {"state": states[layout.state], "action": actions[layout.action], "probability": probability}
     if result.pair_values is None:
@@ -49,7 +49,7 @@ def _by_pair(result: Values) -> dict[str, Any]:
     else:
         columns["value"] = result.pair_values.ravel()
         columns |= {} if visits is None else {"visits": visits.ravel()}
-    if (training := Training.of(result)) is not None:
+    if (training := TrainingRecord.of(result)) is not None:
         columns["learned_from"] = np.full(layout.n_pairs, "", object)
         columns["learned_from"][0] = training.to_text()
     return {name: column.tolist() for name, column in columns.items()}

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from price_parser import Price
 
-from .table import Cells, InputTable, Mask, is_blank
+from .table import Column, InputTable, Mask, is_blank
 
 _SPACES = " \u00a0\u202f'"
 _NUMBER = {
@@ -20,10 +20,10 @@ _NUMBER = {
 }
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
 _BLANK = 2
-_UNREADABLE = 3
+_INVALID = 3
 
 
-def _readings(text: str) -> dict[str, float]:
+def _parse_by_decimal_mark(text: str) -> dict[str, float]:
     """The number that `text` spells under each decimal mark that fits it. Accountants write (3) or 3- for -3."""
     text = text.replace(currency(text), "", 1).strip().lower().replace("−", "-")
     scale = 1
@@ -50,35 +50,35 @@ def _currency(shape: str) -> str:
     return Price.fromstring(shape).currency or ""
 
 
-def decimal_mark(cells: Iterable[Any]) -> str | None:
+def infer_decimal_mark(cells: Iterable[Any]) -> str | None:
     """The mark shown by the first cell that can be read in one way only: 0,5 can, and 1,234 cannot."""
-    fitting = (_readings(cell) for cell in cells if isinstance(cell, str))
-    return next((next(iter(readings)) for readings in fitting if len(readings) == 1), None)
+    parses = (_parse_by_decimal_mark(cell) for cell in cells if isinstance(cell, str))
+    return next((next(iter(by_mark)) for by_mark in parses if len(by_mark) == 1), None)
 
 
-def number(cell: Any, decimal: str | None) -> float:
+def parse_number(cell: Any, decimal: str | None) -> float:
     """NaN if the cell is not plainly one number."""
     if not isinstance(cell, str):
         return float(cell) if isinstance(cell, numbers.Number) and not isinstance(cell, complex) else math.nan  # type: ignore[arg-type]
-    readings = _readings(cell)
+    by_mark = _parse_by_decimal_mark(cell)
     if decimal is not None:
-        return readings.get(decimal, math.nan)
-    return readings["."] if len(readings) == 2 and readings["."] == readings[","] else math.nan
+        return by_mark.get(decimal, math.nan)
+    return by_mark["."] if len(by_mark) == 2 and by_mark["."] == by_mark[","] else math.nan
 
 
-def as_numbers(table: InputTable, column: Cells) -> NDArray[np.float64]:
-    decimal = table.decimal or decimal_mark(column.odd.values)
-    return column.read(lambda cell: number(cell, decimal), np.float64)
+def parse_numbers(table: InputTable, column: Column) -> NDArray[np.float64]:
+    decimal = table.decimal or infer_decimal_mark(column.raw.values)
+    return column.read(lambda cell: parse_number(cell, decimal), np.float64)
 
 
-def read_numbers(table: InputTable, role: str, column: Cells, needed: Mask) -> NDArray[np.float64]:
+def read_numbers(table: InputTable, role: str, column: Column, needed: Mask) -> NDArray[np.float64]:
     """Finite numbers. A row that is not `needed` may hold NaN."""
-    values = as_numbers(table, column)
-    fine = np.isfinite(values) | ~needed
-    if not fine.all() and isinstance(cell := column.cell(int(np.argmin(fine))), str) and _readings(cell):
-        table.require(fine, role, column, 'leaves the decimal mark in doubt. Give decimal="." or decimal=",".')
-    table.require(fine, role, column, f"is not a finite number. Fill it in, or remove {table.whole}.")
-    if len(currencies := sorted({currency(cell) for cell in column.odd.values} - {""})) > 1:
+    values = parse_numbers(table, column)
+    valid = np.isfinite(values) | ~needed
+    if not valid.all() and isinstance(cell := column.cell(int(np.argmin(valid))), str) and _parse_by_decimal_mark(cell):
+        table.require(valid, role, column, 'leaves the decimal mark in doubt. Give decimal="." or decimal=",".')
+    table.require(valid, role, column, f"is not a finite number. Fill it in, or remove {table.record_name}.")
+    if len(currencies := sorted({currency(cell) for cell in column.raw.values} - {""})) > 1:
         foreign = column.where(lambda cell: currency(cell) == currencies[1]) & needed
         table.require(
             ~foreign, role, column, f"is not in {currencies[0]}, as others are. Convert them to one currency."
@@ -86,17 +86,17 @@ def read_numbers(table: InputTable, role: str, column: Cells, needed: Mask) -> N
     return values
 
 
-def read_flags(table: InputTable, role: str, column: Cells, needed: Mask) -> Mask | None:
+def read_flags(table: InputTable, role: str, column: Column, needed: Mask) -> Mask | None:
     """None for an empty column. A blank is false only in a column that never spells false out."""
-    flags = column.read(_flag, np.int8)
-    table.require(flags != _UNREADABLE, role, column, "is not a flag. Write true or false, yes or no, 1 or 0.")
+    flags = column.read(_parse_flag, np.int8)
+    table.require(flags != _INVALID, role, column, "is not a flag. Write true or false, yes or no, 1 or 0.")
     if (flags == 0).any():
         table.require((flags != _BLANK) | ~needed, f"{role} flag", column)
     return None if (flags == _BLANK).all() else flags == 1
 
 
-def _flag(cell: Any) -> int:
+def _parse_flag(cell: Any) -> int:
     if is_blank(cell):
         return _BLANK
-    value = number(str(cell).replace(",", "."), ".")
-    return int(value) if value in (0, 1) else _UNREADABLE
+    value = parse_number(str(cell).replace(",", "."), ".")
+    return int(value) if value in (0, 1) else _INVALID

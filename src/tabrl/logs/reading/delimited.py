@@ -11,16 +11,16 @@ from typing import IO, Any
 import numpy as np
 
 from ...core.errors import TabrlError
-from ..categorical import Coded
-from .cells import decimal_mark
-from .files import TextFile, database, scan, scratch
-from .header import TITLE_ROWS, Wanted
-from .table import Cells, InputTable, Kind
+from ..categorical import Categorical
+from .cells import infer_decimal_mark
+from .files import TextFile, duckdb_connection, scan_sql, temporary_text_file
+from .header import MAX_HEADER_ROW, ColumnSpec
+from .table import Column, ColumnKind, InputTable
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 1000
 # Each gives NULL unless the text in {0} has only one meaning.
-_WHOLE = "CASE WHEN whole_{0}::VARCHAR = {0} THEN whole_{0} END"
+_INTEGER = "CASE WHEN whole_{0}::VARCHAR = {0} THEN whole_{0} END"
 _DATE = "CASE WHEN {0} LIKE '____-__-__%' THEN epoch_us(TRY_CAST({0} AS TIMESTAMPTZ)) END"
 _NUMBER = {
     ".": "CASE WHEN NOT contains({0}, '_') THEN TRY_CAST({0} AS DOUBLE) END",
@@ -32,27 +32,31 @@ _NUMBER = {
 class DelimitedTable(InputTable):
     typed = False
 
-    def __init__(self, path: Path, wanted: Wanted, decimal: str | None) -> None:
+    def __init__(self, path: Path, spec: ColumnSpec, decimal: str | None) -> None:
         self.file = TextFile(path)
         self.name = path.name
-        (self.delimiter, self.skipped), self.header = wanted.first_header(self.name, self._possible_headers())
+        (self.delimiter, self.skipped), self.header = spec.find_header(self.name, self._header_candidates())
         numeric = [at for role in ("reward", "cost", "probability") for at in self.header.columns.get(role, ())]
         sample = (cells[at] for _, cells in islice(self._body(), SAMPLE_ROWS) for at in numeric)
-        self.decimal = decimal or decimal_mark(sample) or ("." if self.delimiter == "," else None)
+        self.decimal = decimal or infer_decimal_mark(sample) or ("." if self.delimiter == "," else None)
 
-    def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Cells]:
-        with suppress(TabrlError), scratch() as copy, self._below(self.delimiter, self.skipped) as (file, _):
+    def fetch(self, requests: Sequence[tuple[int, ColumnKind]]) -> list[Column]:
+        with (
+            suppress(TabrlError),
+            temporary_text_file() as copy,
+            self._open_after(self.delimiter, self.skipped) as (file, _),
+        ):
             shutil.copyfileobj(file, copy)
             return self._select(copy, requests)
         # DuckDB also refuses harmless things, such as a short row, and its lenient mode would hide real damage.
-        with scratch() as copy:
+        with temporary_text_file() as copy:
             csv.writer(copy, delimiter=self.delimiter, lineterminator="\n").writerows(row for _, row in self._body())
             return self._select(copy, requests)
 
-    def place(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         return f"row {next(islice(self._body(), row, None))[0]}"
 
-    def _select(self, copy: IO[str], requests: Sequence[tuple[int, Kind]]) -> list[Cells]:
+    def _select(self, copy: IO[str], requests: Sequence[tuple[int, ColumnKind]]) -> list[Column]:
         """Only numbers cross into Python, so that millions of rows take seconds. Text crosses as hashes."""
         copy.flush()
         types = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(self.header.titles)))
@@ -60,52 +64,58 @@ class DelimitedTable(InputTable):
         names = [f"c{position}" for position, _ in requests]
         number = _NUMBER[self.decimal]
         sizes = dict.fromkeys(names, "INTEGER") | {f"c{at}": "BIGINT" for at, kind in requests if kind == "time"}
-        wholes = ", ".join(f"TRY_CAST({name} AS {size}) AS whole_{name}" for name, size in sizes.items())
-        source = f"SELECT *, {wholes} FROM {scan('read_csv', copy.name, options, f'columns = {{{types}}}')}"
-        ways = {"label": [_WHOLE], "number": [number], "time": [_WHOLE, number, _DATE], "text": ["NULL"]}
-        with database(self.name) as connection:
+        integers = ", ".join(f"TRY_CAST({name} AS {size}) AS whole_{name}" for name, size in sizes.items())
+        source = f"SELECT *, {integers} FROM {scan_sql('read_csv', copy.name, options, f'columns = {{{types}}}')}"
+        casts = {"label": [_INTEGER], "number": [number], "time": [_INTEGER, number, _DATE], "text": ["NULL"]}
+        with duckdb_connection(self.name) as connection:
 
             def select(expressions: Sequence[str], rest: str = "", rows: str = f"({source})") -> list[Any]:
                 named = ", ".join(f"{expression} AS x{at}" for at, expression in enumerate(expressions))
                 return list(connection.sql(f"SELECT {named} FROM {rows} {rest}").fetchnumpy().values())
 
             connection.execute(f"CREATE TABLE top AS {source} LIMIT {SAMPLE_ROWS}")
-            plain = {}
+            parsed = {}
             texts = [f"coalesce({name}, '')" for name in names]
             for at, (_, kind) in enumerate(requests):
-                tried = [way.format(names[at]) for way in ways.get(kind, ["TRY_CAST({0} AS BOOLEAN)"])]
-                n_rows, *read = select(["count(*)", *(f"count({way})" for way in tried)], rows="top")
+                tried = [cast.format(names[at]) for cast in casts.get(kind, ["TRY_CAST({0} AS BOOLEAN)"])]
+                n_rows, *read = select(["count(*)", *(f"count({cast})" for cast in tried)], rows="top")
                 if 2 * max(read) > n_rows:
-                    plain[at] = tried[np.argmax(read)]
-            bulk = select([plain.get(at, f"hash({text})") for at, text in enumerate(texts)])
-            odd = {at: np.ma.getmaskarray(bulk[at]) for at in plain}
-            coded = dict.fromkeys(plain, Coded.of([]))
-            if hashed := ", ".join(dict.fromkeys(text for at, text in enumerate(texts) if at not in plain)):
-                word = f"coalesce({hashed})"
-                words = select([word, f"hash({word})"], f"GROUP BY GROUPING SETS ({hashed})")
-                coded |= {at: Coded.of_hashes(bulk[at], *words) for at in range(len(bulk)) if at not in plain}
-            if mixed := [at for at in plain if odd[at].any()]:
-                rows = np.logical_or.reduce([odd[at] for at in mixed])
-                condition = " OR ".join(f"{plain[at]} IS NULL" for at in mixed)
-                written = select([texts[at] for at in mixed], f"WHERE {condition}")
-                coded |= {at: Coded.of(text[odd[at][rows]]) for at, text in zip(mixed, written, strict=True)}
+                    parsed[at] = tried[np.argmax(read)]
+            arrays = select([parsed.get(at, f"hash({text})") for at, text in enumerate(texts)])
+            raw = {at: np.ma.getmaskarray(arrays[at]) for at in parsed}
+            coded = dict.fromkeys(parsed, Categorical.of([]))
+            if hashed := ", ".join(dict.fromkeys(text for at, text in enumerate(texts) if at not in parsed)):
+                text_sql = f"coalesce({hashed})"
+                distinct_texts = select([text_sql, f"hash({text_sql})"], f"GROUP BY GROUPING SETS ({hashed})")
+                coded |= {
+                    at: Categorical.from_hashes(arrays[at], *distinct_texts)
+                    for at in range(len(arrays))
+                    if at not in parsed
+                }
+            if mixed := [at for at in parsed if raw[at].any()]:
+                rows = np.logical_or.reduce([raw[at] for at in mixed])
+                condition = " OR ".join(f"{parsed[at]} IS NULL" for at in mixed)
+                raw_texts = select([texts[at] for at in mixed], f"WHERE {condition}")
+                coded |= {at: Categorical.of(text[raw[at][rows]]) for at, text in zip(mixed, raw_texts, strict=True)}
         titles = enumerate(self.header.titles[position] for position, _ in requests)
         return [
-            Cells(title, np.ma.compressed(bulk[at]), odd[at], coded[at]) if at in plain else Cells.of(title, coded[at])
+            Column(title, np.ma.compressed(arrays[at]), raw[at], coded[at])
+            if at in parsed
+            else Column.of(title, coded[at])
             for at, title in titles
         ]
 
-    def _possible_headers(self) -> Iterator[tuple[tuple[str, int], list[str]]]:
+    def _header_candidates(self) -> Iterator[tuple[tuple[str, int], list[str]]]:
         """The top rows under each delimiter: the right one is the one that shows the columns needed."""
         for delimiter in DELIMITERS:
-            with self._below(delimiter, TITLE_ROWS) as (_, top):
+            with self._open_after(delimiter, MAX_HEADER_ROW) as (_, top):
                 yield from (((delimiter, number), cells) for number, cells in enumerate(top, 1))
 
     def _body(self) -> Iterator[tuple[int, list[str]]]:
         """The rows that DuckDB sees, as wide as the header, with their numbers in a spreadsheet."""
         number = self.skipped
         width = len(self.header.titles)
-        with self._below(self.delimiter, self.skipped) as (file, _):
+        with self._open_after(self.delimiter, self.skipped) as (file, _):
             rows = csv.reader(file, delimiter=self.delimiter, skipinitialspace=True, strict=True)
             try:
                 for number, cells in enumerate(rows, self.skipped + 1):
@@ -120,7 +130,7 @@ class DelimitedTable(InputTable):
                 raise TabrlError(f"{self.name}, row {number + 1}: a quote is stray or never closed ({why}).") from None
 
     @contextmanager
-    def _below(self, delimiter: str, n_rows: int) -> Iterator[tuple[IO[str], list[list[str]]]]:
+    def _open_after(self, delimiter: str, n_rows: int) -> Iterator[tuple[IO[str], list[list[str]]]]:
         """The file below its top rows, and those rows."""
         limit = csv.field_size_limit(2**31 - 1)
         try:

@@ -9,29 +9,29 @@ from numpy.typing import NDArray
 from ...core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ...core.errors import TabrlError
 from ...core.layout import Labels
-from ..categorical import Positions
+from ..categorical import Indices
 from .table import InputTable, Mask
 
 
 @dataclass(frozen=True)
-class Rows:
+class TableRows:
     """A table's rows, with labels as positions and -1 for a blank."""
 
-    origin: NDArray[Any]  # each row's position in the table
-    state: Positions
-    action: Positions
-    next_state: Positions | None = None
-    episode: Positions | None = None
+    table_row: NDArray[Any]  # each row's position in the table
+    state: Indices
+    action: Indices
+    next_state: Indices | None = None
+    episode: Indices | None = None
     terminated: Mask | None = None
     truncated: Mask | None = None
 
-    def __getitem__(self, chosen: Any) -> Rows:
+    def __getitem__(self, chosen: Any) -> TableRows:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: column[chosen] for name, column in columns.items() if column is not None})
 
 
 @dataclass(frozen=True)
-class Rules:
+class EpisodeOptions:
     """What the reader was told about episodes."""
 
     continuing: bool
@@ -39,86 +39,95 @@ class Rules:
     terminal: Mask | None  # of each state
     on_arrival: bool
     times: list[NDArray[Any]]  # each reading of the column that orders the table's rows
-    unnamed: str | None  # that column's title, if only its name suggests that it is the time
+    guessed_time_title: str | None  # that column's title, if only its name suggests that it is the time
 
 
 @dataclass(frozen=True)
-class Steps:
-    origin: NDArray[Any]  # the table's row for the step's state, action and probability
-    reward_origin: NDArray[Any]  # and for its reward
-    state: Positions
-    action: Positions
-    next_state: Positions
+class Transitions:
+    table_row: NDArray[Any]  # the table's row for the step's state, action and probability
+    reward_row: NDArray[Any]  # and for its reward
+    state: Indices
+    action: Indices
+    next_state: Indices
     end: NDArray[np.uint8]
-    idle: NDArray[Any]  # the table's rows in which no action can have been taken
+    actionless: NDArray[Any]  # the table's rows in which no action can have been taken
     notes: list[str]
 
 
-def bandit_steps(rows: Rows) -> Steps:
-    nowhere = np.full(len(rows.state), -1, np.int32)
+def bandit_steps(rows: TableRows) -> Transitions:
+    no_state = np.full(len(rows.state), -1, np.int32)
     end = np.full(len(rows.state), TERMINATED, np.uint8)
-    return Steps(
-        rows.origin, rows.origin, rows.state, rows.action, nowhere, end, rows.origin[:0], ["each row is an episode"]
+    return Transitions(
+        rows.table_row,
+        rows.table_row,
+        rows.state,
+        rows.action,
+        no_state,
+        end,
+        rows.table_row[:0],
+        ["each row is an episode"],
     )
 
 
-def episode_steps(table: InputTable, rows: Rows, rules: Rules, states: Labels) -> Steps:
-    rows = _in_time_order(table, rows, rules)
+def episode_steps(table: InputTable, rows: TableRows, options: EpisodeOptions, states: Labels) -> Transitions:
+    rows = _in_time_order(table, rows, options)
     reached = rows.state if rows.next_state is None else rows.next_state
-    at_terminal = None if rules.terminal is None else np.append(rules.terminal, False)[reached]
-    last, how = _last_rows(table, rows, rules, at_terminal, states)
-    terminated, why = _terminated(table, rows, rules, last, at_terminal, states)
+    at_terminal = None if options.terminal is None else np.append(options.terminal, False)[reached]
+    last, boundary_note = _last_rows(table, rows, options, at_terminal, states)
+    terminated, ending_note = _terminated(table, rows, options, last, at_terminal, states)
 
     # A last row with no whole step of its own only says where the row before it arrived.
     following = np.where(last, -1, np.roll(rows.state, -1)) if rows.next_state is None else rows.next_state
-    idle = last & (rows.action < 0)
+    actionless = last & (rows.action < 0)
     if rows.next_state is None and at_terminal is not None:
-        idle |= at_terminal
-    arrival = idle | (last & (rules.on_arrival | (~terminated & (following < 0))))
+        actionless |= at_terminal
+    arrival = actionless | (last & (options.on_arrival | (~terminated & (following < 0))))
     end = np.where(terminated, TERMINATED, np.where(last, TRUNCATED, GOES_ON)).astype(np.uint8)
-    notes = [f"{how}; {why}"]
+    notes = [f"{boundary_note}; {ending_note}"]
     steps: Any = slice(None)
     if arrival.any():
         before = np.flatnonzero(arrival[1:] & ~last[:-1])
         end[before] = end[before + 1]
         steps = ~arrival
         notes.append(f"{np.count_nonzero(arrival):,} last rows only give the state that the row before them reached")
-        if lone := np.count_nonzero(arrival) - len(before):
-            notes.append(f"{lone:,} episodes of one such row hold no step")
-    paid = np.roll(rows.origin, -1) if rules.on_arrival else rows.origin
-    origin = rows.origin[steps]
+        if n_single := np.count_nonzero(arrival) - len(before):
+            notes.append(f"{n_single:,} episodes of one such row hold no step")
+    reward_row = np.roll(rows.table_row, -1) if options.on_arrival else rows.table_row
+    table_row = rows.table_row[steps]
     state = rows.state[steps]
     action = rows.action[steps]
-    return Steps(origin, paid[steps], state, action, following[steps], end[steps], rows.origin[idle], notes)
+    return Transitions(
+        table_row, reward_row[steps], state, action, following[steps], end[steps], rows.table_row[actionless], notes
+    )
 
 
-def _in_time_order(table: InputTable, rows: Rows, rules: Rules) -> Rows:
+def _in_time_order(table: InputTable, rows: TableRows, options: EpisodeOptions) -> TableRows:
     group = np.zeros(len(rows.state), np.int32) if rows.episode is None else rows.episode
     changes = group[1:] != group[:-1]
     if np.count_nonzero(changes) + 1 != np.count_nonzero(np.bincount(group)):
         rows = rows[np.argsort(group, kind="stable")]
         changes = np.diff(np.sort(group)) > 0
-    times = [time[rows.origin] for time in rules.times]
+    times = [time[rows.table_row] for time in options.times]
     if all((changes | (time[1:] >= time[:-1])).all() for time in times):
         return rows
     group = np.append(0, np.cumsum(changes))
     order, *others = (np.lexsort((time, group)) for time in times)
     tied = ~changes & (times[0][order][1:] == times[0][order][:-1])
     backwards = (changes | (times[0][1:] <= times[0][:-1])).all()
-    if others and (doubted := (order != others).any(axis=0)).any():
+    if others and (ambiguous := (order != others).any(axis=0)).any():
         problem = "its time can be read as a date in two ways, which order the rows differently. Write it as 2024-01-31"
-    elif rules.unnamed is not None:
-        doubted = order != np.arange(len(order))
-        problem = f'the rows are not in the order of "{rules.unnamed}". To sort them, give time="{rules.unnamed}"'
-    elif (doubted := tied).any() and (rows.episode is None or backwards):
+    elif options.guessed_time_title is not None:
+        ambiguous = order != np.arange(len(order))
+        problem = f'the rows are not in the order of "{options.guessed_time_title}". To sort them, give time="{options.guessed_time_title}"'
+    elif (ambiguous := tied).any() and (rows.episode is None or backwards):
         problem = "its time occurs twice, so the rows have no one order. Name the episode column or a finer time"
     else:
         return rows[order]
-    raise table.error(rows.origin[order[np.argmax(doubted)]], f"{problem}, or keep their order with time=False.")
+    raise table.error(rows.table_row[order[np.argmax(ambiguous)]], f"{problem}, or keep their order with time=False.")
 
 
 def _last_rows(
-    table: InputTable, rows: Rows, rules: Rules, at_terminal: Mask | None, states: Labels
+    table: InputTable, rows: TableRows, options: EpisodeOptions, at_terminal: Mask | None, states: Labels
 ) -> tuple[Mask, str]:
     marks = [mark for mark in (rows.terminated, rows.truncated, at_terminal) if mark is not None]
     marked = np.logical_or.reduce([np.zeros(len(rows.state), bool), *marks])
@@ -132,7 +141,7 @@ def _last_rows(
             at = np.argmax(broken)
             arrived = "blank" if rows.next_state[at] < 0 else repr(states[rows.next_state[at]])
             raise table.error(
-                rows.origin[at],
+                rows.table_row[at],
                 f"its next state is {arrived}, but the episode's next row starts from {states[rows.state[at + 1]]!r}. "
                 "Rows may be missing or out of order (see time=). To use the next row's state, give next_state=False.",
             )
@@ -140,11 +149,11 @@ def _last_rows(
             closing = np.flatnonzero(last)
             if (unfinished := early & ~marked[closing[np.searchsorted(closing, np.arange(len(last)))]]).any():
                 problem = "its episode ends here, yet has later rows. Check the flags, and the order of the rows."
-                raise table.error(rows.origin[np.argmax(unfinished)], problem)
+                raise table.error(rows.table_row[np.argmax(unfinished)], problem)
             return last | marked, f"episodes by their column, {np.count_nonzero(early):,} times split at an earlier end"
         return last, "episodes by their column"
 
-    if not marks and rows.next_state is None and not rules.continuing:
+    if not marks and rows.next_state is None and not options.continuing:
         raise TabrlError(
             f"{table.name} does not say where episodes end. Name a column with episode=, terminated= or next_state=. "
             "Or give bandit=True if each row is a whole episode, or continuing=True if all rows are one unbroken run."
@@ -157,14 +166,14 @@ def _last_rows(
 
 
 def _terminated(
-    table: InputTable, rows: Rows, rules: Rules, last: Mask, at_terminal: Mask | None, states: Labels
+    table: InputTable, rows: TableRows, options: EpisodeOptions, last: Mask, at_terminal: Mask | None, states: Labels
 ) -> tuple[Mask, str]:
     unexplained = last if rows.truncated is None else last & ~rows.truncated
     marks = [mark for mark in (rows.terminated, at_terminal) if mark is not None]
     marked = np.logical_or.reduce([np.zeros(len(last), bool), *marks])
-    if rules.ends is not None:
-        return marked | (unexplained & (rules.ends == "terminated")), f"unmarked ends are {rules.ends}, as given"
-    if marks or rules.continuing or not unexplained.any():
+    if options.ends is not None:
+        return marked | (unexplained & (options.ends == "terminated")), f"unmarked ends are {options.ends}, as given"
+    if marks or options.continuing or not unexplained.any():
         return marked, "an end that is not marked as terminal is a cut"
 
     final = (rows.state if rows.next_state is None else rows.next_state)[unexplained]

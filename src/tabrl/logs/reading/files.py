@@ -15,9 +15,9 @@ import duckdb
 
 from ...core.errors import TabrlError
 
-CHUNK = 2**20
+CHUNK_BYTES = 2**20
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_COPY = r' in file "[^"]*"'
+_TEMPORARY_PATH = r' in file "[^"]*"'
 _SETTINGS: Any = {"autoinstall_known_extensions": False, "enable_external_file_cache": False, "temp_directory": ""}
 
 
@@ -27,12 +27,12 @@ class TextFile:
         self._open = gzip.open if path.suffix.lower() == ".gz" else open
         try:
             with self._open(path, "rb") as file:
-                sample = file.read(CHUNK) + file.readline()
-                while chunk := file.read(CHUNK) + file.readline():  # to the end, where a gzip keeps its checksum
+                sample = file.read(CHUNK_BYTES) + file.readline()
+                while chunk := file.read(CHUNK_BYTES) + file.readline():  # to the end, where a gzip keeps its checksum
                     sample = chunk if sample.isascii() else sample
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise TabrlError(f"{path.name} is damaged, cut off, or not gzipped ({error}).") from None
-        self.encoding = chardet.detect(sample, max_bytes=2 * CHUNK, include_encodings=ENCODINGS)["encoding"]
+        self.encoding = chardet.detect(sample, max_bytes=2 * CHUNK_BYTES, include_encodings=ENCODINGS)["encoding"]
 
     @contextmanager
     def opened(self) -> Iterator[IO[str]]:
@@ -44,22 +44,22 @@ class TextFile:
 
 
 @contextmanager
-def scratch() -> Iterator[IO[str]]:
+def temporary_text_file() -> Iterator[IO[str]]:
     """A file for a plain UTF-8 copy, since DuckDB neither reads every encoding nor notices a damaged gzip."""
     with TemporaryDirectory() as folder, open(Path(folder, "log"), "w", encoding="utf-8") as file:
         yield file
 
 
 @contextmanager
-def database(name: str) -> Iterator[duckdb.DuckDBPyConnection]:
+def duckdb_connection(name: str) -> Iterator[duckdb.DuckDBPyConnection]:
     try:
         with duckdb.connect(config=_SETTINGS) as connection:
             yield connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     except duckdb.Error as error:
-        raise TabrlError(f"Cannot read {name}: {re.sub(_COPY, '', str(error).splitlines()[0])}") from error
+        raise TabrlError(f"Cannot read {name}: {re.sub(_TEMPORARY_PATH, '', str(error).splitlines()[0])}") from error
 
 
-def scan(function: str, path: Path | str, *options: str) -> str:
+def scan_sql(function: str, path: Path | str, *options: str) -> str:
     """A call of one of DuckDB's readers. The path is the only text of a user's that enters a query."""
     quoted = glob.escape(str(Path(path).resolve())).replace("'", "''")
     return f"{function}('{quoted}', {', '.join(['hive_partitioning = false', *options])})"

@@ -11,49 +11,51 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import TabrlError
-from ..categorical import Coded
+from ..categorical import Categorical
 from ..minari import minari_columns
 from .delimited import DelimitedTable
-from .files import TextFile, database, scan, scratch
-from .header import TITLE_ROWS, Wanted
-from .table import Cells, InputTable, Kind
+from .files import TextFile, duckdb_connection, scan_sql, temporary_text_file
+from .header import MAX_HEADER_ROW, ColumnSpec
+from .table import Column, ColumnKind, InputTable
 
 
 @contextmanager
 def open_table(
-    source: Any, wanted: Wanted, decimal: str | None = None, sheet: str | None = None
+    source: Any, spec: ColumnSpec, decimal: str | None = None, sheet: str | None = None
 ) -> Iterator[InputTable]:
     if hasattr(source, "iterate_episodes"):
         columns, names = minari_columns(source)
-        names = {role: names.get(role) if given is None else given for role, given in wanted.names.items()}
-        yield FrameTable(columns, Wanted(names, wanted.required), None, "Minari dataset")
+        names = {role: names.get(role) if given is None else given for role, given in spec.names.items()}
+        yield FrameTable(columns, ColumnSpec(names, spec.required), None, "Minari dataset")
     elif hasattr(type(source), "collect") or isinstance(source, Mapping) or hasattr(source, "columns"):
-        yield FrameTable(source.collect() if hasattr(type(source), "collect") else source, wanted, decimal)
+        yield FrameTable(source.collect() if hasattr(type(source), "collect") else source, spec, decimal)
     elif not isinstance(source, str | os.PathLike):
         kinds = "a path, a pandas, Polars or Arrow table, a dict of columns or a Minari dataset"
         raise TabrlError(f"A log is read from {kinds}, not from a {type(source).__name__}.")
     elif not (path := Path(source).expanduser()).is_file():
         raise TabrlError(f"{path} is not a regular file." if path.exists() else f"There is no file {path}.")
     elif (suffix := Path(path.name.lower().removesuffix(".gz")).suffix) in (".xlsx", ".xlsm", ".xls", ".ods"):
-        yield WorkbookTable(path, wanted, decimal, sheet)
+        yield WorkbookTable(path, spec, decimal, sheet)
     elif suffix in (".parquet", ".pq"):
-        with database(path.name) as connection:
-            yield RelationTable(connection.sql(f"FROM {scan('read_parquet', path)}"), wanted, decimal or ".", path.name)
+        with duckdb_connection(path.name) as connection:
+            yield RelationTable(
+                connection.sql(f"FROM {scan_sql('read_parquet', path)}"), spec, decimal or ".", path.name
+            )
     elif suffix in (".jsonl", ".ndjson", ".json"):
-        with database(path.name) as connection, TextFile(path).opened() as file, scratch() as copy:
+        with duckdb_connection(path.name) as connection, TextFile(path).opened() as file, temporary_text_file() as copy:
             shutil.copyfileobj(file, copy)
             copy.flush()
             options = "sample_size = -1, records = true, map_inference_threshold = -1, field_appearance_threshold = 0"
-            connection.execute(f"CREATE TABLE log AS FROM {scan('read_json', copy.name, options)}")
-            yield RelationTable(connection.table("log"), wanted, decimal or ".", path.name)
+            connection.execute(f"CREATE TABLE log AS FROM {scan_sql('read_json', copy.name, options)}")
+            yield RelationTable(connection.table("log"), spec, decimal or ".", path.name)
     else:
-        yield DelimitedTable(path, wanted, decimal)
+        yield DelimitedTable(path, spec, decimal)
 
 
 class FrameTable(InputTable):
     """A pandas, Polars or Arrow table, or a dict of columns."""
 
-    def __init__(self, frame: Any, wanted: Wanted, decimal: str | None, name: str = "table") -> None:
+    def __init__(self, frame: Any, spec: ColumnSpec, decimal: str | None, name: str = "table") -> None:
         arrow = hasattr(type(frame), "column_names")
         self.keys = list(frame if isinstance(frame, Mapping) else frame.column_names if arrow else frame.columns)
         if hasattr(type(frame), "reset_index"):
@@ -64,28 +66,28 @@ class FrameTable(InputTable):
         self.name = name
         self.decimal = decimal
         self.typed = not isinstance(frame, Mapping)
-        _, self.header = wanted.first_header(name, [(None, self.keys)])
+        _, self.header = spec.find_header(name, [(None, self.keys)])
 
-    def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Cells]:
-        columns = [_cells(self.header.titles[at], self.column(at, kind), kind) for at, kind in requests]
-        if len({len(column.is_odd) for column in columns}) > 1:
-            lengths = ", ".join(f'"{column.title}" has {len(column.is_odd):,}' for column in columns)
+    def fetch(self, requests: Sequence[tuple[int, ColumnKind]]) -> list[Column]:
+        columns = [_to_column(self.header.titles[at], self.column(at, kind), kind) for at, kind in requests]
+        if len({len(column.is_raw) for column in columns}) > 1:
+            lengths = ", ".join(f'"{column.title}" has {len(column.is_raw):,}' for column in columns)
             raise TabrlError(f"The columns of the {self.name} differ in length: {lengths}.")
         return columns
 
-    def column(self, position: int, kind: Kind) -> Any:
+    def column(self, position: int, kind: ColumnKind) -> Any:
         cells = self.frame[self.keys[position]]
         zoned = kind == "time" and getattr(getattr(cells, "dtype", None), "tz", None)
         return cells.dt.tz_convert(None) if zoned else cells
 
-    def place(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         return f"row {row} (counting from 0)"
 
 
 class RelationTable(FrameTable):
     """What DuckDB reads from Parquet or JSON. Dates and the like are labels by their text, which can be saved."""
 
-    def column(self, position: int, kind: Kind) -> Any:
+    def column(self, position: int, kind: ColumnKind) -> Any:
         stored = str(self.frame.types[position])
         cell = f"#{position + 1}"
         if nested := "JSON" in stored or stored.endswith("]") or stored.startswith("STRUCT"):
@@ -94,24 +96,24 @@ class RelationTable(FrameTable):
             cell += "::VARCHAR"
         (cells,) = self.frame.project(cell).fetchnumpy().values()
         if nested:
-            texts = Coded.of(np.ma.filled(cells, "null"))
-            return Coded.of([json.loads(text) for text in texts.values])[texts.codes]
+            texts = Categorical.of(np.ma.filled(cells, "null"))
+            return Categorical.of([json.loads(text) for text in texts.values])[texts.codes]
         return cells
 
-    def place(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         return f"record {row + 1}"
 
 
-def _cells(title: str, cells: Any, kind: Kind) -> Cells:
+def _to_column(title: str, cells: Any, kind: ColumnKind) -> Column:
     if hasattr(cells, "__array__"):
         cells = np.asanyarray(cells)
-        plain_types = {"label": "iu", "text": "", "flag": "b", "time": "iufmM"}.get(kind, "biuf")
-        if cells.ndim == 1 and cells.dtype.kind in plain_types:
-            odd = np.ma.filled(cells != cells, True)
-            plain = np.asarray(cells[~odd]).view(np.int64 if cells.dtype.kind in "mM" else cells.dtype)
-            return Cells(title, plain, odd, Coded([None], np.zeros(np.count_nonzero(odd), np.int32)))
+        native_kinds = {"label": "iu", "text": "", "flag": "b", "time": "iufmM"}.get(kind, "biuf")
+        if cells.ndim == 1 and cells.dtype.kind in native_kinds:
+            raw = np.ma.filled(cells != cells, True)
+            parsed = np.asarray(cells[~raw]).view(np.int64 if cells.dtype.kind in "mM" else cells.dtype)
+            return Column(title, parsed, raw, Categorical([None], np.zeros(np.count_nonzero(raw), np.int32)))
     try:
-        return Cells.of(title, cells if isinstance(cells, Coded) else Coded.of(cells))
+        return Column.of(title, cells if isinstance(cells, Categorical) else Categorical.of(cells))
     except TypeError as error:
         raise TabrlError(f'Column "{title}" must hold numbers, text or tuples ({error}).') from None
 
@@ -121,7 +123,7 @@ class WorkbookTable(InputTable):
 
     typed = False
 
-    def __init__(self, path: Path, wanted: Wanted, decimal: str | None, sheet: str | None) -> None:
+    def __init__(self, path: Path, spec: ColumnSpec, decimal: str | None, sheet: str | None) -> None:
         self.name = path.name
         self.decimal = decimal
         sheets = _sheets(path)
@@ -129,8 +131,8 @@ class WorkbookTable(InputTable):
             raise TabrlError(f"{self.name} has no sheet {sheet!r}. Its sheets are {', '.join(map(repr, sheets))}.")
 
         def search(names: list[str]) -> Any:
-            tops = (((name, at + 1), row) for name in names for at, row in enumerate(sheets[name][:TITLE_ROWS]))
-            return wanted.first_header(self.name, tops)
+            tops = (((name, at + 1), row) for name in names for at, row in enumerate(sheets[name][:MAX_HEADER_ROW]))
+            return spec.find_header(self.name, tops)
 
         (self.sheet, self.skipped), self.header = search(list(sheets) if sheet is None else [sheet])
         self.rows = sheets[self.sheet][self.skipped :]
@@ -140,16 +142,16 @@ class WorkbookTable(InputTable):
         if other is not None:
             raise TabrlError(f"{self.name}: sheets {self.sheet!r} and {other!r} both fit. Choose one with sheet=.")
 
-    def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Cells]:
+    def fetch(self, requests: Sequence[tuple[int, ColumnKind]]) -> list[Column]:
         columns = []
         for at, kind in requests:
             cells = [getattr(row[at], "value", row[at]) for row in self.rows]  # an error's value is "#REF!"
             if kind in ("label", "text"):  # as they would be in the same sheet saved as CSV
                 cells = [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in cells]
-            columns.append(Cells.of(self.header.titles[at], Coded.of(cells)))
+            columns.append(Column.of(self.header.titles[at], Categorical.of(cells)))
         return columns
 
-    def place(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         return f"sheet {self.sheet!r}, row {self.skipped + row + 1}"
 
 

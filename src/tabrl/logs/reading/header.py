@@ -4,14 +4,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from ...core.errors import TabrlError
 
-Origin = TypeVar("Origin")
-
-TITLE_ROWS = 100  # how far down the header may be
-USUAL_NAMES = {  # those before a comma are looked for first
+MAX_HEADER_ROW = 100  # how far down the header may be
+DEFAULT_NAMES = {  # those before a comma are looked for first
     "state": "state, states s observation observations obs",
     "action": "action, actions a",
     "reward": "reward, rewards r",
@@ -25,7 +23,7 @@ USUAL_NAMES = {  # those before a comma are looked for first
     "probability": "probability, prob propensity propensity_score pscore action_prob action_probability",
     "unit": "assignment_unit",
 }
-DATED = re.compile(r"(?i:(.*[\W_])?(date|datetime|time.?stamp)|created.at)|.*[a-z](Date|Timestamp)")
+DATE_TITLE = re.compile(r"(?i:(.*[\W_])?(date|datetime|time.?stamp)|created.at)|.*[a-z](Date|Timestamp)")
 
 
 @dataclass(frozen=True)
@@ -35,20 +33,22 @@ class Header:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class ColumnSpec:
     """For each role, its columns' names: None to look for the usual ones, or an empty list to go without."""
 
     names: Mapping[str, list[str] | None]
     required: tuple[str, ...]
 
-    def first_header(self, source: str, rows: Iterable[tuple[Origin, Sequence[Any]]]) -> tuple[Origin, Header]:
+    def find_header[Location](
+        self, source: str, rows: Iterable[tuple[Location, Sequence[Any]]]
+    ) -> tuple[Location, Header]:
         """The first of `rows` that holds the columns needed, and where it came from."""
         closest: tuple[list[str], list[str]] | None = None
-        for origin, cells in rows:
+        for location, cells in rows:
             titles = [str(cell).strip() for cell in cells]
             missing = self._missing(titles)
             if not missing:
-                return origin, Header(titles, self._columns(source, titles))
+                return location, Header(titles, self._columns(source, titles))
             named = [title for title in titles if title]
             if named and (closest is None or (len(missing), -len(named)) < (len(closest[0]), -len(closest[1]))):
                 closest = missing, named
@@ -63,40 +63,44 @@ class Wanted:
         for role, names in self.names.items():
             if names:
                 missing += [f'"{name}" (given as {role})' for name in names if not _matches(name, titles)]
-            elif role in self.required and not usual(role, titles):
+            elif role in self.required and not default_columns(role, titles):
                 missing.append(f"for the {role} (name it with {role}=)")
         return missing
 
     def _columns(self, source: str, titles: list[str]) -> dict[str, list[int]]:
-        def only(role: str, found: list[int]) -> int:
+        def single(role: str, found: list[int]) -> int:
             if len(found) > 1:
-                rivals = " and ".join(f'"{titles[at]}" (column {at + 1})' for at in found)
-                raise TabrlError(f"{source}: {rivals} could each be the {role}. Rename one, or choose with {role}=.")
+                candidates = " and ".join(f'"{titles[at]}" (column {at + 1})' for at in found)
+                raise TabrlError(
+                    f"{source}: {candidates} could each be the {role}. Rename one, or choose with {role}=."
+                )
             return found[0]
 
         columns = {
-            role: [only(role, _matches(n, titles)) for n in names] for role, names in self.names.items() if names
+            role: [single(role, _matches(n, titles)) for n in names] for role, names in self.names.items() if names
         }
         taken = {at for positions in columns.values() for at in positions}
         for role in (role for role, names in self.names.items() if names is None):
             # The time may be part of the state as well.
-            found = [at for at in usual(role, titles) if at not in taken or role in (*self.required, "time")]
+            found = [at for at in default_columns(role, titles) if at not in taken or role in (*self.required, "time")]
             if role == "time" and (not found or "episode" not in columns):  # then it matters too little to ask which
-                found = [at for at, title in enumerate(titles) if DATED.fullmatch(title)][:1] or found[:1]
+                found = [at for at, title in enumerate(titles) if DATE_TITLE.fullmatch(title)][:1] or found[:1]
             if found:
-                columns[role] = [only(role, found)]
+                columns[role] = [single(role, found)]
         return columns
 
 
-def folded(title: str) -> str:
+def normalise_title(title: str) -> str:
     return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFC", title).casefold())
 
 
 def _matches(name: str, titles: list[str]) -> list[int]:
     exact = [at for at, title in enumerate(titles) if title == name.strip()]
-    return exact or [at for at, title in enumerate(titles) if title and folded(title) == folded(name)]
+    return exact or [at for at, title in enumerate(titles) if title and normalise_title(title) == normalise_title(name)]
 
 
-def usual(role: str, titles: list[str]) -> list[int]:
-    tiers = ({folded(name) for name in tier.split()} for tier in USUAL_NAMES.get(role, role).split(","))
-    return next(filter(None, ([at for at, title in enumerate(titles) if folded(title) in tier] for tier in tiers)), [])
+def default_columns(role: str, titles: list[str]) -> list[int]:
+    tiers = ({normalise_title(name) for name in tier.split()} for tier in DEFAULT_NAMES.get(role, role).split(","))
+    return next(
+        filter(None, ([at for at, title in enumerate(titles) if normalise_title(title) in tier] for tier in tiers)), []
+    )

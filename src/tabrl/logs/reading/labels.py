@@ -12,64 +12,68 @@ from numpy.typing import NDArray
 from ...core import checks
 from ...core.bins import Bins, bin_edges, bin_names
 from ...core.errors import TabrlError
-from ..categorical import Coded, crossed, distinct, shared_labels
-from ..spelling import tidy, trimmed
-from .cells import decimal_mark, number
-from .table import Cells, InputTable
+from ..categorical import Categorical, factorize, factorize_pairs, union_categories
+from ..spelling import strip_cell, tidy
+from .cells import infer_decimal_mark, parse_number
+from .table import Column, InputTable
 
 _WORDS = re.compile(r"[^\W\d_]{3,}([ _][^\W\d_]+)*")
-_ERRORS = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
-FEWEST_TO_JUDGE = 30  # in fewer rows, any column may be all new
-NEARLY_ALL = 0.8
+_SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
+MIN_ROWS_FOR_CHECK = 30  # in fewer rows, any column may be all new
+MAX_DISTINCT_SHARE = 0.8
 
 
-def read_labels(table: InputTable, role: str, column: Cells, like: Coded | None = None) -> Coded:
+def read_labels(table: InputTable, role: str, column: Column, like: Categorical | None = None) -> Categorical:
     """Numbers and flags are read from text only if the column (or the one that it is `like`) holds no other text."""
-    wholes, codes = distinct(column.plain)
-    texts = [trimmed(cell) for cell in column.odd.values]
-    if not _ERRORS.isdisjoint(texts):
-        broken = column.where(lambda cell: trimmed(cell) in _ERRORS)
+    integers, codes = factorize(column.parsed)
+    texts = [strip_cell(cell) for cell in column.raw.values]
+    if not _SPREADSHEET_ERRORS.isdisjoint(texts):
+        broken = column.where(lambda cell: strip_cell(cell) in _SPREADSHEET_ERRORS)
         table.require(~broken, role, column, "is a spreadsheet's error. Mend the formula, or remove the episode.")
-    written = wholes.tolist() + texts
-    values = written if table.typed else wholes.tolist() + list(map(tidy, texts))
+    written = integers.tolist() + texts
+    values = written if table.typed else integers.tolist() + list(map(tidy, texts))
     if not any(isinstance(value, str) for value in (values if like is None else like.values)):
-        values = values if like is None else wholes.tolist() + list(map(tidy, texts))
+        values = values if like is None else integers.tolist() + list(map(tidy, texts))
     elif not table.typed or like is not None:
         pairs = zip(written, values, strict=True)
         values = [cell if type(value) is bool else str(value) if type(value) is int else value for cell, value in pairs]
-    return Coded(values, column.merged(codes, column.odd.codes + np.int32(len(wholes))))
+    return Categorical(values, column.merge(codes, column.raw.codes + np.int32(len(integers))))
 
 
-def read_groups(table: InputTable, role: str, columns: Sequence[Cells]) -> NDArray[np.int32]:
+def read_groups(table: InputTable, role: str, columns: Sequence[Column]) -> NDArray[np.int32]:
     """Each row's rank among the distinct labels, or tuples of them."""
-    keys = (shared_labels([read_labels(table, role, c)])[1][0] if c.is_odd.any() else c.plain for c in columns)
-    return reduce(lambda first, second: crossed(first, second)[2], (distinct(key)[1] for key in keys))
+    keys = (union_categories([read_labels(table, role, c)])[1][0] if c.is_raw.any() else c.parsed for c in columns)
+    return reduce(lambda first, second: factorize_pairs(first, second)[2], (factorize(key)[1] for key in keys))
 
 
-def read_states(table: InputTable, sides: list[list[Cells]], bins: Any, exact: bool, notes: list[str]) -> list[Coded]:
+def read_states(
+    table: InputTable, sides: list[list[Column]], bins: Any, exact: bool, notes: list[str]
+) -> list[Categorical]:
     """From the columns of the state, and of the next state if there is one."""
     titles = [column.title for column in sides[0]]
     parts = []
     if isinstance(bins, Mapping) and (unknown := [title for title in bins if title not in titles]):
         raise TabrlError(f"bins names {unknown[0]!r}, and the state's columns are {', '.join(map(repr, titles))}.")
-    for at, (column, *twin) in enumerate(zip(*sides, strict=True)):
-        now = read_labels(table, "state", column)
-        part = [now, *(read_labels(table, "next state", other, now) for other in twin)]
-        cuts = bins.get(column.title) if isinstance(bins, Mapping) else bins
+    for at, (column, *next_columns) in enumerate(zip(*sides, strict=True)):
+        current = read_labels(table, "state", column)
+        part = [current, *(read_labels(table, "next state", other, current) for other in next_columns)]
+        bin_spec = bins.get(column.title) if isinstance(bins, Mapping) else bins
         if isinstance(bins, Bins):
-            cuts = bins.edges.get(at) if _holds_numbers(table, now) else None
-        elif np.isscalar(bins) and (len(now.values) <= checks.count("bins", bins, 2) or not _holds_numbers(table, now)):
-            cuts = None
-        if cuts is not None:
-            part = _binned(table, column, part, cuts, notes)
+            bin_spec = bins.edges.get(at) if _holds_numbers(table, current) else None
+        elif np.isscalar(bins) and (
+            len(current.values) <= checks.count("bins", bins, 2) or not _holds_numbers(table, current)
+        ):
+            bin_spec = None
+        if bin_spec is not None:
+            part = _binned(table, column, part, bin_spec, notes)
         elif not exact:
-            _check_continuity(table, column, now, notes)
-            refuse_lookalikes(table, "state", column, now)
+            _check_discrete(table, column, current, notes)
+            check_near_duplicates(table, "state", column, current)
         parts.append(part)
-    return [Coded.combined(each) for each in zip(*parts, strict=True)]
+    return [Categorical.from_columns(each) for each in zip(*parts, strict=True)]
 
 
-def refuse_lookalikes(table: InputTable, role: str, column: Cells, labels: Coded) -> None:
+def check_near_duplicates(table: InputTable, role: str, column: Column, labels: Categorical) -> None:
     """Stop at a word that is written in two ways, which would split its evidence between two labels."""
     spellings: dict[str, str] = {}
     for code, label in enumerate(labels.values):
@@ -85,12 +89,12 @@ def refuse_lookalikes(table: InputTable, role: str, column: Cells, labels: Coded
                 table.require(~rare, role, column, advice)
 
 
-def _check_continuity(table: InputTable, column: Cells, labels: Coded, notes: list[str]) -> None:
+def _check_discrete(table: InputTable, column: Column, labels: Categorical, notes: list[str]) -> None:
     """Refuse a column of fractions in which nearly every value is new, and remark on any other such column."""
-    if len(labels) < FEWEST_TO_JUDGE or len(labels.values) <= NEARLY_ALL * len(labels):
+    if len(labels) < MIN_ROWS_FOR_CHECK or len(labels.values) <= MAX_DISTINCT_SHARE * len(labels):
         return
     finding = f'nearly every value in column "{column.title}" is new ({len(labels.values):,} in {len(labels):,} rows)'
-    if np.mean(_as_numbers(table, labels.values[:1000]) % 1 > 0) >= 0.5:
+    if np.mean(_labels_as_numbers(table, labels.values[:1000]) % 1 > 0) >= 0.5:
         raise TabrlError(
             f"{table.name}: {finding}, so it is a continuous measurement, and a table can learn nothing from it. "
             f'Group it with bins=10 or bins={{"{column.title}": [edges]}}, or keep every value with exact_labels=True.'
@@ -98,25 +102,27 @@ def _check_continuity(table: InputTable, column: Cells, labels: Coded, notes: li
     notes.append(f"{finding}: if it is a continuous measurement, group it with bins=")
 
 
-def _binned(table: InputTable, column: Cells, labels: list[Coded], bins: Any, notes: list[str]) -> list[Coded]:
+def _binned(
+    table: InputTable, column: Column, labels: list[Categorical], bins: Any, notes: list[str]
+) -> list[Categorical]:
     """A state column and its next-state twin, cut at the same edges."""
-    measured = [_as_numbers(table, coded.values) for coded in labels]
-    now = measured[0][labels[0].codes]
-    table.require(~np.isnan(now) | column.blank, "state", column, "is not a number, so it has no bin.")
-    edges = bin_edges(bins, now)
+    measured = [_labels_as_numbers(table, coded.values) for coded in labels]
+    current = measured[0][labels[0].codes]
+    table.require(~np.isnan(current) | column.blank, "state", column, "is not a number, so it has no bin.")
+    edges = bin_edges(bins, current)
     names = bin_names(edges)
-    cut = []
+    binned = []
     for coded, values in zip(labels, measured, strict=True):
         found = zip(coded.values, np.isnan(values).tolist(), np.searchsorted(edges, values, "right"), strict=True)
-        cut.append(Coded([label if is_word else names[at] for label, is_word, at in found], coded.codes))
+        binned.append(Categorical([label if is_word else names[at] for label, is_word, at in found], coded.codes))
     notes.append(f'column "{column.title}" is cut at {", ".join(f"{edge:.15g}" for edge in edges)}')
-    return cut
+    return binned
 
 
-def _holds_numbers(table: InputTable, labels: Coded) -> bool:
-    return np.isnan(_as_numbers(table, labels.values[:1000])).mean() < 0.5
+def _holds_numbers(table: InputTable, labels: Categorical) -> bool:
+    return np.isnan(_labels_as_numbers(table, labels.values[:1000])).mean() < 0.5
 
 
-def _as_numbers(table: InputTable, values: list[Any]) -> NDArray[np.float64]:
-    decimal = decimal_mark(values) or table.decimal
-    return np.array([number(value, decimal) for value in values])
+def _labels_as_numbers(table: InputTable, values: list[Any]) -> NDArray[np.float64]:
+    decimal = infer_decimal_mark(values) or table.decimal
+    return np.array([parse_number(value, decimal) for value in values])

@@ -13,21 +13,21 @@ from ...core.codes import GOES_ON, TERMINATED
 from ...core.errors import TabrlError
 from ...core.layout import Labels
 from ...core.policies import HasPolicy
-from ..categorical import Coded, shared_labels
+from ..categorical import Categorical, union_categories
 from ..log import Log
 from ..spelling import find, tidy
 from . import cells, header, labels
-from .episodes import Rows, Rules, Steps, bandit_steps, episode_steps
-from .footer import rows_above_foot
+from .episodes import EpisodeOptions, TableRows, Transitions, bandit_steps, episode_steps
+from .footer import count_data_rows
 from .formats import open_table
-from .table import Cells, InputTable, Kind, Mask
+from .table import Column, ColumnKind, InputTable, Mask
 from .times import read_times
 
 Name = str | int | bool | None
 Names = Name | Sequence[str]
-Columns = dict[str, list[Cells]]
+Columns = dict[str, list[Column]]
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, ColumnKind] = {
     **dict.fromkeys(["state", "action", "next_state", "episode", "unit"], "label"),
     **dict.fromkeys(["reward", "cost", "probability"], "number"),
     **dict.fromkeys(["terminated", "truncated", "done"], "flag"),
@@ -94,7 +94,7 @@ def read_log(
     checks.choice("ends", ends, (None, "terminated", "truncated"))
     checks.choice("reward_on", reward_on, ("action", "arrival"))
     checks.choice("decimal", decimal, (None, ".", ","))
-    names = {role: _names(role, arguments.get(role)) for role in _KINDS}
+    names = {role: _column_names(role, arguments.get(role)) for role in _KINDS}
     names |= {"done": None if terminated is None else [], "cost": names["cost"] or []}
     if names["cost"]:
         names["reward"] = names["reward"] or []
@@ -106,48 +106,54 @@ def read_log(
             raise TabrlError(f"With bandit=True each row is a whole episode, so {clash[0]}= has no meaning.")
         names |= {role: [] for role in _SEQUENTIAL}
     required = ("action",) + (() if names["cost"] else ("reward",)) + (() if bandit else ("state",))
-    with open_table(source, header.Wanted(names, required), decimal, sheet) as table:
+    with open_table(source, header.ColumnSpec(names, required), decimal, sheet) as table:
         columns, filled, notes = _fetch(table)
-    orders = time is not None or "episode" in columns or continuing  # otherwise it may count each episode's steps
-    times = read_times(table, columns["time"][0], filled, time is not None, orders) if "time" in columns else []
+    orders_rows = time is not None or "episode" in columns or continuing  # otherwise it may count each episode's steps
+    times = read_times(table, columns["time"][0], filled, time is not None, orders_rows) if "time" in columns else []
     titles = {role: "+".join(c.title for c in found) for role, found in columns.items() if times or role != "time"}
     notes.insert(0, "columns: " + ", ".join(role if t == role else f'{role} "{t}"' for role, t in titles.items()))
-    unnamed = titles["time"] if times and time is None and not header.usual("time", [titles["time"]]) else None
+    guessed_time_title = (
+        titles["time"] if times and time is None and not header.default_columns("time", [titles["time"]]) else None
+    )
 
     bins = bins.pair_probabilities()[0].states.bins if isinstance(bins, HasPolicy) else bins
-    states, actions, rows = _rows(table, columns, filled, bins, exact_labels, notes)
+    states, actions, rows = _read_rows(table, columns, filled, bins, exact_labels, notes)
     terminal_mask = _terminal_mask(table, terminal, states)
-    rules = Rules(continuing, ends, terminal_mask, reward_on == "arrival", times if orders else [], unnamed)
-    steps = bandit_steps(rows) if bandit else episode_steps(table, rows, rules, states)
+    options = EpisodeOptions(
+        continuing, ends, terminal_mask, reward_on == "arrival", times if orders_rows else [], guessed_time_title
+    )
+    steps = bandit_steps(rows) if bandit else episode_steps(table, rows, options, states)
     del rows
-    if not len(steps.origin):
+    if not len(steps.table_row):
         raise TabrlError(f"{table.name} holds no whole step: every episode is one row that leads nowhere.")
     for column in columns["action"]:
-        table.require(~(column.blank & _only(steps.origin[steps.action < 0], len(filled))), "action", column)
+        table.require(~(column.blank & _mask_of(steps.table_row[steps.action < 0], len(filled))), "action", column)
     signs = {"reward": 1, "cost": -1}
-    rewards = sum(signs[role] * _amounts(table, role, c, steps, notes) for role in signs for c in columns.get(role, ()))
-    chances = _probabilities(table, columns, steps, actions, probability_of)
-    units = labels.read_groups(table, "unit", columns["unit"])[steps.origin] if "unit" in columns else None
+    rewards = sum(
+        signs[role] * _read_rewards(table, role, c, steps, notes) for role in signs for c in columns.get(role, ())
+    )
+    probabilities = _read_probabilities(table, columns, steps, actions, probability_of)
+    units = labels.read_groups(table, "unit", columns["unit"])[steps.table_row] if "unit" in columns else None
     del columns
     log = Log.from_positions(
-        *(states, actions, steps.state, steps.action, np.asarray(rewards), steps.next_state, steps.end, chances),
-        time=times[0][steps.origin] if times else None,
+        *(states, actions, steps.state, steps.action, np.asarray(rewards), steps.next_state, steps.end, probabilities),
+        time=times[0][steps.table_row] if times else None,
         unit=units,
         name=table.name,
         notes=notes + steps.notes,
     )
-    log.read_again = None if bins is None else partial(read_log, **arguments)
+    log.reread = None if bins is None else partial(read_log, **arguments)
     return log
 
 
-def _names(role: str, name: Any) -> list[str] | None:
+def _column_names(role: str, name: Any) -> list[str] | None:
     if name is None:
         return None
     names = [] if name is False else list(name) if isinstance(name, list | tuple) else [name]
     several = _KINDS[role] == "label" or role in ("reward", "cost")
     if not all(type(each) in (str, int) for each in names) or (len(names) > 1 and not several):
-        wanted = "the name of a column, or a list of names" if several else "the name of a column"
-        raise TabrlError(f"{role} must be {wanted}, not {name!r:.80}.")
+        expected = "the name of a column, or a list of names" if several else "the name of a column"
+        raise TabrlError(f"{role} must be {expected}, not {name!r:.80}.")
     return [str(each) for each in names]
 
 
@@ -164,8 +170,8 @@ def _fetch(table: InputTable) -> tuple[Columns, Mask, list[str]]:
     fetched = iter(table.fetch([(position, _KINDS[role]) for role in present for position in roles[role]]))
     columns = {role: [next(fetched) for _ in roles[role]] for role in present}
     filled = ~np.logical_and.reduce([column.blank for role in roles.keys() - {"time"} for column in columns[role]])
-    if (n := rows_above_foot(table, columns)) < len(filled):
-        notes.append(f"the totals or notes from {table.place(n)} on are not data")
+    if (n := count_data_rows(table, columns)) < len(filled):
+        notes.append(f"the totals or notes from {table.describe_row(n)} on are not data")
         columns = {role: [column.head(n) for column in found] for role, found in columns.items()}
         filled = filled[:n]
     if not filled.any():
@@ -175,25 +181,27 @@ def _fetch(table: InputTable) -> tuple[Columns, Mask, list[str]]:
     return columns, filled, notes
 
 
-def _only(rows: Any, n_rows: int) -> Mask:
+def _mask_of(rows: Any, n_rows: int) -> Mask:
     mask = np.zeros(n_rows, bool)
     mask[rows] = True
     return mask
 
 
-def _rows(
+def _read_rows(
     table: InputTable, columns: Columns, filled: Mask, bins: Any, exact: bool, notes: list[str]
-) -> tuple[Labels, Labels, Rows]:
+) -> tuple[Labels, Labels, TableRows]:
     for role in ("state", "episode", "unit"):
         for column in columns.get(role, ()):
             table.require(~(column.blank & filled), role, column)
     sides = [columns[role] for role in ("state", "next_state") if role in columns]
-    coded = labels.read_states(table, sides, bins, exact, notes) if sides else [Coded.of(np.zeros(len(filled), int))]
-    states, (state, *next_state) = shared_labels(coded)
+    coded = (
+        labels.read_states(table, sides, bins, exact, notes) if sides else [Categorical.of(np.zeros(len(filled), int))]
+    )
+    states, (state, *next_state) = union_categories(coded)
     parts = [labels.read_labels(table, "action", column) for column in columns["action"]]
     for column, part in () if exact else zip(columns["action"], parts, strict=True):
-        labels.refuse_lookalikes(table, "action", column, part)
-    actions, (action,) = shared_labels([Coded.combined(parts)])
+        labels.check_near_duplicates(table, "action", column, part)
+    actions, (action,) = union_categories([Categorical.from_columns(parts)])
     terminated, truncated, done = (
         cells.read_flags(table, role, columns[role][0], filled & (action >= 0)) if role in columns else None
         for role in ("terminated", "truncated", "done")
@@ -203,8 +211,8 @@ def _rows(
     elif done is not None and terminated is not None and truncated is None:
         truncated = done & ~terminated
     episode = labels.read_groups(table, "episode", columns["episode"]) if "episode" in columns else None
-    origin = np.arange(len(filled), dtype=np.int32)
-    rows = Rows(origin, state, action, next(iter(next_state), None), episode, terminated, truncated)
+    table_row = np.arange(len(filled), dtype=np.int32)
+    rows = TableRows(table_row, state, action, next(iter(next_state), None), episode, terminated, truncated)
     return states, actions, rows if filled.all() else rows[filled]
 
 
@@ -217,35 +225,39 @@ def _terminal_mask(table: InputTable, terminal: Any, states: Labels) -> Mask | N
     absent = [label for label, at in zip(listed, found, strict=True) if at < 0]
     if absent and (len(absent) == len(listed) or any(isinstance(tidy(label), str) for label in absent)):
         raise TabrlError(f"terminal lists {absent[0]!r}, which is no state of {table.name}.")
-    return _only([at for at in found if at >= 0], len(states))
+    return _mask_of([at for at in found if at >= 0], len(states))
 
 
-def _amounts(table: InputTable, role: str, column: Cells, steps: Steps, notes: list[str]) -> NDArray[np.float64]:
-    used = _only(steps.reward_origin, len(column.is_odd))
-    going = steps.reward_origin[steps.end == GOES_ON]
+def _read_rewards(
+    table: InputTable, role: str, column: Column, steps: Transitions, notes: list[str]
+) -> NDArray[np.float64]:
+    used = _mask_of(steps.reward_row, len(column.is_raw))
+    non_final = steps.reward_row[steps.end == GOES_ON]
     needed = used
-    if len(going) and column.blank[going].all():  # only the outcome is written down
-        needed = used & (~column.blank | _only(steps.reward_origin[steps.end == TERMINATED], len(used)))
+    if len(non_final) and column.blank[non_final].all():  # only the outcome is written down
+        needed = used & (~column.blank | _mask_of(steps.reward_row[steps.end == TERMINATED], len(used)))
     amounts = cells.read_numbers(table, role, column, needed)
-    stray = _only(steps.idle, len(used)) & ~used & (np.abs(amounts) > 0)
+    misplaced = _mask_of(steps.actionless, len(used)) & ~used & (np.abs(amounts) > 0)
     advice = 'stands where no action was taken. If each reward belongs to the row before, give reward_on="arrival".'
-    table.require(~stray, role, column, advice)
+    table.require(~misplaced, role, column, advice)
     if unused := np.count_nonzero(np.abs(amounts[~used]) > 0):
         notes.append(f"{unused:,} {role}s belong to no whole step and are not used")
-    return np.nan_to_num(amounts[steps.reward_origin], copy=False)
+    return np.nan_to_num(amounts[steps.reward_row], copy=False)
 
 
-def _probabilities(table: InputTable, columns: Columns, steps: Steps, actions: Labels, of: Any) -> NDArray[Any] | None:
+def _read_probabilities(
+    table: InputTable, columns: Columns, steps: Transitions, actions: Labels, of: Any
+) -> NDArray[Any] | None:
     if of is not None and ("probability" not in columns or len(actions) != 2 or find(actions, of) < 0):
         found = ", ".join(map(repr, actions[:10]))
         raise TabrlError(f"probability_of needs a probability column and one of two actions. {table.name} has {found}.")
     if "probability" not in columns:
         return None
     (column,) = columns["probability"]
-    used = _only(steps.origin, len(columns["action"][0].is_odd))
-    chances = cells.read_numbers(table, "probability", column, used)[steps.origin]
+    used = _mask_of(steps.table_row, len(columns["action"][0].is_raw))
+    probabilities = cells.read_numbers(table, "probability", column, used)[steps.table_row]
     if of is not None:
-        chances = np.where(steps.action == find(actions, of), chances, (1 - chances).round(15))
-    impossible = _only(steps.origin[(chances <= 0) | (chances > 1)], len(used))
+        probabilities = np.where(steps.action == find(actions, of), probabilities, (1 - probabilities).round(15))
+    impossible = _mask_of(steps.table_row[(probabilities <= 0) | (probabilities > 1)], len(used))
     table.require(~impossible, "probability", column, "must give the action taken a chance above 0 and at most 1.")
-    return chances
+    return probabilities

@@ -10,56 +10,56 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.errors import TabrlError
-from ..categorical import Coded
+from ..categorical import Categorical
 from .header import Header
 
-Kind = Literal["label", "text", "number", "time", "flag"]
+ColumnKind = Literal["label", "text", "number", "time", "flag"]
 Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A column. Cells that could be read in bulk are `plain`. The others are *odd*, and are left as written."""
+class Column:
+    """A column. Cells that could be read in bulk are `parsed`. The others are *odd*, and are left as written."""
 
     title: str
-    plain: NDArray[Any]  # one entry for each row that is not odd
-    is_odd: Mask
-    odd: Coded  # one entry for each row that is
+    parsed: NDArray[Any]  # one entry for each row that is not odd
+    is_raw: Mask
+    raw: Categorical  # one entry for each row that is
 
     @classmethod
-    def of(cls, title: str, cells: Coded) -> Cells:
+    def of(cls, title: str, cells: Categorical) -> Column:
         return cls(title, np.empty(0, np.int32), np.ones(len(cells), bool), cells)
 
-    def head(self, n: int) -> Cells:
-        n_odd = np.count_nonzero(self.is_odd[:n])
-        return Cells(self.title, self.plain[: n - n_odd], self.is_odd[:n], self.odd[:n_odd].occurring())
+    def head(self, n: int) -> Column:
+        n_raw = np.count_nonzero(self.is_raw[:n])
+        return Column(self.title, self.parsed[: n - n_raw], self.is_raw[:n], self.raw[:n_raw].drop_unused())
 
-    def merged(self, plain: NDArray[Any], odd: NDArray[Any]) -> NDArray[Any]:
+    def merge(self, parsed: NDArray[Any], raw: NDArray[Any]) -> NDArray[Any]:
         """One entry per row, from one per plain cell and one per odd cell."""
-        if not len(odd) or not len(plain):
-            return odd if len(odd) else plain
-        cells = np.empty(len(self.is_odd), np.result_type(plain, odd))
-        cells[~self.is_odd] = plain
-        cells[self.is_odd] = odd
+        if not len(raw) or not len(parsed):
+            return raw if len(raw) else parsed
+        cells = np.empty(len(self.is_raw), np.result_type(parsed, raw))
+        cells[~self.is_raw] = parsed
+        cells[self.is_raw] = raw
         return cells
 
-    def read(self, meaning: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:
+    def read(self, parse: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:
         """Every cell as `dtype`, with `meaning` asked about the odd ones."""
-        return self.merged(self.plain.astype(dtype, copy=False), self.odd.apply(meaning, dtype))
+        return self.merge(self.parsed.astype(dtype, copy=False), self.raw.apply(parse, dtype))
 
-    def where(self, holds: Callable[[Any], Any]) -> Mask:
+    def where(self, predicate: Callable[[Any], Any]) -> Mask:
         """The odd cells of which something holds."""
-        if not any(map(holds, self.odd.values)):
-            return np.zeros(len(self.is_odd), bool)
-        return self.merged(np.zeros(len(self.plain), bool), self.odd.apply(holds, bool))
+        if not any(map(predicate, self.raw.values)):
+            return np.zeros(len(self.is_raw), bool)
+        return self.merge(np.zeros(len(self.parsed), bool), self.raw.apply(predicate, bool))
 
     @cached_property
     def blank(self) -> Mask:
         return self.where(is_blank)
 
     def cell(self, row: int) -> Any:
-        odd_before = np.count_nonzero(self.is_odd[:row])
-        return self.odd.at(odd_before) if self.is_odd[row] else self.plain[row - odd_before].item()
+        raw_before = np.count_nonzero(self.is_raw[:row])
+        return self.raw.at(raw_before) if self.is_raw[row] else self.parsed[row - raw_before].item()
 
 
 def is_blank(cell: Any) -> bool:
@@ -72,26 +72,26 @@ class InputTable(ABC):
     name: str
     header: Header
     decimal: str | None = None  # the decimal mark, where it was given or the format implies one
-    whole = "the episode"  # what a row is part of
+    record_name = "the episode"  # what a row is part of
     typed = True  # whether the format tells the text "7" from the number
 
     @abstractmethod
-    def fetch(self, requests: Sequence[tuple[int, Kind]]) -> list[Cells]:
+    def fetch(self, requests: Sequence[tuple[int, ColumnKind]]) -> list[Column]:
         """The columns at these positions, below the header."""
 
     @abstractmethod
-    def place(self, row: int) -> str:
+    def describe_row(self, row: int) -> str:
         """Where a person finds the row at this position."""
 
     def error(self, row: Any, problem: str) -> TabrlError:
-        return TabrlError(f"{self.name}, {self.place(int(row))}: {problem}")
+        return TabrlError(f"{self.name}, {self.describe_row(int(row))}: {problem}")
 
-    def require(self, fine: Mask, role: str, column: Cells, problem: str = "") -> None:
+    def require(self, valid: Mask, role: str, column: Column, problem: str = "") -> None:
         """Name the first cell that is not `fine`."""
-        if fine.all():
+        if valid.all():
             return
-        row = int(np.argmin(fine))
+        row = int(np.argmin(valid))
         if is_blank(cell := column.cell(row)):
-            problem = f'the {role} in column "{column.title}" is missing. Fill it in, or remove {self.whole}.'
+            problem = f'the {role} in column "{column.title}" is missing. Fill it in, or remove {self.record_name}.'
             raise self.error(row, problem)
         raise self.error(row, f'{role} "{str(cell).strip()[:80]}" in column "{column.title}" {problem}')

@@ -7,36 +7,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import header
-from .cells import decimal_mark, number
-from .table import Cells, InputTable, Mask
+from .cells import infer_decimal_mark, parse_number
+from .table import Column, InputTable, Mask
 
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/. ]")
 
 
-def read_times(table: InputTable, column: Cells, filled: Mask, named: bool, orders: bool) -> list[NDArray[Any]]:
+def read_times(table: InputTable, column: Column, filled: Mask, named: bool, orders_rows: bool) -> list[NDArray[Any]]:
     """Each way of reading the column: two if day and month are in doubt, and none if it proves to be no time."""
-    cells = column.odd.values
-    decimal = table.decimal or decimal_mark(column.odd.values[:1000])
-    if any(cells) and all(np.isnan(number(cell, decimal)) for cell in cells[:1000]):
-        readings, known = _dates([str(cell) for cell in cells])
+    cells = column.raw.values
+    decimal = table.decimal or infer_decimal_mark(column.raw.values[:1000])
+    if any(cells) and all(np.isnan(parse_number(cell, decimal)) for cell in cells[:1000]):
+        readings, known = _parse_dates([str(cell) for cell in cells])
     else:
-        numbers = np.array([number(cell, decimal) for cell in cells])
+        numbers = np.array([parse_number(cell, decimal) for cell in cells])
         readings = [np.nan_to_num(numbers)]
         known = np.isfinite(numbers)
         if not (readings[0] % 1).any():  # doubles would merge nanoseconds
             readings = [np.array([int(c if str(c).isdigit() else n) for c, n in zip(cells, *readings, strict=True)])]
-    times = [column.merged(column.plain, reading[column.odd.codes]) for reading in readings]
-    readable = column.merged(np.isfinite(column.plain), known[column.odd.codes])
-    if not named and ((dated := header.DATED.fullmatch(column.title)) or not orders):
+    times = [column.merge(column.parsed, reading[column.raw.codes]) for reading in readings]
+    readable = column.merge(np.isfinite(column.parsed), known[column.raw.codes])
+    if not named and ((dated := header.DATE_TITLE.fullmatch(column.title)) or not orders_rows):
         # Unsorted numbers called "time" may be an outcome, such as a duration. Dates count in microseconds.
-        is_clock = dated or times[0].max() > 1e9 or (np.diff(times[0][filled]) >= 0).all()
-        if not is_clock or readable[filled].mean() < (0.5 if header.usual("time", [column.title]) else 1):
+        is_time = dated or times[0].max() > 1e9 or (np.diff(times[0][filled]) >= 0).all()
+        if not is_time or readable[filled].mean() < (0.5 if header.default_columns("time", [column.title]) else 1):
             return []
     table.require(readable | ~filled, "time", column, "is not a number or a date. To go without it, give time=False.")
-    return times + _as_dates(times[0], times[0][filled][:1000].astype(float))
+    return times + _day_first_order(times[0], times[0][filled][:1000].astype(float))
 
 
-def _dates(texts: list[str]) -> tuple[list[NDArray[Any]], Mask]:
+def _parse_dates(texts: list[str]) -> tuple[list[NDArray[Any]], Mask]:
     import pandas
 
     starts = np.array([found.groups() for text in texts if (found := _DAY_AND_MONTH.match(text))], int).reshape(-1, 2)
@@ -48,7 +48,7 @@ def _dates(texts: list[str]) -> tuple[list[NDArray[Any]], Mask]:
     return [reading.asi8 for reading in readings], readings[0].notna()
 
 
-def _as_dates(times: NDArray[Any], sample: NDArray[np.float64]) -> list[NDArray[Any]]:
+def _day_first_order(times: NDArray[Any], sample: NDArray[np.float64]) -> list[NDArray[Any]]:
     """The other reading of numbers that could all be dates with the day first, as 28.03 and 28032024 could."""
     month = (sample % 1 * 100).round(6)
     if ((sample >= 1) & (sample < 32) & np.isin(month, range(1, 13))).all():

@@ -13,92 +13,108 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from ...logs.categorical import Positions, stretches
+from ...logs.categorical import Indices, time_periods
 from ...logs.log import ROUNDING, Behavior, Log
-from ..stats.association import clustering, p_value
-from .episodes import Episodes
+from ..stats.association import cluster_design_effect, p_value
+from .episodes import LoggedEpisodes
 
-PLAIN = 0.01  # p-values
-SLIGHT = 0.2
-COST = 0.025  # the share of a true trial's rows that may be lost, on average, to comparing within states
-THIN = 20  # steps of a pair, above which counts within states lose next to nothing
-FEWEST = 5  # steps of each action, below which nothing can be said of how they were assigned
-MOST_CELLS = 10**6  # of a table that is larger than the log's own
+STRONG_EVIDENCE = 0.01  # p-values
+WEAK_EVIDENCE = 0.2
+MAX_STRATIFICATION_LOSS = (
+    0.025  # the share of a true trial's rows that may be lost, on average, to comparing within states
+)
+WELL_SAMPLED_COUNT = 20  # steps of a pair, above which counts within states lose next to nothing
+MIN_ACTION_COUNT = 5  # steps of each action, below which nothing can be said of how they were assigned
+MAX_CELLS = 10**6  # of a table that is larger than the log's own
 
 
-def assigned(log: Log, gamma: float, behavior: Any, actions: Any, widen: bool = False) -> tuple[Episodes, Behavior]:
-    """The log's episodes and its logging policy. In a trial, or with `widen`, every state is given every action."""
-    logger = log.behavior(behavior, actions)
-    episodes = Episodes.of(log, logger, gamma)
-    drifted = logger.counted and log.time is not None and _drifted(episodes, log.time)
-    shares = _shared_chances(episodes, logger, drifted)
-    if shares is not None or (widen and _n_cells(episodes) <= MOST_CELLS):
-        episodes, places = episodes.on_all_pairs()
+def prepare_log(
+    log: Log, gamma: float, behavior: Any, actions: Any, all_actions: bool = False
+) -> tuple[LoggedEpisodes, Behavior]:
+    """The log's episodes and its logging policy. In a trial, or with `all_actions`, every state is given every action."""
+    logging_policy = log.behavior(behavior, actions)
+    episodes = LoggedEpisodes.of(log, logging_policy, gamma)
+    drifted = logging_policy.estimated and log.time is not None and _has_drift(episodes, log.time)
+    shares = _trial_probabilities(episodes, logging_policy, drifted)
+    if shares is not None or (all_actions and _n_cells(episodes) <= MAX_CELLS):
+        episodes, new_pair = episodes.with_all_actions()
         table = np.zeros(episodes.layout.n_pairs)
-        table[places] = logger.per_pair
-        logger = replace(logger, per_pair=table)
+        table[new_pair] = logging_policy.per_pair
+        logging_policy = replace(logging_policy, per_pair=table)
     if shares is not None:
         table = shares[episodes.layout.action]
-        origin = f"{logger.origin}, the same in every state" if len(table) > len(shares) else logger.origin
-        logger = replace(logger, per_step=table[episodes.pair], per_pair=table, origin=origin, shared=True)
-        episodes = replace(episodes, within_states=logger.counted and not drifted and _leans(episodes))
+        origin = (
+            f"{logging_policy.origin}, the same in every state" if len(table) > len(shares) else logging_policy.origin
+        )
+        logging_policy = replace(
+            logging_policy, per_step=table[episodes.pair], per_pair=table, origin=origin, state_independent=True
+        )
+        episodes = replace(
+            episodes, stratified=logging_policy.estimated and not drifted and _needs_stratifying(episodes)
+        )
     if drifted and log.time is not None:
-        stretch = stretches(log.time, _n_stretches(episodes, logger.shared))
-        logger = _counted_by_stretch(episodes, logger, stretch)
-        episodes = replace(episodes, stretch=stretch, uneven=episodes.one_step)
-    return replace(episodes, chance=logger.per_step), logger
+        period = time_periods(log.time, _n_periods(episodes, logging_policy.state_independent))
+        logging_policy = _estimate_by_period(episodes, logging_policy, period)
+        episodes = replace(episodes, period=period, needs_reweighting=episodes.one_step)
+    return replace(episodes, propensity=logging_policy.per_step), logging_policy
 
 
-def _n_cells(episodes: Episodes) -> int:
+def _n_cells(episodes: LoggedEpisodes) -> int:
     return int(np.count_nonzero(episodes.layout.counts)) * len(episodes.layout.actions)
 
 
-def _confounds(episodes: Episodes, groupings: list[tuple[NDArray[Any], NDArray[Any] | None]]) -> bool:
+def _is_confounded(episodes: LoggedEpisodes, groupings: list[tuple[NDArray[Any], NDArray[Any] | None]]) -> bool:
     """Whether the actions plainly differ between the groups, or slightly where the rewards plainly do."""
 
-    def least_p(outcome: NDArray[Any], tried: list[tuple[NDArray[Any], NDArray[Any] | None]]) -> float:
+    def bonferroni_p(outcome: NDArray[Any], tried: list[tuple[NDArray[Any], NDArray[Any] | None]]) -> float:
         return len(tried) * min(p_value(outcome, group, given, episodes.unit) for group, given in tried)
 
-    p = least_p(episodes.layout.action[episodes.pair], groupings)
-    if p < PLAIN or p > SLIGHT or not episodes.one_step:
-        return p < PLAIN
-    return least_p(episodes.reward > episodes.reward.mean(), groupings) < PLAIN
+    p = bonferroni_p(episodes.layout.action[episodes.pair], groupings)
+    if p < STRONG_EVIDENCE or p > WEAK_EVIDENCE or not episodes.one_step:
+        return p < STRONG_EVIDENCE
+    return bonferroni_p(episodes.reward > episodes.reward.mean(), groupings) < STRONG_EVIDENCE
 
 
-def _drifted(episodes: Episodes, time: Positions) -> bool:
-    halves = stretches(time, 2)
-    eighths = stretches(time, 8)
+def _has_drift(episodes: LoggedEpisodes, time: Indices) -> bool:
+    halves = time_periods(time, 2)
+    eighths = time_periods(time, 8)
     if episodes.one_step:
-        return _confounds(episodes, [(halves, None), (eighths, None), (halves, episodes.state)])
-    return _confounds(episodes, [(halves, episodes.state), (eighths, episodes.state)])  # states change along episodes
+        return _is_confounded(episodes, [(halves, None), (eighths, None), (halves, episodes.state)])
+    return _is_confounded(
+        episodes, [(halves, episodes.state), (eighths, episodes.state)]
+    )  # states change along episodes
 
 
-def _shared_chances(episodes: Episodes, logger: Behavior, drifted: bool) -> NDArray[np.float64] | None:
+def _trial_probabilities(
+    episodes: LoggedEpisodes, logging_policy: Behavior, drifted: bool
+) -> NDArray[np.float64] | None:
     """Each action's probability, if this is a trial whose states are too thin to be counted one by one."""
     layout = episodes.layout
-    if not (episodes.one_step and logger.tabular) or _n_cells(episodes) > MOST_CELLS:
+    if not (episodes.one_step and logging_policy.tabular) or _n_cells(episodes) > MAX_CELLS:
         return None
     taken = np.bincount(layout.action, episodes.visits)
     rows = layout.reduce(np.add, episodes.visits)
     shares = taken / taken.sum()
     acted = rows > 0
-    if taken.min() < FEWEST or (rows[acted].min() * shares.min() >= THIN and not drifted):
+    if taken.min() < MIN_ACTION_COUNT or (rows[acted].min() * shares.min() >= WELL_SAMPLED_COUNT and not drifted):
         return None
-    if not logger.counted:
-        shares[layout.action] = logger.per_pair
-        alike = np.array_equal(shares[layout.action], logger.per_pair) and abs(shares.sum() - 1) <= ROUNDING
+    if not logging_policy.estimated:
+        shares[layout.action] = logging_policy.per_pair
+        alike = np.array_equal(shares[layout.action], logging_policy.per_pair) and abs(shares.sum() - 1) <= ROUNDING
         return shares if alike else None
     if rows[acted].mean() < 2:
         return None
     # One state that never offers an action is lost in a test of them all.
-    draws = rows / _rows_per_draw(episodes)
+    effective_rows = rows / _assignment_design_effect(episodes)
     absent = layout.dense(episodes.visits, 0) == 0
-    if (absent * np.outer(draws, np.log1p(-np.minimum(shares, 1 - 1e-12)))).min() < math.log(PLAIN / absent.size):
+    if (absent * np.outer(effective_rows, np.log1p(-np.minimum(shares, 1 - 1e-12)))).min() < math.log(
+        STRONG_EVIDENCE / absent.size
+    ):
         return None
-    return None if _confounds(episodes, [(episodes.state, None)]) else shares
+    return None if _is_confounded(episodes, [(episodes.state, None)]) else shares
 
 
-def _leans(episodes: Episodes) -> bool:
+def _needs_stratifying(episodes: LoggedEpisodes) -> bool:
     """Whether there is a hint that the states with more of an action earn more, or less, whatever is done in them.
 
     Comparing only within states cures that, and costs one row of each. So the fewer they are, the fainter the hint.
@@ -114,33 +130,39 @@ def _leans(episodes: Episodes) -> bool:
         return False
     statistic = np.sum((np.bincount(action, others) - shares * others.sum()) ** 2 / shares) / variance
     both = max(chdtrc(len(shares) - 1, statistic) * p_value(action, state, unit=episodes.unit), 1e-300)
-    return bool(chdtrc(4, -2 * math.log(both)) < min(COST / np.mean(1 / rows), 0.5))  # Fisher's combined test
+    return bool(
+        chdtrc(4, -2 * math.log(both)) < min(MAX_STRATIFICATION_LOSS / np.mean(1 / rows), 0.5)
+    )  # Fisher's combined test
 
 
-def _rows_per_draw(episodes: Episodes) -> float:
+def _assignment_design_effect(episodes: LoggedEpisodes) -> float:
     if episodes.unit is None:
         return 1.0
     action = episodes.layout.action[episodes.pair]
-    return clustering(action, episodes.unit, np.bincount(action) / len(action), np.zeros_like(action))
+    return cluster_design_effect(action, episodes.unit, np.bincount(action) / len(action), np.zeros_like(action))
 
 
-def _n_stretches(episodes: Episodes, shared: bool) -> int:
+def _n_periods(episodes: LoggedEpisodes, state_independent: bool) -> int:
     """They grow shorter with the log, so that the drift left within them stays below the sampling error."""
     layout = episodes.layout
-    rows = len(episodes.pair) / _rows_per_draw(episodes) / (1 if shared else np.count_nonzero(layout.counts))
-    most = min(rows / (10 * len(layout.actions)), max(MOST_CELLS, len(episodes.pair) / 4) / layout.n_pairs)
+    rows = (
+        len(episodes.pair)
+        / _assignment_design_effect(episodes)
+        / (1 if state_independent else np.count_nonzero(layout.counts))
+    )
+    most = min(rows / (10 * len(layout.actions)), max(MAX_CELLS, len(episodes.pair) / 4) / layout.n_pairs)
     return int(max(min(math.sqrt(rows) / 2, most), 2))
 
 
-def _counted_by_stretch(episodes: Episodes, logger: Behavior, stretch: Positions) -> Behavior:
+def _estimate_by_period(episodes: LoggedEpisodes, logging_policy: Behavior, period: Indices) -> Behavior:
     layout = episodes.layout
-    n = int(stretch.max()) + 1
-    key = layout.action if logger.shared else np.arange(layout.n_pairs)
+    n = int(period.max()) + 1
+    key = layout.action if logging_policy.state_independent else np.arange(layout.n_pairs)
     width = int(key.max()) + 1
-    counts = np.bincount(stretch.astype(np.int64) * width + key[episodes.pair], minlength=n * width)
+    counts = np.bincount(period.astype(np.int64) * width + key[episodes.pair], minlength=n * width)
     counts = counts.reshape(n, width)[:, key]
     rows = layout.reduce(np.add, counts)[:, layout.state]
     # Where a state has no rows in a stretch, nothing is missing.
-    table = np.where(rows > 0, counts / np.maximum(rows, 1), logger.per_pair)
-    origin = f"{logger.origin}, within {n} stretches of time because they drifted"
-    return replace(logger, per_step=table[stretch, episodes.pair], origin=origin, tabular=False, by_stretch=table)
+    table = np.where(rows > 0, counts / np.maximum(rows, 1), logging_policy.per_pair)
+    origin = f"{logging_policy.origin}, within {n} stretches of time because they drifted"
+    return replace(logging_policy, per_step=table[period, episodes.pair], origin=origin, tabular=False, by_period=table)

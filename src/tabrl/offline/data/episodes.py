@@ -10,15 +10,15 @@ from numpy.typing import NDArray
 from ...core.codes import TERMINATED, Floats
 from ...core.errors import TabrlError
 from ...core.layout import Layout
-from ...logs.categorical import Positions, distinct
+from ...logs.categorical import Indices, factorize
 from ...logs.log import Behavior, Log
 
-LARGEST_REWARD = 1e100  # variances of returns stay finite
-_PER_STEP = ("pair", "next_row", "reward", "end", "chance", "unit", "stretch")
+MAX_REWARD = 1e100  # variances of returns stay finite
+_PER_STEP = ("pair", "next_row", "reward", "end", "propensity", "unit", "period")
 
 
 @dataclass(frozen=True)
-class Episodes:
+class LoggedEpisodes:
     """One entry per step. The layout stays the whole log's, so a pair may have no steps here."""
 
     layout: Layout
@@ -27,51 +27,51 @@ class Episodes:
     next_row: NDArray[np.int32]
     reward: Floats
     end: NDArray[np.uint8]
-    chance: Floats  # the logging policy's probability of the action taken
-    unit: Positions | None = None  # of episodes that were assigned together
-    stretch: Positions | None = None  # of time, if the logging policy drifted
-    uneven: bool = False  # whether a pair's steps stand for its state only once they are weighted by 1 / chance
-    within_states: bool = False  # whether, in a trial, only rows of one state may be compared
+    propensity: Floats  # the logging policy's probability of the action taken
+    unit: Indices | None = None  # of episodes that were assigned together
+    period: Indices | None = None  # of time, if the logging policy drifted
+    needs_reweighting: bool = (
+        False  # whether a pair's steps stand for its state only once they are weighted by 1 / chance
+    )
+    stratified: bool = False  # whether, in a trial, only rows of one state may be compared
 
     @classmethod
-    def of(cls, log: Log, behavior: Behavior, gamma: float) -> Episodes:
-        if (largest := max(log.reward.max(), -log.reward.min())) > LARGEST_REWARD:
-            raise TabrlError(
-                f"A reward of size {largest:g} is past the limit of {LARGEST_REWARD:g}. Rescale the rewards."
-            )
+    def of(cls, log: Log, behavior: Behavior, gamma: float) -> LoggedEpisodes:
+        if (largest := max(log.reward.max(), -log.reward.min())) > MAX_REWARD:
+            raise TabrlError(f"A reward of size {largest:g} is past the limit of {MAX_REWARD:g}. Rescale the rewards.")
         steps = log.pair, log.next_row, log.reward, log.end
-        return cls(log.layout, gamma, *steps, behavior.per_step, log.unit, uneven=not behavior.tabular)
+        return cls(log.layout, gamma, *steps, behavior.per_step, log.unit, needs_reweighting=not behavior.tabular)
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.end))
 
-    def halves(self, seed: int) -> NDArray[np.bool_]:
+    def random_half(self, seed: int) -> NDArray[np.bool_]:
         """For each step, whether its unit falls in the first of two random halves, which is the smaller."""
         first = np.zeros(len(self) if self.units is None else self.units.max() + 1, bool)
         first[: len(first) // 2] = True
         first = np.random.default_rng(seed).permutation(first)
         return np.repeat(first if self.units is None else first[self.units], self.lengths)
 
-    def only(self, steps: NDArray[np.bool_]) -> Episodes:
+    def subset(self, steps: NDArray[np.bool_]) -> LoggedEpisodes:
         chosen = np.flatnonzero(steps)
         columns = {name: column[chosen] for name in _PER_STEP if (column := getattr(self, name)) is not None}
         return replace(self, **columns)
 
-    def on_all_pairs(self) -> tuple[Episodes, NDArray[np.int64]]:
+    def with_all_actions(self) -> tuple[LoggedEpisodes, NDArray[np.int64]]:
         """The same steps where every state that is acted in has every action, and where each pair went."""
         layout = self.layout
         width = len(self.layout.actions)
         acted = np.flatnonzero(layout.counts)
-        whole = Layout.of_pairs(
+        full = Layout.of_pairs(
             layout.states, layout.actions, np.repeat(acted, width), np.tile(np.arange(width), len(acted))
         )
-        places = whole.indptr[layout.state] + layout.action
-        return replace(self, layout=whole, pair=places[self.pair].astype(np.int32)), places
+        new_pair = full.indptr[layout.state] + layout.action
+        return replace(self, layout=full, pair=new_pair[self.pair].astype(np.int32)), new_pair
 
     @cached_property
-    def units(self) -> Positions | None:
+    def units(self) -> Indices | None:
         """Each episode's unit, numbered from 0."""
-        return None if self.unit is None else distinct(self.unit[self.starts])[1]
+        return None if self.unit is None else factorize(self.unit[self.starts])[1]
 
     @cached_property
     def visits(self) -> NDArray[np.int32]:
@@ -83,19 +83,19 @@ class Episodes:
         return bool((self.end == TERMINATED).all())
 
     @cached_property
-    def lasts(self) -> NDArray[np.int64]:
+    def last_steps(self) -> NDArray[np.int64]:
         return np.flatnonzero(self.end)
 
     @cached_property
     def lengths(self) -> NDArray[np.int64]:
-        return np.diff(self.lasts, prepend=-1)
+        return np.diff(self.last_steps, prepend=-1)
 
     @cached_property
     def starts(self) -> NDArray[np.int64]:
-        return self.lasts - self.lengths + 1
+        return self.last_steps - self.lengths + 1
 
     @cached_property
-    def longest(self) -> int:
+    def max_length(self) -> int:
         return int(self.lengths.max(initial=0))
 
     @cached_property
@@ -113,29 +113,29 @@ class Episodes:
         return self.end != TERMINATED
 
     @cached_property
-    def cut(self) -> NDArray[np.bool_]:
+    def truncated(self) -> NDArray[np.bool_]:
         """Whether each episode was cut short."""
-        return self.alive[self.lasts]
+        return self.alive[self.last_steps]
 
     @cached_property
     def discounts(self) -> Floats:
         """γ to the power of each time."""
-        return np.power(self.gamma, np.arange(self.longest), dtype=np.float64)
+        return np.power(self.gamma, np.arange(self.max_length), dtype=np.float64)
 
     @cached_property
     def returns(self) -> Floats:
         if self.one_step:
             return self.reward
-        return self.total(self.discounts[self.time] * self.reward)
+        return self.episode_sums(self.discounts[self.time] * self.reward)
 
-    def total(self, per_step: Floats) -> Floats:
+    def episode_sums(self, per_step: Floats) -> Floats:
         """The sum over each episode."""
         return np.add.reduceat(per_step, self.starts)
 
     def running_sum(self, per_step: NDArray[Any]) -> NDArray[Any]:
         """The sum over each step and those before it in its episode."""
         sums = np.cumsum(per_step)
-        sums -= np.repeat(np.append(0, sums[self.lasts[:-1]]), self.lengths)
+        sums -= np.repeat(np.append(0, sums[self.last_steps[:-1]]), self.lengths)
         return sums
 
     def mean_to_go(self) -> float:
@@ -145,13 +145,15 @@ class Episodes:
     def returns_to_go(self) -> Floats:
         """Each pass doubles how far ahead the sums reach."""
         sums = self.reward.copy()
-        span = 1
-        while span < self.longest:
-            sums[:-span] += np.where(self.time[span:] >= span, self.gamma**span * sums[span:], 0)
-            span *= 2
+        lookahead = 1
+        while lookahead < self.max_length:
+            sums[:-lookahead] += np.where(
+                self.time[lookahead:] >= lookahead, self.gamma**lookahead * sums[lookahead:], 0
+            )
+            lookahead *= 2
         return sums
 
-    def before(self, per_step: NDArray[Any], at_start: float) -> NDArray[Any]:
+    def previous(self, per_step: NDArray[Any], at_start: float) -> NDArray[Any]:
         """The entry of the step before each step."""
         shifted = np.roll(per_step, 1)
         shifted[self.starts] = at_start

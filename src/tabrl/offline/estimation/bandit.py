@@ -8,21 +8,25 @@ import math
 import numpy as np
 
 from ...core.codes import Floats
-from ..data.weights import Weights
-from ..models.shrinkage import ShrunkRewards
-from ..stats.empirical_likelihood import lowest_mean
-from .intervals import Bounds, Range, budget, design_effect, effective_units, pooled
+from ..data.weights import ImportanceWeights
+from ..models.shrinkage import ShrinkageRewardModel
+from ..stats.empirical_likelihood import mean_lower_bound
+from .intervals import ConfidenceBounds, Range, bin_episodes, design_effect, effective_units, likelihood_threshold
 
-RISK_SPENT = 0.9  # of 1 - confidence. Less is kept back than for long episodes, as the weights here are bounded.
+ALPHA_FRACTION = 0.9  # of 1 - confidence. Less is kept back than for long episodes, as the weights here are bounded.
 
 
-def applies(weights: Weights) -> bool:
+def applies(weights: ImportanceWeights) -> bool:
     """Whether the log gives the chance, in every row, of every action that the policy takes."""
     behavior = weights.behavior
-    return weights.episodes.one_step and (behavior.tabular or behavior.counted) and not weights.outside.any()
+    return (
+        weights.episodes.one_step
+        and (behavior.tabular or behavior.estimated)
+        and not weights.unsupported_by_state.any()
+    )
 
 
-def guesses(weights: Weights, model: ShrunkRewards) -> tuple[Floats, Floats]:
+def control_variates(weights: ImportanceWeights, model: ShrinkageRewardModel) -> tuple[Floats, Floats]:
     """V and Q at each step. Where the policy does as the logging policy does, a reward needs no correcting."""
     episodes = weights.episodes
     q = model.q[weights.episodes.pair]
@@ -30,60 +34,75 @@ def guesses(weights: Weights, model: ShrunkRewards) -> tuple[Floats, Floats]:
     return v if weights.unchanged is None else np.where(weights.unchanged[episodes.state], q, v), q
 
 
-class Comparison:
-    """A policy's value, and its gain over `baseline`. An unseen row may have any reward in `allowed`."""
+class BanditIntervals:
+    """A policy's value, and its gain over `baseline`. An unseen row may have any reward in `reward_range`."""
 
-    def __init__(self, weights: Weights, baseline: Weights, model: ShrunkRewards, allowed: Range) -> None:
-        self.allowed = allowed
-        ours = _per_pair(weights, model)
-        self._value = _Scores(model, weights.final, ours, allowed, over_log=False)
+    def __init__(
+        self, weights: ImportanceWeights, baseline: ImportanceWeights, model: ShrinkageRewardModel, reward_range: Range
+    ) -> None:
+        self.reward_range = reward_range
+        ours = _ratio_and_value(weights, model)
+        self._value = _DoublyRobustScores(model, weights.final, ours, reward_range, over_logging_policy=False)
         weight = weights.final - (1 if baseline.on_policy else baseline.final)
-        self._gain = _Scores(model, weight, ours - _per_pair(baseline, model), allowed, baseline.on_policy)
+        self._gain = _DoublyRobustScores(
+            model, weight, ours - _ratio_and_value(baseline, model), reward_range, baseline.on_policy
+        )
 
-    def bounds(self, tail: float) -> Bounds:
+    def bounds(self, tail: float) -> ConfidenceBounds:
         """Each end is missed with probability `tail`."""
-        span = self.allowed[1] - self.allowed[0]
-        return Bounds(self._value.interval(tail, self.allowed), self._gain.interval(tail, (-span, span)), self.allowed)
+        width = self.reward_range[1] - self.reward_range[0]
+        return ConfidenceBounds(
+            self._value.interval(tail, self.reward_range), self._gain.interval(tail, (-width, width)), self.reward_range
+        )
 
 
-def _per_pair(weights: Weights, model: ShrunkRewards) -> Floats:
+def _ratio_and_value(weights: ImportanceWeights, model: ShrinkageRewardModel) -> Floats:
     """Two rows: the most weight that a step of each pair can have, and what the model expects of the policy there."""
     layout = weights.episodes.layout
     probability = weights.policy.probability
-    tables = weights.behavior.by_stretch
-    chance = weights.behavior.per_pair if tables is None else np.where(tables > 0, tables, 1).min(axis=0)
+    tables = weights.behavior.by_period
+    propensity = weights.behavior.per_pair if tables is None else np.where(tables > 0, tables, 1).min(axis=0)
     kept = False if weights.unchanged is None else weights.unchanged[layout.state]
     v = layout.reduce(np.add, probability * model.q)[layout.state]
-    return np.array([np.where(kept, 1, probability / np.where(chance > 0, chance, 1)), np.where(kept, model.q, v)])
+    return np.array(
+        [np.where(kept, 1, probability / np.where(propensity > 0, propensity, 1)), np.where(kept, model.q, v)]
+    )
 
 
-class _Scores:
-    def __init__(self, model: ShrunkRewards, weight: Floats, per_pair: Floats, allowed: Range, over_log: bool) -> None:
+class _DoublyRobustScores:
+    def __init__(
+        self,
+        model: ShrinkageRewardModel,
+        weight: Floats,
+        per_pair: Floats,
+        reward_range: Range,
+        over_logging_policy: bool,
+    ) -> None:
         episodes = model.episodes
         ratio, expected = per_pair
         weight_of = np.bincount(episodes.pair, weight, len(ratio))
         self.mean = (episodes.visits @ expected + weight @ episodes.reward - weight_of @ model.q) / len(weight)
         self.scaling = 0.0
-        if over_log and weight.any():
+        if over_logging_policy and weight.any():
             # Chance in how often the log took each action scales a gain over it, and so cannot change that gain's sign.
             expected = expected - ratio * (expected @ weight_of) / (weight @ weight)
             self.scaling = design_effect(episodes, weight) / float(weight @ weight)
-        scores = weight * model.errors
+        scores = weight * model.holdout_residuals
         scores += expected[episodes.pair]
         centre = scores.mean()
         scores -= centre
-        extremes = np.array([expected + ratio * (reward - model.q) - centre for reward in allowed])
+        extremes = np.array([expected + ratio * (reward - model.q) - centre for reward in reward_range])
         self.least = float(extremes.min())
         self.most = float(extremes.max())
         self.units = effective_units(episodes, np.abs(weight))
-        self.count, self.scores = pooled([scores], [scores])
+        self.count, self.scores = bin_episodes([scores], [scores])
         self.count /= design_effect(episodes, scores)
 
     def interval(self, tail: float, limits: Range) -> Range:
-        spent = budget(tail, self.units)
-        below = -lowest_mean(self.scores, self.count, self.least, spent)
-        above = -lowest_mean(-self.scores, self.count, -self.most, spent)
-        scaled = math.sqrt(2 * spent * self.scaling)
+        max_loss = likelihood_threshold(tail, self.units)
+        below = -mean_lower_bound(self.scores, self.count, self.least, max_loss)
+        above = -mean_lower_bound(-self.scores, self.count, -self.most, max_loss)
+        scaled = math.sqrt(2 * max_loss * self.scaling)
         low = self.mean - math.hypot(below, scaled * (self.mean - below))
         high = self.mean + math.hypot(above, scaled * (self.mean + above))
         return float(np.clip(low, *limits)), float(np.clip(high, *limits))

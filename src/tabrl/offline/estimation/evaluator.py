@@ -8,40 +8,44 @@ import numpy as np
 
 from ...core.codes import Floats
 from ...results.estimate import Estimate
-from ..data.episodes import Episodes
-from ..data.weights import Weights
-from ..models.shrinkage import ShrunkRewards
+from ..data.episodes import LoggedEpisodes
+from ..data.weights import ImportanceWeights
+from ..models.shrinkage import ShrinkageRewardModel
 from . import bandit, estimators
-from .direct_method import ModelValue
-from .intervals import RISK_SPENT, Bounds, Range, possible_returns, weighted_bounds, weighted_gain
+from .direct_method import DirectMethod
+from .intervals import ALPHA_FRACTION, ConfidenceBounds, Range, possible_returns, weighted_bounds, weighted_gain
 
 METHODS = ("is", "wis", "pdis", "wpdis", "dr", "wdr", "model")
-THIN = 0.01  # the share of the policy on actions that the log missed by chance, past which the model is biased
+MAX_UNSAMPLED_MASS = (
+    0.01  # the share of the policy on actions that the log missed by chance, past which the model is biased
+)
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class PolicyEvaluator:
     """One policy on one set of episodes. The methods share the work that they have in common."""
 
-    weights: Weights
+    weights: ImportanceWeights
     observed: Range  # the range of returns to start from
     possible: Range  # and how far it may be stretched
     confidence: float
     seed: int
-    baseline: Evaluation | None = None  # what the gain is over, on the same episodes; by default the logging policy
-    rivals: int = 1  # how many policies these episodes chose it from
+    baseline: PolicyEvaluator | None = (
+        None  # what the gain is over, on the same episodes; by default the logging policy
+    )
+    n_candidates: int = 1  # how many policies these episodes chose it from
 
     def estimate(self, method: str | None = None, markov: bool = False) -> Estimate:
         """With `markov`, the interval is the model's own, unless the log speaks against the model."""
         if method == "all":
             return replace(self.estimate(None, markov), methods={name: self.estimate(name, markov) for name in METHODS})
         episodes = self.weights.episodes
-        trusted = markov and self._bounded and all(side.model_fits for side in self._sides)
-        bounds = self._model_bounds(self._tail) if trusted else self._bounds
-        if trusted and bounds.is_wider_than(self._bounds):
+        use_model = markov and self._bounded and all(each.model_fits for each in self._evaluators)
+        bounds = self._model_bounds(self._tail) if use_model else self._bounds
+        if use_model and bounds.is_wider_than(self._bounds):
             bounds = self._bounds
-            trusted = False
-        method = method or ("model" if trusted else self._default)
+            use_model = False
+        method = method or ("model" if use_model else self._default_method)
         value = self._value(method)
         logged = float(episodes.returns.mean())
         other = logged if self.baseline is None else self.baseline._value(method)
@@ -58,13 +62,13 @@ class Evaluation:
             "the log says little about this policy: go by the interval, not the value": (
                 self._bounded and np.ptp(bounds.value) > np.ptp(self.observed) / 2
             ),
-            "the logging probabilities cannot be right: the log defies them": bounds.misfits,
+            "the logging probabilities cannot be right: the log defies them": bounds.weights_inconsistent,
             "the policy would have produced none of the logged episodes": not self.weights.final.any(),
-            "this interval holds only if the state says all that matters about the future": trusted,
+            "this interval holds only if the state says all that matters about the future": use_model,
             "the log shows that the state leaves something out, so the interval does not rely on it": (
                 markov and not self.model_fits
             ),
-            f"{episodes.cut.sum():,} episodes were cut, and the value counts no reward past a cut": episodes.cut.any(),
+            f"{episodes.truncated.sum():,} episodes were cut, and the value counts no reward past a cut": episodes.truncated.any(),
         }
         return replace(
             around(value, bounds.value),
@@ -79,33 +83,41 @@ class Evaluation:
             notes=tuple(note for note, applies in notes.items() if applies),
         )
 
-    def shows_gain(self, risk: float = 1.0) -> bool:
-        """Whether the gain's interval is above 0, and so is one that errs that way with probability `risk`."""
+    def shows_gain(self, alpha: float = 1.0) -> bool:
+        """Whether the gain's interval is above 0, and so is one that errs that way with probability `alpha`."""
         if self._no_gain or not self._bounded:
             return False
-        return (self._bounds if risk >= self._tail else self._bounds_at(risk)).gain[0] > 0
+        return (self._bounds if alpha >= self._tail else self._bounds_at(alpha)).gain[0] > 0
 
-    def model_shows_gain(self, stricter: float) -> bool:
+    def model_shows_gain(self, alpha_divisor: float) -> bool:
         """The same by the model, at so many times less than the interval's risk."""
-        fits = self._bounded and all(side.model_fits for side in self._sides)
-        return fits and self._model_bounds(self._tail / stricter).gain[0] > 0
+        fits = self._bounded and all(each.model_fits for each in self._evaluators)
+        return fits and self._model_bounds(self._tail / alpha_divisor).gain[0] > 0
 
     @cached_property
-    def model(self) -> ModelValue:
-        return ModelValue(self.weights.episodes, self.weights.policy)
+    def model(self) -> DirectMethod:
+        return DirectMethod(self.weights.episodes, self.weights.policy)
 
     @cached_property
     def model_fits(self) -> bool:
         """False if the logger saw more than the state, the past matters, or the weights rule out the model's value."""
         low, high = self._bounds.value
-        return not self.weights.episodes.uneven and low <= self.model.value <= high and self.model.looks_markov()
+        return (
+            not self.weights.episodes.needs_reweighting
+            and low <= self.model.value <= high
+            and self.model.looks_markov()
+        )
 
     @cached_property
-    def _default(self) -> str:
+    def _default_method(self) -> str:
         """The model has the least error wherever it fits, and weighted doubly robust has it elsewhere."""
-        if self._compared and (self.weights.behavior.shared or self.weights.episodes.uneven):
+        if self._is_bandit and (self.weights.behavior.state_independent or self.weights.episodes.needs_reweighting):
             return "dr"
-        if not self.weights.on_policy and self.weights.strayed.by_chance < THIN and self.model_fits:
+        if (
+            not self.weights.on_policy
+            and self.weights.unsupported_mass.unsampled < MAX_UNSAMPLED_MASS
+            and self.model_fits
+        ):
             return "model"
         vars(self).pop("model", None)  # frees the memory for the two models that come next
         return "wdr"
@@ -115,7 +127,7 @@ class Evaluation:
         return self.observed[0] < self.observed[1]
 
     @property
-    def _sides(self) -> list[Evaluation]:
+    def _evaluators(self) -> list[PolicyEvaluator]:
         return [self] if self.baseline is None else [self, self.baseline]
 
     @cached_property
@@ -124,56 +136,66 @@ class Evaluation:
             return self.weights.on_policy
         ours = self.weights
         theirs = self.baseline.weights
-        return not ours.outside.any() and np.array_equal(ours.policy.probability, theirs.policy.probability)
+        return not ours.unsupported_by_state.any() and np.array_equal(
+            ours.policy.probability, theirs.policy.probability
+        )
 
     @cached_property
-    def _compared(self) -> bool:
+    def _is_bandit(self) -> bool:
         """Whether the intervals are those of `comparison`."""
-        changed = not all(side.weights.on_policy for side in self._sides)
-        return changed and all(bandit.applies(side.weights) for side in self._sides)
+        changed = not all(each.weights.on_policy for each in self._evaluators)
+        return changed and all(bandit.applies(each.weights) for each in self._evaluators)
 
     @property
     def _tail(self) -> float:
         """The risk that each end of an interval is built for."""
-        return (bandit.RISK_SPENT if self._compared else RISK_SPENT) * (1 - self.confidence) / 2
+        return (bandit.ALPHA_FRACTION if self._is_bandit else ALPHA_FRACTION) * (1 - self.confidence) / 2
 
     @cached_property
-    def _bounds(self) -> Bounds:
+    def _bounds(self) -> ConfidenceBounds:
         if not self._bounded:
-            anything = -math.inf, math.inf
-            return Bounds(anything, anything, anything)
+            unbounded = -math.inf, math.inf
+            return ConfidenceBounds(unbounded, unbounded, unbounded)
         bounds = self._bounds_at(self._tail)
         # The best of several looks better than it is.
-        return bounds if self.rivals == 1 else replace(bounds, value=self._bounds_at(self._tail / self.rivals).value)
+        return (
+            bounds
+            if self.n_candidates == 1
+            else replace(bounds, value=self._bounds_at(self._tail / self.n_candidates).value)
+        )
 
-    def _bounds_at(self, tail: float) -> Bounds:
+    def _bounds_at(self, tail: float) -> ConfidenceBounds:
         weights = self.weights
-        if self._compared:
-            return self._comparison.bounds(tail)
+        if self._is_bandit:
+            return self._bandit_intervals.bounds(tail)
         bounds = weighted_bounds(weights, tail, self.observed, self.possible)
         if self.baseline is None:
             return bounds
         ranges = (*bounds.returns, *self.baseline._bounds.returns)
         return replace(bounds, gain=weighted_gain(weights, self.baseline.weights, tail, (min(ranges), max(ranges))))
 
-    def _model_bounds(self, tail: float) -> Bounds:
+    def _model_bounds(self, tail: float) -> ConfidenceBounds:
         return self.model.bounds(tail, self.possible, None if self.baseline is None else self.baseline.model)
 
     @cached_property
-    def _comparison(self) -> bandit.Comparison:
+    def _bandit_intervals(self) -> bandit.BanditIntervals:
         weights = self.weights
-        other = self.baseline.weights if self.baseline else Weights.of_logger(weights.episodes, weights.behavior)
-        return bandit.Comparison(weights, other, self._shrunk, self.possible)
+        other = (
+            self.baseline.weights
+            if self.baseline
+            else ImportanceWeights.of_behavior(weights.episodes, weights.behavior)
+        )
+        return bandit.BanditIntervals(weights, other, self._reward_model, self.possible)
 
     @cached_property
-    def _shrunk(self) -> ShrunkRewards:
-        return ShrunkRewards(self.weights.episodes)
+    def _reward_model(self) -> ShrinkageRewardModel:
+        return ShrinkageRewardModel(self.weights.episodes)
 
     @cached_property
-    def _guesses(self) -> tuple[Floats, Floats]:
-        if self._compared:
-            return bandit.guesses(self.weights, self._shrunk)
-        return estimators.cross_fitted(self.weights, self.seed)
+    def _control_variates(self) -> tuple[Floats, Floats]:
+        if self._is_bandit:
+            return bandit.control_variates(self.weights, self._reward_model)
+        return estimators.cross_fitted_values(self.weights, self.seed)
 
     def _value(self, method: str) -> float:
         if method == "model":
@@ -184,12 +206,12 @@ class Evaluation:
             return estimators.ordinary(self.weights) if method == "is" else estimators.weighted(self.weights)
         if method in ("pdis", "wpdis"):
             return estimators.per_decision(self.weights, normalised=method == "wpdis")
-        value = estimators.doubly_robust(self.weights, self._guesses, normalised=method == "wdr")
+        value = estimators.doubly_robust(self.weights, self._control_variates, normalised=method == "wdr")
         return float(np.clip(value, *self._bounds.returns)) if method == "wdr" else value
 
 
-def return_ranges(episodes: Episodes, given: Range | None = None) -> tuple[Range, Range]:
-    """The `observed` and `possible` ranges of an `Evaluation`."""
+def return_ranges(episodes: LoggedEpisodes, given: Range | None = None) -> tuple[Range, Range]:
+    """The `observed` and `possible` ranges of an `PolicyEvaluator`."""
     if given is not None:
         return given, given
     least = float(episodes.returns.min())

@@ -3,21 +3,21 @@
 import numpy as np
 
 from ...core.codes import Floats
-from ..data.episodes import Episodes
+from ..data.episodes import LoggedEpisodes
 
-SHOWN = 5  # states
+MAX_STATES_SHOWN = 5  # states
 
 
-def describe_changes(episodes: Episodes, baseline: Floats, policy: Floats, q: Floats) -> dict[str, str]:
+def describe_changes(episodes: LoggedEpisodes, baseline: Floats, policy: Floats, q: Floats) -> dict[str, str]:
     """The states that change, first those in which the log's model expects most from it over all their visits."""
     layout = episodes.layout
     change = policy - baseline
     changed = layout.reduce(np.logical_or, np.abs(change) > 1e-9)
     share = layout.reduce(np.add, episodes.visits) / len(episodes.pair)
-    worth = np.where(changed, share * layout.reduce(np.add, change * q), -np.inf)
+    expected_gain = np.where(changed, share * layout.reduce(np.add, change * q), -np.inf)
     states = f"{changed.sum():,} of {np.count_nonzero(layout.counts):,} states"
     lines = {"changes": f"in {states}, which have {share[changed].sum():.0%} of the steps"}
-    for rank, state in enumerate(np.argsort(-worth, kind="stable")[: min(SHOWN, changed.sum())], 1):
+    for rank, state in enumerate(np.argsort(-expected_gain, kind="stable")[: min(MAX_STATES_SHOWN, changed.sum())], 1):
         first, stop = layout.indptr[state : state + 2]
         pair = first + np.argmax(change[first:stop])
         lines[f"change {rank}"] = (

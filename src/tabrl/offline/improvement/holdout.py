@@ -8,20 +8,20 @@ import numpy as np
 from ...core.errors import TabrlError
 from ...logs.log import Behavior
 from ...results.estimate import Estimate
-from ..data.episodes import Episodes
-from ..estimation.evaluator import Evaluation, return_ranges
+from ..data.episodes import LoggedEpisodes
+from ..estimation.evaluator import PolicyEvaluator, return_ranges
 from ..estimation.intervals import Range
-from ..placing import Placed
+from ..placing import AlignedPolicy
 
 POOR_OVERLAP = 0.25  # effective episodes, as a share of all, below which weights are too weak to be the only judge
-STRICTER = 10  # the model must show a gain at this many times smaller a risk, since it assumes more
+MODEL_ALPHA_DIVISOR = 10  # the model must show a gain at this many times smaller a risk, since it assumes more
 
 
 @dataclass(frozen=True)
-class Judge:
+class HoldoutEvaluator:
     """A log's episodes. A policy that was fitted on a random half of them is judged by the other half."""
 
-    episodes: Episodes
+    episodes: LoggedEpisodes
     behavior: Behavior
     seed: int
     confidence: float = 0.95
@@ -31,27 +31,32 @@ class Judge:
     def _ranges(self) -> tuple[Range, Range]:
         return return_ranges(self.episodes, self.return_range)
 
-    def evaluation(self, placed: Placed, baseline: Placed | None = None) -> Evaluation:
+    def for_policy(self, aligned: AlignedPolicy, baseline: AlignedPolicy | None = None) -> PolicyEvaluator:
         episodes = self.episodes
         ranges = self._ranges
-        if seeds := {side.fitted_with for side in (placed, baseline) if side and side.fitted_with is not None}:
-            episodes = episodes.only(~np.logical_or.reduce([episodes.halves(seed) for seed in seeds]))
+        if seeds := {side.split_seed for side in (aligned, baseline) if side and side.split_seed is not None}:
+            episodes = episodes.subset(~np.logical_or.reduce([episodes.random_half(seed) for seed in seeds]))
         if not len(episodes):
             raise TabrlError("Between them, the two policies were fitted on every episode. Compare them on a new log.")
         settings = *ranges, self.confidence, self.seed
-        other = None if baseline is None else Evaluation(baseline.weights(episodes, self.behavior), *settings)
-        return Evaluation(placed.weights(episodes, self.behavior), *settings, other, placed.rivals)
+        other = None if baseline is None else PolicyEvaluator(baseline.weights(episodes, self.behavior), *settings)
+        return PolicyEvaluator(aligned.weights(episodes, self.behavior), *settings, other, aligned.n_candidates)
 
 
-def held_out_estimate(evaluation: Evaluation, method: str | None = None, markov: bool = False) -> Estimate:
+def holdout_estimate(evaluation: PolicyEvaluator, method: str | None = None, markov: bool = False) -> Estimate:
     """The estimate for a policy that was fitted on the other half.
 
     Over long episodes a changed policy matches almost none of the logged ones, and weights can show nothing. By
     default the held-out half's model may then speak, if it shows a clear gain that the weights do not contradict.
     """
     weights = evaluation.weights
-    poor_overlap = weights.episodes.longest > 1 and weights.ess < POOR_OVERLAP * len(weights.episodes)
-    if method is None and poor_overlap and not evaluation.shows_gain() and evaluation.model_shows_gain(STRICTER):
+    poor_overlap = weights.episodes.max_length > 1 and weights.ess < POOR_OVERLAP * len(weights.episodes)
+    if (
+        method is None
+        and poor_overlap
+        and not evaluation.shows_gain()
+        and evaluation.model_shows_gain(MODEL_ALPHA_DIVISOR)
+    ):
         markov = True
     return evaluation.estimate(method, markov)
 

@@ -6,20 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from ...logs.categorical import Positions, crossed
+from ...logs.categorical import Indices, factorize_pairs
 
 
 def p_value(
-    outcome: NDArray[Any], group: NDArray[Any], given: NDArray[Any] | None = None, unit: Positions | None = None
+    outcome: NDArray[Any], group: NDArray[Any], given: NDArray[Any] | None = None, unit: Indices | None = None
 ) -> float:
     """The chance of so much agreement within groups, if `outcome` owes nothing to `group` once `given` is known.
 
     Pearson's statistic also counts each row's agreement with itself, which is only noise in a group of one or two.
     """
     given = np.zeros(len(outcome), np.int32) if given is None else given
-    stratum_of_group, _, group = crossed(given, group)
-    stratum_of_outcome, _, outcome = crossed(given, outcome)
-    group_of, outcome_of, cell = crossed(group, outcome)
+    stratum_of_group, _, group = factorize_pairs(given, group)
+    stratum_of_outcome, _, outcome = factorize_pairs(given, outcome)
+    group_of, outcome_of, cell = factorize_pairs(group, outcome)
     in_stratum, in_group, in_outcome, in_cell = map(np.bincount, (given, group, outcome, cell))
     repeat = (in_outcome - 1) / np.maximum(in_stratum[stratum_of_outcome] - 1, 1)  # that another row has this outcome
     agreement = np.sum(in_cell * (in_cell - 1) / np.where(repeat > 0, repeat, 1)[outcome_of] / in_group[group_of])
@@ -27,21 +27,25 @@ def p_value(
     pairs = np.bincount(stratum_of_group, in_group - 1)
     expected = np.sum(pairs * np.bincount(stratum_of_outcome, in_outcome * (repeat > 0)) / np.maximum(in_stratum, 1))
     groups = np.bincount(stratum_of_group, 1 - 1 / in_group)
-    freedom = np.sum(np.maximum(repeated - 1, 0) * np.maximum(groups - 1 + 1 / np.maximum(in_stratum, 1), 0))
-    if freedom < 1e-9:
+    dof = np.sum(np.maximum(repeated - 1, 0) * np.maximum(groups - 1 + 1 / np.maximum(in_stratum, 1), 0))
+    if dof < 1e-9:
         return 1.0
-    statistic = agreement - expected + freedom
+    statistic = agreement - expected + dof
     if unit is not None:  # Rao and Scott's correction
-        whole = np.sum(np.maximum(repeated - 1, 0) * np.maximum(np.bincount(stratum_of_group) - 1, 0))
-        inflation = clustering(outcome, crossed(group, unit)[2], in_outcome / in_stratum[stratum_of_outcome], given)
-        statistic = (agreement - expected + whole) / inflation - whole + freedom
-    return float(chdtrc(freedom, max(statistic, 0)))
+        pearson_dof = np.sum(np.maximum(repeated - 1, 0) * np.maximum(np.bincount(stratum_of_group) - 1, 0))
+        inflation = cluster_design_effect(
+            outcome, factorize_pairs(group, unit)[2], in_outcome / in_stratum[stratum_of_outcome], given
+        )
+        statistic = (agreement - expected + pearson_dof) / inflation - pearson_dof + dof
+    return float(chdtrc(dof, max(statistic, 0)))
 
 
-def clustering(outcome: NDArray[Any], cluster: Positions, share: NDArray[np.float64], given: NDArray[Any]) -> float:
+def cluster_design_effect(
+    outcome: NDArray[Any], cluster: Indices, share: NDArray[np.float64], given: NDArray[Any]
+) -> float:
     """How many rows say as much about the `share` of each outcome as one would, were it not for their clusters."""
-    cluster_of, outcome_of, cell = crossed(cluster, outcome)
+    cluster_of, outcome_of, cell = factorize_pairs(cluster, outcome)
     size = np.bincount(cluster)
     pearson = np.bincount(cluster_of, np.bincount(cell) ** 2 / share[outcome_of]) - size**2
-    others = np.bincount(crossed(given, outcome)[0])[given] - 1
+    others = np.bincount(factorize_pairs(given, outcome)[0])[given] - 1
     return max(float(pearson.sum() / max(others.sum(), 1)), 1.0)

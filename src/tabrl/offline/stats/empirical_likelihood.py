@@ -18,10 +18,10 @@ from ...core.codes import Floats
 
 
 @dataclass(frozen=True)
-class Likelihood:
+class EmpiricalLikelihood:
     weight: Floats
     count: Floats  # how many episodes each entry stands for
-    heaviest: float  # the largest weight that an episode could have, at least 1
+    max_weight: float  # the largest weight that an episode could have, at least 1
     slack: float  # how far the mean weight may fall short of 1
 
     @cached_property
@@ -29,40 +29,44 @@ class Likelihood:
         return self.count / self.count.sum()
 
     @cached_property
-    def misfit(self) -> float:
+    def constraint_cost(self) -> float:
         """The log-likelihood lost by holding the mean weight to 1."""
         mean = float(self._share @ self.weight)
         target = min(max(mean, 1 - self.slack), 1.0)
         if target == mean:
             return 0.0
         excess = self.weight - target
-        steepest = 1 / target if mean > target else -1 / (self.heaviest - target)
-        return _maximum(lambda part: float(self.count @ np.log1p(part * steepest * excess)), 0, 1)
+        max_multiplier = 1 / target if mean > target else -1 / (self.max_weight - target)
+        return _maximise(lambda part: float(self.count @ np.log1p(part * max_multiplier * excess)), 0, 1)
 
-    def lowest(self, outcome: Floats, at_zero: float, at_heaviest: float, budget: float) -> float:
-        """The least mean of `outcome` that loses at most `budget` more of the log-likelihood.
+    def lower_bound(self, outcome: Floats, at_zero: float, at_max_weight: float, max_loss: float) -> float:
+        """The least mean of `outcome` that loses at most `max_loss` more of the log-likelihood.
 
-        An unseen episode's outcome is at least `at_zero` and `at_heaviest` at the two extremes of weight. Weight that
+        An unseen episode's outcome is at least `at_zero` and `at_max_weight` at the two extremes of weight. Weight that
         is missing altogether earns 0.
         """
-        shrink = -(self.misfit + budget) / self.count.sum()
+        log_scale = -(self.constraint_cost + max_loss) / self.count.sum()
 
-        def dual(price: float) -> float:
-            priced = outcome + price * self.weight
-            floor = min(at_zero, at_heaviest + price * self.heaviest, float(priced.min()))
-            return floor + _best_shift(priced - floor, self._share, shrink) - max(price, price * (1 - self.slack))
+        def dual(multiplier: float) -> float:
+            lagrangian = outcome + multiplier * self.weight
+            floor = min(at_zero, at_max_weight + multiplier * self.max_weight, float(lagrangian.min()))
+            return (
+                floor
+                + _dual_bound(lagrangian - floor, self._share, log_scale)
+                - max(multiplier, multiplier * (1 - self.slack))
+            )
 
         # The best price may be tiny, as 1 / heaviest is, or large.
-        return _maximum(lambda angle: dual(1e-3 * math.sinh(angle)), -20, 20)
+        return _maximise(lambda angle: dual(1e-3 * math.sinh(angle)), -20, 20)
 
 
-def lowest_mean(outcome: Floats, count: Floats, floor: float, budget: float) -> float:
+def mean_lower_bound(outcome: Floats, count: Floats, floor: float, max_loss: float) -> float:
     """The same bound without weights, where an unseen outcome is at least `floor`."""
     floor = min(floor, float(outcome.min()))
-    return floor + _best_shift(outcome - floor, count / count.sum(), -budget / count.sum())
+    return floor + _dual_bound(outcome - floor, count / count.sum(), -max_loss / count.sum())
 
 
-def _best_shift(excess: Floats, share: Floats, shrink: float) -> float:
+def _dual_bound(excess: Floats, share: Floats, log_scale: float) -> float:
     """The largest exp(shrink) × geometric mean of (excess + s), less s, over s > 0, by Newton's method on log s."""
     mean = float(share @ excess)
     if mean <= 0:
@@ -70,23 +74,23 @@ def _best_shift(excess: Floats, share: Floats, shrink: float) -> float:
     spread = math.sqrt(share @ (excess - mean) ** 2)
     low = math.log(mean) - 30
     high = math.log(mean + spread) + 15
-    at = math.log(max(spread / math.sqrt(-2 * shrink) - mean, 1e-9 * mean))
+    at = math.log(max(spread / math.sqrt(-2 * log_scale) - mean, 1e-9 * mean))
     for _ in range(50):
         shift = math.exp(at)
         scaled = excess / shift
         inverse = 1 / (1 + scaled)
-        log_mean = shrink + float(share @ np.log1p(scaled))
+        log_mean = log_scale + float(share @ np.log1p(scaled))
         harmonic = float(share @ inverse)
-        rising = log_mean + math.log(harmonic)
-        low, high = (at, high) if rising > 0 else (low, at)
-        step = rising * harmonic / max(float(share @ (inverse - harmonic) ** 2), 1e-300)
-        if abs(step) < 1e-3 or high - low < 1e-3 or (rising < 0 and shift < 1e-8 * mean):
+        slope = log_mean + math.log(harmonic)
+        low, high = (at, high) if slope > 0 else (low, at)
+        step = slope * harmonic / max(float(share @ (inverse - harmonic) ** 2), 1e-300)
+        if abs(step) < 1e-3 or high - low < 1e-3 or (slope < 0 and shift < 1e-8 * mean):
             break
         at = at + step if low < at + step < high else (low + high) / 2
     return shift * math.expm1(log_mean)
 
 
-def _maximum(function: Callable[[float], float], low: float, high: float) -> float:
+def _maximise(function: Callable[[float], float], low: float, high: float) -> float:
     """The peak of a function that has only one."""
     found = minimize_scalar(lambda x: -function(x), bounds=(low, high), method="bounded", options={"xatol": 1e-7})
     return -float(found.fun)
