@@ -1,4 +1,4 @@
-"""Error and coverage of each way of judging a policy from a log, against exact values.
+"""Error and coverage of each off-policy estimator, against exact values.
 
 python benchmarks/log_coverage.py [LOGS_PER_SETTING]
 """

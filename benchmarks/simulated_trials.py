@@ -90,7 +90,7 @@ def by_trait(rows: int, effect: float, n_states: int = 1) -> Design:
 
 
 def by_state(rows: int, n_states: int, imbalance: float, effect: float) -> Design:
-    """Arm 1's chance runs from 0.5 - `imbalance` to 0.5 + `imbalance` over the states, as their rate goes from 0.2 to 0.6."""
+    """Over the states, arm 1's probability runs through 0.5 ± `imbalance` as the success rate goes from 0.2 to 0.6."""
     order = np.linspace(-1, 1, n_states)
     chance = 0.5 + imbalance * order
     means = 0.4 + 0.2 * order[:, None] + [0, effect]

@@ -1,4 +1,4 @@
-"""Columns of labels, turned into positions in a sorted list of the distinct ones."""
+"""Categorical encoding: a column of labels as integer codes into a list of its distinct values."""
 
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
@@ -23,7 +23,7 @@ class Categorical:
 
     @classmethod
     def of(cls, column: Any) -> Categorical:
-        """From a sequence or an array. The rows of a 2-D array become tuples."""
+        """Encode a sequence or an array. The rows of a 2-D array become tuples."""
         if hasattr(column, "__array__"):
             column = np.asanyarray(column)
             if column.ndim == 1 and column.dtype.kind in "iu" and not np.ma.is_masked(column):
@@ -37,7 +37,7 @@ class Categorical:
 
     @classmethod
     def from_hashes(cls, hashes: NDArray[np.uint64], texts: NDArray[Any], keys: NDArray[np.uint64]) -> Categorical:
-        """From each row's hash, and `texts` whose hashes are `keys`."""
+        """Encode a column from the hash of each row. `keys` holds the hashes of the possible `texts`."""
         keys, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         if (texts[first][inverse] != texts).any():
             raise TabrlError("Two different cells share a 64-bit hash. Read the file with pandas, and pass the frame.")
@@ -52,7 +52,7 @@ class Categorical:
 
     @classmethod
     def from_columns(cls, parts: Sequence[Categorical]) -> Categorical:
-        """Several columns as one of tuples, empty where any part is."""
+        """Combine columns into one column of tuples. A row is empty if any of its parts is."""
         if len(parts) == 1:
             return parts[0]
         joined = cls([(value,) for value in parts[0].values], parts[0].codes)
@@ -62,7 +62,7 @@ class Categorical:
         return cls([None if None in value else value for value in joined.values], joined.codes)
 
     def drop_unused(self) -> Categorical:
-        """Without the values that no row holds."""
+        """Return the same column without the values that no row holds."""
         used, codes = factorize(self.codes)
         return Categorical([self.values[code] for code in used.tolist()], codes)
 
@@ -76,11 +76,12 @@ class Categorical:
         return self.values[self.codes[row]]
 
     def apply(self, function: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:
-        """`function` of each row, called once for each distinct value."""
+        """Return `function` of every row, calling it only once for each distinct value."""
         return np.fromiter(map(function, self.values), dtype, len(self.values))[self.codes]
 
 
 def _to_label(cell: Any) -> Any:
+    """Convert a cell to a hashable Python value, or to None if it is missing."""
     cell = plain([cell[key] for key in sorted(cell)] if isinstance(cell, dict) and cell else cell)
     if isinstance(cell, float):
         return int(cell) if cell.is_integer() else None if cell != cell else cell
@@ -88,7 +89,7 @@ def _to_label(cell: Any) -> Any:
 
 
 def factorize(keys: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
-    """The sorted distinct numbers of `keys`, and each key's position among them."""
+    """Return the sorted distinct values of `keys`, and the index of each key among them."""
     if len(keys) and keys.dtype.kind != "f" and keys.min() >= 0 and keys.max() < 4 * len(keys):
         present = np.zeros(int(keys.max()) + 1, bool)
         present[keys] = True
@@ -102,7 +103,10 @@ def factorize(keys: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
 
 
 def _sort_with_order(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """The keys in order, and where each came from. To sort both in one number is several times faster than argsort."""
+    """Return the sorted keys and their argsort.
+
+    Where they fit, key and index are packed into one integer, which sorts several times faster than `np.argsort`.
+    """
     bits = len(keys).bit_length()
     if not len(keys) or keys.dtype.kind == "f" or keys.min() < 0 or int(keys.max()) >> (63 - bits):
         order = np.argsort(keys)
@@ -115,28 +119,31 @@ def _sort_with_order(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64
 
 
 def factorize_pairs(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], Indices]:
-    """The combinations of two columns of positions that occur, as their two parts, and each row's place among them."""
+    """Factorize the pairs `(first[i], second[i])`.
+
+    Return the first and the second element of each distinct pair, and the index of each row's pair.
+    """
     width = int(second.max()) + 1
     keys, position = factorize(first.astype(np.int64) * width + second)
     return keys // width, keys % width, position
 
 
 def time_periods(time: Indices, n: int) -> Indices:
-    """For each of these ranks in time, which of at most `n` stretches of about equal length in rows holds it."""
+    """Split rows by their rank in time into at most `n` periods of about equal size. Return each row's period."""
     counts = np.bincount(time)
     middle = np.cumsum(counts) - counts / 2
     return factorize((middle * n / len(time)).astype(np.int32))[1][time]
 
 
 def union_categories(columns: Sequence[Categorical]) -> tuple[Labels, list[Indices]]:
-    """The labels that occur in `columns`, sorted if they can be, and each column as positions (-1 where empty)."""
+    """Return the labels that occur in any of `columns`, and each column as indices into them (-1 where empty)."""
     seen: dict[Hashable, None] = {}
     for column in columns:
         used = np.zeros(len(column.values), bool)
         used[column.codes] = True
         seen.update(dict.fromkeys(column.values[code] for code in np.flatnonzero(used).tolist()))
     names: list[Any] = [name for name in seen if name is not None]
-    with suppress(TypeError):  # labels of several types keep the order in which they came
+    with suppress(TypeError):  # Labels of mixed types cannot be sorted, and stay in order of appearance.
         names = sorted(names)
     position = {name: at for at, name in enumerate(names)}
     return Labels(names), [column.apply(lambda value: position.get(value, -1), np.int32) for column in columns]

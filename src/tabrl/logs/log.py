@@ -1,4 +1,4 @@
-"""Experience that someone else gathered, as checked arrays in time order."""
+"""`Log`: recorded experience, as validated arrays in time order."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ from .sketch import HashedSteps, digest, overlaps
 if TYPE_CHECKING:
     import pandas
 
-ROUNDING = 0.03  # how far past 1 a state's probabilities may sum, if they were printed to two places
+ROUNDING = 0.03  # how far past 1 a state's probabilities may sum when rounded to two places
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,16 @@ class Behavior:
     """The logging policy μ."""
 
     per_step: NDArray[np.float64]  # the probability of each logged action
-    per_pair: NDArray[np.float64]  # the same as a table; a row sums to less than 1 if μ has actions never logged
+    # Μ of each state-action pair. A state's sum is below 1 if μ has actions that were never logged.
+    per_pair: NDArray[np.float64]
     origin: str
-    tabular: bool = True  # whether `per_pair` is the whole of it, and not just its average
-    estimated: bool = False  # whether it is only an estimate, from the log's own counts
-    state_independent: bool = False  # whether it is the same in every state, as in a randomised trial
-    by_period: NDArray[np.float64] | None = None  # `per_pair` for each stretch of time, if μ drifted
+    tabular: bool = True  # False if μ depends on more than the state, so that `per_pair` is only its average.
+    estimated: bool = False  # whether μ is estimated from the log's action frequencies
+    state_independent: bool = False  # whether μ is the same in every state, as in a randomised trial
+    by_period: NDArray[np.float64] | None = None  # `per_pair` for each period of time, if μ drifted
 
     def baseline(self, layout: Layout) -> NDArray[np.float64]:
-        """μ held to the logged pairs, so that each row sums to 1."""
+        """Return μ renormalised over the logged pairs, so that it sums to 1 in each state."""
         return layout.shares(self.per_pair)
 
 
@@ -55,14 +56,14 @@ class Log:
         terminated: whether the episode truly ended there.
         truncated: whether it was cut short there.
         probability: the logging policy's, for the action taken.
-        time: numbers or NumPy dates that say when, so that a logging policy that drifted can be told.
+        time: numbers or NumPy dates that say when, so that a logging policy that drifted can be detected.
         unit: labels that are equal for episodes that were assigned together, such as one user's.
 
     Example:
         tabrl.Log(["a", "b"], ["go", "stop"], [0, 1], ["b", None], terminated=[False, True])
     """
 
-    reread: Callable[..., Log] | None = None  # with other `bins`, for a log that was read with some
+    reread: Callable[..., Log] | None = None  # rereads a binned log with other `bins`
 
     def __init__(
         self,
@@ -107,10 +108,9 @@ class Log:
         name: str = "log",
         notes: Sequence[str] = (),
     ) -> Log:
-        """From positions in `states` and `actions`, of which the log keeps those that occur.
+        """Build a log from indices into `states` and `actions`, keeping only the labels that occur.
 
-        `end` holds GOES_ON, TERMINATED or TRUNCATED. `time` and `unit` are numbers.
-        `notes` say how the log was read.
+        `end` holds GOES_ON, TERMINATED or TRUNCATED. `time` and `unit` are numbers. `notes` say how the log was read.
         """
         log = cls.__new__(cls)
         before = _from_positions(states, state)
@@ -157,7 +157,7 @@ class Log:
         self.layout = Layout.of_pairs(states, actions, state_of, action_of)
 
     def _set_time_and_unit(self, time: NDArray[Any] | None, unit: NDArray[Any] | None) -> None:
-        """Both are kept as ranks."""
+        """Store both columns as ranks, and check that no episode spans two units."""
         self.time = None if time is None else factorize(time)[1]
         self.unit = None if unit is None else factorize(unit)[1]
         if unit is not None:
@@ -211,12 +211,12 @@ class Log:
 
     @property
     def unknown(self) -> NDArray[np.bool_]:
-        """Whether each step leads to a live state in which the log never acts."""
+        """Whether each step leads to a non-terminal state in which the log has no action."""
         return (self.end != TERMINATED) & (self.layout.counts == 0)[self.next_row]
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the steps, by which a result knows the log that trained it."""
+        """A hash of the steps. A result stores it to recognise the log that it was trained on."""
         hashed = hashlib.sha256(repr((self.states, self.actions)).encode())
         for column in (self.layout.indptr, self.layout.action, self.pair, self.reward, self.end):
             hashed.update(column.data)
@@ -224,12 +224,12 @@ class Log:
 
     @property
     def unit_digest(self) -> str:
-        """Of the units, if there are any. They decide which episodes fall in which half."""
+        """A hash of the unit column, or "" if there is none. The units determine the holdout split."""
         return "" if self.unit is None else f" units {hashlib.sha256(self.unit.data).hexdigest()[:16]}"
 
     @cached_property
     def sketch(self) -> str:
-        """A digest of the outcomes, by which a result knows a log that shares rows with the one that trained it."""
+        """A small summary of the outcomes. A result stores it to detect logs that overlap its training log."""
         return digest(self._hashed_steps(), self.visits)
 
     def overlaps(self, other: str) -> bool:
@@ -260,7 +260,8 @@ class Log:
         frequencies = layout.shares(self.visits)
         if self.probability is None:
             return Behavior(frequencies[self.pair], frequencies, "the log's own counts", estimated=True)
-        # A logger that changed, or that saw more than the state, has no one table: the counts give its average.
+        # A logging policy that drifted, or used more than the state, is not one table. The frequencies give its
+        # average.
         return Behavior(self.probability, frequencies, "the probability column", tabular=False)
 
     def _check_propensities(self, probability: NDArray[np.float64], source: str, advice: str) -> None:
@@ -292,7 +293,8 @@ class Log:
         n_truncated = np.count_nonzero(self.end == TRUNCATED)
         lines = [
             f"{self.name}: {self.n_steps:,} steps in {self.n_episodes:,} episodes "
-            f"({self.n_episodes - n_truncated:,} terminated, {n_truncated:,} cut), mean return {self.returns.mean():.6g}",
+            f"({self.n_episodes - n_truncated:,} terminated, {n_truncated:,} cut), "
+            f"mean return {self.returns.mean():.6g}",
             f"{np.count_nonzero(layout.counts):,} states acted in, {len(layout.actions):,} actions, "
             f"{layout.n_pairs:,} pairs logged",
             *self.notes,
@@ -320,6 +322,7 @@ def _label_column(name: str, column: Any) -> Categorical:
 
 
 def _from_positions(labels: Labels, positions: NDArray[Any]) -> Categorical:
+    """Return indices into `labels` as a categorical column, in which -1 means empty."""
     if len(labels) < len(positions):
         return Categorical([*labels, None], positions)
     shifted, codes = factorize(positions + 1)
@@ -352,6 +355,7 @@ def _flag_column(name: str, column: Any) -> NDArray[np.bool_]:
 
 
 def _require(valid: NDArray[np.bool_], name: str, column: Any, requirement: str) -> None:
+    """Raise an error that names the first row that is not `valid`."""
     if not valid.all():
         row = int(np.argmin(valid))
         found = "missing" if column is None else column[row]

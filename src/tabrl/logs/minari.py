@@ -1,4 +1,4 @@
-"""A Minari dataset as columns."""
+"""Conversion of a Minari dataset to columns."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,7 +10,7 @@ from ..core.errors import TabrlError
 
 
 def minari_columns(dataset: Any) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
-    """The columns, and the titles of those that form each label. An episode has one more observation than steps."""
+    """Return the dataset's columns, and the names of those that make up the state, action and next state."""
     episodes = []
     for number, episode in enumerate(dataset.iterate_episodes()):
         columns = {"episode": np.full(len(episode.rewards), number), "reward": episode.rewards}
@@ -27,7 +27,7 @@ def minari_columns(dataset: Any) -> tuple[dict[str, NDArray[Any]], dict[str, Any
 
 
 def _flatten(values: Any) -> list[NDArray[Any]]:
-    """One column for each number in a (possibly nested) observation or action. Storages order a dict differently."""
+    """Return a column for each scalar in a nested observation or action. Keys are sorted, as storages differ."""
     if isinstance(values, Mapping | tuple):
         parts = [values[key] for key in sorted(values)] if isinstance(values, Mapping) else values
         return [column for part in parts for column in _flatten(part)]

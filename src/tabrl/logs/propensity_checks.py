@@ -1,4 +1,4 @@
-"""Whether a log's actions can have been drawn with the probabilities stated for them."""
+"""Tests of whether a log's actions are consistent with their stated propensities (logging probabilities)."""
 
 import math
 from typing import Any
@@ -10,9 +10,9 @@ from ..core.errors import TabrlError
 from ..core.layout import Layout
 from .categorical import Indices, factorize_pairs, time_periods
 
-FALSE_ALARM_RATE = 1e-4  # of refusing true probabilities
-TOLERANCE_FACTOR = 1.02  # fitted probabilities are a little off, which a large log would show
-TINY = 1e-12  # so that squared weights stay finite
+FALSE_ALARM_RATE = 1e-4  # the probability of rejecting correct propensities
+TOLERANCE_FACTOR = 1.02  # allows for the small errors of fitted propensities, which a large log would detect
+TINY = 1e-12  # a floor on divisors, so that squared weights stay finite
 ADVICE = (
     "Each row must hold the probability of the action taken in it. If the column holds that of one action on every "
     "row, name that action with probability_of=. To go by the log's own counts, give probability=False."
@@ -28,9 +28,10 @@ def check_probabilities(
     source: str,
     advice: str,
 ) -> None:
-    """Over any rows chosen without a look at their actions, the weights 1{action} / probability average 1.
+    """Raise an error if the inverse propensity weights of some action average significantly more than 1.
 
-    They average less if some rows never offer the action, so only an excess is refused.
+    The weights 1{action} / probability have mean 1 over any rows chosen independently of their actions. This is tested
+    overall, by state and by period. The test is one-sided, since the mean is lower if some rows never offer the action.
     """
     action = layout.action[pair]
     width = len(layout.actions)
@@ -38,7 +39,7 @@ def check_probabilities(
     groupings: list[tuple[Any, Any, Any, Any, str]] = [
         (np.zeros(len(pair), np.int8), action, np.zeros(width, np.int32), np.arange(width), "")
     ]
-    if np.bincount(pair).max() > _critical_z(layout.n_pairs) ** 2:  # fewer steps of a pair can show nothing
+    if np.bincount(pair).max() > _critical_z(layout.n_pairs) ** 2:  # with fewer steps, the test has no power
         groupings.append((layout.state[pair], pair, layout.state, layout.action, " in state {!r}"))
     if time is not None:
         quarter = time_periods(time, 4)
@@ -53,7 +54,8 @@ def check_probabilities(
                 f"The log defies {source}: the weights of action {layout.actions[action_of[worst]]!r}{place} average "
                 f"{TOLERANCE_FACTOR * mean[worst]:.3g} or more, and should average 1. {advice}"
             )
-    # With two actions there is a keener test, which tells this mistake from rounding by trying the cure.
+    # With two actions, a more powerful test detects a column that holds one action's probability on every row. It
+    # raises only if reading the column that way fits, which rules out rounding as the cause.
     if width == 2 and _calibration_z(probability, unit) > _critical_z(1):
         for at, name in enumerate(layout.actions):
             if _calibration_z(np.where(action == at, probability, 1 - probability), unit) < 3:
@@ -61,12 +63,12 @@ def check_probabilities(
 
 
 def _critical_z(n_tests: int) -> float:
-    """The standard deviations that any of so many tests passes with at most `FALSE_ALARM_RATE`."""
+    """Return a z-score that the largest of `n_tests` exceeds with probability at most `FALSE_ALARM_RATE`."""
     return math.sqrt(2 * math.log(n_tests / FALSE_ALARM_RATE))
 
 
 def _rounding_error(probability: NDArray[np.float64]) -> float:
-    """Half of the last place printed."""
+    """Return half a unit in the last decimal place of the probabilities, or 0 if they are not rounded."""
     sample = probability[:1000]
     return next((0.5 / 10**places for places in range(2, 7) if np.array_equal(sample.round(places), sample)), 0.0)
 
@@ -74,7 +76,7 @@ def _rounding_error(probability: NDArray[np.float64]) -> float:
 def _mean_weight_test(
     weight: NDArray[np.float64], group: Indices, cell: Indices, group_of: NDArray[Any], unit: Indices | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """For each cell, an action within a group of rows: its mean weight, and the standard deviations above 1."""
+    """Return the mean weight of each cell (an action within a group of rows), and its z-score against 1."""
     rows = np.bincount(group, minlength=group_of.max() + 1)[group_of]
     total = np.bincount(cell, weight, len(group_of))
     if unit is None:
@@ -87,15 +89,16 @@ def _mean_weight_test(
         squares = np.bincount(cell, weight * np.bincount(in_cell, weight)[in_cell], len(group_of))
         products = np.bincount(cell, weight * size, len(group_of))
         sizes = np.bincount(group, size, len(rows))[group_of]
-    # The variance seen is too small where the other actions are rare, and the one that the probabilities imply is not.
+    # The sample variance is too small where the other actions are rare, so take the larger of it and the variance that
+    # the propensities imply.
     variance = np.maximum(squares - 2 * products + sizes, squares - products)
     return total / np.maximum(rows, 1), (total - rows) / np.sqrt(np.maximum(variance, 1))
 
 
 def _calibration_z(probability: NDArray[np.float64], unit: Indices | None) -> float:
-    """How surprising it is that the likelier of two actions was taken as often as it was, in standard deviations.
+    """Return the absolute z-score of how often the likelier of two actions was taken.
 
-    The variance is widened as in Bernstein's inequality, which holds however rare the other action is.
+    The variance is increased as in Bernstein's inequality, which holds however rare the other action is.
     """
     size = 1 if unit is None else np.bincount(unit)[unit]
     excess = abs(float((1 - probability) @ (probability - 0.5)))

@@ -1,8 +1,11 @@
-"""A small digest of a log's outcomes, by which another log that shares rows with it can be told.
+"""Detection of data leakage: a small sketch of a log, which shows whether another log shares rows with it.
 
-Rows repeat, so a hash of each says nothing. But two logs that share rows have counts of (state, action, outcome) that
-are too alike for a chi-square test, and the more so the more pairs a policy could have been fitted to.
-The same rows with their rewards rounded, rescaled or shifted have other outcomes. They are told by their order.
+Independent logs also have identical rows, so row hashes cannot show this. The sketch is a bottom-k sample of the counts
+of (state, action, outcome). Logs that share rows have counts that are too similar, which the lower tail of a chi-square
+test detects.
+
+Rounding, rescaling or shifting the rewards changes every outcome. That case is detected from the sequence of steps and
+the signs of the centred rewards.
 """
 
 import base64
@@ -19,21 +22,21 @@ from .categorical import Indices, factorize_pairs
 MAX_PAIRS = 1000
 MIN_OUTCOMES = 256
 MAX_OUTCOMES = 2000
-FALSE_ALARM_RATE = 1e-4  # of taking a fresh log for one that overlaps
-MAX_SIGNS = 8192  # of rewards
+FALSE_ALARM_RATE = 1e-4  # the probability of reporting an overlap between independent logs
+MAX_SIGNS = 8192  # how many reward signs a sketch stores
 MIN_SIGNS = 100
 Hashes = NDArray[np.uint32]
 
 
 @dataclass(frozen=True)
 class HashedSteps:
-    """Each step's pair and outcome as hashes, which are the same in any log that holds it."""
+    """A log's steps, with state-action pairs and next states hashed by label so that logs can be compared."""
 
     pair: Indices
-    pair_key: Hashes  # of each pair
+    pair_key: Hashes  # the hash of each pair
     reward: NDArray[np.float64]
-    next_key: Hashes  # of each state, and last of an ending
-    next_row: Indices  # -1 at an ending
+    next_key: Hashes  # the hash of each state, followed by 0 for termination
+    next_row: Indices  # -1 where the step terminated
 
     @classmethod
     def of(cls, layout: Layout, pair: Indices, reward: NDArray[np.float64], next_row: Indices) -> HashedSteps:
@@ -44,7 +47,7 @@ class HashedSteps:
         )
 
     def outcomes(self, chosen: NDArray[np.bool_], rows: slice) -> tuple[Indices, Hashes]:
-        """The pairs and outcomes of those `rows` that took one of the `chosen` pairs."""
+        """Return the pair and the outcome's hash for each of `rows` whose pair is `chosen`."""
         steps = np.flatnonzero(chosen[self.pair[rows]]) + (rows.start or 0)
         reward = np.clip(self.reward[steps], -1e38, 1e38).astype(np.float32) + np.float32(0)  # no -0.0
         pair = self.pair[steps]
@@ -53,11 +56,11 @@ class HashedSteps:
         )
 
     def sequence_hash(self) -> int:
-        """A hash of all but the rewards."""
+        """Return a hash of the sequence of states, actions and next states. Rewards are left out."""
         return zlib.crc32(_combine_hashes(self.pair_key[self.pair], self.next_key[self.next_row]).data)
 
     def reward_signs(self) -> tuple[Indices, NDArray[np.bool_]]:
-        """Some steps, in groups by their pair and next state, and whether each paid more than its group's mean."""
+        """Group a sample of steps by pair and next state. Return the groups, and which rewards are above their mean."""
         last = np.searchsorted(np.cumsum(np.bincount(self.pair)), MAX_SIGNS)
         steps = np.flatnonzero(self.pair <= last)[:MAX_SIGNS]
         group = factorize_pairs(self.pair[steps], self.next_row[steps] + 1)[2]
@@ -65,7 +68,7 @@ class HashedSteps:
 
 
 def digest(steps: HashedSteps, visits: NDArray[np.int32]) -> str:
-    """The counts of the pairs with the lowest hashes, and of their outcomes with the lowest hashes, as text."""
+    """Return the sketch as text. It counts the pairs with the lowest hashes, and their outcomes with the lowest."""
     repeated = np.flatnonzero(visits > 1)
     pairs = repeated[steps.pair_key[repeated] <= _bottom_k_threshold(steps.pair_key[repeated], MAX_PAIRS)]
     chosen = np.zeros(len(visits), bool)
@@ -86,7 +89,10 @@ def overlaps(steps: HashedSteps, other: str) -> bool:
 
 
 def _reward_signs_agree(steps: HashedSteps, order: str = "", signs: str = "") -> bool:
-    """Two trials may share a design, and so an order. They would not be lucky on the same rows."""
+    """Whether the logs have the same sequence of steps and correlated reward signs.
+
+    The sequence alone is not enough, because two independent trials may share a design.
+    """
     if order != str(steps.sequence_hash()):
         return False
     group, above_mean = steps.reward_signs()
@@ -100,7 +106,7 @@ def _centred(values: NDArray[Any], group: Indices) -> NDArray[np.float64]:
 
 
 def _counts_agree(steps: HashedSteps, numbers: NDArray[np.int64]) -> bool:
-    """A log that grew is also tried at each end."""
+    """Whether the outcome counts are too similar. A longer log is also tested by its first and last rows alone."""
     size, threshold, n_pairs = numbers[:3].tolist()
     pair_keys, pair_counts = np.split(numbers[3 : 3 + 2 * n_pairs], 2)
     outcome_keys, outcome_counts = np.split(numbers[3 + 2 * n_pairs :], 2)
@@ -123,10 +129,10 @@ def _counts_agree(steps: HashedSteps, numbers: NDArray[np.int64]) -> bool:
 def _too_similar_p_value(
     pair: Indices, ours: NDArray[Any], theirs: NDArray[Any], our_visits: NDArray[Any], their_visits: NDArray[Any]
 ) -> float:
-    """The chance that independent logs would split each outcome's count between them as evenly as this.
+    """Return the probability that independent logs would have outcome counts at least this similar.
 
-    Given that count and its pair's visits, our part is hypergeometric. Only outcomes that we have are listed, so it
-    is also known not to be 0.
+    Given an outcome's total count and its pair's visits, our count is hypergeometric. It is truncated at zero, since
+    only outcomes that occur in our log are listed. The statistic is matched by moments to a scaled chi-square.
     """
     from scipy.special import chdtr, gammaln
 
@@ -146,10 +152,10 @@ def _too_similar_p_value(
     odds = count / (visits - count)
     statistic_variance = statistic_variance @ (
         1 + odds * (np.bincount(pair, odds)[pair] - odds)
-    )  # a pair's outcomes move together
+    )  # The counts of one pair's outcomes are correlated.
     if statistic_variance <= 0 or (scale := 2 * mean.sum() / statistic_variance) <= 0:
         return 1.0
-    # Whole counts match exactly more often than a smooth law says.
+    # The second term is a continuity correction, since integer counts often match exactly.
     statistic = np.sum((ours - count * share) ** 2 / variance) + np.min(0.25 / variance)
     return float(chdtr(scale * mean.sum(), scale * statistic))
 
@@ -167,7 +173,7 @@ def _label_hashes(labels: Labels) -> Hashes:
 
 
 def _combine_hashes(first: NDArray[Any], second: NDArray[Any]) -> Hashes:
-    """Two hashes as one, by multiplying and shifting."""
+    """Mix two arrays of hashes into one, by multiplication and xorshift."""
     both = first.astype(np.uint64) << np.uint64(32)
     both |= second.astype(np.uint64)
     for _ in range(2):
@@ -177,7 +183,7 @@ def _combine_hashes(first: NDArray[Any], second: NDArray[Any]) -> Hashes:
 
 
 def _bottom_k_threshold(keys: Hashes, n: int) -> int:
-    """The largest of the `n` lowest distinct keys, or the largest possible if there are no more."""
+    """Return the `n`th lowest distinct key, or the largest possible hash if there are no more than `n`."""
     ordered = np.sort(keys)
     different = ordered[np.flatnonzero(ordered[1:] != ordered[:-1])]
     return int(different[n - 1]) if len(different) >= n else 2**32 - 1

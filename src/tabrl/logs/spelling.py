@@ -1,4 +1,4 @@
-"""Labels as people and programs write them in text: in a log, in a policy table and on the command line."""
+"""Parsing of labels written as text: in a log, in a policy table or on the command line."""
 
 import ast
 import math
@@ -14,12 +14,12 @@ _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,99})(\.0)?")
 
 
 def strip_cell(cell: Any) -> Any:
-    """None for a blank."""
+    """Strip and Unicode-normalise a text cell. Return None if it is blank."""
     return unicodedata.normalize("NFC", cell.strip()) or None if isinstance(cell, str) else cell
 
 
 def tidy(cell: Any) -> Any:
-    """Text as the whole number, flag or tuple that it spells. `3.0` is 3, as pandas writes it in a column with gaps."""
+    """Parse text as an integer, boolean or tuple if it is one. `3.0` is 3, as pandas writes it in columns with gaps."""
     if not isinstance(text := strip_cell(cell), str):
         return text
     if integer := _INTEGER.fullmatch(text):
@@ -40,7 +40,10 @@ def find(labels: Labels, label: Any) -> int:
 
 
 def parse_literal(text: str, member: Callable[[str, str], Any] | None = None) -> Any:
-    """The label that Python writes as `text`, or else `text`. Nothing is run. `member` makes one of `Color['RED']`."""
+    """Parse a label's `repr` without executing anything. Return `text` itself if it is not one.
+
+    `member` builds an enum member from the two names in text such as `Color['RED']`.
+    """
 
     def read(node: Any) -> Any:
         if isinstance(node, ast.Tuple | ast.Set):

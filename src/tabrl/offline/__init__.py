@@ -1,9 +1,7 @@
-"""Learning and judging policies from logs.
+"""Off-policy evaluation and safe policy improvement from logs.
 
-`assignment` works out the logging policy, and `episodes` and `weights` hold the arrays. `estimators`, `model` and
-`shrinkage` give point estimates. Their intervals are in `comparison` for single decisions, in `intervals` for longer
-episodes (both by `likelihood`), and in `model_value` for the model's own; `methods` pairs them.
-`improvement` fits a policy, `held_out` judges it, and `candidates` tries those that need no fitting.
+The entry points are in `evaluation`, `batch` and `prediction`. They build on the sub-packages, each of which uses only
+earlier ones: `stats`, `data`, `models`, `estimation` and `improvement`.
 """
 
 from .batch import train_batch

@@ -24,7 +24,7 @@ from .models.shrinkage import ShrinkageRewardModel
 from .placing import AlignedPolicy, align_policy
 from .result import BatchResult
 
-DEFAULT_SEED = 0  # for the halves of an evaluation, so that one log and policy give one answer
+DEFAULT_SEED = 0  # seeds the holdout split, so that one log and policy always give one estimate
 REFIT_NOTE = (
     "the policy saw every episode, so this is the estimate for the same method fitted on half of them, "
     "judged on the other half"
@@ -34,6 +34,7 @@ REFIT_NOTE = (
 def train_batch(
     log: Log, algorithm: Batch, *, gamma: float | str, seed: int | None, behavior: Any = None
 ) -> BatchResult:
+    """Learn a policy from a log. In safe mode, keep the logging policy unless a test shows a gain."""
     start_time = time.perf_counter()
     seed = resolve_seed(seed)
     episodes, logging_policy = prepare_log(log, check_gamma(gamma), behavior, None)
@@ -59,7 +60,10 @@ def train_batch(
 def _select_safe_policy(
     evaluator: HoldoutEvaluator, fitted: AlignedPolicy, algorithm: Batch
 ) -> tuple[Floats, Estimate, bool, str]:
-    """The better of the fitted policy and the best fixed one, if it shows a gain. Otherwise current practice."""
+    """Choose between the fitted policy, the best fixed candidate and, if neither shows a gain, the logging policy.
+
+    Return the policy, its estimate, whether it is an improvement, and a description for the summary.
+    """
     layout = evaluator.episodes.layout
     logging_policy = evaluator.behavior
     candidates = FixedCandidates(evaluator, algorithm.min_count)
@@ -117,11 +121,12 @@ def batch_result(
     description: str,
     learned: bool,
 ) -> BatchResult:
+    """Build the result, with the values of `policy` in the empirical MDP."""
     episodes = model.episodes
     layout = model.layout
     v = model.values(model.restrict_policy(policy))
     q = model.q(v)
-    if not episodes.visits.all():  # a trial, in which what an action does elsewhere stands in for a pair with no rows
+    if not episodes.visits.all():  # In a randomised trial, a pair with no data takes its value from the reward model.
         q = np.where(episodes.visits > 0, q, ShrinkageRewardModel(episodes).q)
         v = layout.reduce(np.add, policy * q)
     notes = {"policy": description}

@@ -67,7 +67,7 @@ def out_of_sample_estimate(
     method: str | None = None,
     markov: bool = False,
 ) -> Estimate:
-    """Of a policy, and of its gain over a second if `compared` has one, by episodes that neither was fitted on."""
+    """Estimate the first policy's value, and its gain over any second, on episodes that neither was fitted on."""
     aligned = [_align_out_of_sample(log, evaluator, each, actions) for each in compared]
     if aligned[0].split_seed is None:
         estimate = evaluator.for_policy(*aligned).estimate(method, markov)
@@ -78,7 +78,11 @@ def out_of_sample_estimate(
 
 
 def log_for_policy(log: Log, policy: Any) -> Log:
-    """The log in the policy's bins, unless its own measurements repeat and so say more of how it was made."""
+    """Return the log on which to evaluate `policy`. Raise an error if it partly overlaps the training log.
+
+    The log is put in the policy's bins, unless its raw states repeat. Those then give a better estimate of the logging
+    policy.
+    """
     rebinned = rebin_for_policy(log, policy)
     training = TrainingRecord.of(policy)
     if training is not None and rebinned.fingerprint in training.log:
@@ -93,7 +97,7 @@ def log_for_policy(log: Log, policy: Any) -> Log:
 
 
 def _align_out_of_sample(log: Log, evaluator: HoldoutEvaluator, policy: Any, actions: Any) -> AlignedPolicy:
-    """A policy that was learned from this very log is placed so that its own rows do not judge it."""
+    """Align a policy with the log. If it was trained on this log, record which half must not be used to evaluate it."""
     layout = evaluator.episodes.layout
     logging_policy = evaluator.behavior
     training = TrainingRecord.of(policy)
@@ -139,7 +143,7 @@ def _checked_range(given: Any, episodes: LoggedEpisodes) -> Range | None:
 def _refit_on_half(
     log: Log, episodes: LoggedEpisodes, logging_policy: Behavior, training: TrainingRecord, probability: Floats
 ) -> Floats:
-    """For a policy that saw every episode, what the same training gives on the fitting half."""
+    """Repeat a policy's training on half of the episodes, after checking that all of them reproduce the policy."""
     batch = isinstance(training.algorithm, Batch)
     retrained = (
         fit_on_all(episodes, logging_policy, training.algorithm)
@@ -157,7 +161,7 @@ def _refit_on_half(
 
 
 def _train_by_replay(log: Log, episodes: LoggedEpisodes, logging_policy: Behavior, training: TrainingRecord) -> Floats:
-    """The policy that replaying `episodes` gives, with current practice in the states that they lack."""
+    """Return the policy learned by replaying `episodes`. It follows the logging policy in the states that they lack."""
     layout = episodes.layout
     if not len(episodes):
         return logging_policy.baseline(layout)

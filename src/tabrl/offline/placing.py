@@ -1,4 +1,4 @@
-"""Any policy, set beside the logging policy on a log's pairs."""
+"""Alignment of a policy, in any form, with the state-action pairs of a log."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,10 +20,12 @@ from .provenance import TrainingRecord
 
 @dataclass(frozen=True)
 class AlignedPolicy:
+    """A policy as probabilities over a log's pairs, with what is needed to evaluate it without selection bias."""
+
     policy: Policy
-    unchanged: NDArray[np.bool_] | None = None  # the states in which it is to do as the logging policy does
-    split_seed: int | None = None  # the seed of the half of these episodes on which it was fitted
-    n_candidates: int = 1  # how many policies these episodes chose it from
+    unchanged: NDArray[np.bool_] | None = None  # the states in which it follows the logging policy
+    split_seed: int | None = None  # the seed of the holdout split, if it was fitted on half of this log
+    n_candidates: int = 1  # how many policies it was selected from, using these episodes
     notes: tuple[str, ...] = ()
 
     @classmethod
@@ -32,7 +34,7 @@ class AlignedPolicy:
     ) -> AlignedPolicy:
         kept = np.abs(probability - logging_policy.baseline(layout)) < 1e-9
         policy = Policy(layout, probability, np.zeros(len(layout.states)), None)
-        # Current practice was fitted on nothing, so every episode can judge it.
+        # The logging policy was not fitted, so it can be evaluated on every episode.
         return cls(policy, layout.reduce(np.logical_and, kept, empty=True), None if kept.all() else split_seed)
 
     def weights(self, episodes: LoggedEpisodes, logging_policy: Behavior) -> ImportanceWeights:
@@ -40,7 +42,10 @@ class AlignedPolicy:
 
 
 def align_policy(layout: Layout, logging_policy: Behavior, policy: Any, actions: Any = None) -> AlignedPolicy:
-    """`policy=None` is the logging policy. One learned from another log keeps to it in the states that it never saw."""
+    """Align `policy` with the log's pairs. None means the logging policy.
+
+    A policy learned from another log follows the logging policy in the states that it never saw.
+    """
     if policy is None:
         return AlignedPolicy.of_pairs(layout, logging_policy, logging_policy.baseline(layout), None)
     own = own_states(policy)
@@ -49,7 +54,7 @@ def align_policy(layout: Layout, logging_policy: Behavior, policy: Any, actions:
         new = (own.find_all(layout.states) < 0) & (layout.counts > 0)
     if own is not None and own.bins is not None and layout.states.bins is None:
         policy = _policy_on_raw_states(policy, own.bins, layout.states)
-    if not new.any() or new[layout.state].all():  # a policy that knows no state is for another task, and is refused
+    if not new.any() or new[layout.state].all():  # `on_log` rejects a policy that has none of the log's states.
         return AlignedPolicy(on_log(policy, layout, actions))
     known = ~new[layout.state]
     part = on_log(policy, Layout.of_pairs(layout.states, layout.actions, layout.state[known], layout.action[known]))
@@ -68,7 +73,7 @@ def own_states(policy: Any) -> Labels | None:
 
 
 def rebin_for_policy(log: Log, policy: Any) -> Log:
-    """`log` with its measurements in the bins of `policy`, if that has any."""
+    """Return `log` with its states in the bins of `policy`, if that has any."""
     own = own_states(policy)
     theirs = None if own is None else own.bins
     ours = log.layout.states.bins
@@ -83,6 +88,7 @@ def rebin_for_policy(log: Log, policy: Any) -> Log:
 
 
 def _policy_on_raw_states(policy: Any, bins: Bins, states: Labels) -> dict[Any, Any]:
+    """Convert a policy over bins to a dict over the unbinned `states`."""
     if isinstance(policy, HasPolicy):
         layout, probability = policy.pair_probabilities()
         policy = {}

@@ -1,4 +1,4 @@
-"""`predict` with `Batch`: a given policy's values in the log's own model."""
+"""`predict` with `Batch`: a given policy's values in the log's empirical MDP."""
 
 import time
 from typing import Any

@@ -1,4 +1,4 @@
-"""Which log trained a policy, and how: what it takes to keep those rows out of its evaluation."""
+"""A record of how a policy was trained, which keeps its training data out of its evaluation."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -11,16 +11,18 @@ from .result import BatchResult
 
 @dataclass(frozen=True)
 class TrainingRecord:
-    log: str  # holds the log's fingerprint
+    """The log and the settings that produced a policy. The field names are saved in policy tables."""
+
+    log: str  # a string that contains the log's fingerprint
     algorithm: Any
     gamma: float | str
     seed: int
     steps: int
-    sketch: str = ""  # of that log, unless the policy owes nothing to its outcomes
+    sketch: str = ""  # the log's sketch, or "" if the policy does not depend on its outcomes
 
     @classmethod
     def of(cls, policy: Any) -> TrainingRecord | None:
-        """None unless `policy` was learned from a log. A prediction only repeats the policy that it was given."""
+        """Return the policy's record, or None if it was not learned from a log, as a prediction's was not."""
         if not isinstance(policy, Result):
             return getattr(policy, "training", None) if isinstance(policy, dict) else None
         learned = policy.improved is not None if isinstance(policy, BatchResult) else policy.target is None

@@ -1,4 +1,4 @@
-"""What `Batch` gives back."""
+"""The result of `Batch`."""
 
 from typing import Any, Self
 
@@ -8,10 +8,10 @@ from ..results.result import Result
 
 
 class BatchResult(Result):
-    """`probabilities` is the policy, and `q` and `v` are its values in the log's own model.
+    """`probabilities` is the policy, and `q` and `v` are its values in the log's empirical MDP.
 
-    Those values flatter a policy that the same rows chose. The number to report is `estimate`, which allows for
-    that choice. `improved` says whether the log showed a gain, and is None for a prediction.
+    Those values are biased upwards, because the same rows chose the policy. The number to report is `estimate`, which
+    allows for that. `improved` says whether the log showed a gain, and is None for a prediction.
     """
 
     kind = "batch"

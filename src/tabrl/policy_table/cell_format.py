@@ -1,4 +1,4 @@
-"""A label as a cell that a spreadsheet leaves alone, and back."""
+"""Conversion between labels and CSV cells, in a form that a spreadsheet does not alter."""
 
 import re
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 from ..logs.spelling import parse_literal, tidy
 from ..results.labels import Member, as_saved
 
-# What a spreadsheet leaves alone: it would run =1+1, drop the zeros of 007, and make a date of MAR1.
+# Matches text that a spreadsheet keeps as it is. It would evaluate =1+1, strip 007 and make a date of MAR1.
 _STAYS_TEXT = re.compile(
     r"(?!(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d|\.\d)([^\W\d]|[.\[])[^;]*", re.I
 )
 
 
 def format_label(label: Any) -> str:
-    """Plain text as it is. Anything else as Python writes it, so that other text is in quotes and stays text."""
+    """Return a label as a cell: safe text as it is, and anything else as its `repr`, which quotes unsafe text."""
     if type(label) in (int, float):
         return repr(label)
     label = as_saved(label)
@@ -23,6 +23,7 @@ def format_label(label: Any) -> str:
 
 
 def parse_label(cell: str) -> Any:
+    """Return the label in a cell. This is the inverse of `format_label`."""
     text = cell.strip()
     if text.isdecimal():
         return tidy(text)

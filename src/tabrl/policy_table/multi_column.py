@@ -1,4 +1,4 @@
-"""A policy from a table with a column for each part of a state."""
+"""A policy read from a table that has one column for each component of the state."""
 
 import math
 import numbers
@@ -17,17 +17,18 @@ StateKey = tuple[Any, ...]
 
 
 class KeySchema(NamedTuple):
-    """How the table is read for some states."""
+    """The columns that hold a state's components, and which of the components are numbers."""
 
     columns: tuple[int, ...]
-    numeric: tuple[bool, ...]  # of each part
+    numeric: tuple[bool, ...]
 
 
 class MultiColumnPolicy(Asker):
-    """Columns go by their titles where those name a state's parts, and otherwise by their order.
+    """Columns are matched to a state's components by title where possible, and otherwise by order.
 
-    What a cell means depends on the state that is asked about: 1.50 is a number only where the state has one. A table
-    that `was_learned` lists only the states visited, so a cell that is misread must not pass for a gap.
+    Cells are parsed according to the state being looked up: 1.50 is a number only if that component is one. A table
+    that `was_learned` lists only the visited states, so a malformed cell raises an error rather than looking like an
+    unvisited state.
     """
 
     def __init__(
@@ -55,7 +56,7 @@ class MultiColumnPolicy(Asker):
         return {action: 1.0}
 
     def row_of(self, state: Any) -> int | None:
-        """None for a state that the learner never visited."""
+        """Return the state's row, or None if the learner never visited it."""
         named = [(name, _round_tripped(part)) for name, part in parts_of(state) if part is not None]
         names = tuple(name for name, _ in named)
         key = tuple(part for _, part in named)
@@ -73,13 +74,13 @@ class MultiColumnPolicy(Asker):
         could_have_time = isinstance(state, tuple) and len(state) == 2
         for horizon in (1, None) if could_have_time else (None,):
             names = list(map(normalise_title, column_names([state], horizon) or ()))
-            is_plain = names == ["state"]  # which does not say that the other columns are not parts
+            is_plain = names == ["state"]  # a column called "state" may be one of several components
             if not is_plain and all(titles.count(name) == names.count(name) == 1 for name in names):
                 return tuple(map(titles.index, names))
         return tuple(range(len(titles)))
 
     def _build_index(self, schema: KeySchema) -> dict[StateKey, int]:
-        """Of the rows that have as many parts as this shape, and numbers where it has."""
+        """Map states to rows, for the rows whose number and types of components match `schema`."""
         index: dict[StateKey, int] = {}
         meanings: dict[tuple[str, bool], Any] = {}
         for row, written in enumerate(zip(*(self.columns[at] for at in schema.columns), strict=True)):
@@ -101,7 +102,7 @@ class MultiColumnPolicy(Asker):
             return _casefolded(label)
         if math.isfinite(number := cells.parse_number(cell, self.decimal)):
             return number
-        if isinstance(label, str) and format_label(label) != cell.strip():  # so it is no word that tabrl wrote
+        if isinstance(label, str) and format_label(label) != cell.strip():  # `write_policy` would have quoted this text
             raise TabrlError(
                 f'{self.file}: "{cell.strip()[:80]}" is not plainly one number, and the state has one there.'
             )
@@ -109,6 +110,7 @@ class MultiColumnPolicy(Asker):
 
 
 def _round_tripped(label: Any) -> Any:
+    """Return the label as it would compare after being written to a table and read back."""
     return label if type(label) in (int, float) else _casefolded(parse_label(format_label(label)))
 
 

@@ -27,10 +27,11 @@ class PolicyTable(dict[Any, dict[Any, float]]):
 def read_policy(
     path: files.PathLike, layout: Layout | None = None, *, all_states: bool = False
 ) -> PolicyTable | MultiColumnPolicy:
-    """From columns of state, action and, if wanted, probability. In place of the state there may be its parts.
+    """Read a policy from columns of state, action and, optionally, probability. The state may span several columns.
 
-    A cell such as 1.5 may mean a number or a text. With the `layout` that the policy is for, it is the one found there.
-    If that has `all_states`, as a task's has, a row that is none of them does not pass for a state never visited.
+    A cell such as 1.5 may be a number or text. If `layout` is given, it is whichever of those the layout has.
+    `all_states` says that the layout lists every state, as a task's does, so that a row with an unknown state is an
+    error.
     """
     spec = ColumnSpec(dict.fromkeys(["state", "action", "probability", "learned_from", "value", "visits"]), ("action",))
     with open_table(path, spec) as table:

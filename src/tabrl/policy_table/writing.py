@@ -16,7 +16,10 @@ from .cell_format import format_label
 
 
 def write_policy(result: Values, path: files.PathLike) -> None:
-    """As `policy_frame` has it, for a plan or what `train` learned from a task. Else there is a row per pair."""
+    """Write a policy as CSV.
+
+    A plan, or a policy trained on a task, has the rows of `policy_frame`. Any other has one row per state-action pair.
+    """
     trained = isinstance(result, Result) and result.target is None and not result.origin.from_log
     if not trained and getattr(result, "plan", None) is None:
         columns = _pair_columns(result)
@@ -38,7 +41,7 @@ def _cell(label: Any) -> str:
 
 
 def _pair_columns(result: Values) -> dict[str, Any]:
-    """Each pair's labels, its probability, and where they are known its value and how often it was seen."""
+    """Return each pair's labels and probability, with its value and visit count where they are known."""
     layout, probability = result.pair_probabilities()
     states, actions = (np.array(list(map(format_label, labels)), object) for labels in (layout.states, layout.actions))
     visits = getattr(result, "pair_visits", None)

@@ -1,4 +1,4 @@
-"""From a file or a frame to a `Log`: `formats` opens an `InputTable`, and `read` says what its columns mean."""
+"""Reading a `Log` from a file or a data frame: `formats` opens an `InputTable`, and `read` interprets its columns."""
 
 from .read import read_log
 

@@ -1,4 +1,4 @@
-"""What a cell means as a number or a flag. A cell with two meanings has none."""
+"""Parsing of cells as numbers and flags. An ambiguous cell is rejected."""
 
 import math
 import numbers
@@ -24,7 +24,7 @@ _INVALID = 3
 
 
 def _parse_by_decimal_mark(text: str) -> dict[str, float]:
-    """The number that `text` spells under each decimal mark that fits it. Accountants write (3) or 3- for -3."""
+    """Return the value of `text` under each decimal mark that can parse it. Accountants' (3) and 3- mean -3."""
     text = text.replace(currency(text), "", 1).strip().lower().replace("−", "-")
     scale = 1
     if text in _FLAGS:
@@ -51,13 +51,13 @@ def _currency(shape: str) -> str:
 
 
 def infer_decimal_mark(cells: Iterable[Any]) -> str | None:
-    """The mark shown by the first cell that can be read in one way only: 0,5 can, and 1,234 cannot."""
+    """Return the decimal mark of the first unambiguous cell: 0,5 is unambiguous, and 1,234 is not."""
     parses = (_parse_by_decimal_mark(cell) for cell in cells if isinstance(cell, str))
     return next((next(iter(by_mark)) for by_mark in parses if len(by_mark) == 1), None)
 
 
 def parse_number(cell: Any, decimal: str | None) -> float:
-    """NaN if the cell is not plainly one number."""
+    """Return the cell as a number, or NaN if it is not one or is ambiguous."""
     if not isinstance(cell, str):
         return float(cell) if isinstance(cell, numbers.Number) and not isinstance(cell, complex) else math.nan  # type: ignore[arg-type]
     by_mark = _parse_by_decimal_mark(cell)
@@ -72,7 +72,7 @@ def parse_numbers(table: InputTable, column: Column) -> NDArray[np.float64]:
 
 
 def read_numbers(table: InputTable, role: str, column: Column, needed: Mask) -> NDArray[np.float64]:
-    """Finite numbers. A row that is not `needed` may hold NaN."""
+    """Parse a column of finite numbers, or raise an error. A row that is not `needed` may hold NaN."""
     values = parse_numbers(table, column)
     valid = np.isfinite(values) | ~needed
     if not valid.all() and isinstance(cell := column.cell(int(np.argmin(valid))), str) and _parse_by_decimal_mark(cell):
@@ -87,7 +87,7 @@ def read_numbers(table: InputTable, role: str, column: Column, needed: Mask) -> 
 
 
 def read_flags(table: InputTable, role: str, column: Column, needed: Mask) -> Mask | None:
-    """None for an empty column. A blank is false only in a column that never spells false out."""
+    """Parse a boolean column, or return None if it is empty. A blank is false only if no cell says false."""
     flags = column.read(_parse_flag, np.int8)
     table.require(flags != _INVALID, role, column, "is not a flag. Write true or false, yes or no, 1 or 0.")
     if (flags == 0).any():

@@ -1,4 +1,4 @@
-"""CSV and TSV files. Python's reader finds the header and names rows; DuckDB reads the bulk."""
+"""CSV and TSV files. The `csv` module finds the header and numbers rows for errors; DuckDB reads the data."""
 
 import csv
 import shutil
@@ -19,7 +19,7 @@ from .table import Column, ColumnKind, InputTable
 
 DELIMITERS = ",;\t|"
 SAMPLE_ROWS = 1000
-# Each gives NULL unless the text in {0} has only one meaning.
+# Each SQL template casts the text in {0}, and gives NULL unless that is unambiguous.
 _INTEGER = "CASE WHEN whole_{0}::VARCHAR = {0} THEN whole_{0} END"
 _DATE = "CASE WHEN {0} LIKE '____-__-__%' THEN epoch_us(TRY_CAST({0} AS TIMESTAMPTZ)) END"
 _NUMBER = {
@@ -48,7 +48,8 @@ class DelimitedTable(InputTable):
         ):
             shutil.copyfileobj(file, copy)
             return self._select(copy, requests)
-        # DuckDB also refuses harmless things, such as a short row, and its lenient mode would hide real damage.
+        # DuckDB rejects harmless defects, such as a short row, and its lenient mode would hide real damage. So validate
+        # and rewrite the file with the `csv` module, and try again.
         with temporary_text_file() as copy:
             csv.writer(copy, delimiter=self.delimiter, lineterminator="\n").writerows(row for _, row in self._body())
             return self._select(copy, requests)
@@ -57,7 +58,7 @@ class DelimitedTable(InputTable):
         return f"row {next(islice(self._body(), row, None))[0]}"
 
     def _select(self, copy: IO[str], requests: Sequence[tuple[int, ColumnKind]]) -> list[Column]:
-        """Only numbers cross into Python, so that millions of rows take seconds. Text crosses as hashes."""
+        """Read columns with DuckDB. For speed, text is passed to Python as hashes, and each distinct text only once."""
         copy.flush()
         types = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(self.header.titles)))
         options = f"auto_detect = false, header = false, delim = '{self.delimiter}', quote = '\"', escape = '\"'"
@@ -106,13 +107,13 @@ class DelimitedTable(InputTable):
         ]
 
     def _header_candidates(self) -> Iterator[tuple[tuple[str, int], list[str]]]:
-        """The top rows under each delimiter: the right one is the one that shows the columns needed."""
+        """Yield the top rows under each delimiter. The right delimiter is the one that gives the required columns."""
         for delimiter in DELIMITERS:
             with self._open_after(delimiter, MAX_HEADER_ROW) as (_, top):
                 yield from (((delimiter, number), cells) for number, cells in enumerate(top, 1))
 
     def _body(self) -> Iterator[tuple[int, list[str]]]:
-        """The rows that DuckDB sees, as wide as the header, with their numbers in a spreadsheet."""
+        """Yield each data row's number in a spreadsheet, and its cells, padded to the width of the header."""
         number = self.skipped
         width = len(self.header.titles)
         with self._open_after(self.delimiter, self.skipped) as (file, _):
@@ -131,7 +132,7 @@ class DelimitedTable(InputTable):
 
     @contextmanager
     def _open_after(self, delimiter: str, n_rows: int) -> Iterator[tuple[IO[str], list[list[str]]]]:
-        """The file below its top rows, and those rows."""
+        """Yield the open file, positioned after its first `n_rows` rows, and those rows."""
         limit = csv.field_size_limit(2**31 - 1)
         try:
             with self.file.opened() as file:

@@ -1,4 +1,4 @@
-"""From rows to steps: their order, where each episode ends, and whether it terminated or was cut."""
+"""Assembly of rows into transitions: their order, the episode boundaries, and termination or truncation."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -15,7 +15,7 @@ from .table import InputTable, Mask
 
 @dataclass(frozen=True)
 class TableRows:
-    """A table's rows, with labels as positions and -1 for a blank."""
+    """A table's rows, with labels as indices and -1 for a blank."""
 
     table_row: NDArray[Any]  # each row's position in the table
     state: Indices
@@ -32,20 +32,22 @@ class TableRows:
 
 @dataclass(frozen=True)
 class EpisodeOptions:
-    """What the reader was told about episodes."""
+    """The arguments of `read_log` that determine how rows form episodes."""
 
     continuing: bool
     ends: str | None
-    terminal: Mask | None  # of each state
+    terminal: Mask | None  # whether each state is terminal
     on_arrival: bool
-    times: list[NDArray[Any]]  # each reading of the column that orders the table's rows
-    guessed_time_title: str | None  # that column's title, if only its name suggests that it is the time
+    times: list[NDArray[Any]]  # each possible interpretation of the time column
+    guessed_time_title: str | None  # its title, if it was guessed to be the time from its name
 
 
 @dataclass(frozen=True)
 class Transitions:
+    """The steps of a log, with the table rows that each came from."""
+
     table_row: NDArray[Any]  # the table's row for the step's state, action and probability
-    reward_row: NDArray[Any]  # and for its reward
+    reward_row: NDArray[Any]  # the table's row for the step's reward
     state: Indices
     action: Indices
     next_state: Indices
@@ -76,7 +78,7 @@ def episode_steps(table: InputTable, rows: TableRows, options: EpisodeOptions, s
     last, boundary_note = _last_rows(table, rows, options, at_terminal, states)
     terminated, ending_note = _terminated(table, rows, options, last, at_terminal, states)
 
-    # A last row with no whole step of its own only says where the row before it arrived.
+    # A last row that is not a complete transition only supplies the next state of the row before it.
     following = np.where(last, -1, np.roll(rows.state, -1)) if rows.next_state is None else rows.next_state
     actionless = last & (rows.action < 0)
     if rows.next_state is None and at_terminal is not None:
@@ -102,6 +104,7 @@ def episode_steps(table: InputTable, rows: TableRows, options: EpisodeOptions, s
 
 
 def _in_time_order(table: InputTable, rows: TableRows, options: EpisodeOptions) -> TableRows:
+    """Group the rows by episode and sort them by time. Raise an error if the order is ambiguous."""
     group = np.zeros(len(rows.state), np.int32) if rows.episode is None else rows.episode
     changes = group[1:] != group[:-1]
     if np.count_nonzero(changes) + 1 != np.count_nonzero(np.bincount(group)):
@@ -118,7 +121,8 @@ def _in_time_order(table: InputTable, rows: TableRows, options: EpisodeOptions) 
         problem = "its time can be read as a date in two ways, which order the rows differently. Write it as 2024-01-31"
     elif options.guessed_time_title is not None:
         ambiguous = order != np.arange(len(order))
-        problem = f'the rows are not in the order of "{options.guessed_time_title}". To sort them, give time="{options.guessed_time_title}"'
+        title = options.guessed_time_title
+        problem = f'the rows are not in the order of "{title}". To sort them, give time="{title}"'
     elif (ambiguous := tied).any() and (rows.episode is None or backwards):
         problem = "its time occurs twice, so the rows have no one order. Name the episode column or a finer time"
     else:
@@ -129,6 +133,7 @@ def _in_time_order(table: InputTable, rows: TableRows, options: EpisodeOptions) 
 def _last_rows(
     table: InputTable, rows: TableRows, options: EpisodeOptions, at_terminal: Mask | None, states: Labels
 ) -> tuple[Mask, str]:
+    """Return which rows end an episode, and a note on how that was decided."""
     marks = [mark for mark in (rows.terminated, rows.truncated, at_terminal) if mark is not None]
     marked = np.logical_or.reduce([np.zeros(len(rows.state), bool), *marks])
     gap = np.zeros(len(rows.state), bool)
@@ -168,6 +173,7 @@ def _last_rows(
 def _terminated(
     table: InputTable, rows: TableRows, options: EpisodeOptions, last: Mask, at_terminal: Mask | None, states: Labels
 ) -> tuple[Mask, str]:
+    """Return which rows terminate their episode, rather than truncate it, and a note on how that was decided."""
     unexplained = last if rows.truncated is None else last & ~rows.truncated
     marks = [mark for mark in (rows.terminated, at_terminal) if mark is not None]
     marked = np.logical_or.reduce([np.zeros(len(last), bool), *marks])

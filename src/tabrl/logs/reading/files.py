@@ -1,4 +1,4 @@
-"""Opening files: their bytes as text, and DuckDB to scan them."""
+"""File access: decompression, encoding detection, and DuckDB connections."""
 
 import glob
 import gzip
@@ -22,6 +22,8 @@ _SETTINGS: Any = {"autoinstall_known_extensions": False, "enable_external_file_c
 
 
 class TextFile:
+    """A text file, possibly gzipped, whose encoding is detected."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._open = gzip.open if path.suffix.lower() == ".gz" else open
@@ -45,7 +47,7 @@ class TextFile:
 
 @contextmanager
 def temporary_text_file() -> Iterator[IO[str]]:
-    """A file for a plain UTF-8 copy, since DuckDB neither reads every encoding nor notices a damaged gzip."""
+    """Yield a file for a UTF-8 copy. DuckDB neither reads every encoding nor notices a damaged gzip."""
     with TemporaryDirectory() as folder, open(Path(folder, "log"), "w", encoding="utf-8") as file:
         yield file
 
@@ -60,6 +62,6 @@ def duckdb_connection(name: str) -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def scan_sql(function: str, path: Path | str, *options: str) -> str:
-    """A call of one of DuckDB's readers. The path is the only text of a user's that enters a query."""
+    """Return the SQL that calls one of DuckDB's readers. The escaped path is the only user input in any query."""
     quoted = glob.escape(str(Path(path).resolve())).replace("'", "''")
     return f"{function}('{quoted}', {', '.join(['hive_partitioning = false', *options])})"

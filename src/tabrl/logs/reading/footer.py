@@ -1,4 +1,4 @@
-"""Totals and notes below a table's data."""
+"""Detection of a footer: totals and notes below a table's data."""
 
 import re
 
@@ -13,6 +13,7 @@ _SENTENCE = re.compile(r".*[^\W\d]{2}.*[ :].*\w.*", re.S)
 
 
 def count_data_rows(table: InputTable, columns: dict[str, list[Column]]) -> int:
+    """Return the number of rows above the footer."""
     everything = [column for found in columns.values() for column in found]
     n = size = len(everything[0].is_raw)
     for row in range(size - 1, max(size - 1 - MAX_FOOTER_ROWS, 0), -1):
@@ -31,6 +32,7 @@ def count_data_rows(table: InputTable, columns: dict[str, list[Column]]) -> int:
 
 
 def _is_blank_or_unique(column: Column, row: int) -> bool:
+    """Whether the cell is blank, or its value occurs nowhere else in the column."""
     cells, at = (column.raw.codes, column.is_raw) if column.is_raw[row] else (column.parsed, ~column.is_raw)
     return column.blank[row] or np.count_nonzero(cells == cells[np.count_nonzero(at[:row])]) == 1
 

@@ -1,4 +1,4 @@
-"""Which reader opens which source, and the readers of those that have types: frames, Parquet, JSON and workbooks."""
+"""The choice of a reader for a source, and the readers of data frames, Parquet, JSON and workbooks."""
 
 import json
 import os
@@ -85,7 +85,7 @@ class FrameTable(InputTable):
 
 
 class RelationTable(FrameTable):
-    """What DuckDB reads from Parquet or JSON. Dates and the like are labels by their text, which can be saved."""
+    """A Parquet or JSON file read by DuckDB. Dates and similar labels become text, so that they can be saved."""
 
     def column(self, position: int, kind: ColumnKind) -> Any:
         stored = str(self.frame.types[position])

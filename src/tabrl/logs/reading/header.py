@@ -1,4 +1,4 @@
-"""Finding the header row, and the column that plays each role."""
+"""Detection of the header row, and of the column for each role (state, action, reward and so on)."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from typing import Any
 from ...core.errors import TabrlError
 
 MAX_HEADER_ROW = 100  # how far down the header may be
-DEFAULT_NAMES = {  # those before a comma are looked for first
+DEFAULT_NAMES = {  # commas separate groups of names, in order of preference
     "state": "state, states s observation observations obs",
     "action": "action, actions a",
     "reward": "reward, rewards r",
@@ -29,12 +29,12 @@ DATE_TITLE = re.compile(r"(?i:(.*[\W_])?(date|datetime|time.?stamp)|created.at)|
 @dataclass(frozen=True)
 class Header:
     titles: list[str]
-    columns: dict[str, list[int]]  # the positions that play each role found
+    columns: dict[str, list[int]]  # the column indices of each role that was found
 
 
 @dataclass(frozen=True)
 class ColumnSpec:
-    """For each role, its columns' names: None to look for the usual ones, or an empty list to go without."""
+    """The column names for each role. None means the default names, and an empty list means no column."""
 
     names: Mapping[str, list[str] | None]
     required: tuple[str, ...]
@@ -42,7 +42,7 @@ class ColumnSpec:
     def find_header[Location](
         self, source: str, rows: Iterable[tuple[Location, Sequence[Any]]]
     ) -> tuple[Location, Header]:
-        """The first of `rows` that holds the columns needed, and where it came from."""
+        """Return the location and header of the first of `rows` that names all the required columns."""
         closest: tuple[list[str], list[str]] | None = None
         for location, cells in rows:
             titles = [str(cell).strip() for cell in cells]
@@ -83,7 +83,8 @@ class ColumnSpec:
         for role in (role for role, names in self.names.items() if names is None):
             # The time may be part of the state as well.
             found = [at for at in default_columns(role, titles) if at not in taken or role in (*self.required, "time")]
-            if role == "time" and (not found or "episode" not in columns):  # then it matters too little to ask which
+            # Here the time matters too little to report an ambiguity.
+            if role == "time" and (not found or "episode" not in columns):
                 found = [at for at, title in enumerate(titles) if DATE_TITLE.fullmatch(title)][:1] or found[:1]
             if found:
                 columns[role] = [single(role, found)]
@@ -91,6 +92,7 @@ class ColumnSpec:
 
 
 def normalise_title(title: str) -> str:
+    """Return a title without case or separators, for comparison."""
     return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFC", title).casefold())
 
 
@@ -100,6 +102,7 @@ def _matches(name: str, titles: list[str]) -> list[int]:
 
 
 def default_columns(role: str, titles: list[str]) -> list[int]:
+    """Return the indices of the titles that match the most preferred group of the role's default names."""
     tiers = ({normalise_title(name) for name in tier.split()} for tier in DEFAULT_NAMES.get(role, role).split(","))
     return next(
         filter(None, ([at for at, title in enumerate(titles) if normalise_title(title) in tier] for tier in tiers)), []

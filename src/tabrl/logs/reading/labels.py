@@ -1,4 +1,4 @@
-"""What a cell means as the name of a state, an action or an episode."""
+"""Parsing of cells as the labels of states, actions and episodes."""
 
 import re
 import unicodedata
@@ -19,12 +19,16 @@ from .table import Column, InputTable
 
 _WORDS = re.compile(r"[^\W\d_]{3,}([ _][^\W\d_]+)*")
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
-MIN_ROWS_FOR_CHECK = 30  # in fewer rows, any column may be all new
+MIN_ROWS_FOR_CHECK = 30  # in fewer rows, even a discrete column may have no repeats
 MAX_DISTINCT_SHARE = 0.8
 
 
 def read_labels(table: InputTable, role: str, column: Column, like: Categorical | None = None) -> Categorical:
-    """Numbers and flags are read from text only if the column (or the one that it is `like`) holds no other text."""
+    """Parse a column of labels.
+
+    Text is converted to integers and booleans only if the column holds no other text. If `like` is given, that column
+    decides instead.
+    """
     integers, codes = factorize(column.parsed)
     texts = [strip_cell(cell) for cell in column.raw.values]
     if not _SPREADSHEET_ERRORS.isdisjoint(texts):
@@ -41,7 +45,7 @@ def read_labels(table: InputTable, role: str, column: Column, like: Categorical 
 
 
 def read_groups(table: InputTable, role: str, columns: Sequence[Column]) -> NDArray[np.int32]:
-    """Each row's rank among the distinct labels, or tuples of them."""
+    """Return each row's group number. Rows are in one group if they agree in all of `columns`."""
     keys = (union_categories([read_labels(table, role, c)])[1][0] if c.is_raw.any() else c.parsed for c in columns)
     return reduce(lambda first, second: factorize_pairs(first, second)[2], (factorize(key)[1] for key in keys))
 
@@ -49,7 +53,7 @@ def read_groups(table: InputTable, role: str, columns: Sequence[Column]) -> NDAr
 def read_states(
     table: InputTable, sides: list[list[Column]], bins: Any, exact: bool, notes: list[str]
 ) -> list[Categorical]:
-    """From the columns of the state, and of the next state if there is one."""
+    """Parse and bin the states. `sides` holds the state's columns, then those of the next state if there are any."""
     titles = [column.title for column in sides[0]]
     parts = []
     if isinstance(bins, Mapping) and (unknown := [title for title in bins if title not in titles]):
@@ -74,7 +78,7 @@ def read_states(
 
 
 def check_near_duplicates(table: InputTable, role: str, column: Column, labels: Categorical) -> None:
-    """Stop at a word that is written in two ways, which would split its evidence between two labels."""
+    """Reject labels that differ only in case or a final full stop, which would split one label's data in two."""
     spellings: dict[str, str] = {}
     for code, label in enumerate(labels.values):
         if not isinstance(label, str):
@@ -90,7 +94,7 @@ def check_near_duplicates(table: InputTable, role: str, column: Column, labels: 
 
 
 def _check_discrete(table: InputTable, column: Column, labels: Categorical, notes: list[str]) -> None:
-    """Refuse a column of fractions in which nearly every value is new, and remark on any other such column."""
+    """Reject a column of fractions that are nearly all distinct. Add a note if other values are nearly all distinct."""
     if len(labels) < MIN_ROWS_FOR_CHECK or len(labels.values) <= MAX_DISTINCT_SHARE * len(labels):
         return
     finding = f'nearly every value in column "{column.title}" is new ({len(labels.values):,} in {len(labels):,} rows)'
@@ -105,7 +109,7 @@ def _check_discrete(table: InputTable, column: Column, labels: Categorical, note
 def _binned(
     table: InputTable, column: Column, labels: list[Categorical], bins: Any, notes: list[str]
 ) -> list[Categorical]:
-    """A state column and its next-state twin, cut at the same edges."""
+    """Bin a state column, and its next-state column if there is one, at the same edges."""
     measured = [_labels_as_numbers(table, coded.values) for coded in labels]
     current = measured[0][labels[0].codes]
     table.require(~np.isnan(current) | column.blank, "state", column, "is not a number, so it has no bin.")

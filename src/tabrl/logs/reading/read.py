@@ -61,7 +61,7 @@ def read_log(
     sheet: str | None = None,
     exact_labels: bool = False,
 ) -> Log:
-    """Read a log. A column that is not named is looked for under its usual names, and False goes without it.
+    """Read a log. A column that is not named is looked for under its usual names, and False means there is none.
 
     Args:
         source: a CSV, TSV, Parquet, JSON or Excel file; a pandas, Polars or Arrow table; a dict; a Minari dataset.
@@ -73,19 +73,19 @@ def read_log(
         episode: the column that tells episodes apart.
         unit: the column that tells apart groups of them that were assigned together, such as one user's.
         time: the column that orders an episode's rows, and that shows whether the logging policy drifted.
-        terminated: the column that flags a true ending.
-        truncated: the column that flags a cut.
-        probability: the column with the logging policy's chance of the action taken.
-        probability_of: one of two actions, if that column holds its chance on every row.
+        terminated: the column that flags termination.
+        truncated: the column that flags truncation.
+        probability: the column with the logging policy's probability of the action taken.
+        probability_of: one of two actions, if that column holds its probability on every row.
         bandit: each row is a whole episode.
         continuing: the rows are one unbroken run.
         ends: "terminated" or "truncated", for the episodes whose end no flag explains.
         terminal: the states in which an episode terminates.
         reward_on: "arrival" if a row's reward was earned by the action of the row before.
         bins: groups a continuous state: a number of bins, their edges, a dict of either by column, or a result.
-        decimal: "." or ",", where the numbers leave it in doubt.
+        decimal: "." or ",", where the numbers are ambiguous.
         sheet: the sheet of a workbook, where several would do.
-        exact_labels: keep labels apart even where they look like typing slips or measurements.
+        exact_labels: keep labels apart even where they look like typos or measurements.
 
     Example:
         log = tabrl.read_log("visits.csv", state=["age", "stage"], action="treatment", reward="recovered")
@@ -108,7 +108,8 @@ def read_log(
     required = ("action",) + (() if names["cost"] else ("reward",)) + (() if bandit else ("state",))
     with open_table(source, header.ColumnSpec(names, required), decimal, sheet) as table:
         columns, filled, notes = _fetch(table)
-    orders_rows = time is not None or "episode" in columns or continuing  # otherwise it may count each episode's steps
+    # Otherwise the time may be a step number that restarts with each episode.
+    orders_rows = time is not None or "episode" in columns or continuing
     times = read_times(table, columns["time"][0], filled, time is not None, orders_rows) if "time" in columns else []
     titles = {role: "+".join(c.title for c in found) for role, found in columns.items() if times or role != "time"}
     notes.insert(0, "columns: " + ", ".join(role if t == role else f'{role} "{t}"' for role, t in titles.items()))
@@ -147,6 +148,7 @@ def read_log(
 
 
 def _column_names(role: str, name: Any) -> list[str] | None:
+    """Validate a column argument. Return its names as a list, or None to use the default names."""
     if name is None:
         return None
     names = [] if name is False else list(name) if isinstance(name, list | tuple) else [name]
@@ -158,7 +160,7 @@ def _column_names(role: str, name: Any) -> list[str] | None:
 
 
 def _fetch(table: InputTable) -> tuple[Columns, Mask, list[str]]:
-    """The columns without their foot, the rows that hold anything, and notes on the others."""
+    """Return the columns without the footer, a mask of the non-empty rows, and notes on what was skipped."""
     roles = table.header.columns
     notes = []
     if "next_state" in roles and len(roles["next_state"]) != len(roles.get("state", ())):
@@ -221,7 +223,7 @@ def _terminal_mask(table: InputTable, terminal: Any, states: Labels) -> Mask | N
         return None
     listed = [terminal] if isinstance(terminal, str) or not isinstance(terminal, Iterable) else list(terminal)
     found = [find(states, label) for label in listed]
-    # A log need not reach every terminal state, but a text that matches nothing is likelier a slip.
+    # A log need not reach every terminal state, but text that matches no state is probably a typo.
     absent = [label for label, at in zip(listed, found, strict=True) if at < 0]
     if absent and (len(absent) == len(listed) or any(isinstance(tidy(label), str) for label in absent)):
         raise TabrlError(f"terminal lists {absent[0]!r}, which is no state of {table.name}.")
@@ -231,10 +233,11 @@ def _terminal_mask(table: InputTable, terminal: Any, states: Labels) -> Mask | N
 def _read_rewards(
     table: InputTable, role: str, column: Column, steps: Transitions, notes: list[str]
 ) -> NDArray[np.float64]:
+    """Return each step's amount from one reward or cost column."""
     used = _mask_of(steps.reward_row, len(column.is_raw))
     non_final = steps.reward_row[steps.end == GOES_ON]
     needed = used
-    if len(non_final) and column.blank[non_final].all():  # only the outcome is written down
+    if len(non_final) and column.blank[non_final].all():  # rewards are recorded only at the ends of episodes
         needed = used & (~column.blank | _mask_of(steps.reward_row[steps.end == TERMINATED], len(used)))
     amounts = cells.read_numbers(table, role, column, needed)
     misplaced = _mask_of(steps.actionless, len(used)) & ~used & (np.abs(amounts) > 0)

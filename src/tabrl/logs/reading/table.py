@@ -1,4 +1,4 @@
-"""What every format is reduced to: a header, and columns of cells."""
+"""The interface that every input format implements: a header, and columns of cells."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -19,12 +19,12 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Column:
-    """A column. Cells that could be read in bulk are `parsed`. The others are *odd*, and are left as written."""
+    """A column in two parts: the cells that the format `parsed` natively, and the `raw` ones, kept as written."""
 
     title: str
-    parsed: NDArray[Any]  # one entry for each row that is not odd
+    parsed: NDArray[Any]  # one entry for each row that is not raw
     is_raw: Mask
-    raw: Categorical  # one entry for each row that is
+    raw: Categorical  # one entry for each raw row
 
     @classmethod
     def of(cls, title: str, cells: Categorical) -> Column:
@@ -35,7 +35,7 @@ class Column:
         return Column(self.title, self.parsed[: n - n_raw], self.is_raw[:n], self.raw[:n_raw].drop_unused())
 
     def merge(self, parsed: NDArray[Any], raw: NDArray[Any]) -> NDArray[Any]:
-        """One entry per row, from one per plain cell and one per odd cell."""
+        """Interleave values for the parsed cells and for the raw cells into one array in row order."""
         if not len(raw) or not len(parsed):
             return raw if len(raw) else parsed
         cells = np.empty(len(self.is_raw), np.result_type(parsed, raw))
@@ -44,11 +44,11 @@ class Column:
         return cells
 
     def read(self, parse: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:
-        """Every cell as `dtype`, with `meaning` asked about the odd ones."""
+        """Return every cell as `dtype`, calling `parse` on the raw ones."""
         return self.merge(self.parsed.astype(dtype, copy=False), self.raw.apply(parse, dtype))
 
     def where(self, predicate: Callable[[Any], Any]) -> Mask:
-        """The odd cells of which something holds."""
+        """Return a mask of the raw cells that satisfy `predicate`."""
         if not any(map(predicate, self.raw.values)):
             return np.zeros(len(self.is_raw), bool)
         return self.merge(np.zeros(len(self.parsed), bool), self.raw.apply(predicate, bool))
@@ -72,8 +72,8 @@ class InputTable(ABC):
     name: str
     header: Header
     decimal: str | None = None  # the decimal mark, where it was given or the format implies one
-    record_name = "the episode"  # what a row is part of
-    typed = True  # whether the format tells the text "7" from the number
+    record_name = "the episode"  # what an error tells the user to remove
+    typed = True  # whether the format distinguishes the text "7" from the number 7
 
     @abstractmethod
     def fetch(self, requests: Sequence[tuple[int, ColumnKind]]) -> list[Column]:
@@ -81,13 +81,13 @@ class InputTable(ABC):
 
     @abstractmethod
     def describe_row(self, row: int) -> str:
-        """Where a person finds the row at this position."""
+        """Return the row's location for an error message, such as "row 12"."""
 
     def error(self, row: Any, problem: str) -> TabrlError:
         return TabrlError(f"{self.name}, {self.describe_row(int(row))}: {problem}")
 
     def require(self, valid: Mask, role: str, column: Column, problem: str = "") -> None:
-        """Name the first cell that is not `fine`."""
+        """Raise an error that names the first cell that is not `valid`."""
         if valid.all():
             return
         row = int(np.argmin(valid))

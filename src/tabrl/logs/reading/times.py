@@ -1,4 +1,4 @@
-"""What a column of times means, as numbers that sort as they do."""
+"""Parsing of a time column into numbers that sort in time order."""
 
 import re
 from typing import Any
@@ -14,7 +14,7 @@ _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/. ]")
 
 
 def read_times(table: InputTable, column: Column, filled: Mask, named: bool, orders_rows: bool) -> list[NDArray[Any]]:
-    """Each way of reading the column: two if day and month are in doubt, and none if it proves to be no time."""
+    """Return each interpretation of the column: two if day and month are ambiguous, and none if it is not a time."""
     cells = column.raw.values
     decimal = table.decimal or infer_decimal_mark(column.raw.values[:1000])
     if any(cells) and all(np.isnan(parse_number(cell, decimal)) for cell in cells[:1000]):
@@ -37,6 +37,7 @@ def read_times(table: InputTable, column: Column, filled: Mask, named: bool, ord
 
 
 def _parse_dates(texts: list[str]) -> tuple[list[NDArray[Any]], Mask]:
+    """Return microseconds under each possible order of day and month, and a mask of the texts that are dates."""
     import pandas
 
     starts = np.array([found.groups() for text in texts if (found := _DAY_AND_MONTH.match(text))], int).reshape(-1, 2)
@@ -49,7 +50,7 @@ def _parse_dates(texts: list[str]) -> tuple[list[NDArray[Any]], Mask]:
 
 
 def _day_first_order(times: NDArray[Any], sample: NDArray[np.float64]) -> list[NDArray[Any]]:
-    """The other reading of numbers that could all be dates with the day first, as 28.03 and 28032024 could."""
+    """Return sort keys for numbers that could all be day-first dates, such as 28.03 or 28032024, or else nothing."""
     month = (sample % 1 * 100).round(6)
     if ((sample >= 1) & (sample < 32) & np.isin(month, range(1, 13))).all():
         return [np.round(times % 1 * 100) * 100 + times // 1]

@@ -1,8 +1,8 @@
-"""How a log's actions were assigned: alike in every state or not, and steadily over time or not.
+"""Inference of the assignment mechanism: whether the logging policy depends on the state, and whether it drifts.
 
-Counts within each state are the safe guess at the logging policy, but two things call for others. If it drifted while
-the outcomes did, they credit an action with the times in which it was common. And in a randomised trial with many
-states they are too thin to use, where one count over all states would do.
+By default, propensities are estimated by the action frequencies in each state. There are two exceptions. If the logging
+policy drifted, time is a confounder, so frequencies are taken within periods. In a randomised trial with many small
+states, frequencies are pooled over the states.
 """
 
 import math
@@ -18,20 +18,21 @@ from ...logs.log import ROUNDING, Behavior, Log
 from ..stats.association import cluster_design_effect, p_value
 from .episodes import LoggedEpisodes
 
-STRONG_EVIDENCE = 0.01  # p-values
+STRONG_EVIDENCE = 0.01  # both are p-value thresholds
 WEAK_EVIDENCE = 0.2
-MAX_STRATIFICATION_LOSS = (
-    0.025  # the share of a true trial's rows that may be lost, on average, to comparing within states
-)
-WELL_SAMPLED_COUNT = 20  # steps of a pair, above which counts within states lose next to nothing
-MIN_ACTION_COUNT = 5  # steps of each action, below which nothing can be said of how they were assigned
-MAX_CELLS = 10**6  # of a table that is larger than the log's own
+MAX_STRATIFICATION_LOSS = 0.025  # the expected share of a randomised trial's rows that stratifying may waste
+WELL_SAMPLED_COUNT = 20  # steps per pair, above which pooling over states gains almost nothing
+MIN_ACTION_COUNT = 5  # steps per action, below which the assignment cannot be tested
+MAX_CELLS = 10**6  # the size limit of a dense table of states and actions
 
 
 def prepare_log(
     log: Log, gamma: float, behavior: Any, actions: Any, all_actions: bool = False
 ) -> tuple[LoggedEpisodes, Behavior]:
-    """The log's episodes and its logging policy. In a trial, or with `all_actions`, every state is given every action."""
+    """Return the log's episodes and its logging policy.
+
+    In a randomised trial, or with `all_actions`, the layout is extended so that every state has every action.
+    """
     logging_policy = log.behavior(behavior, actions)
     episodes = LoggedEpisodes.of(log, logging_policy, gamma)
     drifted = logging_policy.estimated and log.time is not None and _has_drift(episodes, log.time)
@@ -64,7 +65,10 @@ def _n_cells(episodes: LoggedEpisodes) -> int:
 
 
 def _is_confounded(episodes: LoggedEpisodes, groupings: list[tuple[NDArray[Any], NDArray[Any] | None]]) -> bool:
-    """Whether the actions plainly differ between the groups, or slightly where the rewards plainly do."""
+    """Whether there is strong evidence that the actions differ between groups, or weak evidence if the rewards do too.
+
+    Each grouping gives every row's group, and optionally a stratum to condition on.
+    """
 
     def bonferroni_p(outcome: NDArray[Any], tried: list[tuple[NDArray[Any], NDArray[Any] | None]]) -> float:
         return len(tried) * min(p_value(outcome, group, given, episodes.unit) for group, given in tried)
@@ -82,13 +86,13 @@ def _has_drift(episodes: LoggedEpisodes, time: Indices) -> bool:
         return _is_confounded(episodes, [(halves, None), (eighths, None), (halves, episodes.state)])
     return _is_confounded(
         episodes, [(halves, episodes.state), (eighths, episodes.state)]
-    )  # states change along episodes
+    )  # Condition on the state, whose distribution changes during an episode.
 
 
 def _trial_probabilities(
     episodes: LoggedEpisodes, logging_policy: Behavior, drifted: bool
 ) -> NDArray[np.float64] | None:
-    """Each action's probability, if this is a trial whose states are too thin to be counted one by one."""
+    """Return each action's probability if the log is a randomised trial that needs pooling over states, or None."""
     layout = episodes.layout
     if not (episodes.one_step and logging_policy.tabular) or _n_cells(episodes) > MAX_CELLS:
         return None
@@ -104,7 +108,7 @@ def _trial_probabilities(
         return shares if alike else None
     if rows[acted].mean() < 2:
         return None
-    # One state that never offers an action is lost in a test of them all.
+    # The overall test would miss a single state that never offers some action.
     effective_rows = rows / _assignment_design_effect(episodes)
     absent = layout.dense(episodes.visits, 0) == 0
     if (absent * np.outer(effective_rows, np.log1p(-np.minimum(shares, 1 - 1e-12)))).min() < math.log(
@@ -115,9 +119,10 @@ def _trial_probabilities(
 
 
 def _needs_stratifying(episodes: LoggedEpisodes) -> bool:
-    """Whether there is a hint that the states with more of an action earn more, or less, whatever is done in them.
+    """Whether a state's action frequencies seem to be correlated with its mean reward.
 
-    Comparing only within states cures that, and costs one row of each. So the fewer they are, the fainter the hint.
+    Stratifying by state removes that bias, and costs one row per state. So the fewer the states, the less evidence is
+    required.
     """
     action = episodes.layout.action[episodes.pair]
     state = episodes.state
@@ -136,6 +141,7 @@ def _needs_stratifying(episodes: LoggedEpisodes) -> bool:
 
 
 def _assignment_design_effect(episodes: LoggedEpisodes) -> float:
+    """Return the number of rows per independent assignment of an action."""
     if episodes.unit is None:
         return 1.0
     action = episodes.layout.action[episodes.pair]
@@ -143,7 +149,7 @@ def _assignment_design_effect(episodes: LoggedEpisodes) -> float:
 
 
 def _n_periods(episodes: LoggedEpisodes, state_independent: bool) -> int:
-    """They grow shorter with the log, so that the drift left within them stays below the sampling error."""
+    """Return the number of periods. It grows as √n, so that drift within a period stays below the sampling error."""
     layout = episodes.layout
     rows = (
         len(episodes.pair)
@@ -155,6 +161,7 @@ def _n_periods(episodes: LoggedEpisodes, state_independent: bool) -> int:
 
 
 def _estimate_by_period(episodes: LoggedEpisodes, logging_policy: Behavior, period: Indices) -> Behavior:
+    """Return the logging policy estimated from the action frequencies within each period."""
     layout = episodes.layout
     n = int(period.max()) + 1
     key = layout.action if logging_policy.state_independent else np.arange(layout.n_pairs)
@@ -162,7 +169,7 @@ def _estimate_by_period(episodes: LoggedEpisodes, logging_policy: Behavior, peri
     counts = np.bincount(period.astype(np.int64) * width + key[episodes.pair], minlength=n * width)
     counts = counts.reshape(n, width)[:, key]
     rows = layout.reduce(np.add, counts)[:, layout.state]
-    # Where a state has no rows in a stretch, nothing is missing.
+    # A state with no rows in a period keeps its overall frequencies, so that no action counts as unsupported.
     table = np.where(rows > 0, counts / np.maximum(rows, 1), logging_policy.per_pair)
     origin = f"{logging_policy.origin}, within {n} stretches of time because they drifted"
     return replace(logging_policy, per_step=table[period, episodes.pair], origin=origin, tabular=False, by_period=table)

@@ -1,4 +1,4 @@
-"""Some or all of a log's episodes, with the sums along them that every estimator needs."""
+"""A log's episodes as flat arrays, with the per-episode sums that the estimators need."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,13 +13,16 @@ from ...core.layout import Layout
 from ...logs.categorical import Indices, factorize
 from ...logs.log import Behavior, Log
 
-MAX_REWARD = 1e100  # variances of returns stay finite
+MAX_REWARD = 1e100  # keeps the variances of returns finite
 _PER_STEP = ("pair", "next_row", "reward", "end", "propensity", "unit", "period")
 
 
 @dataclass(frozen=True)
 class LoggedEpisodes:
-    """One entry per step. The layout stays the whole log's, so a pair may have no steps here."""
+    """Some or all of a log's episodes, with one array entry per step.
+
+    The layout is always that of the whole log, so a pair may have no steps here.
+    """
 
     layout: Layout
     gamma: float
@@ -28,12 +31,10 @@ class LoggedEpisodes:
     reward: Floats
     end: NDArray[np.uint8]
     propensity: Floats  # the logging policy's probability of the action taken
-    unit: Indices | None = None  # of episodes that were assigned together
-    period: Indices | None = None  # of time, if the logging policy drifted
-    needs_reweighting: bool = (
-        False  # whether a pair's steps stand for its state only once they are weighted by 1 / chance
-    )
-    stratified: bool = False  # whether, in a trial, only rows of one state may be compared
+    unit: Indices | None = None  # the cluster of episodes that were assigned together
+    period: Indices | None = None  # the period of time, if the logging policy drifted
+    needs_reweighting: bool = False  # whether a pair's steps represent its state only when weighted by 1 / propensity
+    stratified: bool = False  # whether a trial's actions are compared only within states
 
     @classmethod
     def of(cls, log: Log, behavior: Behavior, gamma: float) -> LoggedEpisodes:
@@ -46,7 +47,7 @@ class LoggedEpisodes:
         return int(np.count_nonzero(self.end))
 
     def random_half(self, seed: int) -> NDArray[np.bool_]:
-        """For each step, whether its unit falls in the first of two random halves, which is the smaller."""
+        """Split the units at random into two halves. Return a mask of the steps in the first, which is the smaller."""
         first = np.zeros(len(self) if self.units is None else self.units.max() + 1, bool)
         first[: len(first) // 2] = True
         first = np.random.default_rng(seed).permutation(first)
@@ -58,7 +59,7 @@ class LoggedEpisodes:
         return replace(self, **columns)
 
     def with_all_actions(self) -> tuple[LoggedEpisodes, NDArray[np.int64]]:
-        """The same steps where every state that is acted in has every action, and where each pair went."""
+        """Give every state that has an action all of the actions. Also return each old pair's new index."""
         layout = self.layout
         width = len(self.layout.actions)
         acted = np.flatnonzero(layout.counts)
@@ -109,12 +110,12 @@ class LoggedEpisodes:
 
     @cached_property
     def alive(self) -> NDArray[np.bool_]:
-        """Whether there is a value beyond each step."""
+        """Whether each step leads to a non-terminal state."""
         return self.end != TERMINATED
 
     @cached_property
     def truncated(self) -> NDArray[np.bool_]:
-        """Whether each episode was cut short."""
+        """Whether each episode was truncated."""
         return self.alive[self.last_steps]
 
     @cached_property
@@ -139,11 +140,11 @@ class LoggedEpisodes:
         return sums
 
     def mean_to_go(self) -> float:
-        """The mean of `returns_to_go`: a reward counts towards its own step and each one before it."""
+        """Return the mean of `returns_to_go`, without computing that array."""
         return float(np.bincount(self.time, self.reward) @ np.cumsum(self.discounts)) / len(self.pair)
 
     def returns_to_go(self) -> Floats:
-        """Each pass doubles how far ahead the sums reach."""
+        """Return the discounted return from each step, by a scan that doubles its lookahead on each pass."""
         sums = self.reward.copy()
         lookahead = 1
         while lookahead < self.max_length:
@@ -154,7 +155,7 @@ class LoggedEpisodes:
         return sums
 
     def previous(self, per_step: NDArray[Any], at_start: float) -> NDArray[Any]:
-        """The entry of the step before each step."""
+        """Shift `per_step` one step later within each episode, filling in `at_start` at the first step."""
         shifted = np.roll(per_step, 1)
         shifted[self.starts] = at_start
         return shifted

@@ -1,4 +1,4 @@
-"""Importance weights: how much likelier the policy is than the logging policy to do what the log shows."""
+"""Importance weights π/μ of a target policy π against the logging policy μ, and measures of their overlap."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,23 +12,25 @@ from ...core.policies import TOLERANCE, Policy
 from ...logs.log import Behavior
 from .episodes import LoggedEpisodes
 
-MAX_WEIGHT = 1e12  # a true weight passes this once in 1e12 episodes, and far larger ones would overflow
+MAX_WEIGHT = 1e12  # prevents overflow; a correct weight exceeds it at most once in 1e12 episodes
 
 
 class UnsupportedMass(NamedTuple):
-    """The policy's probability of leaving the logged pairs."""
+    """The target policy's probability of taking actions that are not in the log."""
 
-    structural: Floats  # per episode, for actions that the logging policy never takes: no weight counts this
-    unsampled: float  # in all, for actions that it may take and happened not to: the weights count those that it does
-    uncorrected: float  # the part of `unsampled` that the weights may not count
+    structural: Floats  # per episode, on actions that μ never takes, which no weight accounts for
+    unsampled: float  # in total, on actions that μ can take but did not, which the weights account for on average
+    uncorrected: float  # the part of `unsampled` that the weights may fail to account for
 
 
 @dataclass(frozen=True)
 class ImportanceWeights:
+    """The importance weights of one policy on a set of episodes."""
+
     episodes: LoggedEpisodes
     policy: Policy
     behavior: Behavior
-    unchanged: NDArray[np.bool_] | None = None  # the states in which the policy is to do as the logging policy does
+    unchanged: NDArray[np.bool_] | None = None  # the states in which the policy follows the logging policy
 
     @classmethod
     def of_behavior(cls, episodes: LoggedEpisodes, behavior: Behavior) -> ImportanceWeights:
@@ -54,6 +56,7 @@ class ImportanceWeights:
 
     @cached_property
     def final(self) -> Floats:
+        """The importance weight of each whole episode."""
         return self.cumulative[self.episodes.last_steps]
 
     @cached_property
@@ -67,12 +70,13 @@ class ImportanceWeights:
 
     @property
     def ess(self) -> float:
+        """Kish's effective sample size, in episodes."""
         scaled = self.final / (self.final.max() or 1)
         return float(scaled.sum() ** 2 / (scaled @ scaled)) if scaled.any() else 0.0
 
     @cached_property
     def unsupported_by_state(self) -> Floats:
-        """For each stretch of time and state, the policy's probability of actions whose chance the log cannot give."""
+        """For each period and state, the policy's probability of actions that have no known propensity."""
         behavior = self.behavior
         layout = self.episodes.layout
         tables = behavior.per_pair[None] if behavior.by_period is None else behavior.by_period
@@ -108,7 +112,8 @@ class ImportanceWeights:
         unlogged = 1 - episodes.layout.reduce(np.add, self.behavior.per_pair)
         never = unlogged < TOLERANCE
         structural = episodes.episode_sums(weight_before * (unsupported_by_state * never)[episodes.state])
-        # A logger that shuns actions in one state may do so in any. Otherwise, doubt a steeper ratio than any seen.
+        # If μ excludes actions in one state, it may do so in any. Otherwise, distrust only the states in which the
+        # unlogged actions would need a larger π/μ than any observed.
         uncorrected = ~never & (
             structural.any() | (unsupported_by_state > unlogged * self._max_ratio.max() + TOLERANCE)
         )
@@ -123,10 +128,10 @@ class ImportanceWeights:
         return max_ratio if self.unchanged is None else np.where(self.unchanged, 1, max_ratio)
 
     def max_weight(self) -> float:
-        """The largest weight to allow for in an episode that the log lacks.
+        """Return the largest weight to allow for in an unobserved episode.
 
-        The true bound grows exponentially with the length, and would waste a log with good overlap. So take the most
-        that one other action at any logged step would have given, and raise it as the effective sample shrinks.
+        The exact bound grows exponentially with the episode length, and would make intervals needlessly wide. This
+        heuristic takes the largest weight that changing one logged action could give, and multiplies it by n / ESS.
         """
         episodes = self.episodes
         max_ratio = self._max_ratio
@@ -135,5 +140,5 @@ class ImportanceWeights:
         )
         bound = min(bound, MAX_WEIGHT)
         if episodes.max_length == 1 and self.behavior.tabular:
-            return bound  # which is then the true bound
+            return bound  # exact for one-step episodes
         return max(bound, 1) * len(episodes) / max(self.ess, 1)

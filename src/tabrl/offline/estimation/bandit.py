@@ -1,6 +1,6 @@
-"""Intervals for episodes of one step: the mean of each row's doubly robust score, by empirical likelihood.
+"""Confidence intervals for one-step episodes (contextual bandits): empirical likelihood on doubly robust scores.
 
-In a randomised trial this comes to Welch's interval, stretched where the rewards are skewed or an arm is small.
+In a randomised trial this is close to Welch's interval, and wider where rewards are skewed or an arm is small.
 """
 
 import math
@@ -13,11 +13,12 @@ from ..models.shrinkage import ShrinkageRewardModel
 from ..stats.empirical_likelihood import mean_lower_bound
 from .intervals import ConfidenceBounds, Range, bin_episodes, design_effect, effective_units, likelihood_threshold
 
-ALPHA_FRACTION = 0.9  # of 1 - confidence. Less is kept back than for long episodes, as the weights here are bounded.
+# The share of 1 - confidence that is used. It is higher than for long episodes, as the weights are bounded.
+ALPHA_FRACTION = 0.9
 
 
 def applies(weights: ImportanceWeights) -> bool:
-    """Whether the log gives the chance, in every row, of every action that the policy takes."""
+    """Whether episodes have one step, and every action that the policy takes has a known propensity in every row."""
     behavior = weights.behavior
     return (
         weights.episodes.one_step
@@ -27,7 +28,7 @@ def applies(weights: ImportanceWeights) -> bool:
 
 
 def control_variates(weights: ImportanceWeights, model: ShrinkageRewardModel) -> tuple[Floats, Floats]:
-    """V and Q at each step. Where the policy does as the logging policy does, a reward needs no correcting."""
+    """Return V and Q at each step. Where the policy follows the logging policy, V = Q, so the two terms cancel."""
     episodes = weights.episodes
     q = model.q[weights.episodes.pair]
     v = episodes.layout.reduce(np.add, weights.policy.probability * model.q)[episodes.state]
@@ -35,7 +36,7 @@ def control_variates(weights: ImportanceWeights, model: ShrinkageRewardModel) ->
 
 
 class BanditIntervals:
-    """A policy's value, and its gain over `baseline`. An unseen row may have any reward in `reward_range`."""
+    """Intervals for a policy's value and its gain over `baseline`. Unobserved rewards lie in `reward_range`."""
 
     def __init__(
         self, weights: ImportanceWeights, baseline: ImportanceWeights, model: ShrinkageRewardModel, reward_range: Range
@@ -49,7 +50,7 @@ class BanditIntervals:
         )
 
     def bounds(self, tail: float) -> ConfidenceBounds:
-        """Each end is missed with probability `tail`."""
+        """Return intervals each of whose ends fails with probability `tail`."""
         width = self.reward_range[1] - self.reward_range[0]
         return ConfidenceBounds(
             self._value.interval(tail, self.reward_range), self._gain.interval(tail, (-width, width)), self.reward_range
@@ -57,7 +58,7 @@ class BanditIntervals:
 
 
 def _ratio_and_value(weights: ImportanceWeights, model: ShrinkageRewardModel) -> Floats:
-    """Two rows: the most weight that a step of each pair can have, and what the model expects of the policy there."""
+    """Return two rows: each pair's largest importance ratio, and the model's value of the policy in its state."""
     layout = weights.episodes.layout
     probability = weights.policy.probability
     tables = weights.behavior.by_period
@@ -70,6 +71,8 @@ def _ratio_and_value(weights: ImportanceWeights, model: ShrinkageRewardModel) ->
 
 
 class _DoublyRobustScores:
+    """The doubly robust score of each row, from which an interval for their mean is computed."""
+
     def __init__(
         self,
         model: ShrinkageRewardModel,
@@ -84,7 +87,8 @@ class _DoublyRobustScores:
         self.mean = (episodes.visits @ expected + weight @ episodes.reward - weight_of @ model.q) / len(weight)
         self.scaling = 0.0
         if over_logging_policy and weight.any():
-            # Chance in how often the log took each action scales a gain over it, and so cannot change that gain's sign.
+            # Sampling error in the action frequencies multiplies the gain over the logging policy, and cannot change
+            # its sign. So it is projected out here, and added back as a relative error in `interval`.
             expected = expected - ratio * (expected @ weight_of) / (weight @ weight)
             self.scaling = design_effect(episodes, weight) / float(weight @ weight)
         scores = weight * model.holdout_residuals

@@ -1,4 +1,7 @@
-"""A policy's value in the empirical model. It needs no overlap between whole episodes, but needs Markov states."""
+"""The direct method: a policy's value in the empirical MDP.
+
+It needs no overlap between whole episodes, but assumes that the states are Markov.
+"""
 
 import math
 from functools import cached_property
@@ -15,11 +18,13 @@ from ..models.empirical import EmpiricalMDP
 from ..stats.association import p_value
 from .intervals import ConfidenceBounds, Range, design_effect, effective_units, likelihood_threshold
 
-CRITICAL_Z = 4.0  # standard deviations
-MIN_STATES_TO_IMPUTE = 5  # in which an action must be seen to do the same, before it is taken to do so everywhere
+CRITICAL_Z = 4.0  # the z-score at which the Markov property is rejected
+MIN_STATES_TO_IMPUTE = 5  # states in which an action must have the same outcomes before it is imputed elsewhere
 
 
 class DirectMethod:
+    """A policy's model-based value, with a confidence interval and a test of the Markov property."""
+
     def __init__(self, episodes: LoggedEpisodes, policy: Policy) -> None:
         self.episodes = episodes
         self.policy = policy
@@ -32,7 +37,7 @@ class DirectMethod:
         self.value = float(self.model_values.values.mean())
 
     def looks_markov(self) -> bool:
-        """Whether what follows a pair seems to depend on neither the time nor the step before. This is no proof."""
+        """Whether tests find no dependence of the TD errors on the time or the previous pair. Passing is no proof."""
         episodes = self.episodes
         if episodes.max_length == 1:
             return True
@@ -42,13 +47,16 @@ class DirectMethod:
         return not any(_depends_on(history, self._td_errors[0], self.model) for history in histories)
 
     def bounds(self, tail: float, allowed: Range, baseline: DirectMethod | None = None) -> ConfidenceBounds:
-        """By the delta method, each end missed with probability `tail`. The gain is over `baseline`, or the log."""
+        """Return delta-method intervals whose ends fail with probability `tail`.
+
+        The gain is over `baseline`, or by default over the logging policy.
+        """
         episodes = self.episodes
         least, most = allowed
         errors, spread = self._td_errors
 
         def variance(step_weight: Floats, influence: Floats, at_start: Floats) -> float:
-            # Count each pair as if it had also shown both extremes, which a few steps may miss.
+            # Add pseudo-observations at both extremes to each pair, since a small sample may miss them.
             steps = influence @ influence + step_weight @ step_weight * spread**2 / 2
             inflation = design_effect(episodes, episodes.episode_sums(influence) + at_start / len(episodes))
             return float(steps + at_start.var() / len(episodes)) * inflation
@@ -63,7 +71,7 @@ class DirectMethod:
         half = margin(own)
         value = max(self.value - half, least), min(self.value + half, most)
         if baseline is None:
-            # The two errors come from the same rewards and partly cancel, so to add their variances is cautious.
+            # The two errors are positively correlated, so adding their variances is conservative.
             returns = episodes.returns
             other = float(returns.mean())
             half_width = margin(own + returns.var() * design_effect(episodes, returns) / len(returns))
@@ -83,7 +91,7 @@ class DirectMethod:
 
     @cached_property
     def _occupancy(self) -> Floats:
-        """How often an episode visits each state. Cuts act as a further discount, which keeps its discounted length."""
+        """The discounted state occupancy. Truncation is modelled as extra discounting that keeps the mean length."""
         episodes = self.episodes
         cuts = (
             episodes.discounts[episodes.lengths[episodes.truncated] - 1].sum() / episodes.discounts[episodes.time].sum()
@@ -93,12 +101,15 @@ class DirectMethod:
 
     @cached_property
     def _step_weight(self) -> Floats:
-        """How much one step of each pair counts towards the value."""
+        """The derivative of the value with respect to the reward of one logged step, for each pair."""
         visits = self.model.visits
         return self._occupancy[self.model.layout.state] * self.action_probability * (visits > 0) / np.maximum(visits, 1)
 
     def _bias_bound(self, allowed: Range) -> float:
-        """An episode that leaves the model may return anything, and a borrowed pair do whatever its action has done."""
+        """Bound the bias from missing data.
+
+        An episode that leaves the model may have any return, and an imputed pair any outcome seen for its action.
+        """
         episodes = self.episodes
         model = self.model
         layout = self.episodes.layout
@@ -116,7 +127,7 @@ class DirectMethod:
 
     @cached_property
     def _td_errors(self) -> tuple[Floats, float]:
-        """How far each step's reward and next value are from its pair's mean, and how widely that may range."""
+        """Each step's TD error in the model, and the larger of the ranges of those errors and of the rewards."""
         episodes = self.episodes
         model = self.model
         v = self.model_values.at_start
@@ -129,7 +140,7 @@ class DirectMethod:
 
 
 def _imputable_pairs(episodes: LoggedEpisodes, policy: Policy) -> NDArray[np.bool_] | None:
-    """The pairs with no steps whose action leads to the same few states wherever it is taken, as a replacement does."""
+    """Mark the unlogged pairs whose action has the same few outcomes in every state, as replacing a machine does."""
     layout = episodes.layout
     wanted = (episodes.visits == 0) & (policy.probability > 0)
     if episodes.max_length == 1 or not wanted.any():

@@ -11,23 +11,27 @@ from ..models.empirical import EmpiricalMDP
 
 
 def ordinary(weights: ImportanceWeights) -> float:
+    """Ordinary importance sampling (IS)."""
     return float(np.mean(weights.final * weights.episodes.returns))
 
 
 def weighted(weights: ImportanceWeights) -> float:
-    """NaN if no episode has any weight."""
+    """Weighted importance sampling (WIS). It is NaN if every weight is 0."""
     total = weights.final.sum()
     return float(weights.final @ weights.episodes.returns / total) if total else math.nan
 
 
 def per_decision(weights: ImportanceWeights, normalised: bool) -> float:
-    """Each reward is weighted only by the actions that came before it."""
+    """Per-decision importance sampling (PDIS): each reward is weighted only by the actions up to its step."""
     step_weights = _step_weights(weights, normalised)
     return float(step_weights @ (weights.episodes.discounts[weights.episodes.time] * weights.episodes.reward))
 
 
 def doubly_robust(weights: ImportanceWeights, control_variates: tuple[Floats, Floats], normalised: bool) -> float:
-    """A model's values, corrected by its weighted errors (Jiang and Li, 2016; Thomas and Brunskill, 2016)."""
+    """The doubly robust estimator (Jiang and Li, 2016), or its weighted form (Thomas and Brunskill, 2016).
+
+    `control_variates` holds a model's V and Q at each step.
+    """
     episodes = weights.episodes
     v, q = control_variates
     step_weights = _step_weights(weights, normalised)
@@ -37,7 +41,7 @@ def doubly_robust(weights: ImportanceWeights, control_variates: tuple[Floats, Fl
 
 
 def cross_fitted_values(weights: ImportanceWeights, seed: int) -> tuple[Floats, Floats]:
-    """V and Q at each step, from a model of the other half of the episodes, so that they share no noise with it."""
+    """Return V and Q at each step by two-fold cross-fitting: from a model of the other half of the episodes."""
     episodes = weights.episodes
 
     def predict(half: NDArray[np.bool_]) -> tuple[Floats, Floats]:
@@ -57,7 +61,7 @@ def cross_fitted_values(weights: ImportanceWeights, seed: int) -> tuple[Floats, 
 
 
 def _step_weights(weights: ImportanceWeights, normalised: bool) -> Floats:
-    """Each step's weight, over the number of episodes or over all episodes' weights at its time."""
+    """Return each step's weight over the number of episodes or, if `normalised`, over the total weight at its time."""
     episodes = weights.episodes
     if not normalised:
         return weights.cumulative / len(episodes)

@@ -1,4 +1,4 @@
-"""A policy's value from a log: a point estimate by the method chosen, inside an interval that can be believed."""
+"""The choice of an estimator and a confidence interval for a policy, combined into an `Estimate`."""
 
 import math
 from dataclasses import dataclass, replace
@@ -16,27 +16,23 @@ from .direct_method import DirectMethod
 from .intervals import ALPHA_FRACTION, ConfidenceBounds, Range, possible_returns, weighted_bounds, weighted_gain
 
 METHODS = ("is", "wis", "pdis", "wpdis", "dr", "wdr", "model")
-MAX_UNSAMPLED_MASS = (
-    0.01  # the share of the policy on actions that the log missed by chance, past which the model is biased
-)
+MAX_UNSAMPLED_MASS = 0.01  # the policy's mass on unsampled actions above which the direct method is too biased
 
 
 @dataclass(frozen=True)
 class PolicyEvaluator:
-    """One policy on one set of episodes. The methods share the work that they have in common."""
+    """Evaluates one policy on one set of episodes, caching the work that the estimators share."""
 
     weights: ImportanceWeights
-    observed: Range  # the range of returns to start from
-    possible: Range  # and how far it may be stretched
+    observed: Range  # the range of the logged returns
+    possible: Range  # the widest range to assume for unobserved returns
     confidence: float
     seed: int
-    baseline: PolicyEvaluator | None = (
-        None  # what the gain is over, on the same episodes; by default the logging policy
-    )
-    n_candidates: int = 1  # how many policies these episodes chose it from
+    baseline: PolicyEvaluator | None = None  # the comparison policy; by default the logging policy
+    n_candidates: int = 1  # how many policies it was selected from, using these episodes
 
     def estimate(self, method: str | None = None, markov: bool = False) -> Estimate:
-        """With `markov`, the interval is the model's own, unless the log speaks against the model."""
+        """Return the estimate by `method`. With `markov`, use the direct method's interval if the model fits."""
         if method == "all":
             return replace(self.estimate(None, markov), methods={name: self.estimate(name, markov) for name in METHODS})
         episodes = self.weights.episodes
@@ -57,6 +53,7 @@ class PolicyEvaluator:
                 value=value, low=low, high=high, confidence=self.confidence, method=method, gamma=episodes.gamma
             )
 
+        n_truncated = episodes.truncated.sum()
         notes = {
             "there is no interval: all returns are equal, and the log cannot say what else may be": not self._bounded,
             "the log says little about this policy: go by the interval, not the value": (
@@ -68,7 +65,7 @@ class PolicyEvaluator:
             "the log shows that the state leaves something out, so the interval does not rely on it": (
                 markov and not self.model_fits
             ),
-            f"{episodes.truncated.sum():,} episodes were cut, and the value counts no reward past a cut": episodes.truncated.any(),
+            f"{n_truncated:,} episodes were cut, and the value counts no reward past a cut": n_truncated > 0,
         }
         return replace(
             around(value, bounds.value),
@@ -84,13 +81,15 @@ class PolicyEvaluator:
         )
 
     def shows_gain(self, alpha: float = 1.0) -> bool:
-        """Whether the gain's interval is above 0, and so is one that errs that way with probability `alpha`."""
+        """Whether the gain's lower bound is above 0, at the confidence level or the one-sided level `alpha` if
+        stricter.
+        """
         if self._no_gain or not self._bounded:
             return False
         return (self._bounds if alpha >= self._tail else self._bounds_at(alpha)).gain[0] > 0
 
     def model_shows_gain(self, alpha_divisor: float) -> bool:
-        """The same by the model, at so many times less than the interval's risk."""
+        """Whether the model fits and its gain is significant, at the usual level divided by `alpha_divisor`."""
         fits = self._bounded and all(each.model_fits for each in self._evaluators)
         return fits and self._model_bounds(self._tail / alpha_divisor).gain[0] > 0
 
@@ -100,7 +99,11 @@ class PolicyEvaluator:
 
     @cached_property
     def model_fits(self) -> bool:
-        """False if the logger saw more than the state, the past matters, or the weights rule out the model's value."""
+        """Whether the direct method can be trusted.
+
+        It cannot if the logging policy used more than the state, if its value is outside the importance-sampling
+        interval, or if the states do not look Markov.
+        """
         low, high = self._bounds.value
         return (
             not self.weights.episodes.needs_reweighting
@@ -110,7 +113,7 @@ class PolicyEvaluator:
 
     @cached_property
     def _default_method(self) -> str:
-        """The model has the least error wherever it fits, and weighted doubly robust has it elsewhere."""
+        """The estimator with the lowest error: usually the direct method if the model fits, and otherwise WDR."""
         if self._is_bandit and (self.weights.behavior.state_independent or self.weights.episodes.needs_reweighting):
             return "dr"
         if (
@@ -142,13 +145,13 @@ class PolicyEvaluator:
 
     @cached_property
     def _is_bandit(self) -> bool:
-        """Whether the intervals are those of `comparison`."""
+        """Whether the intervals for one-step episodes apply."""
         changed = not all(each.weights.on_policy for each in self._evaluators)
         return changed and all(bandit.applies(each.weights) for each in self._evaluators)
 
     @property
     def _tail(self) -> float:
-        """The risk that each end of an interval is built for."""
+        """The probability with which each end of an interval may fail."""
         return (bandit.ALPHA_FRACTION if self._is_bandit else ALPHA_FRACTION) * (1 - self.confidence) / 2
 
     @cached_property
@@ -157,7 +160,7 @@ class PolicyEvaluator:
             unbounded = -math.inf, math.inf
             return ConfidenceBounds(unbounded, unbounded, unbounded)
         bounds = self._bounds_at(self._tail)
-        # The best of several looks better than it is.
+        # A Bonferroni correction allows for the selection of the best of several policies.
         return (
             bounds
             if self.n_candidates == 1
@@ -211,7 +214,7 @@ class PolicyEvaluator:
 
 
 def return_ranges(episodes: LoggedEpisodes, given: Range | None = None) -> tuple[Range, Range]:
-    """The `observed` and `possible` ranges of an `PolicyEvaluator`."""
+    """Return the `observed` and `possible` ranges for a `PolicyEvaluator`."""
     if given is not None:
         return given, given
     least = float(episodes.returns.min())

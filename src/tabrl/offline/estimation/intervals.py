@@ -1,4 +1,4 @@
-"""The interval for a policy's value, and for its gain over another, from weighted episodes."""
+"""Confidence intervals for a policy's value and for its gain over another, from importance-weighted episodes."""
 
 import math
 from dataclasses import dataclass, replace
@@ -15,29 +15,32 @@ from ..data.weights import ImportanceWeights
 from ..stats.empirical_likelihood import EmpiricalLikelihood
 
 Range = tuple[float, float]
-MAX_UNBINNED = 5000  # episodes
-MAX_CONSTRAINT_COST = 25  # a loss of log-likelihood that chance does not give
-ALPHA_FRACTION = 0.6  # of 1 - confidence. The rest is kept back, as both kinds of interval are exact only in the limit.
+MAX_UNBINNED = 5000  # more episodes than this are binned
+MAX_CONSTRAINT_COST = 25  # a loss of log-likelihood too large to be sampling error
+# The share of 1 - confidence that is used. The rest is a margin, since the intervals are only asymptotic.
+ALPHA_FRACTION = 0.6
 
 
 @dataclass(frozen=True)
 class ConfidenceBounds:
+    """Confidence intervals for a policy's value and its gain."""
+
     value: Range
     gain: Range
-    returns: Range  # what an unseen episode was allowed to return
-    weights_inconsistent: bool = False  # whether the logging probabilities cannot be those that made the log
+    returns: Range  # the range assumed for the returns of unobserved episodes
+    weights_inconsistent: bool = False  # whether the weights are too large for the propensities to be right
 
     def is_wider_than(self, other: ConfidenceBounds) -> bool:
         return bool(np.ptp(self.value) > np.ptp(other.value) and np.ptp(self.gain) > np.ptp(other.gain))
 
 
 def likelihood_threshold(tail: float, units: float) -> float:
-    """Half the square of the standard errors that are passed with probability `tail`: a loss of log-likelihood."""
+    """Return the loss of log-likelihood at a one-sided level `tail`: half the squared quantile of Student's t."""
     return float(stdtrit(max(units - 1, 1), tail)) ** 2 / 2
 
 
 def effective_units(episodes: LoggedEpisodes, weight: Floats | None = None) -> float:
-    """How many equal units would say as much as these, given a `weight` for each episode."""
+    """Return Kish's effective number of independent units, given a `weight` for each episode."""
     if episodes.units is None and weight is None:
         return len(episodes)
     size: Any = weight if episodes.units is None else np.bincount(episodes.units, weight).astype(float)
@@ -45,7 +48,7 @@ def effective_units(episodes: LoggedEpisodes, weight: Floats | None = None) -> f
 
 
 def design_effect(episodes: LoggedEpisodes, *scores: Floats) -> float:
-    """How many episodes say as much about the mean of a score as one would, were it not for their units."""
+    """Return the largest factor by which clustering in units inflates the variance of the mean of one of `scores`."""
     if episodes.units is None:
         return 1.0
     n_units = int(episodes.units.max()) + 1
@@ -73,10 +76,10 @@ def possible_returns(episodes: LoggedEpisodes) -> Range:
 
 
 def weighted_bounds(weights: ImportanceWeights, tail: float, observed: Range, possible: Range) -> ConfidenceBounds:
-    """Unseen episodes return within `observed`, stretched towards `possible` as far as the log leaves the value open.
+    """Return intervals for the value and for the gain over the logging policy. Each end fails with probability `tail`.
 
-    A policy close to the logging one has returns like the logged ones. A distant one can earn more, or less, than any.
-    Each end is missed with probability `tail`, and the gain is over the logging policy.
+    Unobserved returns are assumed to lie in `observed`, widened towards `possible` as the interval widens. That is
+    because a policy far from the logging policy can earn more, or less, than any logged episode.
     """
     episodes = weights.episodes
     least, most = observed
@@ -118,7 +121,7 @@ def weighted_bounds(weights: ImportanceWeights, tail: float, observed: Range, po
         return ConfidenceBounds(value, (0.0, 0.0), allowed)
     low, high = interval(*allowed, gain=True)
     if weights.behavior.estimated:
-        # That is the gain over the counted policy. The true one differs from it by at most the logged mean's error.
+        # That is the gain over the estimated logging policy, so add the variance of the logged mean.
         half = math.sqrt(((high - low) / 2) ** 2 + 2 * max_loss * centred_returns.var() / count.sum())
         middle = (low + high) / 2
         low = middle - half
@@ -128,7 +131,7 @@ def weighted_bounds(weights: ImportanceWeights, tail: float, observed: Range, po
 
 
 def weighted_gain(weights: ImportanceWeights, baseline: ImportanceWeights, tail: float, allowed: Range) -> Range:
-    """One policy's value less another's, on the same episodes, so that those in which they agree cancel."""
+    """Return a paired interval for the difference of two policies' values. Episodes on which they agree cancel."""
     episodes = weights.episodes
     least, most = allowed
     width = most - least
@@ -147,7 +150,7 @@ def weighted_gain(weights: ImportanceWeights, baseline: ImportanceWeights, tail:
     max_loss = likelihood_threshold(tail, effective_units(episodes))
     slack = max(weights.unsupported_mass.uncorrected, baseline.unsupported_mass.uncorrected)
     likelihood = _likelihood(weight, count, max(weights.max_weight(), baseline.max_weight()), slack, max_loss)
-    # The most that a unit of weight can lose. Adding it makes an unseen episode's outcome at least 0.
+    # This is the largest loss per unit of weight. Adding it makes every unobserved outcome non-negative.
     worst = 2 * max(below, above) * _max_weight_contrast(weights, baseline)
     low = likelihood.lower_bound(lower + worst * weight, 0, 0, max_loss) - worst
     high = worst - likelihood.lower_bound(worst * weight - upper, 0, 0, max_loss)
@@ -155,7 +158,7 @@ def weighted_gain(weights: ImportanceWeights, baseline: ImportanceWeights, tail:
 
 
 def _max_weight_contrast(weights: ImportanceWeights, baseline: ImportanceWeights) -> float:
-    """The most that an episode's two weights can differ, as a share of their sum."""
+    """Return an upper bound on |w - w'| / (w + w') for the weights of one episode under the two policies."""
     ours = weights.policy.probability
     theirs = baseline.policy.probability
     unchanged = weights.unchanged is not None or baseline.unchanged is not None
@@ -174,14 +177,14 @@ def _likelihood(weight: Floats, count: Floats, max_weight: float, slack: float, 
         weight, count, max(max_weight, float(weight.max()), 1.0) * (1 + 1e-6), min(2 * slack, 1.0)
     )
     if count @ weight < count.sum() and likelihood.constraint_cost > max_loss:
-        return replace(likelihood, slack=1.0)  # weight is missing, so nothing bounds where it went
+        return replace(likelihood, slack=1.0)  # the mean weight is significantly below 1, so drop that constraint
     return likelihood
 
 
 def bin_episodes(keys: list[Floats], columns: list[Floats]) -> tuple[Floats, ...]:
-    """The counts, and the means of `columns`, of groups of episodes that are near-equal in `keys`.
+    """Bin episodes whose `keys` are nearly equal, for speed. Return each bin's count and its means of `columns`.
 
-    A group spans a sixteenth of its distance from 0, so means are kept and under 0.1% of variance is lost.
+    A bin's width is at most a sixteenth of its distance from 0, so means are kept and under 0.1% of variance is lost.
     """
     if len(keys[0]) <= MAX_UNBINNED:
         return np.ones(len(keys[0])), *columns

@@ -1,6 +1,6 @@
-"""The policies that anyone would try on a log of single decisions: always one action, and never one.
+"""Fixed candidate policies for one-step episodes: always take one action, or never take it.
 
-They are fitted on nothing, so every row can test them, and together they take a fixed share of the risk.
+They are not fitted, so they can be tested on every row. A Bonferroni correction over the actions limits false gains.
 """
 
 from dataclasses import replace
@@ -15,14 +15,18 @@ from ..estimation.evaluator import PolicyEvaluator
 from ..placing import AlignedPolicy
 from .holdout import HoldoutEvaluator
 
-ALWAYS_ALPHA = 0.0225  # the risks of a false gain, which are shared among the actions
+ALWAYS_ALPHA = 0.0225  # the family-wise error rates of the two kinds of candidate
 NEVER_ALPHA = 0.0075
-MAX_TESTED = 3  # of each kind, those that a rough test puts first
-SCREENING_FRACTION = 0.6  # a rough test that gets no further than this towards passing spares the real one
+MAX_TESTED = 3  # how many candidates of each kind are tested, in order of their screening z-score
+SCREENING_FRACTION = 0.6  # skip the full test if the z-score is below this fraction of the critical value
 
 
 class FixedCandidates:
-    """A candidate changes the states in which its action is well seen, or is taken about as readily as elsewhere."""
+    """The candidates for one log.
+
+    A candidate differs from the logging policy only in states where its action is well sampled, or is taken at least
+    half as often as overall.
+    """
 
     def __init__(self, evaluator: HoldoutEvaluator, min_count: int) -> None:
         self.evaluator = evaluator
@@ -38,10 +42,10 @@ class FixedCandidates:
         self.actions = np.flatnonzero(np.bincount(self.layout.action[self.eligible]))
 
     def best(self) -> tuple[AlignedPolicy, PolicyEvaluator, str] | None:
-        """Of those that show a gain, the one that shows the most: always an action, before never one."""
+        """Return the best candidate that shows a gain, its evaluator and its name. "Always" comes before "never"."""
         if not len(self.actions):
             return None
-        # Between two actions, as in a two-sided t-test, each is the other's "never" and only one can be the worse.
+        # With two actions, "never a" is "always b", so this is one two-sided test.
         alphas = {True: ALWAYS_ALPHA, False: NEVER_ALPHA} if self.layout.counts.max() > 2 else {True: 2 * ALWAYS_ALPHA}
         z_scores = self._screening_z_scores()
         for always, family_alpha in alphas.items():
@@ -71,6 +75,7 @@ class FixedCandidates:
         )
 
     def includes(self, probability: Floats) -> bool:
+        """Whether the policy is one of the candidates."""
         if not len(self.actions):
             return False
         pairs = np.flatnonzero(self.eligible)
@@ -92,7 +97,7 @@ class FixedCandidates:
         return layout.shares(np.where(changed & (chosen != always), 0, self._baseline))
 
     def _screening_z_scores(self) -> NDArray[np.float64]:
-        """For each action, about how many standard errors its rewards lie above those of the same states."""
+        """Return, for each action, an approximate z-score of its rewards against the mean reward of the same states."""
         episodes = self.evaluator.episodes
         layout = self.layout
         group = np.zeros(len(episodes.pair), np.int32) if self.evaluator.behavior.state_independent else episodes.state

@@ -1,15 +1,15 @@
-"""What a learned policy does differently from current practice, in words."""
+"""A description of how a learned policy differs from the logging policy."""
 
 import numpy as np
 
 from ...core.codes import Floats
 from ..data.episodes import LoggedEpisodes
 
-MAX_STATES_SHOWN = 5  # states
+MAX_STATES_SHOWN = 5
 
 
 def describe_changes(episodes: LoggedEpisodes, baseline: Floats, policy: Floats, q: Floats) -> dict[str, str]:
-    """The states that change, first those in which the log's model expects most from it over all their visits."""
+    """Return summary lines for the states that change, in order of the gain that the model expects from each."""
     layout = episodes.layout
     change = policy - baseline
     changed = layout.reduce(np.logical_or, np.abs(change) > 1e-9)

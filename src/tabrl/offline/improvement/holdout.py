@@ -1,4 +1,4 @@
-"""Judging a policy on the episodes that it did not see."""
+"""Holdout evaluation: a policy is evaluated only on the episodes that it was not fitted on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,13 +13,13 @@ from ..estimation.evaluator import PolicyEvaluator, return_ranges
 from ..estimation.intervals import Range
 from ..placing import AlignedPolicy
 
-POOR_OVERLAP = 0.25  # effective episodes, as a share of all, below which weights are too weak to be the only judge
-MODEL_ALPHA_DIVISOR = 10  # the model must show a gain at this many times smaller a risk, since it assumes more
+POOR_OVERLAP = 0.25  # the ESS, as a share of the episodes, below which the direct method is also tried
+MODEL_ALPHA_DIVISOR = 10  # the direct method assumes more, so its significance level is divided by this
 
 
 @dataclass(frozen=True)
 class HoldoutEvaluator:
-    """A log's episodes. A policy that was fitted on a random half of them is judged by the other half."""
+    """Evaluates policies on a log. One that was fitted on a random half is evaluated on the other half."""
 
     episodes: LoggedEpisodes
     behavior: Behavior
@@ -44,10 +44,10 @@ class HoldoutEvaluator:
 
 
 def holdout_estimate(evaluation: PolicyEvaluator, method: str | None = None, markov: bool = False) -> Estimate:
-    """The estimate for a policy that was fitted on the other half.
+    """Return the estimate for a policy that was fitted on the other half of the episodes.
 
-    Over long episodes a changed policy matches almost none of the logged ones, and weights can show nothing. By
-    default the held-out half's model may then speak, if it shows a clear gain that the weights do not contradict.
+    Over long episodes, a changed policy matches almost no logged episode, so importance sampling has no power. The
+    default then uses the direct method, if that shows a clear gain and agrees with the importance-sampling interval.
     """
     weights = evaluation.weights
     poor_overlap = weights.episodes.max_length > 1 and weights.ess < POOR_OVERLAP * len(weights.episodes)

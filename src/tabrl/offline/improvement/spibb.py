@@ -1,4 +1,4 @@
-"""The best policy that keeps to current practice wherever the log is thin.
+"""SPIBB: the best policy that follows the logging policy on the pairs with little data.
 
 Laroche, Trichelair and Tachet des Combes, "Safe Policy Improvement with Baseline Bootstrapping" (2019).
 """
@@ -21,24 +21,25 @@ MIN_FREE_MASS = 1e-9  # left for the best pair where rounded probabilities alrea
 
 
 def pessimistic_model(episodes: LoggedEpisodes) -> EmpiricalMDP:
-    """The model in which a state that is never acted in is worth the lowest return, so that it attracts nobody."""
+    """Return the empirical MDP in which a state with no data has the lowest return, so that no policy seeks it."""
     model = EmpiricalMDP(episodes, 0.0)
     if not model.leaves_model.any():
         return model
     lowest = float(episodes.returns_to_go().min())
     if episodes.gamma < 1 and (episodes.truncated & ~model.leaves_model[episodes.last_steps]).any():
-        # Costs go on past a cut, so a known state can be worth less than any logged return.
+        # Costs continue after a truncation, so a known state can be worth less than any logged return.
         model = EmpiricalMDP(episodes, lowest)
         lowest = min(lowest, float(model.values(model.restrict_policy(model.visits.astype(float)))[model.known].min()))
     return EmpiricalMDP(episodes, lowest)
 
 
 def fit_on_all(episodes: LoggedEpisodes, behavior: Behavior, algorithm: Batch) -> Floats:
+    """Return the SPIBB policy fitted on all episodes."""
     return _solve(episodes, behavior, episodes.visits >= max(algorithm.min_count, 1))
 
 
 def fit_on_half(episodes: LoggedEpisodes, behavior: Behavior, algorithm: Batch, seed: int) -> Floats:
-    """How often a pair was seen is counted on all episodes, since that gives away nothing of how the others did."""
+    """Return the SPIBB policy fitted on a random half. Counts come from all episodes, as they leak no outcomes."""
     fitting = episodes.subset(episodes.random_half(seed))
     baseline = behavior.baseline(episodes.layout)
     if not len(fitting):
@@ -47,15 +48,15 @@ def fit_on_half(episodes: LoggedEpisodes, behavior: Behavior, algorithm: Batch, 
     well_sampled = episodes.visits >= max(algorithm.min_count, 1)
     if algorithm.safe and episodes.one_step and not episodes.needs_reweighting:
         if ShrinkageRewardModel(episodes).same_in_all_states:
-            return baseline  # `candidates` finds one best action, and to test another policy would only add risk
-        if behavior.state_independent:  # the rows of every state speak for each
+            return baseline  # `FixedCandidates` covers this case, and another test would add false positives
+        if behavior.state_independent:  # in a randomised trial, counts are pooled over states
             well_sampled = (np.bincount(layout.action, episodes.visits) >= algorithm.min_count)[layout.action]
         q = ShrinkageRewardModel(fitting, min_variance_ratio=3).q
         return policy_iteration(layout, behavior, well_sampled, lambda policy: (q, float(policy @ q)))
     try:
         return _solve(fitting, behavior, well_sampled & (fitting.visits > 0))
     except InfiniteValueError:
-        fit_on_all(episodes, behavior, algorithm)  # raises if it is no accident
+        fit_on_all(episodes, behavior, algorithm)  # raises if the value is infinite on all episodes too
         return baseline
 
 
@@ -79,10 +80,11 @@ def policy_iteration(
     well_sampled: NDArray[np.bool_],
     values: Callable[[Floats], tuple[Floats, float]],
 ) -> Floats:
-    """Pairs that are not `well_sampled` keep their probability, and the rest goes to the best of the others.
+    """Run policy iteration from the logging policy, under the SPIBB constraint.
 
-    This is policy iteration from current practice, where `values` gives a policy's Q and the sum of its V. A state
-    changes only for a strict gain, so that at γ = 1 a tie cannot lead into a loop that never ends.
+    Pairs that are not `well_sampled` keep their probability, and the rest goes to the best of the others. `values`
+    returns a policy's Q and the sum of its V. A state changes only for a strict gain, so that at γ = 1 a tie cannot
+    create an endless cycle.
     """
     baseline = behavior.baseline(layout)
     free = layout.reduce(np.logical_or, well_sampled)
@@ -103,7 +105,7 @@ def policy_iteration(
         q = q[pairs]
         best = choices.best_pair(q)
         better = free & (q[best] > choices.reduce(np.add, shares * q) + 1e-10 * np.abs(q).max())
-        if not better.any() or total <= before:  # or only rounding differed
+        if not better.any() or total <= before:  # the second test stops changes due to rounding
             return layout.shares(policy)
         shares[better[state]] = 0
         shares[best[better]] = 1

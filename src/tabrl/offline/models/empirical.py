@@ -1,4 +1,4 @@
-"""The empirical model: the task in which each logged pair does, on average, just what the log shows."""
+"""The empirical (maximum-likelihood) MDP of a log: each pair has its observed mean reward and transitions."""
 
 import math
 from dataclasses import dataclass
@@ -21,15 +21,18 @@ NEGLIGIBLE = 1e-9
 
 @dataclass(frozen=True)
 class ModelValues:
-    values: Floats  # of the states and times asked about
-    at_start: Floats  # of every state, at time 0
-    advantage: Floats  # of each pair over its state at time 0; 0 for a pair with no steps
+    """A policy's values in the empirical MDP, for episodes that are truncated as the log's are."""
+
+    values: Floats  # V at the requested states and times
+    at_start: Floats  # V of every state at time 0
+    advantage: Floats  # Q - V of each pair at time 0, or 0 for a pair with no steps
 
 
 class EmpiricalMDP:
-    """A live state with no steps here is worth `unknown_value`: by default, the mean of what remained at a logged step.
+    """The maximum-likelihood MDP of some episodes.
 
-    The `imputed` pairs have no steps, and do what their action does in the other states.
+    A non-terminal state with no data has the value `unknown_value`, by default the mean logged return-to-go. The
+    `imputed` pairs have no data either, and take the average outcome of their action in the other states.
     """
 
     def __init__(
@@ -44,13 +47,13 @@ class EmpiricalMDP:
         self.known = self.state_visits > 0
         self.leaves_model = (
             episodes.alive & ~self.known[episodes.next_row]
-        )  # the steps beyond which the log shows nothing
+        )  # Marks the steps that lead to a state with no data.
         if episodes.gamma == 1 and 0 < episodes.truncated.sum() < len(episodes):
             self.leaves_model |= self._truncated_in_closed_set()
         self.unknown_value = episodes.mean_to_go() if unknown_value is None else unknown_value
 
     def restrict_policy(self, probability: Floats) -> Floats:
-        """A policy held to the pairs that are modelled. Where it takes none of them, it does as the log does."""
+        """Renormalise a policy over the modelled pairs. In a state where it takes none, use the logged frequencies."""
         layout = self.layout
         kept = np.where(self.modelled, probability, 0)
         total = layout.reduce(np.add, kept)
@@ -60,9 +63,10 @@ class EmpiricalMDP:
         return np.divide(kept, np.repeat(np.where(total > 0, total, 1), layout.counts), out=kept)
 
     def chain(self, action_probability: Floats) -> Chain:
-        """The model under a policy. A state's pairs lie side by side, so their rows only need scaling to be one row.
+        """Return the Markov reward process of a policy.
 
-        That takes far less memory than choosing rows does, where nearly every step has a pair of its own.
+        A state's pairs are adjacent rows of a CSR matrix, so they are scaled and merged by changing `indptr`. That
+        takes far less memory than selecting rows when nearly every step has a pair of its own.
         """
         layout = self.layout
         transitions, reward, ends = self._pairs
@@ -82,7 +86,7 @@ class EmpiricalMDP:
         return Chain(merged, step_reward, np.where(can_end, np.maximum(1 - merged.sum(axis=1), 1e-16), 0))
 
     def values(self, action_probability: Floats, guess: Floats | None = None) -> Floats:
-        """V with no time limit: a cut is no ending."""
+        """Return the policy's V over an infinite horizon. Truncation does not count as termination."""
         v = self.chain(action_probability).values(self.episodes.gamma, guess)
         if not np.isfinite(v).all():
             raise InfiniteValueError(
@@ -98,14 +102,14 @@ class EmpiricalMDP:
         return np.add(q, reward, out=q)
 
     def time_limited_values(self, action_probability: Floats, state: NDArray[Any], time: NDArray[Any]) -> ModelValues:
-        """The expected return from each `state` at its `time`, if episodes are cut as the log's are."""
+        """Return the expected return from each `state` at its `time`, if episodes are truncated as the log's are."""
         episodes = self.episodes
         cuts = np.bincount(episodes.lengths[episodes.truncated] - 1)
         at_risk = np.bincount(episodes.time[episodes.alive], minlength=len(cuts))[: len(cuts)]
         survival = 1 - cuts / np.maximum(at_risk, 1)
         chain = self.chain(action_probability)
         v = chain.values(episodes.gamma) if len(cuts) < episodes.max_length else np.zeros(len(self.known))
-        if not np.isfinite(v).all():  # the log never shows the way out of some loop, so stop where its episodes do
+        if not np.isfinite(v).all():  # the model has a cycle with no exit, so stop at the longest logged episode
             survival = np.append(survival, np.ones(episodes.max_length - len(cuts)))
             v = np.zeros(len(v))
         values, v = _backward_induction(chain, episodes.gamma, survival, v, state, time)
@@ -117,7 +121,7 @@ class EmpiricalMDP:
 
     @cached_property
     def _pairs(self) -> tuple[Any, Floats, NDArray[np.bool_]]:
-        """Each pair's chances of going on to each state, its mean reward, and whether it can end an episode."""
+        """Each pair's transition probabilities, its mean reward, and whether it can end an episode."""
         episodes = self.episodes
         n_pairs = self.layout.n_pairs
         continues = self.episodes.alive & ~self.leaves_model
@@ -155,9 +159,10 @@ class EmpiricalMDP:
         )
 
     def _truncated_in_closed_set(self) -> NDArray[np.bool_]:
-        """The cut steps among states from which the log, by chance, shows no way out and yet shows rewards.
+        """Mark the truncated steps in states from which the log shows no path to termination, if those states have
+        rewards.
 
-        Undiscounted, one such corner would make every value that can reach it infinite.
+        Such a closed set can arise by chance. At γ = 1 it would make the value of every state that reaches it infinite.
         """
         episodes = self.episodes
         end = len(self.layout.states)
@@ -174,9 +179,10 @@ class EmpiricalMDP:
 def _backward_induction(
     chain: Chain, gamma: float, survival: Floats, v: Floats, state: NDArray[Any], time: NDArray[Any]
 ) -> tuple[Floats, Floats]:
-    """The value of each `state` at its `time`, and of all states at time 0, from the values `v` after the last cut.
+    """Return the value of each `state` at its `time`, and of all states at time 0.
 
-    `survival` is the chance, at each time, that a live episode is not cut.
+    `v` holds the values after the last truncation. `survival` is the probability, at each time, that an episode that
+    has not terminated is not truncated.
     """
     values = v[state]
     if not len(survival):
@@ -193,7 +199,7 @@ def _backward_induction(
         steps = order[edges[now] : edges[now + 1]]
         values[steps] = v[state[steps]]
         if now + 1 < first_cut and (rate := _common_ratio(change, last_change, v)) is not None:
-            # Each earlier time adds the same change, shrunk by `rate`, so a long episode needs no more sweeps.
+            # The changes now form a geometric series with ratio `rate`, so sum the rest in closed form.
             ahead = np.cumsum(rate ** np.arange(1, now + 1))
             steps = order[: edges[now]]
             values[steps] = v[state[steps]] + ahead[now - 1 - time[steps]] * change[state[steps]]
@@ -202,6 +208,7 @@ def _backward_induction(
 
 
 def _common_ratio(change: Floats, last_change: Floats, v: Floats) -> float | None:
+    """Return r if `change` is r times `last_change`, or else None."""
     size = float(np.abs(change).max())
     if size <= NEGLIGIBLE * np.abs(v).max():
         return 0.0

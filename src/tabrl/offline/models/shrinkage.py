@@ -1,4 +1,4 @@
-"""Mean rewards in a log of one-step episodes, with thin states shrunk toward what their action does overall."""
+"""An empirical Bayes model of the mean rewards in a log of one-step episodes."""
 
 from functools import cached_property
 from typing import Any
@@ -11,14 +11,14 @@ from ...logs.categorical import factorize_pairs
 from ..data.episodes import LoggedEpisodes
 
 BACKFITTING_ROUNDS = 12
-SIGNIFICANCE = 0.03  # the p-value above which a spread between groups is put down to chance
+SIGNIFICANCE = 0.03  # the level of the F-test for variance between groups
 
 
 class ShrinkageRewardModel:
-    """A pair's reward is its action's mean, plus an effect of its state, plus one of its own.
+    """A random-effects model: reward = action mean + state effect + state-action interaction.
 
-    Both effects are shrunk by empirical Bayes, as far as the spread between states, or pairs, is only noise. That
-    spread is taken to be at least `min_variance_ratio` times the noise in the mean of a group of the usual size.
+    Both random effects are shrunk towards 0, according to variance components from an analysis of variance. The
+    variance of each is at least `min_variance_ratio` times the sampling variance of an average group's mean.
     """
 
     def __init__(self, episodes: LoggedEpisodes, min_variance_ratio: float = 1e-3) -> None:
@@ -43,13 +43,13 @@ class ShrinkageRewardModel:
         )
         for _ in range(
             BACKFITTING_ROUNDS if variance_ratio or episodes.stratified else 1
-        ):  # each effect is fitted given the other
+        ):  # Backfitting: fit each effect given the other.
             effect = (layout.reduce(np.add, total - visits * q) / self._state_denominator)[layout.state]
             q = self._by_action(total - visits * effect)
         q += effect
         dof = pairs - states - actions + 1
         variance_ratio = _variance_ratio(between_pairs - between_states, dof, squares - between_pairs, n - pairs)
-        self.same_in_all_states = dof > 0 and variance_ratio == 0  # as far as the differences between actions go
+        self.same_in_all_states = dof > 0 and variance_ratio == 0  # no significant state-action interaction
         self._pair_denominator = visits + n / pairs / max(variance_ratio, min_variance_ratio)
         self.q: Floats = centre + q + (total - visits * q) / self._pair_denominator
 
@@ -59,7 +59,7 @@ class ShrinkageRewardModel:
 
     @cached_property
     def holdout_residuals(self) -> Floats:
-        """How far each reward is from what the other units' rows would have predicted."""
+        """Each reward's approximate leave-one-out residual. If there are units, its whole unit is left out."""
         episodes = self.episodes
         layout = episodes.layout
         unit = episodes.unit
@@ -81,7 +81,10 @@ class ShrinkageRewardModel:
 
 
 def _variance_ratio(between: float, groups: Any, within: float, rows: Any) -> float:
-    """The variance between groups over the noise in their means, from two sums of squares and their freedom."""
+    """Estimate the variance between groups, relative to the sampling variance of their means, or 0 if not significant.
+
+    `between` and `within` are sums of squares, and `groups` and `rows` are their degrees of freedom.
+    """
     if groups <= 0 or rows <= 0 or between <= 0:
         return 0.0
     ratio = between / groups / max(within / rows, 1e-9 * between / groups)

@@ -1,4 +1,4 @@
-"""Whether what happens differs between groups of rows, by a chi-square test that suits thin groups."""
+"""A chi-square test of conditional independence that stays valid when groups have very few rows."""
 
 from typing import Any
 
@@ -12,16 +12,18 @@ from ...logs.categorical import Indices, factorize_pairs
 def p_value(
     outcome: NDArray[Any], group: NDArray[Any], given: NDArray[Any] | None = None, unit: Indices | None = None
 ) -> float:
-    """The chance of so much agreement within groups, if `outcome` owes nothing to `group` once `given` is known.
+    """Test whether `outcome` is independent of `group`, conditional on `given`. Rows of one `unit` may be correlated.
 
-    Pearson's statistic also counts each row's agreement with itself, which is only noise in a group of one or two.
+    The statistic counts pairs of rows in a group that have the same outcome. Pearson's statistic also pairs each row
+    with itself, which only adds noise in small groups.
     """
     given = np.zeros(len(outcome), np.int32) if given is None else given
     stratum_of_group, _, group = factorize_pairs(given, group)
     stratum_of_outcome, _, outcome = factorize_pairs(given, outcome)
     group_of, outcome_of, cell = factorize_pairs(group, outcome)
     in_stratum, in_group, in_outcome, in_cell = map(np.bincount, (given, group, outcome, cell))
-    repeat = (in_outcome - 1) / np.maximum(in_stratum[stratum_of_outcome] - 1, 1)  # that another row has this outcome
+    # The probability that another row of the stratum has the same outcome.
+    repeat = (in_outcome - 1) / np.maximum(in_stratum[stratum_of_outcome] - 1, 1)
     agreement = np.sum(in_cell * (in_cell - 1) / np.where(repeat > 0, repeat, 1)[outcome_of] / in_group[group_of])
     repeated = np.bincount(stratum_of_outcome, repeat > 0)
     pairs = np.bincount(stratum_of_group, in_group - 1)
@@ -43,7 +45,7 @@ def p_value(
 def cluster_design_effect(
     outcome: NDArray[Any], cluster: Indices, share: NDArray[np.float64], given: NDArray[Any]
 ) -> float:
-    """How many rows say as much about the `share` of each outcome as one would, were it not for their clusters."""
+    """Return the factor by which clustering inflates the variance of each outcome's observed `share`."""
     cluster_of, outcome_of, cell = factorize_pairs(cluster, outcome)
     size = np.bincount(cluster)
     pearson = np.bincount(cluster_of, np.bincount(cell) ** 2 / share[outcome_of]) - size**2

@@ -1,9 +1,9 @@
-"""Bounds on a weighted mean by empirical likelihood.
+"""Confidence bounds on an importance-weighted mean, by empirical likelihood.
 
-Karampatziakis, Langford and Mineiro, "Empirical Likelihood for Contextual Bandits" (2020). Among the distributions of
-(weight, outcome) whose mean weight is 1, take those under which the sample is not much less likely than it could be.
-They may put mass on extremes that the sample never showed, which is what keeps the bound true under poor overlap.
-Both searches here run on the dual problem, so stopping early can only widen the interval.
+Karampatziakis, Langford and Mineiro, "Empirical Likelihood for Contextual Bandits" (2020). The bound is the lowest mean
+over the distributions of (weight, outcome) that have mean weight 1 and a likelihood near the maximum. They may put mass
+on unobserved extremes, which keeps the bound valid under poor overlap. Both searches solve the dual problem, so
+stopping early can only widen the interval.
 """
 
 import math
@@ -19,6 +19,8 @@ from ...core.codes import Floats
 
 @dataclass(frozen=True)
 class EmpiricalLikelihood:
+    """The empirical likelihood of a sample of importance weights, constrained to have mean 1."""
+
     weight: Floats
     count: Floats  # how many episodes each entry stands for
     max_weight: float  # the largest weight that an episode could have, at least 1
@@ -30,7 +32,7 @@ class EmpiricalLikelihood:
 
     @cached_property
     def constraint_cost(self) -> float:
-        """The log-likelihood lost by holding the mean weight to 1."""
+        """The log-likelihood that is lost by constraining the mean weight to 1."""
         mean = float(self._share @ self.weight)
         target = min(max(mean, 1 - self.slack), 1.0)
         if target == mean:
@@ -40,10 +42,10 @@ class EmpiricalLikelihood:
         return _maximise(lambda part: float(self.count @ np.log1p(part * max_multiplier * excess)), 0, 1)
 
     def lower_bound(self, outcome: Floats, at_zero: float, at_max_weight: float, max_loss: float) -> float:
-        """The least mean of `outcome` that loses at most `max_loss` more of the log-likelihood.
+        """Return the lowest mean of `outcome` whose log-likelihood is within `max_loss` of the constrained maximum.
 
-        An unseen episode's outcome is at least `at_zero` and `at_max_weight` at the two extremes of weight. Weight that
-        is missing altogether earns 0.
+        An unobserved episode's outcome is at least `at_zero` if its weight is 0, and `at_max_weight` if it has the
+        largest weight. Any shortfall in the mean weight has outcome 0.
         """
         log_scale = -(self.constraint_cost + max_loss) / self.count.sum()
 
@@ -56,18 +58,18 @@ class EmpiricalLikelihood:
                 - max(multiplier, multiplier * (1 - self.slack))
             )
 
-        # The best price may be tiny, as 1 / heaviest is, or large.
+        # The best Lagrange multiplier may be tiny or large, so search on a sinh scale.
         return _maximise(lambda angle: dual(1e-3 * math.sinh(angle)), -20, 20)
 
 
 def mean_lower_bound(outcome: Floats, count: Floats, floor: float, max_loss: float) -> float:
-    """The same bound without weights, where an unseen outcome is at least `floor`."""
+    """Return the empirical likelihood lower bound on an unweighted mean. An unobserved outcome is at least `floor`."""
     floor = min(floor, float(outcome.min()))
     return floor + _dual_bound(outcome - floor, count / count.sum(), -max_loss / count.sum())
 
 
 def _dual_bound(excess: Floats, share: Floats, log_scale: float) -> float:
-    """The largest exp(shrink) × geometric mean of (excess + s), less s, over s > 0, by Newton's method on log s."""
+    """Maximise exp(log_scale) × geometric_mean(excess + s) - s over s > 0, by Newton's method on log s."""
     mean = float(share @ excess)
     if mean <= 0:
         return 0.0
@@ -91,6 +93,6 @@ def _dual_bound(excess: Floats, share: Floats, log_scale: float) -> float:
 
 
 def _maximise(function: Callable[[float], float], low: float, high: float) -> float:
-    """The peak of a function that has only one."""
+    """Return the maximum of a unimodal function on an interval."""
     found = minimize_scalar(lambda x: -function(x), bounds=(low, high), method="bounded", options={"xatol": 1e-7})
     return -float(found.fun)
