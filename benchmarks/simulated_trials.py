@@ -26,7 +26,7 @@ class Trial:
         return float((policy * self.means).sum(axis=1).mean())
 
 
-Design = Callable[[np.random.Generator], Trial]
+type Design = Callable[[np.random.Generator], Trial]
 
 
 def as_log(state, action, reward, probability=None, **columns) -> tabrl.Log:

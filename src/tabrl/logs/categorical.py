@@ -6,19 +6,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ..core.errors import TabrlError
 from ..core.layout import Labels, plain
 
-Indices = NDArray[np.int32]
+type Indices = NDArray[np.int32]
+type Integers = NDArray[np.integer]
 
 
 @dataclass(frozen=True)
 class Categorical:
     """A column in which row i holds `values[codes[i]]`. None stands for an empty cell."""
 
-    values: list[Any]
+    values: list[Hashable]
     codes: Indices
 
     @classmethod
@@ -36,7 +37,9 @@ class Categorical:
         return cls(list(seen), codes)
 
     @classmethod
-    def from_hashes(cls, hashes: NDArray[np.uint64], texts: NDArray[Any], keys: NDArray[np.uint64]) -> Categorical:
+    def from_hashes(
+        cls, hashes: NDArray[np.uint64], texts: NDArray[np.object_], keys: NDArray[np.uint64]
+    ) -> Categorical:
         """Encode a column from the hash of each row. `keys` holds the hashes of the possible `texts`."""
         keys, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         if (texts[first][inverse] != texts).any():
@@ -55,11 +58,12 @@ class Categorical:
         """Combine columns into one column of tuples. A row is empty if any of its parts is."""
         if len(parts) == 1:
             return parts[0]
-        joined = cls([(value,) for value in parts[0].values], parts[0].codes)
+        tuples: list[tuple[Hashable, ...]] = [(value,) for value in parts[0].values]
+        codes = parts[0].codes
         for part in parts[1:]:
-            firsts, lasts, codes = factorize_pairs(joined.codes, part.codes)
-            joined = cls([(*joined.values[a], part.values[b]) for a, b in zip(firsts, lasts, strict=True)], codes)
-        return cls([None if None in value else value for value in joined.values], joined.codes)
+            firsts, lasts, codes = factorize_pairs(codes, part.codes)
+            tuples = [(*tuples[a], part.values[b]) for a, b in zip(firsts, lasts, strict=True)]
+        return cls([None if None in value else value for value in tuples], codes)
 
     def drop_unused(self) -> Categorical:
         """Return the same column without the values that no row holds."""
@@ -69,18 +73,18 @@ class Categorical:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Any) -> Categorical:
+    def __getitem__(self, rows: slice | Integers | NDArray[np.bool_]) -> Categorical:
         return Categorical(self.values, self.codes[rows])
 
-    def at(self, row: Any) -> Any:
+    def at(self, row: int | np.integer) -> Hashable:
         return self.values[self.codes[row]]
 
-    def apply(self, function: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:
+    def apply(self, function: Callable[[Hashable], object], dtype: DTypeLike) -> NDArray[Any]:
         """Return `function` of every row, calling it only once for each distinct value."""
         return np.fromiter(map(function, self.values), dtype, len(self.values))[self.codes]
 
 
-def _to_label(cell: Any) -> Any:
+def _to_label(cell: object) -> Hashable:
     """Convert a cell to a hashable Python value, or to None if it is missing."""
     cell = plain([cell[key] for key in sorted(cell)] if isinstance(cell, dict) and cell else cell)
     if isinstance(cell, float):
@@ -118,7 +122,9 @@ def _sort_with_order(keys: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64
     return packed >> bits, np.bitwise_and(packed, (1 << bits) - 1, out=packed)
 
 
-def factorize_pairs(first: NDArray[Any], second: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], Indices]:
+def factorize_pairs(
+    first: Integers | NDArray[np.bool_], second: Integers | NDArray[np.bool_]
+) -> tuple[Integers, Integers, Indices]:
     """Factorize the pairs `(first[i], second[i])`.
 
     Return the first and the second element of each distinct pair, and the index of each row's pair.

@@ -1,7 +1,7 @@
 """`Log`: recorded experience, as validated arrays in time order."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,12 +14,14 @@ from ..core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.text import printable
-from .categorical import Categorical, factorize, factorize_pairs, union_categories
+from .categorical import Categorical, Integers, factorize, factorize_pairs, union_categories
 from .propensity_checks import ADVICE, check_probabilities
 from .sketch import HashedSteps, digest, overlaps
 
 if TYPE_CHECKING:
     import pandas
+
+type LabelColumn = Collection[object] | ArrayLike
 
 ROUNDING = 0.03  # how far past 1 a state's probabilities may sum when rounded to two places
 
@@ -67,19 +69,24 @@ class Log:
 
     def __init__(
         self,
-        state: Any,
-        action: Any,
+        state: LabelColumn,
+        action: LabelColumn,
         reward: ArrayLike,
-        next_state: Any,
+        next_state: LabelColumn,
         terminated: ArrayLike,
         truncated: ArrayLike | None = None,
         probability: ArrayLike | None = None,
         *,
         time: ArrayLike | None = None,
-        unit: Any = None,
+        unit: LabelColumn | None = None,
     ) -> None:
         label_columns = {"state": state, "action": action, "next_state": next_state}
-        others = {"reward": reward, "terminated": terminated, "truncated": truncated, "probability": probability}
+        others: dict[str, object] = {
+            "reward": reward,
+            "terminated": terminated,
+            "truncated": truncated,
+            "probability": probability,
+        }
         others |= {"time": time, "unit": unit}
         _check_lengths(label_columns | {name: column for name, column in others.items() if column is not None})
         coded = {name: _label_column(name, column) for name, column in label_columns.items()}
@@ -96,15 +103,15 @@ class Log:
         cls,
         states: Labels,
         actions: Labels,
-        state: NDArray[Any],
-        action: NDArray[Any],
-        reward: NDArray[Any],
-        next_state: NDArray[Any],
-        end: NDArray[Any],
-        probability: NDArray[Any] | None = None,
+        state: Integers,
+        action: Integers,
+        reward: ArrayLike,
+        next_state: Integers,
+        end: Integers,
+        probability: ArrayLike | None = None,
         *,
-        time: NDArray[Any] | None = None,
-        unit: NDArray[Any] | None = None,
+        time: NDArray[np.number] | None = None,
+        unit: Integers | None = None,
         name: str = "log",
         notes: Sequence[str] = (),
     ) -> Log:
@@ -126,7 +133,7 @@ class Log:
         action: Categorical,
         reward: ArrayLike,
         next_state: Categorical,
-        end: NDArray[Any],
+        end: Integers,
         probability: ArrayLike | None,
         name: str,
         notes: Sequence[str],
@@ -156,7 +163,7 @@ class Log:
         state_of, action_of, self.pair = factorize_pairs(row, taken)
         self.layout = Layout.of_pairs(states, actions, state_of, action_of)
 
-    def _set_time_and_unit(self, time: NDArray[Any] | None, unit: NDArray[Any] | None) -> None:
+    def _set_time_and_unit(self, time: NDArray[np.number] | None, unit: Integers | None) -> None:
         """Store both columns as ranks, and check that no episode spans two units."""
         self.time = None if time is None else factorize(time)[1]
         self.unit = None if unit is None else factorize(unit)[1]
@@ -165,7 +172,7 @@ class Log:
             if (unit != np.repeat(unit[self.starts], self.lengths)).any():
                 raise TabrlError(f"The unit changes within an episode of the {self.name}. A unit holds whole episodes.")
 
-    def relabelled(self, label: Callable[[Any], Any]) -> Log:
+    def relabelled(self, label: Callable[[Hashable], Hashable]) -> Log:
         """The same steps, with each state replaced by `label(state)`."""
         layout = self.layout
         steps = layout.state[self.pair], layout.action[self.pair], self.reward, self.next_row, self.end
@@ -239,7 +246,7 @@ class Log:
     def _hashed_steps(self) -> HashedSteps:
         return HashedSteps.of(self.layout, self.pair, self.reward, np.where(self.end == TERMINATED, -1, self.next_row))
 
-    def behavior(self, behavior: Any = None, actions: Any = None) -> Behavior:
+    def behavior(self, behavior: object = None, actions: Iterable[Hashable] | None = None) -> Behavior:
         """The logging policy: `behavior` if given, else the probability column, else the log's own counts."""
         layout = self.layout
         if behavior is not None:
@@ -271,7 +278,7 @@ class Log:
         """One row per step, in columns that `read_log` finds by itself."""
         import pandas
 
-        def label_series(labels: Labels, positions: NDArray[Any]) -> pandas.Series:
+        def label_series(labels: Labels, positions: Integers) -> pandas.Series:
             cells = np.fromiter([*labels, None], object, len(labels) + 1)[positions]
             column = pandas.Series(cells, dtype=object)
             return column if positions.min() < 0 else column.infer_objects()  # a gap would turn ints into floats
@@ -314,17 +321,17 @@ def _check_lengths(columns: dict[str, Any]) -> None:
             raise TabrlError(f"{name} has {len(column):,} rows, and state has {len(columns['state']):,}.")
 
 
-def _label_column(name: str, column: Any) -> Categorical:
+def _label_column(name: str, column: LabelColumn) -> Categorical:
     try:
         return Categorical.of(column)
     except TypeError as error:
         raise TabrlError(f"{name} must hold labels, such as numbers, text or tuples ({error}).") from None
 
 
-def _from_positions(labels: Labels, positions: NDArray[Any]) -> Categorical:
+def _from_positions(labels: Labels, positions: Integers) -> Categorical:
     """Return indices into `labels` as a categorical column, in which -1 means empty."""
     if len(labels) < len(positions):
-        return Categorical([*labels, None], positions)
+        return Categorical([*labels, None], positions.astype(np.int32, copy=False))
     shifted, codes = factorize(positions + 1)
     return Categorical([labels[at - 1] if at else None for at in shifted.tolist()], codes)
 
@@ -341,20 +348,22 @@ def _number_column(name: str, column: Any) -> NDArray[np.float64]:
     return numbers
 
 
-def _time_column(column: Any) -> NDArray[Any]:
+def _time_column(column: ArrayLike) -> NDArray[np.number]:
     times = np.asarray(column)
     times = times if times.dtype.kind in "iumM" else _number_column("time", column)
     _require(times == times, "time", None, "given")
     return times.view(np.int64) if times.dtype.kind in "mM" else times
 
 
-def _flag_column(name: str, column: Any) -> NDArray[np.bool_]:
+def _flag_column(name: str, column: ArrayLike) -> NDArray[np.bool_]:
     flags = _number_column(name, column)
     _require((flags == 0) | (flags == 1), name, flags, "true or false")
     return flags == 1
 
 
-def _require(valid: NDArray[np.bool_], name: str, column: Any, requirement: str) -> None:
+def _require(
+    valid: NDArray[np.bool_], name: str, column: Sequence[object] | NDArray[np.float64] | None, requirement: str
+) -> None:
     """Raise an error that names the first row that is not `valid`."""
     if not valid.all():
         row = int(np.argmin(valid))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..core.errors import TabrlError
 
 
-def minari_columns(dataset: Any) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+def minari_columns(dataset: Any) -> tuple[dict[str, NDArray[Any]], dict[str, list[str]]]:
     """Return the dataset's columns, and the names of those that make up the state, action and next state."""
     episodes = []
     for number, episode in enumerate(dataset.iterate_episodes()):

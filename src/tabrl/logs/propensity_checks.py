@@ -1,14 +1,13 @@
 """Tests of whether a log's actions are consistent with their stated propensities (logging probabilities)."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import TabrlError
 from ..core.layout import Layout
-from .categorical import Indices, factorize_pairs, time_periods
+from .categorical import Indices, Integers, factorize_pairs, time_periods
 
 FALSE_ALARM_RATE = 1e-4  # the probability of rejecting correct propensities
 TOLERANCE_FACTOR = 1.02  # allows for the small errors of fitted propensities, which a large log would detect
@@ -36,7 +35,7 @@ def check_probabilities(
     action = layout.action[pair]
     width = len(layout.actions)
     weight = 1 / np.maximum(TOLERANCE_FACTOR * (probability + _rounding_error(probability)), TINY)
-    groupings: list[tuple[Any, Any, Any, Any, str]] = [
+    groupings: list[tuple[Integers, Integers, Integers, Integers, str]] = [
         (np.zeros(len(pair), np.int8), action, np.zeros(width, np.int32), np.arange(width), "")
     ]
     if np.bincount(pair).max() > _critical_z(layout.n_pairs) ** 2:  # with fewer steps, the test has no power
@@ -74,7 +73,7 @@ def _rounding_error(probability: NDArray[np.float64]) -> float:
 
 
 def _mean_weight_test(
-    weight: NDArray[np.float64], group: Indices, cell: Indices, group_of: NDArray[Any], unit: Indices | None
+    weight: NDArray[np.float64], group: Integers, cell: Integers, group_of: Integers, unit: Indices | None
 ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Return the mean weight of each cell (an action within a group of rows), and its z-score against 1."""
     rows = np.bincount(group, minlength=group_of.max() + 1)[group_of]
@@ -82,7 +81,7 @@ def _mean_weight_test(
     if unit is None:
         squares = np.bincount(cell, weight * weight, len(group_of))
         products = total
-        sizes = rows
+        sizes = rows.astype(float)
     else:
         in_cell, in_group = (factorize_pairs(key, unit)[2] for key in (cell, group))
         size = np.bincount(in_group)[in_group]

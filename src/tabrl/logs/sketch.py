@@ -11,13 +11,12 @@ the signs of the centred rewards.
 import base64
 import zlib
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..core.layout import Labels, Layout
-from .categorical import Indices, factorize_pairs
+from .categorical import Indices, Integers, factorize_pairs
 
 MAX_PAIRS = 1000
 MIN_OUTCOMES = 256
@@ -25,7 +24,7 @@ MAX_OUTCOMES = 2000
 FALSE_ALARM_RATE = 1e-4  # the probability of reporting an overlap between independent logs
 MAX_SIGNS = 8192  # how many reward signs a sketch stores
 MIN_SIGNS = 100
-Hashes = NDArray[np.uint32]
+type Hashes = NDArray[np.uint32]
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,13 @@ def digest(steps: HashedSteps, visits: NDArray[np.int32]) -> str:
     _, outcome = steps.outcomes(chosen, slice(None))
     threshold = _bottom_k_threshold(outcome, int(np.clip(2 * len(pairs), MIN_OUTCOMES, MAX_OUTCOMES)))
     keys, counts = np.unique(outcome[outcome <= threshold], return_counts=True)
-    columns: list[Any] = [[len(steps.pair), threshold, len(pairs)], steps.pair_key[pairs], visits[pairs], keys, counts]
+    columns: list[ArrayLike] = [
+        [len(steps.pair), threshold, len(pairs)],
+        steps.pair_key[pairs],
+        visits[pairs],
+        keys,
+        counts,
+    ]
     count_data = np.concatenate(columns).astype("<u4")
     signs = np.packbits(steps.reward_signs()[1])
     return f"{_encode(count_data)} {steps.sequence_hash()} {_encode(signs)}"
@@ -85,7 +90,9 @@ def digest(steps: HashedSteps, visits: NDArray[np.int32]) -> str:
 def overlaps(steps: HashedSteps, other: str) -> bool:
     """Whether `steps` share rows with the log whose digest is `other`."""
     count_data, *in_order = other.split()
-    return _counts_agree(steps, _decode(count_data, "<u4").astype(np.int64)) or _reward_signs_agree(steps, *in_order)
+    return _counts_agree(steps, np.frombuffer(_decode(count_data), "<u4").astype(np.int64)) or _reward_signs_agree(
+        steps, *in_order
+    )
 
 
 def _reward_signs_agree(steps: HashedSteps, order: str = "", signs: str = "") -> bool:
@@ -96,12 +103,15 @@ def _reward_signs_agree(steps: HashedSteps, order: str = "", signs: str = "") ->
     if order != str(steps.sequence_hash()):
         return False
     group, above_mean = steps.reward_signs()
-    ours, theirs = (_centred(one, group) for one in (above_mean, np.unpackbits(_decode(signs, "u1"), count=len(group))))
+    ours, theirs = (
+        _centred(one, group)
+        for one in (above_mean, np.unpackbits(np.frombuffer(_decode(signs), np.uint8), count=len(group)))
+    )
     correlated = (ours @ theirs) ** 2 > 0.25 * (ours @ ours) * (theirs @ theirs)
     return bool(correlated and np.count_nonzero(ours) >= MIN_SIGNS)
 
 
-def _centred(values: NDArray[Any], group: Indices) -> NDArray[np.float64]:
+def _centred(values: NDArray[np.float64 | np.uint8 | np.bool_], group: Indices) -> NDArray[np.float64]:
     return values - (np.bincount(group, values) / np.bincount(group))[group]
 
 
@@ -127,7 +137,7 @@ def _counts_agree(steps: HashedSteps, numbers: NDArray[np.int64]) -> bool:
 
 
 def _too_similar_p_value(
-    pair: Indices, ours: NDArray[Any], theirs: NDArray[Any], our_visits: NDArray[Any], their_visits: NDArray[Any]
+    pair: Integers, ours: Integers, theirs: Integers, our_visits: Integers, their_visits: Integers
 ) -> float:
     """Return the probability that independent logs would have outcome counts at least this similar.
 
@@ -136,8 +146,8 @@ def _too_similar_p_value(
     """
     from scipy.special import chdtr, gammaln
 
-    count = ours + theirs
-    visits = our_visits + their_visits
+    count: Integers = ours + theirs
+    visits: Integers = our_visits + their_visits
     informative = (count > 1) & (visits - count > 1)
     pair, ours, count, visits, others = (column[informative] for column in (pair, ours, count, visits, their_visits))
     share = 1 - others / visits
@@ -160,19 +170,19 @@ def _too_similar_p_value(
     return float(chdtr(scale * mean.sum(), scale * statistic))
 
 
-def _encode(numbers: NDArray[Any]) -> str:
+def _encode(numbers: Integers) -> str:
     return base64.b64encode(zlib.compress(numbers.tobytes())).decode()
 
 
-def _decode(text: str, dtype: str) -> NDArray[Any]:
-    return np.frombuffer(zlib.decompress(base64.b64decode(text)), dtype)
+def _decode(text: str) -> bytes:
+    return zlib.decompress(base64.b64decode(text))
 
 
 def _label_hashes(labels: Labels) -> Hashes:
     return np.fromiter((zlib.crc32(str(label).encode(errors="replace")) for label in labels), np.uint32, len(labels))
 
 
-def _combine_hashes(first: NDArray[Any], second: NDArray[Any]) -> Hashes:
+def _combine_hashes(first: Integers, second: Integers) -> Hashes:
     """Mix two arrays of hashes into one, by multiplication and xorshift."""
     both = first.astype(np.uint64) << np.uint64(32)
     both |= second.astype(np.uint64)

@@ -4,7 +4,7 @@ import ast
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from enum import Enum
 from typing import Any
 
@@ -13,12 +13,12 @@ from ..core.layout import Labels
 _INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,99})(\.0)?")
 
 
-def strip_cell(cell: Any) -> Any:
+def strip_cell(cell: Hashable) -> Hashable:
     """Strip and Unicode-normalise a text cell. Return None if it is blank."""
     return unicodedata.normalize("NFC", cell.strip()) or None if isinstance(cell, str) else cell
 
 
-def tidy(cell: Any) -> Any:
+def tidy(cell: Hashable) -> Hashable:
     """Parse text as an integer, boolean or tuple if it is one. `3.0` is 3, as pandas writes it in columns with gaps."""
     if not isinstance(text := strip_cell(cell), str):
         return text
@@ -29,7 +29,7 @@ def tidy(cell: Any) -> Any:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def find(labels: Labels, label: Any) -> int:
+def find(labels: Labels, label: object) -> int:
     """The position of a label that may have been typed as text, or -1."""
     candidates = (
         (label, tidy(label), str(tidy(label)), parse_literal(label)) if isinstance(label, str) else (label, str(label))
@@ -39,13 +39,13 @@ def find(labels: Labels, label: Any) -> int:
     return at if at >= 0 else next(members, -1)
 
 
-def parse_literal(text: str, member: Callable[[str, str], Any] | None = None) -> Any:
+def parse_literal(text: str, member: Callable[[str, str], Hashable] | None = None) -> Hashable:
     """Parse a label's `repr` without executing anything. Return `text` itself if it is not one.
 
     `member` builds an enum member from the two names in text such as `Color['RED']`.
     """
 
-    def read(node: Any) -> Any:
+    def read(node: ast.expr) -> Any:
         if isinstance(node, ast.Tuple | ast.Set):
             return tuple(map(read, node.elts))
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "frozenset":

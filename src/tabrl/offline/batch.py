@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -32,7 +31,7 @@ REFIT_NOTE = (
 
 
 def train_batch(
-    log: Log, algorithm: Batch, *, gamma: float | str, seed: int | None, behavior: Any = None
+    log: Log, algorithm: Batch, *, gamma: float | str, seed: int | None, behavior: object = None
 ) -> BatchResult:
     """Learn a policy from a log. In safe mode, keep the logging policy unless a test shows a gain."""
     start_time = time.perf_counter()
@@ -91,7 +90,7 @@ def resolve_seed(seed: int | None) -> int:
     return DEFAULT_SEED if seed is None else checks.seed(seed)
 
 
-def check_gamma(gamma: Any) -> float:
+def check_gamma(gamma: object) -> float:
     if gamma == "average":
         raise TabrlError(
             'A log is judged by the returns of its episodes, so gamma must be a number. For "average", replay the '

@@ -1,5 +1,6 @@
 """`evaluate` for a log."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -26,18 +27,18 @@ from .provenance import TrainingRecord
 
 def evaluate_log(
     log: Log,
-    policy: Any,
+    policy: object,
     *,
     gamma: float | str,
-    baseline: Any = None,
+    baseline: object = None,
     method: str | None = None,
-    behavior: Any = None,
+    behavior: object = None,
     confidence: float = 0.95,
     seed: int | None = None,
     return_range: tuple[float, float] | None = None,
-    actions: Any = None,
+    actions: Iterable[Hashable] | None = None,
     markov: bool = False,
-    **others: Any,
+    **others: object,
 ) -> Estimate:
     """`tabrl.evaluate`, for a log. The value is the expected return of episodes that end as the log's do."""
     if others:
@@ -62,8 +63,8 @@ def evaluate_log(
 def out_of_sample_estimate(
     log: Log,
     evaluator: HoldoutEvaluator,
-    compared: list[Any],
-    actions: Any,
+    compared: list[object],
+    actions: Iterable[Hashable] | None,
     method: str | None = None,
     markov: bool = False,
 ) -> Estimate:
@@ -77,7 +78,7 @@ def out_of_sample_estimate(
     return replace(estimate, notes=(*notes, *estimate.notes))
 
 
-def log_for_policy(log: Log, policy: Any) -> Log:
+def log_for_policy(log: Log, policy: object) -> Log:
     """Return the log on which to evaluate `policy`. Raise an error if it partly overlaps the training log.
 
     The log is put in the policy's bins, unless its raw states repeat. Those then give a better estimate of the logging
@@ -96,7 +97,9 @@ def log_for_policy(log: Log, policy: Any) -> Log:
     return log if states_repeat else rebinned
 
 
-def _align_out_of_sample(log: Log, evaluator: HoldoutEvaluator, policy: Any, actions: Any) -> AlignedPolicy:
+def _align_out_of_sample(
+    log: Log, evaluator: HoldoutEvaluator, policy: object, actions: Iterable[Hashable] | None
+) -> AlignedPolicy:
     """Align a policy with the log. If it was trained on this log, record which half must not be used to evaluate it."""
     layout = evaluator.episodes.layout
     logging_policy = evaluator.behavior
@@ -144,10 +147,10 @@ def _refit_on_half(
     log: Log, episodes: LoggedEpisodes, logging_policy: Behavior, training: TrainingRecord, probability: Floats
 ) -> Floats:
     """Repeat a policy's training on half of the episodes, after checking that all of them reproduce the policy."""
-    batch = isinstance(training.algorithm, Batch)
+    algorithm = training.algorithm
     retrained = (
-        fit_on_all(episodes, logging_policy, training.algorithm)
-        if batch
+        fit_on_all(episodes, logging_policy, algorithm)
+        if isinstance(algorithm, Batch)
         else _train_by_replay(log, episodes, logging_policy, training)
     )
     if not np.allclose(retrained, probability, rtol=0, atol=1e-6):
@@ -155,8 +158,8 @@ def _refit_on_half(
             "This policy was learned from this log, so these rows would flatter it, and it is not what its training "
             "gives, so it cannot be learned again from half of them. Evaluate it on a log that it has not seen."
         )
-    if batch:
-        return fit_on_half(episodes, logging_policy, training.algorithm, training.seed)
+    if isinstance(algorithm, Batch):
+        return fit_on_half(episodes, logging_policy, algorithm, training.seed)
     return _train_by_replay(log, episodes.subset(episodes.random_half(training.seed)), logging_policy, training)
 
 

@@ -1,6 +1,6 @@
 """Alignment of a policy, in any form, with the state-action pairs of a log."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,7 +41,9 @@ class AlignedPolicy:
         return ImportanceWeights(episodes, self.policy, logging_policy, self.unchanged)
 
 
-def align_policy(layout: Layout, logging_policy: Behavior, policy: Any, actions: Any = None) -> AlignedPolicy:
+def align_policy(
+    layout: Layout, logging_policy: Behavior, policy: object, actions: Iterable[Hashable] | None = None
+) -> AlignedPolicy:
     """Align `policy` with the log's pairs. None means the logging policy.
 
     A policy learned from another log follows the logging policy in the states that it never saw.
@@ -64,7 +66,7 @@ def align_policy(layout: Layout, logging_policy: Behavior, policy: Any, actions:
     return AlignedPolicy(Policy(layout, probability, part.outside, part.stray), new, notes=(note,))
 
 
-def own_states(policy: Any) -> Labels | None:
+def own_states(policy: object) -> Labels | None:
     """The states for which a result or a dict has an action."""
     if isinstance(policy, HasPolicy):
         layout = policy.pair_probabilities()[0]
@@ -72,7 +74,7 @@ def own_states(policy: Any) -> Labels | None:
     return Labels(list(policy)) if isinstance(policy, Mapping) else None
 
 
-def rebin_for_policy(log: Log, policy: Any) -> Log:
+def rebin_for_policy(log: Log, policy: object) -> Log:
     """Return `log` with its states in the bins of `policy`, if that has any."""
     own = own_states(policy)
     theirs = None if own is None else own.bins
@@ -87,7 +89,7 @@ def rebin_for_policy(log: Log, policy: Any) -> Log:
     return reread
 
 
-def _policy_on_raw_states(policy: Any, bins: Bins, states: Labels) -> dict[Any, Any]:
+def _policy_on_raw_states(policy: Any, bins: Bins, states: Labels) -> dict[Hashable, object]:
     """Convert a policy over bins to a dict over the unbinned `states`."""
     if isinstance(policy, HasPolicy):
         layout, probability = policy.pair_probabilities()

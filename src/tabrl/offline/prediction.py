@@ -1,7 +1,7 @@
 """`predict` with `Batch`: a given policy's values in the log's empirical MDP."""
 
 import time
-from typing import Any
+from collections.abc import Hashable, Iterable
 
 from ..algorithms import Batch
 from ..core import policies
@@ -16,7 +16,13 @@ from .result import BatchResult
 
 
 def predict_batch(
-    log: Log, policy: Any, algorithm: Batch, *, gamma: float | str, behavior: Any = None, actions: Any = None
+    log: Log,
+    policy: object,
+    algorithm: Batch,
+    *,
+    gamma: float | str,
+    behavior: object = None,
+    actions: Iterable[Hashable] | None = None,
 ) -> BatchResult:
     start_time = time.perf_counter()
     actions = policies.spanned(actions)

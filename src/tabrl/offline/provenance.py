@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from .. import algorithms
 from ..results.result import Result
@@ -14,14 +13,14 @@ class TrainingRecord:
     """The log and the settings that produced a policy. The field names are saved in policy tables."""
 
     log: str  # a string that contains the log's fingerprint
-    algorithm: Any
+    algorithm: algorithms.Algorithm
     gamma: float | str
     seed: int
     steps: int
     sketch: str = ""  # the log's sketch, or "" if the policy does not depend on its outcomes
 
     @classmethod
-    def of(cls, policy: Any) -> TrainingRecord | None:
+    def of(cls, policy: object) -> TrainingRecord | None:
         """Return the policy's record, or None if it was not learned from a log, as a prediction's was not."""
         if not isinstance(policy, Result):
             return getattr(policy, "training", None) if isinstance(policy, dict) else None

@@ -1,7 +1,7 @@
 """Conversion between labels and CSV cells, in a form that a spreadsheet does not alter."""
 
 import re
-from typing import Any
+from collections.abc import Hashable
 
 from ..logs.spelling import parse_literal, tidy
 from ..results.labels import Member, as_saved
@@ -12,7 +12,7 @@ _STAYS_TEXT = re.compile(
 )
 
 
-def format_label(label: Any) -> str:
+def format_label(label: Hashable) -> str:
     """Return a label as a cell: safe text as it is, and anything else as its `repr`, which quotes unsafe text."""
     if type(label) in (int, float):
         return repr(label)
@@ -22,7 +22,7 @@ def format_label(label: Any) -> str:
     return repr(label).replace(";", r"\x3b")  # some spreadsheets would start a new cell there
 
 
-def parse_label(cell: str) -> Any:
+def parse_label(cell: str) -> Hashable:
     """Return the label in a cell. This is the inverse of `format_label`."""
     text = cell.strip()
     if text.isdecimal():

@@ -2,8 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from ..core.asking import Asker
 from ..core.errors import TabrlError
@@ -13,7 +13,7 @@ from ..logs.reading import cells
 from ..logs.reading.header import normalise_title
 from .cell_format import format_label, parse_label
 
-StateKey = tuple[Any, ...]
+type StateKey = tuple[Hashable, ...]
 
 
 class KeySchema(NamedTuple):
@@ -35,7 +35,7 @@ class MultiColumnPolicy(Asker):
         self,
         file: str,
         columns: list[tuple[str, list[str | None]]],
-        actions: list[Any],
+        actions: list[Hashable],
         decimal: str | None,
         was_learned: bool,
     ) -> None:
@@ -49,13 +49,13 @@ class MultiColumnPolicy(Asker):
         self._orders: dict[tuple[str, ...], tuple[int, ...]] = {}
         self._indexes: dict[KeySchema, dict[StateKey, int]] = {}
 
-    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+    def choice(self, state: Hashable, legal: Sequence[Hashable]) -> Choice:
         row = self.row_of(state)
         if (action := legal[0] if row is None else self.actions[row]) not in legal:  # an object, or text such as 1.5
             action = next((one for one in legal if _round_tripped(one) == _casefolded(action)), action)
         return {action: 1.0}
 
-    def row_of(self, state: Any) -> int | None:
+    def row_of(self, state: Hashable) -> int | None:
         """Return the state's row, or None if the learner never visited it."""
         named = [(name, _round_tripped(part)) for name, part in parts_of(state) if part is not None]
         names = tuple(name for name, _ in named)
@@ -69,7 +69,7 @@ class MultiColumnPolicy(Asker):
             raise self._silent(state)
         return index.get(key)
 
-    def _column_order(self, state: Any) -> tuple[int, ...]:
+    def _column_order(self, state: Hashable) -> tuple[int, ...]:
         titles = list(map(normalise_title, self.titles))
         could_have_time = isinstance(state, tuple) and len(state) == 2
         for horizon in (1, None) if could_have_time else (None,):
@@ -82,7 +82,7 @@ class MultiColumnPolicy(Asker):
     def _build_index(self, schema: KeySchema) -> dict[StateKey, int]:
         """Map states to rows, for the rows whose number and types of components match `schema`."""
         index: dict[StateKey, int] = {}
-        meanings: dict[tuple[str, bool], Any] = {}
+        meanings: dict[tuple[str, bool], Hashable] = {}
         for row, written in enumerate(zip(*(self.columns[at] for at in schema.columns), strict=True)):
             if len(filled := [cell for cell in written if cell is not None]) != len(schema.numeric):
                 continue
@@ -96,7 +96,7 @@ class MultiColumnPolicy(Asker):
                 raise TabrlError(f"{self.file}: state {key!r} has a second action. Keep one.")
         return index
 
-    def _parse_cell(self, cell: str, numeric: bool) -> Any:
+    def _parse_cell(self, cell: str, numeric: bool) -> Hashable:
         label = parse_label(cell)
         if not numeric or isinstance(label, int) or (isinstance(label, float) and self.decimal != ","):
             return _casefolded(label)
@@ -109,10 +109,10 @@ class MultiColumnPolicy(Asker):
         return _casefolded(label)
 
 
-def _round_tripped(label: Any) -> Any:
+def _round_tripped(label: Hashable) -> Hashable:
     """Return the label as it would compare after being written to a table and read back."""
     return label if type(label) in (int, float) else _casefolded(parse_label(format_label(label)))
 
 
-def _casefolded(label: Any) -> Any:
+def _casefolded(label: Hashable) -> Hashable:
     return label.casefold() if isinstance(label, str) else label

@@ -1,6 +1,7 @@
 """`read_policy`."""
 
 import unicodedata
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..core.layout import Labels, Layout
 from ..logs.reading import cells
 from ..logs.reading.formats import open_table
 from ..logs.reading.header import ColumnSpec
-from ..logs.reading.table import Column, InputTable
+from ..logs.reading.table import Column, InputTable, Mask
 from ..logs.spelling import strip_cell, tidy
 from ..offline.provenance import TrainingRecord
 from .cell_format import parse_label
@@ -71,7 +72,7 @@ def read_policy(
     if "learned_from" in columns and not (blank := columns["learned_from"].blank).all():
         row = int(np.argmin(blank))
         try:
-            policy.training = TrainingRecord.from_text(columns["learned_from"].cell(row))
+            policy.training = TrainingRecord.from_text(str(columns["learned_from"].cell(row)))
         except KeyError, TypeError, ValueError:
             raise table.error(row, "learned_from is not as tabrl wrote it. Restore it, or remove the column.") from None
     return policy
@@ -100,12 +101,12 @@ def _read_multi_column(table: InputTable, positions: list[int], states: Labels |
     return policy
 
 
-def _labels(table: InputTable, role: str, column: Column, filled: Any, known: Labels | None) -> list[Any]:
+def _labels(table: InputTable, role: str, column: Column, filled: Mask, known: Labels | None) -> list[Hashable]:
     table.require(~(column.blank & filled), role, column)
 
-    def resolve(cell: str) -> Any:
+    def resolve(cell: str) -> Hashable:
         readings = parse_label(cell), parse_label(unicodedata.normalize("NFC", cell)), str(tidy(cell)), strip_cell(cell)
         return next((label for label in readings if known is not None and known.find(label) >= 0), readings[0])
 
-    labels = [resolve(cell) for cell in column.raw.values]
+    labels = [resolve(str(cell)) for cell in column.raw.values]
     return [labels[code] for code in column.raw.codes.tolist()]

@@ -4,7 +4,7 @@ import csv
 import functools
 import io
 import itertools
-from typing import Any
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -36,11 +36,11 @@ def write_policy(result: Values, path: files.PathLike) -> None:
 
 
 @functools.lru_cache(maxsize=4096, typed=True)
-def _cell(label: Any) -> str:
+def _cell(label: Hashable) -> str:
     return "" if label is None else format_label(label)
 
 
-def _pair_columns(result: Values) -> dict[str, Any]:
+def _pair_columns(result: Values) -> dict[str, list[object]]:
     """Return each pair's labels and probability, with its value and visit count where they are known."""
     layout, probability = result.pair_probabilities()
     states, actions = (np.array(list(map(format_label, labels)), object) for labels in (layout.states, layout.actions))

@@ -5,7 +5,6 @@ import numbers
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +40,7 @@ def _parse_by_decimal_mark(text: str) -> dict[str, float]:
     }
 
 
-def currency(cell: Any) -> str:
+def currency(cell: object) -> str:
     return _currency(re.sub(r"\d+", "1", cell)) if isinstance(cell, str) else ""
 
 
@@ -50,13 +49,13 @@ def _currency(shape: str) -> str:
     return Price.fromstring(shape).currency or ""
 
 
-def infer_decimal_mark(cells: Iterable[Any]) -> str | None:
+def infer_decimal_mark(cells: Iterable[object]) -> str | None:
     """Return the decimal mark of the first unambiguous cell: 0,5 is unambiguous, and 1,234 is not."""
     parses = (_parse_by_decimal_mark(cell) for cell in cells if isinstance(cell, str))
     return next((next(iter(by_mark)) for by_mark in parses if len(by_mark) == 1), None)
 
 
-def parse_number(cell: Any, decimal: str | None) -> float:
+def parse_number(cell: object, decimal: str | None) -> float:
     """Return the cell as a number, or NaN if it is not one or is ambiguous."""
     if not isinstance(cell, str):
         return float(cell) if isinstance(cell, numbers.Number) and not isinstance(cell, complex) else math.nan  # type: ignore[arg-type]
@@ -95,7 +94,7 @@ def read_flags(table: InputTable, role: str, column: Column, needed: Mask) -> Ma
     return None if (flags == _BLANK).all() else flags == 1
 
 
-def _parse_flag(cell: Any) -> int:
+def _parse_flag(cell: object) -> int:
     if is_blank(cell):
         return _BLANK
     value = parse_number(str(cell).replace(",", "."), ".")

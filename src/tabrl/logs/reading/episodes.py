@@ -1,7 +1,6 @@
 """Assembly of rows into transitions: their order, the episode boundaries, and termination or truncation."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +8,7 @@ from numpy.typing import NDArray
 from ...core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ...core.errors import TabrlError
 from ...core.layout import Labels
-from ..categorical import Indices
+from ..categorical import Indices, Integers
 from .table import InputTable, Mask
 
 
@@ -17,7 +16,7 @@ from .table import InputTable, Mask
 class TableRows:
     """A table's rows, with labels as indices and -1 for a blank."""
 
-    table_row: NDArray[Any]  # each row's position in the table
+    table_row: Integers  # each row's position in the table
     state: Indices
     action: Indices
     next_state: Indices | None = None
@@ -25,7 +24,7 @@ class TableRows:
     terminated: Mask | None = None
     truncated: Mask | None = None
 
-    def __getitem__(self, chosen: Any) -> TableRows:
+    def __getitem__(self, chosen: Integers | Mask) -> TableRows:
         columns = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{name: column[chosen] for name, column in columns.items() if column is not None})
 
@@ -38,7 +37,7 @@ class EpisodeOptions:
     ends: str | None
     terminal: Mask | None  # whether each state is terminal
     on_arrival: bool
-    times: list[NDArray[Any]]  # each possible interpretation of the time column
+    times: list[NDArray[np.number]]  # each possible interpretation of the time column
     guessed_time_title: str | None  # its title, if it was guessed to be the time from its name
 
 
@@ -46,13 +45,13 @@ class EpisodeOptions:
 class Transitions:
     """The steps of a log, with the table rows that each came from."""
 
-    table_row: NDArray[Any]  # the table's row for the step's state, action and probability
-    reward_row: NDArray[Any]  # the table's row for the step's reward
+    table_row: Integers  # the table's row for the step's state, action and probability
+    reward_row: Integers  # the table's row for the step's reward
     state: Indices
     action: Indices
     next_state: Indices
     end: NDArray[np.uint8]
-    actionless: NDArray[Any]  # the table's rows in which no action can have been taken
+    actionless: Integers  # the table's rows in which no action can have been taken
     notes: list[str]
 
 
@@ -86,7 +85,7 @@ def episode_steps(table: InputTable, rows: TableRows, options: EpisodeOptions, s
     arrival = actionless | (last & (options.on_arrival | (~terminated & (following < 0))))
     end = np.where(terminated, TERMINATED, np.where(last, TRUNCATED, GOES_ON)).astype(np.uint8)
     notes = [f"{boundary_note}; {ending_note}"]
-    steps: Any = slice(None)
+    steps: slice | Mask = slice(None)
     if arrival.any():
         before = np.flatnonzero(arrival[1:] & ~last[:-1])
         end[before] = end[before + 1]

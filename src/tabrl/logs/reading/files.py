@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO
 
 import chardet
 import duckdb
@@ -18,7 +18,11 @@ from ...core.errors import TabrlError
 CHUNK_BYTES = 2**20
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _TEMPORARY_PATH = r' in file "[^"]*"'
-_SETTINGS: Any = {"autoinstall_known_extensions": False, "enable_external_file_cache": False, "temp_directory": ""}
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "enable_external_file_cache": False,
+    "temp_directory": "",
+}
 
 
 class TextFile:

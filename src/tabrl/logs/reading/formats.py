@@ -15,7 +15,7 @@ from ..categorical import Categorical
 from ..minari import minari_columns
 from .delimited import DelimitedTable
 from .files import TextFile, duckdb_connection, scan_sql, temporary_text_file
-from .header import MAX_HEADER_ROW, ColumnSpec
+from .header import MAX_HEADER_ROW, ColumnSpec, Header
 from .table import Column, ColumnKind, InputTable
 
 
@@ -24,8 +24,8 @@ def open_table(
     source: Any, spec: ColumnSpec, decimal: str | None = None, sheet: str | None = None
 ) -> Iterator[InputTable]:
     if hasattr(source, "iterate_episodes"):
-        columns, names = minari_columns(source)
-        names = {role: names.get(role) if given is None else given for role, given in spec.names.items()}
+        columns, found = minari_columns(source)
+        names = {role: found.get(role) if given is None else given for role, given in spec.names.items()}
         yield FrameTable(columns, ColumnSpec(names, spec.required), None, "Minari dataset")
     elif hasattr(type(source), "collect") or isinstance(source, Mapping) or hasattr(source, "columns"):
         yield FrameTable(source.collect() if hasattr(type(source), "collect") else source, spec, decimal)
@@ -97,7 +97,7 @@ class RelationTable(FrameTable):
         (cells,) = self.frame.project(cell).fetchnumpy().values()
         if nested:
             texts = Categorical.of(np.ma.filled(cells, "null"))
-            return Categorical.of([json.loads(text) for text in texts.values])[texts.codes]
+            return Categorical.of([json.loads(str(text)) for text in texts.values])[texts.codes]
         return cells
 
     def describe_row(self, row: int) -> str:
@@ -130,7 +130,7 @@ class WorkbookTable(InputTable):
         if sheet is not None and sheet not in sheets:
             raise TabrlError(f"{self.name} has no sheet {sheet!r}. Its sheets are {', '.join(map(repr, sheets))}.")
 
-        def search(names: list[str]) -> Any:
+        def search(names: list[str]) -> tuple[tuple[str, int], Header]:
             tops = (((name, at + 1), row) for name in names for at, row in enumerate(sheets[name][:MAX_HEADER_ROW]))
             return spec.find_header(self.name, tops)
 
@@ -155,7 +155,7 @@ class WorkbookTable(InputTable):
         return f"sheet {self.sheet!r}, row {self.skipped + row + 1}"
 
 
-def _sheets(path: Path) -> dict[str, list[list[Any]]]:
+def _sheets(path: Path) -> dict[str, Sequence[Sequence[object]]]:
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError:

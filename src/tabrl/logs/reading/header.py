@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ...core.errors import TabrlError
 
@@ -40,7 +39,7 @@ class ColumnSpec:
     required: tuple[str, ...]
 
     def find_header[Location](
-        self, source: str, rows: Iterable[tuple[Location, Sequence[Any]]]
+        self, source: str, rows: Iterable[tuple[Location, Sequence[object]]]
     ) -> tuple[Location, Header]:
         """Return the location and header of the first of `rows` that names all the required columns."""
         closest: tuple[list[str], list[str]] | None = None

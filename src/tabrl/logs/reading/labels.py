@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +15,8 @@ from ..categorical import Categorical, factorize, factorize_pairs, union_categor
 from ..spelling import strip_cell, tidy
 from .cells import infer_decimal_mark, parse_number
 from .table import Column, InputTable
+
+type BinSpec = int | Sequence[float] | Mapping[str, int | Sequence[float]] | Bins
 
 _WORDS = re.compile(r"[^\W\d_]{3,}([ _][^\W\d_]+)*")
 _SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#DIV/0!", "#VALUE!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"}
@@ -51,7 +52,7 @@ def read_groups(table: InputTable, role: str, columns: Sequence[Column]) -> NDAr
 
 
 def read_states(
-    table: InputTable, sides: list[list[Column]], bins: Any, exact: bool, notes: list[str]
+    table: InputTable, sides: list[list[Column]], bins: BinSpec | None, exact: bool, notes: list[str]
 ) -> list[Categorical]:
     """Parse and bin the states. `sides` holds the state's columns, then those of the next state if there are any."""
     titles = [column.title for column in sides[0]]
@@ -107,7 +108,7 @@ def _check_discrete(table: InputTable, column: Column, labels: Categorical, note
 
 
 def _binned(
-    table: InputTable, column: Column, labels: list[Categorical], bins: Any, notes: list[str]
+    table: InputTable, column: Column, labels: list[Categorical], bins: object, notes: list[str]
 ) -> list[Categorical]:
     """Bin a state column, and its next-state column if there is one, at the same edges."""
     measured = [_labels_as_numbers(table, coded.values) for coded in labels]
@@ -124,9 +125,9 @@ def _binned(
 
 
 def _holds_numbers(table: InputTable, labels: Categorical) -> bool:
-    return np.isnan(_labels_as_numbers(table, labels.values[:1000])).mean() < 0.5
+    return bool(np.isnan(_labels_as_numbers(table, labels.values[:1000])).mean() < 0.5)
 
 
-def _labels_as_numbers(table: InputTable, values: list[Any]) -> NDArray[np.float64]:
+def _labels_as_numbers(table: InputTable, values: Sequence[object]) -> NDArray[np.float64]:
     decimal = infer_decimal_mark(values) or table.decimal
     return np.array([parse_number(value, decimal) for value in values])

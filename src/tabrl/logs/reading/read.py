@@ -1,6 +1,6 @@
 """`read_log`: join a table's columns into a `Log`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from ...core.codes import GOES_ON, TERMINATED
 from ...core.errors import TabrlError
 from ...core.layout import Labels
 from ...core.policies import HasPolicy
-from ..categorical import Categorical, union_categories
+from ..categorical import Categorical, Integers, union_categories
 from ..log import Log
 from ..spelling import find, tidy
 from . import cells, header, labels
@@ -23,9 +23,9 @@ from .formats import open_table
 from .table import Column, ColumnKind, InputTable, Mask
 from .times import read_times
 
-Name = str | int | bool | None
-Names = Name | Sequence[str]
-Columns = dict[str, list[Column]]
+type Name = str | int | bool | None
+type Names = Name | Sequence[str]
+type Columns = dict[str, list[Column]]
 
 _KINDS: dict[str, ColumnKind] = {
     **dict.fromkeys(["state", "action", "next_state", "episode", "unit"], "label"),
@@ -49,14 +49,14 @@ def read_log(
     terminated: Name = None,
     truncated: Name = None,
     probability: Name = None,
-    probability_of: Any = None,
+    probability_of: object = None,
     unit: Names = None,
     bandit: bool = False,
     continuing: bool = False,
     ends: str | None = None,
-    terminal: Iterable[Any] | None = None,
+    terminal: Iterable[Hashable] | None = None,
     reward_on: str = "action",
-    bins: int | Sequence[float] | Mapping[str, Any] | HasPolicy | Bins | None = None,
+    bins: int | Sequence[float] | Mapping[str, int | Sequence[float]] | HasPolicy | Bins | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
     exact_labels: bool = False,
@@ -147,7 +147,7 @@ def read_log(
     return log
 
 
-def _column_names(role: str, name: Any) -> list[str] | None:
+def _column_names(role: str, name: object) -> list[str] | None:
     """Validate a column argument. Return its names as a list, or None to use the default names."""
     if name is None:
         return None
@@ -183,14 +183,14 @@ def _fetch(table: InputTable) -> tuple[Columns, Mask, list[str]]:
     return columns, filled, notes
 
 
-def _mask_of(rows: Any, n_rows: int) -> Mask:
+def _mask_of(rows: Integers | list[int], n_rows: int) -> Mask:
     mask = np.zeros(n_rows, bool)
     mask[rows] = True
     return mask
 
 
 def _read_rows(
-    table: InputTable, columns: Columns, filled: Mask, bins: Any, exact: bool, notes: list[str]
+    table: InputTable, columns: Columns, filled: Mask, bins: labels.BinSpec | None, exact: bool, notes: list[str]
 ) -> tuple[Labels, Labels, TableRows]:
     for role in ("state", "episode", "unit"):
         for column in columns.get(role, ()):
@@ -218,7 +218,7 @@ def _read_rows(
     return states, actions, rows if filled.all() else rows[filled]
 
 
-def _terminal_mask(table: InputTable, terminal: Any, states: Labels) -> Mask | None:
+def _terminal_mask(table: InputTable, terminal: object, states: Labels) -> Mask | None:
     if terminal is None:
         return None
     listed = [terminal] if isinstance(terminal, str) or not isinstance(terminal, Iterable) else list(terminal)
@@ -249,8 +249,8 @@ def _read_rewards(
 
 
 def _read_probabilities(
-    table: InputTable, columns: Columns, steps: Transitions, actions: Labels, of: Any
-) -> NDArray[Any] | None:
+    table: InputTable, columns: Columns, steps: Transitions, actions: Labels, of: object
+) -> NDArray[np.float64] | None:
     if of is not None and ("probability" not in columns or len(actions) != 2 or find(actions, of) < 0):
         found = ", ".join(map(repr, actions[:10]))
         raise TabrlError(f"probability_of needs a probability column and one of two actions. {table.name} has {found}.")

@@ -1,20 +1,20 @@
 """The interface that every input format implements: a header, and columns of cells."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from ...core.errors import TabrlError
 from ..categorical import Categorical
 from .header import Header
 
-ColumnKind = Literal["label", "text", "number", "time", "flag"]
-Mask = NDArray[np.bool_]
+type ColumnKind = Literal["label", "text", "number", "time", "flag"]
+type Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -43,11 +43,11 @@ class Column:
         cells[self.is_raw] = raw
         return cells
 
-    def read(self, parse: Callable[[Any], Any], dtype: Any) -> NDArray[Any]:
+    def read(self, parse: Callable[[Hashable], object], dtype: DTypeLike) -> NDArray[Any]:
         """Return every cell as `dtype`, calling `parse` on the raw ones."""
         return self.merge(self.parsed.astype(dtype, copy=False), self.raw.apply(parse, dtype))
 
-    def where(self, predicate: Callable[[Any], Any]) -> Mask:
+    def where(self, predicate: Callable[[Hashable], bool]) -> Mask:
         """Return a mask of the raw cells that satisfy `predicate`."""
         if not any(map(predicate, self.raw.values)):
             return np.zeros(len(self.is_raw), bool)
@@ -57,12 +57,12 @@ class Column:
     def blank(self) -> Mask:
         return self.where(is_blank)
 
-    def cell(self, row: int) -> Any:
+    def cell(self, row: int) -> Hashable:
         raw_before = np.count_nonzero(self.is_raw[:row])
         return self.raw.at(raw_before) if self.is_raw[row] else self.parsed[row - raw_before].item()
 
 
-def is_blank(cell: Any) -> bool:
+def is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
@@ -83,7 +83,7 @@ class InputTable(ABC):
     def describe_row(self, row: int) -> str:
         """Return the row's location for an error message, such as "row 12"."""
 
-    def error(self, row: Any, problem: str) -> TabrlError:
+    def error(self, row: int | np.integer, problem: str) -> TabrlError:
         return TabrlError(f"{self.name}, {self.describe_row(int(row))}: {problem}")
 
     def require(self, valid: Mask, role: str, column: Column, problem: str = "") -> None:

@@ -13,7 +13,9 @@ from .table import Column, InputTable, Mask
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/. ]")
 
 
-def read_times(table: InputTable, column: Column, filled: Mask, named: bool, orders_rows: bool) -> list[NDArray[Any]]:
+def read_times(
+    table: InputTable, column: Column, filled: Mask, named: bool, orders_rows: bool
+) -> list[NDArray[np.number]]:
     """Return each interpretation of the column: two if day and month are ambiguous, and none if it is not a time."""
     cells = column.raw.values
     decimal = table.decimal or infer_decimal_mark(column.raw.values[:1000])
@@ -36,7 +38,7 @@ def read_times(table: InputTable, column: Column, filled: Mask, named: bool, ord
     return times + _day_first_order(times[0], times[0][filled][:1000].astype(float))
 
 
-def _parse_dates(texts: list[str]) -> tuple[list[NDArray[Any]], Mask]:
+def _parse_dates(texts: list[str]) -> tuple[list[NDArray[np.int64]], Mask]:
     """Return microseconds under each possible order of day and month, and a mask of the texts that are dates."""
     import pandas
 
@@ -49,7 +51,7 @@ def _parse_dates(texts: list[str]) -> tuple[list[NDArray[Any]], Mask]:
     return [reading.asi8 for reading in readings], readings[0].notna()
 
 
-def _day_first_order(times: NDArray[Any], sample: NDArray[np.float64]) -> list[NDArray[Any]]:
+def _day_first_order(times: NDArray[Any], sample: NDArray[np.float64]) -> list[NDArray[np.number]]:
     """Return sort keys for numbers that could all be day-first dates, such as 28.03 or 28032024, or else nothing."""
     month = (sample % 1 * 100).round(6)
     if ((sample >= 1) & (sample < 32) & np.isin(month, range(1, 13))).all():

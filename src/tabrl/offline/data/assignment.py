@@ -6,17 +6,19 @@ states, frequencies are pooled over the states.
 """
 
 import math
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from ...logs.categorical import Indices, time_periods
+from ...logs.categorical import Indices, Integers, time_periods
 from ...logs.log import ROUNDING, Behavior, Log
 from ..stats.association import cluster_design_effect, p_value
 from .episodes import LoggedEpisodes
+
+type Grouping = tuple[Integers, Integers | None]
 
 STRONG_EVIDENCE = 0.01  # both are p-value thresholds
 WEAK_EVIDENCE = 0.2
@@ -27,7 +29,7 @@ MAX_CELLS = 10**6  # the size limit of a dense table of states and actions
 
 
 def prepare_log(
-    log: Log, gamma: float, behavior: Any, actions: Any, all_actions: bool = False
+    log: Log, gamma: float, behavior: object, actions: Iterable[Hashable] | None, all_actions: bool = False
 ) -> tuple[LoggedEpisodes, Behavior]:
     """Return the log's episodes and its logging policy.
 
@@ -64,13 +66,13 @@ def _n_cells(episodes: LoggedEpisodes) -> int:
     return int(np.count_nonzero(episodes.layout.counts)) * len(episodes.layout.actions)
 
 
-def _is_confounded(episodes: LoggedEpisodes, groupings: list[tuple[NDArray[Any], NDArray[Any] | None]]) -> bool:
+def _is_confounded(episodes: LoggedEpisodes, groupings: list[Grouping]) -> bool:
     """Whether there is strong evidence that the actions differ between groups, or weak evidence if the rewards do too.
 
     Each grouping gives every row's group, and optionally a stratum to condition on.
     """
 
-    def bonferroni_p(outcome: NDArray[Any], tried: list[tuple[NDArray[Any], NDArray[Any] | None]]) -> float:
+    def bonferroni_p(outcome: Integers | NDArray[np.bool_], tried: list[Grouping]) -> float:
         return len(tried) * min(p_value(outcome, group, given, episodes.unit) for group, given in tried)
 
     p = bonferroni_p(episodes.layout.action[episodes.pair], groupings)

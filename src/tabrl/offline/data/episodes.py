@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -133,7 +132,7 @@ class LoggedEpisodes:
         """The sum over each episode."""
         return np.add.reduceat(per_step, self.starts)
 
-    def running_sum(self, per_step: NDArray[Any]) -> NDArray[Any]:
+    def running_sum(self, per_step: Floats | NDArray[np.bool_]) -> Floats:
         """The sum over each step and those before it in its episode."""
         sums = np.cumsum(per_step)
         sums -= np.repeat(np.append(0, sums[self.last_steps[:-1]]), self.lengths)
@@ -154,7 +153,7 @@ class LoggedEpisodes:
             lookahead *= 2
         return sums
 
-    def previous(self, per_step: NDArray[Any], at_start: float) -> NDArray[Any]:
+    def previous[T: np.number](self, per_step: NDArray[T], at_start: float) -> NDArray[T]:
         """Shift `per_step` one step later within each episode, filling in `at_start` at the first step."""
         shifted = np.roll(per_step, 1)
         shifted[self.starts] = at_start

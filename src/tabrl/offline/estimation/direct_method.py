@@ -5,14 +5,13 @@ It needs no overlap between whole episodes, but assumes that the states are Mark
 
 import math
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.codes import Floats
 from ...core.policies import Policy
-from ...logs.categorical import factorize_pairs
+from ...logs.categorical import Integers, factorize_pairs
 from ..data.episodes import LoggedEpisodes
 from ..models.empirical import EmpiricalMDP
 from ..stats.association import p_value
@@ -159,7 +158,7 @@ def _imputable_pairs(episodes: LoggedEpisodes, policy: Policy) -> NDArray[np.boo
     return imputed if imputed.any() else None
 
 
-def _depends_on(history: NDArray[Any], error: Floats, model: EmpiricalMDP) -> bool:
+def _depends_on(history: Integers, error: Floats, model: EmpiricalMDP) -> bool:
     """Whether the mean error differs by `history` within pairs, by a chi-square test that allows for heavy tails."""
     noisy = np.flatnonzero((np.bincount(model.episodes.pair, error != 0) > 0)[model.episodes.pair])
     if not len(noisy):

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Any
 
 import numpy as np
 from scipy.special import stdtrit
@@ -14,7 +13,7 @@ from ..data.episodes import LoggedEpisodes
 from ..data.weights import ImportanceWeights
 from ..stats.empirical_likelihood import EmpiricalLikelihood
 
-Range = tuple[float, float]
+type Range = tuple[float, float]
 MAX_UNBINNED = 5000  # more episodes than this are binned
 MAX_CONSTRAINT_COST = 25  # a loss of log-likelihood too large to be sampling error
 # The share of 1 - confidence that is used. The rest is a margin, since the intervals are only asymptotic.
@@ -41,9 +40,9 @@ def likelihood_threshold(tail: float, units: float) -> float:
 
 def effective_units(episodes: LoggedEpisodes, weight: Floats | None = None) -> float:
     """Return Kish's effective number of independent units, given a `weight` for each episode."""
-    if episodes.units is None and weight is None:
+    size = weight if episodes.units is None else np.bincount(episodes.units, weight).astype(float)
+    if size is None:
         return len(episodes)
-    size: Any = weight if episodes.units is None else np.bincount(episodes.units, weight).astype(float)
     return float(size.sum() ** 2 / max(size @ size, 1e-300))
 
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +13,7 @@ from ...core.codes import Floats
 from ...core.errors import InfiniteValueError
 from ...exact.chain import Chain
 from ...exact.table import unless_cancelled
+from ...logs.categorical import Integers
 from ..data.episodes import LoggedEpisodes
 
 NEGLIGIBLE = 1e-9
@@ -101,7 +101,7 @@ class EmpiricalMDP:
         q = transitions @ (self.episodes.gamma * v)
         return np.add(q, reward, out=q)
 
-    def time_limited_values(self, action_probability: Floats, state: NDArray[Any], time: NDArray[Any]) -> ModelValues:
+    def time_limited_values(self, action_probability: Floats, state: Integers, time: Integers) -> ModelValues:
         """Return the expected return from each `state` at its `time`, if episodes are truncated as the log's are."""
         episodes = self.episodes
         cuts = np.bincount(episodes.lengths[episodes.truncated] - 1)
@@ -120,7 +120,7 @@ class EmpiricalMDP:
         return ModelValues(np.where(self.known[state], values, self.unknown_value), v, q)
 
     @cached_property
-    def _pairs(self) -> tuple[Any, Floats, NDArray[np.bool_]]:
+    def _pairs(self) -> tuple[sparse.csr_array, Floats, NDArray[np.bool_]]:
         """Each pair's transition probabilities, its mean reward, and whether it can end an episode."""
         episodes = self.episodes
         n_pairs = self.layout.n_pairs
@@ -136,7 +136,7 @@ class EmpiricalMDP:
             weight = 1 / np.maximum(episodes.propensity, 1e-12)
             step_reward = step_reward * weight
         inverse_count = 1 / np.maximum(self.visits if weight is None else np.bincount(pair, weight, n_pairs), 1)
-        reward: Any = np.bincount(pair, step_reward, n_pairs)
+        reward = np.bincount(pair, step_reward, n_pairs).astype(float, copy=False)
         reward *= inverse_count
         ends = np.zeros(n_pairs, bool)
         ends[pair[~continues]] = True
@@ -177,7 +177,7 @@ class EmpiricalMDP:
 
 
 def _backward_induction(
-    chain: Chain, gamma: float, survival: Floats, v: Floats, state: NDArray[Any], time: NDArray[Any]
+    chain: Chain, gamma: float, survival: Floats, v: Floats, state: Integers, time: Integers
 ) -> tuple[Floats, Floats]:
     """Return the value of each `state` at its `time`, and of all states at time 0.
 

@@ -1,9 +1,9 @@
 """An empirical Bayes model of the mean rewards in a log of one-step episodes."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import fdtrc
 
 from ...core.codes import Floats
@@ -31,10 +31,13 @@ class ShrinkageRewardModel:
         in_state = layout.reduce(np.add, visits)
         q = self._by_action(total)
         residual = total - visits * q
-        squares = len(episodes.pair) * episodes.reward.var() - visits @ q**2
+        squares = float(len(episodes.pair) * episodes.reward.var() - visits @ q**2)
 
         by_state = layout.reduce(np.add, residual)
-        n, states, pairs, actions = map(np.count_nonzero, (episodes.end, in_state, visits, self._action_count))
+        n = len(episodes)
+        states = int(np.count_nonzero(in_state))
+        pairs = int(np.count_nonzero(visits))
+        actions = int(np.count_nonzero(self._action_count))
         between_states = np.sum(by_state**2 / np.maximum(in_state, 1))
         between_pairs = np.sum(residual**2 / np.maximum(visits, 1))
         variance_ratio = _variance_ratio(between_states, states - 1, squares - between_states, n - states - actions + 1)
@@ -53,7 +56,7 @@ class ShrinkageRewardModel:
         self._pair_denominator = visits + n / pairs / max(variance_ratio, min_variance_ratio)
         self.q: Floats = centre + q + (total - visits * q) / self._pair_denominator
 
-    def _by_action(self, total: Any) -> Floats:
+    def _by_action(self, total: NDArray[np.integer | np.floating]) -> Floats:
         action = self.episodes.layout.action
         return (np.bincount(action, total) / np.maximum(self._action_count, 1))[action]
 
@@ -63,7 +66,7 @@ class ShrinkageRewardModel:
         episodes = self.episodes
         layout = episodes.layout
         unit = episodes.unit
-        one_minus_leverage: Any = 1.0
+        one_minus_leverage = np.ones(layout.n_pairs if unit is None else len(episodes.pair))
         for key, rows in (
             (layout.action, self._action_count),
             (layout.state, self._state_denominator),
@@ -80,7 +83,7 @@ class ShrinkageRewardModel:
         )
 
 
-def _variance_ratio(between: float, groups: Any, within: float, rows: Any) -> float:
+def _variance_ratio(between: float, groups: int, within: float, rows: int) -> float:
     """Estimate the variance between groups, relative to the sampling variance of their means, or 0 if not significant.
 
     `between` and `within` are sums of squares, and `groups` and `rows` are their degrees of freedom.

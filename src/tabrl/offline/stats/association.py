@@ -1,16 +1,14 @@
 """A chi-square test of conditional independence that stays valid when groups have very few rows."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from ...logs.categorical import Indices, factorize_pairs
+from ...logs.categorical import Indices, Integers, factorize_pairs
 
 
 def p_value(
-    outcome: NDArray[Any], group: NDArray[Any], given: NDArray[Any] | None = None, unit: Indices | None = None
+    outcome: Integers | NDArray[np.bool_], group: Integers, given: Integers | None = None, unit: Indices | None = None
 ) -> float:
     """Test whether `outcome` is independent of `group`, conditional on `given`. Rows of one `unit` may be correlated.
 
@@ -43,11 +41,11 @@ def p_value(
 
 
 def cluster_design_effect(
-    outcome: NDArray[Any], cluster: Indices, share: NDArray[np.float64], given: NDArray[Any]
+    outcome: Integers | NDArray[np.bool_], cluster: Indices, share: NDArray[np.float64], given: Integers
 ) -> float:
     """Return the factor by which clustering inflates the variance of each outcome's observed `share`."""
     cluster_of, outcome_of, cell = factorize_pairs(cluster, outcome)
     size = np.bincount(cluster)
     pearson = np.bincount(cluster_of, np.bincount(cell) ** 2 / share[outcome_of]) - size**2
     others = np.bincount(factorize_pairs(given, outcome)[0])[given] - 1
-    return max(float(pearson.sum() / max(others.sum(), 1)), 1.0)
+    return max(float(pearson.sum() / max(int(others.sum()), 1)), 1.0)
