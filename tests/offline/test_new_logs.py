@@ -1,5 +1,7 @@
 """A learned policy meets another log: one that shares its rows, or whose measurements are in other bins."""
 
+from functools import cache
+
 import numpy as np
 import pandas
 import pytest
@@ -28,11 +30,16 @@ CHANGES = {
 }
 
 
+@cache
+def trained_on_noise(binary):
+    return tabrl.train(read(noise(0, binary=binary)), Batch(safe=False), seed=0)
+
+
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_log_that_shares_rows_is_refused(change, binary):
     frame = noise(0, binary=binary)
-    result = tabrl.train(read(frame), Batch(safe=False), seed=0)
+    result = trained_on_noise(binary=binary)
     with pytest.raises(TabrlError, match="shares rows"):
         tabrl.evaluate(read(CHANGES[change](frame, lambda rows: noise(1, rows, binary))), result)
 
@@ -91,7 +98,7 @@ def test_an_edge_belongs_to_the_bin_above_it():
 @pytest.mark.parametrize("change", [lambda r: r.round(2), lambda r: r - 0.001, lambda r: 5 - 3 * r])
 def test_the_same_rows_with_rewards_rounded_or_rescaled_are_refused(change):
     frame = noise(0, binary=False)
-    result = tabrl.train(read(frame), Batch(safe=False))
+    result = trained_on_noise(binary=False)
     with pytest.raises(TabrlError, match="shares rows"):
         tabrl.evaluate(read(frame.assign(reward=change(frame.reward))), result)
 
