@@ -119,7 +119,7 @@ def test_example_6_4_of_sutton_and_barto():
 
 
 @pytest.mark.parametrize("episodes", [20, 600])
-@pytest.mark.parametrize(("world", "epsilon"), [(MDP, 0.05), (MDP.without_effect(), 1), (hidden_debt(8), 0.8)])
+@pytest.mark.parametrize(("mdp", "epsilon"), [(MDP, 0.05), (MDP.without_effect(), 1), (hidden_debt(8), 0.8)])
 def test_the_default_is_rarely_worse_or_wrong(mdp, epsilon, episodes):
     rng = np.random.default_rng(0)
     behavior = mdp.epsilon_greedy(epsilon)
@@ -134,7 +134,7 @@ def test_the_default_is_rarely_worse_or_wrong(mdp, epsilon, episodes):
     assert covered >= 18
 
 
-@pytest.mark.parametrize("world", [MDP, win_or_lose(15)])
+@pytest.mark.parametrize("mdp", [MDP, win_or_lose(15)])
 def test_a_large_log_closes_the_gap(mdp):
     behavior = mdp.epsilon_greedy(0.8)
     result = tabrl.train(mdp.log(behavior, 20_000, np.random.default_rng(0)), gamma=1, seed=0)

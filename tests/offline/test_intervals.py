@@ -37,7 +37,7 @@ def test_binning_near_equal_episodes_keeps_the_interval(monkeypatch):
     mdp = layered(3)
     log = mdp.log(mdp.epsilon_greedy(1), 8000, np.random.default_rng(0))
     pooled = tabrl.evaluate(log, mdp.epsilon_greedy(0.6), gamma=1)
-    monkeypatch.setattr(intervals, "POOLED_ABOVE", 8000)
+    monkeypatch.setattr(intervals, "MAX_UNBINNED", 8000)
     whole = tabrl.evaluate(log, mdp.epsilon_greedy(0.6), gamma=1)
     for ours, theirs in ((pooled, whole), (pooled.gain, whole.gain)):
         assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), abs=0.003 * (theirs.high - theirs.low))
@@ -69,7 +69,7 @@ def test_the_value_and_the_gain_are_covered(name):
     assert sum(each.gain.low <= gain <= each.gain.high for each in found) >= 45
 
 
-@pytest.mark.parametrize(("world", "epsilon"), [(SHORT, 0.8), (LONG, 0.925), (GAME, 0.87), (COSTS, 0.88)])
+@pytest.mark.parametrize(("mdp", "epsilon"), [(SHORT, 0.8), (LONG, 0.925), (GAME, 0.87), (COSTS, 0.88)])
 @pytest.mark.parametrize("known", [True, False])
 def test_good_overlap_is_not_wasted(mdp, epsilon, known):
     from log_coverage import bootstrap

@@ -159,10 +159,9 @@ class EmpiricalMDP:
         )
 
     def _truncated_in_closed_set(self) -> NDArray[np.bool_]:
-        """Mark the truncated steps in states from which the log shows no path to termination, if those states have
-        rewards.
+        """Mark the truncated steps in a closed set of states that has rewards and no path to termination.
 
-        Such a closed set can arise by chance. At γ = 1 it would make the value of every state that reaches it infinite.
+        Such a set can arise by chance. At γ = 1 it would make the value of every state that reaches it infinite.
         """
         episodes = self.episodes
         end = len(self.layout.states)
