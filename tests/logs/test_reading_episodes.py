@@ -77,7 +77,7 @@ def test_steps(text, options, expected):
         ("episode time s a r done / 1 soon A x 1 1", {}, 'time "soon" .* not a number or a date'),
         ("t s a r done / 0 A x 1 0 / 1 B x 2 1 / 0 A x 3 1", {"time": "t"}, "time occurs twice"),
         ("episode s a r / - A x 1", {}, "the episode .* is missing"),
-        ("episode s a r / 1 A x 1", {"ends": "truncated"}, "no whole step"),
+        ("episode s a r / 1 A x 1", {"ends": "truncated"}, "no complete transition"),
         ("s q a r sp / A 1 x 1 B", {"state": ["s", "q"]}, "2 columns and the next state 1"),
     ],
 )
@@ -87,7 +87,7 @@ def test_what_is_in_doubt_is_asked(text, options, message):
 
 
 def test_a_reward_that_belongs_to_no_step_is_counted_in_the_summary():
-    assert "2 rewards belong to no whole step" in read(PLAIN, ends="truncated").summary()
+    assert "2 rewards belong to no complete transition" in read(PLAIN, ends="truncated").summary()
 
 
 def test_several_columns_form_a_tuple():

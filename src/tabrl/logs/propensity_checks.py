@@ -50,15 +50,18 @@ def check_probabilities(
         if z_score[worst] > _critical_z(len(z_score)):
             place = where.format(layout.states[min(group_of[worst], len(layout.states) - 1)])
             raise TabrlError(
-                f"The log defies {source}: the weights of action {layout.actions[action_of[worst]]!r}{place} average "
-                f"{TOLERANCE_FACTOR * mean[worst]:.3g} or more, and should average 1. {advice}"
+                f"The log is inconsistent with {source}: the inverse propensity weights of action "
+                f"{layout.actions[action_of[worst]]!r}{place} average {TOLERANCE_FACTOR * mean[worst]:.3g} or more, "
+                f"and should average 1. {advice}"
             )
     # With two actions, a more powerful test detects a column that holds one action's probability on every row. It
     # raises only if reading the column that way fits, which rules out rounding as the cause.
     if width == 2 and _calibration_z(probability, unit) > _critical_z(1):
         for at, name in enumerate(layout.actions):
             if _calibration_z(np.where(action == at, probability, 1 - probability), unit) < 3:
-                raise TabrlError(f"The log defies {source}, which seems to be that of {name!r} throughout. {advice}")
+                raise TabrlError(
+                    f"The log is inconsistent with {source}, which seems to be that of {name!r} throughout. {advice}"
+                )
 
 
 def _critical_z(n_tests: int) -> float:

@@ -26,7 +26,7 @@ from .result import BatchResult
 DEFAULT_SEED = 0  # seeds the holdout split, so that one log and policy always give one estimate
 REFIT_NOTE = (
     "the policy saw every episode, so this is the estimate for the same method fitted on half of them, "
-    "judged on the other half"
+    "evaluated on the other half"
 )
 
 
@@ -93,7 +93,7 @@ def resolve_seed(seed: int | None) -> int:
 def check_gamma(gamma: object) -> float:
     if gamma == "average":
         raise TabrlError(
-            'A log is judged by the returns of its episodes, so gamma must be a number. For "average", replay the '
+            'A log is evaluated by the returns of its episodes, so gamma must be a number. For "average", replay the '
             "log with QLearning or TD."
         )
     return checks.number("gamma", gamma, 0, 1)

@@ -115,7 +115,7 @@ def _align_out_of_sample(
         aligned = AlignedPolicy.of_pairs(layout, logging_policy, given.probability, training.seed)
         if aligned.split_seed is not None and not training.log.endswith(log.fingerprint + log.unit_digest):
             raise TabrlError(
-                "This policy was learned from this log with other units, so its held-out half cannot be told. "
+                "This policy was learned from this log with other units, so its held-out half is unknown. "
                 "Read the log with the unit= that it was trained with, or train again."
             )
         return aligned

@@ -75,7 +75,7 @@ def read_numbers(table: InputTable, role: str, column: Column, needed: Mask) -> 
     values = parse_numbers(table, column)
     valid = np.isfinite(values) | ~needed
     if not valid.all() and isinstance(cell := column.cell(int(np.argmin(valid))), str) and _parse_by_decimal_mark(cell):
-        table.require(valid, role, column, 'leaves the decimal mark in doubt. Give decimal="." or decimal=",".')
+        table.require(valid, role, column, 'has an ambiguous decimal mark. Give decimal="." or decimal=",".')
     table.require(valid, role, column, f"is not a finite number. Fill it in, or remove {table.record_name}.")
     if len(currencies := sorted({currency(cell) for cell in column.raw.values} - {""})) > 1:
         foreign = column.where(lambda cell: currency(cell) == currencies[1]) & needed

@@ -123,7 +123,7 @@ def _in_time_order(table: InputTable, rows: TableRows, options: EpisodeOptions) 
         title = options.guessed_time_title
         problem = f'the rows are not in the order of "{title}". To sort them, give time="{title}"'
     elif (ambiguous := tied).any() and (rows.episode is None or backwards):
-        problem = "its time occurs twice, so the rows have no one order. Name the episode column or a finer time"
+        problem = "its time occurs twice, so the order is ambiguous. Name the episode column or a finer time"
     else:
         return rows[order]
     raise table.error(rows.table_row[order[np.argmax(ambiguous)]], f"{problem}, or keep their order with time=False.")

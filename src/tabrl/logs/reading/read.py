@@ -126,7 +126,7 @@ def read_log(
     steps = bandit_steps(rows) if bandit else episode_steps(table, rows, options, states)
     del rows
     if not len(steps.table_row):
-        raise TabrlError(f"{table.name} holds no whole step: every episode is one row that leads nowhere.")
+        raise TabrlError(f"{table.name} has no complete transition: every episode is one row with no next state.")
     for column in columns["action"]:
         table.require(~(column.blank & _mask_of(steps.table_row[steps.action < 0], len(filled))), "action", column)
     signs = {"reward": 1, "cost": -1}
@@ -244,7 +244,7 @@ def _read_rewards(
     advice = 'stands where no action was taken. If each reward belongs to the row before, give reward_on="arrival".'
     table.require(~misplaced, role, column, advice)
     if unused := np.count_nonzero(np.abs(amounts[~used]) > 0):
-        notes.append(f"{unused:,} {role}s belong to no whole step and are not used")
+        notes.append(f"{unused:,} {role}s belong to no complete transition and are not used")
     return np.nan_to_num(amounts[steps.reward_row], copy=False)
 
 

@@ -173,5 +173,5 @@ def _estimate_by_period(episodes: LoggedEpisodes, logging_policy: Behavior, peri
     rows = layout.reduce(np.add, counts)[:, layout.state]
     # A state with no rows in a period keeps its overall frequencies, so that no action counts as unsupported.
     table = np.where(rows > 0, counts / np.maximum(rows, 1), logging_policy.per_pair)
-    origin = f"{logging_policy.origin}, within {n} stretches of time because they drifted"
+    origin = f"{logging_policy.origin}, within {n} periods of time because they drifted"
     return replace(logging_policy, per_step=table[period, episodes.pair], origin=origin, tabular=False, by_period=table)

@@ -59,10 +59,10 @@ class PolicyEvaluator:
             "the log says little about this policy: go by the interval, not the value": (
                 self._bounded and np.ptp(bounds.value) > np.ptp(self.observed) / 2
             ),
-            "the logging probabilities cannot be right: the log defies them": bounds.weights_inconsistent,
+            "the logging probabilities are inconsistent with the logged actions": bounds.weights_inconsistent,
             "the policy would have produced none of the logged episodes": not self.weights.final.any(),
-            "this interval holds only if the state says all that matters about the future": use_model,
-            "the log shows that the state leaves something out, so the interval does not rely on it": (
+            "this interval holds only if the states are Markov": use_model,
+            "the states do not look Markov, so the interval does not assume that they are": (
                 markov and not self.model_fits
             ),
             f"{n_truncated:,} episodes were cut, and the value counts no reward past a cut": n_truncated > 0,
@@ -81,9 +81,7 @@ class PolicyEvaluator:
         )
 
     def shows_gain(self, alpha: float = 1.0) -> bool:
-        """Whether the gain's lower bound is above 0, at the confidence level or the one-sided level `alpha` if
-        stricter.
-        """
+        """Whether the gain is significantly above 0, both at the confidence level and at the one-sided `alpha`."""
         if self._no_gain or not self._bounded:
             return False
         return (self._bounds if alpha >= self._tail else self._bounds_at(alpha)).gain[0] > 0
@@ -160,12 +158,10 @@ class PolicyEvaluator:
             unbounded = -math.inf, math.inf
             return ConfidenceBounds(unbounded, unbounded, unbounded)
         bounds = self._bounds_at(self._tail)
+        if self.n_candidates == 1:
+            return bounds
         # A Bonferroni correction allows for the selection of the best of several policies.
-        return (
-            bounds
-            if self.n_candidates == 1
-            else replace(bounds, value=self._bounds_at(self._tail / self.n_candidates).value)
-        )
+        return replace(bounds, value=self._bounds_at(self._tail / self.n_candidates).value)
 
     def _bounds_at(self, tail: float) -> ConfidenceBounds:
         weights = self.weights
