@@ -26,7 +26,7 @@ class Trial:
         return float((policy * self.means).sum(axis=1).mean())
 
 
-Design = Callable[[np.random.Generator], Trial]
+type Design = Callable[[np.random.Generator], Trial]
 
 
 def as_log(state, action, reward, probability=None, **columns) -> tabrl.Log:
@@ -89,10 +89,11 @@ def by_trait(rows: int, effect: float, n_states: int = 1) -> Design:
     return draw
 
 
-def by_state(rows: int, n_states: int, lean: float, effect: float) -> Design:
-    """Arm 1's chance runs from 0.5 - `lean` to 0.5 + `lean` over the states, as their rate goes from 0.2 to 0.6."""
+def by_state(rows: int, n_states: int, imbalance: float, effect: float) -> Design:
+    """Over the states, arm 1's probability runs through 0.5 ± `imbalance` as the success rate goes from 0.2 to 0.6."""
     order = np.linspace(-1, 1, n_states)
-    chance, means = 0.5 + lean * order, 0.4 + 0.2 * order[:, None] + [0, effect]
+    chance = 0.5 + imbalance * order
+    means = 0.4 + 0.2 * order[:, None] + [0, effect]
 
     def draw(rng: np.random.Generator) -> Trial:
         state = rng.integers(n_states, size=rows)

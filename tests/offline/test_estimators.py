@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 import tabrl
 from tabrl import Log, TabrlError
-from tabrl.offline import METHODS, estimators
-from tabrl.offline.episodes import Episodes
-from tabrl.offline.placing import place
+from tabrl.offline import METHODS
+from tabrl.offline.data.episodes import LoggedEpisodes
+from tabrl.offline.estimation import estimators
+from tabrl.offline.placing import align_policy
 
 from helpers import Experience, examples, fractions, seeds
 from reference import estimators as plain
@@ -17,7 +18,7 @@ from reference import estimators as plain
 
 def weights_of(log, policy, gamma):
     behavior = log.behavior()
-    return place(log.layout, behavior, policy).weights(Episodes.of(log, behavior, gamma), behavior)
+    return align_policy(log.layout, behavior, policy).weights(LoggedEpisodes.of(log, behavior, gamma), behavior)
 
 
 @examples
@@ -39,7 +40,7 @@ def test_importance_sampling_matches_the_plain_sums(seed, gamma):
 
 @examples
 @given(seeds, fractions, st.booleans())
-def test_doubly_robust_matches_the_plain_sum_for_any_guesses(seed, gamma, normalised):
+def test_doubly_robust_matches_the_plain_sum_for_any_control_variates(seed, gamma, normalised):
     data = Experience(seed)
     log = data.log
     v, q = np.random.default_rng(seed).normal(size=(2, log.n_steps))
@@ -48,13 +49,13 @@ def test_doubly_robust_matches_the_plain_sum_for_any_guesses(seed, gamma, normal
     assert found == pytest.approx(plain.doubly_robust(data.episodes, data.pi, gamma, normalised, *guesses))
 
 
-def test_no_episode_shapes_its_own_guesses():
+def test_no_episode_shapes_its_own_control_variates():
     data = Experience(0)
     log = data.log
-    v, q = estimators.cross_fitted(weights_of(log, data.pi, 0.9), seed=0)
+    v, q = estimators.cross_fitted_values(weights_of(log, data.pi, 0.9), seed=0)
     own = slice(0, log.lengths[0])
     log.reward[own] += 100
-    changed_v, changed_q = estimators.cross_fitted(weights_of(log, data.pi, 0.9), seed=0)
+    changed_v, changed_q = estimators.cross_fitted_values(weights_of(log, data.pi, 0.9), seed=0)
     np.testing.assert_array_equal([changed_v[own], changed_q[own]], [v[own], q[own]])
     assert np.abs(changed_v - v).max() > 1
 
@@ -72,7 +73,8 @@ def test_the_model_is_where_replay_converges(seed, gamma):
 def test_the_value_stops_where_the_episodes_are_cut(length, gamma):
     """Action 1 pays 1 and action 0 pays nothing, so every guess is exact and doubly robust has no error."""
     action = np.random.default_rng(0).integers(2, size=20 * length)
-    zeros, cut = np.zeros_like(action), np.arange(len(action)) % length == length - 1
+    zeros = np.zeros_like(action)
+    cut = np.arange(len(action)) % length == length - 1
     found = tabrl.evaluate(Log(zeros, action, action, zeros, zeros, cut), {0: [0.3, 0.7]}, gamma=gamma, method="all")
     for method in ("dr", "wdr", "model"):
         assert found.methods[method].value == pytest.approx(0.7 * sum(gamma**t for t in range(length)))

@@ -1,5 +1,7 @@
 """A learned policy meets another log: one that shares its rows, or whose measurements are in other bins."""
 
+from functools import cache
+
 import numpy as np
 import pandas
 import pytest
@@ -28,11 +30,16 @@ CHANGES = {
 }
 
 
+@cache
+def trained_on_noise(binary):
+    return tabrl.train(read(noise(0, binary=binary)), Batch(safe=False), seed=0)
+
+
 @pytest.mark.parametrize("binary", [True, False])
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_log_that_shares_rows_is_refused(change, binary):
     frame = noise(0, binary=binary)
-    result = tabrl.train(read(frame), Batch(safe=False), seed=0)
+    result = trained_on_noise(binary=binary)
     with pytest.raises(TabrlError, match="shares rows"):
         tabrl.evaluate(read(CHANGES[change](frame, lambda rows: noise(1, rows, binary))), result)
 
@@ -58,7 +65,8 @@ def test_fresh_logs_are_not_taken_for_it(rows, states, binary):
 def patients(seed, decimals):
     """Treatment cures those of 50 and over, and waiting cures the rest."""
     rng = np.random.default_rng(seed)
-    age, treated = rng.uniform(20, 80, 2000).round(decimals), rng.random(2000) < 0.5
+    age = rng.uniform(20, 80, 2000).round(decimals)
+    treated = rng.random(2000) < 0.5
     cured = rng.random(2000) < np.where(treated == (age >= 50), 0.8, 0.2)
     ward = rng.choice(["east", "west"], 2000)
     return pandas.DataFrame({"age": age, "ward": ward, "action": np.where(treated, "treat", "wait"), "reward": cured})
@@ -90,7 +98,7 @@ def test_an_edge_belongs_to_the_bin_above_it():
 @pytest.mark.parametrize("change", [lambda r: r.round(2), lambda r: r - 0.001, lambda r: 5 - 3 * r])
 def test_the_same_rows_with_rewards_rounded_or_rescaled_are_refused(change):
     frame = noise(0, binary=False)
-    result = tabrl.train(read(frame), Batch(safe=False))
+    result = trained_on_noise(binary=False)
     with pytest.raises(TabrlError, match="shares rows"):
         tabrl.evaluate(read(frame.assign(reward=change(frame.reward))), result)
 
@@ -98,7 +106,8 @@ def test_the_same_rows_with_rewards_rounded_or_rescaled_are_refused(change):
 @pytest.mark.parametrize("seed", range(5))
 def test_a_new_trial_of_the_same_design_is_fresh(seed):
     """Some pairs nearly always pay, and others nearly never, so its rewards do agree with the first trial's."""
-    design, rng = noise(seed, 4000, states=20), np.random.default_rng(seed + 100)
+    design = noise(seed, 4000, states=20)
+    rng = np.random.default_rng(seed + 100)
     chance = np.where((design.state + design.action) % 2, 0.95, 0.05)
     first, second = (read(design.assign(reward=rng.random(4000) < chance)) for _ in range(2))
     assert tabrl.evaluate(second, tabrl.train(first)).episodes == 4000
@@ -107,7 +116,8 @@ def test_a_new_trial_of_the_same_design_is_fresh(seed):
 def test_other_units_would_give_another_held_out_half():
     frame = noise(0, 4000, states=4).assign(user=np.arange(4000) // 2)
     frame["reward"] += frame.action == frame.state
-    plain, by_user = read(frame), read(frame, unit="user")
+    plain = read(frame)
+    by_user = read(frame, unit="user")
     for own, other in ((plain, by_user), (by_user, plain)):
         result = tabrl.train(own)
         assert tabrl.evaluate(own, result).episodes == 2000
@@ -125,7 +135,7 @@ def test_a_policy_and_a_baseline_in_different_bins():
 
 
 @pytest.mark.filterwarnings("error")
-def test_never_one_action_is_judged_on_all_rows_also_by_the_model():
+def test_never_one_action_is_evaluated_on_all_rows_also_by_the_model():
     rng = np.random.default_rng(0)
     state = rng.integers(5, size=6000)
     action = np.where(state == 0, 0, rng.integers(3, size=6000))

@@ -7,7 +7,7 @@ from simulated_trials import as_log, by_state, by_trait, by_user, drifting, rand
 
 import tabrl
 from tabrl import Batch, TabrlError
-from tabrl.offline.association import p_value
+from tabrl.offline.stats.association import p_value
 
 
 def always(action):
@@ -107,7 +107,8 @@ def test_a_units_rows_stay_in_one_half():
 
 
 def test_the_summary_says_what_changes_most_first():
-    states, actions = ["rare"] * 400 + ["common"] * 1600, ["a", "b"] * 1000
+    states = ["rare"] * 400 + ["common"] * 1600
+    actions = ["a", "b"] * 1000
     facts = tabrl.train(as_log(states, actions, [1, 0] * 200 + [0, 1] * 800), seed=0).facts()
     assert facts["changes"] == "in 2 of 2 states, which have 100% of the steps"
     assert facts["change 1"] == "in 'common' (80.0% of the steps), 'b' goes from 50% to 100%"
@@ -148,7 +149,7 @@ def test_one_actions_probability_on_every_row_is_refused_until_it_is_named(chanc
         ({"state": [0] * 400, "probability": [0.5] * 400, "time": range(400)}, "in part of its time"),
     ],
 )
-def test_probabilities_that_the_actions_defy_are_refused(columns, where):
+def test_probabilities_inconsistent_with_the_actions_are_refused(columns, where):
     log = as_log(action=[0] * 190 + [1, 0] * 10 + [1] * 190, reward=[0, 1] * 200, **columns)
     with pytest.raises(TabrlError, match=where):
         tabrl.evaluate(log, always(1))

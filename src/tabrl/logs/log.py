@@ -1,7 +1,7 @@
-"""Experience that someone else gathered, as checked arrays in time order."""
+"""`Log`: recorded experience, as validated arrays in time order."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,14 +14,16 @@ from ..core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.text import printable
-from .coding import Coded, crossed, distinct, shared_labels
-from .plausibility import CURE, check_probabilities
-from .sketch import Hashed, digest, overlaps
+from .categorical import Categorical, Integers, factorize, factorize_pairs, union_categories
+from .propensity_checks import ADVICE, check_probabilities
+from .sketch import HashedSteps, digest, overlaps
 
 if TYPE_CHECKING:
     import pandas
 
-ROUNDING = 0.03  # how far past 1 a state's probabilities may sum, if they were printed to two places
+type LabelColumn = Collection[object] | ArrayLike
+
+ROUNDING = 0.03  # how far past 1 a state's probabilities may sum when rounded to two places
 
 
 @dataclass(frozen=True)
@@ -29,15 +31,16 @@ class Behavior:
     """The logging policy μ."""
 
     per_step: NDArray[np.float64]  # the probability of each logged action
-    per_pair: NDArray[np.float64]  # the same as a table; a row sums to less than 1 if μ has actions never logged
+    # Μ of each state-action pair. A state's sum is below 1 if μ has actions that were never logged.
+    per_pair: NDArray[np.float64]
     origin: str
-    tabular: bool = True  # whether `per_pair` is the whole of it, and not just its average
-    counted: bool = False  # whether it is only an estimate, from the log's own counts
-    shared: bool = False  # whether it is the same in every state, as in a randomised trial
-    by_stretch: NDArray[np.float64] | None = None  # `per_pair` for each stretch of time, if μ drifted
+    tabular: bool = True  # False if μ depends on more than the state, so that `per_pair` is only its average.
+    estimated: bool = False  # whether μ is estimated from the log's action frequencies
+    state_independent: bool = False  # whether μ is the same in every state, as in a randomised trial
+    by_period: NDArray[np.float64] | None = None  # `per_pair` for each period of time, if μ drifted
 
     def baseline(self, layout: Layout) -> NDArray[np.float64]:
-        """μ held to the logged pairs, so that each row sums to 1."""
+        """Return μ renormalised over the logged pairs, so that it sums to 1 in each state."""
         return layout.shares(self.per_pair)
 
 
@@ -55,39 +58,44 @@ class Log:
         terminated: whether the episode truly ended there.
         truncated: whether it was cut short there.
         probability: the logging policy's, for the action taken.
-        time: numbers or NumPy dates that say when, so that a logging policy that drifted can be told.
+        time: numbers or NumPy dates that say when, so that a logging policy that drifted can be detected.
         unit: labels that are equal for episodes that were assigned together, such as one user's.
 
     Example:
         tabrl.Log(["a", "b"], ["go", "stop"], [0, 1], ["b", None], terminated=[False, True])
     """
 
-    read_again: Callable[..., Log] | None = None  # with other `bins`, for a log that was read with some
+    reread: Callable[..., Log] | None = None  # rereads a binned log with other `bins`
 
     def __init__(
         self,
-        state: Any,
-        action: Any,
+        state: LabelColumn,
+        action: LabelColumn,
         reward: ArrayLike,
-        next_state: Any,
+        next_state: LabelColumn,
         terminated: ArrayLike,
         truncated: ArrayLike | None = None,
         probability: ArrayLike | None = None,
         *,
         time: ArrayLike | None = None,
-        unit: Any = None,
+        unit: LabelColumn | None = None,
     ) -> None:
-        labelled = {"state": state, "action": action, "next_state": next_state}
-        others = {"reward": reward, "terminated": terminated, "truncated": truncated, "probability": probability}
+        label_columns = {"state": state, "action": action, "next_state": next_state}
+        others: dict[str, object] = {
+            "reward": reward,
+            "terminated": terminated,
+            "truncated": truncated,
+            "probability": probability,
+        }
         others |= {"time": time, "unit": unit}
-        _check_lengths(labelled | {name: column for name, column in others.items() if column is not None})
-        coded = {name: _coded(name, column) for name, column in labelled.items()}
-        cut = False if truncated is None else _flags("truncated", truncated)
-        end = np.where(_flags("terminated", terminated), TERMINATED, np.where(cut, TRUNCATED, GOES_ON))
-        self._fill(coded["state"], coded["action"], reward, coded["next_state"], end, probability, "log", ())
-        self._arrange(
-            None if time is None else _times(time),
-            None if unit is None else shared_labels([_coded("unit", unit)])[1][0],
+        _check_lengths(label_columns | {name: column for name, column in others.items() if column is not None})
+        coded = {name: _label_column(name, column) for name, column in label_columns.items()}
+        is_truncated = False if truncated is None else _flag_column("truncated", truncated)
+        end = np.where(_flag_column("terminated", terminated), TERMINATED, np.where(is_truncated, TRUNCATED, GOES_ON))
+        self._set_steps(coded["state"], coded["action"], reward, coded["next_state"], end, probability, "log", ())
+        self._set_time_and_unit(
+            None if time is None else _time_column(time),
+            None if unit is None else union_categories([_label_column("unit", unit)])[1][0],
         )
 
     @classmethod
@@ -95,74 +103,76 @@ class Log:
         cls,
         states: Labels,
         actions: Labels,
-        state: NDArray[Any],
-        action: NDArray[Any],
-        reward: NDArray[Any],
-        next_state: NDArray[Any],
-        end: NDArray[Any],
-        probability: NDArray[Any] | None = None,
+        state: Integers,
+        action: Integers,
+        reward: ArrayLike,
+        next_state: Integers,
+        end: Integers,
+        probability: ArrayLike | None = None,
         *,
-        time: NDArray[Any] | None = None,
-        unit: NDArray[Any] | None = None,
+        time: NDArray[np.number] | None = None,
+        unit: Integers | None = None,
         name: str = "log",
         notes: Sequence[str] = (),
     ) -> Log:
-        """From positions in `states` and `actions`, of which the log keeps those that occur.
+        """Build a log from indices into `states` and `actions`, keeping only the labels that occur.
 
-        `end` holds GOES_ON, TERMINATED or TRUNCATED. `time` and `unit` are numbers.
-        `notes` say how the log was read.
+        `end` holds GOES_ON, TERMINATED or TRUNCATED. `time` and `unit` are numbers. `notes` say how the log was read.
         """
         log = cls.__new__(cls)
-        before, taken, after = _named(states, state), _named(actions, action), _named(states, next_state)
-        log._fill(before, taken, reward, after, end, probability, name, notes)
-        log._arrange(time, unit)
+        before = _from_positions(states, state)
+        taken = _from_positions(actions, action)
+        after = _from_positions(states, next_state)
+        log._set_steps(before, taken, reward, after, end, probability, name, notes)
+        log._set_time_and_unit(time, unit)
         return log
 
-    def _fill(
+    def _set_steps(
         self,
-        state: Coded,
-        action: Coded,
+        state: Categorical,
+        action: Categorical,
         reward: ArrayLike,
-        next_state: Coded,
-        end: NDArray[Any],
+        next_state: Categorical,
+        end: Integers,
         probability: ArrayLike | None,
         name: str,
         notes: Sequence[str],
     ) -> None:
         if not len(state):
             raise TabrlError(f"The {name} has no steps.")
-        self.name, self.notes = name, tuple(notes)
+        self.name = name
+        self.notes = tuple(notes)
         self.end: NDArray[np.uint8] = np.array(end, np.uint8)
-        self.reward = _numbers("reward", reward)
+        self.reward = _number_column("reward", reward)
         _require(np.isfinite(self.reward), "reward", self.reward, "a finite number")
-        self.probability = None if probability is None else _numbers("probability", probability)
+        self.probability = None if probability is None else _number_column("probability", probability)
         if self.probability is not None:
             possible = (self.probability > 0) & (self.probability <= 1)
             _require(possible, "probability", self.probability, "above 0 and at most 1")
 
-        states, (row, self.next_row) = shared_labels([state, next_state])
-        actions, (taken,) = shared_labels([action])
+        states, (row, self.next_row) = union_categories([state, next_state])
+        actions, (taken,) = union_categories([action])
         _require(row >= 0, "state", None, "given")
         _require(taken >= 0, "action", None, "given")
         _require((self.next_row >= 0) | (self.end == TERMINATED), "next_state", None, "given, unless it terminated")
-        broken = (self.end == GOES_ON) & np.append(self.next_row[:-1] != row[1:], True)
-        self.end[broken] = TRUNCATED
-        if gaps := np.count_nonzero(broken[:-1]):
+        discontinuous = (self.end == GOES_ON) & np.append(self.next_row[:-1] != row[1:], True)
+        self.end[discontinuous] = TRUNCATED
+        if gaps := np.count_nonzero(discontinuous[:-1]):
             self.notes += (f"{gaps:,} episodes count as cut because the next row does not start from their next_state",)
 
-        state_of, action_of, self.pair = crossed(row, taken)
+        state_of, action_of, self.pair = factorize_pairs(row, taken)
         self.layout = Layout.of_pairs(states, actions, state_of, action_of)
 
-    def _arrange(self, time: NDArray[Any] | None, unit: NDArray[Any] | None) -> None:
-        """Both are kept as ranks."""
-        self.time = None if time is None else distinct(time)[1]
-        self.unit = None if unit is None else distinct(unit)[1]
+    def _set_time_and_unit(self, time: NDArray[np.number] | None, unit: Integers | None) -> None:
+        """Store both columns as ranks, and check that no episode spans two units."""
+        self.time = None if time is None else factorize(time)[1]
+        self.unit = None if unit is None else factorize(unit)[1]
         if unit is not None:
             _require(unit >= 0, "unit", None, "given")
             if (unit != np.repeat(unit[self.starts], self.lengths)).any():
                 raise TabrlError(f"The unit changes within an episode of the {self.name}. A unit holds whole episodes.")
 
-    def relabelled(self, label: Callable[[Any], Any]) -> Log:
+    def relabelled(self, label: Callable[[Hashable], Hashable]) -> Log:
         """The same steps, with each state replaced by `label(state)`."""
         layout = self.layout
         steps = layout.state[self.pair], layout.action[self.pair], self.reward, self.next_row, self.end
@@ -208,12 +218,12 @@ class Log:
 
     @property
     def unknown(self) -> NDArray[np.bool_]:
-        """Whether each step leads to a live state in which the log never acts."""
+        """Whether each step leads to a non-terminal state in which the log has no action."""
         return (self.end != TERMINATED) & (self.layout.counts == 0)[self.next_row]
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the steps, by which a result knows the log that trained it."""
+        """A hash of the steps. A result stores it to recognise the log that it was trained on."""
         hashed = hashlib.sha256(repr((self.states, self.actions)).encode())
         for column in (self.layout.indptr, self.layout.action, self.pair, self.reward, self.end):
             hashed.update(column.data)
@@ -221,63 +231,64 @@ class Log:
 
     @property
     def unit_digest(self) -> str:
-        """Of the units, if there are any. They decide which episodes fall in which half."""
+        """A hash of the unit column, or "" if there is none. The units determine the holdout split."""
         return "" if self.unit is None else f" units {hashlib.sha256(self.unit.data).hexdigest()[:16]}"
 
     @cached_property
     def sketch(self) -> str:
-        """A digest of the outcomes, by which a result knows a log that shares rows with the one that trained it."""
-        return digest(self._hashed(), self.visits)
+        """A small summary of the outcomes. A result stores it to detect logs that overlap its training log."""
+        return digest(self._hashed_steps(), self.visits)
 
     def overlaps(self, other: str) -> bool:
         """Whether this log shares rows with the one whose `sketch` is `other`."""
-        return overlaps(self._hashed(), other)
+        return overlaps(self._hashed_steps(), other)
 
-    def _hashed(self) -> Hashed:
-        return Hashed.of(self.layout, self.pair, self.reward, np.where(self.end == TERMINATED, -1, self.next_row))
+    def _hashed_steps(self) -> HashedSteps:
+        return HashedSteps.of(self.layout, self.pair, self.reward, np.where(self.end == TERMINATED, -1, self.next_row))
 
-    def behavior(self, behavior: Any = None, actions: Any = None) -> Behavior:
+    def behavior(self, behavior: object = None, actions: Iterable[Hashable] | None = None) -> Behavior:
         """The logging policy: `behavior` if given, else the probability column, else the log's own counts."""
         layout = self.layout
         if behavior is not None:
-            given = policies.on_log(behavior, layout, actions, "behavior").probability
-            if not given.all():
-                pair = layout.describe(np.argmin(given))
+            specified = policies.on_log(behavior, layout, actions, "behavior").probability
+            if not specified.all():
+                pair = layout.describe(np.argmin(specified))
                 raise TabrlError(f"The behavior cannot have made this log: it never takes {pair}, which is logged.")
-            cure = "Give the policy that really made the log, or leave behavior out."
-            self._check(given[self.pair], "the behavior given", cure)
-            return Behavior(given[self.pair], given, "the behavior given")
+            advice = "Give the policy that really made the log, or leave behavior out."
+            self._check_propensities(specified[self.pair], "the behavior given", advice)
+            return Behavior(specified[self.pair], specified, "the behavior given")
         if self.probability is not None:
-            self._check(self.probability, "its probability column", CURE)
+            self._check_propensities(self.probability, "its probability column", ADVICE)
             stated = np.empty(layout.n_pairs)
             stated[self.pair] = self.probability
-            steady = np.array_equal(stated[self.pair], self.probability)
-            if steady and layout.reduce(np.add, stated).max() <= 1 + ROUNDING:
+            is_constant = np.array_equal(stated[self.pair], self.probability)
+            if is_constant and layout.reduce(np.add, stated).max() <= 1 + ROUNDING:
                 return Behavior(self.probability, stated, "the probability column")
-        shares = layout.shares(self.visits)
+        frequencies = layout.shares(self.visits)
         if self.probability is None:
-            return Behavior(shares[self.pair], shares, "the log's own counts", counted=True)
-        # A logger that changed, or that saw more than the state, has no one table: the counts give its average.
-        return Behavior(self.probability, shares, "the probability column", tabular=False)
+            return Behavior(frequencies[self.pair], frequencies, "the log's own counts", estimated=True)
+        # A logging policy that drifted, or used more than the state, is not one table. The frequencies give its
+        # average.
+        return Behavior(self.probability, frequencies, "the probability column", tabular=False)
 
-    def _check(self, probability: NDArray[np.float64], source: str, cure: str) -> None:
-        check_probabilities(self.layout, self.pair, probability, self.time, self.unit, source, cure)
+    def _check_propensities(self, probability: NDArray[np.float64], source: str, advice: str) -> None:
+        check_probabilities(self.layout, self.pair, probability, self.time, self.unit, source, advice)
 
     def to_frame(self) -> pandas.DataFrame:
         """One row per step, in columns that `read_log` finds by itself."""
         import pandas
 
-        def labelled(labels: Labels, positions: NDArray[Any]) -> pandas.Series:
+        def label_series(labels: Labels, positions: Integers) -> pandas.Series:
             cells = np.fromiter([*labels, None], object, len(labels) + 1)[positions]
             column = pandas.Series(cells, dtype=object)
             return column if positions.min() < 0 else column.infer_objects()  # a gap would turn ints into floats
 
         columns = {
             "episode": np.repeat(np.arange(self.n_episodes), self.lengths),
-            "state": labelled(self.layout.states, self.layout.state[self.pair]),
-            "action": labelled(self.layout.actions, self.layout.action[self.pair]),
+            "state": label_series(self.layout.states, self.layout.state[self.pair]),
+            "action": label_series(self.layout.actions, self.layout.action[self.pair]),
             "reward": self.reward,
-            "next_state": labelled(self.layout.states, self.next_row),
+            "next_state": label_series(self.layout.states, self.next_row),
             "terminated": self.end == TERMINATED,
             "truncated": self.end == TRUNCATED,
         }
@@ -285,10 +296,12 @@ class Log:
         return pandas.DataFrame(columns | {name: column for name, column in optional.items() if column is not None})
 
     def summary(self) -> str:
-        layout, cut = self.layout, np.count_nonzero(self.end == TRUNCATED)
+        layout = self.layout
+        n_truncated = np.count_nonzero(self.end == TRUNCATED)
         lines = [
             f"{self.name}: {self.n_steps:,} steps in {self.n_episodes:,} episodes "
-            f"({self.n_episodes - cut:,} terminated, {cut:,} cut), mean return {self.returns.mean():.6g}",
+            f"({self.n_episodes - n_truncated:,} terminated, {n_truncated:,} cut), "
+            f"mean return {self.returns.mean():.6g}",
             f"{np.count_nonzero(layout.counts):,} states acted in, {len(layout.actions):,} actions, "
             f"{layout.n_pairs:,} pairs logged",
             *self.notes,
@@ -308,21 +321,22 @@ def _check_lengths(columns: dict[str, Any]) -> None:
             raise TabrlError(f"{name} has {len(column):,} rows, and state has {len(columns['state']):,}.")
 
 
-def _coded(name: str, column: Any) -> Coded:
+def _label_column(name: str, column: LabelColumn) -> Categorical:
     try:
-        return Coded.of(column)
+        return Categorical.of(column)
     except TypeError as error:
         raise TabrlError(f"{name} must hold labels, such as numbers, text or tuples ({error}).") from None
 
 
-def _named(labels: Labels, positions: NDArray[Any]) -> Coded:
+def _from_positions(labels: Labels, positions: Integers) -> Categorical:
+    """Return indices into `labels` as a categorical column, in which -1 means empty."""
     if len(labels) < len(positions):
-        return Coded([*labels, None], positions)
-    shifted, codes = distinct(positions + 1)
-    return Coded([labels[at - 1] if at else None for at in shifted.tolist()], codes)
+        return Categorical([*labels, None], positions.astype(np.int32, copy=False))
+    shifted, codes = factorize(positions + 1)
+    return Categorical([labels[at - 1] if at else None for at in shifted.tolist()], codes)
 
 
-def _numbers(name: str, column: Any) -> NDArray[np.float64]:
+def _number_column(name: str, column: Any) -> NDArray[np.float64]:
     try:
         numbers = np.array(column, np.float64)
     except TypeError, ValueError:
@@ -334,21 +348,24 @@ def _numbers(name: str, column: Any) -> NDArray[np.float64]:
     return numbers
 
 
-def _times(column: Any) -> NDArray[Any]:
+def _time_column(column: ArrayLike) -> NDArray[np.number]:
     times = np.asarray(column)
-    times = times if times.dtype.kind in "iumM" else _numbers("time", column)
+    times = times if times.dtype.kind in "iumM" else _number_column("time", column)
     _require(times == times, "time", None, "given")
     return times.view(np.int64) if times.dtype.kind in "mM" else times
 
 
-def _flags(name: str, column: Any) -> NDArray[np.bool_]:
-    flags = _numbers(name, column)
+def _flag_column(name: str, column: ArrayLike) -> NDArray[np.bool_]:
+    flags = _number_column(name, column)
     _require((flags == 0) | (flags == 1), name, flags, "true or false")
     return flags == 1
 
 
-def _require(fine: NDArray[np.bool_], name: str, column: Any, wanted: str) -> None:
-    if not fine.all():
-        row = int(np.argmin(fine))
+def _require(
+    valid: NDArray[np.bool_], name: str, column: Sequence[object] | NDArray[np.float64] | None, requirement: str
+) -> None:
+    """Raise an error that names the first row that is not `valid`."""
+    if not valid.all():
+        row = int(np.argmin(valid))
         found = "missing" if column is None else column[row]
-        raise TabrlError(f"Row {row} of the log (counting from 0): {name} is {found}, and must be {wanted}.")
+        raise TabrlError(f"Row {row} of the log (counting from 0): {name} is {found}, and must be {requirement}.")

@@ -1,46 +1,51 @@
-"""Labels as people and programs write them in text: in a log, in a policy table and on the command line."""
+"""Parsing of labels written as text: in a log, in a policy table or on the command line."""
 
 import ast
 import math
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from enum import Enum
 from typing import Any
 
 from ..core.layout import Labels
 
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})(\.0)?")
+_INTEGER = re.compile(r"(0|-?[1-9][0-9]{0,99})(\.0)?")
 
 
-def trimmed(cell: Any) -> Any:
-    """None for a blank."""
+def strip_cell(cell: Hashable) -> Hashable:
+    """Strip and Unicode-normalise a text cell. Return None if it is blank."""
     return unicodedata.normalize("NFC", cell.strip()) or None if isinstance(cell, str) else cell
 
 
-def tidy(cell: Any) -> Any:
-    """Text as the whole number, flag or tuple that it spells. `3.0` is 3, as pandas writes it in a column with gaps."""
-    if not isinstance(text := trimmed(cell), str):
+def tidy(cell: Hashable) -> Hashable:
+    """Parse text as an integer, boolean or tuple if it is one. `3.0` is 3, as pandas writes it in columns with gaps."""
+    if not isinstance(text := strip_cell(cell), str):
         return text
-    if whole := _WHOLE.fullmatch(text):
-        return int(whole[1])
-    if text.startswith("(") and isinstance(parts := literal(text), tuple):
+    if integer := _INTEGER.fullmatch(text):
+        return int(integer[1])
+    if text.startswith("(") and isinstance(parts := parse_literal(text), tuple):
         return parts
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def find(labels: Labels, label: Any) -> int:
+def find(labels: Labels, label: object) -> int:
     """The position of a label that may have been typed as text, or -1."""
-    readings = (label, tidy(label), str(tidy(label)), literal(label)) if isinstance(label, str) else (label, str(label))
-    at = next((at for at in map(labels.find, readings) if at >= 0), -1)
+    candidates = (
+        (label, tidy(label), str(tidy(label)), parse_literal(label)) if isinstance(label, str) else (label, str(label))
+    )
+    at = next((at for at in map(labels.find, candidates) if at >= 0), -1)
     members = (at for at, known in enumerate(labels) if isinstance(known, Enum) and known.name == label)
     return at if at >= 0 else next(members, -1)
 
 
-def literal(text: str, member: Callable[[str, str], Any] | None = None) -> Any:
-    """The label that Python writes as `text`, or else `text`. Nothing is run. `member` makes one of `Color['RED']`."""
+def parse_literal(text: str, member: Callable[[str, str], Hashable] | None = None) -> Hashable:
+    """Parse a label's `repr` without executing anything. Return `text` itself if it is not one.
 
-    def read(node: Any) -> Any:
+    `member` builds an enum member from the two names in text such as `Color['RED']`.
+    """
+
+    def read(node: ast.expr) -> Any:
         if isinstance(node, ast.Tuple | ast.Set):
             return tuple(map(read, node.elts))
         if isinstance(node, ast.Call) and getattr(node.func, "id", None) == "frozenset":

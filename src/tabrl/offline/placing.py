@@ -1,6 +1,6 @@
-"""Any policy, set beside the logging policy on a log's pairs."""
+"""Alignment of a policy, in any form, with the state-action pairs of a log."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,51 +13,60 @@ from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.policies import HasPolicy, Policy, on_log
 from ..logs.log import Behavior, Log
-from .episodes import Episodes
-from .provenance import Training
-from .weights import Weights
+from .data.episodes import LoggedEpisodes
+from .data.weights import ImportanceWeights
+from .provenance import TrainingRecord
 
 
 @dataclass(frozen=True)
-class Placed:
+class AlignedPolicy:
+    """A policy as probabilities over a log's pairs, with what is needed to evaluate it without selection bias."""
+
     policy: Policy
-    unchanged: NDArray[np.bool_] | None = None  # the states in which it is to do as the logging policy does
-    fitted_with: int | None = None  # the seed of the half of these episodes on which it was fitted
-    rivals: int = 1  # how many policies these episodes chose it from
+    unchanged: NDArray[np.bool_] | None = None  # the states in which it follows the logging policy
+    split_seed: int | None = None  # the seed of the holdout split, if it was fitted on half of this log
+    n_candidates: int = 1  # how many policies it was selected from, using these episodes
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of_pairs(cls, layout: Layout, logger: Behavior, probability: Floats, fitted_with: int | None) -> Placed:
-        kept = np.abs(probability - logger.baseline(layout)) < 1e-9
+    def of_pairs(
+        cls, layout: Layout, logging_policy: Behavior, probability: Floats, split_seed: int | None
+    ) -> AlignedPolicy:
+        kept = np.abs(probability - logging_policy.baseline(layout)) < 1e-9
         policy = Policy(layout, probability, np.zeros(len(layout.states)), None)
-        # Current practice was fitted on nothing, so every episode can judge it.
-        return cls(policy, layout.reduce(np.logical_and, kept, empty=True), None if kept.all() else fitted_with)
+        # The logging policy was not fitted, so it can be evaluated on every episode.
+        return cls(policy, layout.reduce(np.logical_and, kept, empty=True), None if kept.all() else split_seed)
 
-    def weights(self, episodes: Episodes, logger: Behavior) -> Weights:
-        return Weights(episodes, self.policy, logger, self.unchanged)
+    def weights(self, episodes: LoggedEpisodes, logging_policy: Behavior) -> ImportanceWeights:
+        return ImportanceWeights(episodes, self.policy, logging_policy, self.unchanged)
 
 
-def place(layout: Layout, logger: Behavior, policy: Any, actions: Any = None) -> Placed:
-    """`policy=None` is the logging policy. One learned from another log keeps to it in the states that it never saw."""
+def align_policy(
+    layout: Layout, logging_policy: Behavior, policy: object, actions: Iterable[Hashable] | None = None
+) -> AlignedPolicy:
+    """Align `policy` with the log's pairs. None means the logging policy.
+
+    A policy learned from another log follows the logging policy in the states that it never saw.
+    """
     if policy is None:
-        return Placed.of_pairs(layout, logger, logger.baseline(layout), None)
+        return AlignedPolicy.of_pairs(layout, logging_policy, logging_policy.baseline(layout), None)
     own = own_states(policy)
     new = np.zeros(len(layout.states), bool)
-    if own is not None and Training.of(policy) is not None:
+    if own is not None and TrainingRecord.of(policy) is not None:
         new = (own.find_all(layout.states) < 0) & (layout.counts > 0)
     if own is not None and own.bins is not None and layout.states.bins is None:
-        policy = _by_measurement(policy, own.bins, layout.states)
-    if not new.any() or new[layout.state].all():  # a policy that knows no state is for another task, and is refused
-        return Placed(on_log(policy, layout, actions))
+        policy = _policy_on_raw_states(policy, own.bins, layout.states)
+    if not new.any() or new[layout.state].all():  # `on_log` rejects a policy that has none of the log's states.
+        return AlignedPolicy(on_log(policy, layout, actions))
     known = ~new[layout.state]
     part = on_log(policy, Layout.of_pairs(layout.states, layout.actions, layout.state[known], layout.action[known]))
-    probability = logger.baseline(layout)
+    probability = logging_policy.baseline(layout)
     probability[known] = part.probability
     note = f"in {new.sum():,} states that the policy never saw, it does as the logging policy does"
-    return Placed(Policy(layout, probability, part.outside, part.stray), new, notes=(note,))
+    return AlignedPolicy(Policy(layout, probability, part.outside, part.stray), new, notes=(note,))
 
 
-def own_states(policy: Any) -> Labels | None:
+def own_states(policy: object) -> Labels | None:
     """The states for which a result or a dict has an action."""
     if isinstance(policy, HasPolicy):
         layout = policy.pair_probabilities()[0]
@@ -65,21 +74,23 @@ def own_states(policy: Any) -> Labels | None:
     return Labels(list(policy)) if isinstance(policy, Mapping) else None
 
 
-def cut_like(log: Log, policy: Any) -> Log:
-    """`log` with its measurements in the bins of `policy`, if that has any."""
+def rebin_for_policy(log: Log, policy: object) -> Log:
+    """Return `log` with its states in the bins of `policy`, if that has any."""
     own = own_states(policy)
-    theirs, ours = None if own is None else own.bins, log.layout.states.bins
+    theirs = None if own is None else own.bins
+    ours = log.layout.states.bins
     if theirs is None or (ours is not None and ours.agrees_with(theirs)):
         return log
     if ours is None:
         return log.relabelled(theirs.label)
-    again = None if log.read_again is None else log.read_again(bins=theirs)
-    if again is None or not np.array_equal(again.reward, log.reward):
+    reread = None if log.reread is None else log.reread(bins=theirs)
+    if reread is None or not np.array_equal(reread.reward, log.reward):
         raise TabrlError("The log and the policy have different bins. Read the log with bins=policy.")
-    return again
+    return reread
 
 
-def _by_measurement(policy: Any, bins: Bins, states: Labels) -> dict[Any, Any]:
+def _policy_on_raw_states(policy: Any, bins: Bins, states: Labels) -> dict[Hashable, object]:
+    """Convert a policy over bins to a dict over the unbinned `states`."""
     if isinstance(policy, HasPolicy):
         layout, probability = policy.pair_probabilities()
         policy = {}

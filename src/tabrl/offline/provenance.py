@@ -1,8 +1,7 @@
-"""Which log trained a policy, and how: what it takes to keep those rows out of its evaluation."""
+"""A record of how a policy was trained, which keeps its training data out of its evaluation."""
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from .. import algorithms
 from ..results.result import Result
@@ -10,17 +9,19 @@ from .result import BatchResult
 
 
 @dataclass(frozen=True)
-class Training:
-    log: str  # holds the log's fingerprint
-    algorithm: Any
+class TrainingRecord:
+    """The log and the settings that produced a policy. The field names are saved in policy tables."""
+
+    log: str  # a string that contains the log's fingerprint
+    algorithm: algorithms.Algorithm
     gamma: float | str
     seed: int
     steps: int
-    sketch: str = ""  # of that log, unless the policy owes nothing to its outcomes
+    sketch: str = ""  # the log's sketch, or "" if the policy does not depend on its outcomes
 
     @classmethod
-    def of(cls, policy: Any) -> Training | None:
-        """None unless `policy` was learned from a log. A prediction only repeats the policy that it was given."""
+    def of(cls, policy: object) -> TrainingRecord | None:
+        """Return the policy's record, or None if it was not learned from a log, as a prediction's was not."""
         if not isinstance(policy, Result):
             return getattr(policy, "training", None) if isinstance(policy, dict) else None
         learned = policy.improved is not None if isinstance(policy, BatchResult) else policy.target is None
@@ -33,6 +34,6 @@ class Training:
         return json.dumps(asdict(self) | {"algorithm": algorithms.pack(self.algorithm)})
 
     @classmethod
-    def from_text(cls, text: str) -> Training:
+    def from_text(cls, text: str) -> TrainingRecord:
         fields = json.loads(text)
         return cls(**fields | {"algorithm": algorithms.unpack(fields["algorithm"])})

@@ -1,4 +1,4 @@
-"""What `Batch` gives back."""
+"""The result of `Batch`."""
 
 from typing import Any, Self
 
@@ -8,22 +8,24 @@ from ..results.result import Result
 
 
 class BatchResult(Result):
-    """`probabilities` is the policy, and `q` and `v` are its values in the log's own model.
+    """`probabilities` is the policy, and `q` and `v` are its values in the log's empirical MDP.
 
-    Those values flatter a policy that the same rows chose. The number to report is `estimate`, which allows for
-    that choice. `improved` says whether the log showed a gain, and is None for a prediction.
+    Those values are biased upwards, because the same rows chose the policy. The number to report is `estimate`, which
+    allows for that. `improved` says whether the log showed a gain, and is None for a prediction.
     """
 
     kind = "batch"
     estimate: Estimate
     improved: bool | None
 
-    def judged(self, estimate: Estimate, improved: bool | None) -> Self:
-        self.estimate, self.improved = estimate, improved
+    def with_estimate(self, estimate: Estimate, improved: bool | None) -> Self:
+        self.estimate = estimate
+        self.improved = improved
         return self
 
     def facts(self) -> dict[str, str]:
-        facts, estimate = super().facts(), self.estimate
+        facts = super().facts()
+        estimate = self.estimate
         facts.pop("return", None)
         facts["value"] = f"{estimate.with_interval()}, from {estimate.episodes:,} episodes by {estimate.method}"
         if estimate.gain is not None and estimate.gain.high > estimate.gain.low:
@@ -36,4 +38,8 @@ class BatchResult(Result):
 
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
-        return super().restore(metadata, arrays).judged(Estimate.from_dict(metadata["estimate"]), metadata["improved"])
+        return (
+            super()
+            .restore(metadata, arrays)
+            .with_estimate(Estimate.from_dict(metadata["estimate"]), metadata["improved"])
+        )

@@ -1,17 +1,16 @@
-"""What a cell means as a number or a flag. A cell with two meanings has none."""
+"""Parsing of cells as numbers and flags. An ambiguous cell is rejected."""
 
 import math
 import numbers
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from price_parser import Price
 
-from .table import Cells, InputTable, Mask, is_blank
+from .table import Column, InputTable, Mask, is_blank
 
 _SPACES = " \u00a0\u202f'"
 _NUMBER = {
@@ -19,17 +18,20 @@ _NUMBER = {
     for mark, other in (".,", ",.")
 }
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y"], 1) | dict.fromkeys(["false", "f", "no", "n"], 0)
-_BLANK, _UNREADABLE = 2, 3
+_BLANK = 2
+_INVALID = 3
 
 
-def _readings(text: str) -> dict[str, float]:
-    """The number that `text` spells under each decimal mark that fits it. Accountants write (3) or 3- for -3."""
-    text, scale = text.replace(currency(text), "", 1).strip().lower().replace("−", "-"), 1
+def _parse_by_decimal_mark(text: str) -> dict[str, float]:
+    """Return the value of `text` under each decimal mark that can parse it. Accountants' (3) and 3- mean -3."""
+    text = text.replace(currency(text), "", 1).strip().lower().replace("−", "-")
+    scale = 1
     if text in _FLAGS:
         return dict.fromkeys(_NUMBER, float(_FLAGS[text]))
     text = re.sub(r"^\((.*)\)$|^(.+)-$", r"-\1\2", text)
     if text.endswith("%"):
-        text, scale = text[:-1], 100
+        text = text[:-1]
+        scale = 100
     text = re.sub(r"^([+-])\s+", r"\1", text.strip())
     return {
         mark: float(re.sub(rf"[^\de+{mark}-]", "", text).replace(mark, ".")) / scale
@@ -38,7 +40,7 @@ def _readings(text: str) -> dict[str, float]:
     }
 
 
-def currency(cell: Any) -> str:
+def currency(cell: object) -> str:
     return _currency(re.sub(r"\d+", "1", cell)) if isinstance(cell, str) else ""
 
 
@@ -47,35 +49,35 @@ def _currency(shape: str) -> str:
     return Price.fromstring(shape).currency or ""
 
 
-def decimal_mark(cells: Iterable[Any]) -> str | None:
-    """The mark shown by the first cell that can be read in one way only: 0,5 can, and 1,234 cannot."""
-    fitting = (_readings(cell) for cell in cells if isinstance(cell, str))
-    return next((next(iter(readings)) for readings in fitting if len(readings) == 1), None)
+def infer_decimal_mark(cells: Iterable[object]) -> str | None:
+    """Return the decimal mark of the first unambiguous cell: 0,5 is unambiguous, and 1,234 is not."""
+    parses = (_parse_by_decimal_mark(cell) for cell in cells if isinstance(cell, str))
+    return next((next(iter(by_mark)) for by_mark in parses if len(by_mark) == 1), None)
 
 
-def number(cell: Any, decimal: str | None) -> float:
-    """NaN if the cell is not plainly one number."""
+def parse_number(cell: object, decimal: str | None) -> float:
+    """Return the cell as a number, or NaN if it is not one or is ambiguous."""
     if not isinstance(cell, str):
         return float(cell) if isinstance(cell, numbers.Number) and not isinstance(cell, complex) else math.nan  # type: ignore[arg-type]
-    readings = _readings(cell)
+    by_mark = _parse_by_decimal_mark(cell)
     if decimal is not None:
-        return readings.get(decimal, math.nan)
-    return readings["."] if len(readings) == 2 and readings["."] == readings[","] else math.nan
+        return by_mark.get(decimal, math.nan)
+    return by_mark["."] if len(by_mark) == 2 and by_mark["."] == by_mark[","] else math.nan
 
 
-def as_numbers(table: InputTable, column: Cells) -> NDArray[np.float64]:
-    decimal = table.decimal or decimal_mark(column.odd.values)
-    return column.read(lambda cell: number(cell, decimal), np.float64)
+def parse_numbers(table: InputTable, column: Column) -> NDArray[np.float64]:
+    decimal = table.decimal or infer_decimal_mark(column.raw.values)
+    return column.read(lambda cell: parse_number(cell, decimal), np.float64)
 
 
-def read_numbers(table: InputTable, role: str, column: Cells, needed: Mask) -> NDArray[np.float64]:
-    """Finite numbers. A row that is not `needed` may hold NaN."""
-    values = as_numbers(table, column)
-    fine = np.isfinite(values) | ~needed
-    if not fine.all() and isinstance(cell := column.cell(int(np.argmin(fine))), str) and _readings(cell):
-        table.require(fine, role, column, 'leaves the decimal mark in doubt. Give decimal="." or decimal=",".')
-    table.require(fine, role, column, f"is not a finite number. Fill it in, or remove {table.whole}.")
-    if len(currencies := sorted({currency(cell) for cell in column.odd.values} - {""})) > 1:
+def read_numbers(table: InputTable, role: str, column: Column, needed: Mask) -> NDArray[np.float64]:
+    """Parse a column of finite numbers, or raise an error. A row that is not `needed` may hold NaN."""
+    values = parse_numbers(table, column)
+    valid = np.isfinite(values) | ~needed
+    if not valid.all() and isinstance(cell := column.cell(int(np.argmin(valid))), str) and _parse_by_decimal_mark(cell):
+        table.require(valid, role, column, 'has an ambiguous decimal mark. Give decimal="." or decimal=",".')
+    table.require(valid, role, column, f"is not a finite number. Fill it in, or remove {table.record_name}.")
+    if len(currencies := sorted({currency(cell) for cell in column.raw.values} - {""})) > 1:
         foreign = column.where(lambda cell: currency(cell) == currencies[1]) & needed
         table.require(
             ~foreign, role, column, f"is not in {currencies[0]}, as others are. Convert them to one currency."
@@ -83,17 +85,17 @@ def read_numbers(table: InputTable, role: str, column: Cells, needed: Mask) -> N
     return values
 
 
-def read_flags(table: InputTable, role: str, column: Cells, needed: Mask) -> Mask | None:
-    """None for an empty column. A blank is false only in a column that never spells false out."""
-    flags = column.read(_flag, np.int8)
-    table.require(flags != _UNREADABLE, role, column, "is not a flag. Write true or false, yes or no, 1 or 0.")
+def read_flags(table: InputTable, role: str, column: Column, needed: Mask) -> Mask | None:
+    """Parse a boolean column, or return None if it is empty. A blank is false only if no cell says false."""
+    flags = column.read(_parse_flag, np.int8)
+    table.require(flags != _INVALID, role, column, "is not a flag. Write true or false, yes or no, 1 or 0.")
     if (flags == 0).any():
         table.require((flags != _BLANK) | ~needed, f"{role} flag", column)
     return None if (flags == _BLANK).all() else flags == 1
 
 
-def _flag(cell: Any) -> int:
+def _parse_flag(cell: object) -> int:
     if is_blank(cell):
         return _BLANK
-    value = number(str(cell).replace(",", "."), ".")
-    return int(value) if value in (0, 1) else _UNREADABLE
+    value = parse_number(str(cell).replace(",", "."), ".")
+    return int(value) if value in (0, 1) else _INVALID

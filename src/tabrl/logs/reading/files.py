@@ -1,4 +1,4 @@
-"""Opening files: their bytes as text, and DuckDB to scan them."""
+"""File access: decompression, encoding detection, and DuckDB connections."""
 
 import glob
 import gzip
@@ -8,30 +8,37 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO
 
 import chardet
 import duckdb
 
 from ...core.errors import TabrlError
 
-CHUNK = 2**20
+CHUNK_BYTES = 2**20
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_COPY = r' in file "[^"]*"'
-_SETTINGS: Any = {"autoinstall_known_extensions": False, "enable_external_file_cache": False, "temp_directory": ""}
+_TEMPORARY_PATH = r' in file "[^"]*"'
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "enable_external_file_cache": False,
+    "temp_directory": "",
+}
 
 
 class TextFile:
+    """A text file, possibly gzipped, whose encoding is detected."""
+
     def __init__(self, path: Path) -> None:
-        self.path, self._open = path, gzip.open if path.suffix.lower() == ".gz" else open
+        self.path = path
+        self._open = gzip.open if path.suffix.lower() == ".gz" else open
         try:
             with self._open(path, "rb") as file:
-                sample = file.read(CHUNK) + file.readline()
-                while chunk := file.read(CHUNK) + file.readline():  # to the end, where a gzip keeps its checksum
+                sample = file.read(CHUNK_BYTES) + file.readline()
+                while chunk := file.read(CHUNK_BYTES) + file.readline():  # to the end, where a gzip keeps its checksum
                     sample = chunk if sample.isascii() else sample
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise TabrlError(f"{path.name} is damaged, cut off, or not gzipped ({error}).") from None
-        self.encoding = chardet.detect(sample, max_bytes=2 * CHUNK, include_encodings=ENCODINGS)["encoding"]
+        self.encoding = chardet.detect(sample, max_bytes=2 * CHUNK_BYTES, include_encodings=ENCODINGS)["encoding"]
 
     @contextmanager
     def opened(self) -> Iterator[IO[str]]:
@@ -43,22 +50,22 @@ class TextFile:
 
 
 @contextmanager
-def scratch() -> Iterator[IO[str]]:
-    """A file for a plain UTF-8 copy, since DuckDB neither reads every encoding nor notices a damaged gzip."""
+def temporary_text_file() -> Iterator[IO[str]]:
+    """Yield a file for a UTF-8 copy. DuckDB neither reads every encoding nor notices a damaged gzip."""
     with TemporaryDirectory() as folder, open(Path(folder, "log"), "w", encoding="utf-8") as file:
         yield file
 
 
 @contextmanager
-def database(name: str) -> Iterator[duckdb.DuckDBPyConnection]:
+def duckdb_connection(name: str) -> Iterator[duckdb.DuckDBPyConnection]:
     try:
         with duckdb.connect(config=_SETTINGS) as connection:
             yield connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     except duckdb.Error as error:
-        raise TabrlError(f"Cannot read {name}: {re.sub(_COPY, '', str(error).splitlines()[0])}") from error
+        raise TabrlError(f"Cannot read {name}: {re.sub(_TEMPORARY_PATH, '', str(error).splitlines()[0])}") from error
 
 
-def scan(function: str, path: Path | str, *options: str) -> str:
-    """A call of one of DuckDB's readers. The path is the only text of a user's that enters a query."""
+def scan_sql(function: str, path: Path | str, *options: str) -> str:
+    """Return the SQL that calls one of DuckDB's readers. The escaped path is the only user input in any query."""
     quoted = glob.escape(str(Path(path).resolve())).replace("'", "''")
     return f"{function}('{quoted}', {', '.join(['hive_partitioning = false', *options])})"

@@ -1,17 +1,14 @@
-"""Finding the header row, and the column that plays each role."""
+"""Detection of the header row, and of the column for each role (state, action, reward and so on)."""
 
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 from ...core.errors import TabrlError
 
-Origin = TypeVar("Origin")
-
-TITLE_ROWS = 100  # how far down the header may be
-USUAL_NAMES = {  # those before a comma are looked for first
+MAX_HEADER_ROW = 100  # how far down the header may be
+DEFAULT_NAMES = {  # commas separate groups of names, in order of preference
     "state": "state, states s observation observations obs",
     "action": "action, actions a",
     "reward": "reward, rewards r",
@@ -25,30 +22,32 @@ USUAL_NAMES = {  # those before a comma are looked for first
     "probability": "probability, prob propensity propensity_score pscore action_prob action_probability",
     "unit": "assignment_unit",
 }
-DATED = re.compile(r"(?i:(.*[\W_])?(date|datetime|time.?stamp)|created.at)|.*[a-z](Date|Timestamp)")
+DATE_TITLE = re.compile(r"(?i:(.*[\W_])?(date|datetime|time.?stamp)|created.at)|.*[a-z](Date|Timestamp)")
 
 
 @dataclass(frozen=True)
 class Header:
     titles: list[str]
-    columns: dict[str, list[int]]  # the positions that play each role found
+    columns: dict[str, list[int]]  # the column indices of each role that was found
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """For each role, its columns' names: None to look for the usual ones, or an empty list to go without."""
+class ColumnSpec:
+    """The column names for each role. None means the default names, and an empty list means no column."""
 
     names: Mapping[str, list[str] | None]
     required: tuple[str, ...]
 
-    def first_header(self, source: str, rows: Iterable[tuple[Origin, Sequence[Any]]]) -> tuple[Origin, Header]:
-        """The first of `rows` that holds the columns needed, and where it came from."""
+    def find_header[Location](
+        self, source: str, rows: Iterable[tuple[Location, Sequence[object]]]
+    ) -> tuple[Location, Header]:
+        """Return the location and header of the first of `rows` that names all the required columns."""
         closest: tuple[list[str], list[str]] | None = None
-        for origin, cells in rows:
+        for location, cells in rows:
             titles = [str(cell).strip() for cell in cells]
             missing = self._missing(titles)
             if not missing:
-                return origin, Header(titles, self._columns(source, titles))
+                return location, Header(titles, self._columns(source, titles))
             named = [title for title in titles if title]
             if named and (closest is None or (len(missing), -len(named)) < (len(closest[0]), -len(closest[1]))):
                 closest = missing, named
@@ -63,40 +62,47 @@ class Wanted:
         for role, names in self.names.items():
             if names:
                 missing += [f'"{name}" (given as {role})' for name in names if not _matches(name, titles)]
-            elif role in self.required and not usual(role, titles):
+            elif role in self.required and not default_columns(role, titles):
                 missing.append(f"for the {role} (name it with {role}=)")
         return missing
 
     def _columns(self, source: str, titles: list[str]) -> dict[str, list[int]]:
-        def only(role: str, found: list[int]) -> int:
+        def single(role: str, found: list[int]) -> int:
             if len(found) > 1:
-                rivals = " and ".join(f'"{titles[at]}" (column {at + 1})' for at in found)
-                raise TabrlError(f"{source}: {rivals} could each be the {role}. Rename one, or choose with {role}=.")
+                candidates = " and ".join(f'"{titles[at]}" (column {at + 1})' for at in found)
+                raise TabrlError(
+                    f"{source}: {candidates} could each be the {role}. Rename one, or choose with {role}=."
+                )
             return found[0]
 
         columns = {
-            role: [only(role, _matches(n, titles)) for n in names] for role, names in self.names.items() if names
+            role: [single(role, _matches(n, titles)) for n in names] for role, names in self.names.items() if names
         }
         taken = {at for positions in columns.values() for at in positions}
         for role in (role for role, names in self.names.items() if names is None):
             # The time may be part of the state as well.
-            found = [at for at in usual(role, titles) if at not in taken or role in (*self.required, "time")]
-            if role == "time" and (not found or "episode" not in columns):  # then it matters too little to ask which
-                found = [at for at, title in enumerate(titles) if DATED.fullmatch(title)][:1] or found[:1]
+            found = [at for at in default_columns(role, titles) if at not in taken or role in (*self.required, "time")]
+            # Here the time matters too little to report an ambiguity.
+            if role == "time" and (not found or "episode" not in columns):
+                found = [at for at, title in enumerate(titles) if DATE_TITLE.fullmatch(title)][:1] or found[:1]
             if found:
-                columns[role] = [only(role, found)]
+                columns[role] = [single(role, found)]
         return columns
 
 
-def folded(title: str) -> str:
+def normalise_title(title: str) -> str:
+    """Return a title without case or separators, for comparison."""
     return re.sub(r"[\s_.-]", "", unicodedata.normalize("NFC", title).casefold())
 
 
 def _matches(name: str, titles: list[str]) -> list[int]:
     exact = [at for at, title in enumerate(titles) if title == name.strip()]
-    return exact or [at for at, title in enumerate(titles) if title and folded(title) == folded(name)]
+    return exact or [at for at, title in enumerate(titles) if title and normalise_title(title) == normalise_title(name)]
 
 
-def usual(role: str, titles: list[str]) -> list[int]:
-    tiers = ({folded(name) for name in tier.split()} for tier in USUAL_NAMES.get(role, role).split(","))
-    return next(filter(None, ([at for at, title in enumerate(titles) if folded(title) in tier] for tier in tiers)), [])
+def default_columns(role: str, titles: list[str]) -> list[int]:
+    """Return the indices of the titles that match the most preferred group of the role's default names."""
+    tiers = ({normalise_title(name) for name in tier.split()} for tier in DEFAULT_NAMES.get(role, role).split(","))
+    return next(
+        filter(None, ([at for at, title in enumerate(titles) if normalise_title(title) in tier] for tier in tiers)), []
+    )

@@ -1,35 +1,36 @@
-"""A label as a cell that a spreadsheet leaves alone, and back."""
+"""Conversion between labels and CSV cells, in a form that a spreadsheet does not alter."""
 
 import re
-from typing import Any
+from collections.abc import Hashable
 
-from ..logs.spelling import literal, tidy
+from ..logs.spelling import parse_literal, tidy
 from ..results.labels import Member, as_saved
 
-# What a spreadsheet leaves alone: it would run =1+1, drop the zeros of 007, and make a date of MAR1.
+# Matches text that a spreadsheet keeps as it is. It would evaluate =1+1, strip 007 and make a date of MAR1.
 _STAYS_TEXT = re.compile(
     r"(?!(true|false)$|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\W*\d|\.\d)([^\W\d]|[.\[])[^;]*", re.I
 )
 
 
-def spelled(label: Any) -> str:
-    """Plain text as it is. Anything else as Python writes it, so that other text is in quotes and stays text."""
+def format_label(label: Hashable) -> str:
+    """Return a label as a cell: safe text as it is, and anything else as its `repr`, which quotes unsafe text."""
     if type(label) in (int, float):
         return repr(label)
     label = as_saved(label)
-    if isinstance(label, str) and label.isprintable() and _STAYS_TEXT.fullmatch(label) and parsed(label) == label:
+    if isinstance(label, str) and label.isprintable() and _STAYS_TEXT.fullmatch(label) and parse_label(label) == label:
         return label
     return repr(label).replace(";", r"\x3b")  # some spreadsheets would start a new cell there
 
 
-def parsed(cell: str) -> Any:
+def parse_label(cell: str) -> Hashable:
+    """Return the label in a cell. This is the inverse of `format_label`."""
     text = cell.strip()
     if text.isdecimal():
         return tidy(text)
     if re.fullmatch(
         r"(\(|b?['\"]).*|frozenset\(.*|\w+\['.*|True|False|None|-?(inf|\d+(\.\d+)?(e[+-]\d+)?)", text, re.S
     ):
-        label = literal(text, Member)
+        label = parse_literal(text, Member)
         if not isinstance(label, int | float) or repr(label) == text:  # 1.10 is not 1.1
             return label
     return tidy(text)
