@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import tabrl
+from tabrl.jit.distributions import VALID_ARGUMENTS
 from tabrl.jit.foreign import RAISED, REWARD, STREAM
-from tabrl.jit.generator import VALID_ARGUMENTS, PlainGenerator
+from tabrl.jit.generator import PlainGenerator
 
 GOLDEN, MODULUS = 0x9E3779B97F4A7C15, 2**64
 

@@ -1,27 +1,26 @@
-"""The checks that `CheckedCompiler` puts around arithmetic, indexing and draws, once their types are known."""
+"""The checks that `CheckedCompiler` puts around arithmetic and indexing, once their types are known."""
 
-import inspect
 import math
 import operator
 from typing import Any
 
-from llvmlite import ir as llvm
-from numba.core import cgutils, ir, lowering, types
+from numba.core import cgutils, ir, types
 
+from .checked_conversions import ConversionChecks
+from .checked_draws import DrawChecks
+from .checked_sums import SumLowering
 from .containers import ListArray
-from .generator import VALID_ARGUMENTS
 from .linked_arrays import refer_by_name
+from .lowering_base import WIDE
 from .unsupported import Unsupported
 
 DEPTH = "tabrl_depth"  # the parameter that counts a function's calls to itself
-_WIDE = llvm.IntType(128)  # holds any sum or product of two whole numbers
 _EXACT = {operator.add: "add", operator.sub: "sub", operator.mul: "mul", operator.lshift: "shl"}
 _NOT_WHOLE = (operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt, operator.truediv)
 _TO_WHOLE = (round, math.floor, math.ceil, math.trunc)
-_TOO_LARGE = "a whole number does not fit its type, which has at most 64 bits in compiled code"
 
 
-class CheckedLower(lowering.Lower):
+class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
     def init(self) -> None:
         super().init()
         refer_by_name(self.context)
@@ -55,9 +54,7 @@ class CheckedLower(lowering.Lower):
         arguments = [] if call.vararg else call.args
         if isinstance(callee, types.RecursiveCall) and DEPTH not in keywords:
             raise Unsupported(f"{self.func_ir.func_id.code.co_name} calls itself through another function")
-        if isinstance(callee, types.BoundFunction) and isinstance(callee.this, types.NumPyRandomGeneratorType):
-            self._check_draw(callee.typing_key[1], call)
-        elif isinstance(callee, types.NumberClass) and isinstance(callee.instance_type, types.Integer) and arguments:
+        if isinstance(callee, types.NumberClass) and isinstance(callee.instance_type, types.Integer) and arguments:
             self._check_fits(arguments[0], callee.instance_type)
         elif function in (bool, abs) and arguments:
             self._check_unary(function, *arguments)
@@ -111,18 +108,12 @@ class CheckedLower(lowering.Lower):
             operands = [self._as(types.float64, left), self._as(types.float64, right)]
             self._require_magnitude(self._intrinsic("llvm.pow", *operands), kind)
         if operation in (operator.lshift, operator.rshift):
-            within = self.builder.icmp_unsigned("<", self._wide(right), _WIDE(64))
+            within = self.builder.icmp_unsigned("<", self._wide(right), WIDE(64))
             self._require(within, ValueError, "a shift count is negative, or past 63")
         if operation is operator.floordiv:
             self._require_range(self.builder.neg(self._wide(left)), types.int64)
         if operation in _EXACT:
             self._require_range(getattr(self.builder, _EXACT[operation])(self._wide(left), self._wide(right)), kind)
-
-    def _check_fits(self, number: Any, kind: Any) -> None:
-        if isinstance(self._kind(number), types.Float):
-            self._require_magnitude(self._as(types.float64, number), kind)
-        elif isinstance(self._kind(number), types.Integer) and self._kind(number) != kind:
-            self._require_range(self._wide(number), kind)
 
     def _check_domain(self, result: Any, kind: Any, arguments: list[Any]) -> Any:
         """Where the C library gives NaN or an infinity, Python raises."""
@@ -140,70 +131,10 @@ class CheckedLower(lowering.Lower):
         if isinstance(self._kind(items), types.List) and isinstance(self._kind(index), types.Integer):
             self._require(self._ask(_is_within, [items, index]), IndexError, "list index out of range")
 
-    def _check_draw(self, method: str, call: Any) -> None:
-        """Numba's distributions do not check their parameters."""
-        if (is_valid := VALID_ARGUMENTS.get(method)) is None:
-            return
-        parameters = inspect.signature(is_valid).parameters
-        given = {name: self._as(types.float64, variable) for name, variable in call.kws if name in parameters}
-        positional = [(self.loadvar(variable.name), self.typeof(variable.name)) for variable in call.args]
-        if call.vararg:
-            rest = cgutils.unpack_tuple(self.builder, self.loadvar(call.vararg.name))
-            positional += zip(rest, self.typeof(call.vararg.name), strict=True)
-        for name, (value, kind) in zip(parameters, positional, strict=False):
-            given[name] = self.context.cast(self.builder, value, kind, types.float64)
-        values = [given[name] if name in given else llvm.DoubleType()(p.default) for name, p in parameters.items()]
-        signature = types.boolean(*[types.float64] * len(values))
-        valid = self.context.compile_internal(self.builder, is_valid, signature, values)
-        self._require(valid, ValueError, f"a parameter of {method} is out of range")
-
     def _refuse_list(self) -> None:
         raise Unsupported(
             f"{self.func_ir.func_id.code.co_name} applies an operator to a long list (line {self.loc.line})"
         )
-
-    def _require(self, condition: Any, error: type[Exception], message: str) -> None:
-        with cgutils.if_unlikely(self.builder, self.builder.not_(condition)):
-            # The user's own `except` must not catch what Python might never have raised.
-            in_try = self.builder.__dict__.pop("_in_try_block", None)
-            self.return_exception(error, (message,), self.loc)
-            if in_try:
-                self.builder._in_try_block = in_try
-
-    def _require_range(self, wide: Any, kind: Any) -> None:
-        narrow = self.builder.trunc(wide, llvm.IntType(kind.bitwidth))
-        again = self.builder.sext(narrow, _WIDE) if kind.signed else self.builder.zext(narrow, _WIDE)
-        self._require(self.builder.icmp_signed("==", wide, again), OverflowError, _TOO_LARGE)
-
-    def _require_magnitude(self, number: Any, kind: Any) -> None:
-        fits = self.builder.fcmp_ordered("<", self._intrinsic("llvm.fabs", number), number.type(float(kind.maxval)))
-        self._require(fits, OverflowError, _TOO_LARGE)
-
-    def _is_infinite(self, number: Any) -> Any:
-        return self.builder.fcmp_ordered("==", self._intrinsic("llvm.fabs", number), number.type(math.inf))
-
-    def _intrinsic(self, name: str, *numbers: Any) -> Any:
-        return self.builder.call(self.module.declare_intrinsic(name, [numbers[0].type]), numbers)
-
-    def _ask(self, question: Any, variables: list[Any]) -> Any:
-        kinds = [self._kind(variable) for variable in variables]
-        values = list(map(self._as, kinds, variables, strict=True))
-        return self.context.compile_internal(self.builder, question, types.boolean(*kinds), values)
-
-    def _kind(self, variable: Any) -> Any:
-        """Its type, without what is known of its value. None for an index that has no variable."""
-        if variable is None:
-            return None
-        kind = types.unliteral(self.typeof(variable.name))
-        return kind.type if isinstance(kind, types.Optional) else kind
-
-    def _as(self, kind: Any, variable: Any) -> Any:
-        return self.context.cast(self.builder, self.loadvar(variable.name), self.typeof(variable.name), kind)
-
-    def _wide(self, variable: Any) -> Any:
-        kind = self._kind(variable)
-        extend = self.builder.sext if getattr(kind, "signed", False) else self.builder.zext
-        return extend(self._as(kind, variable), _WIDE)
 
 
 def _kept_by_numpy(kinds: tuple[Any, Any]) -> Any:

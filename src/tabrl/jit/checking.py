@@ -1,9 +1,10 @@
 """Numba's compiler, made to raise wherever it would otherwise part from Python in silence.
 
-The checks change no type and no result. They may raise where Python would not, as when a whole number outgrows 64 bits.
-A simulator then takes that step in Python.
+The checks may raise where Python would not, as when a whole number outgrows 64 bits. A simulator then takes that step
+in Python.
 """
 
+import dis
 import inspect
 from typing import Any
 
@@ -104,6 +105,7 @@ def _check_unbound(code: Any) -> None:
     first = code.blocks[min(code.blocks)]
     doubtful = sorted(name for name in _read_before_set(code.blocks) if not name.startswith("$"))
     flags = {name: first.scope.redefine("$bound", first.loc) for name in doubtful}
+    saved = _saved_by_comprehensions(code)
     for block in code.blocks.values():
         writer = _Writer(block)
         for statement in writer.statements:
@@ -111,6 +113,8 @@ def _check_unbound(code: Any) -> None:
             variables = [variable.name for variable in statement.list_vars()]
             if target is not None:
                 variables.remove(target.name)
+                if isinstance(statement.value, ir.Var) and (statement.value.name, target.name) in saved:
+                    variables.clear()
             for name in sorted(flags.keys() & variables):
                 writer.call(_require_bound, flags[name])
             block.append(statement)
@@ -118,6 +122,13 @@ def _check_unbound(code: Any) -> None:
                 block.append(ir.Assign(ir.Const(True, block.loc), flags[target.name], block.loc))
     for flag in flags.values():
         first.prepend(ir.Assign(ir.Const(False, first.loc), flag, first.loc))
+
+
+def _saved_by_comprehensions(code: Any) -> set[tuple[str, str]]:
+    """A comprehension puts its variable aside, whether set or not. Each pair is such a variable and where it waits."""
+    names = {step.argval for step in dis.get_instructions(code.func_id.code) if step.opname == "LOAD_FAST_AND_CLEAR"}
+    sources = ((name, source) for name in names for source in code._definitions.get(name, []))
+    return {(name, source.name) for name, source in sources if isinstance(source, ir.Var) and source.is_temp}
 
 
 def _read_before_set(blocks: dict[int, Any]) -> set[str]:
@@ -177,6 +188,8 @@ def _float(x: Any) -> Any:
 
 @_checked
 def _sum(items: Any, start: Any = 0) -> Any:
+    """Without compensation. `SumLowering` adds that for Python's own floats."""
+
     def add_up(items: Any, start: Any = 0) -> Any:
         total = start
         for item in items:

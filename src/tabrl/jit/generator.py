@@ -8,7 +8,6 @@ import ctypes
 import functools
 import math
 import threading
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -30,45 +29,16 @@ class RunGenerator(types.NumPyRandomGeneratorType):
 
 
 register_model(RunGenerator)(NumPyRandomGeneratorTypeModel)
-GENERATOR, _NUMBA_GENERATOR = RunGenerator(), types.NumPyRandomGeneratorType("NumPyRandomGeneratorType")
+GENERATOR = RunGenerator()
 
 
 COUNTER, RANK, DRAWN = range(3)  # the words of a generator's state
+_LARGEST = 2**63 - 1
 _FEW = 2**12  # up to here `below` is fair to six places
 _PRIMES = [n for n in range(2, 320) if all(n % divisor for divisor in range(2, n))]
 # Weyl sequences with these steps fill a cube evenly. The golden ratio is made of the root of 5, so 5 is left out.
 _SPREADS = np.array([STRIDE, *(math.isqrt(p << 128) % 2**64 | 1 for p in _PRIMES if p != 5)][:64], np.uint64)
 _SPREAD_WORDS, _HIGH, _LOW = np.uint64(32), np.uint64(53), np.uint64(11)  # a double takes the high bits
-
-# What NumPy demands of each distribution's parameters. A NaN fails them all.
-VALID_ARGUMENTS: dict[str, Callable[..., bool]] = {
-    "beta": lambda a, b: a > 0 and b > 0,
-    "binomial": lambda n, p: n >= 0 and 0 <= p <= 1,
-    "chisquare": lambda df: df > 0,
-    "exponential": lambda scale=1.0: scale >= 0,
-    "f": lambda dfnum, dfden: dfnum > 0 and dfden > 0,
-    "gamma": lambda shape, scale=1.0: shape >= 0 and scale >= 0,
-    "geometric": lambda p: 1e-17 < p <= 1,
-    "laplace": lambda loc=0.0, scale=1.0: scale >= 0,
-    "logistic": lambda loc=0.0, scale=1.0: scale >= 0,
-    "lognormal": lambda mean=0.0, sigma=1.0: sigma >= 0,
-    "logseries": lambda p: 0 <= p < 1,
-    "negative_binomial": lambda n, p: n > 0 and 0 < p <= 1 and (n + 10 * n**0.5) / p < 9e18,
-    "noncentral_chisquare": lambda df, nonc: df > 0 and nonc >= 0,
-    "noncentral_f": lambda dfnum, dfden, nonc: dfnum > 0 and dfden > 0 and nonc >= 0,
-    "normal": lambda loc=0.0, scale=1.0: scale >= 0,
-    "pareto": lambda a: a > 0,
-    "poisson": lambda lam: 0 <= lam < 9e18,
-    "power": lambda a: a > 0,
-    "rayleigh": lambda scale=1.0: scale >= 0,
-    "standard_gamma": lambda shape: shape >= 0,
-    "standard_t": lambda df: df > 0,
-    "triangular": lambda left, mode, right: left <= mode <= right and left < right,
-    "uniform": lambda low=0.0, high=1.0: 0 <= high - low < math.inf,
-    "wald": lambda mean, scale: mean > 0 and scale > 0,
-    "weibull": lambda a: a >= 0,
-    "zipf": lambda a: a > 1,
-}
 
 
 @inlined
@@ -157,18 +127,20 @@ def new_generator(typing_context: Any, counter: Any, rank: Any) -> Any:
     return types.Tuple([GENERATOR, types.CPointer(types.uint64)])(types.uint64, types.uint64), build
 
 
-@intrinsic
-def _as_numba(typing_context: Any, generator: Any) -> Any:
-    return _NUMBA_GENERATOR(generator), lambda context, builder, signature, arguments: arguments[0]
-
-
 @inlined
 def _whole_below(rng: Any, n: Any) -> Any:
     if n <= 0:
         raise ValueError("low >= high")
     if n <= _FEW:
         return below(next_uint64(rng.bit_generator), n)
-    # Numba's `integers` would allocate an array, and it skips Lemire's rejection on a range past 32 bits.
+    return _lemire(rng, n)
+
+
+@inlined
+def _lemire(rng: Any, n: Any) -> Any:
+    """NumPy's draw below n. Numba's `integers` allocates, and skips Lemire's rejection on a range past 32 bits."""
+    if n == 1:
+        return 0
     if n < 2**32:
         return np.int64(buffered_bounded_lemire_uint32(rng.bit_generator, n - 1))
     if n == 2**32:
@@ -182,25 +154,33 @@ def _integers(rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any
         rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = None, endpoint: Any = False
     ) -> Any:
         if high is None:
-            start, stop = np.int64(0), np.int64(low) + endpoint
+            start, stop = np.int64(0), np.int64(low)
         else:
-            start, stop = np.int64(low), np.int64(high) + endpoint
+            start, stop = np.int64(low), np.int64(high)
+        if stop > _LARGEST - endpoint + min(start, 0):
+            raise OverflowError("the range has over 63 bits")
+        stop += endpoint
         if stop <= start:
             raise ValueError("low >= high")
         if size is None:
             return start + _whole_below(rng, stop - start)
-        return _as_numba(rng).integers(start, stop, size)
+        draws = np.empty(size, np.int64)
+        for position in range(draws.size):
+            draws.flat[position] = start + _lemire(rng, stop - start)
+        return draws
 
     return bounded if cgutils.is_nonelike(dtype) else None
 
 
 @overload_method(RunGenerator, "choice", strict=False)
-def _choice(rng: Any, a: Any, size: Any = None, p: Any = None) -> Any:
-    if not cgutils.is_nonelike(size):
+def _choice(rng: Any, a: Any, size: Any = None, replace: Any = None, p: Any = None) -> Any:
+    if not (cgutils.is_nonelike(size) and cgutils.is_nonelike(replace)):
         return None
     if isinstance(a, types.Integer):
-        return lambda rng, a, size=None, p=None: _position(rng, a, p)
-    return lambda rng, a, size=None, p=None: a[_position(rng, len(a), p)]
+        return lambda rng, a, size=None, replace=None, p=None: _position(rng, np.int64(a), p)
+    if isinstance(a, types.Array | types.BaseTuple | types.List | types.RangeType):
+        return lambda rng, a, size=None, replace=None, p=None: a[_position(rng, len(a), p)]
+    return None
 
 
 @inlined
@@ -217,7 +197,14 @@ def _position(rng: Any, n: Any, p: Any) -> Any:
         position += total <= point
     if not abs(total - 1) <= _tolerance(p):
         raise ValueError("probabilities do not sum to 1")
-    return min(position, n - 1)
+    if total == 1:
+        return position
+    position = 0
+    cumulative = 0.0
+    for k in range(n):  # NumPy scales the probabilities, so that none is left over for the last item
+        cumulative += p[k]
+        position += cumulative / total <= point
+    return position
 
 
 def _tolerance(p: Any) -> float:
