@@ -1,9 +1,9 @@
-"""The task as the counts have it: a transition table over the states found and the pairs tried."""
+"""The maximum-likelihood model of a task, built from its transition counts."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.codes import NONE, Floats
 from ..core.layout import Labels, Layout
@@ -11,48 +11,62 @@ from ..exact.chain import Gamma
 from ..exact.durations import discounted
 from ..exact.table import TransitionTable
 from ..jit.compiling import kernel
-from .counted import Counted, Counts
+from .counts import Ints, TransitionCounts
+
+GOOD_TURING_PSEUDOCOUNT = 0.5  # keeps the estimate above 0 when no outcome was seen exactly once
+DEFAULT_MISSING_MASS = 0.5  # used when no pair has been visited twice
 
 
 class EmpiricalModel:
-    """`states` and `pairs` give the task's position of each of the table's. It has only states with a tried pair.
+    """A transition table over the visited state-action pairs, with the observed frequencies as its probabilities.
 
-    A step to any other state is `lost`. It ends the episode or, in a task that must never end, starts a new one.
+    `states` and `pairs` map the table's indices to the task's. An outcome is `unmodelled` if it leads to a state in
+    which no action has been taken. It ends the episode or, for the average reward, leads back to the start.
     """
 
-    turn: Floats | None = None  # in a game, the sign of each outcome's discount. The table has its size.
-    duration: Floats | None = None  # of each outcome, where the value is per unit of time
+    turn_sign: Floats | None = None  # in a game, -1 for each outcome that passes the turn
+    duration: Floats | None = None  # for the average reward of a semi-Markov task, each outcome's mean duration
 
-    def __init__(self, counted: Counted, gamma: Gamma) -> None:
-        whole, self.counted = counted.layout, counted
-        self.pairs = np.flatnonzero((counted.tries > 0) & counted.legal)
-        self.states, state = np.unique(whole.state[self.pairs], return_inverse=True)
-        self.tries, self.blocks = counted.tries[self.pairs], counted.blocks[self.pairs]
-        self.layout = Layout.of_pairs(Labels(range(len(self.states))), whole.actions, state, whole.action[self.pairs])
-        row = np.full(len(whole.states) + 1, NONE, np.int32)
-        row[self.states] = np.arange(len(self.states))
+    def __init__(self, counts: TransitionCounts, gamma: Gamma) -> None:
+        task_layout = counts.layout
+        self.counts = counts
+        self.pairs = np.flatnonzero((counts.visits > 0) & counts.legal)
+        self.states, state_of_pair = np.unique(task_layout.state[self.pairs], return_inverse=True)
+        self.visits = counts.visits[self.pairs]
+        self.blocks = counts.blocks[self.pairs]
+        labels = Labels(range(len(self.states)))
+        self.layout = Layout.of_pairs(labels, task_layout.actions, state_of_pair, task_layout.action[self.pairs])
+
         indptr = np.append(0, np.cumsum(self.blocks["size"]))
-        at = _filled(self.blocks, counted.outcomes["count"], indptr[-1])
-        self.count, self.signed, reward, reached = (
-            counted.outcomes[name][at] for name in ("count", "signed", "reward", "next_state")
-        )
-        start = counted.starts[self.states].astype(float)
-        start = start / start.sum() if start.any() else np.full(len(start), 1 / max(1, len(start)))
-        next_state = row[reached]
-        self.lost, terminated = (next_state == NONE) & (reached != NONE), next_state == NONE
-        if gamma == "average":
-            terminated &= ~self.lost
-        next_state[next_state == NONE] = start.argmax() if len(start) else 0
-        probability = self.count / np.repeat(self.tries, self.blocks["size"])
-        self.table = TransitionTable(self.layout, indptr, probability, next_state, reward, terminated, start)
-        self.is_paid = bool(reward.any() or self.blocks["squares"].any())
-        self.discount = 1.0 if gamma == "average" else gamma
-        if "duration" in (counted.outcomes.dtype.names or ()) and len(at):
-            self._take_clock(counted.outcomes["discount"][at], counted.outcomes["duration"][at], gamma)
+        used = _used_records(self.blocks, counts.outcomes["count"], indptr[-1])
+        self.outcome_count = counts.outcomes["count"][used]
+        self.split_half_difference = counts.outcomes["signed"][used]
+        reward = counts.outcomes["reward"][used]
+        task_next_state = counts.outcomes["next_state"][used]
 
-    def _take_clock(self, discount: Floats, duration: Floats, gamma: Gamma) -> None:
+        start = counts.starts[self.states].astype(float)
+        start = start / start.sum() if start.any() else np.full(len(start), 1 / max(1, len(start)))
+
+        model_state = np.full(len(task_layout.states) + 1, NONE, np.int32)  # the extra entry maps NONE to NONE
+        model_state[self.states] = np.arange(len(self.states))
+        next_state = model_state[task_next_state]
+        terminated = next_state == NONE
+        self.unmodelled = terminated & (task_next_state != NONE)
+        if gamma == "average":
+            terminated &= ~self.unmodelled
+        next_state[next_state == NONE] = start.argmax() if len(start) else 0
+
+        probability = self.outcome_count / np.repeat(self.visits, self.blocks["size"])
+        self.table = TransitionTable(self.layout, indptr, probability, next_state, reward, terminated, start)
+        self.has_reward = bool(reward.any() or self.blocks["squares"].any())
+        self.discount = 1.0 if gamma == "average" else gamma
+        if "duration" in (counts.outcomes.dtype.names or ()) and len(used):
+            self._apply_turns_and_durations(counts.outcomes["discount"][used], counts.outcomes["duration"][used], gamma)
+
+    def _apply_turns_and_durations(self, discount: Floats, duration: Floats, gamma: Gamma) -> None:
+        """Take in each outcome's own discount, which is negative where the turn passes, and its duration."""
         if (discount < 0).any():
-            self.turn = np.sign(discount)
+            self.turn_sign = np.sign(discount)
         if (duration == 1).all():
             return
         if gamma == "average":
@@ -61,56 +75,76 @@ class EmpiricalModel:
             self.table, self.discount = discounted(self.table, np.abs(discount))
 
     @cached_property
-    def carried(self) -> Floats:
-        """Each outcome's discount as a multiple of `discount`. Empty if all are 1."""
-        factors = [factor for factor in (self.turn, self.table.survival) if factor is not None]
+    def discount_ratio(self) -> Floats:
+        """Each outcome's own discount divided by `discount`. The array is empty if all the ratios are 1."""
+        factors = [factor for factor in (self.turn_sign, self.table.survival) if factor is not None]
         return np.prod(factors, axis=0) if factors else np.zeros(0)
 
     @cached_property
-    def first_guess(self) -> Counts:
-        """A pair of the table for each state, or -1."""
-        wanted = self.counted.hopeful[self.states]
-        at = np.minimum(np.searchsorted(self.pairs, wanted), len(self.pairs) - 1)
-        return np.where(self.pairs[at] == wanted, at, -1)
+    def initial_policy(self) -> Ints:
+        """The optimistic policy as a warm start for policy iteration, with -1 where its pair was never visited."""
+        task_pair = self.counts.optimistic_policy[self.states]
+        pair = np.minimum(np.searchsorted(self.pairs, task_pair), len(self.pairs) - 1)
+        return np.where(self.pairs[pair] == task_pair, pair, -1)
 
     @cached_property
-    def reward_size(self) -> Floats:
+    def reward_rms(self) -> Floats:
         """The root mean square of each pair's rewards."""
-        return np.sqrt(self.table.per_pair(self.table.reward**2) + self.blocks["squares"] / self.tries)
+        return np.sqrt(self.table.per_pair(self.table.reward**2) + self.blocks["squares"] / self.visits)
 
-    def leaking(self, chance: Floats, ends: bool) -> TransitionTable:
-        """The same table, in which each pair has some chance to end the episode, or else to go back to the start."""
-        table, leaks = self.table, chance > 0
-        kept = table.probability * np.repeat(1 - chance, self.blocks["size"])
-        added: Any = chance[leaks], table.start.argmax(), table.mean_reward[leaks], ends
-        columns: Any = kept, table.next_state, table.reward, table.terminated
-        arrays: Any = [np.insert(old, table.indptr[1:][leaks], new) for old, new in zip(columns, added, strict=True)]
-        probability, next_state, reward, terminated = arrays
-        indptr = table.indptr + np.append(0, np.cumsum(leaks))
-        survival = None if table.survival is None else np.insert(table.survival, table.indptr[1:][leaks], 1.0)
-        arrays = probability, next_state, reward, terminated, table.start
-        return TransitionTable(table.layout, indptr, *arrays, survival=survival)  # type: ignore[misc]
+    def with_termination(self, probability: Floats) -> TransitionTable:
+        """Return a copy of the table in which each pair also ends the episode with the given probability."""
+        return self._with_extra_outcome(probability, terminated=True)
+
+    def with_restart(self, probability: Floats) -> TransitionTable:
+        """Return a copy of the table in which each pair also leads to the likeliest start state."""
+        return self._with_extra_outcome(probability, terminated=False)
+
+    def _with_extra_outcome(self, probability: Floats, terminated: bool) -> TransitionTable:
+        """The extra outcome pays the pair's mean reward, which therefore does not change."""
+        table = self.table
+        affected = probability > 0
+        positions = table.indptr[1:][affected]
+        scaled = table.probability * np.repeat(1 - probability, self.blocks["size"])
+        return TransitionTable(
+            layout=table.layout,
+            indptr=table.indptr + np.append(0, np.cumsum(affected)),
+            probability=np.insert(scaled, positions, probability[affected]),
+            next_state=np.insert(table.next_state, positions, table.start.argmax()),
+            reward=np.insert(table.reward, positions, table.mean_reward[affected]),
+            terminated=np.insert(table.terminated, positions, terminated),
+            start=table.start,
+            survival=None if table.survival is None else np.insert(table.survival, positions, 1.0),
+        )
 
     @cached_property
-    def octave(self) -> Counts:
-        """Pairs that have been tried about as often are judged together."""
-        return np.log2(self.tries).astype(np.int64)
+    def log2_visits(self) -> Ints:
+        """The base-2 logarithm of each pair's visits, rounded down. Pairs that share it pool their statistics."""
+        return np.log2(self.visits).astype(np.int64)
 
     @cached_property
-    def unseen(self) -> Floats:
-        """The chance that a pair's next outcome is a new one. It is about the share seen just once (Good, 1953)."""
-        singles = np.add.reduceat(self.count == 1, self.table.indptr[:-1], dtype=float) * (self.tries > 1)
-        chance = (np.bincount(self.octave, singles) + 0.5) / (np.bincount(self.octave, self.tries) + 0.5)
-        chance[0] = chance[1] if len(chance) > 1 else 0.5  # one try says nothing, so go by those with two or three
-        return chance[self.octave]
+    def missing_mass(self) -> Floats:
+        """The Good-Turing estimate of the probability that each pair's next outcome is a new one (Good, 1953).
+
+        It is the share of visits whose outcome was seen exactly once, pooled over pairs with the same `log2_visits`.
+        """
+        group = self.log2_visits
+        singletons = np.add.reduceat(self.outcome_count == 1, self.table.indptr[:-1], dtype=float) * (self.visits > 1)
+        mass: Floats = np.bincount(group, singletons) + GOOD_TURING_PSEUDOCOUNT
+        mass /= np.bincount(group, self.visits) + GOOD_TURING_PSEUDOCOUNT
+        # A single visit always gives a singleton, so such pairs use the estimate of those with two or three visits.
+        mass[0] = mass[1] if len(mass) > 1 else DEFAULT_MISSING_MASS
+        return mass[group]
 
 
 @kernel
-def _filled(blocks: Any, count: Any, size: int) -> Any:
-    """The places in the buffer that hold an outcome, block by block."""
-    places, k = np.empty(size, np.int64), 0
+def _used_records(blocks: NDArray[np.void], count: NDArray[np.integer], n_used: int) -> Ints:
+    """Return the indices of the records that hold an outcome, pair by pair."""
+    used = np.empty(n_used, np.int64)
+    k = 0
     for pair in range(len(blocks)):
-        for at in range(blocks[pair].start, blocks[pair].start + blocks[pair].capacity):
-            if count[at]:
-                places[k], k = at, k + 1
-    return places
+        for record in range(blocks[pair].start, blocks[pair].start + blocks[pair].capacity):
+            if count[record]:
+                used[k] = record
+                k += 1
+    return used
