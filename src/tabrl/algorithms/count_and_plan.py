@@ -8,7 +8,7 @@ import numpy as np
 from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Part
-from ..planning.counted import Counted
+from ..planning.counts import TransitionCounts
 from ..rules import counting, seeking, tables, targets
 from ..rules.interfaces import Correction, Objective
 from .base import Algorithm
@@ -16,7 +16,7 @@ from .purpose import Learned, Memory, Purpose
 from .schedules import rate_part
 
 if TYPE_CHECKING:
-    from ..planning.answer import Answer
+    from ..planning.solution import ModelSolution
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,20 +58,22 @@ class CountAndPlan(Algorithm):
     def cost(self) -> int:
         return 2
 
-    def counted(self, memory: Memory, purpose: Purpose, run: int) -> Counted:
+    def counted(self, memory: Memory, purpose: Purpose, run: int) -> TransitionCounts:
         tries, blocks, starts = (memory[f"credit.{name}"][run] for name in ("tries", "blocks", "starts"))
         hopeful, steps = memory["policy.leader"][run, :, seeking.HOPEFUL], int(memory["run.steps"][run])
         legal, target = memory.legal_pairs(run), None
         if purpose.predicting:
             target = memory.of_run("policy.target_probability", run)
-        return Counted(purpose.layout, legal, tries, blocks, memory.buffer(run), starts, hopeful, steps, target)
+        return TransitionCounts(
+            purpose.layout, legal, tries, blocks, memory.buffer(run), starts, hopeful, steps, target
+        )
 
-    def answer(self, counted: Counted, purpose: Purpose) -> Answer:
-        from ..planning.answers import answer_to  # which imports SciPy
+    def answer(self, counted: TransitionCounts, purpose: Purpose) -> ModelSolution:
+        from ..planning.solver import solve_model  # which imports SciPy
 
-        return answer_to(counted, purpose.gamma)  # type: ignore[arg-type]
+        return solve_model(counted, purpose.gamma)  # type: ignore[arg-type]
 
     def read(self, memory: Memory, purpose: Purpose) -> Learned:
         answers = (self.answer(self.counted(memory, purpose, run), purpose) for run in range(len(memory["run.steps"])))
-        q, values = zip(*((answer.whole_q(), answer.value) for answer in answers), strict=True)
+        q, values = zip(*((answer.full_q(), answer.value) for answer in answers), strict=True)
         return np.array(q), memory["credit.tries"], np.array(values) if purpose.average else None

@@ -12,7 +12,7 @@ from ..core.errors import ConvergenceWarning, InfiniteValueError
 from ..engine.job import Job
 from ..engine.memory import bytes_per_run
 from ..engine.request import Request
-from ..planning.review import Doubt, Review, is_discovering, review
+from ..planning.convergence import ConvergenceCheck, StopReason, check_convergence, is_discovering
 from ..results.result import Result
 from ..rules.interfaces import UNLIMITED
 from ..sources.task import Task
@@ -109,24 +109,24 @@ class Learning:
             return
         answer = algorithm.answer(counted, purpose)
         seed = [self.request.seed, self.runs.numbers[run], steps]
-        found = review(answer, algorithm.tolerance, seed, thorough=last)
-        if found.doubt is Doubt.INFINITE and (
-            answer.infinite > 0 or (self.open_ended and (last or steps >= STEPS_FOR_NOTHING))
+        found = check_convergence(answer, algorithm.tolerance, seed, early_exit=not last)
+        if found.reason is StopReason.INFINITE_VALUE and (
+            answer.infinite_value > 0 or (self.open_ended and (last or steps >= STEPS_FOR_NOTHING))
         ):
             raise InfiniteValueError(
                 f"At gamma=1 the value of {self.job.task.name} is infinite: as far as {steps:,} steps show, episodes "
                 "never end and their rewards never stop. A time limit only cuts them. Give a gamma below 1, "
                 'gamma="average" for the reward per step, or horizon= for a fixed number of steps.'
             )
-        if last or not found.doubt or (found.doubt is Doubt.NO_REWARD and steps >= STEPS_FOR_NOTHING):
+        if last or found.converged or (found.reason is StopReason.NO_REWARD and steps >= STEPS_FOR_NOTHING):
             self.findings[run] = Findings.of(answer, found, self._earlier[run], self.runs.numbers[run])
             return
-        self._earlier[run].append(answer.whole_q())
+        self._earlier[run].append(answer.full_q())
         memory["run.step_budget"][run] = min(cap, int(steps * _growth(found, self.job.task)))
 
 
-def _growth(found: Review, task: Task) -> float:
+def _growth(found: ConvergenceCheck, task: Task) -> float:
     """By how much to multiply the steps. A review costs as much as some millions of them."""
     if task.in_python:
         return 2
-    return float(np.clip(1.2 * found.gap / found.allowed, 1.5, 3)) if found.allowed else 2
+    return float(np.clip(1.2 * found.gap / found.allowed_gap, 1.5, 3)) if found.allowed_gap else 2

@@ -18,8 +18,8 @@ from ..engine.listing import Listing
 from ..engine.request import Request
 from ..engine.rollouts import Played, measuring_steps, play_for
 from ..exact.chain import Chain
-from ..planning.answer import Answer
-from ..planning.review import Doubt, Review
+from ..planning.convergence import ConvergenceCheck, StopReason
+from ..planning.solution import ModelSolution
 from ..results.estimate import Estimate
 from ..results.values import Values
 from ..results.verdict import GO_ON, Verdict
@@ -27,12 +27,19 @@ from ..sources.task import Task
 from .evaluation import evaluate
 from .solving import start_values
 
+EXPLANATION = {
+    StopReason.NO_REWARD: "no reward has been seen",
+    StopReason.DISCOVERING: "states are still turning up",
+    StopReason.NOISY: "the noise is still too large",
+    StopReason.INFINITE_VALUE: "as far as the steps show, episodes never end and their rewards never stop",
+    StopReason.PARTIALLY_OBSERVABLE: "the state hides something that matters, so counts of it mislead",
+}
 ADVICE = {
-    Doubt.NO_REWARD: f"Check that the task pays one. {GO_ON}",
-    Doubt.DISCOVERY: f"{GO_ON}, or make the state coarser",
-    Doubt.NOISE: f"{GO_ON} or a looser tolerance",
-    Doubt.INFINITE: f'{GO_ON}, a gamma below 1, or gamma="average"',
-    Doubt.HIDDEN_STATE: "Put more into the state, or try Sarsa(lam=0.9) or MonteCarlo()",
+    StopReason.NO_REWARD: f"Check that the task pays one. {GO_ON}",
+    StopReason.DISCOVERING: f"{GO_ON}, or make the state coarser",
+    StopReason.NOISY: f"{GO_ON} or a looser tolerance",
+    StopReason.INFINITE_VALUE: f'{GO_ON}, a gamma below 1, or gamma="average"',
+    StopReason.PARTIALLY_OBSERVABLE: "Put more into the state, or try Sarsa(lam=0.9) or MonteCarlo()",
 }
 
 
@@ -41,7 +48,7 @@ class Findings(NamedTuple):
 
     q: Floats
     value: float
-    review: Review
+    review: ConvergenceCheck
     chain: Chain | None  # of the policy in the model, with the discount in its moves
     start: Floats
     spread: float  # of the model's values and rewards
@@ -50,12 +57,12 @@ class Findings(NamedTuple):
     run: int
 
     @classmethod
-    def of(cls, answer: Answer, review: Review, earlier: list[Floats], run: int) -> Self:
+    def of(cls, answer: ModelSolution, review: ConvergenceCheck, earlier: list[Floats], run: int) -> Self:
         table, chain, spread = answer.model.table, None, 0.0
         if len(answer.model.pairs):
             chain, spread = answer.discounted_chain(), float(np.ptp(answer.values.v) + np.ptp(table.reward))
-        steps = answer.model.counted.steps
-        return cls(answer.whole_q(), answer.value, review, chain, table.start, spread, steps, earlier, run)
+        steps = answer.model.counts.steps
+        return cls(answer.full_q(), answer.value, review, chain, table.start, spread, steps, earlier, run)
 
     def claimed(self, gamma: float | str, limit: int | None) -> float:
         """The value that the counts give to episodes that are cut at `limit`."""
@@ -101,17 +108,21 @@ def judge(
     seeds = np.random.SeedSequence([seed, found.run]).generate_state(2).tolist()
     played = None if task.table is not None and not task.hides_state else play_for(task, policy, gamma, seeds[0], steps)
     claimed = functools.cache(functools.partial(found.claimed, gamma))
-    if played is not None and doubt in (Doubt.NONE, Doubt.NOISE) and _belies(played, found, gamma, claimed):
-        doubt = Doubt.HIDDEN_STATE if task.hides_state or task.in_python else Doubt.NOISE
+    if (
+        played is not None
+        and doubt in (StopReason.CONVERGED, StopReason.NOISY)
+        and _belies(played, found, gamma, claimed)
+    ):
+        doubt = StopReason.PARTIALLY_OBSERVABLE if task.hides_state or task.in_python else StopReason.NOISY
         gap = np.inf
-    suspect = task.hides_state or doubt is Doubt.HIDDEN_STATE
+    suspect = task.hides_state or doubt is StopReason.PARTIALLY_OBSERVABLE
     if played is not None and suspect and open_ended and given is None and not task.is_game:
-        margin = 0 if doubt else 3
+        margin = 3 if doubt is StopReason.CONVERGED else 0
         better = _best_rival(
             _rivals(found, listing, task, job, seed), played, margin, task, layout, gamma, seeds[0], steps
         )
         if better is not None:
-            q, doubt, policy = better, Doubt.HIDDEN_STATE, _Choice.greedy(layout, gamma, better)
+            q, doubt, policy = better, StopReason.PARTIALLY_OBSERVABLE, _Choice.greedy(layout, gamma, better)
             played = play_for(task, policy, gamma, seeds[1], steps)  # the episodes that chose it would flatter it
     if task.table is None:
         assert played is not None
@@ -121,8 +132,8 @@ def judge(
         limit, estimate = None if gamma == "average" else task.max_steps, _exactly(task, policy, gamma)
     if limit is not None and gamma != "average" and float(gamma) ** limit > 1e-3:
         estimate = replace(estimate, notes=(f"both within {limit:,} steps", *estimate.notes))
-    reason = f"{doubt}. {ADVICE[doubt]}." if doubt else ""
-    verdict = Verdict(reason, np.inf if doubt is Doubt.HIDDEN_STATE else gap, claimed(limit), estimate)
+    reason = "" if doubt is StopReason.CONVERGED else f"{EXPLANATION[doubt]}. {ADVICE[doubt]}."
+    verdict = Verdict(reason, np.inf if doubt is StopReason.PARTIALLY_OBSERVABLE else gap, claimed(limit), estimate)
     return listing.unlisted(q), found.value, verdict
 
 
@@ -141,7 +152,7 @@ def _belies(played: Played, found: Findings, gamma: float | str, claim: Callable
     measured = played.estimate(gamma, 1 - 1e-4)
     claimed = claim(int(played.lengths.max()) if played.cut else None)
     unseen = 10 * found.spread / (played.times.sum() if gamma == "average" else len(played.returns))
-    slack = 2 * found.review.allowed + 8 * found.review.gap + unseen
+    slack = 2 * found.review.allowed_gap + 8 * found.review.gap + unseen
     return not measured.low - slack <= claimed <= measured.high + slack
 
 
