@@ -1,14 +1,14 @@
-"""The textbook's tasks, written as any user would write them."""
+"""Built-in tasks, most of them from Sutton and Barto."""
 
 from collections.abc import Callable
-from typing import Any
 
 from ..sources.blackjack import blackjack
+from ..sources.mdp import MDP
 from .cards import easy21
 from .grids import blocking_maze, dyna_maze, gridworld, shortcut_maze, windy_gridworld
 from .operations import access_control, inventory
 from .random_mdps import random_mdp
-from .small import infinite_variance, maximization_bias, random_walk
+from .toy import infinite_variance, maximization_bias, random_walk
 
 __all__ = [
     "access_control",
@@ -27,4 +27,4 @@ __all__ = [
 ]
 
 # The tasks that need no arguments, and so can be named as a source.
-BY_NAME: dict[str, Callable[[], Any]] = {name: globals()[name] for name in __all__ if name != "gridworld"}
+BY_NAME: dict[str, Callable[[], MDP]] = {name: globals()[name] for name in __all__ if name != "gridworld"}

@@ -1,13 +1,15 @@
 """Easy21, the assignment of David Silver's course."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
 from ..sources.mdp import MDP
+from .outcome import Outcome
 
-DRAWS = {sign * card: chance / 10 for sign, chance in ((1, 2 / 3), (-1, 1 / 3)) for card in range(1, 11)}
+CARD_PROBABILITIES = {
+    sign * card: probability / 10 for sign, probability in ((1, 2 / 3), (-1, 1 / 3)) for card in range(1, 11)
+}
 
 
 @lru_cache(maxsize=1)
@@ -17,24 +19,24 @@ def easy21() -> MDP:
     Example:
         tabrl.solve(tabrl.envs.easy21(), gamma=1)
     """
-    # A red card can bring the dealer back to an earlier total, so the chances of ending on each solve a linear system.
-    draws = np.zeros((17, 22))  # from a total below 17; column 0 is bust
+    # A red card can return the dealer to an earlier total, so the final total is that of an absorbing Markov chain.
+    dealer = np.zeros((17, 22))  # its transitions from each total below 17; column 0 is bust
     for total in range(1, 17):
-        for card, chance in DRAWS.items():
-            draws[total, total + card if 1 <= total + card <= 21 else 0] += chance
-    finals = [0, 17, 18, 19, 20, 21]
-    ends_on = np.linalg.solve(np.eye(16) - draws[1:, 1:17], draws[1:, finals])
+        for card, probability in CARD_PROBABILITIES.items():
+            dealer[total, total + card if 1 <= total + card <= 21 else 0] += probability
+    final_totals = [0, 17, 18, 19, 20, 21]
+    p_final = np.linalg.solve(np.eye(16) - dealer[1:, 1:17], dealer[1:, final_totals])
 
-    def actions(total: int, showing: int) -> list[Any]:
+    def actions(total: int, showing: int) -> list[list[Outcome[tuple[int, int]]]]:
         stick = [
             (p, (total, showing), np.sign(total - final), True)
-            for p, final in zip(ends_on[showing - 1], finals, strict=True)
+            for p, final in zip(p_final[showing - 1], final_totals, strict=True)
         ]
         hit = [
-            (chance, (total + card, showing), 0, False)
+            (probability, (total + card, showing), 0, False)
             if 1 <= total + card <= 21
-            else (chance, (total, showing), -1, True)
-            for card, chance in DRAWS.items()
+            else (probability, (total, showing), -1, True)
+            for card, probability in CARD_PROBABILITIES.items()
         ]
         return [stick, hit]
 

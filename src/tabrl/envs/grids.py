@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 from ..core import checks
 from ..core.errors import TabrlError
 from ..sources.mdp import MDP
+from .outcome import Outcome
 
 MOVES = [(-1, 0), (0, 1), (1, 0), (0, -1)]  # up, right, down, left
 DIAGONALS = [(-1, 1), (1, 1), (1, -1), (-1, -1)]
@@ -42,40 +42,43 @@ def gridworld(
     """
     rows = text.splitlines() if isinstance(text, str) else text
     lines = [line for row in rows if (line := "".join("".join(row).split()))]
-    rewards, slip = dict(rewards or {}), checks.number("slip", slip, 0, 1)
-    endings = {"G", "H", *rewards} - set("S#.F")
-    _check_map(lines, endings)
+    rewards = dict(rewards or {})
+    slip = checks.number("slip", slip, 0, 1)
+    terminal_marks = {"G", "H", *rewards} - set("S#.F")
+    _check_map(lines, terminal_marks)
     cells = {(row, column): cell for row, line in enumerate(lines) for column, cell in enumerate(line)}
-    width, moves = len(lines[0]), MOVES + DIAGONALS * kings
+    width = len(lines[0])
+    moves = MOVES + DIAGONALS * kings
     if wind is not None and len(wind) != width:
         raise TabrlError(f"wind must have one number for each of the {width} columns, not {len(wind)}.")
 
-    def outcome(chance: float, row: int, column: int, down: int, right: int) -> tuple[float, int, float, bool]:
+    def outcome(probability: float, row: int, column: int, down: int, right: int) -> Outcome[int]:
         lift = 0 if wind is None else wind[column]
-        to = min(max(row + down - lift, 0), len(lines) - 1), min(max(column + right, 0), width - 1)
-        to = (row, column) if cells[to] == "#" else to
-        return chance, to[0] * width + to[1], rewards.get(cells[to], step_reward), cells[to] in endings
+        next_row = min(max(row + down - lift, 0), len(lines) - 1)
+        next_column = min(max(column + right, 0), width - 1)
+        to = (row, column) if cells[next_row, next_column] == "#" else (next_row, next_column)
+        return probability, to[0] * width + to[1], rewards.get(cells[to], step_reward), cells[to] in terminal_marks
 
-    def outcomes(row: int, column: int, down: int, right: int) -> list[Any]:
-        if cells[row, column] in endings or cells[row, column] == "#":
+    def outcomes(row: int, column: int, down: int, right: int) -> list[Outcome[int]]:
+        if cells[row, column] in terminal_marks or cells[row, column] == "#":
             return [(1, row * width + column, 0, True)]
-        ways = (1 - slip, down, right), (slip / 2, right, -down), (slip / 2, -right, down)
-        return [outcome(chance, row, column, *way) for chance, *way in ways if chance]
+        slips = [(1 - slip, (down, right)), (slip / 2, (right, -down)), (slip / 2, (-right, down))]
+        return [outcome(probability, row, column, *move) for probability, move in slips if probability]
 
     starts = [row * width + column for (row, column), cell in cells.items() if cell == "S"]
-    transitions = [[outcomes(*place, *move) for move in moves] for place in cells]
+    transitions = [[outcomes(*cell, *move) for move in moves] for cell in cells]
     task = MDP(
         transitions, dict.fromkeys(starts, 1 / len(starts)), max_steps, name=name, grid=(len(lines), width, moves)
     )
-    task.task().endings = [(cell, mark) for cell, mark in enumerate("".join(lines)) if mark in endings]
+    task.task().endings = [(cell, mark) for cell, mark in enumerate("".join(lines)) if mark in terminal_marks]
     return task
 
 
-def _check_map(lines: list[str], endings: set[str]) -> None:
+def _check_map(lines: list[str], terminal_marks: set[str]) -> None:
     for number, line in enumerate(lines, 1):
         if len(line) != len(lines[0]):
             raise TabrlError(f"Row {number} of the map has {len(line)} cells, and row 1 has {len(lines[0])}.")
-        if unknown := set(line) - endings - set("S#.F"):
+        if unknown := set(line) - terminal_marks - set("S#.F"):
             raise TabrlError(
                 f"Row {number} of the map has {min(unknown)!r}. Use S, G, H, # and ., or add it to rewards."
             )
@@ -111,7 +114,7 @@ def dyna_maze() -> MDP:
     return _maze("dyna_maze", [".......#G", "..#....#.", "S.#....#.", "..#......", ".....#...", "........."])
 
 
-def _walled(name: str, wall: str) -> MDP:
+def _maze_with_wall(name: str, wall: str) -> MDP:
     return _maze(name, ["........G", "." * 9, "." * 9, wall, "." * 9, "...S....."])
 
 
@@ -125,7 +128,7 @@ def blocking_maze(changed: bool = False) -> MDP:
     Example:
         tabrl.train(tabrl.envs.blocking_maze())
     """
-    return _walled("blocking_maze", ".########" if changed else "########.")
+    return _maze_with_wall("blocking_maze", ".########" if changed else "########.")
 
 
 @lru_cache(maxsize=4)
@@ -138,4 +141,4 @@ def shortcut_maze(changed: bool = False) -> MDP:
     Example:
         tabrl.train(tabrl.envs.shortcut_maze())
     """
-    return _walled("shortcut_maze", ".#######." if changed else ".########")
+    return _maze_with_wall("shortcut_maze", ".#######." if changed else ".########")

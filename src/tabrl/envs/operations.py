@@ -1,11 +1,11 @@
-"""Tasks that never end: a queue and a stock room."""
+"""Continuing tasks from operations research: admission control and inventory control."""
 
 import math
 from functools import lru_cache
-from typing import Any
 
 from ..core import checks
 from ..sources.mdp import MDP
+from .outcome import Outcome
 
 PRIORITIES = (1, 2, 4, 8)
 
@@ -23,15 +23,14 @@ def access_control(servers: int = 10, release: float = 0.06) -> MDP:
     Example:
         tabrl.train(tabrl.envs.access_control(), gamma="average")
     """
-    servers, release = checks.count("servers", servers, 1, 300), checks.number("release", release, 0, 1)
+    servers = checks.count("servers", servers, 1, 300)
+    release = checks.number("release", release, 0, 1)
 
-    def outcomes(free: int, reward: float) -> list[Any]:
+    def outcomes(free: int, reward: float) -> list[Outcome[tuple[int, int]]]:
         busy = servers - free
-        chances = (math.comb(busy, k) * release**k * (1 - release) ** (busy - k) for k in range(busy + 1))
+        p_released = (math.comb(busy, k) * release**k * (1 - release) ** (busy - k) for k in range(busy + 1))
         return [
-            (chance / 4, (free + k, priority), reward, False)
-            for k, chance in enumerate(chances)
-            for priority in PRIORITIES
+            (p / 4, (free + k, priority), reward, False) for k, p in enumerate(p_released) for priority in PRIORITIES
         ]
 
     transitions = {
@@ -66,14 +65,17 @@ def inventory(
     Example:
         tabrl.train(tabrl.envs.inventory(capacity=30))
     """
-    capacity, demand = checks.count("capacity", capacity, 1, 200), checks.number("demand", demand, 0, above=True)
-    wanted = [math.exp(k * math.log(demand) - demand - math.lgamma(k + 1)) for k in range(capacity)]
+    capacity = checks.count("capacity", capacity, 1, 200)
+    demand = checks.number("demand", demand, 0, above=True)
+    p_demand = [math.exp(k * math.log(demand) - demand - math.lgamma(k + 1)) for k in range(capacity)]
 
-    def outcomes(stock: int, order: int) -> list[Any]:
-        shelf, cost = stock + order, order_cost * (order > 0) + unit_cost * order
-        chances = [*wanted[:shelf], max(0.0, 1 - sum(wanted[:shelf]))]
+    def outcomes(stock: int, order: int) -> list[Outcome[int]]:
+        on_hand = stock + order
+        cost = order_cost * (order > 0) + unit_cost * order
+        p_sold = [*p_demand[:on_hand], max(0.0, 1 - sum(p_demand[:on_hand]))]
         return [
-            (p, shelf - sold, price * sold - cost - holding * (shelf - sold), False) for sold, p in enumerate(chances)
+            (p, on_hand - sold, price * sold - cost - holding * (on_hand - sold), False)
+            for sold, p in enumerate(p_sold)
         ]
 
     transitions = [[outcomes(stock, order) for order in range(capacity - stock + 1)] for stock in range(capacity + 1)]

@@ -32,19 +32,23 @@ def random_mdp(
     """
     from scipy import sparse
 
-    n_states, n_actions = checks.count("n_states", n_states), checks.count("n_actions", n_actions)
-    outcomes, ends = checks.count("outcomes", outcomes), checks.number("termination", termination, 0, 1) > 0
-    size, width = n_states + ends, outcomes + ends
+    n_states = checks.count("n_states", n_states)
+    n_actions = checks.count("n_actions", n_actions)
+    outcomes = checks.count("outcomes", outcomes)
+    has_terminal = checks.number("termination", termination, 0, 1) > 0
+    size = n_states + has_terminal
+    width = outcomes + has_terminal
     checks.fits_in_memory(f"A table of {size * n_actions * width:,} transitions", 120.0 * size * n_actions * width)
     rng = np.random.default_rng(checks.seed(seed))
     next_state = rng.integers(n_states, size=(size * n_actions, width))
     probability = rng.standard_exponential(next_state.shape)
     probability *= (1 - termination) / probability[:, :outcomes].sum(axis=1, keepdims=True)
-    if ends:
-        next_state[:, -1], probability[:, -1] = n_states, termination
-    first = np.arange(size * n_actions + 1) * width
-    p = sparse.csr_array((probability.ravel(), next_state.ravel(), first), shape=(size * n_actions, size))
+    if has_terminal:
+        next_state[:, -1] = n_states
+        probability[:, -1] = termination
+    indptr = np.arange(size * n_actions + 1) * width
+    p = sparse.csr_array((probability.ravel(), next_state.ravel(), indptr), shape=(size * n_actions, size))
     start = (np.arange(size) < n_states) / n_states
     return MDP.from_arrays(
-        p, rng.random((size, n_actions)), start, [n_states] * ends, None, max_steps, name="random_mdp"
+        p, rng.random((size, n_actions)), start, [n_states] * has_terminal, None, max_steps, name="random_mdp"
     )

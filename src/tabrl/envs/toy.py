@@ -1,4 +1,4 @@
-"""Small tasks that each make one point. Examples are those of Sutton and Barto."""
+"""Small tasks that each illustrate one effect. Example numbers refer to Sutton and Barto."""
 
 from functools import lru_cache
 from statistics import NormalDist, pstdev
@@ -21,10 +21,10 @@ def random_walk(n: int = 5, left: float | None = None) -> MDP:
         tabrl.solve(tabrl.envs.random_walk(19), gamma=1, policy="uniform")
     """
     n = checks.count("n", n, 1, 10**6)
-    pays = {0: -float(n >= 19) if left is None else left, n + 1: 1.0}
+    end_rewards = {0: -float(n >= 19) if left is None else left, n + 1: 1.0}
     transitions = [
         [
-            [(1, state, 0, True)] if state in pays else [(1, to, pays.get(to, 0), to in pays)]
+            [(1, state, 0, True)] if state in end_rewards else [(1, to, end_rewards.get(to, 0), to in end_rewards)]
             for to in (state - 1, state + 1)
         ]
         for state in range(n + 2)
@@ -45,11 +45,11 @@ def maximization_bias(n_actions: int = 10) -> MDP:
         tabrl.train(tabrl.envs.maximization_bias())
     """
     quantiles = [NormalDist().inv_cdf((k + 0.5) / 1000) for k in range(1000)]
-    spread = pstdev(quantiles)
-    gamble = [(1 / 1000, "end", z / spread - 0.1, True) for z in quantiles]
+    std = pstdev(quantiles)
+    normal_outcomes = [(1 / 1000, "end", z / std - 0.1, True) for z in quantiles]
     transitions = {
         "A": [[(1, "B", 0, False)], [(1, "end", 0, True)]],
-        "B": [gamble] * checks.count("n_actions", n_actions, 1, 1000),
+        "B": [normal_outcomes] * checks.count("n_actions", n_actions, 1, 1000),
     }
     return MDP(transitions, start="A", name="maximization_bias")
 
