@@ -1,4 +1,4 @@
-"""Pictures, as Matplotlib axes that can be restyled. Each function draws on `ax`, or on a new pyplot figure."""
+"""Plots. Each function draws on `ax`, or on a new pyplot figure, and returns the Matplotlib axes for restyling."""
 
 from .canvas import save
 from .curves import learning_curve, sensitivity, study_curves

@@ -1,4 +1,6 @@
-"""What all pictures share: their axes, their text and their files."""
+"""Helpers for all plots: creating axes, escaping text, placing the legend and saving."""
+
+from __future__ import annotations  # so that `inspect.signature` works without importing Matplotlib
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,10 +11,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-LONGEST_TEXT = 70
+MAX_TEXT_LENGTH = 70
+MAX_SIDE_LEGEND_LENGTH = 24
 
 
-def axes(ax: Axes | None) -> Axes:
+def axes_or_new(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -21,25 +24,25 @@ def axes(ax: Axes | None) -> Axes:
 
 
 def literal(label: Any) -> str:
-    """`label` in a form that Matplotlib shows as it is, and short enough to leave room for the picture."""
+    """Escape `label` so that Matplotlib shows it verbatim, and truncate it to leave room for the plot."""
     text = "".join(character if character.isprintable() else " " for character in str(label))
-    text = text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 1] + "…"
+    text = text if len(text) <= MAX_TEXT_LENGTH else text[: MAX_TEXT_LENGTH - 1] + "…"
     # Dollar signs would start a formula, and a legend leaves out what begins with an underscore.
     text = text.replace("$", r"\$")
     return "\N{ZERO WIDTH SPACE}" + text if text.startswith("_") else text
 
 
-def legend(ax: Axes) -> None:
-    """Outside the axes, so that it covers nothing: on the right, or below if its labels are long."""
+def add_legend(ax: Axes) -> None:
+    """Put the legend outside the axes: on the right, or below if its labels are long."""
     labels = ax.get_legend_handles_labels()[1]
-    if max(map(len, labels)) <= 24:
+    if max(map(len, labels)) <= MAX_SIDE_LEGEND_LENGTH:
         ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, frameon=False)
     else:
         ax.legend(fontsize="x-small", loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=5, frameon=False)
 
 
-def say(ax: Axes, text: str) -> None:
-    """In place of a curve that has no points."""
+def show_message(ax: Axes, text: str) -> None:
+    """Write `text` in the middle of axes that have no data to show."""
     ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", va="center", color="gray")
 
 

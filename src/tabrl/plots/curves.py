@@ -1,4 +1,6 @@
-"""Lines with confidence bands: through a run, or across the values of an option."""
+"""Learning curves and sensitivity plots, with confidence bands."""
+
+from __future__ import annotations  # so that `inspect.signature` works without importing Matplotlib
 
 import numbers
 from collections.abc import Iterable
@@ -6,18 +8,21 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.statistics import Curve
-from .canvas import axes, legend, literal, say
-from .drawn import Comparison
+from .canvas import add_legend, axes_or_new, literal, show_message
+from .protocols import Comparison
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 UNITS = {"episodes": "episode", "steps": "step", "passes": "pass"}
-FEWEST_POINTS, MOST_POINTS = 25, 1000
-NOISE = 0.03  # of a curve's range, that is still easy to read
-MOST_LINES = 10  # as many as Matplotlib has colours
+MIN_POINTS = 25
+COARSE_POINTS = 100
+MAX_POINTS = 1000
+TARGET_NOISE = 0.03  # points are averaged until their noise is this share of the curve's range
+MAX_LINES = 10  # as many as Matplotlib has colours
 
 
 def learning_curve(result: Any, ax: Axes | None = None, **style: Any) -> Axes:
@@ -33,20 +38,21 @@ def learning_curve(result: Any, ax: Axes | None = None, **style: Any) -> Axes:
     Example:
         tabrl.plots.learning_curve(tabrl.train("FrozenLake-v1", tabrl.QLearning(), episodes=5000))
     """
-    ax, by_step = axes(ax), result.origin.unit == "steps"
+    ax = axes_or_new(ax)
+    by_step = result.origin.unit == "steps"
     # One run's band comes from the episodes of each bin, so its bins must be wide.
-    coarse = by_step or (len(result) == 1 and result.history.counts.max() > MOST_POINTS)
-    curve = result.curve(100 if coarse else MOST_POINTS)
+    coarse = by_step or (len(result) == 1 and result.history.counts.max() > MAX_POINTS)
+    curve = result.curve(COARSE_POINTS if coarse else MAX_POINTS)
     if (width := _bin_width(curve.mean)) > 1:
         curve = result.curve(len(curve.x) // width)
     filled = ~np.isnan(curve.mean)
-    _band(ax, Curve(*(column[filled] for column in curve)), {"label": repr(result.algorithm)} | style)
+    _plot_with_band(ax, Curve(*(column[filled] for column in curve)), {"label": repr(result.algorithm)} | style)
     measure = "reward per step" if result.never_ends else "return per episode"
     ax.set(xlabel="step" if by_step else "episode", ylabel=measure, title=literal(result.origin.source))
     if not filled.any():
-        say(ax, "No episode has finished.")
+        show_message(ax, "No episode has finished.")
     if len(ax.get_legend_handles_labels()[1]) > 1 or "label" in style:
-        legend(ax)
+        add_legend(ax)
     return ax
 
 
@@ -64,27 +70,31 @@ def study_curves(
     Example:
         tabrl.plots.study_curves(study, settings=["alpha=0.1", "alpha=0.5"])
     """
-    shown = sorted(study.ranking()[:MOST_LINES]) if settings is None else list(map(study.position, settings))
-    ax, curves = axes(ax), list(map(study.curve, shown))
+    shown = sorted(study.ranking()[:MAX_LINES]) if settings is None else list(map(study.position, settings))
+    ax = axes_or_new(ax)
+    curves = list(map(study.curve, shown))
     width = max((_bin_width(curve.mean) for curve in curves), default=1)
     for setting, curve in zip(shown, curves, strict=True):
-        _band(ax, _binned(curve, width), {"label": study.labels[setting]} | style)
-    return _finish(ax, study, UNITS[study.design.unit], shown)
+        _plot_with_band(ax, _binned(curve, width), {"label": study.labels[setting]} | style)
+    return _label_study(ax, study, UNITS[study.design.unit], shown)
 
 
-def _bin_width(mean: Any) -> int:
-    """How many points to average, for the noise to be a small share of the range that the trend covers."""
+def _bin_width(mean: Floats) -> int:
+    """Return how many points to average so that the noise is small relative to the range of the trend."""
     finite = mean[np.isfinite(mean)]
-    if len(finite) < 2 * FEWEST_POINTS:
+    if len(finite) < 2 * MIN_POINTS:
         return 1
     noise = np.abs(np.diff(finite, 2)).mean() / 2
-    reach = np.ptp([part.mean() for part in np.array_split(finite, FEWEST_POINTS)])
-    return int(np.clip((noise / (NOISE * reach)) ** 2, 1, len(finite) // FEWEST_POINTS)) if reach else 1
+    trend_range = np.ptp([part.mean() for part in np.array_split(finite, MIN_POINTS)])
+    if not trend_range:
+        return 1
+    return int(np.clip((noise / (TARGET_NOISE * trend_range)) ** 2, 1, len(finite) // MIN_POINTS))
 
 
 def _binned(curve: Curve, width: int) -> Curve:
-    """The band is that of the points, averaged, which cannot be too narrow however they are correlated."""
-    starts, known = np.arange(0, len(curve.x), width), np.isfinite(curve.mean)
+    """Average the points in bins. Averaging their bounds too is conservative, however the points are correlated."""
+    starts = np.arange(0, len(curve.x), width)
+    known = np.isfinite(curve.mean)
     with np.errstate(invalid="ignore"):
         means = (
             np.add.reduceat(np.where(known, y, 0), starts) / np.add.reduceat(known, starts, dtype=int)
@@ -110,38 +120,39 @@ def sensitivity(study: Comparison, option: str, ax: Axes | None = None, **style:
         raise TabrlError(
             f"No setting has the option {option!r}. This study varies {', '.join(study.varied) or 'none'}."
         )
-    ax, frame = axes(ax), study.to_frame()
+    ax = axes_or_new(ax)
+    frame = study.to_frame()
     numeric = all(isinstance(getattr(one, option, 0), numbers.Real) for one in study.algorithms)
     for number, (label, settings) in enumerate(lines.items()):
-        places = [getattr(study.algorithms[setting], option) for setting in settings]
-        order = np.argsort(places) if numeric else np.arange(len(places))
-        x = np.array(places if numeric else [literal(place) for place in places])[order]
+        option_values = [getattr(study.algorithms[setting], option) for setting in settings]
+        order = np.argsort(option_values) if numeric else np.arange(len(option_values))
+        x = np.array(option_values if numeric else [literal(value) for value in option_values])[order]
         curve = Curve(x, *frame[["mean", "low", "high"]].to_numpy()[settings][order].T)
-        dashes = ("-", "--", ":", "-.")[number // MOST_LINES % 4]  # past ten lines, the colours repeat
-        _band(ax, curve, {"label": label, "marker": ".", "linestyle": dashes} | style)
-    return _finish(ax, study, option, study.ranking())
+        linestyle = ("-", "--", ":", "-.")[number // MAX_LINES % 4]  # past ten lines, the colours repeat
+        _plot_with_band(ax, curve, {"label": label, "marker": ".", "linestyle": linestyle} | style)
+    return _label_study(ax, study, option, study.ranking())
 
 
-def _band(ax: Axes, curve: Curve, style: dict[str, Any]) -> None:
+def _plot_with_band(ax: Axes, curve: Curve, style: dict[str, Any]) -> None:
     from matplotlib.cbook import normalize_kwargs
     from matplotlib.lines import Line2D
 
     style = normalize_kwargs(style, Line2D) | {"label": literal(style["label"])}
-    if lonely := np.isfinite(curve.mean).sum() == 1:
+    if is_single_point := np.isfinite(curve.mean).sum() == 1:
         style.setdefault("marker", "o")
     (line,) = ax.plot(curve.x, curve.mean, **style)
     if curve.x.dtype.kind == "i" and ax.get_xscale() == "linear" and curve.x.max(initial=0) >= 10**5:
-        ax.ticklabel_format(axis="x", scilimits=(0, 0))  # or long numbers would run together
+        ax.ticklabel_format(axis="x", scilimits=(0, 0))  # otherwise long tick labels overlap
     band = ax.fill_between(curve.x, curve.low, curve.high, color=line.get_color(), alpha=0.2, linewidth=0)
-    if lonely:  # a band of no width cannot be seen
+    if is_single_point:  # a band of no width cannot be seen
         ax.vlines(curve.x, curve.low, curve.high, color=band.get_facecolor(), linewidth=6)
 
 
-def _finish(ax: Axes, study: Comparison, x_label: str, drawn: list[int]) -> Axes:
+def _label_study(ax: Axes, study: Comparison, x_label: str, drawn: list[int]) -> Axes:
     ax.set(xlabel=x_label, ylabel=literal(study.design.measure), title=literal(study.design.source))
     if drawn:
-        if len(ax.lines) <= 2 * MOST_LINES:
-            legend(ax)
+        if len(ax.lines) <= 2 * MAX_LINES:
+            add_legend(ax)
     else:
-        say(ax, "No setting has a score.")
+        show_message(ax, "No setting has a score.")
     return ax

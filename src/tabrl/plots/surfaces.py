@@ -1,12 +1,16 @@
-"""The values and the policy of continuous states, over two of their dimensions."""
+"""Plots of the values and the policy over two dimensions of a continuous state."""
+
+from __future__ import annotations  # so that `inspect.signature` works without importing Matplotlib
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core import checks
+from ..core.codes import Floats
 from ..core.errors import TabrlError
-from .canvas import axes, literal
+from .canvas import axes_or_new, literal
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,7 +18,9 @@ if TYPE_CHECKING:
 POINTS = 160  # along each side
 
 
-def value_surface(result: Any, dimensions: tuple[int, int] = (0, 1), at: Any = None, ax: Axes | None = None) -> Axes:
+def value_surface(
+    result: Any, dimensions: tuple[int, int] = (0, 1), at: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
     """V over two dimensions, in colour and with contours. Several runs are averaged.
 
     Args:
@@ -26,15 +32,18 @@ def value_surface(result: Any, dimensions: tuple[int, int] = (0, 1), at: Any = N
     Example:
         tabrl.plots.value_surface(tabrl.train("MountainCar-v0"))
     """
-    ax, across, up, columns = _slice(result, dimensions, at, ax)
+    x, y, columns = _evaluate_slice(result, dimensions, at)
+    ax = _slice_axes(ax, dimensions)
     v = result.state_values(columns).mean(axis=0)
-    ax.figure.colorbar(ax.pcolormesh(across, up, v, rasterized=True), ax=ax, label="value")
+    ax.figure.colorbar(ax.pcolormesh(x, y, v, rasterized=True), ax=ax, label="value")
     if np.ptp(v):
-        ax.contour(across, up, v, 6, colors="white", linewidths=0.4, alpha=0.6)
+        ax.contour(x, y, v, 6, colors="white", linewidths=0.4, alpha=0.6)
     return ax
 
 
-def policy_regions(result: Any, dimensions: tuple[int, int] = (0, 1), at: Any = None, ax: Axes | None = None) -> Axes:
+def policy_regions(
+    result: Any, dimensions: tuple[int, int] = (0, 1), at: ArrayLike | None = None, ax: Axes | None = None
+) -> Axes:
     """The greedy action over two dimensions. It is grey where all actions tie, as they do where nothing was learned.
 
     Args:
@@ -50,30 +59,35 @@ def policy_regions(result: Any, dimensions: tuple[int, int] = (0, 1), at: Any = 
 
     if result.target is not None:
         raise TabrlError("This result holds the values of a policy, and not the policy. Draw it with value_surface.")
-    ax, across, up, columns = _slice(result, dimensions, at, ax)
-    q, n = columns.mean(axis=0), len(result.actions)
+    x, y, columns = _evaluate_slice(result, dimensions, at)
+    ax = _slice_axes(ax, dimensions)
+    q = columns.mean(axis=0)
+    n = len(result.actions)
     best = np.ma.array(q.argmax(axis=-1), mask=np.ptp(q, axis=-1) == 0)
-    mesh = ax.pcolormesh(
-        across, up, best, cmap=colormaps["RdYlBu"].resampled(n), vmin=-0.5, vmax=n - 0.5, rasterized=True
-    )
+    mesh = ax.pcolormesh(x, y, best, cmap=colormaps["RdYlBu"].resampled(n), vmin=-0.5, vmax=n - 0.5, rasterized=True)
     ax.set_facecolor("lightgray")
     ax.figure.colorbar(mesh, ax=ax, label="action").set_ticks(range(n), labels=list(map(literal, result.actions)))
     return ax
 
 
-def _slice(result: Any, dimensions: Any, at: Any, ax: Axes | None) -> tuple[Axes, Any, Any, Any]:
-    """The axes, the points along each, and the values there: `(runs, up, across, columns)`."""
+def _evaluate_slice(result: Any, dimensions: tuple[int, int], at: ArrayLike | None) -> tuple[Floats, Floats, Floats]:
+    """Return the grid's x and y coordinates, and the values on it with shape `(runs, y, x, columns)`."""
     if not hasattr(result, "values_at"):
         raise TabrlError("These states are not continuous. Draw them with value_map.")
-    low, high = result.algorithm.tiles.low, result.algorithm.tiles.high
+    low = result.algorithm.tiles.low
+    high = result.algorithm.tiles.high
     chosen = [checks.count("Each of dimensions", d, 0, len(low) - 1) for d in dimensions]
     if len(set(chosen)) != 2 or len(chosen) != 2:
         raise TabrlError(f"dimensions must be two different positions in a state, not {dimensions!r}.")
-    across, up = (np.linspace(low[d], high[d], POINTS) for d in chosen)
+    x, y = (np.linspace(low[d], high[d], POINTS) for d in chosen)
     middle = np.add(low, high) / 2 if at is None else np.asarray(at, float).ravel()
     result.check_dimensions(len(middle))
     points = np.tile(middle, (POINTS**2, 1))
-    points[:, chosen] = np.dstack(np.meshgrid(across, up)).reshape(-1, 2)
-    ax = axes(ax)
-    ax.set(xlabel=f"dimension {chosen[0]}", ylabel=f"dimension {chosen[1]}")
-    return ax, across, up, result.values_at(points).reshape(len(result), POINTS, POINTS, -1)
+    points[:, chosen] = np.dstack(np.meshgrid(x, y)).reshape(-1, 2)
+    return x, y, result.values_at(points).reshape(len(result), POINTS, POINTS, -1)
+
+
+def _slice_axes(ax: Axes | None, dimensions: tuple[int, int]) -> Axes:
+    ax = axes_or_new(ax)
+    ax.set(xlabel=f"dimension {int(dimensions[0])}", ylabel=f"dimension {int(dimensions[1])}")
+    return ax

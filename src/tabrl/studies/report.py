@@ -12,7 +12,7 @@ import numpy as np
 
 from .. import plots
 from ..core.text import html_cells, html_facts, html_table
-from ..plots.drawn import Comparison
+from ..plots.protocols import Comparison
 
 STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }

@@ -1,19 +1,20 @@
-"""What a picture reads of the things that it draws. Results and studies have all of it, and know nothing of this."""
+"""Protocols for the objects that are plotted. Their classes are in higher layers, which cannot be imported here."""
 
 from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
+from ..core.codes import Floats
 from ..core.layout import Layout
 from ..core.statistics import Curve
 
 
-class Valued(Protocol):
-    """A result or a solution."""
+class TabularValues(Protocol):
+    """A result or a solution with a table of values."""
 
     layout: Layout
     grid: Any
-    v: NDArray[Any]
+    v: Floats
     endings: Any
 
     def part_names(self) -> list[str] | None: ...
@@ -21,11 +22,11 @@ class Valued(Protocol):
     @property
     def actions(self) -> list[Any]: ...
     @property
-    def probabilities(self) -> NDArray[Any]: ...
+    def probabilities(self) -> Floats: ...
 
 
 class Comparison(Protocol):
-    """A study."""
+    """A study: the scores of several settings on one task."""
 
     design: Any
     labels: list[str]
