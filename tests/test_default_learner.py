@@ -217,10 +217,10 @@ def test_a_time_limit_does_not_hide_states_that_count():
 
 
 def test_an_octave_with_few_pairs_leans_on_the_one_below():
-    from tabrl.planning.errors import _evenness
+    from tabrl.planning.uncertainty import variance_ratios
 
     octave = np.array([0] * 98 + [1])
-    shares = _evenness(octave, np.ones(99), np.zeros(99))  # halves that agree exactly
+    shares = variance_ratios(octave, np.ones(99), np.zeros(99))  # halves that agree exactly
     assert shares.tolist() == pytest.approx([2 / 100, 2 * (2 / 100) / 3])
 
 

@@ -70,7 +70,7 @@ class Findings(NamedTuple):
             return self.value
         v = np.zeros(len(self.start))
         for step in range(limit):
-            v, before = self.chain.reward + self.chain.moves @ v, v
+            v, before = self.chain.reward + self.chain.transitions @ v, v
             if gamma == "average" and step == 1000:  # by now the start has been forgotten, or never will be
                 return float(self.start @ v + (limit - step - 1) * self.value) / limit
             if gamma != "average" and np.abs(v - before).max() <= 1e-9 * np.abs(v).max():

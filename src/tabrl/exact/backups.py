@@ -1,109 +1,151 @@
-"""Bellman backups. Row i of a sparse matrix leads to `lands[indptr[i]:indptr[i + 1]]`, each with its `chance`."""
+"""Compiled Bellman backups. `indptr`, `next_state` and `probability` are a transition matrix in CSR form."""
 
-from typing import Any
-
+from ..core.codes import Floats
 from ..jit.compiling import inlined, kernel
+from .arrays import Indices, Indices32
+
+MAX_FEEDBACK_DISCOUNT = 1 - 1e-9  # keeps a state's feedback on itself below 1 in spite of rounding
+IMPROVEMENT_RTOL = 1e-12
 
 
 @kernel
-def advantages(
-    indptr: Any, lands: Any, chance: Any, state: Any, ending: Any, gamma: float, words: Any, advantage: Any, size: Any
+def add_advantages(
+    indptr: Indices,
+    next_state: Indices32,
+    probability: Floats,
+    state: Indices32,
+    p_terminal: Floats,
+    gamma: float,
+    limbs: Floats,
+    advantage: Floats,
+    magnitude: Floats,
 ) -> None:
-    """Add γ E[v(s')] − v(s) to each row's `advantage`, and the magnitudes of its terms to `size`.
+    """Add γ E[v(s')] − v(s) to each row's `advantage`, and the absolute values of its terms to `magnitude`.
 
-    A value is the sum of its three `words`. Only differences between values enter, so what two states share cancels
-    exactly, however large it is.
+    A value is the sum of its three `limbs`. Only differences between values are formed, so the part that two states
+    share cancels exactly, however large it is.
     """
     for row in range(len(state)):
         s = state[row]
-        high, middle, low = words[s, 0], words[s, 1], words[s, 2]
-        rise = spread = 0.0
+        high = limbs[s, 0]
+        middle = limbs[s, 1]
+        low = limbs[s, 2]
+        total = absolute_total = 0.0
         for k in range(indptr[row], indptr[row + 1]):
-            to = lands[k]
-            term = chance[k] * ((words[to, 0] - high) + (words[to, 1] - middle) + (words[to, 2] - low))
-            rise += term
-            spread += abs(term)
-        lost = (1 - gamma + gamma * ending[row]) * high
-        advantage[row] += gamma * rise - lost
-        size[row] += gamma * spread + abs(lost)
+            to = next_state[k]
+            term = probability[k] * ((limbs[to, 0] - high) + (limbs[to, 1] - middle) + (limbs[to, 2] - low))
+            total += term
+            absolute_total += abs(term)
+        decay = (1 - gamma + gamma * p_terminal[row]) * high
+        advantage[row] += gamma * total - decay
+        magnitude[row] += gamma * absolute_total + abs(decay)
 
 
 @kernel
-def improve(
-    indptr: Any,
-    lands: Any,
-    chance: Any,
-    rows: Any,
-    reward: Any,
+def gauss_seidel_sweep(
+    indptr: Indices,
+    next_state: Indices32,
+    probability: Floats,
+    state_indptr: Indices,
+    reward: Floats,
     gamma: float,
     epsilon: float,
-    v: Any,
-    policy: Any,
-    order: Any,
-    place: Any,
-    rise: Any,
-    onward: Any,
-    effect: Any,
+    v: Floats,
+    policy: Indices,
+    order: Indices,
+    position: Indices,
+    increase: Floats,
+    upper: Floats,
+    sensitivity: Floats,
 ) -> int:
-    """One sweep of ε-soft value iteration over the states in `order`. Gives the number of pairs changed.
+    """Run one sweep of ε-soft value iteration over the states in `order`, and return how many changed their action.
 
-    A rise in one value raises those just behind it, which raise it again. A plain sweep misses that echo, and so along
-    a chain it carries news for only a few states. This one sums it, by Gaussian elimination in a narrow band.
+    Raising one value raises those of the states swept just before it, which feed back into it. A plain Gauss-Seidel
+    sweep ignores this feedback, and so converges slowly on a chain. This one includes it, by banded Gaussian
+    elimination.
 
-    The results are `policy` and each place's `rise`; `v` is spoilt. `onward[at, j]` is how much the value at a place
-    rises with the one j + 1 places on, and `effect[i, j]` the same for the value i + 1 places back and the one j on.
+    The results are written to `policy` and to `increase`, which is indexed by position in `order`. `v` is overwritten.
+    `upper[i, j]` is the derivative of the value at position i by the one at i + j + 1. While position i is swept,
+    `sensitivity[b, j]` is the derivative of the value at i − b − 1 by the one at i + j.
     """
-    changed, width = 0, onward.shape[1]
-    damped = min(gamma, 1 - 1e-9)  # so that rounding cannot make an echo grow
-    for at in range(len(order)):
-        s, shared_value, shared_echo = order[at], 0.0, 0.0
-        first, stop, each = indptr[rows[s]], indptr[rows[s + 1]], epsilon / max(rows[s + 1] - rows[s], 1)
+    n_changed = 0
+    bandwidth = upper.shape[1]
+    feedback_discount = min(gamma, MAX_FEEDBACK_DISCOUNT)
+    for i in range(len(order)):
+        s = order[i]
+        first = indptr[state_indptr[s]]
+        stop = indptr[state_indptr[s + 1]]
+        p_random = epsilon / max(state_indptr[s + 1] - state_indptr[s], 1)
+        random_value = random_feedback = 0.0
         if epsilon:
-            shared_value, shared_echo = _look_on(first, stop, lands, chance, v, s, at, place, effect)
-        leader, best, best_leaving = policy[s], 0.0, 1.0
-        for pair in range(rows[s], rows[s + 1]):
-            value, echo = _look_on(indptr[pair], indptr[pair + 1], lands, chance, v, s, at, place, effect)
-            next_value = (1 - epsilon) * value + each * shared_value
-            leaving = 1 - damped * ((1 - epsilon) * echo + each * shared_echo)
-            # A rise must be more than rounding, or at γ = 1 a loop that pays nothing could take over.
-            rounding = 1e-12 * (abs(reward[pair]) + abs(next_value))
-            total = (reward[pair] + gamma * next_value - v[s] - rounding) / leaving
-            if total > best * (1 + 1e-12) or (pair == policy[s] and (best == 0 or total * (1 + 1e-12) >= best)):
-                leader, best, best_leaving = pair, max(total, 0.0), leaving
-        changed += leader != policy[s]
-        policy[s], rise[at] = leader, best
+            random_value, random_feedback = _expect(first, stop, next_state, probability, v, s, position, sensitivity)
+
+        # Find the pair that raises the value most, once its feedback is included.
+        best_pair = policy[s]
+        best = 0.0
+        best_pivot = 1.0
+        for pair in range(state_indptr[s], state_indptr[s + 1]):
+            value, feedback = _expect(
+                indptr[pair], indptr[pair + 1], next_state, probability, v, s, position, sensitivity
+            )
+            next_value = (1 - epsilon) * value + p_random * random_value
+            pivot = 1 - feedback_discount * ((1 - epsilon) * feedback + p_random * random_feedback)
+            # An increase must exceed rounding error, or at γ = 1 a loop with no reward could be chosen.
+            rounding = IMPROVEMENT_RTOL * (abs(reward[pair]) + abs(next_value))
+            change = (reward[pair] + gamma * next_value - v[s] - rounding) / pivot
+            keeps_current = pair == policy[s] and (best == 0 or change * (1 + IMPROVEMENT_RTOL) >= best)
+            if change > best * (1 + IMPROVEMENT_RTOL) or keeps_current:
+                best_pair = pair
+                best = max(change, 0.0)
+                best_pivot = pivot
+        n_changed += best_pair != policy[s]
+        policy[s] = best_pair
+        increase[i] = best
         v[s] += best
-        for k in range(first, stop if width else first):
-            taken = each + 1 - epsilon if k >= indptr[leader] and k < indptr[leader + 1] else each
-            share, on = damped * taken * chance[k] / best_leaving, place[lands[k]] - at
-            if on > 0 and on <= width:
-                onward[at, on - 1] += share
-            elif on < 0 and -on <= width and share:
-                for j in range(width):
-                    onward[at, j] += share * effect[-on - 1, j + 1]
-        for i in range(min(width, at) - 1, -1, -1):
-            v[order[at - i - 1]] += effect[i, 0] * best
-            for j in range(width):
-                effect[i + 1, j] = effect[i, j + 1] + effect[i, 0] * onward[at, j]
-        for j in range(width):
-            effect[0, j] = onward[at, j]
-    for at in range(len(order) - 1, -1, -1):
-        for j in range(min(width, len(order) - 1 - at)):
-            rise[at] += onward[at, j] * rise[at + j + 1]
-    return changed
+
+        # Eliminate the earlier states from this state's row.
+        for k in range(first, stop if bandwidth else first):
+            p_pair = p_random + 1 - epsilon if k >= indptr[best_pair] and k < indptr[best_pair + 1] else p_random
+            weight = feedback_discount * p_pair * probability[k] / best_pivot
+            offset = position[next_state[k]] - i
+            if offset > 0 and offset <= bandwidth:
+                upper[i, offset - 1] += weight
+            elif offset < 0 and -offset <= bandwidth and weight:
+                for j in range(bandwidth):
+                    upper[i, j] += weight * sensitivity[-offset - 1, j + 1]
+
+        # Pass the increase back to the earlier states in the band, and shift the band by one position.
+        for back in range(min(bandwidth, i) - 1, -1, -1):
+            v[order[i - back - 1]] += sensitivity[back, 0] * best
+            for j in range(bandwidth):
+                sensitivity[back + 1, j] = sensitivity[back, j + 1] + sensitivity[back, 0] * upper[i, j]
+        for j in range(bandwidth):
+            sensitivity[0, j] = upper[i, j]
+
+    for i in range(len(order) - 1, -1, -1):  # back substitution
+        for j in range(min(bandwidth, len(order) - 1 - i)):
+            increase[i] += upper[i, j] * increase[i + j + 1]
+    return n_changed
 
 
 @inlined
-def _look_on(
-    first: int, stop: int, lands: Any, chance: Any, v: Any, s: int, at: int, place: Any, effect: Any
+def _expect(
+    first: int,
+    stop: int,
+    next_state: Indices32,
+    probability: Floats,
+    v: Floats,
+    s: int,
+    position: Indices,
+    sensitivity: Floats,
 ) -> tuple[float, float]:
-    """Over some outcomes of state `s`: the expected next value, and how much that rises with the value of `s`."""
-    value = echo = 0.0
+    """Return the expected next value over a range of the outcomes of state `s`, and its derivative by v(s)."""
+    value = feedback = 0.0
     for k in range(first, stop):
-        value += chance[k] * v[lands[k]]
-        if lands[k] == s:
-            echo += chance[k]
-        elif len(effect) > 1:
-            back = at - place[lands[k]]
-            echo += chance[k] * effect[back - 1, 0] if back > 0 and back < len(effect) else 0.0
-    return value, echo
+        value += probability[k] * v[next_state[k]]
+        if next_state[k] == s:
+            feedback += probability[k]
+        elif len(sensitivity) > 1:
+            back = position[s] - position[next_state[k]]
+            feedback += probability[k] * sensitivity[back - 1, 0] if back > 0 and back < len(sensitivity) else 0.0
+    return value, feedback

@@ -1,4 +1,4 @@
-"""Steps that take time, as a table of steps that do not, which the other solvers can take."""
+"""Reductions of a semi-Markov table, whose steps take varying times, to a plain one."""
 
 from dataclasses import replace
 
@@ -7,47 +7,53 @@ import numpy as np
 from ..core.codes import Floats
 from .table import TransitionTable
 
-INSTANT = 1e-9  # stands in for a duration of 0, as a share of the shortest other one
+INSTANT = 1e-9  # replaces a duration of 0, as a share of the shortest positive one
 
 
 def discounted(table: TransitionTable, discount: Floats) -> tuple[TransitionTable, float]:
-    """A table and one γ with the same values as a `discount` on each outcome. More discount is an earlier end."""
+    """Return a table and a single γ that give the same values as a separate `discount` on each outcome.
+
+    γ is the largest of the discounts. A smaller one becomes a probability of terminating.
+    """
     gamma = float(discount.max(where=~table.terminated, initial=0))
     survival = np.minimum(discount / gamma, 1) if gamma else None
     return replace(table, duration=None, survival=None if np.all(survival == 1) else survival), gamma
 
 
 class Uniformized:
-    """A table whose reward per step is another's reward per unit of time (Schweitzer, 1971).
+    """A table whose reward per step is a semi-Markov table's reward per unit of time (Schweitzer, 1971).
 
-    Its steps are ticks, no longer than any pair's mean `time`. A pair pays its rate, and mostly stays where it is.
+    Every step takes `time_step`, the shortest mean duration of any pair. A pair's reward is its reward rate, and a
+    slower pair stays in its state with a correspondingly higher probability.
     """
 
-    def __init__(self, timed: TransitionTable) -> None:
-        assert timed.duration is not None
-        layout, time = timed.layout, timed.per_pair(timed.duration)
-        instant, reward = time == 0, timed.mean_reward
-        self.layout, self.time = layout, np.where(instant, INSTANT * time.min(where=~instant, initial=1), time)
-        self.tick = self.time.min()
-        # A loop that takes no time and pays nothing earns no rate, and must not pass for a rate of 0.
-        rate = reward / self.time
+    def __init__(self, smdp: TransitionTable) -> None:
+        assert smdp.duration is not None
+        self.layout = layout = smdp.layout
+        duration = smdp.per_pair(smdp.duration)
+        instant = duration == 0
+        self.mean_duration = np.where(instant, INSTANT * duration.min(where=~instant, initial=1), duration)
+        self.time_step = self.mean_duration.min()
+        rate = smdp.mean_reward / self.mean_duration
+        # A loop with no duration and no reward has no rate. Penalise it, so that it cannot win with a rate of 0.
         rate -= instant * 2 * np.abs(rate[~instant]).max(initial=1)
-        sizes, moving = np.diff(timed.indptr), self.tick / self.time
+        n_outcomes = np.diff(smdp.indptr)
+        p_complete = self.time_step / self.mean_duration
         self.table = TransitionTable(
             layout,
-            timed.indptr + np.arange(layout.n_pairs + 1),
-            np.insert(timed.probability * np.repeat(moving, sizes), timed.indptr[1:], 1 - moving),
-            np.insert(timed.next_state, timed.indptr[1:], layout.state),
-            np.repeat(rate, sizes + 1),
-            np.insert(timed.terminated, timed.indptr[1:], False),
-            timed.start,
+            smdp.indptr + np.arange(layout.n_pairs + 1),
+            np.insert(smdp.probability * np.repeat(p_complete, n_outcomes), smdp.indptr[1:], 1 - p_complete),
+            np.insert(smdp.next_state, smdp.indptr[1:], layout.state),
+            np.repeat(rate, n_outcomes + 1),
+            np.insert(smdp.terminated, smdp.indptr[1:], False),
+            smdp.start,
         )
 
     def by_time(self, probability: Floats) -> Floats:
-        """From a policy's share of each state's steps, to its share of the time there."""
-        return self.layout.shares(probability * self.time)
+        """Convert a policy's share of each state's decisions to its share of the time spent there."""
+        return self.layout.shares(probability * self.mean_duration)
 
     def values(self, q: Floats, v: Floats) -> tuple[Floats, Floats]:
-        """The timed table's differential values, from this one's."""
-        own = v[self.layout.state]
-        return self.tick * own + self.time * (q - own), self.tick * v
+        """Convert this table's differential values to those of the semi-Markov table."""
+        state_value = v[self.layout.state]
+        return self.time_step * state_value + self.mean_duration * (q - state_value), self.time_step * v

@@ -1,53 +1,64 @@
-"""Searches of a table's graph: what can be reached, and what can go on for ever."""
+"""Compiled searches of a table's transition graph.
 
-from typing import TYPE_CHECKING, Any
+The pairs that may lead to state s are `predecessors[indptr[s]:indptr[s + 1]]`, and `state` gives each pair's state.
+"""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..jit.compiling import kernel
+from .arrays import Indices, Indices32, Mask, csr_parts
 
 if TYPE_CHECKING:
     from scipy import sparse
 
 
-def leading_to(moves: sparse.csr_array, goals: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The states from which `moves` may reach one of `goals`, and the goals themselves."""
+def can_reach(transitions: sparse.csr_array, goals: Mask) -> Mask:
+    """Return the states from which one of `goals` may be reached, including the goals themselves."""
     if not goals.any():
         return goals
-    back = moves.T.tocsr()
-    return reachable(back.indptr.astype(np.int64), back.indices.astype(np.int32), goals)
+    indptr, predecessors, _ = csr_parts(transitions.T.tocsr())
+    return reachable(indptr, predecessors, goals)
 
 
 @kernel
-def reachable(indptr: Any, lands: Any, sources: Any) -> Any:
-    """The nodes that can be reached from `sources`, where node i leads to `lands[indptr[i]:indptr[i + 1]]`."""
-    reached, stack, size = np.empty(len(sources), np.bool_), np.empty(len(sources), np.int64), 0
+def reachable(indptr: Indices, successors: Indices32, sources: Mask) -> Mask:
+    """Return the nodes that can be reached from `sources` in a CSR graph. Negative successors are ignored."""
+    reached = np.empty(len(sources), np.bool_)
+    stack = np.empty(len(sources), np.int64)
+    size = 0
     for node in range(len(sources)):
-        reached[node], stack[size] = sources[node], node
+        reached[node] = sources[node]
+        stack[size] = node
         size += sources[node]
     while size:
         size -= 1
         node = stack[size]
         for edge in range(indptr[node], indptr[node + 1]):
-            if lands[edge] >= 0 and not reached[lands[edge]]:
-                reached[lands[edge]], stack[size] = True, lands[edge]
+            successor = successors[edge]
+            if successor >= 0 and not reached[successor]:
+                reached[successor] = True
+                stack[size] = successor
                 size += 1
     return reached
 
 
 @kernel
-def keep_closed(state: Any, into_indptr: Any, into_pair: Any, usable: Any, n_usable: Any) -> None:
-    """Strike out `usable` pairs that may lead to a state with none left, until no more can be struck out."""
-    stack, size = np.empty(len(n_usable), np.int64), 0
-    for at in range(len(n_usable)):
-        stack[size] = at
-        size += n_usable[at] == 0
+def prune_to_closed(
+    state: Indices32, indptr: Indices, predecessors: Indices32, usable: Mask, n_usable: Indices
+) -> None:
+    """Repeatedly remove from `usable` the pairs that may lead to a state with no usable pair."""
+    stack = np.empty(len(n_usable), np.int64)
+    size = 0
+    for s in range(len(n_usable)):
+        stack[size] = s
+        size += n_usable[s] == 0
     while size:
         size -= 1
-        at = stack[size]
-        for edge in range(into_indptr[at], into_indptr[at + 1]):
-            pair = into_pair[edge]
+        s = stack[size]
+        for edge in range(indptr[s], indptr[s + 1]):
+            pair = predecessors[edge]
             if usable[pair]:
                 usable[pair] = False
                 n_usable[state[pair]] -= 1
@@ -57,18 +68,20 @@ def keep_closed(state: Any, into_indptr: Any, into_pair: Any, usable: Any, n_usa
 
 
 @kernel
-def search_back(state: Any, into_indptr: Any, into_pair: Any, usable: Any, distance: Any) -> None:
-    """Spread `distance` (0 at the goals, -1 elsewhere) back through `usable` pairs."""
-    order, size = np.empty(len(distance), np.int64), 0
-    for at in range(len(distance)):
-        order[size] = at
-        size += distance[at] == 0
-    done = 0
-    while done < size:
-        at = order[done]
-        for edge in range(into_indptr[at], into_indptr[at + 1]):
-            pair = into_pair[edge]
+def backward_bfs(state: Indices32, indptr: Indices, predecessors: Indices32, usable: Mask, distance: Indices) -> None:
+    """Fill in `distance`, given as 0 at the goals and -1 elsewhere, by breadth-first search back along usable pairs."""
+    queue = np.empty(len(distance), np.int64)
+    tail = 0
+    for s in range(len(distance)):
+        queue[tail] = s
+        tail += distance[s] == 0
+    head = 0
+    while head < tail:
+        s = queue[head]
+        for edge in range(indptr[s], indptr[s + 1]):
+            pair = predecessors[edge]
             if usable[pair] and distance[state[pair]] < 0:
-                distance[state[pair]], order[size] = distance[at] + 1, state[pair]
-                size += 1
-        done += 1
+                distance[state[pair]] = distance[s] + 1
+                queue[tail] = state[pair]
+                tail += 1
+        head += 1

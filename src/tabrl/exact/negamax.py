@@ -1,72 +1,89 @@
-"""The values of a game in which two players take turns, for the player to move."""
-
-from typing import Any
+"""Negamax value iteration for a zero-sum game in which two players take turns. Values are for the player to move."""
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csgraph
 
 from ..core.codes import Floats
 from ..jit.compiling import kernel
+from .arrays import Indices
 from .chain import Chain
 from .table import TransitionTable
 
-SETTLED = 1e-10  # of the largest reward
+RTOL = 1e-10  # relative to the largest reward
+MAX_PASSES = 8
 
 
 class Game:
-    """`signed` is `table` with a negative probability on each outcome that passes the turn."""
+    """`signed` is the same as `table`, but with a negative probability on each outcome that passes the turn."""
 
     def __init__(self, table: TransitionTable, signed: TransitionTable) -> None:
-        self.layout, self.reward, self.moves = table.layout, table.mean_reward, signed.moves
-        # Positions that can lead to one another are swept together, after all those that they lead on to.
-        every_move = Chain.of(table, np.ones(self.layout.n_pairs)).moves
-        component = csgraph.connected_components(every_move, connection="strong")[1]
-        self.order, self.ends = np.argsort(component, kind="stable"), np.cumsum(np.bincount(component))
+        self.layout = table.layout
+        self.reward = table.mean_reward
+        self.signed_transitions = signed.transitions
+        # Each strongly connected component is solved in turn, after all those that it leads to.
+        graph = Chain.of(table, np.ones(self.layout.n_pairs)).transitions
+        _, component = csgraph.connected_components(graph, connection="strong")
+        self.order = np.argsort(component, kind="stable")
+        self.component_ends = np.cumsum(np.bincount(component))
 
     def q(self, v: Floats, gamma: float) -> Floats:
-        return self.reward + gamma * (self.moves @ v)
+        return self.reward + gamma * (self.signed_transitions @ v)
 
     def values(self, gamma: float, probability: Floats | None = None) -> tuple[Floats, bool]:
-        """Under best play, or where both sides play by `probability`. Also whether the values have settled."""
-        moves, v, tolerance = self.moves, np.zeros(len(self.order)), SETTLED * np.abs(self.reward).max()
-        policy, most_sweeps = np.zeros(0) if probability is None else probability, 1000 + 2**28 // (1 + moves.nnz)
-        arrays = moves.indptr, moves.indices, gamma * moves.data, self.layout.indptr, self.reward, policy
-        for _ in range(8):  # SciPy numbers components from the last to the first, so the second pass only confirms
-            if _sweep(*arrays, self.order, self.ends, v, tolerance, most_sweeps) <= 100 * tolerance:
+        """Return the values under best play, or when both sides follow `probability`, and whether they converged."""
+        matrix = self.signed_transitions
+        policy = np.zeros(0) if probability is None else probability
+        problem = matrix.indptr, matrix.indices, gamma * matrix.data, self.layout.indptr, self.reward, policy
+        tolerance = RTOL * np.abs(self.reward).max()
+        max_sweeps = 1000 + 2**28 // (1 + matrix.nnz)
+        v = np.zeros(len(self.order))
+        # SciPy numbers the components in reverse topological order, so the second pass normally only confirms.
+        for _ in range(MAX_PASSES):
+            if (
+                _solve_components(*problem, self.order, self.component_ends, v, tolerance, max_sweeps)
+                <= 100 * tolerance
+            ):
                 return v, True
         return v, False
 
 
 @kernel
-def _sweep(
-    indptr: Any,
-    lands: Any,
-    weight: Any,
-    rows: Any,
-    reward: Any,
-    policy: Any,
-    order: Any,
-    ends: Any,
-    v: Any,
+def _solve_components(
+    indptr: NDArray[np.integer],
+    next_state: NDArray[np.integer],
+    weight: Floats,
+    state_indptr: Indices,
+    reward: Floats,
+    policy: Floats,
+    order: Indices,
+    component_ends: Indices,
+    v: Floats,
     tolerance: float,
-    most_sweeps: int,
+    max_sweeps: int,
 ) -> float:
-    """Each component in turn, until it settles. Gives the largest change that any backup made."""
-    largest, first = 0.0, 0
-    for stop in ends:
-        for _ in range(most_sweeps):
+    """Sweep each component until it converges, and return the largest change. An empty `policy` means best play."""
+    largest_change = 0.0
+    first = 0
+    for stop in component_ends:
+        for _ in range(max_sweeps):
             change = 0.0
-            for at in range(first, stop):
-                state, best, mean = order[at], -np.inf, 0.0
-                for pair in range(rows[state], rows[state + 1]):
+            for i in range(first, stop):
+                state = order[i]
+                best = -np.inf
+                mean = 0.0
+                for pair in range(state_indptr[state], state_indptr[state + 1]):
                     q = reward[pair]
                     for k in range(indptr[pair], indptr[pair + 1]):
-                        q += weight[k] * v[lands[k]]
-                    best, mean = max(best, q), mean + (policy[pair] * q if len(policy) else 0.0)
+                        q += weight[k] * v[next_state[k]]
+                    best = max(best, q)
+                    if len(policy):
+                        mean += policy[pair] * q
                 value = mean if len(policy) else best
-                change, v[state] = max(change, abs(value - v[state])), value
-            largest = max(largest, change)
+                change = max(change, abs(value - v[state]))
+                v[state] = value
+            largest_change = max(largest_change, change)
             if change <= tolerance:
                 break
         first = stop
-    return largest
+    return largest_change

@@ -1,4 +1,4 @@
-"""The best policy of a known table: discounted, undiscounted, or for the average reward."""
+"""The optimal policy of a known table, for the discounted, the total or the average reward."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -6,92 +6,106 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.codes import Floats
+from .arrays import Indices
 from .chain import Gamma
-from .iteration import Optimum, PolicyIteration
-from .precise import Positions, PrecisionError
+from .policy_iteration import Optimum, PolicyIteration
 from .table import TransitionTable
+from .triple_double import PrecisionError
 
 
 class BestPolicy(NamedTuple):
-    chosen: Positions  # each state's pair, or -1 if it has none
-    v: Floats  # for "average", the differential values
-    gain: Floats | None  # for "average", each state's reward per step in the long run
+    chosen: Indices  # each state's pair, or -1 if it has none
+    v: Floats  # for "average", the bias (differential values)
+    gain: Floats | None  # for "average", each state's long-run reward per step
 
 
-def best_policy(table: TransitionTable, gamma: Gamma, epsilon: float = 0, start: Positions | None = None) -> BestPolicy:
-    """The policy that is best in every state at once, if it takes a uniformly random pair with probability `epsilon`.
+def best_policy(table: TransitionTable, gamma: Gamma, epsilon: float = 0, start: Indices | None = None) -> BestPolicy:
+    """Return the policy that is best in every state, given that it takes a random pair with probability `epsilon`.
 
-    The search begins at `start`, a pair for each state or -1. A state with no pairs is worth 0. At γ = 1 a value may
-    be infinite or NaN, as in `Chain.values`. Of pairs that tie, the first wins, but at γ = 1 the quickest to end.
+    Policy iteration begins at `start`, which has a pair or -1 for each state. A state with no pairs is worth 0. At
+    γ = 1 a value may be infinite or NaN, as in `Chain.values`. Of pairs that tie, the first wins, but at γ = 1 the one
+    that terminates soonest.
     """
-    search = PolicyIteration(table, float(epsilon))
-    first = table.layout.best_pair(table.mean_reward)
+    solver = PolicyIteration(table, float(epsilon))
+    initial = table.layout.best_pair(table.mean_reward)
     if start is not None:
-        first = np.where(start >= 0, start, first)
+        initial = np.where(start >= 0, start, initial)
     if gamma == "average":
-        return BestPolicy(*_best_average(search, first))
+        return BestPolicy(*_best_average(solver, initial))
     if gamma == 1:
-        return _best_undiscounted(search, first, warm=start is not None)
-    return _best_discounted(search, first, float(gamma))
+        return _best_undiscounted(solver, initial, warm_start=start is not None)
+    return _best_discounted(solver, initial, float(gamma))
 
 
-def _best_discounted(search: PolicyIteration, first: Positions, gamma: float) -> BestPolicy:
-    found = search.maximize_value(first, gamma)
-    return BestPolicy(search.layout.best_pair(found.tied), found.v, None)
+def _best_discounted(solver: PolicyIteration, initial: Indices, gamma: float) -> BestPolicy:
+    optimum = solver.maximize_value(initial, gamma)
+    return BestPolicy(solver.layout.best_pair(optimum.tied), optimum.v, None)
 
 
-def _best_average(search: PolicyIteration, first: Positions) -> tuple[Positions, Floats, Floats]:
-    # On the way from a poor policy lie others whose differential values overflow. A slight discount passes them by.
-    nearly_one = 1 - min(1e-6, 0.01 / len(first))
-    policy, v, _ = _best_discounted(search, first, nearly_one)
-    reward = search.table.mean_reward
-    size = np.abs(reward)
-    if (size[size > 0] < 1e-22 * size.max()).any():
-        # The rounding of the largest rewards could hide a loop of the smallest, so look for those without them.
-        ceiling = 1e-15 * size.max()
-        modest = PolicyIteration(search.table.paying(np.where(size > ceiling, -ceiling, reward)), search.epsilon)
-        other = _best_average(modest, first)[0]
-        policy = np.where(search.chain(other).gain.rounded > search.chain(policy).gain.rounded, other, policy)
-    for cautious in (False, True):
+def _best_average(solver: PolicyIteration, initial: Indices) -> tuple[Indices, Floats, Floats]:
+    """Return the gain-optimal policy, its bias and its gain."""
+    # Start from the optimum under a slight discount. From a poor policy, a bias on the way could overflow.
+    near_unit_discount = 1 - min(1e-6, 0.01 / len(initial))
+    policy, v, _ = _best_discounted(solver, initial, near_unit_discount)
+    reward = solver.table.mean_reward
+    magnitude = np.abs(reward)
+    if (magnitude[magnitude > 0] < 1e-22 * magnitude.max()).any():
+        # Rounding in the largest rewards could hide a loop of the smallest, so also solve without the largest.
+        ceiling = 1e-15 * magnitude.max()
+        clipped = solver.table.with_rewards(np.where(magnitude > ceiling, -ceiling, reward))
+        other, _, _ = _best_average(PolicyIteration(clipped, solver.epsilon), initial)
+        policy = np.where(solver.chain(other).gain.rounded > solver.chain(policy).gain.rounded, other, policy)
+    for damped in (False, True):
         with suppress(PrecisionError):
-            return search.maximize_gain(policy, cautious)
-    # The policy lingers in several places, and leaves each less than once in 1e308 steps. Keep the best of them.
-    return search.maximize_gain(search.routes.heading_for(int(np.argmax(v)), policy), cautious=True)
+            return solver.maximize_gain(policy, damped)
+    # The policy has several regions that it leaves less than once in 1e308 steps. Send every state to the best one.
+    return solver.maximize_gain(solver.reachability.steer_toward(int(np.argmax(v)), policy), damped=True)
 
 
-def _best_undiscounted(search: PolicyIteration, first: Positions, warm: bool) -> BestPolicy:
-    """Start from a policy that is finite or infinite wherever the best is. Improving it keeps it so."""
-    table, layout, routes = search.table, search.layout, search.routes
-    policy, stops = first, np.zeros(len(first), bool)
-    if not (search.epsilon or table.can_end.all()):  # or all policies are alike in whether they end
-        resting = routes.closed(table.mean_reward == 0)
-        policy, stops = routes.surely_stopping(np.ones(layout.n_pairs, bool), resting)
-        if warm:
-            v = search.chain(first).values(1.0)
-            policy = np.where(np.isfinite(v) & ((v >= 0) | ~layout.reduce(np.logical_or, resting)), first, policy)
-    if (table.mean_reward[~routes.may_stop] > 0).any() and (table.mean_reward[looping := routes.looping()] > 0).any():
-        loops = PolicyIteration(table.paying(np.where(looping, table.mean_reward, 0)), search.epsilon)
-        chosen, _, gain = _best_average(loops, first)
-        policy = np.where((gain > 0) | ~stops, chosen, policy)
-    found = search.maximize_value(policy, 1.0)
-    return BestPolicy(layout.best_pair(found.tied) if search.epsilon else _quickest(search, found), found.v, None)
+def _best_undiscounted(solver: PolicyIteration, initial: Indices, warm_start: bool) -> BestPolicy:
+    """Build a policy whose values are finite exactly where the best ones are, and then improve it."""
+    table = solver.table
+    layout = solver.layout
+    reachability = solver.reachability
+    reward = table.mean_reward
+    policy = initial
+    is_proper = np.zeros(len(initial), bool)
+    if not (solver.epsilon or table.can_terminate.all()):  # otherwise all policies terminate from the same states
+        absorbing = reachability.closed_subset(reward == 0)
+        policy, is_proper = reachability.proper_policy(np.ones(layout.n_pairs, bool), absorbing)
+        if warm_start:
+            v = solver.chain(initial).values(1.0)
+            policy = np.where(np.isfinite(v) & ((v >= 0) | ~layout.reduce(np.logical_or, absorbing)), initial, policy)
+    if (reward[~reachability.may_terminate] > 0).any():
+        in_loop = reachability.end_component_pairs()
+        if (reward[in_loop] > 0).any():  # a loop with a positive gain makes the best value infinite
+            loop_solver = PolicyIteration(table.with_rewards(np.where(in_loop, reward, 0)), solver.epsilon)
+            loop_policy, _, gain = _best_average(loop_solver, initial)
+            policy = np.where((gain > 0) | ~is_proper, loop_policy, policy)
+    optimum = solver.maximize_value(policy, 1.0)
+    policy = layout.best_pair(optimum.tied) if solver.epsilon else _break_ties_by_steps(solver, optimum)
+    return BestPolicy(policy, optimum.v, None)
 
 
-def _quickest(search: PolicyIteration, found: Optimum) -> Positions:
-    """Of the pairs that tie, those that take the fewest steps to end, or else to come to rest.
+def _break_ties_by_steps(solver: PolicyIteration, optimum: Optimum) -> Indices:
+    """Among the optimal pairs, choose those with the fewest expected steps to termination or to a zero-reward loop.
 
-    The first of them will not do: to stay put for nothing ties with the best, and never collects it.
+    Taking the first would be wrong: at γ = 1, staying put for no reward ties with the best pair but never earns it.
     """
-    table, layout, routes = search.table, search.layout, search.routes
-    has_rival = layout.reduce(np.add, found.tied.astype(np.int64))[layout.state] > 1
-    if not np.diff(table.moves.indptr)[found.tied & has_rival].any():  # all that tie end at once
-        return layout.best_pair(found.tied)
-    tied, resting = found.tied & np.isfinite(found.v)[layout.state], np.zeros(layout.n_pairs, bool)
-    policy, stops = routes.surely_stopping(tied, resting)
-    if not stops.all():
-        resting = routes.closed(tied & (table.mean_reward == 0) & (found.v == 0)[layout.state]) & ~stops[layout.state]
-        policy, stops = routes.surely_stopping(tied, resting)
-    timing = PolicyIteration(table.paying(np.where(resting, 0.0, -1.0)), 0.0)
-    usable = tied & stops[layout.state] & ~routes.leading_into(~stops)
-    quickest = timing.maximize_value(np.where(stops, policy, found.chosen), 1.0, usable)
-    return np.where(stops, layout.best_pair(quickest.tied), found.chosen)
+    table = solver.table
+    layout = solver.layout
+    reachability = solver.reachability
+    has_tie = layout.reduce(np.add, optimum.tied.astype(np.int64))[layout.state] > 1
+    if not np.diff(table.transitions.indptr)[optimum.tied & has_tie].any():  # all tied pairs terminate at once
+        return layout.best_pair(optimum.tied)
+    tied = optimum.tied & np.isfinite(optimum.v)[layout.state]
+    absorbing = np.zeros(layout.n_pairs, bool)
+    policy, is_proper = reachability.proper_policy(tied, absorbing)
+    if not is_proper.all():
+        worthless = tied & (table.mean_reward == 0) & (optimum.v == 0)[layout.state]
+        absorbing = reachability.closed_subset(worthless) & ~is_proper[layout.state]
+        policy, is_proper = reachability.proper_policy(tied, absorbing)
+    shortest_path = PolicyIteration(table.with_rewards(np.where(absorbing, 0.0, -1.0)), 0.0)
+    usable = tied & is_proper[layout.state] & ~reachability.pairs_into(~is_proper)
+    quickest = shortest_path.maximize_value(np.where(is_proper, policy, optimum.policy), 1.0, usable)
+    return np.where(is_proper, layout.best_pair(quickest.tied), optimum.policy)

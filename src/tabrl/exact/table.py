@@ -1,48 +1,54 @@
-"""A transition table as checked arrays."""
+"""The transition table of a finite MDP, stored as flat arrays with one entry per outcome."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Layout
 from ..core.policies import TOLERANCE
+from .arrays import Indices, Indices32, Mask
 from .graph import reachable
 
 if TYPE_CHECKING:
     from scipy import sparse
 
+CANCELLATION_RTOL = 1e-14
+
 
 @dataclass(frozen=True, eq=False)
 class TransitionTable:
-    """Pair p of `layout` has outcomes `indptr[p]` to `indptr[p + 1] - 1`. Build one with `checked`."""
+    """State-action pair p has the outcomes `indptr[p]` to `indptr[p + 1] - 1`. `checked` builds a validated table."""
 
     layout: Layout
-    indptr: NDArray[np.int64]
-    probability: NDArray[np.float64]
-    next_state: NDArray[np.int32]
-    reward: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
-    start: NDArray[np.float64]
-    duration: NDArray[np.float64] | None = None  # of each outcome, if not all are 1. Solvers take it as `survival`.
-    survival: NDArray[np.float64] | None = None  # the chance that the episode outlives each outcome, if not all are 1
+    indptr: Indices
+    probability: Floats
+    next_state: Indices32
+    reward: Floats
+    terminated: Mask
+    start: Floats
+    duration: Floats | None = None  # each outcome's duration, or None if all are 1; `durations` removes it for solvers
+    survival: Floats | None = (
+        None  # the probability that the episode continues after each outcome, or None if all are 1
+    )
 
     @classmethod
     def checked(
         cls,
         layout: Layout,
-        pair: Any,
-        probability: Any,
-        next_state: Any,
-        reward: Any,
-        terminated: Any,
-        start: Any,
-        duration: Any = None,
-    ) -> TransitionTable:
-        """From one item per outcome, sorted by pair. Outcomes that cannot happen are dropped."""
+        pair: NDArray[Any],
+        probability: NDArray[Any],
+        next_state: NDArray[Any],
+        reward: NDArray[Any],
+        terminated: NDArray[Any],
+        start: Floats,
+        duration: NDArray[Any] | None = None,
+    ) -> Self:
+        """Validate arrays with one entry per outcome, sorted by pair. Outcomes of probability 0 are dropped."""
         if layout.n_pairs == 0:
             raise TabrlError("The table is empty: it needs at least one state with at least one action.")
         if (bad := ~(probability >= 0)).any():
@@ -55,86 +61,94 @@ class TransitionTable:
             )
         total = np.bincount(pair, probability, layout.n_pairs)
         if (bad := np.abs(total - 1) > TOLERANCE).any():
-            where = _where(layout, range(layout.n_pairs), bad)
+            where = _where(layout, np.arange(layout.n_pairs), bad)
             raise TabrlError(f"{where}: the probabilities sum to {total[bad][0]:.7g}, not 1.")
         if not (possible := probability > 0).all():
-            columns = pair, probability, next_state, reward, terminated
-            pair, probability, next_state, reward, terminated = (column[possible] for column in columns)
+            pair = pair[possible]
+            probability = probability[possible]
+            next_state = next_state[possible]
+            reward = reward[possible]
+            terminated = terminated[possible]
             duration = None if duration is None else duration[possible]
-        stuck = layout.counts == 0
-        if (bad := stuck[next_state] & ~terminated).any():
+        has_no_action = layout.counts == 0
+        if (bad := has_no_action[next_state] & ~terminated).any():
             raise TabrlError(
                 f"{_where(layout, pair, bad)} leads to state {layout.states[next_state[bad][0]]!r}, which has no legal "
                 "action. Give that state an action, or mark the step as terminated."
             )
-        if (bad := stuck & (start > 0)).any():
+        if (bad := has_no_action & (start > 0)).any():
             raise TabrlError(f"Episodes start in state {layout.states[np.argmax(bad)]!r}, which has no legal action.")
         indptr = np.append(0, np.cumsum(np.bincount(pair, minlength=layout.n_pairs)))
-        probability, duration = probability / total[pair], None if np.all(duration == 1) else duration
+        probability = probability / total[pair]
+        duration = None if np.all(duration == 1) else duration
         return cls(layout, indptr, probability, next_state.astype(np.int32), reward, terminated, start, duration)
 
-    def per_pair(self, per_outcome: NDArray[Any]) -> NDArray[np.float64]:
-        """The expectation of something over each pair's outcomes."""
+    def per_pair(self, per_outcome: NDArray[np.number | np.bool_]) -> Floats:
+        """Return the expectation of `per_outcome` over each pair's outcomes."""
         return np.add.reduceat(self.probability * per_outcome, self.indptr[:-1])
 
-    def paying(self, reward: NDArray[np.float64]) -> TransitionTable:
-        """The same table with another mean reward for each pair. What it has worked out about its moves is kept."""
+    def with_rewards(self, reward: Floats) -> Self:
+        """Return a copy of the table in which each pair has the given reward."""
         other = replace(self, reward=np.repeat(reward, np.diff(self.indptr)))
-        vars(other).update(moves=self.moves, ending=self.ending, mean_reward=reward)
+        # Fill the copy's cached properties, since the transitions are unchanged and costly to derive again.
+        vars(other).update(transitions=self.transitions, p_terminal=self.p_terminal, mean_reward=reward)
         return other
 
     @cached_property
-    def lands(self) -> NDArray[np.int32]:
-        """Each outcome's next state, or its complement, a negative number, if the step terminates."""
+    def encoded_next_state(self) -> Indices32:
+        """Each outcome's next state s or, if the outcome terminates, the negative number ~s."""
         return np.where(self.terminated, ~self.next_state, self.next_state)
 
     @cached_property
-    def moves(self) -> sparse.csr_array:
-        """The (pairs, states) matrix of the probabilities of going on in each state. It stores no zeros."""
+    def transitions(self) -> sparse.csr_array:
+        """The (pairs, states) transition matrix of the outcomes that do not terminate. It stores no zeros."""
         from scipy import sparse
 
-        probability, next_state, indptr = self.probability, self.next_state, self.indptr
+        probability = self.probability
+        next_state = self.next_state
+        indptr = self.indptr
         if self.survival is not None:
             probability = probability * self.survival
-        if not (going_on := ~self.terminated & (probability != 0)).all():
-            probability, next_state = probability[going_on], next_state[going_on]
-            indptr = indptr - np.searchsorted(np.flatnonzero(~going_on), indptr)
-        if indptr[-1] < 2**31:  # or SciPy would widen every index
+        if not (continues := ~self.terminated & (probability != 0)).all():
+            probability = probability[continues]
+            next_state = next_state[continues]
+            indptr = indptr - np.searchsorted(np.flatnonzero(~continues), indptr)
+        if indptr[-1] < 2**31:  # otherwise SciPy would convert all the indices to 64 bits
             indptr = indptr.astype(np.int32)
         return sparse.csr_array((probability, next_state, indptr), (self.layout.n_pairs, len(self.layout.states)))
 
     @cached_property
-    def ending(self) -> NDArray[np.float64]:
+    def p_terminal(self) -> Floats:
         """The probability that each pair terminates the episode."""
         if self.survival is not None:
             return self.per_pair(np.where(self.terminated, 1.0, 1 - self.survival))
         return self.per_pair(self.terminated) if self.terminated.any() else np.zeros(self.layout.n_pairs)
 
     @cached_property
-    def can_end(self) -> NDArray[np.bool_]:
-        return self.ending > 0
+    def can_terminate(self) -> Mask:
+        return self.p_terminal > 0
 
     @cached_property
-    def mean_reward(self) -> NDArray[np.float64]:
+    def mean_reward(self) -> Floats:
         return unless_cancelled(self.per_pair(self.reward), self.per_pair(np.abs(self.reward)))
 
     @cached_property
-    def live(self) -> NDArray[np.bool_]:
-        """The states in which some episode chooses an action."""
-        return reachable(self.indptr[self.layout.indptr], self.lands, self.start > 0) & ~self.terminal
+    def live(self) -> Mask:
+        """The non-terminal states that can be reached from the start."""
+        return reachable(self.indptr[self.layout.indptr], self.encoded_next_state, self.start > 0) & ~self.terminal
 
     @cached_property
-    def terminal(self) -> NDArray[np.bool_]:
-        """The states that have no action, or whose actions all end the episode on the spot with no reward."""
+    def terminal(self) -> Mask:
+        """The states that have no action, or whose actions all terminate in the same state with no reward."""
         stays = self.next_state == np.repeat(self.layout.state, np.diff(self.indptr))
-        idle = np.logical_and.reduceat(self.terminated & stays & (self.reward == 0), self.indptr[:-1])
-        return self.layout.reduce(np.logical_and, idle, empty=True)
+        is_absorbing = np.logical_and.reduceat(self.terminated & stays & (self.reward == 0), self.indptr[:-1])
+        return self.layout.reduce(np.logical_and, is_absorbing, empty=True)
 
 
-def unless_cancelled(total: NDArray[np.float64], size: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Gains and losses that cancel must give exactly 0: at γ = 1, that decides whether a loop's value is finite."""
-    return np.where(np.abs(total) > 1e-14 * size, total, 0.0)
+def unless_cancelled(total: Floats, magnitude: Floats) -> Floats:
+    """Round to 0 a sum whose terms cancel up to rounding. At γ = 1, this decides whether a loop's value is finite."""
+    return np.where(np.abs(total) > CANCELLATION_RTOL * magnitude, total, 0.0)
 
 
-def _where(layout: Layout, pair: Any, bad: NDArray[np.bool_]) -> str:
+def _where(layout: Layout, pair: NDArray[np.integer], bad: Mask) -> str:
     return "In the table, " + layout.describe(pair[np.argmax(bad)])

@@ -104,7 +104,7 @@ def _occupancy(solution: ModelSolution) -> Floats:
     if solution.gamma == "average":
         return chain.stationary(start)
     visits = chain.visits(start, solution.discount)
-    return np.where(chain.endless, 0, visits) if solution.discount == 1 else visits
+    return np.where(chain.recurrent, 0, visits) if solution.discount == 1 else visits
 
 
 def _has_nonzero_gain(solution: ModelSolution) -> bool:
@@ -170,7 +170,7 @@ def _sample_regrets(solution: ModelSolution, occupancy: Floats, seed: list[int])
 
     advantage = solution.q - v[layout.state]
     if gain is not None and np.ptp(gain) > 0:
-        advantage += (model.table.moves @ gain - gain[layout.state]) / scale
+        advantage += (model.table.transitions @ gain - gain[layout.state]) / scale
     unmodelled_bonus = v.max() + np.ptp(model.table.mean_reward) - v
     advantage += model.table.per_pair(model.unmodelled) * unmodelled_bonus[layout.state]
 
@@ -184,5 +184,5 @@ def _sample_regrets(solution: ModelSolution, occupancy: Floats, seed: list[int])
     for _ in range(n_draws):
         noise = rng.standard_normal(len(advantage)) * solution.standard_errors
         for reward in (advantage + noise, advantage - noise):
-            optimal_v = best_policy(table.paying(reward), gamma, start=solution.policy).v
+            optimal_v = best_policy(table.with_rewards(reward), gamma, start=solution.policy).v
             yield scale * max(0.0, float(start @ optimal_v - shortened_occupancy @ reward[solution.policy]))

@@ -64,7 +64,7 @@ class ModelSolution:
         if model.unmodelled.any():  # value an unmodelled state like the worst state in the model
             worst_loss = np.ptp(v) if self.gamma == "average" else max(0, -v.min())
             penalty += model.table.per_pair(model.unmodelled) * worst_loss
-        pessimistic = table.paying(table.mean_reward - penalty)
+        pessimistic = table.with_rewards(table.mean_reward - penalty)
         return best_policy(pessimistic, discount, start=greedy).chosen
 
     def _evaluate(self) -> PolicyValues:
@@ -94,7 +94,7 @@ class ModelSolution:
         table = self.model.table
         v, gain = self.values
         reward = table.mean_reward if gain is None else table.mean_reward - gain[self.model.layout.state]
-        return reward + self.discount * (table.moves @ v)
+        return reward + self.discount * (table.transitions @ v)
 
     @cached_property
     def standard_errors(self) -> Floats:
@@ -110,7 +110,7 @@ class ModelSolution:
         """Return the policy's chain with its transitions scaled by γ, or None if that would not give n-step values."""
         if not len(self.model.pairs):
             return None
-        return Chain(self.discount * self.chain.moves, self.chain.reward, self.chain.ending)
+        return Chain(self.discount * self.chain.transitions, self.chain.reward, self.chain.p_terminal)
 
     def full_q(self) -> Floats:
         """Return an action value for every pair of the task, visited or not.

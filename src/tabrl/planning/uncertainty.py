@@ -23,7 +23,7 @@ def standard_errors(model: EmpiricalModel, v: Floats, discount: float) -> Floats
         model.outcome_count,
         model.split_half_difference,
         table.reward,
-        table.lands,
+        table.encoded_next_state,
         model.discount_ratio,
         v,
         discount,

@@ -183,7 +183,7 @@ def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     columns = pair, probability, next_state, reward, np.array([outcome[3] for outcome in outcomes], bool)
     by_pair = np.argsort(pair, kind="stable")
     in_order = [column[by_pair] for column in columns]
-    return TransitionTable.checked(layout, *in_order, _distribution(start, states), duration[by_pair])  # type: ignore[call-arg]
+    return TransitionTable.checked(layout, *in_order, _distribution(start, states), duration[by_pair])  # type: ignore[call-arg, arg-type]
 
 
 def _distribution(start: Any, states: Labels) -> NDArray[np.float64]:

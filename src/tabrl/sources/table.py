@@ -49,7 +49,7 @@ class TableTask(Task):
             width = 0
         aliases = alias_table(table.indptr, table.probability, width)
         timed = {} if table.duration is None else {"durations": table.duration[aliases["outcome"]]}
-        rewards, aliases["outcome"] = table.reward[aliases["outcome"]], table.lands[aliases["outcome"]]
+        rewards, aliases["outcome"] = table.reward[aliases["outcome"]], table.encoded_next_state[aliases["outcome"]]
         offered = timed | {
             "aliases": aliases,
             "rewards": rewards,
@@ -96,7 +96,7 @@ class TableTask(Task):
     @cached_property
     def terminates(self) -> bool:
         table = self.table
-        return bool(table.can_end[(table.live | (table.start > 0))[table.layout.state]].any())
+        return bool(table.can_terminate[(table.live | (table.start > 0))[table.layout.state]].any())
 
 
 class HiddenTableTask(TableTask):

@@ -191,7 +191,7 @@ def _backward_induction(
     first_cut = np.argmax(np.append(survival, 0) < 1)
     change = np.zeros(len(v))
     for now in reversed(range(len(survival))):
-        earlier = chain.reward + gamma * survival[now] * (chain.moves @ v)
+        earlier = chain.reward + gamma * survival[now] * (chain.transitions @ v)
         last_change = change
         change = earlier - v
         v = earlier
