@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 import tabrl
 from tabrl import Log, TabrlError
 from tabrl.offline import METHODS
+from tabrl.offline.alignment import align_policy
 from tabrl.offline.data.episodes import LoggedEpisodes
 from tabrl.offline.estimation import estimators
-from tabrl.offline.placing import align_policy
 
 from helpers import Experience, examples, fractions, seeds
 from reference import estimators as plain

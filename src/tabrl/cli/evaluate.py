@@ -71,15 +71,15 @@ def evaluate(
 
 def _actions(texts: list[str], opened: Any) -> Any:
     """Each as the log spells it: a list, or a dict of lists by state."""
-    from ..logs.spelling import find
+    from ..logs.parsing import find_label
 
     def spelled(labels: Any, text: str) -> Any:
-        return labels[at] if (at := find(labels, text.strip())) >= 0 else text.strip()
+        return labels[at] if (at := find_label(labels, text.strip())) >= 0 else text.strip()
 
     layout, by_state = opened.layout, dict[Any, list[Any]]()
     for text in texts:
-        state, named, action = ("", "", text) if find(layout.actions, text) >= 0 else text.rpartition("=")
-        if named and find(layout.states, state) < 0:
+        state, named, action = ("", "", text) if find_label(layout.actions, text) >= 0 else text.rpartition("=")
+        if named and find_label(layout.states, state) < 0:
             raise TabrlError(f"--actions {text} names a state that {opened.name} does not have.")
         by_state.setdefault(spelled(layout.states, state) if named else None, []).append(
             spelled(layout.actions, action)

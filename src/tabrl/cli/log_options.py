@@ -77,9 +77,9 @@ class LogOptions:
 def _bins_of(policy: str | None) -> Any:
     if policy is None or not Path(policy).is_file():
         return None
-    from ..offline.placing import own_states
+    from ..offline.alignment import policy_states
 
-    states = own_states(policy_named(policy))
+    states = policy_states(policy_named(policy))
     return None if states is None else states.bins
 
 

@@ -29,13 +29,13 @@ def policy_named(text: str | None, opened: Any = None) -> Any:
 
 
 def _action_named(text: str, opened: Any) -> Any:
-    from ..logs.spelling import find, tidy
+    from ..logs.parsing import find_label, normalise_label
 
     names_a_file = is_table(Path(text)) or text.lower().endswith(".npz")
     if opened is None and not names_a_file:
-        return tidy(text)
+        return normalise_label(text)
     actions = None if opened is None else opened.layout.actions
-    if actions is not None and (at := find(actions, text)) >= 0:
+    if actions is not None and (at := find_label(actions, text)) >= 0:
         return actions[at]
     if actions is None or names_a_file:
         raise TabrlError(f"There is no file {text}. A policy is {POLICY_HELP}")

@@ -13,6 +13,7 @@ from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
 from ..results.history import History
 from ..results.result import Origin
+from .alignment import AlignedPolicy, align_policy
 from .data.assignment import prepare_log
 from .improvement.candidates import FixedCandidates
 from .improvement.changes import describe_changes
@@ -20,7 +21,6 @@ from .improvement.holdout import HoldoutEvaluator, holdout_estimate, shows_gain
 from .improvement.spibb import fit_on_all, fit_on_half, pessimistic_model
 from .models.empirical import EmpiricalMDP
 from .models.shrinkage import ShrinkageRewardModel
-from .placing import AlignedPolicy, align_policy
 from .result import BatchResult
 
 DEFAULT_SEED = 0  # seeds the holdout split, so that one log and policy always give one estimate

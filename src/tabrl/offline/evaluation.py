@@ -13,6 +13,7 @@ from ..core.errors import TabrlError
 from ..engine.request import Request
 from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
+from .alignment import AlignedPolicy, align_policy, rebin_for_policy
 from .batch import REFIT_NOTE, check_gamma, resolve_seed
 from .data.assignment import prepare_log
 from .data.episodes import LoggedEpisodes
@@ -21,7 +22,6 @@ from .estimation.intervals import Range
 from .improvement.candidates import FixedCandidates
 from .improvement.holdout import HoldoutEvaluator, holdout_estimate
 from .improvement.spibb import fit_on_all, fit_on_half
-from .placing import AlignedPolicy, align_policy, rebin_for_policy
 from .provenance import TrainingRecord
 
 

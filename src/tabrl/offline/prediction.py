@@ -6,12 +6,12 @@ from collections.abc import Hashable, Iterable
 from ..algorithms import Batch
 from ..core import policies
 from ..logs.log import Log
+from .alignment import align_policy
 from .batch import DEFAULT_SEED, batch_result, check_gamma
 from .data.assignment import prepare_log
 from .evaluation import log_for_policy, out_of_sample_estimate
 from .improvement.holdout import HoldoutEvaluator
 from .models.empirical import EmpiricalMDP
-from .placing import align_policy
 from .result import BatchResult
 
 

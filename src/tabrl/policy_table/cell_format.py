@@ -3,7 +3,7 @@
 import re
 from collections.abc import Hashable
 
-from ..logs.spelling import parse_literal, tidy
+from ..logs.parsing import normalise_label, parse_literal
 from ..results.labels import Member, as_saved
 
 # Matches text that a spreadsheet keeps as it is. It would evaluate =1+1, strip 007 and make a date of MAR1.
@@ -26,11 +26,11 @@ def parse_label(cell: str) -> Hashable:
     """Return the label in a cell. This is the inverse of `format_label`."""
     text = cell.strip()
     if text.isdecimal():
-        return tidy(text)
+        return normalise_label(text)
     if re.fullmatch(
         r"(\(|b?['\"]).*|frozenset\(.*|\w+\['.*|True|False|None|-?(inf|\d+(\.\d+)?(e[+-]\d+)?)", text, re.S
     ):
         label = parse_literal(text, Member)
         if not isinstance(label, int | float) or repr(label) == text:  # 1.10 is not 1.1
             return label
-    return tidy(text)
+    return normalise_label(text)

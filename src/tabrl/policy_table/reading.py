@@ -9,11 +9,11 @@ import numpy as np
 from ..core import files
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
+from ..logs.parsing import normalise_label, strip_cell
 from ..logs.reading import cells
 from ..logs.reading.formats import open_table
 from ..logs.reading.header import ColumnSpec
 from ..logs.reading.table import Column, InputTable, Mask
-from ..logs.spelling import strip_cell, tidy
 from ..offline.provenance import TrainingRecord
 from .cell_format import parse_label
 from .multi_column import MultiColumnPolicy
@@ -105,7 +105,12 @@ def _labels(table: InputTable, role: str, column: Column, filled: Mask, known: L
     table.require(~(column.blank & filled), role, column)
 
     def resolve(cell: str) -> Hashable:
-        readings = parse_label(cell), parse_label(unicodedata.normalize("NFC", cell)), str(tidy(cell)), strip_cell(cell)
+        readings = (
+            parse_label(cell),
+            parse_label(unicodedata.normalize("NFC", cell)),
+            str(normalise_label(cell)),
+            strip_cell(cell),
+        )
         return next((label for label in readings if known is not None and known.find(label) >= 0), readings[0])
 
     labels = [resolve(str(cell)) for cell in column.raw.values]

@@ -12,7 +12,7 @@ from ...core import checks
 from ...core.bins import Bins, bin_edges, bin_names
 from ...core.errors import TabrlError
 from ..categorical import Categorical, factorize, factorize_pairs, union_categories
-from ..spelling import strip_cell, tidy
+from ..parsing import normalise_label, strip_cell
 from .cells import infer_decimal_mark, parse_number
 from .table import Column, InputTable
 
@@ -36,9 +36,9 @@ def read_labels(table: InputTable, role: str, column: Column, like: Categorical 
         broken = column.where(lambda cell: strip_cell(cell) in _SPREADSHEET_ERRORS)
         table.require(~broken, role, column, "is a spreadsheet's error. Mend the formula, or remove the episode.")
     written = integers.tolist() + texts
-    values = written if table.typed else integers.tolist() + list(map(tidy, texts))
+    values = written if table.typed else integers.tolist() + list(map(normalise_label, texts))
     if not any(isinstance(value, str) for value in (values if like is None else like.values)):
-        values = values if like is None else integers.tolist() + list(map(tidy, texts))
+        values = values if like is None else integers.tolist() + list(map(normalise_label, texts))
     elif not table.typed or like is not None:
         pairs = zip(written, values, strict=True)
         values = [cell if type(value) is bool else str(value) if type(value) is int else value for cell, value in pairs]

@@ -15,7 +15,7 @@ from ...core.layout import Labels
 from ...core.policies import HasPolicy
 from ..categorical import Categorical, Integers, union_categories
 from ..log import Log
-from ..spelling import find, tidy
+from ..parsing import find_label, normalise_label
 from . import cells, header, labels
 from .episodes import EpisodeOptions, TableRows, Transitions, bandit_steps, episode_steps
 from .footer import count_data_rows
@@ -222,10 +222,10 @@ def _terminal_mask(table: InputTable, terminal: object, states: Labels) -> Mask 
     if terminal is None:
         return None
     listed = [terminal] if isinstance(terminal, str) or not isinstance(terminal, Iterable) else list(terminal)
-    found = [find(states, label) for label in listed]
+    found = [find_label(states, label) for label in listed]
     # A log need not reach every terminal state, but text that matches no state is probably a typo.
     absent = [label for label, at in zip(listed, found, strict=True) if at < 0]
-    if absent and (len(absent) == len(listed) or any(isinstance(tidy(label), str) for label in absent)):
+    if absent and (len(absent) == len(listed) or any(isinstance(normalise_label(label), str) for label in absent)):
         raise TabrlError(f"terminal lists {absent[0]!r}, which is no state of {table.name}.")
     return _mask_of([at for at in found if at >= 0], len(states))
 
@@ -251,7 +251,7 @@ def _read_rewards(
 def _read_probabilities(
     table: InputTable, columns: Columns, steps: Transitions, actions: Labels, of: object
 ) -> NDArray[np.float64] | None:
-    if of is not None and ("probability" not in columns or len(actions) != 2 or find(actions, of) < 0):
+    if of is not None and ("probability" not in columns or len(actions) != 2 or find_label(actions, of) < 0):
         found = ", ".join(map(repr, actions[:10]))
         raise TabrlError(f"probability_of needs a probability column and one of two actions. {table.name} has {found}.")
     if "probability" not in columns:
@@ -260,7 +260,7 @@ def _read_probabilities(
     used = _mask_of(steps.table_row, len(columns["action"][0].is_raw))
     probabilities = cells.read_numbers(table, "probability", column, used)[steps.table_row]
     if of is not None:
-        probabilities = np.where(steps.action == find(actions, of), probabilities, (1 - probabilities).round(15))
+        probabilities = np.where(steps.action == find_label(actions, of), probabilities, (1 - probabilities).round(15))
     impossible = _mask_of(steps.table_row[(probabilities <= 0) | (probabilities > 1)], len(used))
     table.require(~impossible, "probability", column, "must give the action taken a chance above 0 and at most 1.")
     return probabilities

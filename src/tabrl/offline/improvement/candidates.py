@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from ...core.codes import Floats
+from ..alignment import AlignedPolicy
 from ..estimation.evaluator import PolicyEvaluator
-from ..placing import AlignedPolicy
 from .holdout import HoldoutEvaluator
 
 ALWAYS_ALPHA = 0.0225  # the family-wise error rates of the two kinds of candidate

@@ -8,10 +8,10 @@ import numpy as np
 from ...core.errors import TabrlError
 from ...logs.log import Behavior
 from ...results.estimate import Estimate
+from ..alignment import AlignedPolicy
 from ..data.episodes import LoggedEpisodes
 from ..estimation.evaluator import PolicyEvaluator, return_ranges
 from ..estimation.intervals import Range
-from ..placing import AlignedPolicy
 
 POOR_OVERLAP = 0.25  # the ESS, as a share of the episodes, below which the direct method is also tried
 MODEL_ALPHA_DIVISOR = 10  # the direct method assumes more, so its significance level is divided by this

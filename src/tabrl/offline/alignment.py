@@ -50,7 +50,7 @@ def align_policy(
     """
     if policy is None:
         return AlignedPolicy.of_pairs(layout, logging_policy, logging_policy.baseline(layout), None)
-    own = own_states(policy)
+    own = policy_states(policy)
     new = np.zeros(len(layout.states), bool)
     if own is not None and TrainingRecord.of(policy) is not None:
         new = (own.find_all(layout.states) < 0) & (layout.counts > 0)
@@ -66,7 +66,7 @@ def align_policy(
     return AlignedPolicy(Policy(layout, probability, part.outside, part.stray), new, notes=(note,))
 
 
-def own_states(policy: object) -> Labels | None:
+def policy_states(policy: object) -> Labels | None:
     """The states for which a result or a dict has an action."""
     if isinstance(policy, HasPolicy):
         layout = policy.pair_probabilities()[0]
@@ -76,7 +76,7 @@ def own_states(policy: object) -> Labels | None:
 
 def rebin_for_policy(log: Log, policy: object) -> Log:
     """Return `log` with its states in the bins of `policy`, if that has any."""
-    own = own_states(policy)
+    own = policy_states(policy)
     theirs = None if own is None else own.bins
     ours = log.layout.states.bins
     if theirs is None or (ours is not None and ours.agrees_with(theirs)):

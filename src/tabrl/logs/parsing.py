@@ -18,7 +18,7 @@ def strip_cell(cell: Hashable) -> Hashable:
     return unicodedata.normalize("NFC", cell.strip()) or None if isinstance(cell, str) else cell
 
 
-def tidy(cell: Hashable) -> Hashable:
+def normalise_label(cell: Hashable) -> Hashable:
     """Parse text as an integer, boolean or tuple if it is one. `3.0` is 3, as pandas writes it in columns with gaps."""
     if not isinstance(text := strip_cell(cell), str):
         return text
@@ -29,10 +29,12 @@ def tidy(cell: Hashable) -> Hashable:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def find(labels: Labels, label: object) -> int:
+def find_label(labels: Labels, label: object) -> int:
     """The position of a label that may have been typed as text, or -1."""
     candidates = (
-        (label, tidy(label), str(tidy(label)), parse_literal(label)) if isinstance(label, str) else (label, str(label))
+        (label, normalise_label(label), str(normalise_label(label)), parse_literal(label))
+        if isinstance(label, str)
+        else (label, str(label))
     )
     at = next((at for at in map(labels.find, candidates) if at >= 0), -1)
     members = (at for at, known in enumerate(labels) if isinstance(known, Enum) and known.name == label)
