@@ -61,15 +61,15 @@ def test_a_stopped_sweep_goes_on_to_the_same_numbers_and_repeats_no_work(tmp_pat
 SIGNALLED = """
 import itertools, os, signal
 from tabrl import QLearning, sweep
-from tabrl.studies.tally import Tally
+from tabrl.studies.aggregation import RunStatistics
 
-def add(tally, outcome, add=Tally.add, count=itertools.count(1)):
+def add(stats, outcome, add=RunStatistics.add, count=itertools.count(1)):
     if next(count) == 7:
         os.kill(os.getpid(), {sent})
-    add(tally, outcome)
+    add(stats, outcome)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
-Tally.add = add
+RunStatistics.add = add
 sweep(workers=2, out={out!r}, **{call})
 """
 
@@ -231,7 +231,7 @@ def test_a_saved_study_comes_back_whole(tmp_path):
 
 def test_a_study_whose_arrays_do_not_fit_is_refused(tmp_path):
     study = sweep(**CALL)
-    study.tally.arrays["scores"] = study.tally.scores[:, :3]
+    study.stats.arrays["scores"] = study.stats.scores[:, :3]
     study.save(tmp_path / "study.npz")
     with pytest.raises(TabrlError, match="not a whole tabrl file"):
         tabrl.load(tmp_path / "study.npz")

@@ -87,7 +87,7 @@ def test_no_way_of_cutting_up_the_work_changes_the_numbers(seed, unit, budget, r
     task = tabrl.envs.random_mdp(5, 2, termination=0.3, seed=seed)
     common = {unit: budget, "runs": runs, "seed": seed}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(plan.MOST_UNREAD, unit[:-1], 37 + seed % 900)
+        patch.setitem(plan.MAX_UNREAD, unit[:-1], 37 + seed % 900)
         patch.setattr(batches, "SLICE", 3000 + seed % 50_000)
         study = sweep(task, TWO[0], checkpoints=points, **common)
     result = train(task, TWO[0], **common)
@@ -240,7 +240,7 @@ def test_a_measure_reads_the_episodes_up_to_its_checkpoint(unit):
 
 
 def test_episodes_too_many_to_keep_are_an_error_only_if_they_are_read(monkeypatch):
-    monkeypatch.setattr("tabrl.studies.meters.MOST_KEPT_EPISODES", 5)
+    monkeypatch.setattr("tabrl.studies.trackers.MAX_KEPT_EPISODES", 5)
     settings, call = [tabrl.Sarsa(alpha=0.5, epsilon=0.1)], {"episodes": 9, "runs": 1, "max_steps": 3}
     assert tabrl.sweep("Taxi-v4", settings, measure=lambda result: result.steps, **call).scores.tolist() == [[27]]
     with pytest.raises(tabrl.TabrlError, match="up to 5, and this one has more"):

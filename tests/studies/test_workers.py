@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 import tabrl
 from tabrl import QLearning, TabrlError, grid, sweep
 from tabrl.cli import app
-from tabrl.studies.tally import Tally
+from tabrl.studies.aggregation import RunStatistics
 
 SETTINGS = grid(QLearning, alpha=[0.2, 0.6], epsilon=0.1)
 CORRIDOR = """
@@ -90,19 +90,19 @@ def test_a_cluster_runs_a_simulator_that_it_cannot_import_and_survives_a_killed_
     call = {"episodes": 2000, "runs": 16, "seed": 0}
     alone = sweep(corridor.task, SETTINGS, workers=1, **call)
     assert "compiled" in alone.design.how
-    processes, add, killed = client.run(lambda: psutil.Process().pid), Tally.add, []
+    processes, add, killed = client.run(lambda: psutil.Process().pid), RunStatistics.add, []
 
-    def add_and_kill(tally, outcome):
+    def add_and_kill(stats, outcome):
         while not killed:
             for address, tasks in client.processing().items():
                 if tasks and not killed:
                     psutil.Process(processes[address]).kill()
                     killed.append(address)
             assert time.monotonic() < deadline, "no worker had work to lose"
-        add(tally, outcome)
+        add(stats, outcome)
 
     deadline = time.monotonic() + 200
-    monkeypatch.setattr(Tally, "add", add_and_kill)
+    monkeypatch.setattr(RunStatistics, "add", add_and_kill)
     with joblib.parallel_config(backend="dask"):
         assert_identical(sweep(corridor.task, SETTINGS, out=tmp_path / "study.npz", **call), alone)
     assert killed and killed[0] not in client.nthreads()

@@ -1,7 +1,7 @@
 """Many settings and many seeds in one request."""
 
+from .collection import Studies
 from .settings import grid
-from .several import Studies
 from .study import Best, Difference, Study
 from .sweeping import sweep
 

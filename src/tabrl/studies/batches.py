@@ -14,16 +14,16 @@ from ..core.errors import DivergedError, TabrlError
 from ..engine import diagnostics
 from ..engine.runner import Runs
 from ..results.history import History
-from .meters import Readings
-from .plan import MOST_UNREAD, Plan
-from .tally import Moments, Outcome, Tally
+from .aggregation import BatchResult, Moments, RunStatistics
+from .plan import MAX_UNREAD, Plan
+from .trackers import Measurements
 
 SLICE = 2**30  # of work between pauses, where a step costs as much as 32 table entries
 REPEATED_RUNS = 3
 
 
 class Share(NamedTuple):
-    row: int  # of the tally
+    row: int  # of the stats
     setting: int
     numbers: range  # of its runs
     first: int  # how many runs of the row come before it
@@ -63,29 +63,29 @@ class Abandoned(Exception):
     """The sweep was stopped, and no one waits for this batch."""
 
 
-def run(plan: Plan, batch: Share, watch: Watch) -> list[Outcome]:
+def run(plan: Plan, batch: Share, watch: Watch) -> list[BatchResult]:
     """One for each of the batch's measures."""
     with watch.working():
         return list(_measure(plan, batch, watch))
 
 
-def repeats_stored_runs(plan: Plan, measure: int, tally: Tally) -> bool:
+def repeats_stored_runs(plan: Plan, measure: int, stats: RunStatistics) -> bool:
     """Whether each setting's first few runs score again what they did. It checks code that no fingerprint can."""
-    for setting in np.flatnonzero(tally.done[:-1]).tolist():
-        numbers = range(min(REPEATED_RUNS, tally.done[setting]))
+    for setting in np.flatnonzero(stats.done[:-1]).tolist():
+        numbers = range(min(REPEATED_RUNS, stats.done[setting]))
         (outcome,) = run(plan, Share(setting, setting, numbers, 0, 0, [measure]), Watch())
-        stored = tally.scores[setting, : len(numbers)]
+        stored = stats.scores[setting, : len(numbers)]
         if outcome.note or not np.allclose(outcome.scores, stored, rtol=1e-9, atol=0, equal_nan=True):
             return False
     return True
 
 
-def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[Outcome]:
+def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchResult]:
     job, n_runs = plan.job(batch.setting), len(batch.numbers)
     runs = Runs(job, plan.request.seed, batch.numbers)
-    meters = {position: plan.measures[position].meter(runs) for position in batch.measures}
-    stops = sorted({stop for meter in meters.values() for stop in meter.stops})
-    stretch = max(1, MOST_UNREAD[job.budget.clock] // n_runs)
+    trackers = {position: plan.measures[position].tracker(runs) for position in batch.measures}
+    stops = sorted({stop for tracker in trackers.values() for stop in tracker.stops})
+    stretch = max(1, MAX_UNREAD[job.budget.clock] // n_runs)
     pause = max(1, SLICE // (n_runs * job.algorithm.cost * (32 + len(job.task.layout.actions))))
     for goal in _goals(stops, stretch):
         while runs.spent().min() < goal:
@@ -94,17 +94,17 @@ def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[Outcome]:
             watch.under_way[batch.row, batch.first] = runs.spent().sum() / stops[-1]
             # A run that has diverged may take the longest episodes allowed, so it is not left to finish.
             if runs.spent().min() < goal and diagnostics.diverged(runs.closed()).any():
-                yield from _refusals(batch, runs, meters)
+                yield from _refusals(batch, runs, trackers)
                 return
-        ending = [position for position, meter in meters.items() if meter.stops[-1] == goal]
-        if ending and (refusals := _refusals(batch, runs, meters)):
+        ending = [position for position, tracker in trackers.items() if tracker.stops[-1] == goal]
+        if ending and (refusals := _refusals(batch, runs, trackers)):
             yield from refusals
             return
         history, runs.pieces = History(n_runs, runs.pieces), []
         with np.errstate(all="ignore"):
-            for meter in meters.values():
-                meter.read(history, goal)
-            outcomes = [_outcome(batch, position, runs, meters.pop(position).readings()) for position in ending]
+            for tracker in trackers.values():
+                tracker.update(history, goal)
+            outcomes = [_outcome(batch, position, runs, trackers.pop(position).measurements()) for position in ending]
         yield from outcomes
 
 
@@ -120,18 +120,20 @@ def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> N
     runs.advance(stop=None if threading.current_thread() is threading.main_thread() else stop)
 
 
-def _outcome(batch: Share, measure: int, runs: Runs, readings: Readings) -> Outcome:
-    scores, curves, present = readings
+def _outcome(batch: Share, measure: int, runs: Runs, measurements: Measurements) -> BatchResult:
+    scores, curves, present = measurements
     moments, kept = Moments.of(curves, present), curves[: batch.keep].copy()
-    return Outcome(measure, batch.row, batch.first, int(runs.steps.sum()), scores, moments, kept)
+    return BatchResult(measure, batch.row, batch.first, int(runs.steps.sum()), scores, moments, kept)
 
 
-def _refusals(batch: Share, runs: Runs, measures: Iterable[int]) -> list[Outcome]:
+def _refusals(batch: Share, runs: Runs, measures: Iterable[int]) -> list[BatchResult]:
     """With the reason that `train` would give for refusing these runs' values, if there is one."""
     try:
         diagnostics.check(runs.closed())
     except TabrlError as error:
         note = f"Among runs {batch.numbers[0]:,} to {batch.numbers[-1]:,}: {error}"
         steps, diverged = int(runs.steps.sum()), isinstance(error, DivergedError)
-        return [Outcome(measure, batch.row, batch.first, steps, note=note, diverged=diverged) for measure in measures]
+        return [
+            BatchResult(measure, batch.row, batch.first, steps, note=note, diverged=diverged) for measure in measures
+        ]
     return []

@@ -1,4 +1,4 @@
-"""What is measured in a run, and when. A measure makes a `Meter` for each batch of runs."""
+"""What is measured in a run, and when. A measure makes a `Tracker` for each batch of runs."""
 
 import itertools
 import numbers
@@ -15,7 +15,7 @@ from ..core.errors import TabrlError
 from ..engine.job import LONGEST_EPISODE, Job
 from ..engine.runner import Runs
 from ..sources.replay import ReplayTask
-from .meters import RegretMeter, ReturnMeter, RewardMeter, TableMeter
+from .trackers import RegretTracker, ReturnTracker, RewardTracker, TableTracker
 
 MOST_CHECKPOINTS = 100_000
 RETURN, REWARD, REGRET = "return per episode", "reward per step", "regret"
@@ -26,21 +26,21 @@ class Measure:
     name: str
     minimize: bool
     checkpoints: list[int]
-    kind: Callable[[Runs, NDArray[np.int64]], Any]  # of meter
+    kind: Callable[[Runs, NDArray[np.int64]], Any]  # of tracker
 
-    def meter(self, runs: Runs) -> ReturnMeter | RewardMeter | TableMeter:
+    def tracker(self, runs: Runs) -> ReturnTracker | RewardTracker | TableTracker:
         return self.kind(runs, np.array(self.checkpoints) * runs.job.budget.scale)
 
     @property
     def n_stops(self) -> int:
-        return 1 if self.kind is ReturnMeter else len(self.checkpoints)
+        return 1 if self.kind is ReturnTracker else len(self.checkpoints)
 
 
 def choose(measure: Any, checkpoints: Any, minimize: bool | None, job: Job, policy: Any) -> Measure:
     """The measure that was asked for, if it has a meaning for jobs like `job`."""
     task, budget, predicting = job.task, job.budget, job.purpose.predicting
     if callable(measure):
-        name, kind = getattr(measure, "__name__", "<").replace("_", " "), partial(TableMeter, function=measure)
+        name, kind = getattr(measure, "__name__", "<").replace("_", " "), partial(TableTracker, function=measure)
         name = "measure" if name.startswith("<") else name
     else:
         measure = ("rms" if predicting else "reward" if _never_ends(job) else "return") if measure is None else measure
@@ -80,11 +80,11 @@ def _return(job: Job, policy: Any) -> tuple[str, Any]:
         raise TabrlError(
             f'{job.task.name} never ends, so it has no return per episode. Use measure="reward", or give max_steps.'
         )
-    return RETURN, ReturnMeter
+    return RETURN, ReturnTracker
 
 
 def _reward(job: Job, policy: Any) -> tuple[str, Any]:
-    return REWARD, RewardMeter
+    return REWARD, RewardTracker
 
 
 def _regret(job: Job, policy: Any) -> tuple[str, Any]:
@@ -93,15 +93,17 @@ def _regret(job: Job, policy: Any) -> tuple[str, Any]:
     known_table(job.task)
     if job.task.terminates or (job.max_steps is not None and not _never_ends(job)):
         limit = job.max_steps if job.max_steps != LONGEST_EPISODE else None
-        return REGRET, partial(RegretMeter, best=solve(job.task, gamma=1, horizon=limit).start_value, per_episode=True)
-    return REGRET, partial(RegretMeter, best=solve(job.task, gamma="average").start_value, per_episode=False)
+        return REGRET, partial(
+            RegretTracker, best=solve(job.task, gamma=1, horizon=limit).start_value, per_episode=True
+        )
+    return REGRET, partial(RegretTracker, best=solve(job.task, gamma="average").start_value, per_episode=False)
 
 
 def _value(job: Job, policy: Any) -> tuple[str, Any]:
     from ..api.solving import known_table, start_values
 
     known_table(job.task)
-    return "value of the greedy policy", partial(TableMeter, function=partial(start_values, job.task))
+    return "value of the greedy policy", partial(TableTracker, function=partial(start_values, job.task))
 
 
 def _rms(job: Job, policy: Any) -> tuple[str, Any]:
@@ -113,7 +115,7 @@ def _rms(job: Job, policy: Any) -> tuple[str, Any]:
     if job.gamma == "average":
         raise TabrlError('With gamma="average", values are fixed only up to a constant, so they have no RMS error.')
     errors = partial(rms_errors, job.task, exact_v=true_values(job.task, job.gamma, policy).v)
-    return "RMS error", partial(TableMeter, function=errors)
+    return "RMS error", partial(TableTracker, function=errors)
 
 
 _NAMED = {"return": _return, "reward": _reward, "regret": _regret, "value": _value, "rms": _rms}

@@ -11,7 +11,7 @@ from ..logs.log import Log
 from . import measures
 
 # In episodes and in steps, by the budget's clock.
-MOST_UNREAD = {"episode": 2**18, "step": 2**21}  # so a batch's episode log stays small
+MAX_UNREAD = {"episode": 2**18, "step": 2**21}  # so a batch's episode log stays small
 LEAST_PER_STOP = {"episode": 2**10, "step": 2**14}  # so Python's share of the time does
 MOST_CELLS = 2**18  # in a batch's tables, and in its curves
 LEAST_BATCHES = 32  # so a small study still spreads over the cores
@@ -64,6 +64,6 @@ class Plan:
         stops = max(measure.n_stops for measure in self.measures)
         wanted = max(runs * n_settings // LEAST_BATCHES, LEAST_PER_STOP[clock] * stops // work)
         cells = max(job.sizes["pair"], job.sizes["weight"], points)
-        size = max(1, min(wanted, MOST_UNREAD[clock] // work, MOST_CELLS // cells))
+        size = max(1, min(wanted, MAX_UNREAD[clock] // work, MOST_CELLS // cells))
         n_batches = -(-runs // size)
         return -(-runs // n_batches)

@@ -13,9 +13,9 @@ from ..core.statistics import Curve, half_width
 from ..core.text import aligned, printable, tabulated
 from ..results import storage
 from . import settings
+from .aggregation import Moments, RunStatistics
 from .design import Design
 from .measures import REGRET, RETURN, REWARD
-from .tally import Moments, Tally
 
 if TYPE_CHECKING:
     import pandas
@@ -60,8 +60,8 @@ class Study:
 
     kind = "study"
 
-    def __init__(self, design: Design, tally: Tally | None = None, seconds: float = 0.0) -> None:
-        self.design, self.tally, self.seconds = design, tally or Tally(design), seconds
+    def __init__(self, design: Design, stats: RunStatistics | None = None, seconds: float = 0.0) -> None:
+        self.design, self.stats, self.seconds = design, stats or RunStatistics(design), seconds
         self.labels, self.algorithms, self.seed, self.gamma = (
             design.labels,
             design.algorithms,
@@ -70,19 +70,19 @@ class Study:
         )
         self.runs, self.checkpoints = design.runs, np.array(design.checkpoints)
         self.varied = settings.varied_options(design.algorithms)
-        self.scores = self.tally.scores[:-1]  # (settings, runs)
-        self.kept = self.tally.kept[:-1]  # (settings, keep, checkpoints)
+        self.scores = self.stats.scores[:-1]  # (settings, runs)
+        self.kept = self.stats.kept[:-1]  # (settings, keep, checkpoints)
 
     @property
     def steps(self) -> int:
         """In all, with those of the best setting's fresh runs."""
-        return int(self.tally.steps.sum())
+        return int(self.stats.steps.sum())
 
     @property
     def complete(self) -> bool:
-        if not all(map(self.tally.finished, range(len(self.labels)))):
+        if not all(map(self.stats.finished, range(len(self.labels)))):
             return False
-        return len(self.labels) == 1 or self.tally.finished(-1) or not self.ranking()
+        return len(self.labels) == 1 or self.stats.finished(-1) or not self.ranking()
 
     def position(self, setting: Any) -> int:
         if isinstance(setting, numbers.Integral) and int(setting) in range(-len(self.labels), len(self.labels)):
@@ -128,7 +128,7 @@ class Study:
         """A row for each setting: its options, its mean score with an interval, and a note if something went wrong."""
         notes = [self._note(row) for row in range(len(self.labels))]
         frame = self._frame(self._intervals(confidence)[:-1])
-        return frame.assign(runs=self.tally.done[:-1].copy(), diverged=self.tally.diverged[:-1].copy(), note=notes)
+        return frame.assign(runs=self.stats.done[:-1].copy(), diverged=self.stats.diverged[:-1].copy(), note=notes)
 
     def to_latex(self, confidence: float = 0.95) -> str:
         """A table for a paper, in the style of the booktabs package. The best mean is bold."""
@@ -138,7 +138,7 @@ class Study:
 
     def curve(self, setting: Any, confidence: float = 0.95) -> Curve:
         """The measure at each checkpoint, with its interval over runs."""
-        n, total, squares = Moments(*self.tally.moments[self.position(setting)])
+        n, total, squares = Moments(*self.stats.moments[self.position(setting)])
         with np.errstate(all="ignore"):
             mean, half = total / n, half_width(squares / (n - 1), n, _checked(confidence))
             return Curve(self.checkpoints.copy(), mean, mean - half, mean + half)
@@ -185,7 +185,7 @@ class Study:
             "measure": f"{design.measure} {when}; {better} is better",
             "work": f"{n_settings:,} {noun}, {self.steps:,} steps in {self.seconds:.3g} s",
         }
-        if diverged := self.tally.diverged[:-1].sum():
+        if diverged := self.stats.diverged[:-1].sum():
             facts["diverged"] = f"{diverged:,} of {n_settings:,} settings"
         if not self.complete:
             facts["stopped"] = "early; the same call goes on from here if it has out"
@@ -202,7 +202,7 @@ class Study:
         order = ranking + sorted(set(range(len(self.labels))) - set(ranking))
         rows = [("setting", "mean (95% interval)", "minus the first, paired")]
         for row in order[:most]:
-            mean = _in_words(*intervals[row]) or ("diverged" if self.tally.diverged[row] else "no score")
+            mean = _in_words(*intervals[row]) or ("diverged" if self.stats.diverged[row] else "no score")
             rows.append((self.labels[row], mean, "" if row == order[0] else _in_words(*self.difference(row, order[0]))))
         if left_out := len(order) - len(order[:most]):
             rows.append((f"… and {left_out:,} more", "", ""))
@@ -225,16 +225,16 @@ class Study:
 
     def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file that `tabrl.load` reads."""
-        metadata = self.design.pack() | {"notes": self.tally.notes, "seconds": self.seconds}
-        storage.write(path, self.kind, metadata, self.tally.arrays)
+        metadata = self.design.pack() | {"notes": self.stats.notes, "seconds": self.seconds}
+        storage.write(path, self.kind, metadata, self.stats.arrays)
 
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
         design = Design.unpack(metadata)
-        return cls(design, Tally(design, arrays, metadata["notes"]), metadata["seconds"])
+        return cls(design, RunStatistics(design, arrays, metadata["notes"]), metadata["seconds"])
 
     def _sample(self, row: int) -> NDArray[np.float64]:
-        return self.tally.scores[row, : self.tally.done[row]]
+        return self.stats.scores[row, : self.stats.done[row]]
 
     def _intervals(self, confidence: float = 0.95) -> NDArray[np.float64]:
         return np.array([_interval(self._sample(row), confidence) for row in range(len(self.labels) + 1)])
@@ -244,7 +244,7 @@ class Study:
         if lacking := np.count_nonzero(~np.isfinite(sample)):
             what = "finished no episode" if self.design.measure == RETURN else f"have no finite {self.design.measure}"
             return f"{lacking:,} of {len(sample):,} runs {what}."
-        return self.tally.notes[row] or (f"Stopped after {len(sample):,} runs." if len(sample) < self.runs else "")
+        return self.stats.notes[row] or (f"Stopped after {len(sample):,} runs." if len(sample) < self.runs else "")
 
     def _frame(self, intervals: Any) -> pandas.DataFrame:
         import pandas

@@ -16,11 +16,11 @@ from ..jit.fingerprint import Match, warn_unchecked
 from ..results import storage
 from . import settings
 from .batches import repeats_stored_runs
-from .carrying_out import Sweep
+from .collection import Key, Studies
 from .design import OTHER_CODE, Design
 from .measures import Measure
 from .plan import Plan
-from .several import Key, Studies
+from .runner import Sweep
 from .study import Study
 
 _LISTS = list, tuple, Mapping, np.ndarray
@@ -194,13 +194,13 @@ def _study(plan: Plan, design: Design, position: int, measure: Any, out: Any, st
         return Study(design)
     difference = design.difference_from(stored.design)
     if difference is None and design.compare_code(stored.design) is Match.UNKNOWN:
-        if repeats_stored_runs(plan, position, stored.tally):
+        if repeats_stored_runs(plan, position, stored.stats):
             warn_unchecked(f"the sweep in {out}")
         else:
             difference = OTHER_CODE
     if difference is not None:
         raise TabrlError(f"{out} holds a different sweep: {difference}. Choose another name, or remove that file.")
-    return Study(design, stored.tally, stored.seconds)
+    return Study(design, stored.stats, stored.seconds)
 
 
 def _stored(out: files.PathLike) -> Study | None:

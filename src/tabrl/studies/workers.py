@@ -15,12 +15,12 @@ from ..jit.dependencies import is_installed
 from ..sources import pickling
 from ..sources.simulated import SimulatorTask
 from . import batches
+from .aggregation import BatchResult
 from .batches import Share, Watch
 from .plan import Plan
-from .tally import Outcome
 
 
-def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[list[Outcome]]:
+def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[list[BatchResult]]:
     """In the order in which they are finished. `to_do` is read only a little ahead."""
     backend = joblib.parallel.get_active_backend(prefer="threads")[0]
     workers = plan.request.workers or joblib.parallel.get_active_backend()[1] or -1
@@ -76,7 +76,7 @@ def _pack(plan: Plan) -> bytes:
 _shared_plan = functools.lru_cache(maxsize=1)(cloudpickle.loads)
 
 
-def _run_elsewhere(version: str, packed: bytes, stepped: bool, batch: Share) -> list[Outcome]:
+def _run_elsewhere(version: str, packed: bytes, stepped: bool, batch: Share) -> list[BatchResult]:
     if version != __version__:
         raise TabrlError(f"A worker has tabrl {__version__}, and the caller has {version}. Install the same on both.")
     return batches.run(cloudpickle.loads(packed) if stepped else _shared_plan(packed), batch, Watch())

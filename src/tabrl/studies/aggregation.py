@@ -37,7 +37,7 @@ class Moments(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class BatchResult:
     """What a batch found, or in `note` why its values cannot be used."""
 
     measure: int  # its position in the plan
@@ -51,7 +51,7 @@ class Outcome:
     diverged: bool = False
 
 
-class Tally:
+class RunStatistics:
     """A row for each setting, and a last one for the best setting's fresh runs."""
 
     def __init__(self, design: Design, arrays: Arrays | None = None, notes: list[str] | None = None) -> None:
@@ -72,19 +72,19 @@ class Tally:
         if len(self.notes) != rows or any(arrays[name].shape != shape for name, (shape, _) in forms.items()):
             raise ValueError("its arrays do not match its settings")
         self.done, self.steps, self.diverged, self.scores, self.moments, self.kept = (arrays[name] for name in forms)
-        self._early: dict[tuple[int, int], Outcome] = {}
+        self._early: dict[tuple[int, int], BatchResult] = {}
 
     def finished(self, row: int) -> bool:
         return bool(self.notes[row] or self.done[row] == self.runs)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, outcome: BatchResult) -> None:
         row = outcome.row
         if not self.finished(row):
             self._early[row, outcome.first] = outcome
         while (due := self._early.pop((row, int(self.done[row])), None)) is not None:
             self._fold(due)
 
-    def _fold(self, outcome: Outcome) -> None:
+    def _fold(self, outcome: BatchResult) -> None:
         row, first = outcome.row, outcome.first
         self.steps[row] += outcome.steps
         if outcome.note:  # the runs that got through are the lucky ones, so their mean would flatter the setting

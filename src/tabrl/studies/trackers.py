@@ -1,4 +1,4 @@
-"""Meters: each reads a batch of runs at its `stops`, and ends with a score and a curve for each run."""
+"""Trackers: each reads a batch of runs at its `stops`, and ends with a score and a curve for each run."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -13,16 +13,16 @@ from ..engine.runner import Runs
 from ..results.history import History, Piece
 from ..results.result import Result
 
-MOST_KEPT_EPISODES = 2**21  # of a batch, for a function to read. Only a batch of one run can have more.
+MAX_KEPT_EPISODES = 2**21  # of a batch, for a function to read. Only a batch of one run can have more.
 
 
-class Readings(NamedTuple):
+class Measurements(NamedTuple):
     scores: Floats  # of each run
     curves: Floats  # (runs, checkpoints)
     present: NDArray[np.bool_] | None = None  # where the curves have a number, if not everywhere
 
 
-class ReturnMeter:
+class ReturnTracker:
     """A run's score is its mean return. Its curve has the mean of the episodes that end between two checkpoints."""
 
     def __init__(self, runs: Runs, marks: NDArray[np.int64]) -> None:
@@ -31,7 +31,7 @@ class ReturnMeter:
         self.counts: Any = 0
         self._read_up_to: Any = 0  # on the budget's clock: where the last episode that was read ended
 
-    def read(self, history: History, spent: int) -> None:
+    def update(self, history: History, spent: int) -> None:
         """Take in the episodes since the last reading."""
         if self.runs.job.budget.unit == "episodes":
             sums, counts = self._by_episode(history, spent)
@@ -53,10 +53,10 @@ class ReturnMeter:
         self._read_up_to += elapsed[stop] - elapsed[start]
         return _sums(episodes["total"], counts.ravel()).reshape(counts.shape), counts
 
-    def readings(self) -> Readings:
+    def measurements(self) -> Measurements:
         scores = self.sums.sum(axis=1) / self.counts.sum(axis=-1)
         curves = self.sums if (self.counts == 1).all() else self.sums / self.counts
-        return Readings(scores, curves, None if self.counts.all() else self.counts > 0)
+        return Measurements(scores, curves, None if self.counts.all() else self.counts > 0)
 
 
 def _sums(values: Floats, counts: NDArray[np.int64]) -> Floats:
@@ -67,14 +67,14 @@ def _sums(values: Floats, counts: NDArray[np.int64]) -> Floats:
     return sums
 
 
-class RewardMeter:
+class RewardTracker:
     """A run's score is its reward per step. Its curve has the same between two checkpoints."""
 
     def __init__(self, runs: Runs, marks: NDArray[np.int64]) -> None:
         self.runs, self.stops, self.returns = runs, marks.tolist(), np.zeros(len(runs.numbers))
         self.columns: list[Floats] = []
 
-    def read(self, history: History, spent: int) -> None:
+    def update(self, history: History, spent: int) -> None:
         self.returns = self.returns + _sums(history.episodes["total"], history.counts)
         if spent == self.stops[len(self.columns)]:
             self.columns.append(self.reading())
@@ -82,12 +82,12 @@ class RewardMeter:
     def reading(self) -> Floats:
         return np.array([self.returns + self.runs.memory["run.total"], self.runs.steps])
 
-    def readings(self) -> Readings:
+    def measurements(self) -> Measurements:
         earned, steps = np.stack(self.columns, axis=-1)
-        return Readings(earned[:, -1] / steps[:, -1], np.diff(earned, prepend=0) / np.diff(steps, prepend=0))
+        return Measurements(earned[:, -1] / steps[:, -1], np.diff(earned, prepend=0) / np.diff(steps, prepend=0))
 
 
-class RegretMeter(RewardMeter):
+class RegretTracker(RewardTracker):
     """How much less a run has earned so far than the `best` policy would: in its finished episodes, or in its time."""
 
     def __init__(self, runs: Runs, marks: NDArray[np.int64], best: float, per_episode: bool) -> None:
@@ -101,8 +101,8 @@ class RegretMeter(RewardMeter):
         elapsed = memory["world.elapsed" if self.runs.job.purpose.timed else "run.steps"]
         return self.best * elapsed - self.returns - memory["run.total"]
 
-    def readings(self) -> Readings:
-        return Readings(self.columns[-1], np.column_stack(self.columns))
+    def measurements(self) -> Measurements:
+        return Measurements(self.columns[-1], np.column_stack(self.columns))
 
 
 class _HistorySoFar(History):
@@ -115,13 +115,13 @@ class _HistorySoFar(History):
     def pieces(self) -> list[Piece]:  # type: ignore[override]
         if self._growing is None:
             raise TabrlError(
-                f"A measure can read the episodes of runs that have up to {MOST_KEPT_EPISODES:,}, and this one has "
+                f"A measure can read the episodes of runs that have up to {MAX_KEPT_EPISODES:,}, and this one has "
                 'more. Use measure="return" with checkpoints, or a smaller budget.'
             )
         return self._growing[: self._n_pieces]
 
 
-class TableMeter:
+class TableTracker:
     """A run's curve is a function of what it has learned by each checkpoint, and its score is the mean of those."""
 
     def __init__(self, runs: Runs, marks: NDArray[np.int64], function: Callable[[Result], Any]) -> None:
@@ -130,9 +130,9 @@ class TableMeter:
         self._pieces: list[Piece] | None = []
         self._n_episodes = 0
 
-    def read(self, history: History, spent: int) -> None:
+    def update(self, history: History, spent: int) -> None:
         self._n_episodes += int(history.counts.sum())
-        if self._pieces is None or self._n_episodes > MOST_KEPT_EPISODES:
+        if self._pieces is None or self._n_episodes > MAX_KEPT_EPISODES:
             self._pieces = None
         else:
             self._pieces += history.pieces
@@ -148,6 +148,6 @@ class TableMeter:
             )
         self.columns.append(column.astype(float))
 
-    def readings(self) -> Readings:
+    def measurements(self) -> Measurements:
         curves = np.column_stack(self.columns)
-        return Readings(curves.mean(axis=1), curves)
+        return Measurements(curves.mean(axis=1), curves)

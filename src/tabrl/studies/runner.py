@@ -61,7 +61,7 @@ class Sweep:
                 with deferred_interrupt():
                     for outcome in outcomes:
                         self.watch.under_way.pop((outcome.row, outcome.first), None)
-                        self.studies[outcome.measure].tally.add(outcome)
+                        self.studies[outcome.measure].stats.add(outcome)
                 for outcome in outcomes if self.callback else ():
                     if checks.is_true(self.callback(self.studies[outcome.measure])):
                         raise _CalledOff
@@ -78,10 +78,10 @@ class Sweep:
         size, sharing = self.plan.batch_size(self.n_runs, max(map(len, wanted))), defaultdict(list)
         for measure, setting_of_row in enumerate(wanted):
             for row, setting in setting_of_row.items():
-                sharing[row, setting, int(self.studies[measure].tally.done[row])].append(measure)
+                sharing[row, setting, int(self.studies[measure].stats.done[row])].append(measure)
         for (row, setting, done), measures in sharing.items():
             for first in range(done, self.n_runs, size):
-                if all(self.studies[measure].tally.finished(row) for measure in measures):
+                if all(self.studies[measure].stats.finished(row) for measure in measures):
                     break
                 yield Share(row, setting, numbers[first : first + size], first, max(0, keep - first), measures)
 
@@ -89,13 +89,13 @@ class Sweep:
         now = time.perf_counter()
         for study, out in self._unsaved:
             study.seconds += now - self._timed_at
-            if out is not None and (study.tally.steps.any() or study.complete):
+            if out is not None and (study.stats.steps.any() or study.complete):
                 study.save(out)
                 self._save_at = now + WORK_PER_SAVE * (time.perf_counter() - now)
         self._timed_at = now
 
     def _fraction_done(self) -> float:
-        tallies = [study.tally for study in self.studies]
-        done = min(tally.done.sum() + self.n_runs * sum(map(bool, tally.notes)) for tally in tallies)
+        tallies = [study.stats for study in self.studies]
+        done = min(stats.done.sum() + self.n_runs * sum(map(bool, stats.notes)) for stats in tallies)
         under_way = sum(self.watch.under_way.copy().values())
         return (done + under_way) / (self.n_runs * (self.n_settings + (self.n_settings > 1)))
