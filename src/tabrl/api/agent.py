@@ -16,7 +16,7 @@ from ..engine.job import Job, build, checked, suited
 from ..engine.request import check_same_rule
 from ..engine.runner import Runs
 from ..engine.workspace import Workspace, in_open_episodes
-from ..jit.inlining import entry_point
+from ..jit.entry import entry_point
 from ..results import storage
 from ..results.continuous import ContinuousResult
 from ..results.history import History

@@ -10,7 +10,7 @@ from ..core import checks
 from ..core.codes import NONE
 from ..core.layout import Labels, check_size, plain, state_label
 from ..core.records import as_record, by_value
-from ..jit.inlining import entry_point
+from ..jit.entry import entry_point
 from ..sources.checked_functions import no_legal_action
 from ..sources.stepped import Locator
 from ..sources.task import unsupported

@@ -3,7 +3,7 @@
 from ..core.codes import EPISODE, NONE
 from ..jit.branches import rarely
 from ..jit.compiling import inlined
-from ..jit.inlining import neighbour, working_copy, write_back
+from ..jit.entry import neighbour, working_copy, write_back
 from ..jit.parts import growing, variable
 from ..rules.interfaces import UNLIMITED, Run
 

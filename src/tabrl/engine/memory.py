@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.errors import TabrlError
-from ..jit.inlining import entry_point
+from ..jit.entry import entry_point
 from ..jit.parts import Field
 from ..jit.rng import stream_starts
 from ..results.checkpoint import BUFFER, BUFFERED, Checkpoint, buffers_of

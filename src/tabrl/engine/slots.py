@@ -7,7 +7,7 @@ import numpy as np
 from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..core.records import as_numbers
-from ..jit.inlining import entry_point
+from ..jit.entry import entry_point
 from ..sources.stepped import Locator
 from .catalogue import ask_policies
 from .driven import cut_episode

@@ -8,7 +8,7 @@ import numpy as np
 from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..jit.composition import Composition
-from ..jit.inlining import entry_point
+from ..jit.entry import entry_point
 from ..sources.stepped import CLOCK, Locator, SteppedTask
 from . import driven
 from .workspace import Workspace

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from ..core import progress
-from ..jit.inlining import entry_point
+from ..jit.entry import entry_point
 from ..results.history import Piece
 from . import loop
 from .memory import RunMemory

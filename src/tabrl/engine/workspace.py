@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..core import checks
 from ..core.codes import EPISODE, NONE
-from ..jit.inlining import entry_point
+from ..jit.entry import entry_point
 from ..results.checkpoint import BUFFER, BUFFERED
 from ..results.history import Piece
 from ..rules.interfaces import UNLIMITED

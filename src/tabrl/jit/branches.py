@@ -1,16 +1,26 @@
-"""Hints on which conditions should be branches. A branch costs nothing when foreseen, and twenty cycles when not."""
+"""Hints on which conditions should be branches. A branch costs nothing when predicted, and twenty cycles when not."""
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numba import types
+
+from .numba_internals import cgutils, lowers
 
 
-@intrinsic
-def rarely(typing_context: Any, condition: Any) -> Any:
-    """The condition, which is to be a branch that the processor runs past."""
+def rarely(condition: bool) -> bool:
+    """The condition, compiled as a branch that is predicted not to be taken."""
+    return bool(condition)
 
+
+def either(condition: bool | np.bool, if_true: int, if_false: int) -> int:
+    """One of two whole numbers, compiled as a conditional move with no branch."""
+    return if_true if condition else if_false
+
+
+@lowers(rarely)
+def _rarely(condition: types.Type) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         holds = cgutils.alloca_once(builder, cgutils.bool_t)
         with builder.if_else(arguments[0], likely=False) as (then, otherwise):
@@ -24,10 +34,8 @@ def rarely(typing_context: Any, condition: Any) -> Any:
     return types.boolean(types.boolean), build
 
 
-@intrinsic
-def either(typing_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
-    """One of two whole numbers, with no branch."""
-
+@lowers(either)
+def _either(condition: types.Type, if_true: types.Type, if_false: types.Type) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         condition, *numbers = arguments
         # Empty assembly hides where they came from. LLVM would otherwise choose an address, and only then load.

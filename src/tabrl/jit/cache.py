@@ -10,9 +10,8 @@ from typing import Any
 
 import numba
 import platformdirs
-from numba.core import compiler, serialize
-from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
+
+from .numba_internals import pickled, target_machine
 
 MOST_ENTRIES = 2000  # of about 50 kB each
 _CHECKSUM = hashlib.sha256().digest_size
@@ -20,7 +19,7 @@ _CHECKSUM = hashlib.sha256().digest_size
 
 def name_of(*facts: object) -> str:
     """For the code that these facts decide, on this processor and with this Numba."""
-    platform = numba.__version__, sys.version, cpu_target.target_context.codegen().magic_tuple()
+    platform = numba.__version__, sys.version, target_machine()
     return hashlib.sha256(repr((facts, platform, numba.config.BOUNDSCHECK, numba.config.OPT)).encode()).hexdigest()[:32]
 
 
@@ -36,25 +35,12 @@ def load(name: str) -> Any:
 
 def store(name: str, value: Any) -> None:
     """A reader that meets half a file finds its checksum wrong. With nowhere to write, nothing is kept."""
-    payload, path = serialize.dumps(value), _path(name)
+    payload, path = pickled(value), _path(name)
     with contextlib.suppress(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         path.write_bytes(hashlib.sha256(payload).digest() + payload)
         for old in sorted(path.parent.glob("*.nbc"), key=os.path.getmtime)[:-MOST_ENTRIES]:
             old.unlink()
-
-
-def load_function(name: str) -> Any:
-    """A compiled function, as Numba's `CompileResult`, or None."""
-    if (pieces := load(name)) is None:
-        return None
-    rtsys.initialize(cpu_target.target_context)
-    return compiler.CompileResult._rebuild(cpu_target.target_context, *pieces)
-
-
-def store_function(name: str, function: Any) -> None:
-    if not function.library.has_dynamic_globals:  # such code holds addresses of this process
-        store(name, function._reduce())
 
 
 def _path(name: str) -> Path:

@@ -9,15 +9,16 @@ from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.core.compiler_lock import global_compiler_lock
+from numba import types
 from numba.extending import register_jitable
 
-from ..core.errors import TabrlError
 from . import cache
+from .mode import is_jit_disabled
+from .numba_internals import MachineCode, global_compiler_lock
 
 _PACKAGE = Path(__file__).parents[1]
-_KEPT: list[Any] = []  # an entry point does not keep its own code alive
-_ARRAY_TYPES: dict[Any, Any] = {}
+_LOADED: list[MachineCode] = []  # an entry point does not keep its own code alive
+_ARRAY_TYPES: dict[tuple[object, ...], types.Type] = {}
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
@@ -30,12 +31,20 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
-        return compiled(function, tuple(map(_type_of, arguments)), nogil=True)(*arguments)
+        if is_jit_disabled():
+            with np.errstate(all="ignore"):
+                return function(*map(_with_field_attributes, arguments))
+        return compiled(function, tuple(map(_type_of, arguments)), nogil=True, allocates=True)(*arguments)
 
     return cast(F, call)
 
 
-def _type_of(argument: Any) -> Any:
+def _with_field_attributes(argument: object) -> object:
+    """Compiled code reads a record's field as an attribute."""
+    return argument.view(np.recarray) if isinstance(argument, np.ndarray) and argument.dtype.names else argument
+
+
+def _type_of(argument: object) -> types.Type:
     """Remembered for arrays, since Numba takes longer over it than a small kernel does over its work."""
     if type(argument) is not np.ndarray:
         return numba.typeof(argument)
@@ -56,16 +65,17 @@ def source_digest(file: str | None = None) -> str:
 
 @functools.cache
 @global_compiler_lock
-def compiled(function: Any, signature: tuple[Any, ...], **options: bool) -> Callable[..., Any]:
+def compiled(function: Any, signature: tuple[types.Type, ...], nogil: bool, allocates: bool) -> Callable[..., Any]:
     """The machine code's own entry point. It skips Numba's dispatch, so arguments must match `signature`."""
-    if numba.config.DISABLE_JIT:
-        raise TabrlError("tabrl's kernels run only compiled. Unset NUMBA_DISABLE_JIT.")
-    name = cache.name_of(source_digest(function.__globals__["__file__"]), function.__name__, signature, options)
-    if (found := cache.load_function(name)) is None:
-        twin = FunctionType(function.__code__, function.__globals__)
-        twin.__qualname__ = f"{function.__name__}_{name}"  # code from several processes must not share a symbol
-        dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(twin)
-        dispatcher.compile(signature)
-        cache.store_function(name, found := dispatcher.overloads[signature])
-    _KEPT.append(found)
-    return found.entry_point
+    digest = source_digest(function.__globals__["__file__"])
+    name = cache.name_of(digest, function.__name__, signature, nogil, allocates)
+    if (stored := cache.load(name)) is not None:
+        code = MachineCode.deserialize(stored)
+    else:
+        renamed = FunctionType(function.__code__, function.__globals__)
+        renamed.__qualname__ = f"{function.__name__}_{name}"  # code from several processes must not share a symbol
+        code = MachineCode.compile(renamed, signature, nogil, allocates)
+        if (state := code.serialize()) is not None:
+            cache.store(name, state)
+    _LOADED.append(code)
+    return code.call

@@ -11,6 +11,7 @@ import numpy as np
 from ..core.errors import TabrlError
 from . import cache
 from .compiling import source_digest
+from .mode import is_interpreted
 from .parts import Field, Part, Role, fields_of
 from .unsupported import Unsupported
 
@@ -22,15 +23,18 @@ BY_NAME: dict[str, Composition] = {}  # so that Numba's types, which are kept on
 class Composition:
     """Fields go by "slot.name", so those of two parts cannot collide."""
 
-    def __init__(self, name: str, parts: dict[str, type]) -> None:
-        self.name, self.parts = name, parts
+    def __init__(self, name: str, parts: dict[str, type], is_interpreted: bool = False) -> None:
+        self.name = name
+        self.parts = parts
+        self.is_interpreted = is_interpreted
         self.fields = {f"{slot}.{own}": one for slot, part in parts.items() for own, one in fields_of(part).items()}
         self.record = np.dtype([(name, _stored_as(one)) for name, one in self.fields.items()], align=True)
         self.own = {name: one for name, one in self.fields.items() if one.size is not None}  # each run's arrays
         self.settings = {name: one for name, one in self.fields.items() if one.role is Role.SETTING}
         self.saved = [name for name, one in self.fields.items() if one.role is Role.STATE]
         self.users_parts = [part for part in parts.values() if users_members(part)]
-        self._twins = {member: _twin(member) for part in self.users_parts for member in _users_functions(part)}
+        to_compile = [] if is_interpreted else self.users_parts
+        self._twins = {member: _twin(member) for part in to_compile for member in _users_functions(part)}
 
     def method(self, slot: str, name: str) -> tuple[Any, bool]:
         """The function to compile, and whether a user wrote it."""
@@ -45,6 +49,8 @@ def compose(parts: Iterable[Part], slots: Iterable[str]) -> Composition:
     """Refuses parts that do not fill each of the `slots` once."""
     kinds: tuple[Any, ...] = tuple((part.slot, type(part)) for part in parts)
     ordered, digests, has_users_code = _checked(kinds, tuple(slots))
+    if is_interpreted():
+        return _interpreted(tuple(ordered.items()))
     if has_users_code:  # read again on every call, since a constant that it uses may have been edited
         digests += repr(
             [(name, _key(member)) for part in ordered.values() for name, member in users_members(part).items()]
@@ -56,6 +62,11 @@ def compose(parts: Iterable[Part], slots: Iterable[str]) -> Composition:
 
 
 _name = functools.lru_cache(maxsize=256)(cache.name_of)
+
+
+@functools.lru_cache(maxsize=256)
+def _interpreted(parts: tuple[tuple[str, type], ...]) -> Composition:
+    return Composition("interpreted", dict(parts), is_interpreted=True)
 
 
 @functools.lru_cache(maxsize=256)

@@ -8,6 +8,7 @@ import ctypes
 import functools
 import math
 import threading
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -20,6 +21,7 @@ from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_u
 from numba.np.random.random_methods import bounded_lemire_uint64, buffered_bounded_lemire_uint32
 
 from .compiling import inlined
+from .mode import is_interpreted
 from .rng import STRIDE, below, mix, uniform
 
 
@@ -71,14 +73,38 @@ def _sources() -> dict[str, Any]:
     }
 
 
+def _python_source(result: Any, convert: Callable[[Any], Any]) -> Any:
+    @ctypes.CFUNCTYPE(result, ctypes.c_void_p)
+    def source(address: int) -> Any:
+        with np.errstate(over="ignore"):
+            return convert(_draw(np.frombuffer(_STATE.from_address(address), np.uint64)))
+
+    return source
+
+
+_STATE = ctypes.c_uint64 * 3
+_PYTHON_SOURCES = {
+    "next_uint64": _python_source(ctypes.c_uint64, int),
+    "next_uint32": _python_source(ctypes.c_uint32, lambda bits: int(bits) >> 32),
+    "next_double": _python_source(ctypes.c_double, uniform),
+}
+
+
+@functools.cache
+def _source_addresses(interpreted: bool) -> dict[str, ctypes.c_void_p]:
+    if interpreted:
+        return {name: ctypes.cast(source, ctypes.c_void_p) for name, source in _PYTHON_SOURCES.items()}
+    return {name: ctypes.c_void_p(source.address) for name, source in _sources().items()}
+
+
 class PlainGenerator(np.random.Generator):
     """NumPy's own generator on the same words, so that Python can repeat a compiled step."""
 
     def __init__(self, counter: int, rank: int = 0) -> None:
         self.words = np.array([counter % 2**64, rank, 0], np.uint64)
         state = ctypes.c_void_p(self.words.ctypes.data)
-        sources = {name: ctypes.c_void_p(source.address) for name, source in _sources().items()}
-        self._next_word = functools.partial(_NEXT_WORD(_sources()["next_uint64"].address), state)
+        sources = _source_addresses(is_interpreted())
+        self._next_word = functools.partial(_NEXT_WORD(sources["next_uint64"].value or 0), state)
         self._bitgen_t = (ctypes.c_void_p * 5)(state, *sources.values(), sources["next_uint64"])
         bits = SimpleNamespace(
             capsule=_NEW_CAPSULE(ctypes.addressof(self._bitgen_t), _CAPSULE_NAME, None),

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from ..core.layout import Labels
 from . import native
+from .mode import is_interpreted
 from .native import Native, pointer_to
 from .snapshot import Snapshot
 from .unsupported import Unsupported
@@ -28,7 +29,7 @@ Legal = Callable[[Any, int], Any]
 
 def legal_pairs(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_actions: int) -> NDArray[np.bool_]:
     """`(states, actions)`. The `states` are the numbers below `shape`, or the tuples below it, in order."""
-    if len(states) * n_actions >= WORTH_COMPILING:
+    if len(states) * n_actions >= WORTH_COMPILING and not is_interpreted():
         with contextlib.suppress(Unsupported):
             return _compiled_answers(legal, states, shape, n_actions)
     answers = itertools.starmap(legal, itertools.product(states, range(n_actions)))

@@ -10,6 +10,7 @@ import numba
 import numpy as np
 from numba.core import types
 from numba.core.registry import cpu_target
+from numba.extending import lower_cast
 from numba.np.numpy_support import as_dtype
 
 from .native import pointer_to
@@ -125,6 +126,12 @@ def widened(kind: Any, other: Any = None) -> Any:
     elif isinstance(kind, types.Number | types.Boolean) and isinstance(other, types.Number | types.Boolean):
         return cpu_target.typing_context.unify_pairs(kind, other)
     raise Unsupported("reset and step give states of different shapes")
+
+
+@lower_cast(types.BaseNamedTuple, types.BaseNamedTuple)
+def _widen_named_tuple(context: Any, builder: Any, given: Any, wanted: Any, value: Any) -> Any:
+    """Numba converts the items of a plain tuple only. A named one has the same layout."""
+    return context.cast(builder, value, types.Tuple(list(given)), types.Tuple(list(wanted)))
 
 
 def reader(kind: Any, form: Form) -> Any:

@@ -1,6 +1,7 @@
 """A compiled simulator's steps, taken in Python on the same memory and the same random numbers."""
 
 import contextlib
+import ctypes
 import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..core.codes import NONE
 from ..core.layout import state_label
-from .foreign import DURATION, IS_LEGAL, REPORTED, RESET, REWARD, STATE, STREAM
+from .foreign import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, STATE, STREAM
 from .generator import COUNTER, PlainGenerator
 from .packing import Form
 
@@ -51,6 +52,14 @@ class PlainSteps:
         if action <= IS_LEGAL:
             return int(bool(self.functions.allows(self.read_key(memory), IS_LEGAL - action)))
         return self.step_from(self.read(memory), memory, action, key, k)[1]
+
+    def step_at(self, address: int, action: int, key: int, k: int) -> int:
+        """The C function itself. No exception can pass through C, so the caller repeats the step to see it."""
+        try:
+            self.steps_taken += 1
+            return self.step(np.frombuffer((ctypes.c_double * self.words).from_address(address)), action, key, k)
+        except BaseException:
+            return RAISED
 
     def step_from(
         self, state: Any, memory: NDArray[np.float64], action: int, key: int = 0, k: int = 0

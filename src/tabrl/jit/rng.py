@@ -21,20 +21,20 @@ def mix(counter: Any) -> Any:
 
 
 @inlined
-def below(bits: Any, n: Any) -> Any:
+def below(bits: Any, n: int) -> int:
     """A uniform whole number from 0 to n - 1."""
-    return np.int64(((bits >> _HALF) * np.uint64(n)) >> _HALF)
+    return int(np.int64(((bits >> _HALF) * np.uint64(n)) >> _HALF))
 
 
 @inlined
-def low_half(bits: Any) -> Any:
+def low_half(bits: Any) -> int:
     """A uniform whole number from 0 to 2**32 - 1."""
-    return np.int64(bits & _LOW_HALF)
+    return int(np.int64(bits & _LOW_HALF))
 
 
 @inlined
-def uniform(bits: Any) -> Any:
-    return np.int64(bits >> np.uint64(11)) * 2.0**-53
+def uniform(bits: Any) -> float:
+    return int(np.int64(bits >> np.uint64(11))) * 2.0**-53
 
 
 @inlined

@@ -17,15 +17,16 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from ..core.codes import NONE
 from . import native
-from .foreign import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, SIDE, STATE, STREAM, TURN
+from .foreign import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, SIDE, SIMULATE, STATE, STREAM, TURN
 from .generator import COUNTER, GENERATOR, new_generator
+from .interpreted_simulator import InterpretedSimulator
+from .mode import is_interpreted
 from .native import Native, pointer_to
 from .packing import Form, piece, reader, widened, writer
 from .plain_steps import Functions, PlainSteps, StateFormat
 from .snapshot import Snapshot
 from .trial import Outline, check_against_python
 
-_SIMULATE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
 _recent: deque[Compiled] = deque(maxlen=64)  # kept in use, to spare loading them again
 _in_use: weakref.WeakValueDictionary[int, Compiled] = weakref.WeakValueDictionary()
 
@@ -35,13 +36,21 @@ class Compiled:
 
     def __init__(self, code: Native, functions: Functions) -> None:
         self._code, self.address = code, code.address
-        self.simulate = _SIMULATE(self.address)
+        self.simulate = SIMULATE(self.address)
         self.form: StateFormat = code.facts
         self.plain = PlainSteps(functions, self.form)
 
 
+type SimulatorCode = Compiled | InterpretedSimulator
+
+
+def compile_simulator(functions: Functions, outline: Outline) -> SimulatorCode:
+    """Raises `Unsupported` if the simulator must be stepped from Python."""
+    return InterpretedSimulator(functions, outline) if is_interpreted() else _compiled(functions, outline)
+
+
 @global_compiler_lock
-def compile_simulator(functions: Functions, outline: Outline) -> Compiled:
+def _compiled(functions: Functions, outline: Outline) -> Compiled:
     snapshot = Snapshot(*functions, pure=True)
     name = native.name_of(snapshot, outline.facts)
 
@@ -145,12 +154,8 @@ def _number(name: str) -> int:
 
 @ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
 def _step_in_python(number: int, address: int, action: int, key: int, k: int) -> int:
-    try:
-        plain = _in_use[number].plain
-        plain.steps_taken += 1
-        return plain.step(np.ctypeslib.as_array((ctypes.c_double * plain.words).from_address(address)), action, key, k)
-    except BaseException:  # nothing can pass through C, so the caller repeats the step to see it
-        return RAISED
+    simulator = _in_use.get(number)
+    return RAISED if simulator is None else simulator.plain.step_at(address, action, key, k)
 
 
 llvmlite.binding.add_symbol("tabrl_step_in_python", ctypes.cast(_step_in_python, ctypes.c_void_p).value)

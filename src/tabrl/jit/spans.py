@@ -4,12 +4,11 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.imputils import lower_builtin
-from numba.core.typing.templates import AbstractTemplate, infer_global
-from numba.extending import intrinsic, models, register_model
+from numba import types
+from numba.extending import lower_builtin, models, register_model
 
 from ..core.errors import TabrlError
+from .numba_internals import cgutils, declare_function, lowers, raise_unless_below
 
 OUT_OF_BOUNDS = (
     "A rule used an index outside its table. The usual causes: step.next_state after a step that terminated, when it "
@@ -47,37 +46,28 @@ def widened(kind: Any) -> Any:
     return types.int64 if isinstance(kind, types.Integer) and kind != types.uint64 else kind
 
 
-@infer_global(operator.getitem)
-class _GetItem(AbstractTemplate):
-    def generic(self, arguments: Any, keywords: Any) -> Any:
-        span = arguments[0]
-        index = span.index_type(arguments[1]) if isinstance(span, Span) else None
-        return None if index is None else widened(span.item)(span, index)
+def _type_get_item(span: types.Type, index: types.Type) -> Any:
+    index = span.index_type(index) if isinstance(span, Span) else None
+    return None if index is None else widened(span.item)(span, index)
 
 
-@infer_global(operator.setitem)
-class _SetItem(AbstractTemplate):
-    def generic(self, arguments: Any, keywords: Any) -> Any:
-        span = arguments[0]
-        index = span.index_type(arguments[1]) if isinstance(span, Span) else None
-        return None if index is None or loses_fraction(arguments[2], span.item) else types.none(span, index, span.item)
+def _type_set_item(span: types.Type, index: types.Type, value: types.Type) -> Any:
+    index = span.index_type(index) if isinstance(span, Span) else None
+    return None if index is None or _loses_fraction(value, span.item) else types.none(span, index, span.item)
 
 
-def loses_fraction(given: Any, stored: Any) -> bool:
+def _loses_fraction(given: types.Type, stored: types.Type) -> bool:
     return isinstance(given, types.Float) and isinstance(stored, types.Integer | types.Boolean)
 
 
-@infer_global(len)
-class _Length(AbstractTemplate):
-    def generic(self, arguments: Any, keywords: Any) -> Any:
-        return types.int64(*arguments) if isinstance(arguments[0], Span) else None
+declare_function(operator.getitem, _type_get_item)
+declare_function(operator.setitem, _type_set_item)
+declare_function(len, lambda span: types.int64(span) if isinstance(span, Span) else None)
 
 
 def check_position(context: Any, builder: Any, position: Any, size: Any) -> None:
-    """Only where a user's code may have supplied it."""
-    if context.enable_boundscheck:
-        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", position, size)):
-            context.call_conv.return_user_exc(builder, BadIndex, (OUT_OF_BOUNDS,))
+    """Emits a bounds check, in a run that has a user's part."""
+    raise_unless_below(context, builder, position, size, BadIndex, OUT_OF_BOUNDS)
 
 
 def _item_pointer(context: Any, builder: Any, kind: Span, span: Any, index: Any) -> Any:
@@ -108,10 +98,12 @@ def _length(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.extract_value(arguments[0], 1)
 
 
-@intrinsic
-def prefetch(typing_context: Any, span: Any, index: Any) -> Any:
-    """Start to fetch an item into the cache. It reads nothing, so any index is safe."""
+def prefetch(span: Any, index: int) -> None:
+    """Compiled, it starts to fetch an item into the processor's cache. It reads nothing, so any index is safe."""
 
+
+@lowers(prefetch)
+def _prefetch(span: Span, index: types.Type) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         item = builder.bitcast(builder.gep(builder.extract_value(arguments[0], 0), [arguments[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])

@@ -18,7 +18,7 @@ def sample_entry(aliases: Any, first_slot: int, n_slots: int, bits: Any) -> tupl
     """The position of the entry that is drawn, and its outcome. Both outcomes are fetched while the odds are."""
     slot = 2 * (first_slot + below(bits, n_slots))
     is_second = low_half(bits) >= np.int64(aliases[slot].odds)
-    return slot + np.int64(is_second), either(is_second, aliases[slot + 1].outcome, aliases[slot].outcome)
+    return slot + int(is_second), either(is_second, aliases[slot + 1].outcome, aliases[slot].outcome)
 
 
 @inlined

@@ -46,7 +46,7 @@ class Counting(Model):
         outcome.signed += sign
         surprise = self.surprise(step, outcome)
         if surprise:
-            block.squares += surprise**2 * outcome.count / max(1, outcome.count - 1)
+            block.squares += surprise * surprise * outcome.count / max(1, outcome.count - 1)
             block.signed += sign * surprise
         self.policy.learn(step)
 

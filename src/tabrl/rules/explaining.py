@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..jit import ieee
 from ..jit.parts import Part, shared, variable
 from .features import Linear
 from .interfaces import RunPart, Step
@@ -75,7 +76,7 @@ class _Traces(_Credit):
         self.plain_update(step)
         now.target = value + now.delta
         for k in range(self.n_live):  # the stored traces hold α
-            self.objective.note(self.live[k], self.trace[self.live[k]] * self.decay / now.alpha)
+            self.objective.note(self.live[k], ieee.divide(self.trace[self.live[k]] * self.decay, now.alpha))
 
 
 class _Table(_Noting):

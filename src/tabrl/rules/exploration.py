@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ..core.errors import TabrlError
+from ..jit import ieee
 from ..jit.parts import per, required, variable
 from ..jit.rng import below, low_half
 from .interfaces import Policy
@@ -102,7 +103,7 @@ class Softmax(Weighted):
     coldness = per("state")  # 1 / the temperature at which the row was weighed, or 0 if it must be again
 
     def entry_changed(self, state: int, entry: int) -> None:
-        self.weights[entry] = math.exp((self.values.value(entry) - self.level[state]) * self.coldness[state])
+        self.weights[entry] = ieee.exp((self.values.value(entry) - self.level[state]) * self.coldness[state])
 
     def row_changed(self, state: int) -> None:
         self.coldness[state] = 0.0
@@ -185,7 +186,7 @@ class UpperConfidence(HighestScore):
         self.take_roots(state, pair)
 
     def take_roots(self, state: int, pair: int) -> None:
-        self.inverse_root[pair] = math.sqrt(1 / self.taken[pair])
+        self.inverse_root[pair] = math.sqrt(ieee.divide(1, self.taken[pair]))
         self.root_log[state] = math.sqrt(math.log(self.times[state]))
 
     def refresh(self, state: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.codes import NONE
+from ..jit import ieee
 from ..jit.branches import rarely
 from ..jit.compiling import inlined
 from ..jit.parts import growing, per, setting, variable
@@ -142,7 +143,7 @@ class Ordinary(MonteCarlo):
 
     def return_of(self, step: Any) -> float:
         weighted = step.weight * step.target
-        return math.ldexp(weighted, step.exponent) if rarely(step.exponent != 0) else weighted
+        return ieee.ldexp(weighted, step.exponent) if rarely(step.exponent != 0) else weighted
 
 
 class PerDecision(Ordinary):

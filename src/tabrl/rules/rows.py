@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from ..jit.lanes import MOST_LANES
 from ..jit.parts import Literal, per, setting, shared
+from ..jit.simd import MOST_LANES
 from ..jit.spans import prefetch
 from .interfaces import Rows
 

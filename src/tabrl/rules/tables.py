@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.codes import NONE
-from ..jit import lanes
+from ..jit import simd
 from ..jit.branches import rarely
 from ..jit.parts import per, variable
 from ..jit.rng import below
@@ -82,13 +82,13 @@ class NarrowTable(Table):
     def rank(self, state: int) -> tuple[float, int]:
         leaders = self.leaders[state]
         is_tied = leaders & (leaders - 1)
-        return self.highest[state], -lanes.count(leaders) if is_tied else self.rows.pair(state, lanes.first(leaders))
+        return self.highest[state], -simd.count(leaders) if is_tied else self.rows.pair(state, simd.first(leaders))
 
     def greedy(self, state: int, bits: Any) -> int:
         leaders = self.leaders[state]
         if leaders & (leaders - 1):
-            return self.rows.pair(state, lanes.member(leaders, below(bits, lanes.count(leaders))))
-        return self.rows.pair(state, lanes.first(leaders))
+            return self.rows.pair(state, simd.member(leaders, below(bits, simd.count(leaders))))
+        return self.rows.pair(state, simd.first(leaders))
 
     def prefetch_row(self, state: int, first_pair: int) -> None:
         prefetch(self.weights, first_pair)
@@ -104,7 +104,7 @@ class NarrowTable(Table):
 
     def set(self, state: int, k: int, value: float) -> None:
         start, width = self.rows.start(state), self.rows.width
-        self.highest[state], leaders = lanes.set_and_rank(self.weights, start, width, k, value)
+        self.highest[state], leaders = simd.set_and_rank(self.weights, start, width, k, value)
         # Once leads seldom change, it pays to bet on that: the next choice here need not wait for this update.
         if self.run.steps < UNSETTLED * len(self.weights) or rarely(leaders != self.leaders[state]):
             self.leaders[state] = leaders

@@ -76,7 +76,7 @@ class FindingWorld(KeyedWorld):
         return self.buckets[bucket]
 
     def mixed(self, code: Any, word: int) -> Any:
-        code = (code + np.uint64(word)) * STRIDE
+        code = (code + np.uint64(np.int64(word))) * STRIDE
         return code ^ (code >> np.uint64(32))
 
     def bucket_of_key(self) -> int:

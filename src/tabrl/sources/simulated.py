@@ -10,7 +10,7 @@ from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..core.layout import Layout, plain
 from ..jit.foreign import IS_LEGAL, RAISED, RESET
-from ..jit.simulating import Compiled
+from ..jit.simulating import SimulatorCode
 from . import clocks, finding, slots, worlds
 from .checked_functions import Fault, checked_functions, explained, no_legal_action
 from .growing import FIRST_CAPACITY, LONGEST_SAMPLED, FindingTask
@@ -22,7 +22,7 @@ class SimulatorTask(Task):
     how = "compiled from its functions"
     _worlds: tuple[type[worlds.SimulatorWorld], ...] = worlds.SimulatorWorld, clocks.ClockedSimulatorWorld
 
-    def __init__(self, simulator: Any, layout: Layout, code: Compiled) -> None:
+    def __init__(self, simulator: Any, layout: Layout, code: SimulatorCode) -> None:
         self.simulator, self.layout, self.code = simulator, layout, code
         self.name, self.max_steps, self.hides_state = simulator.name, simulator.max_steps, simulator.observe is not None
         self.words, self.identity, self.world = code.form.words, code.form.name, self._worlds[code.form.clocked]
@@ -55,7 +55,7 @@ class SimulatorTask(Task):
 class FindingSimulatorTask(FindingTask, SimulatorTask):
     _worlds = finding.FindingWorld, clocks.ClockedFindingWorld
 
-    def __init__(self, simulator: Any, code: Compiled) -> None:
+    def __init__(self, simulator: Any, code: SimulatorCode) -> None:
         self.make_room_for(FIRST_CAPACITY, simulator.action_labels)
         SimulatorTask.__init__(self, simulator, self.layout, code)
         assert code.form.key is not None

@@ -1,0 +1,91 @@
+"""A simulator that is never compiled, yet has a compiled one's memory and random numbers, and so its results."""
+
+import bdb
+import contextlib
+import copy
+import ctypes
+import functools
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.errors import NumbaError
+
+from .containers import without_annotations
+from .foreign import SIMULATE
+from .generator import PlainGenerator
+from .packing import Form, widened
+from .plain_steps import Functions, PlainSteps, StateFormat
+from .snapshot import Snapshot
+from .trial import Outline
+from .unsupported import Unsupported
+
+_SAMPLED_STEPS = 1000
+_LONGEST_EPISODE = 250
+
+
+class InterpretedSimulator:
+    """It has the attributes of a `Compiled`."""
+
+    def __init__(self, functions: Functions, outline: Outline) -> None:
+        Snapshot(*functions, pure=True)  # refuses what the compiler would, such as a change to a global
+        self.form = _sampled_format(functions, outline)
+        self.plain = PlainSteps(functions, self.form)
+        self.simulate = SIMULATE(self.plain.step_at)
+        self.address = ctypes.cast(self.simulate, ctypes.c_void_p).value or 0
+
+
+def _sampled_format(functions: Functions, outline: Outline) -> StateFormat:
+    """With no compiler to infer the types of a state, they are taken from some random steps."""
+    rng = PlainGenerator(0)
+    longest = min(outline.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE)
+    state_type = key_type = first = first_key = None
+    clocked = outline.is_game
+    state = None
+    age = 0
+    for _ in range(_SAMPLED_STEPS):
+        try:
+            if age == 0:
+                state = functions.begin(rng)
+            located = functions.locate(state)
+            state_type = _widened(state_type, state)
+            key_type = None if outline.layout else _widened(key_type, located)
+            if first is None:
+                first, first_key = copy.deepcopy((state, located))  # a step may change a list in place
+            action = int(rng.choice(_legal_actions(functions, outline, located)))
+            state, _, terminated, rest, *_ = functions.move(state, action, rng)
+            clocked |= bool(rest)
+            age = 0 if terminated else (age + 1) % longest
+        except Unsupported, bdb.BdbQuit:
+            raise
+        except Exception:  # a run that comes here raises it too, and says where
+            age = 0
+    if state_type is None:
+        raise Unsupported("its first state is an error")
+    key = None if key_type is None else Form.of(key_type, first_key)
+    return StateFormat(str(state_type), Form.of(state_type, first), key, clocked)
+
+
+def _legal_actions(functions: Functions, outline: Outline, located: Any) -> list[int]:
+    if (layout := outline.layout) is None:
+        return [action for action in range(outline.n_actions) if functions.allows(located, action)]
+    return layout.action[layout.indptr[located] : layout.indptr[located + 1]].tolist()
+
+
+def _widened(known: types.Type | None, value: object) -> types.Type:
+    kind = _type_of(value)
+    return known if kind == known else widened(kind, known)
+
+
+def _type_of(value: object) -> types.Type:
+    """Numba's `typeof`, which takes a list's type from its first item alone."""
+    if isinstance(value, list) and value:
+        return types.List(functools.reduce(_widened, value, None))
+    if isinstance(value, tuple):
+        named = without_annotations(type(value)) if hasattr(value, "_fields") else None
+        return types.BaseTuple.from_types([_type_of(item) for item in value], named)
+    if isinstance(value, int | float | np.generic | np.ndarray):
+        with contextlib.suppress(ValueError, NumbaError):
+            return numba.typeof(value)
+    raise Unsupported(f"its state holds {value!r:.40}, not only numbers")

@@ -1,0 +1,145 @@
+"""Compiles parts: Numba's type for a part, with its fields and methods.
+
+Every part of a run is the same pointer, to the run's record, under a type that names its slot. Each method call is
+resolved and inlined at compile time, so composition costs nothing when the loop runs.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba import types
+from numba.extending import NativeValue, lower_getattr_generic, lower_setattr_generic, models, register_model, unbox
+
+from ..core.errors import TabrlError
+from .compiling import compiled
+from .composition import BY_NAME, Composition
+from .numba_internals import InlineFunction, LeanCompiler, TypingError, declare_attributes, declare_method
+from .parts import Field, Literal, Role
+from .spans import Span, widened
+
+_NUMBA_TYPES = {int: types.int64, float: types.float64, bool: types.boolean}
+
+
+def compile_entry_point(
+    composition: Composition, function: Callable[..., Any], kinds: tuple[type, ...], nogil: bool
+) -> Callable[..., Any]:
+    signature = (PartType(composition.name, "run"), *(_NUMBA_TYPES[kind] for kind in kinds))
+    try:
+        return compiled(function, signature, nogil=nogil, allocates=False)
+    except _UsersFault as fault:
+        raise TabrlError(str(fault)) from fault.__cause__
+
+
+class _UsersFault(BaseException):
+    """Numba would bury any ordinary exception under a complaint from each caller."""
+
+
+class PartType(types.Type):
+    def __init__(self, composition_name: str, slot: str) -> None:
+        self.composition_name, self.slot = composition_name, slot
+        super().__init__(f"{slot}_{composition_name}")
+
+    @property
+    def composition(self) -> Composition:
+        return BY_NAME[self.composition_name]
+
+    @property
+    def part(self) -> type:
+        return self.composition.parts[self.slot]
+
+
+register_model(PartType)(models.OpaqueModel)
+
+
+@unbox(PartType)
+def _from_address(part: PartType, address: Any, c: Any) -> Any:
+    return NativeValue(c.pyapi.long_as_voidptr(address))
+
+
+@functools.lru_cache(maxsize=400)  # those of a few compositions; each holds megabytes
+def _compile_method(name: str, arguments: tuple[types.Type, ...]) -> InlineFunction:
+    part = arguments[0]
+    boundscheck = bool(part.composition.users_parts)  # a user's bad index may be used by any part
+    by_user = True
+    try:
+        method, by_user = part.composition.method(part.slot, name)
+        return InlineFunction(method, arguments, boundscheck, _pipeline(by_user))
+    except Exception as error:  # Numba has no one class for "cannot compile this"
+        if not by_user:
+            raise
+        from .unsupported import one_line
+
+        raise _UsersFault(f"{part.part.__name__}.{name} cannot be compiled: {one_line(error)}") from error
+
+
+def _pipeline(by_user: bool) -> type:
+    if not by_user:
+        return LeanCompiler
+    from .checking import CheckedCompiler
+
+    return CheckedCompiler
+
+
+@functools.cache
+def _method_type(name: str) -> Callable[[PartType], types.Type]:
+    def signature_of(part: PartType, arguments: tuple[types.Type, ...], keywords: dict[str, types.Type]) -> Any:
+        code = getattr(part.part, name).__code__
+        if keywords or len(arguments) + 1 != code.co_argcount:
+            wanted = ", ".join(code.co_varnames[1 : code.co_argcount])
+            raise _UsersFault(f"{part.part.__name__}.{name} takes ({wanted}), in that order and without keywords.")
+        return _compile_method(name, (part, *map(widened, arguments))).signature
+
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _compile_method(name, signature.args).emit_call(context, builder, arguments)
+
+    return declare_method(PartType, name, signature_of, call)
+
+
+def _field_type(field: Field) -> types.Type:
+    item = numba.from_dtype(field.dtype)
+    return Span(item, field.width is not None) if field.is_array else item
+
+
+def _attribute_type(part: PartType, name: str) -> types.Type:
+    if name in part.composition.parts:
+        return PartType(part.composition_name, name)
+    member = getattr(part.part, name, None)
+    if isinstance(member, Field):
+        return _field_type(member)
+    if inspect.isfunction(member):
+        return _method_type(name)(part)
+    if isinstance(member, Literal):
+        return types.literal(int(member))
+    if type(member) in _NUMBA_TYPES:
+        return _NUMBA_TYPES[type(member)]
+    raise TypingError(f"{part.part.__name__} has no table, variable, numeric option or method {name!r}")
+
+
+declare_attributes(PartType, _attribute_type)
+
+
+def _field_pointer(context: Any, builder: Any, part: PartType, record: Any, name: str) -> Any:
+    offset = part.composition.record.fields[f"{part.slot}.{name}"][1]  # type: ignore[index]
+    pointer = builder.gep(record, [context.get_constant(types.int64, offset)], inbounds=True)
+    return builder.bitcast(pointer, context.get_value_type(_field_type(getattr(part.part, name))).as_pointer())
+
+
+@lower_getattr_generic(PartType)
+def _get(context: Any, builder: Any, part: PartType, record: Any, name: str) -> Any:
+    if name in part.composition.parts:
+        return record
+    if isinstance(member := getattr(part.part, name), Field):
+        return builder.load(_field_pointer(context, builder, part, record, name))
+    return context.get_constant(_NUMBA_TYPES.get(type(member), types.int64), member)
+
+
+@lower_setattr_generic(PartType)
+def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    part, member = signature.args[0], getattr(signature.args[0].part, name, None)
+    if not isinstance(member, Field) or member.role is Role.SETTING or member.is_array:
+        raise _UsersFault(f"{part.part.__name__}.{name} cannot be assigned to. Declare it with tabrl.variable().")
+    value = context.cast(builder, arguments[1], signature.args[1], _field_type(member))
+    builder.store(value, _field_pointer(context, builder, part, arguments[0], name))
