@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import tabrl
 from tabrl.engine.resolve import open_task
-from tabrl.jit.foreign import REWARD, STATE
+from tabrl.jit.simulators.abi import REWARD, STATE
 
 SARSA = tabrl.Sarsa(alpha=0.3 / 8, epsilon=0.05, features=tabrl.Tiles())
 
@@ -44,7 +44,7 @@ def test_the_compiled_equations_are_gymnasiums_step_by_step(name, options, chang
             if terminated:
                 endings += 1
                 break
-            np.testing.assert_allclose(task.code.plain.read_key(memory), observation, rtol=1e-6, atol=1e-7)
+            np.testing.assert_allclose(task.code.python.read_key(memory), observation, rtol=1e-6, atol=1e-7)
     assert endings or name == "Pendulum-v1"
     starts = [np.array([task.simulator.reset(rng) for _ in range(2000)]), []]
     for _ in range(2000):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tabrl
-from tabrl.jit.fingerprint import Fingerprint, Match, compare, fingerprint
+from tabrl.jit.hashing.fingerprint import Fingerprint, Match, compare, fingerprint
 
 import saved_code
 

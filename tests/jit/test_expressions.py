@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import tabrl
-from tabrl.jit.foreign import RAISED, REWARD, STATE, STREAM
-from tabrl.jit.generator import PlainGenerator
+from tabrl.jit.simulators.abi import RAISED, REWARD, STATE, STREAM
+from tabrl.jit.simulators.generator import PythonGenerator
 
 NAMES = {
     "math": math,
@@ -70,7 +70,7 @@ def step_of(expressions):
 
 def in_python(step, state, action, stream):
     try:
-        reward = float(step(state, action, PlainGenerator(stream))[1])
+        reward = float(step(state, action, PythonGenerator(stream))[1])
     except Exception as error:
         return type(error)
     return pytest.approx(reward, rel=1e-9) if math.isfinite(reward) else tabrl.TabrlError
@@ -91,7 +91,7 @@ def compare(seed):
     step = step_of(expressions)
     task = tabrl.Simulator(lambda rng: (0, 0, 0, 0.0), step, 1, ACTIONS, lambda state: 0).task()
     assert task.how.startswith("compiled"), (task.how, expressions)
-    left_to_python, cases = task.code.plain.steps_taken, 100 * ACTIONS
+    left_to_python, cases = task.code.python.steps_taken, 100 * ACTIONS
     for stream in range(cases):
         action = stream % ACTIONS
         # Python would take for ever to shift by a huge count.
@@ -101,7 +101,7 @@ def compare(seed):
             continue
         expected = in_python(step, state, action, stream)
         assert when_compiled(task, state, action, stream) == expected, (expressions[action], state)
-    assert task.code.plain.steps_taken - left_to_python < 0.75 * cases
+    assert task.code.python.steps_taken - left_to_python < 0.75 * cases
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import tabrl
-from tabrl.jit.distributions import VALID_ARGUMENTS
-from tabrl.jit.foreign import RAISED, REWARD, STREAM
-from tabrl.jit.generator import PlainGenerator
+from tabrl.jit.simulators.abi import RAISED, REWARD, STREAM
+from tabrl.jit.simulators.generator import PythonGenerator
+from tabrl.jit.user_code.checks.distributions import VALID_ARGUMENTS
 
 GOLDEN, MODULUS = 0x9E3779B97F4A7C15, 2**64
 
@@ -54,7 +54,7 @@ def test_the_words_of_the_stream_and_of_an_evenly_spread_sequence(task, key, k, 
     memory.view(np.uint64)[STREAM] = stream
     in_python = memory.copy()
     task.code.simulate(memory.ctypes.data, j, key, k)
-    task.code.plain.step(in_python, j, key, k)
+    task.code.python.step(in_python, j, key, k)
     assert memory[REWARD] == double(key if k else stream, k, j)
     assert memory.view(np.uint64)[STREAM] == (stream if k else (stream + j * GOLDEN) % MODULUS)
     assert in_python.tobytes() == memory.tobytes()
@@ -69,7 +69,7 @@ def test_a_fault_is_explained_with_its_key_and_rank(task):
 
 
 def test_spread_draws_fill_a_square_more_evenly_than_chance():
-    points = np.array([PlainGenerator(3, k).random(2) for k in range(1, 1601)])
+    points = np.array([PythonGenerator(3, k).random(2) for k in range(1, 1601)])
     counts = np.histogram2d(*points.T, bins=4, range=[(0, 1), (0, 1)])[0]
     assert counts.std() < 4  # by chance it is 9.7
 
@@ -82,7 +82,7 @@ def test_spread_draws_fill_a_square_more_evenly_than_chance():
     ],
 )
 def test_spread_draws_have_the_right_joint_distribution(draw, mean, deviation):
-    rng, n = PlainGenerator(0), 40_000
+    rng, n = PythonGenerator(0), 40_000
     for key in range(3):
         total = 0
         for k in range(1, n + 1):

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tabrl
-from tabrl.jit import simulating
+from tabrl.jit.simulators import compiler
 
 Q = tabrl.QLearning(alpha=1, epsilon=1)
 COMPILED = "compiled from its functions"
@@ -174,6 +174,6 @@ def test_a_bug_in_the_compiler_warns_and_is_not_remembered(monkeypatch, tmp_path
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
     simulator = tabrl.Simulator(lambda rng: 0, lambda t, action, rng: (t, 41.5, False), 1, 1)
     with monkeypatch.context() as broken, pytest.warns(RuntimeWarning, match="AttributeError"):
-        broken.setattr(simulating, "_compile", lambda *arguments: None.attribute)
+        broken.setattr(compiler, "_compile", lambda *arguments: None.attribute)
         assert simulator.task().how.startswith("stepped from Python")
     assert simulator.task().how == COMPILED

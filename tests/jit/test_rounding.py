@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tabrl
-from tabrl.jit.foreign import RAISED, REWARD, STATE
+from tabrl.jit.simulators.abi import RAISED, REWARD, STATE
 
 NOISE = np.random.default_rng(0).normal(size=1100)
 TENTHS = [0.1] * 10
@@ -92,14 +92,14 @@ def task():
 
 def steps_in_python(task, action, text, states):
     """Checks the reward in each state."""
-    before = task.code.plain.steps_taken
+    before = task.code.python.steps_taken
     for n, x in states:
         memory = np.zeros(task.words)
         memory.view(np.int64)[STATE : STATE + 2] = 1, n
         memory[STATE + 2] = x
         assert task.code.simulate(memory.ctypes.data, action, 0, 0) != RAISED
         assert memory[REWARD] == float(eval(text, NAMES | {"n": n, "x": x})), (n, x)
-    return task.code.plain.steps_taken - before
+    return task.code.python.steps_taken - before
 
 
 @pytest.mark.parametrize("text", SUMS)

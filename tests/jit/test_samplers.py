@@ -14,9 +14,9 @@ import pytest
 from numba.extending import overload_method
 
 import tabrl
-from tabrl.jit.distributions import VALID_ARGUMENTS
-from tabrl.jit.foreign import RAISED, STATE, STREAM
-from tabrl.jit.generator import COUNTER, PlainGenerator, RunGenerator
+from tabrl.jit.simulators.abi import RAISED, STATE, STREAM
+from tabrl.jit.simulators.generator import COUNTER, PythonGenerator, RunGenerator
+from tabrl.jit.user_code.checks.distributions import VALID_ARGUMENTS
 
 ORDINARY = [0.25, 0.5, 0.9, 1.0, 2.0, 2.9, 12.0, 100.0]
 EXTREME = [0.0, -0.0, -0.5, -3.0, 5e-324, 1e-300, 1e-17, 1e-15, 1e-9, 1e-3, 0.05, 1 - 1e-15, 1 + 1e-9, 1024.0, 1025.0]
@@ -56,7 +56,7 @@ def task_of(step, n_actions):
 
 
 def in_numpy(step, action, arguments, stream):
-    rng = PlainGenerator(stream)
+    rng = PythonGenerator(stream)
     try:
         state = step((1.0, *arguments), action, rng)[0]
     except Exception:
@@ -85,10 +85,10 @@ def faults_of(draws):
             arguments = x, y, chooser.choice(ORDINARY + EXTREME)
             stream = chooser.getrandbits(63)
             expected = in_numpy(step, action, arguments, stream)
-            before = task.code.plain.steps_taken
+            before = task.code.python.steps_taken
             if when_compiled(task, action, arguments, stream) != expected:
                 faults[text].append(f"differs at {arguments}")
-            if expected and set(arguments) <= set(ORDINARY) and x <= 100 * y and task.code.plain.steps_taken > before:
+            if expected and set(arguments) <= set(ORDINARY) and x <= 100 * y and task.code.python.steps_taken > before:
                 faults[text].append(f"needs Python at {arguments}")
     return {text: found[:3] for text, found in faults.items() if found}
 
@@ -103,7 +103,7 @@ def test_draws_and_the_words_they_use_are_numpys():
 def test_choice_never_takes_an_item_of_probability_zero():
     chances = np.array([0.5, 0.5 - 9e-7, 0], np.float32)
     task = task_of(lambda state, action, rng: ((0.0, float(rng.choice(3, p=chances)), 0.0, 0.0), 0.0, False), 1)
-    draws = PlainGenerator(0).random(5_000_000)
+    draws = PythonGenerator(0).random(5_000_000)
     assert draws.max() > chances.sum(dtype=float)
     stream = int(draws.argmax()) * 0x9E3779B97F4A7C15 % 2**64
     assert when_compiled(task, 0, (0, 0, 0), stream)[0] == (1, 0)

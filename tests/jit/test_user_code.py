@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from tabrl.jit.fingerprint import fingerprint
-from tabrl.jit.snapshot import Snapshot
+from tabrl.jit.hashing.fingerprint import fingerprint
+from tabrl.jit.user_code.snapshot import Snapshot
 
 from helpers import python
 
@@ -65,7 +65,9 @@ def test_a_class_s_fingerprint_covers_its_fields_and_special_methods(old, new):
 
 
 def test_the_keys_are_the_same_in_another_process_and_on_other_lines():
-    imports = "from tabrl.jit.fingerprint import fingerprint\nfrom tabrl.jit.snapshot import Snapshot\n"
+    imports = (
+        "from tabrl.jit.hashing.fingerprint import fingerprint\nfrom tabrl.jit.user_code.snapshot import Snapshot\n"
+    )
     printed = python(imports + SOURCE + "print(fingerprint(Rule), Snapshot(Rule.update).key)")
     assert tuple(printed.split()) == keys(SOURCE)
 
@@ -109,7 +111,7 @@ def probe():
             print("refused", end=",")
     print(end=";")
 probe()
-import tabrl.jit.simulating
+import tabrl.jit.simulators.compiler
 probe()
 """
     before, after, _ = python(code).split(";")

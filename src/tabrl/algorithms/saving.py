@@ -6,9 +6,9 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 
 from ..core.errors import TabrlError
-from ..jit import fingerprint as fingerprints
 from ..jit.composition import code_fingerprint
-from ..jit.fingerprint import Match
+from ..jit.hashing import fingerprint as fingerprints
+from ..jit.hashing.fingerprint import Match
 from .base import Algorithm
 from .exploring import UCB, Softmax
 from .features import FeatureMatrix, Tiles

@@ -11,7 +11,7 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..core.policies import Policy
 from ..jit.composition import compose
-from ..jit.fingerprint import fingerprint
+from ..jit.hashing.fingerprint import fingerprint
 from ..jit.parts import Part
 from ..results.continuous import ContinuousResult
 from ..rules.interfaces import SLOTS, UNLIMITED, Credit, Target

@@ -10,7 +10,7 @@ import numpy as np
 from ..algorithms import Algorithm, Batch, compare, default_algorithm
 from ..core import checks, progress
 from ..core.errors import Interrupted, TabrlError
-from ..jit.fingerprint import Match, warn_unchecked
+from ..jit.hashing.fingerprint import Match, warn_unchecked
 from ..logs.log import Log
 from ..results.result import Result
 from ..results.timing import horizon_of, in_time

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..core import checks
 from ..core.errors import TabrlError
-from ..jit.namespaces import LazyImport
+from ..jit.hashing.namespaces import LazyImport
 from ..logs.log import Log
 from ..sources.replay import ReplayTask
 from ..sources.task import Source, Task

@@ -10,7 +10,7 @@ from ..algorithms.purpose import Learned
 from ..core import checks, progress
 from ..core.errors import TabrlError
 from ..core.records import column_names
-from ..jit.fingerprint import Match, compare, warn_unchecked
+from ..jit.hashing.fingerprint import Match, compare, warn_unchecked
 from ..jit.rng import stream_starts
 from ..results.checkpoint import BOOKMARK
 from ..results.history import History, Piece

@@ -93,7 +93,7 @@ class FoundInLoop(FoundStates):
         record = memory.records[run]
         if record["world.fault"] == finding.UNASKED:
             ask_policies(
-                memory, run, int(record["world.n_asked"]), task.code.plain.read_key(memory["world.memory"][run])
+                memory, run, int(record["world.n_asked"]), task.code.python.read_key(memory["world.memory"][run])
             )
             record["world.n_asked"] += 1
             record["world.fault"] = 0
@@ -148,7 +148,7 @@ class ContinuousStates(DeclaredStates):
         memory, record = self.memory, self.memory.records[run]
         if record["world.fault"] != finding.UNASKED:
             return super().attend(run)
-        state = self.task.source.code.plain.read_key(memory["world.memory"][run])
+        state = self.task.source.code.python.read_key(memory["world.memory"][run])
         ask_policies(memory, run, int(record["world.latest"]), state)
         record["world.fault"], record["world.asked"] = 0, 1
         return True

@@ -59,7 +59,7 @@ def source_digest(file: str | None = None) -> str:
     """Of one file and of all that compiled code may call besides its own file: `jit/`, `rules/` and the codes."""
     if file is not None:
         return hashlib.sha256(source_digest().encode() + Path(file).read_bytes()).hexdigest()
-    shared = sorted([*_PACKAGE.glob("jit/*.py"), *_PACKAGE.glob("rules/*.py"), _PACKAGE / "core" / "codes.py"])
+    shared = sorted([*_PACKAGE.glob("jit/**/*.py"), *_PACKAGE.glob("rules/**/*.py"), _PACKAGE / "core" / "codes.py"])
     return hashlib.sha256(b"".join(path.read_bytes() for path in shared)).hexdigest()
 
 

@@ -13,7 +13,7 @@ from . import cache
 from .compiling import source_digest
 from .mode import is_interpreted
 from .parts import Field, Part, Role, fields_of
-from .unsupported import Unsupported
+from .user_code.unsupported import Unsupported
 
 SPAN = np.dtype([("address", np.int64), ("length", np.int64)])
 WIDE_SPAN = np.dtype([*SPAN.descr, ("width", np.int64)])
@@ -99,7 +99,7 @@ def users_members(part: type) -> dict[str, Any]:
 
 def code_fingerprint(part: type) -> str:
     """Of what a user wrote in `part`, and all that it reaches."""
-    from .fingerprint import fingerprint
+    from .hashing.fingerprint import fingerprint
 
     members = users_members(part).items()
     return fingerprint({name: repr(member) if isinstance(member, Field) else member for name, member in members})
@@ -111,7 +111,7 @@ def _users_functions(part: type) -> list[Any]:
 
 def _key(member: Any) -> str:
     """All that decides the member's machine code."""
-    from .snapshot import Snapshot
+    from .user_code.snapshot import Snapshot
 
     try:
         return Snapshot(member).key if inspect.isfunction(member) else repr(member)
@@ -121,7 +121,7 @@ def _key(member: Any) -> str:
 
 def _twin(function: Any) -> Any:
     """Frozen now, to match the name. A method that cannot be compiled is a fault only if it is called."""
-    from .user_code import compilable
+    from .user_code.freezing import compilable
 
     try:
         return compilable(function)

@@ -70,7 +70,7 @@ def _compile_method(name: str, arguments: tuple[types.Type, ...]) -> InlineFunct
     except Exception as error:  # Numba has no one class for "cannot compile this"
         if not by_user:
             raise
-        from .unsupported import one_line
+        from .user_code.unsupported import one_line
 
         raise _UsersFault(f"{part.part.__name__}.{name} cannot be compiled: {one_line(error)}") from error
 
@@ -78,7 +78,7 @@ def _compile_method(name: str, arguments: tuple[types.Type, ...]) -> InlineFunct
 def _pipeline(by_user: bool) -> type:
     if not by_user:
         return LeanCompiler
-    from .checking import CheckedCompiler
+    from .user_code.checks.pipeline import CheckedCompiler
 
     return CheckedCompiler
 

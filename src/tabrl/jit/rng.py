@@ -38,7 +38,7 @@ def uniform(bits: Any) -> float:
 
 
 @inlined
-def evenly(key: Any, k: Any, n: Any) -> Any:
+def qmc_bits(key: Any, k: Any, n: Any) -> Any:
     """Bits for the k-th point of the golden-ratio sequence: which of n slots it is in, and how far along that."""
     point = (key + np.uint64(k) * STRIDE) >> _HALF
     return (point << _HALF) | ((point * np.uint64(n)) & _LOW_HALF)

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, plain
-from ..jit.plain_steps import Functions
-from ..jit.rows import duration_in, row_of
+from ..jit.simulators.spec import SimulatorFunctions
+from ..jit.simulators.step_outputs import duration_in, row_of
 
 _ORDER = "(next_state, reward, terminated)"
 
@@ -36,7 +36,7 @@ def labelled(legal: Any, actions: Labels) -> Any:
     return legal if isinstance(labels, range) else lambda state, action: legal(state, labels[action])
 
 
-def checked_functions(simulator: Any, layout: Layout | None) -> Functions:
+def checked_functions(simulator: Any, layout: Layout | None) -> SimulatorFunctions:
     """With no `layout`, states are found as they are reached."""
     reset, step, player = simulator.reset, simulator.step, simulator.player or first_player
     labels = simulator.action_labels.names
@@ -64,8 +64,8 @@ def checked_functions(simulator: Any, layout: Layout | None) -> Functions:
 
     if layout is None:
         allows = labelled(simulator.legal or any_action, simulator.action_labels)
-        return Functions(reset, move, simulator.observe or itself, _no_row, allows)
-    return Functions(reset, move, *_locating(simulator, layout), any_action)
+        return SimulatorFunctions(reset, move, simulator.observe or itself, _no_row, allows)
+    return SimulatorFunctions(reset, move, *_locating(simulator, layout), any_action)
 
 
 def _locating(simulator: Any, layout: Layout) -> tuple[Any, Any]:

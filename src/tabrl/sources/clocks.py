@@ -1,7 +1,7 @@
 """Worlds whose steps take time, or whose players take turns. The discount is γ^duration, negated as turns pass."""
 
-from ..jit.foreign import DURATION, SIDE, TURN
 from ..jit.parts import shared, variable
+from ..jit.simulators.abi import DURATION, SIDE, TURN
 from ..rules.interfaces import World
 from .driven import SteppedWorld
 from .finding import FindingWorld

@@ -18,7 +18,7 @@ from gymnasium.spaces import Discrete
 
 from ..core.errors import TabrlError
 from ..core.layout import Layout
-from ..jit.dependencies import Walk
+from ..jit.hashing.dependencies import DependencyHash
 from . import pickling
 from .simulated import PlainSimulator
 from .table import HiddenTableTask
@@ -49,7 +49,7 @@ class Exported(gymnasium.Env[Any, Any]):
     def follow_source(self, thorough: bool = True) -> None:
         """Read the source again if it has changed. Only a `thorough` look sees a new constant behind `legal`."""
         attributes = [self.source, *vars(self.source).values()]
-        rule = Walk(getattr(self.source, "legal", None)).key if thorough else self._legal_rule
+        rule = DependencyHash(getattr(self.source, "legal", None)).key if thorough else self._legal_rule
         unchanged = len(attributes) == len(self._attributes) and all(
             map(operator.is_, attributes, self._attributes, strict=True)
         )

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.codes import NONE
-from ..jit.foreign import IS_LEGAL, RAISED, RESET, call_simulator
 from ..jit.parts import per, required, setting, variable
 from ..jit.rng import STRIDE
+from ..jit.simulators.abi import IS_LEGAL, RAISED, RESET, call_simulator
 from ..rules.rows import MaskedRows
 from .worlds import SimulatorWorld
 

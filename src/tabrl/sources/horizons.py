@@ -9,7 +9,7 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, check_size
 from ..exact.table import TransitionTable
-from ..jit.rows import row_of
+from ..jit.simulators.step_outputs import row_of
 from .checked_functions import itself
 from .simulator import Simulator
 from .stepped import FindingSteppedTask, SteppedTask

@@ -7,7 +7,7 @@ from typing import Any
 
 import cloudpickle
 
-from ..jit.namespaces import LazyImport
+from ..jit.hashing.namespaces import LazyImport
 
 
 class Pickler(cloudpickle.Pickler):

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..core.layout import Layout, plain
-from ..jit.foreign import IS_LEGAL, RAISED, RESET
-from ..jit.simulating import SimulatorCode
+from ..jit.simulators.abi import IS_LEGAL, RAISED, RESET
+from ..jit.simulators.compiler import SimulatorCode
 from . import clocks, finding, slots, worlds
 from .checked_functions import Fault, checked_functions, explained, no_legal_action
 from .growing import FIRST_CAPACITY, LONGEST_SAMPLED, FindingTask
@@ -25,9 +25,11 @@ class SimulatorTask(Task):
     def __init__(self, simulator: Any, layout: Layout, code: SimulatorCode) -> None:
         self.simulator, self.layout, self.code = simulator, layout, code
         self.name, self.max_steps, self.hides_state = simulator.name, simulator.max_steps, simulator.observe is not None
-        self.words, self.identity, self.world = code.form.words, code.form.name, self._worlds[code.form.clocked]
+        self.words = code.memory_layout.words
+        self.identity = code.memory_layout.name
+        self.world = self._worlds[code.memory_layout.clocked]
         self.usual_steps = usual_steps(layout) // 2
-        self.step_cost = 12 if code.form.state.allocates else 4
+        self.step_cost = 12 if code.memory_layout.state.allocates else 4
 
     def values(self) -> dict[str, Any]:
         return {"simulate": self.code.address, "action": self.layout.action}
@@ -39,7 +41,7 @@ class SimulatorTask(Task):
 
     def explain_fault(self, action: int, memory: NDArray[Any], key: int = 0, k: int = 0) -> Exception:
         """What Python raises when it takes that step."""
-        steps, labels = self.code.plain, self.layout.actions
+        steps, labels = self.code.python, self.layout.actions
         try:
             steps.step(memory.copy(), int(action), int(key), int(k))
         except Exception as error:
@@ -58,11 +60,11 @@ class FindingSimulatorTask(FindingTask, SimulatorTask):
     def __init__(self, simulator: Any, code: SimulatorCode) -> None:
         self.make_room_for(FIRST_CAPACITY, simulator.action_labels)
         SimulatorTask.__init__(self, simulator, self.layout, code)
-        assert code.form.key is not None
-        self.key, self.usual_steps = code.form.key, 20_000_000
+        assert code.memory_layout.key is not None
+        self.key, self.usual_steps = code.memory_layout.key, 20_000_000
 
     def values(self) -> dict[str, Any]:
-        key = {"key_at": self.code.form.key_at, "key_words": self.key.words}
+        key = {"key_at": self.code.memory_layout.key_at, "key_words": self.key.words}
         return super().values() | key | {"restricts": self._restricts}
 
     def sizes(self) -> dict[str, int]:
@@ -80,7 +82,7 @@ class FindingSimulatorTask(FindingTask, SimulatorTask):
             if row == NONE:
                 age = None
             else:
-                yield np.frombuffer(memory, self.key.dtype, 1, 8 * self.code.form.key_at).item()
+                yield np.frombuffer(memory, self.key.dtype, 1, 8 * self.code.memory_layout.key_at).item()
 
     def labels(self, keys: NDArray[np.int64]) -> list[Any]:
         labels = np.ndarray(len(keys), self.key.dtype, keys, strides=keys.strides[:1]).tolist()
@@ -89,7 +91,7 @@ class FindingSimulatorTask(FindingTask, SimulatorTask):
     def fault(self, memory: Mapping[str, NDArray[Any]], run: int) -> Exception:
         if memory["world.fault"][run] != finding.STUCK:
             return super().fault(memory, run)
-        return no_legal_action(plain(self.code.plain.read_key(memory["world.memory"][run])))
+        return no_legal_action(plain(self.code.python.read_key(memory["world.memory"][run])))
 
 
 class PlainSimulator:
@@ -103,7 +105,7 @@ class PlainSimulator:
         if seed is not None:
             self.np_random = np.random.default_rng(seed)
         try:
-            self.state = self.functions.begin(self.np_random)
+            self.state = self.functions.reset(self.np_random)
             return self.functions.locate(self.state), None
         except Fault as fault:
             raise explained(fault, self.simulator) from None
@@ -111,7 +113,7 @@ class PlainSimulator:
     def step(self, action: int) -> tuple[Any, float, bool, bool, Any]:
         functions = self.functions
         try:
-            self.state, reward, terminated, _, *clock = functions.move(self.state, action, self.np_random)
+            self.state, reward, terminated, _, *clock = functions.step(self.state, action, self.np_random)
             seen = functions.last_row(self.state) if terminated else functions.locate(self.state)
         except (Fault, TypeError, ValueError) as error:
             if (clearer := explained(error, self.simulator)) is error:

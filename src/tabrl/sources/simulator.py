@@ -12,10 +12,10 @@ import numpy as np
 from ..core import checks
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, check_size, state_label
-from ..jit.legal import legal_pairs
-from ..jit.simulating import compile_simulator
-from ..jit.trial import Outline
-from ..jit.unsupported import Unsupported
+from ..jit.simulators.compiler import compile_simulator
+from ..jit.simulators.legal_pairs import legal_pairs
+from ..jit.simulators.spec import SimulatorSpec
+from ..jit.user_code.unsupported import Unsupported
 from .checked_functions import checked_functions, labelled
 from .clocks import ClockedSteppedWorld
 from .growing import FIRST_CAPACITY
@@ -114,9 +114,9 @@ class Simulator(Source):
     def task(self) -> Task:
         """Made anew for each call, so that an edited function or constant is always seen."""
         layout = None if self.n_states is None else self.layout()
-        outline = Outline(layout, self.n_actions, self.max_steps, self.player is not None)
+        spec = SimulatorSpec(layout, self.n_actions, self.max_steps, self.player is not None)
         try:
-            code = compile_simulator(checked_functions(self, layout), outline)
+            code = compile_simulator(checked_functions(self, layout), spec)
         except Unsupported as reason:
             return self.stepped(str(reason), layout)
         return FindingSimulatorTask(self, code) if layout is None else SimulatorTask(self, layout, code)

@@ -102,9 +102,9 @@ class SlotTask(Task):
                 64 - 8 * (at % 8 + kind.itemsize),
                 64 - 8 * kind.itemsize,
             )
-            for kind, at in code.form.key.numbers()
+            for kind, at in code.memory_layout.key.numbers()
         ]
-        where = {"key_at": code.form.key_at, "numbers": np.array(numbers, NUMBER)}
+        where = {"key_at": code.memory_layout.key_at, "numbers": np.array(numbers, NUMBER)}
         return where | {"simulate": code.address, "action": self.layout.action}
 
     def sizes(self) -> dict[str, int]:

@@ -6,9 +6,9 @@ import numpy as np
 
 from ..core.codes import NONE
 from ..jit.branches import rarely
-from ..jit.foreign import RAISED, REPORTED, RESET, REWARD, STREAM, call_simulator
 from ..jit.parts import per, setting, shared, variable
-from ..jit.rng import evenly
+from ..jit.rng import qmc_bits
+from ..jit.simulators.abi import RAISED, REPORTED, RESET, REWARD, STREAM, call_simulator
 from ..jit.spans import prefetch
 from ..rules.alias import ALIAS, sample, sample_entry
 from ..rules.interfaces import UNLIMITED, World
@@ -53,7 +53,7 @@ class TableWorld(World):
 
     def bits(self, pair: int, n_slots: int) -> Any:
         rank = self.credit.draw_rank(pair)
-        return evenly(self.run.draw_key(pair), rank, n_slots) if rank else self.run.world_bits()
+        return qmc_bits(self.run.draw_key(pair), rank, n_slots) if rank else self.run.world_bits()
 
     def own_pair(self, pair: int) -> int:
         return pair

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from .. import algorithms
 from ..algorithms import Algorithm
-from ..jit.fingerprint import Match, compare
+from ..jit.hashing.fingerprint import Match, compare
 
 OTHER_CODE = "its table, simulator, policy or measure was not the same as this one"
 

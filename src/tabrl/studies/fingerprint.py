@@ -5,8 +5,8 @@ from typing import Any
 
 from ..engine.job import Job
 from ..engine.runner import Runs
-from ..jit.dependencies import Walk
-from ..jit.fingerprint import Fingerprint, SourceWalk
+from ..jit.hashing.dependencies import DependencyHash
+from ..jit.hashing.fingerprint import Fingerprint, SourceHash
 from ..sources.replay import ReplayTask
 
 TRIAL_STEPS = 100
@@ -15,7 +15,7 @@ TRIAL_STEPS = 100
 def fingerprint(job: Job, measure: Any) -> str:
     task = job.task
     identity = Fingerprint.parse(job.identity)
-    walks = [(Walk(measure), SourceWalk(measure))]
+    walks = [(DependencyHash(measure), SourceHash(measure))]
     arrays: list[Any] = []
     if (table := task.table) is not None:
         arrays = [table.indptr, table.probability, table.next_state, table.reward, table.terminated, table.start]
@@ -25,9 +25,9 @@ def fingerprint(job: Job, measure: Any) -> str:
     else:
         walks += [_after_a_trial(job), _after_a_trial(job)]
 
-    def digest(of_policies: str, of_measure: Walk, *trials: Walk) -> str:
+    def digest(of_policies: str, of_measure: DependencyHash, *trials: DependencyHash) -> str:
         facts = [of_policies, task.layout.indptr, task.layout.action, of_measure.found, *arrays]
-        return Walk([*facts, _unchanged(*trials)] if trials else facts).found[""]
+        return DependencyHash([*facts, _unchanged(*trials)] if trials else facts).found[""]
 
     by_bytecode, by_source = zip(*walks, strict=True)
     bytecode = digest(identity.bytecode, *by_bytecode)
@@ -37,12 +37,12 @@ def fingerprint(job: Job, measure: Any) -> str:
     return str(Fingerprint.of(bytecode, source, found_code, lacks_source))
 
 
-def _unchanged(first: Walk, second: Walk) -> dict[str, str]:
+def _unchanged(first: DependencyHash, second: DependencyHash) -> dict[str, str]:
     """An environment mixes its rules with its state. Two equal trials differ only in its counters and records."""
     return {path: token for path, token in first.found.items() if second.found.get(path) == token}
 
 
-def _after_a_trial(job: Job) -> tuple[Walk, SourceWalk]:
+def _after_a_trial(job: Job) -> tuple[DependencyHash, SourceHash]:
     runs = Runs(job, 0, range(1))
     runs.allow(TRIAL_STEPS, TRIAL_STEPS)
     runs.advance()
@@ -50,4 +50,4 @@ def _after_a_trial(job: Job) -> tuple[Walk, SourceWalk]:
     task = job.task.source
     learned = result.v if result.weights is None else result.weights
     state = SimpleNamespace(learned=learned, world=task.env if task.in_python else task.simulator)
-    return Walk(state), SourceWalk(state)
+    return DependencyHash(state), SourceHash(state)

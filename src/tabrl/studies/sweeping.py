@@ -12,7 +12,7 @@ from ..core import checks, files
 from ..core.errors import Interrupted, TabrlError
 from ..engine.request import Request
 from ..engine.resolve import open_source
-from ..jit.fingerprint import Match, warn_unchecked
+from ..jit.hashing.fingerprint import Match, warn_unchecked
 from ..results import storage
 from . import settings
 from .batches import repeats_stored_runs

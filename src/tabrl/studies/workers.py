@@ -11,7 +11,7 @@ import joblib
 
 from .. import __version__
 from ..core.errors import TabrlError
-from ..jit.dependencies import is_installed
+from ..jit.hashing.dependencies import is_installed
 from ..sources import pickling
 from ..sources.simulated import SimulatorTask
 from . import batches

@@ -4,62 +4,52 @@ import contextlib
 import io
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.codes import NONE
-from ..core.layout import Layout
-from .foreign import DURATION, IS_LEGAL, RAISED, RESET, REWARD, STREAM
-from .plain_steps import PlainSteps, StateOverflow, agree, as_tuples
-from .unsupported import Unsupported
+from ...core.codes import NONE
+from ..user_code.unsupported import Unsupported
+from .abi import DURATION, IS_LEGAL, RAISED, RESET, REWARD, STREAM
+from .python_steps import PythonSteps, StateOverflow, agree, as_tuples
+from .spec import SimulatorSpec
 
 STEPS = 2000
 _LONGEST_EPISODE = 500  # so that `reset` is tried more than once
 _SECONDS = 1.0  # of the processor's time, after which a slow simulator's trial ends
 
 
-class Outline(NamedTuple):
-    """What is known of a simulator besides its functions."""
-
-    layout: Layout | None  # None where states are found as they are reached
-    n_actions: int
-    max_steps: int | None
-    is_game: bool
-
-    @property
-    def facts(self) -> tuple[Any, ...]:
-        return self.layout and self.layout.n_pairs, *self[1:]
-
-
-def check_against_python(simulate: Callable[..., int], plain: PlainSteps, outline: Outline) -> None:
+def differential_test(simulate: Callable[..., int], python: PythonSteps, spec: SimulatorSpec) -> None:
     """Acts at random, and raises `Unsupported` at the first step that differs."""
-    chooser, memory, layout = np.random.default_rng(0), np.zeros(plain.words), outline.layout
+    chooser, memory, layout = np.random.default_rng(0), np.zeros(python.words), spec.layout
     state, row, age, steps, started = None, NONE, 0, 0, time.thread_time()
     with contextlib.redirect_stdout(io.StringIO()):
         while steps < STEPS and time.thread_time() - started < _SECONDS:
-            if row < 0 or age == min(outline.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE):
+            if row < 0 or age == min(spec.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE):
                 legal = []
             elif layout is None:
-                legal = _legal_both_ways(simulate, plain, memory, outline.n_actions)
+                legal = _legal_both_ways(simulate, python, memory, spec.n_actions)
             else:
                 legal = layout.action[slice(*layout.indptr[row : row + 2])].tolist()
             action, age = (legal[chooser.integers(len(legal))], age + 1) if legal else (RESET, 0)
             memory.view(np.uint64)[STREAM] = chooser.bit_generator.random_raw()
-            state, row = _step_both_ways(simulate, plain, memory, state, action)
+            state, row = _step_both_ways(simulate, python, memory, state, action)
             steps += 1
-    if plain.steps_taken > steps / 2:
+    if python.steps_taken > steps / 2:
         raise Unsupported("most of its steps need Python, as for printing or for whole numbers past 64 bits")
 
 
 def _legal_both_ways(
-    simulate: Callable[..., int], plain: PlainSteps, memory: NDArray[np.float64], n_actions: int
+    simulate: Callable[..., int], python: PythonSteps, memory: NDArray[np.float64], n_actions: int
 ) -> list[int]:
-    answers, seen = [simulate(memory.ctypes.data, IS_LEGAL - a, 0, 0) for a in range(n_actions)], plain.read_key(memory)
+    answers, seen = (
+        [simulate(memory.ctypes.data, IS_LEGAL - a, 0, 0) for a in range(n_actions)],
+        python.read_key(memory),
+    )
     for action, answer in enumerate(answers):
         try:
-            in_python = plain.step(memory, IS_LEGAL - action)
+            in_python = python.step(memory, IS_LEGAL - action)
         except Exception:
             in_python = RAISED
         if answer != in_python:
@@ -68,21 +58,21 @@ def _legal_both_ways(
 
 
 def _step_both_ways(
-    simulate: Callable[..., int], plain: PlainSteps, memory: NDArray[np.float64], state: Any, action: int
+    simulate: Callable[..., int], python: PythonSteps, memory: NDArray[np.float64], state: Any, action: int
 ) -> tuple[Any, int]:
     """Python's answer is the one that is kept, so rounding cannot add up."""
     where = "reset" if action == RESET else f"step({_shown(state)}, {action})"
     compiled = memory.copy()
     compiled_row = simulate(compiled.ctypes.data, action, 0, 0)
     try:
-        state, row = plain.step_from(state, memory, action)
+        state, row = python.step_from(state, memory, action)
     except StateOverflow as overflow:
         raise Unsupported(
             f"{where} gives the state {_shown(*overflow.args)}, which compiled code cannot hold"
         ) from None
     except Exception as error:
         if compiled_row == RAISED:  # a run that comes here raises too
-            plain.steps_taken -= 1
+            python.steps_taken -= 1
             return None, RAISED
         raise Unsupported(f"{where} raises {type(error).__name__} in Python, but not when compiled") from None
     if compiled_row == RAISED:
@@ -90,10 +80,12 @@ def _step_both_ways(
     answers = {
         "terminated": (row == NONE, compiled_row == NONE),
         "the reward": (memory[REWARD].item(), compiled[REWARD].item()),
-        "the state": (plain.read(memory), plain.read(compiled)) if row != NONE else (None, None),
+        "the state": (python.read(memory), python.read(compiled)) if row != NONE else (None, None),
         "the row": (row, compiled_row),
-        "the observation": (plain.read_key(memory), plain.read_key(compiled)) if row != NONE else (None, None),
-        "the duration and turn": (memory[DURATION:], compiled[DURATION:]) if plain.form.clocked else (None, None),
+        "the observation": (python.read_key(memory), python.read_key(compiled)) if row != NONE else (None, None),
+        "the duration and turn": (memory[DURATION:], compiled[DURATION:])
+        if python.memory_layout.clocked
+        else (None, None),
     }
     for what, (in_python, when_compiled) in answers.items():
         if not agree(in_python, when_compiled):

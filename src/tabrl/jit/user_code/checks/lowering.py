@@ -6,13 +6,13 @@ from typing import Any
 
 from numba.core import cgutils, ir, types
 
-from .checked_conversions import ConversionChecks
-from .checked_draws import DrawChecks
-from .checked_sums import SumLowering
-from .containers import ListArray
-from .linked_arrays import refer_by_name
-from .lowering_base import WIDE
-from .unsupported import Unsupported
+from ..containers import ListArray
+from ..linked_arrays import refer_by_name
+from ..unsupported import Unsupported
+from .base import WIDE
+from .conversions import ConversionChecks
+from .draws import DrawChecks
+from .sums import SumLowering
 
 DEPTH = "tabrl_depth"  # the parameter that counts a function's calls to itself
 _EXACT = {operator.add: "add", operator.sub: "sub", operator.mul: "mul", operator.lshift: "shl"}

@@ -9,22 +9,22 @@ from typing import Any
 import numba
 import numpy as np
 
-from ..core.records import PLAIN_DICTS
+from ...core.records import PLAIN_DICTS
+from ..hashing.dependencies import library_of, undecorated
 from . import containers
-from .checked_lowering import DEPTH
-from .checking import CheckedCompiler
-from .dependencies import library_of, undecorated
+from .checks.lowering import DEPTH
+from .checks.pipeline import CheckedCompiler
 from .linked_arrays import LARGEST_EMBEDDED, linked
-from .snapshot import Snapshot, in_order, is_kept_class
+from .snapshot import Snapshot, in_order, is_supported_class
 from .unsupported import Unsupported
 
 
 def compilable(function: FunctionType) -> FunctionType:
     """A plain twin of `function`, with all that it reads frozen, and with helpers that compiled code can call."""
-    return twins_of(Snapshot(function))[0].py_func
+    return frozen_copies(Snapshot(function))[0].py_func
 
 
-def twins_of(snapshot: Snapshot) -> list[Any]:
+def frozen_copies(snapshot: Snapshot) -> list[Any]:
     """The snapshot's functions, in a form that compiled code can call."""
     freezer = _Freezer(snapshot)
     return [freezer.freeze(function) for function in snapshot.functions]
@@ -72,9 +72,9 @@ class _Freezer:
             return self.freeze(parts["function"])
         if value is print and self._snapshot.pure:
             return self._jitted(_left_to_python)
-        if is_kept_class(value) and hasattr(value, "_field_defaults"):
+        if is_supported_class(value) and hasattr(value, "_field_defaults"):
             return containers.without_annotations(value)
-        if is_kept_class(value) or library_of(value):
+        if is_supported_class(value) or library_of(value):
             return value
         # Numba reads a module's attributes as constants, and refuses to change them.
         stand_in = self._made[id(value)] = ModuleType(type(value).__name__)

@@ -7,8 +7,8 @@ from typing import Any
 
 from numba.core import cgutils, ir, ir_utils, types
 
-from .containers import DictConstant
-from .lowering_base import BaseLower, plain_type
+from ..containers import DictConstant
+from .base import BaseLower, plain_type
 
 _COMPARISONS = (operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt)
 _ROUNDINGS = (round, math.floor, math.ceil, math.trunc)

@@ -15,69 +15,72 @@ import numpy as np
 from numba.core import types
 from numba.core.compiler_lock import global_compiler_lock
 
-from ..core.codes import NONE
-from . import native
-from .foreign import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, SIDE, SIMULATE, STATE, STREAM, TURN
+from ...core.codes import NONE
+from ..mode import is_interpreted
+from ..user_code import c_functions
+from ..user_code.c_functions import CFunction, pointer_to
+from ..user_code.snapshot import Snapshot
+from .abi import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, SIDE, SIMULATE, STATE, STREAM, TURN
+from .differential_test import differential_test
 from .generator import COUNTER, GENERATOR, new_generator
-from .interpreted_simulator import InterpretedSimulator
-from .mode import is_interpreted
-from .native import Native, pointer_to
-from .packing import Form, piece, reader, widened, writer
-from .plain_steps import Functions, PlainSteps, StateFormat
-from .snapshot import Snapshot
-from .trial import Outline, check_against_python
+from .interpreted import InterpretedSimulator
+from .python_steps import MemoryLayout, PythonSteps
+from .spec import SimulatorFunctions, SimulatorSpec
+from .state_layout import StateLayout, inline_jit, reader, widened, writer
 
-_recent: deque[Compiled] = deque(maxlen=64)  # kept in use, to spare loading them again
-_in_use: weakref.WeakValueDictionary[int, Compiled] = weakref.WeakValueDictionary()
+_recent: deque[CompiledSimulator] = deque(maxlen=64)  # kept in use, to spare loading them again
+_in_use: weakref.WeakValueDictionary[int, CompiledSimulator] = weakref.WeakValueDictionary()
 
 
-class Compiled:
+class CompiledSimulator:
     """`address` is that of `row = simulate(memory, action, key, k)`. On RAISED, the state is as it was."""
 
-    def __init__(self, code: Native, functions: Functions) -> None:
+    def __init__(self, code: CFunction, functions: SimulatorFunctions) -> None:
         self._code, self.address = code, code.address
         self.simulate = SIMULATE(self.address)
-        self.form: StateFormat = code.facts
-        self.plain = PlainSteps(functions, self.form)
+        self.memory_layout: MemoryLayout = code.facts
+        self.python = PythonSteps(functions, self.memory_layout)
 
 
-type SimulatorCode = Compiled | InterpretedSimulator
+type SimulatorCode = CompiledSimulator | InterpretedSimulator
 
 
-def compile_simulator(functions: Functions, outline: Outline) -> SimulatorCode:
+def compile_simulator(functions: SimulatorFunctions, spec: SimulatorSpec) -> SimulatorCode:
     """Raises `Unsupported` if the simulator must be stepped from Python."""
-    return InterpretedSimulator(functions, outline) if is_interpreted() else _compiled(functions, outline)
+    return InterpretedSimulator(functions, spec) if is_interpreted() else _compiled(functions, spec)
 
 
 @global_compiler_lock
-def _compiled(functions: Functions, outline: Outline) -> Compiled:
+def _compiled(functions: SimulatorFunctions, spec: SimulatorSpec) -> CompiledSimulator:
     snapshot = Snapshot(*functions, pure=True)
-    name = native.name_of(snapshot, outline.facts)
+    name = c_functions.name_of(snapshot, spec.cache_key)
 
-    def compile_and_try(*twins: Any) -> Native:
-        code = _compile(name, Functions(*twins), functions, outline)
-        trying = _in_use[_number(name)] = Compiled(code, functions)
+    def compile_and_try(*twins: Any) -> CFunction:
+        code = _compile(name, SimulatorFunctions(*twins), functions, spec)
+        trying = _in_use[_number(name)] = CompiledSimulator(code, functions)
         try:
-            check_against_python(trying.simulate, trying.plain, outline)
+            differential_test(trying.simulate, trying.python, spec)
         finally:
             del _in_use[_number(name)]
         return code
 
     if (compiled := _in_use.get(_number(name))) is None:
-        compiled = _in_use[_number(name)] = Compiled(native.kept(name, snapshot, compile_and_try), functions)
+        compiled = _in_use[_number(name)] = CompiledSimulator(
+            c_functions.cached(name, snapshot, compile_and_try), functions
+        )
         _recent.append(compiled)
-    compiled.plain.functions = functions  # the earlier ones may have been edited since
+    compiled.python.functions = functions  # the earlier ones may have been edited since
     return compiled
 
 
-def _compile(name: str, twins: Functions, plain: Functions, outline: Outline) -> Native:
+def _compile(name: str, twins: SimulatorFunctions, python: SimulatorFunctions, spec: SimulatorSpec) -> CFunction:
     begin, move, locate, last_row, _ = twins
     kind, wider = None, widened(_returned(begin, GENERATOR))
     while kind != wider:
         kind, moved = wider, _returned(move, wider, types.int64, GENERATOR)
         wider = widened(kind, moved[0])
-    seen = None if outline.layout else widened(_returned(locate, kind))
-    form = _format(kind, seen, plain, outline.is_game or len(moved[3]) > 0)
+    seen = None if spec.layout else widened(_returned(locate, kind))
+    form = _format(kind, seen, python, spec.is_game or len(moved[3]) > 0)
     read, write, number = reader(kind, form.state), writer(kind, form.state), _number(name)
     row_of, is_legal = _by_row(locate) if seen is None else _by_key(twins, seen, form)
     clock = form.words if form.clocked else 0
@@ -113,33 +116,35 @@ def _compile(name: str, twins: Functions, plain: Functions, outline: Outline) ->
         except Exception:
             return _IN_PYTHON(number, address, action, key, k)
 
-    return native.c_function(simulate, name, form)
+    return c_functions.c_function(simulate, name, form)
 
 
-def _format(kind: Any, seen: Any, plain: Functions, clocked: bool) -> StateFormat:
+def _format(kind: Any, seen: Any, python: SimulatorFunctions, clocked: bool) -> MemoryLayout:
     """The length of a list is not in its type, so Python makes a first state to go by."""
     try:
-        state = plain.begin(np.random.default_rng(0))
-        shown = None if seen is None else plain.locate(state)
+        state = python.reset(np.random.default_rng(0))
+        shown = None if seen is None else python.locate(state)
     except Exception:  # the run will raise it too, and say where
         state = shown = None
-    return StateFormat(str(kind), Form.of(kind, state), None if seen is None else Form.of(seen, shown), clocked)
+    return MemoryLayout(
+        str(kind), StateLayout.of(kind, state), None if seen is None else StateLayout.of(seen, shown), clocked
+    )
 
 
 def _by_row(locate: Any) -> tuple[Any, Any]:
-    return piece(lambda address, state: locate(state)), piece(lambda address, action: 1)
+    return inline_jit(lambda address, state: locate(state)), inline_jit(lambda address, action: 1)
 
 
-def _by_key(twins: Functions, seen: Any, form: StateFormat) -> tuple[Any, Any]:
+def _by_key(twins: SimulatorFunctions, seen: Any, form: MemoryLayout) -> tuple[Any, Any]:
     assert form.key is not None
-    locate, allows, offset = twins.locate, twins.allows, 8 * form.key_at
+    locate, allows, offset = twins.locate, twins.is_legal, 8 * form.key_at
     read, write = reader(seen, form.key), writer(seen, form.key, key=True)
 
     def write_key(address: int, state: Any) -> int:
         write(address + offset, locate(state), True)
         return 0
 
-    return piece(write_key), piece(lambda address, action: 1 if allows(read(address + offset), action) else 0)
+    return inline_jit(write_key), inline_jit(lambda address, action: 1 if allows(read(address + offset), action) else 0)
 
 
 def _returned(function: Any, *arguments: Any) -> Any:
@@ -155,7 +160,7 @@ def _number(name: str) -> int:
 @ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
 def _step_in_python(number: int, address: int, action: int, key: int, k: int) -> int:
     simulator = _in_use.get(number)
-    return RAISED if simulator is None else simulator.plain.step_at(address, action, key, k)
+    return RAISED if simulator is None else simulator.python.step_at(address, action, key, k)
 
 
 llvmlite.binding.add_symbol("tabrl_step_in_python", ctypes.cast(_step_in_python, ctypes.c_void_p).value)

@@ -49,7 +49,7 @@ def _installed_in(folder: Path) -> set[str]:
     return {re.split("[/,]", line)[0] for record in records for line in record.read_text("utf-8").splitlines()}
 
 
-class Walk:
+class DependencyHash:
     """Visits `root`, and each attribute, global and closed-over variable that it can reach.
 
     `found` has a token for the contents at each path. `parts` has what each function or object is made of, by its id.
@@ -186,7 +186,7 @@ def _form(value: Any) -> str:
     if inspect.isclass(value) and not is_installed(value.__module__):
         methods = {name: member.__code__ for name, member in vars(value).items() if inspect.isfunction(member)}
         annotations = re.sub(r" at 0x\w+", "", repr(annotations_of(value)))
-        return annotations + Walk(methods).key  # with the special methods, which `_public` leaves out
+        return annotations + DependencyHash(methods).key  # with the special methods, which `_public` leaves out
     library = library_of(value)
     return repr((type(value).__name__, library, getattr(value, "__name__", None) if library else None))
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba.core import cgutils, types
 from numba.extending import intrinsic, overload
 
-from .compiling import inlined
+from ...compiling import inlined
 
 _BLOCK = 128  # NumPy halves a longer array
 _BUFFER = 8192  # NumPy copies this many scattered items at a time

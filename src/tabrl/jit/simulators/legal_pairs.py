@@ -12,12 +12,12 @@ from numba.core import types
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numpy.typing import NDArray
 
-from ..core.layout import Labels
-from . import native
-from .mode import is_interpreted
-from .native import Native, pointer_to
-from .snapshot import Snapshot
-from .unsupported import Unsupported
+from ...core.layout import Labels
+from ..mode import is_interpreted
+from ..user_code import c_functions
+from ..user_code.c_functions import CFunction, pointer_to
+from ..user_code.snapshot import Snapshot
+from ..user_code.unsupported import Unsupported
 
 WORTH_COMPILING = 500_000  # pairs
 _SAMPLE = 2000  # pairs on which the compiled answers are compared with Python's
@@ -38,8 +38,8 @@ def legal_pairs(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_ac
 
 def _compiled_answers(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_actions: int) -> NDArray[np.bool_]:
     snapshot = Snapshot(legal, pure=True)
-    name = native.name_of(snapshot, "legal", shape, n_actions)
-    code = native.kept(name, snapshot, lambda twin: _compile(name, twin, shape, n_actions))
+    name = c_functions.name_of(snapshot, "legal", shape, n_actions)
+    code = c_functions.cached(name, snapshot, lambda twin: _compile(name, twin, shape, n_actions))
     fill = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(code.address)
     answers, rows = np.empty((len(states), n_actions), np.uint8), _SLICE // n_actions + 1
     for first in range(0, len(states), rows):
@@ -55,7 +55,7 @@ def _compiled_answers(legal: Legal, states: Labels, shape: int | tuple[int, ...]
     return answers.view(bool)
 
 
-def _compile(name: str, legal: Any, shape: int | tuple[int, ...], n_actions: int) -> Native:
+def _compile(name: str, legal: Any, shape: int | tuple[int, ...], n_actions: int) -> CFunction:
     sizes, boxed = (shape, True) if isinstance(shape, tuple) else ((shape,), False)
     ask = legal if boxed else numba.njit(lambda state, action: legal(state[0], action))
 
@@ -77,4 +77,4 @@ def _compile(name: str, legal: Any, shape: int | tuple[int, ...], n_actions: int
                 answers[row * n_actions + action] = answer(state, action)
         return 0
 
-    return native.c_function(fill, name)
+    return c_functions.c_function(fill, name)

@@ -6,7 +6,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from .numba_internals import lowers
+from ..numba_internals import lowers
 
 # A simulator is one C function, `row = simulate(memory, action, key, k)`, so the loop is compiled once for all of them.
 # These are the words of its memory. The user's own state follows them, and then, where states are found as they are

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numba.core import ir, types
 
-from .containers import DictConstant, ListArray
+from ..containers import DictConstant, ListArray
 
 RETURNS_NUMPY = "tabrl_returns_numpy"  # in a compiled function's metadata, for its callers
 _ADD_TO_LIST = {"append", "extend", "insert"}

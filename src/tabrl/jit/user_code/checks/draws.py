@@ -6,9 +6,9 @@ from typing import Any
 from llvmlite import ir as llvm
 from numba.core import types
 
+from ..unsupported import Unsupported
+from .base import BaseLower, plain_type
 from .distributions import VALID_ARGUMENTS
-from .lowering_base import BaseLower, plain_type
-from .unsupported import Unsupported
 
 # These have no parameter that could be out of range, or check it themselves.
 _UNCHECKED = {"choice", "random", "standard_cauchy", "standard_exponential", "standard_normal"}

@@ -13,23 +13,23 @@ from numba.core.registry import cpu_target
 from numba.extending import lower_cast
 from numba.np.numpy_support import as_dtype
 
-from .native import pointer_to
-from .unsupported import Unsupported
+from ..user_code.c_functions import pointer_to
+from ..user_code.unsupported import Unsupported
 
 LONGEST = 4096  # of a list or an array
-piece = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+inline_jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
 
 
 @dataclass(frozen=True)
-class Form:
+class StateLayout:
     """All that Python needs to read and write one. Whatever holds its `parts`, they lie side by side in `dtype`."""
 
     dtype: np.dtype[Any]
     holder: type | None = None  # tuple, list or np.ndarray; None for a number
-    parts: tuple[Form, ...] = ()
+    parts: tuple[StateLayout, ...] = ()
 
     @classmethod
-    def of(cls, kind: Any, example: Any) -> Form:
+    def of(cls, kind: Any, example: Any) -> StateLayout:
         """Numba's type says what the items are, and the `example` how many."""
         if isinstance(kind, types.Integer | types.Float | types.Boolean):
             return cls(as_dtype(kind))
@@ -134,53 +134,53 @@ def _widen_named_tuple(context: Any, builder: Any, given: Any, wanted: Any, valu
     return context.cast(builder, value, types.Tuple(list(given)), types.Tuple(list(wanted)))
 
 
-def reader(kind: Any, form: Form) -> Any:
+def reader(kind: Any, form: StateLayout) -> Any:
     """`read(address)`, for compiled code."""
     if form.moves_whole:
-        return piece(lambda address: pointer_to(address, kind)[0])
+        return inline_jit(lambda address: pointer_to(address, kind)[0])
     if form.holder is None:
-        return piece(lambda address: pointer_to(address, types.uint8)[0] != 0)
+        return inline_jit(lambda address: pointer_to(address, types.uint8)[0] != 0)
     length, size = len(form.parts), form.parts[0].dtype.itemsize
     if isinstance(kind, types.Array):
         shape, number = form.shape, kind.dtype
-        return piece(lambda address: numba.carray(pointer_to(address, number), shape).copy())
+        return inline_jit(lambda address: numba.carray(pointer_to(address, number), shape).copy())
     if isinstance(kind, types.List):
         item = reader(kind.dtype, form.parts[0])
-        return piece(lambda address: [item(address + k * size) for k in range(length)])
-    read = piece(lambda address: ())
+        return inline_jit(lambda address: [item(address + k * size) for k in range(length)])
+    read = inline_jit(lambda address: ())
     for part, (inner, offset) in zip(kind, _placed(form), strict=True):
         read = _reading_on(read, reader(part, inner), offset)
     named = getattr(kind, "instance_class", None)
-    return read if named is None else piece(lambda address: named(*read(address)))
+    return read if named is None else inline_jit(lambda address: named(*read(address)))
 
 
 def _reading_on(before: Any, last: Any, offset: int) -> Any:
-    return piece(lambda address: before(address) + (last(address + offset),))  # noqa: RUF005
+    return inline_jit(lambda address: before(address) + (last(address + offset),))  # noqa: RUF005
 
 
-def writer(kind: Any, form: Form, key: bool = False) -> Any:
+def writer(kind: Any, form: StateLayout, key: bool = False) -> Any:
     """`write(address, value, really)`, compiled. A wrong length raises, even if it is not `really` written.
 
     Equal values give a `key` the same bytes, so its padding is never touched, and it holds neither -0.0 nor NaN.
     """
     if form.holder is None or (form.moves_whole and not key):
         kind = types.uint8 if isinstance(kind, types.Boolean) else kind
-        canonical = piece(_canonical if key and isinstance(kind, types.Float) else lambda value: value)
+        canonical = inline_jit(_canonical if key and isinstance(kind, types.Float) else lambda value: value)
 
         def write_whole(address: int, value: Any, really: bool) -> None:
             if really:
                 pointer_to(address, kind)[0] = canonical(value)
 
-        return piece(write_whole)
+        return inline_jit(write_whole)
     if isinstance(kind, types.BaseTuple):
-        write = piece(lambda address, value, really: None)
+        write = inline_jit(lambda address, value, really: None)
         for at, (part, (inner, offset)) in enumerate(zip(kind, _placed(form), strict=True)):
             write = _writing_on(write, writer(part, inner, key), at, offset)
         return write
     return _writing_each(kind, form, key)
 
 
-def _writing_each(kind: Any, form: Form, key: bool) -> Any:
+def _writing_each(kind: Any, form: StateLayout, key: bool) -> Any:
     """Of a list or an array."""
     inner = _item_type(kind)
     length, size, item = len(form.parts), form.parts[0].dtype.itemsize, writer(inner, form.parts[0], key)
@@ -191,7 +191,7 @@ def _writing_each(kind: Any, form: Form, key: bool) -> Any:
         for k in range(length):
             item(address + k * size, value[k], really)
 
-    return piece(write_each)
+    return inline_jit(write_each)
 
 
 def _writing_on(before: Any, last: Any, at: int, offset: int) -> Any:
@@ -199,7 +199,7 @@ def _writing_on(before: Any, last: Any, at: int, offset: int) -> Any:
         before(address, value, really)
         last(address + offset, value[at], really)
 
-    return piece(write)
+    return inline_jit(write)
 
 
 def _canonical(value: Any) -> Any:
@@ -208,7 +208,7 @@ def _canonical(value: Any) -> Any:
     return value + 0.0
 
 
-def _placed(form: Form) -> list[tuple[Form, int]]:
+def _placed(form: StateLayout) -> list[tuple[StateLayout, int]]:
     fields: Any = form.dtype.fields
     return [(part, fields[name][1]) for name, part in zip(form.dtype.names or (), form.parts, strict=True)]
 

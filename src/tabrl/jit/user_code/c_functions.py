@@ -12,18 +12,18 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.extending import intrinsic
 
-from . import cache
-from .compiling import source_digest
+from .. import cache
+from ..compiling import source_digest
+from .freezing import frozen_copies
 from .snapshot import Snapshot
 from .unsupported import Unsupported, one_line
-from .user_code import twins_of
 
 # The ways in which tabrl and Numba say that they cannot compile some code.
 _REFUSALS = Unsupported, errors.NumbaError, errors.UnsupportedBytecodeError, NotImplementedError
 
 
 @dataclass(frozen=True)
-class Native:
+class CFunction:
     """A C function that takes whole numbers and returns one, with some `facts` from its compiling."""
 
     library: Any
@@ -41,21 +41,21 @@ def name_of(snapshot: Snapshot, *facts: object) -> str:
 
 
 @global_compiler_lock
-def kept(name: str, snapshot: Snapshot, make: Callable[..., Native]) -> Native:
+def cached(name: str, snapshot: Snapshot, make: Callable[..., CFunction]) -> CFunction:
     """What `make(*twins)` gave when it first ran under this name, in any process. A refusal is kept too."""
     if (stored := cache.load(name)) is None:
         return _made(name, snapshot, make)
     if isinstance(stored, str):
         raise Unsupported(stored)
-    twins_of(snapshot)  # links the large arrays
+    frozen_copies(snapshot)  # links the large arrays
     rtsys.initialize(cpu_target.target_context)
-    return Native(cpu_target.target_context.codegen().unserialize_library(stored[0]), *stored[1:])
+    return CFunction(cpu_target.target_context.codegen().unserialize_library(stored[0]), *stored[1:])
 
 
-def _made(name: str, snapshot: Snapshot, make: Callable[..., Native]) -> Native:
+def _made(name: str, snapshot: Snapshot, make: Callable[..., CFunction]) -> CFunction:
     try:
         with warnings.catch_warnings(action="ignore"):
-            native = make(*twins_of(snapshot))
+            native = make(*frozen_copies(snapshot))
     except MemoryError:
         raise
     except _REFUSALS as error:
@@ -70,7 +70,7 @@ def _made(name: str, snapshot: Snapshot, make: Callable[..., Native]) -> Native:
     return native
 
 
-def c_function(function: Any, name: str, facts: Any = None) -> Native:
+def c_function(function: Any, name: str, facts: Any = None) -> CFunction:
     """`function` takes and returns whole numbers, and must catch its own exceptions."""
     function.__qualname__ = f"{function.__name__}_{name}"
     flags = compiler.Flags()
@@ -83,7 +83,7 @@ def c_function(function: Any, name: str, facts: Any = None) -> Native:
     )
     library.entry = compiled.fndesc.llvm_cfunc_wrapper_name
     library.finalize()
-    return Native(library, library.entry, facts, function)
+    return CFunction(library, library.entry, facts, function)
 
 
 class _SealedLibrary(codegen.JITCodeLibrary):

@@ -4,33 +4,24 @@ import contextlib
 import ctypes
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.codes import NONE
-from ..core.layout import state_label
-from .foreign import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, STATE, STREAM
-from .generator import COUNTER, PlainGenerator
-from .packing import Form
-
-
-class Functions(NamedTuple):
-    """A simulator's own, with their answers checked. The same code runs compiled and in Python."""
-
-    begin: Any  # (rng) -> state
-    move: Any  # (state, action, rng) -> (state, reward, terminated, the rest of what step gave, duration, side, turn)
-    locate: Any  # (state) -> its row or, where states are found as they are reached, what the learner sees of it
-    last_row: Any  # (state) -> the row in which an episode ended, or -1
-    allows: Any  # (what the learner sees, action) -> bool
+from ...core.codes import NONE
+from ...core.layout import state_label
+from .abi import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, STATE, STREAM
+from .generator import COUNTER, PythonGenerator
+from .spec import SimulatorFunctions
+from .state_layout import StateLayout
 
 
 @dataclass(frozen=True)
-class StateFormat:
+class MemoryLayout:
     name: str  # of Numba's type
-    state: Form
-    key: Form | None  # where states are found as they are reached
+    state: StateLayout
+    key: StateLayout | None  # where states are found as they are reached
     clocked: bool  # whether steps take time, or players take turns
 
     @property
@@ -42,15 +33,15 @@ class StateFormat:
         return self.key_at + (self.key.words if self.key else 0) + 3 * self.clocked
 
 
-class PlainSteps:
-    def __init__(self, functions: Functions, form: StateFormat) -> None:
-        self.functions, self.form, self.words = functions, form, form.words
+class PythonSteps:
+    def __init__(self, functions: SimulatorFunctions, form: MemoryLayout) -> None:
+        self.functions, self.memory_layout, self.words = functions, form, form.words
         self.steps_taken = 0  # on behalf of compiled code
 
     def step(self, memory: NDArray[np.float64], action: int, key: int = 0, k: int = 0) -> int:
         """As the C function does, except that it raises."""
         if action <= IS_LEGAL:
-            return int(bool(self.functions.allows(self.read_key(memory), IS_LEGAL - action)))
+            return int(bool(self.functions.is_legal(self.read_key(memory), IS_LEGAL - action)))
         return self.step_from(self.read(memory), memory, action, key, k)[1]
 
     def step_at(self, address: int, action: int, key: int, k: int) -> int:
@@ -66,17 +57,17 @@ class PlainSteps:
     ) -> tuple[Any, int]:
         """The next state as Python made it, and its row."""
         words, functions = memory.view(np.uint64), self.functions
-        rng = PlainGenerator(key if k else int(words[STREAM]), k)
+        rng = PythonGenerator(key if k else int(words[STREAM]), k)
         if action == RESET:
-            state = functions.begin(rng)
+            state = functions.reset(rng)
             row = self._enter(state, memory)
         else:
-            state, reward, terminated, rest, *clock = functions.move(state, action, rng)
-            if rest and not self.form.clocked:
+            state, reward, terminated, rest, *clock = functions.step(state, action, rng)
+            if rest and not self.memory_layout.clocked:
                 raise StateOverflow(state)
             row = NONE if terminated else self._enter(state, memory)
             memory[REWARD], memory[REPORTED] = reward, functions.last_row(state) if terminated else row
-            if self.form.clocked:
+            if self.memory_layout.clocked:
                 memory[DURATION:] = clock
         if not k:
             words[STREAM] = rng.words[COUNTER]
@@ -84,23 +75,23 @@ class PlainSteps:
 
     def _enter(self, state: Any, memory: NDArray[np.float64]) -> int:
         found = self.functions.locate(state)
-        if self.form.key is not None:
-            _write(_without_minus_zero(state_label(found)), self.form.key, memory, self.form.key_at)
-        _write(state, self.form.state, memory, STATE)
-        return found if self.form.key is None else 0
+        if self.memory_layout.key is not None:
+            _write(_without_minus_zero(state_label(found)), self.memory_layout.key, memory, self.memory_layout.key_at)
+        _write(state, self.memory_layout.state, memory, STATE)
+        return found if self.memory_layout.key is None else 0
 
     def read(self, memory: NDArray[np.float64]) -> Any:
-        return _read(self.form.state, memory, STATE)
+        return _read(self.memory_layout.state, memory, STATE)
 
     def read_key(self, memory: NDArray[np.float64]) -> Any:
-        return self.form.key and _read(self.form.key, memory, self.form.key_at)
+        return self.memory_layout.key and _read(self.memory_layout.key, memory, self.memory_layout.key_at)
 
 
-def _read(form: Form, memory: NDArray[np.float64], word: int) -> Any:
+def _read(form: StateLayout, memory: NDArray[np.float64], word: int) -> Any:
     return form.as_written(np.frombuffer(memory, form.dtype, 1, 8 * word).item())
 
 
-def _write(state: Any, form: Form, memory: NDArray[np.float64], word: int) -> None:
+def _write(state: Any, form: StateLayout, memory: NDArray[np.float64], word: int) -> None:
     with contextlib.suppress(OverflowError, TypeError, ValueError):
         record = np.zeros(1, form.dtype)
         record[0] = as_tuples(state)

@@ -12,49 +12,49 @@ import numpy as np
 from numba import types
 from numba.core.errors import NumbaError
 
-from .containers import without_annotations
-from .foreign import SIMULATE
-from .generator import PlainGenerator
-from .packing import Form, widened
-from .plain_steps import Functions, PlainSteps, StateFormat
-from .snapshot import Snapshot
-from .trial import Outline
-from .unsupported import Unsupported
+from ..user_code.containers import without_annotations
+from ..user_code.snapshot import Snapshot
+from ..user_code.unsupported import Unsupported
+from .abi import SIMULATE
+from .generator import PythonGenerator
+from .python_steps import MemoryLayout, PythonSteps
+from .spec import SimulatorFunctions, SimulatorSpec
+from .state_layout import StateLayout, widened
 
 _SAMPLED_STEPS = 1000
 _LONGEST_EPISODE = 250
 
 
 class InterpretedSimulator:
-    """It has the attributes of a `Compiled`."""
+    """It has the attributes of a `CompiledSimulator`."""
 
-    def __init__(self, functions: Functions, outline: Outline) -> None:
+    def __init__(self, functions: SimulatorFunctions, spec: SimulatorSpec) -> None:
         Snapshot(*functions, pure=True)  # refuses what the compiler would, such as a change to a global
-        self.form = _sampled_format(functions, outline)
-        self.plain = PlainSteps(functions, self.form)
-        self.simulate = SIMULATE(self.plain.step_at)
+        self.memory_layout = _sampled_format(functions, spec)
+        self.python = PythonSteps(functions, self.memory_layout)
+        self.simulate = SIMULATE(self.python.step_at)
         self.address = ctypes.cast(self.simulate, ctypes.c_void_p).value or 0
 
 
-def _sampled_format(functions: Functions, outline: Outline) -> StateFormat:
+def _sampled_format(functions: SimulatorFunctions, spec: SimulatorSpec) -> MemoryLayout:
     """With no compiler to infer the types of a state, they are taken from some random steps."""
-    rng = PlainGenerator(0)
-    longest = min(outline.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE)
+    rng = PythonGenerator(0)
+    longest = min(spec.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE)
     state_type = key_type = first = first_key = None
-    clocked = outline.is_game
+    clocked = spec.is_game
     state = None
     age = 0
     for _ in range(_SAMPLED_STEPS):
         try:
             if age == 0:
-                state = functions.begin(rng)
+                state = functions.reset(rng)
             located = functions.locate(state)
             state_type = _widened(state_type, state)
-            key_type = None if outline.layout else _widened(key_type, located)
+            key_type = None if spec.layout else _widened(key_type, located)
             if first is None:
                 first, first_key = copy.deepcopy((state, located))  # a step may change a list in place
-            action = int(rng.choice(_legal_actions(functions, outline, located)))
-            state, _, terminated, rest, *_ = functions.move(state, action, rng)
+            action = int(rng.choice(_legal_actions(functions, spec, located)))
+            state, _, terminated, rest, *_ = functions.step(state, action, rng)
             clocked |= bool(rest)
             age = 0 if terminated else (age + 1) % longest
         except Unsupported, bdb.BdbQuit:
@@ -63,13 +63,13 @@ def _sampled_format(functions: Functions, outline: Outline) -> StateFormat:
             age = 0
     if state_type is None:
         raise Unsupported("its first state is an error")
-    key = None if key_type is None else Form.of(key_type, first_key)
-    return StateFormat(str(state_type), Form.of(state_type, first), key, clocked)
+    key = None if key_type is None else StateLayout.of(key_type, first_key)
+    return MemoryLayout(str(state_type), StateLayout.of(state_type, first), key, clocked)
 
 
-def _legal_actions(functions: Functions, outline: Outline, located: Any) -> list[int]:
-    if (layout := outline.layout) is None:
-        return [action for action in range(outline.n_actions) if functions.allows(located, action)]
+def _legal_actions(functions: SimulatorFunctions, spec: SimulatorSpec, located: Any) -> list[int]:
+    if (layout := spec.layout) is None:
+        return [action for action in range(spec.n_actions) if functions.is_legal(located, action)]
     return layout.action[layout.indptr[located] : layout.indptr[located + 1]].tolist()
 
 

@@ -15,8 +15,8 @@ from numba.core.typed_passes import BaseNativeLowering, NativeLowering
 from numba.core.untyped_passes import InlineClosureLikes
 from numba.extending import overload
 
-from .checked_lowering import DEPTH, CheckedLower
-from .compiling import inlined
+from ...compiling import inlined
+from .lowering import DEPTH, CheckedLower
 
 _NUMBERS = types.Integer | types.Float | types.Boolean
 _DEEPEST = 900  # a little below Python's own limit

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from .compiling import inlined
+from ...compiling import inlined
 
 _LEAST_BETA = 0.05  # below it a power in Jöhnk's method can underflow, where NumPy turns to logarithms
 _WIDEST_WALD = 100  # of mean / scale. Numba's formula cancels, with an error that grows as the square of this.

@@ -18,15 +18,15 @@ from typing import Any
 import numpy as np
 from numba.core.typing.templates import builtin_registry
 
-from .dependencies import GENERATORS, Walk, closed_over, library_of
-from .namespaces import FailedImport, read_globals
+from ..hashing.dependencies import GENERATORS, DependencyHash, closed_over, library_of
+from ..hashing.namespaces import FailedImport, read_globals
 from .unsupported import Unsupported
 
 _UNSEEDED = "it draws from a generator other than rng, so the seed does not repeat it"
 _LONGEST_PATH = 40  # of attributes and calls; a property can make new objects without end
 
 
-class Snapshot(Walk):
+class Snapshot(DependencyHash):
     """A walk that opens an object only by the attributes that the code names, and that follows every call.
 
     It raises `Unsupported` for code whose meaning freezing would change. `pure` functions may set no attribute.
@@ -86,7 +86,7 @@ class Snapshot(Walk):
             return {"function": value.__wrapped__}
         if isinstance(value, enum.Enum):
             return {"class": type(value), "name": value.name, "value": value.value}
-        if is_kept_class(value):
+        if is_supported_class(value):
             return {name: repr(getattr(value, name, None)) for name in ("__members__", "_fields", "_field_defaults")}
         if library_of(value):  # compiled code reads its constants, and knows its functions by name
             constants = read_globals(vars(value), sorted(self._attributes)) if inspect.ismodule(value) else {}
@@ -99,7 +99,7 @@ class Snapshot(Walk):
         return parts
 
 
-def is_kept_class(value: Any) -> bool:
+def is_supported_class(value: Any) -> bool:
     """Whether this is a class that Numba understands as it is."""
     return isinstance(value, type) and issubclass(value, enum.Enum | tuple | BaseException)
 

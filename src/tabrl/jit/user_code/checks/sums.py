@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numba.core import cgutils, ir, types
 
+from ..containers import ListArray
 from . import summation
-from .containers import ListArray
-from .lowering_base import BaseLower, plain_type
+from .base import BaseLower, plain_type
 from .numpy_scalars import RETURNS_NUMPY, numpy_variables
 
 _METHODS = {"sum": np.sum, "mean": np.mean, "var": np.var, "std": np.std, "dot": np.dot}

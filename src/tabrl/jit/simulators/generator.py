@@ -20,9 +20,9 @@ from numba.extending import intrinsic, overload, overload_method, register_model
 from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_uint32, next_uint64
 from numba.np.random.random_methods import bounded_lemire_uint64, buffered_bounded_lemire_uint32
 
-from .compiling import inlined
-from .mode import is_interpreted
-from .rng import STRIDE, below, mix, uniform
+from ..compiling import inlined
+from ..mode import is_interpreted
+from ..rng import STRIDE, below, mix, uniform
 
 
 class RunGenerator(types.NumPyRandomGeneratorType):
@@ -97,7 +97,7 @@ def _source_addresses(interpreted: bool) -> dict[str, ctypes.c_void_p]:
     return {name: ctypes.c_void_p(source.address) for name, source in _sources().items()}
 
 
-class PlainGenerator(np.random.Generator):
+class PythonGenerator(np.random.Generator):
     """NumPy's own generator on the same words, so that Python can repeat a compiled step."""
 
     def __init__(self, counter: int, rank: int = 0) -> None:

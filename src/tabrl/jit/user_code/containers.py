@@ -13,7 +13,7 @@ from numba.extending import models, overload, overload_method, register_model, t
 from numba.np.numpy_support import as_dtype
 from numpy.typing import NDArray
 
-from .compiling import inlined
+from ..compiling import inlined
 from .unsupported import Unsupported
 
 _LONGEST_LIST = 64  # of numbers, that becomes a tuple

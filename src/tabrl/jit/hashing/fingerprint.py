@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple, Self
 
-from .dependencies import Walk, annotations_of, is_installed
+from .dependencies import DependencyHash, annotations_of, is_installed
 from .syntax import syntax_of
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -45,8 +45,8 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(value: Any) -> str:
-    walk = SourceWalk(value)
-    return str(Fingerprint.of(Walk(value).key, walk.key, walk.found_code, walk.lacks_source))
+    walk = SourceHash(value)
+    return str(Fingerprint.of(DependencyHash(value).key, walk.key, walk.found_code, walk.lacks_source))
 
 
 def compare(current: str, saved: str) -> Match:
@@ -69,7 +69,7 @@ def warn_unchecked(what: str) -> None:
     )
 
 
-class SourceWalk(Walk):
+class SourceHash(DependencyHash):
     """A walk that hashes syntax trees in place of bytecode, and leaves out whatever Python itself generates."""
 
     def __init__(self, root: Any) -> None:
