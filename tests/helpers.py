@@ -1,6 +1,5 @@
-"""Random episodes, and ways to hand the same ones to tabrl and to the plain rules."""
+"""Random episodes, and ways to hand the same ones to tabrl and to the reference implementations."""
 
-import os
 import subprocess
 import sys
 
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 
 import tabrl
 
-from reference.rules import Step
+from reference.episodes import Step
 
 examples = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 2**32)
@@ -37,11 +36,6 @@ epsilons = st.sampled_from(
 )
 
 
-def sampled(cases, every=2):
-    """Each case compiles a loop, so the usual run takes only some."""
-    return cases if os.environ.get("TABRL_EVERY_CASE") else cases[::every]
-
-
 class Experience:
     """Episodes on a few states that differ in their actions, with many repeats. Every legal pair is taken."""
 
@@ -62,7 +56,8 @@ class Experience:
             )
         self.episodes = []
         for walk in walks:
-            reached, ends = [state for state, _ in walk[1:]] + [int(rng.integers(4))], rng.random() >= cut
+            reached = [state for state, _ in walk[1:]] + [int(rng.integers(4))]
+            ends = rng.random() >= cut
             self.episodes.append(
                 [
                     Step(s, a, float(rng.normal()), to, bool(ends and t == len(walk) - 1), self.mu[s][a])
@@ -104,6 +99,12 @@ def assert_table(result, table):
     assert table
     found = [result.value(*entry) if isinstance(entry, tuple) else result.value(entry) for entry in table]
     np.testing.assert_allclose(found, list(table.values()), rtol=1e-9, atol=1e-9)
+
+
+def assert_values(result, values):
+    """`values` is an array V, or an array Q with −∞ at illegal actions."""
+    assert not np.isnan(values).any()
+    assert_table(result, {entry: value for entry, value in np.ndenumerate(values) if value != -np.inf})
 
 
 def assert_same(first, second, tolerance=0):

@@ -4,8 +4,8 @@ from hypothesis import given
 
 import tabrl
 
-from helpers import Experience, assert_same, assert_table, examples, feed, seeds
-from reference import rules
+from helpers import Experience, assert_same, assert_values, examples, feed, seeds
+from reference import run
 
 Q = tabrl.QLearning(alpha=0.5, epsilon=0.1)
 TRACED = tabrl.Sarsa(alpha=0.5, epsilon=0.1, lam=0.9)
@@ -17,16 +17,14 @@ TRACED = tabrl.Sarsa(alpha=0.5, epsilon=0.1, lam=0.9)
 def test_legal_actions_and_named_states(algorithm, seed):
     seen = Experience(seed)
     result = feed(tabrl.Agent(algorithm, None, 3, gamma=0.9), seen.episodes, seen.legal).result()
-    assert_table(result, rules.TemporalDifference(algorithm, seen.legal, 0.9).learn(seen.episodes).table)
+    assert_values(result, run.action_values(algorithm, seen.episodes, seen.legal, 0.9))
     assert result.returns.tolist() == pytest.approx([sum(step.reward for step in episode) for episode in seen.episodes])
 
 
 def test_off_policy_prediction():
     seen, algorithm = Experience(0), tabrl.TD(alpha=0.1, importance="per-decision")
     agent = feed(tabrl.Agent(algorithm, 4, 3, gamma=0.9, policy=seen.pi, behavior=seen.mu), seen.episodes)
-    assert_table(
-        agent.result(), rules.TemporalDifference(algorithm, seen.legal, 0.9, seen.pi, True).learn(seen.episodes).table
-    )
+    assert_values(agent.result(), run.state_values(algorithm, seen.episodes, 4, 0.9, seen.pi, seen.mu))
 
 
 def wander(agent, first, last):

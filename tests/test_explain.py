@@ -6,8 +6,6 @@ from own_rules import SpeedyQLearning
 
 import tabrl
 
-from helpers import sampled
-
 # a → b → a → end, paying 1, 2 and 4
 LOG = tabrl.Log(["a", "b", "a"], ["go"] * 3, [1, 2, 4], ["b", "a", None], [False, False, True])
 NUMBERS = ["step", "entry", "target", "delta", "alpha", "before", "after"]
@@ -61,7 +59,7 @@ hops = tabrl.Simulator(
 )
 
 
-@pytest.mark.parametrize("algorithm", sampled(RULES), ids=repr)
+@pytest.mark.parametrize("algorithm", RULES, ids=repr)
 def test_the_rows_add_up_to_the_table_that_train_learns(algorithm):
     first, result = (tabrl.train(hops, algorithm, episodes=episodes, seed=1) for episodes in (3, 40))
     steps = {"steps": first.steps, "seed": 1}, {"steps": result.steps - first.steps, "resume": first}

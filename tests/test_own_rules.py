@@ -15,8 +15,8 @@ from studying import assert_identical
 import tabrl
 from tabrl import TabrlError
 
-from helpers import Experience, alphas, assert_same, assert_table, examples, python, seeds
-from reference import own_rules as twins
+from helpers import Experience, alphas, assert_same, assert_values, examples, python, seeds
+from reference import run
 
 ONE_STEP = tabrl.MDP([[[(1, 0, 1, True)]]])
 TASK = tabrl.envs.random_mdp(5, 3)
@@ -29,8 +29,8 @@ EXAMPLES = [own_rules.MaxminQLearning(tables=3), own_rules.SpeedyQLearning(), ow
 @given(seeds, alphas, st.sampled_from([0.0, 1.5]))
 def test_the_examples_equal_their_plain_twins(rule, seed, alpha, initial):
     rule, seen = dataclasses.replace(rule, alpha=alpha, initial=initial), Experience(seed)
-    twin = getattr(twins, type(rule).__name__)(rule, seen.legal, 0.9, seed).learn(seen.episodes)
-    assert_table(tabrl.train(seen.log, rule, gamma=0.9, passes=1, seed=seed), twin.table)
+    Q = run.action_values(rule, seen.episodes, seen.legal, 0.9, seed=seed)
+    assert_values(tabrl.train(seen.log, rule, gamma=0.9, passes=1, seed=seed), Q)
     assert len(inspect.getsourcelines(type(rule))[0]) <= 20
 
 

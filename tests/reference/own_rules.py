@@ -1,46 +1,36 @@
-"""The rules of examples/own_rules.py in plain Python, from their papers' equations."""
+"""The rules of examples/own_rules.py, from the equations of their papers."""
 
-import math
-from collections import defaultdict
+from math import sqrt
 
-from reference.rules import Learner
-from reference.sampled_rules import Stream, pick
+import numpy as np
 
 
-class OneStep(Learner):
-    def __init__(self, algorithm, legal, gamma, seed):
-        super().__init__(algorithm, legal, gamma)
-        self.stream = Stream(seed)
-        self.others = defaultdict(lambda: float(algorithm.initial))
-
-    def learn_episode(self, episode):
-        for step in episode:
-            self.count(step)
-            self.learn_step(step, (step.state, step.action))
-
-    def backed_up(self, table, step):
-        if step.terminated:
-            return step.reward
-        return step.reward + self.discount(step) * max(
-            table[step.next_state, action] for action in self.legal[step.next_state]
-        )
+def maxmin_q_learning(episodes, Q, alpha, n_tables, stream):
+    """Maxmin Q-learning (Lan and others, 2020). Q is the minimum of the tables, and each step updates one of them."""
+    tables = np.stack([Q] * n_tables)
+    for episode in episodes:
+        for S, A, R, S_next, _, gamma in episode:
+            i = stream.choice(range(n_tables))
+            tables[i, S, A] += alpha(S, A) * (R + gamma * Q[S_next].max() - tables[i, S, A])
+            Q[S, A] = tables[:, S, A].min()
 
 
-class MaxminQLearning(OneStep):
-    def learn_step(self, step, pair):
-        tables = range(self.algorithm.tables)
-        k = pick(self.stream.bits(), tables)
-        self.others[pair, k] += self.alpha(pair) * (self.backed_up(self.table, step) - self.others[pair, k])
-        self.table[pair] = min(self.others[pair, j] for j in tables)
+def speedy_q_learning(episodes, Q, alpha):
+    """Speedy Q-learning (Azar and others, 2011), one state-action pair at a time."""
+    Q_previous = Q.copy()
+    for episode in episodes:
+        for S, A, R, S_next, _, gamma in episode:
+            previous_target = R + gamma * Q_previous[S_next].max()
+            target = R + gamma * Q[S_next].max()
+            step_size = alpha(S, A)
+            Q_previous[S, A] = Q[S, A]
+            Q[S, A] += step_size * (previous_target - Q[S, A]) + (1 - step_size) * (target - previous_target)
 
 
-class SpeedyQLearning(OneStep):
-    def learn_step(self, step, pair):
-        old, new, alpha = self.backed_up(self.others, step), self.backed_up(self.table, step), self.alpha(pair)
-        self.others[pair] = self.table[pair]
-        self.table[pair] = (1 - alpha) * self.table[pair] + alpha * old + (1 - alpha) * (new - old)
-
-
-class CountBonus(OneStep):
-    def learn_step(self, step, pair):
-        self.update(pair, self.backed_up(self.table, step) + self.algorithm.bonus / math.sqrt(self.updates[pair] + 1))
+def q_learning_with_a_count_bonus(episodes, Q, alpha, beta):
+    """Q-learning with the exploration bonus β / √N of Strehl and Littman, 2008."""
+    N = np.zeros_like(Q)
+    for episode in episodes:
+        for S, A, R, S_next, _, gamma in episode:
+            N[S, A] += 1
+            Q[S, A] += alpha(S, A) * (R + beta / sqrt(N[S, A]) + gamma * Q[S_next].max() - Q[S, A])

@@ -7,7 +7,8 @@ import numpy as np
 
 def policy_values(p, r, policy, gamma):
     """`p[s, a, s']` may sum to less than 1: the rest ends the episode."""
-    moves, reward = np.einsum("sa,sat->st", policy, p), (policy * r).sum(axis=1)
+    moves = np.einsum("sa,sat->st", policy, p)
+    reward = (policy * r).sum(axis=1)
     return np.linalg.solve(np.eye(len(p)) - gamma * moves, reward)
 
 

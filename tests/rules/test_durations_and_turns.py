@@ -1,22 +1,15 @@
-"""Each rule equals its plain twin where steps take time and players take turns."""
+"""Each rule equals its reference implementation where steps take time and players take turns."""
 
-from dataclasses import replace
-
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from own_rules import MaxminQLearning, SpeedyQLearning
 
 import tabrl
-from tabrl.engine.request import Request
-from tabrl.engine.runner import Runs
-from tabrl.jit.parts import shared
-from tabrl.sources.clocks import Clocked
-from tabrl.sources.worlds import ReplayWorld
 
-from helpers import Experience, assert_table, examples, sampled, seeds
-from reference import own_rules, rules, sampled_rules
+from helpers import Experience, assert_table, assert_values, examples, seeds
+from reference import run
+from reference.episodes import Step
 
 RATES = {"alpha": 0.2, "epsilon": 0.2}
 CONTROL = [
@@ -26,7 +19,7 @@ CONTROL = [
     tabrl.Sarsa(n=3, **RATES),
     tabrl.Sarsa(lam=0.8, **RATES),
     tabrl.Sarsa(lam=0.8, view="offline", **RATES),
-    tabrl.ExpectedSarsa(lam=0.8, view="forward", **RATES),
+    tabrl.ExpectedSarsa(lam=0.8, view="forward", importance="tree", **RATES),
     tabrl.MonteCarlo(**RATES),
     tabrl.MonteCarlo(off_policy=True, **RATES),
     tabrl.DoubleQLearning(**RATES),
@@ -43,69 +36,69 @@ PREDICTION = [
 AVERAGE = [CONTROL[0], CONTROL[3], CONTROL[4], CONTROL[10]]
 
 
-class ClockedReplay(Clocked, ReplayWorld):
-    durations = shared()
-    turns = shared()
+def recording(legal, *, game=True):
+    """A random task on four states, and the list in which it records its episodes. Only a game terminates."""
+    episodes = []
+    episode = None
 
-    def duration(self):
-        return self.durations[self.row - 1]
+    def player(state):
+        return state // 2 if game else 0
 
-    def turn(self):
-        return self.turns[self.row - 1]
+    def begin(rng):
+        nonlocal episode  # a simulator that assigns to a variable outside itself is stepped from Python
+        episode = []
+        episodes.append(episode)
+        return int(rng.integers(4))
 
+    def step(state, action, rng):
+        after = int(rng.integers(4))
+        reward = rng.normal()
+        terminated = game and rng.random() < 0.15
+        duration = [0, 0.5, 1, 3.2][rng.integers(4)]
+        turn = 1 if player(after) == player(state) else -1
+        episode.append(Step(state, action, reward, after, terminated, 1, duration, turn))
+        return after, reward, terminated, duration
 
-def clocked(seen, seed, turns):
-    rng = np.random.default_rng(seed)
-    return [
-        [step._replace(duration=rng.choice([0, 0.5, 1, 3.2]), turn=rng.choice(turns)) for step in episode]
-        for episode in seen.episodes
-    ]
-
-
-def replayed(job, episodes, seed):
-    steps = [step for episode in episodes for step in episode]
-    clock = {"durations": [step.duration for step in steps], "turns": [step.turn for step in steps]}
-    world = ClockedReplay(**clock, **job.task.values())
-    runs = Runs(replace(job, adapted=lambda part: world if part.slot == "world" else part), seed, range(1))
-    runs.allow(len(steps))
-    runs.advance()
-    return runs.result(single=True, check=False)
+    options = {"legal": lambda state, action: action in legal[state], "player": player if game else None}
+    return tabrl.Simulator(begin, step, 4, 3, **options), episodes
 
 
-def twin_of(algorithm, legal, gamma, seed, *policy):
-    name = type(algorithm).__name__
-    if kind := getattr(sampled_rules, name, None) or getattr(own_rules, name, None):
-        return kind(algorithm, legal, gamma, seed)
-    return (rules.MonteCarlo if name == "MonteCarlo" else rules.TemporalDifference)(algorithm, legal, gamma, *policy)
-
-
-@pytest.mark.parametrize("algorithm", sampled(CONTROL), ids=repr)
+@pytest.mark.interpreted
+@pytest.mark.parametrize("algorithm", CONTROL, ids=repr)
 @examples
 @given(seeds, st.sampled_from([0.6, 0.95]))
 def test_control(algorithm, seed, gamma):
-    episodes = clocked(seen := Experience(seed, longest=6), seed, [1, -1])
-    result = replayed(Request(algorithm, gamma, passes=1).control(seen.log), episodes, seed)
-    assert_table(result, twin_of(algorithm, seen.legal, gamma, seed).learn(episodes).table)
+    legal = Experience(seed).legal
+    task, episodes = recording(legal)
+    result = tabrl.train(task, algorithm, gamma=gamma, steps=50, max_steps=6, seed=seed)
+    assert_values(result, run.action_values(algorithm, filter(None, episodes), legal, gamma, seed=seed))
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize("algorithm", PREDICTION, ids=repr)
 @examples
 @given(seeds, st.sampled_from([0.6, 1.0]))
 def test_prediction_off_policy(algorithm, seed, gamma):
-    episodes = clocked(seen := Experience(seed), seed, [1, -1])
-    result = replayed(Request(algorithm, gamma, passes=1).predictions(seen.log, [seen.pi])[0], episodes, seed)
-    assert_table(result, twin_of(algorithm, seen.legal, gamma, seed, seen.pi, True).learn(episodes).table)
+    seen = Experience(seed)
+    task, episodes = recording(seen.legal)
+    result = tabrl.predict(task, seen.pi, algorithm, behavior=seen.mu, gamma=gamma, steps=60, max_steps=12, seed=seed)
+    episodes = list(filter(None, episodes))
+    assert_values(result, run.state_values(algorithm, episodes, 4, gamma, seen.pi, seen.mu))
+    if isinstance(algorithm, tabrl.MonteCarlo):
+        assert_values(result, run.action_values(algorithm, episodes, seen.legal, gamma, seen.pi, seen.mu))
 
 
-@pytest.mark.parametrize("algorithm", sampled(AVERAGE), ids=repr)
+@pytest.mark.interpreted
+@pytest.mark.parametrize("algorithm", AVERAGE, ids=repr)
 @examples
 @given(seeds)
 def test_reward_per_unit_of_time(algorithm, seed):
-    episodes = clocked(seen := Experience(seed, cut=1), seed, [1])
-    result = replayed(Request(algorithm, "average", passes=1).control(seen.log), episodes, seed)
-    twin = twin_of(algorithm, seen.legal, "average", seed).learn(episodes)
-    assert_table(result, twin.table)
-    assert result.gain == pytest.approx(twin.gain, abs=1e-9)
+    legal = Experience(seed).legal
+    task, episodes = recording(legal, game=False)
+    result = tabrl.train(task, algorithm, gamma="average", steps=56, max_steps=12, seed=seed)
+    Q, gain = run.differential_values(algorithm, filter(None, episodes), legal, seed)
+    assert_values(result, Q)
+    assert result.gain == pytest.approx(gain, abs=1e-9)
 
 
 def scripted(t, action, rng):
@@ -116,20 +109,22 @@ def scripted(t, action, rng):
 
 @pytest.mark.parametrize("n_states", [23, None])
 def test_a_simulator_hands_over_its_durations_and_turns(n_states):
-    algorithm, episodes = tabrl.Sarsa(lam=0.8, **RATES), []
+    algorithm = tabrl.Sarsa(lam=0.8, **RATES)
+    episodes = []
+    episode = None
 
     def player(t):
         return t // 2 % 2
 
     def begin(rng):
-        episodes.append([])
+        nonlocal episode  # a simulator that assigns to a variable outside itself is stepped from Python
+        episode = []
+        episodes.append(episode)
         return 0
 
     def watched(t, action, rng):
         after, reward, ends, duration = scripted(t, action, rng)
-        episodes[-1].append(
-            rules.Step(t, action, reward, after, ends, 1, duration, 1 - 2 * (player(t) ^ player(after)))
-        )
+        episode.append(Step(t, action, reward, after, ends, 1, duration, 1 - 2 * (player(t) ^ player(after))))
         return after, reward, ends, duration
 
     compiled, stepped = (
@@ -138,6 +133,8 @@ def test_a_simulator_hands_over_its_durations_and_turns(n_states):
     )
     assert "compiled" in compiled.origin.how and "stepped" in stepped.origin.how
     assert sum(map(len, episodes)) == 500
-    twin = rules.TemporalDifference(algorithm, dict.fromkeys(range(23), (0, 1)), 0.9).learn(filter(None, episodes))
-    assert_table(compiled, twin.table)
-    assert_table(stepped, twin.table)
+    Q = run.action_values(algorithm, filter(None, episodes), dict.fromkeys(range(23), (0, 1)), 0.9)
+    visited = {step.state for episode in episodes for step in episode}
+    expected = {(state, action): Q[state, action] for state in visited for action in (0, 1)}
+    assert_table(compiled, expected)
+    assert_table(stepped, expected)

@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tabrl
-from tabrl.rules.alias import alias_table
 
 from helpers import examples, seeds
 
@@ -28,6 +27,7 @@ def agent_with(values, kind=tabrl.QLearning, **options):
     return agent
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize(
     "values, epsilon, expected",
     [
@@ -57,6 +57,7 @@ def test_softmax_is_over_the_legal_actions():
     assert_shares(agent_with([1e6, 1e6 + 1, 1e6 + 2], explore=tabrl.Softmax(2)), weights / weights.sum())
 
 
+@pytest.mark.interpreted
 def test_expected_sarsa_averages_under_softmax():
     agent = agent_with([0, 1, 2], tabrl.ExpectedSarsa, explore=tabrl.Softmax(2))
     agent.observe(1, 0, 0, 0, False)
@@ -64,17 +65,22 @@ def test_expected_sarsa_averages_under_softmax():
     assert agent.result().value(1, 0) == pytest.approx(weights @ [0, 1, 2] / weights.sum())
 
 
+@pytest.mark.interpreted
 def test_ucb_follows_its_formula():
-    rng, agent = np.random.default_rng(0), tabrl.Agent(tabrl.QLearning(alpha=0.3, explore=tabrl.UCB(0.7)), 1, 4, seed=0)
-    q, tries = np.zeros(4), np.zeros(4)
+    rng = np.random.default_rng(0)
+    agent = tabrl.Agent(tabrl.QLearning(alpha=0.3, explore=tabrl.UCB(0.7)), 1, 4, seed=0)
+    q = np.zeros(4)
+    tries = np.zeros(4)
     for t in range(1, 300):
-        action, reward = agent.act(0), rng.normal()
+        action = agent.act(0)
+        reward = rng.normal()
         assert tries[action] == 0 if t <= 4 else action == np.argmax(q + 0.7 * np.sqrt(math.log(t) / tries))
         agent.observe(0, action, reward, 0, True)
         q[action] += 0.3 * (reward - q[action])
         tries[action] += 1
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize("lead, action", [(0.3070, 1), (0.3071, 0)])
 def test_ucb_takes_the_logarithm_of_this_very_visit(lead, action):
     """At visit 4, action 0 has had 2 tries and action 1 one. So 0 needs a lead of √(ln 4) (1 − √½) c: 0.30705."""
@@ -106,9 +112,12 @@ def test_q_learning_of_a_random_target_finds_its_values():
     np.testing.assert_allclose(result.q, tabrl.solve(task, policy=target).q, atol=0.03)
 
 
+@pytest.mark.interpreted
 @examples
 @given(seeds, st.integers(1, 40), st.integers(0, 5))
 def test_alias_tables_have_the_probabilities_given(seed, n_outcomes, padding):
+    from tabrl.rules.alias import alias_table
+
     rng = np.random.default_rng(seed)
     probability = rng.dirichlet(np.full(n_outcomes, 0.3)) * np.append(1, rng.random(n_outcomes - 1) < 0.8)
     probability /= probability.sum()

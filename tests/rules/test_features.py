@@ -1,8 +1,8 @@
-"""Each rule with features equals its plain twin, and with one-hot features equals the table."""
+"""Each rule with features equals its reference implementation, and with one-hot features equals the table."""
 
-from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -10,8 +10,9 @@ from hypothesis import given
 
 import tabrl
 
-from helpers import Experience, assert_same, assert_table, examples, feed, sampled, seeds
-from reference import linear_rules, rules
+from helpers import Experience, assert_same, assert_table, assert_values, examples, feed, seeds
+from reference import linear, run
+from reference.episodes import Step
 
 RATES = {"alpha": 0.1, "epsilon": 0.2}
 CONTROL = [
@@ -30,114 +31,131 @@ CONTROL = [
 PREDICTION = [tabrl.TD(alpha=0.1), tabrl.TD(alpha=0.1, n=3), tabrl.TD(alpha=0.1, lam=0.8), tabrl.MonteCarlo(alpha=0.1)]
 
 
-def twin_of(algorithm, *arguments):
-    kind = linear_rules.MonteCarlo if isinstance(algorithm, tabrl.MonteCarlo) else linear_rules.TemporalDifference
-    return kind(algorithm, *arguments)
-
-
 def matrix_of(seed):
     rng = np.random.default_rng(seed)
-    matrix = rng.uniform(-1, 1, (4, 3)) * (rng.random((4, 3)) < 0.7) + np.eye(4, 3)
-    return matrix, lambda state: {k: x for k, x in enumerate(matrix[state]) if x}
+    return rng.uniform(-1, 1, (4, 3)) * (rng.random((4, 3)) < 0.7) + np.eye(4, 3)
 
 
-@pytest.mark.parametrize("algorithm", sampled(CONTROL), ids=repr)
+@pytest.mark.interpreted
+@pytest.mark.parametrize("algorithm", CONTROL, ids=repr)
 @examples
 @given(seeds)
 def test_control_with_a_matrix(algorithm, seed):
-    seen, (matrix, features) = Experience(seed), matrix_of(seed)
+    seen = Experience(seed)
+    matrix = matrix_of(seed)
     learn = partial(tabrl.train, seen.log, gamma=0.9, passes=1)
-    result, twin = learn(replace(algorithm, features=matrix)), twin_of(algorithm, seen.legal, 0.9).using(features)
-    twin.learn(seen.episodes)
-    assert_table(result, {(s, a): twin.table[s, a] for s, actions in seen.legal.items() for a in actions})
-    np.testing.assert_allclose(result.weights, [[twin.table.w[k, a] for a in range(3)] for k in range(3)], atol=1e-9)
+    result = learn(replace(algorithm, features=matrix))
+    Q = run.linear_action_values(algorithm, seen.episodes, matrix, seen.legal, 0.9, seen.mu)
+    assert_values(result, Q[:])
+    np.testing.assert_allclose(result.weights, Q.weights, rtol=1e-9, atol=1e-9)
     assert_same(learn(replace(algorithm, features=np.eye(4), initial=1)), learn(replace(algorithm, initial=1)), 1e-9)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize(
     "algorithm, on_policy", [*((one, True) for one in PREDICTION), (PREDICTION[2], False)], ids=repr
 )
 @examples
 @given(seeds)
 def test_prediction_with_a_matrix(algorithm, on_policy, seed):
-    seen, (matrix, features) = Experience(seed, on_policy=on_policy), matrix_of(seed)
+    seen = Experience(seed, on_policy=on_policy)
+    matrix = matrix_of(seed)
     learn = partial(tabrl.predict, seen.log, seen.pi, gamma=0.9, passes=1)
-    twin = twin_of(algorithm, seen.legal, 0.9, seen.pi, not on_policy).using(features).learn(seen.episodes)
-    assert_table(learn(replace(algorithm, features=matrix)), {state: twin.table[state] for state in range(4)})
+    policies = () if on_policy else (seen.pi, seen.mu)
+    V = run.linear_state_values(algorithm, seen.episodes, matrix, 0.9, *policies)
+    assert_values(learn(replace(algorithm, features=matrix)), V)
     assert_same(learn(replace(algorithm, features=np.eye(4))), learn(algorithm), 1e-9)
 
 
-LOW, HIGH = (-1, 0), (1, 5)
+LOW = (-1, 0)
+HIGH = (1, 5)
 TILES = tabrl.Tiles(3, 2, LOW, HIGH)
-plain_tiles = partial(linear_rules.tiles, tilings=3, n=2, low=LOW, high=HIGH)
+tile_features = partial(linear.tile_features, tilings=3, n=2, low=LOW, high=HIGH)
 
 
-def is_pair(entry):
-    return isinstance(entry[0], tuple)
+def values_with_tiles(algorithm, episodes, asked, actions=(0, 1)):
+    """The reference implementation's value of each step in `asked`, by state or by state and action."""
+    steps = [step for episode in [*episodes, asked] for step in episode]
+    states = sorted({state for step in steps for state in (step.state, step.next_state)})
+    row = {state: k for k, state in enumerate(states)}
+
+    def numbered(step):
+        return step._replace(state=row[step.state], action=actions.index(step.action), next_state=row[step.next_state])
+
+    episodes = [list(map(numbered, episode)) for episode in episodes]
+    if isinstance(algorithm, tabrl.TD):
+        V = run.linear_state_values(algorithm, episodes, tile_features(states), 0.9)
+        return {(step.state,): V[row[step.state]] for step in asked}
+    legal = dict.fromkeys(row.values(), range(len(actions)))
+    Q = run.linear_action_values(algorithm, episodes, tile_features(states), legal, 0.9)
+    return {step[:2]: Q[numbered(step)[:2]] for step in asked}
 
 
 def wandering(seed):
     """Episodes through states that never repeat, some of them a little out of bounds."""
-    rng, episodes = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    episodes = []
     for _ in range(6):
         states = list(map(tuple, rng.uniform((-1.5, -1), (1.5, 6), (rng.integers(2, 16), 2)).tolist()))
         ends = [False] * (len(states) - 2) + [rng.random() < 0.6]
         steps = zip(states, states[1:], ends, strict=False)
-        episodes.append([rules.Step(s, int(rng.integers(2)), rng.normal(), to, end, 0.5) for s, to, end in steps])
+        episodes.append([Step(s, int(rng.integers(2)), rng.normal(), to, end, 0.5) for s, to, end in steps])
     return episodes
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize(
-    "algorithm", sampled([CONTROL[0], CONTROL[4], CONTROL[3], CONTROL[9], PREDICTION[2], CONTROL[10]]), ids=repr
+    "algorithm", [CONTROL[0], CONTROL[4], CONTROL[3], CONTROL[9], PREDICTION[2], CONTROL[10]], ids=repr
 )
 @examples
 @given(seeds)
 def test_an_agent_with_tiles(algorithm, seed):
-    episodes, predicts = wandering(seed), isinstance(algorithm, tabrl.TD)
+    episodes = wandering(seed)
     agent = feed(tabrl.Agent(replace(algorithm, features=TILES), None, 2, gamma=0.9), episodes)
-    policy = [defaultdict(lambda: (0.5, 0.5))] * predicts
-    twin = twin_of(algorithm, defaultdict(lambda: (0, 1)), 0.9, *policy).using(plain_tiles, is_pair).learn(episodes)
-    for step in wandering(seed + 1)[0]:
-        entry = step.state if predicts else step[:2]
-        found = [learned.value(*step[: 2 - predicts]) for learned in (agent, agent.result())]
-        assert found == pytest.approx([twin.table[entry]] * 2, abs=1e-9)
+    expected = values_with_tiles(algorithm, episodes, wandering(seed + 1)[0])
+    assert_table(agent, expected)
+    assert_table(agent.result(), expected)
 
 
 def drift(state, push, rng):
     """It draws nothing, so that it takes the same steps compiled and in Python."""
-    x, y = (state[0] * 1.7 + 0.31 * push + 1) % 2 - 1, (state[1] + 3) % 5
+    x = (state[0] * 1.7 + 0.31 * push + 1) % 2 - 1
+    y = (state[1] + 3) % 5
     return (x, y), x * push, x > 0.9
 
 
-@pytest.mark.parametrize("algorithm", sampled([CONTROL[4], CONTROL[3], CONTROL[10]]), ids=repr)
+@pytest.mark.parametrize("algorithm", [CONTROL[4], CONTROL[3], CONTROL[10]], ids=repr)
 def test_a_simulator_with_tiles(algorithm, tmp_path):
     episodes = []
+    episode = None
 
     def begin(rng):
-        episodes.append([])
+        nonlocal episode  # a simulator that assigns to a variable outside itself is stepped from Python
+        episode = []
+        episodes.append(episode)
         return 0.2, 1
 
     def watched(state, push, rng):
         after, reward, ends = drift(state, push, rng)
-        episodes[-1].append(rules.Step(state, push, reward, after, ends, 1))
+        episode.append(Step(state, push, reward, after, ends, 1))
         return after, reward, ends
 
-    algorithm, settings = replace(algorithm, features=TILES), {"gamma": 0.9, "seed": 0, "max_steps": 12}
+    algorithm = replace(algorithm, features=TILES)
+    settings = {"gamma": 0.9, "seed": 0, "max_steps": 12}
     stepped = tabrl.train(tabrl.Simulator(begin, watched, actions=[-1, 1]), algorithm, steps=400, **settings)
     source = tabrl.Simulator(lambda rng: (0.2, 1), drift, actions=[-1, 1])
     tabrl.train(source, algorithm, steps=151, **settings).save(tmp_path / "part.npz")
     compiled = tabrl.train(source, resume=tabrl.load(tmp_path / "part.npz"), steps=249)
     assert compiled.origin.how.startswith("compiled") and stepped.origin.how.startswith("stepped")
-    learned = [episode for episode in episodes if episode][-(stepped.episodes + (stepped.lengths.sum() < 400)) :]
-    twin = twin_of(algorithm, defaultdict(lambda: (-1, 1)), 0.9).using(plain_tiles, is_pair).learn(learned)
-    for result in (compiled, stepped):
-        assert_table(result, {step[:2]: twin.table[step[:2]] for episode in learned for step in episode})
+    learned = list(filter(None, episodes))[-(stepped.episodes + (stepped.lengths.sum() < 400)) :]
+    expected = values_with_tiles(algorithm, learned, list(chain.from_iterable(learned)), (-1, 1))
+    assert_table(compiled, expected)
+    assert_table(stepped, expected)
 
 
+@pytest.mark.interpreted
 def test_tiles_over_listed_states_are_a_matrix():
-    grid = [plain_tiles((state, 0), low=(0, 0), high=(6, 1)) for state in range(7)]
-    columns = sorted({tile for row in grid for tile in row})
-    matrix = [[tile in row for tile in columns] for row in grid]
+    matrix = tile_features([(state, 0) for state in range(7)], low=(0, 0), high=(6, 1))
     learned = [
         tabrl.predict("random_walk", "uniform", tabrl.TD(alpha=0.1, features=features), episodes=50, seed=0)
         for features in (tabrl.Tiles(3, 2), matrix)

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 import tabrl
 
 from helpers import Experience, alphas, assert_same, assert_table, examples, fractions, seeds
-from reference import rules
+from reference.lambda_returns import online_lambda_return
+
+pytestmark = pytest.mark.interpreted
 
 on_policy_kinds = pytest.mark.parametrize("kind", [tabrl.TD, tabrl.Sarsa])
 STEADY = tabrl.Linear(0.1, 0.1, over=1)
@@ -48,9 +50,11 @@ def test_full_lambda_and_long_n_are_every_visit_monte_carlo(kind, seed, alpha, c
 @examples
 @given(seeds, fractions)
 def test_offline_traces_sum_the_forward_view_changes(seed, lam):
-    seen, table = Experience(seed, on_policy=True), defaultdict(float)
+    seen = Experience(seed, on_policy=True)
+    table = defaultdict(float)
     for episode in seen.episodes:
-        old, goal = table.copy(), 0 if episode[-1].terminated else table[episode[-1].next_state]
+        old = table.copy()
+        goal = 0 if episode[-1].terminated else table[episode[-1].next_state]
         for step in reversed(episode):
             goal = step.reward + 0.9 * (0 if step.terminated else (1 - lam) * old[step.next_state] + lam * goal)
             table[step.state] += 0.1 * (goal - old[step.state])
@@ -71,7 +75,7 @@ def test_offline_equals_forward_when_no_state_repeats(seed, lam):
 @given(seeds, fractions)
 def test_dutch_traces_are_the_online_lambda_return(kind, seed, lam):
     seen = Experience(seed, on_policy=True, cut=0)
-    table = rules.online_lambda_return(seen.episodes, 0.1, lam, 0.9, lambda s: s.state if kind is tabrl.TD else s[:2])
+    table = online_lambda_return(seen.episodes, 0.1, lam, 0.9, lambda s: s.state if kind is tabrl.TD else s[:2])
     assert_table(predict(seen, kind(alpha=STEADY, lam=lam)), table)
 
 
@@ -79,7 +83,8 @@ def test_dutch_traces_are_the_online_lambda_return(kind, seed, lam):
 @given(seeds)
 def test_corrections_vanish_as_mu_nears_pi(seed):
     """μ misses π by a hair, so that the off-policy code runs."""
-    seen, near = Experience(seed, on_policy=True), Experience(seed, on_policy=True)
+    seen = Experience(seed, on_policy=True)
+    near = Experience(seed, on_policy=True)
     near.episodes = [[step._replace(mu=step.mu * (1 - 1e-8)) for step in episode] for episode in near.episodes]
     algorithms = [tabrl.MonteCarlo(alpha=STEADY, importance=form) for form in ("weighted", "ordinary", "per-decision")]
     algorithms += [tabrl.TD(alpha=STEADY, n=3, importance=form) for form in ("v-trace", "ordinary", "per-decision")]
@@ -91,14 +96,16 @@ def test_corrections_vanish_as_mu_nears_pi(seed):
 @examples
 @given(seeds, alphas)
 def test_greedy_expected_sarsa_is_q_learning(seed, alpha):
-    log, kinds = Experience(seed).log, (tabrl.ExpectedSarsa, tabrl.QLearning)
+    log = Experience(seed).log
+    kinds = (tabrl.ExpectedSarsa, tabrl.QLearning)
     assert_same(*(tabrl.train(log, kind(alpha=alpha, epsilon=0), passes=2) for kind in kinds), 1e-12)
 
 
 @examples
 @given(seeds, st.floats(-100, 100))
 def test_the_incremental_mean_is_sum_over_count(seed, initial):
-    seen, returns = Experience(seed, on_policy=True, cut=0), defaultdict(list)
+    seen = Experience(seed, on_policy=True, cut=0)
+    returns = defaultdict(list)
     for episode in seen.episodes:
         for t, step in enumerate(episode):
             returns[step.state].append(sum(later.reward for later in episode[t:]))

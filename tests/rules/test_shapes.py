@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import tabrl
 from tabrl.engine.request import Request
 
-from helpers import assert_same, examples, sampled, seeds
+from helpers import assert_same, examples, seeds
 
 
 def both_ways(learn):
@@ -27,7 +27,7 @@ def tied_task(seed, n_actions):
     return tabrl.MDP([pairs[state::3] for state in range(3)], start=0, max_steps=20)
 
 
-@pytest.mark.parametrize("n_actions", sampled([1, 2, 6, 3, 8, 4, 5, 7]))
+@pytest.mark.parametrize("n_actions", range(1, 9))
 @examples
 @given(seeds, st.sampled_from([1, 0.5, 0.1]), st.sampled_from([0, 0.5]), st.sampled_from([30, 8000]), st.booleans())
 def test_every_width(n_actions, seed, alpha, gamma, steps, from_table):
@@ -45,16 +45,14 @@ def test_every_width(n_actions, seed, alpha, gamma, steps, from_table):
 
 @pytest.mark.parametrize(
     "algorithm",
-    sampled(
-        [
-            tabrl.ExpectedSarsa(alpha=0.5, explore=tabrl.Softmax(0.5), initial=1),
-            tabrl.Sarsa(alpha=0.5, epsilon=0.3, lam=0.5),
-            tabrl.MonteCarlo(alpha=0.5, epsilon=0.3, off_policy=True),
-            tabrl.DoubleQLearning(alpha=0.5, epsilon=0.3),
-            tabrl.QLearning(alpha=0.1, epsilon=0.3, lam=0.5, view="offline"),
-            tabrl.DynaQ(alpha=0.5, epsilon=0.3),
-        ]
-    ),
+    [
+        tabrl.ExpectedSarsa(alpha=0.5, explore=tabrl.Softmax(0.5), initial=1),
+        tabrl.Sarsa(alpha=0.5, epsilon=0.3, lam=0.5),
+        tabrl.MonteCarlo(alpha=0.5, epsilon=0.3, off_policy=True),
+        tabrl.DoubleQLearning(alpha=0.5, epsilon=0.3),
+        tabrl.QLearning(alpha=0.1, epsilon=0.3, lam=0.5, view="offline"),
+        tabrl.DynaQ(alpha=0.5, epsilon=0.3),
+    ],
     ids=repr,
 )
 def test_every_way_of_reading_a_row(algorithm):
