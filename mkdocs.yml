@@ -37,6 +37,7 @@ nav:
   - Learn:
       - tour.md
       - tutorial.md
+      - sarsa-lambda.md
       - gallery.md
   - Problems:
       - sources.md
