@@ -1,4 +1,4 @@
-"""The disk cache, tried in other processes on a copy of the package."""
+"""The disk cache. Edits to the source are tried in other processes, on a copy of the package."""
 
 import os
 import shutil
@@ -6,15 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from numba.core import event
 
 import tabrl
+from tabrl.jit import cache, compiling
 
 from helpers import python
 
 LEARN = """
 import tabrl
-task = tabrl.MDP([[[(1, 0, 1, True)]]])
-print(tabrl.train(task, tabrl.{}(alpha=0.5, epsilon=0), episodes=1).value(0))
+for kind in {}:
+    agent = tabrl.Agent(getattr(tabrl, kind)(alpha=0.5, epsilon=0), 1, 1)
+    agent.observe(0, 0, 1.0, 0, True)
+    print(agent.value(0))
 """
 
 
@@ -30,32 +34,80 @@ def entries(folder):
 
 def test_the_cache_is_shared_by_processes_and_never_stale(copy):
     folder, environment = copy
-    with ThreadPoolExecutor() as pool:
-        first = list(
-            pool.map(lambda kind: python(LEARN.format(kind), env=environment), ["QLearning", "DoubleQLearning"])
-        )
-    stored = entries(folder)
-    again = [python(LEARN.format(kind), env=environment) for kind in ("QLearning", "DoubleQLearning")]
-    assert [text.split()[-1] for text in first + again] == ["0.5", "0.25"] * 2
-    assert stored and entries(folder) == stored
 
-    for k, path in enumerate(stored):  # empty, cut short, and with a byte changed
-        whole = path.read_bytes()
-        path.write_bytes([b"", whole[: len(whole) // 2], whole[:-99] + bytes([whole[-99] ^ 1]) + whole[-98:]][k % 3])
-    assert python(LEARN.format("QLearning"), env=environment) == "0.5"
+    def learn(*kinds):
+        return python(LEARN.format(kinds), env=environment).split()
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(learn, ["QLearning", "DoubleQLearning"])) == [["0.5"], ["0.25"]]
+    stored = entries(folder)
+    assert learn("QLearning", "DoubleQLearning") == ["0.5", "0.25"]
+    assert stored and entries(folder) == stored
 
     rule = folder / "tabrl" / "rules" / "interfaces.py"  # not the file of the function that is cached
     rule.write_text(rule.read_text("utf-8").replace("entry, alpha * error)", "entry, -alpha * error)"), "utf-8")
-    assert python(LEARN.format("QLearning"), env=environment).split()[-1] == "-0.5"
+    assert learn("QLearning") == ["-0.5"]
 
 
-def test_nowhere_to_write_a_cache(copy):
-    folder, environment = copy
-    (folder / "cache").write_text("a file where a folder is wanted stops even an administrator")
-    assert python(LEARN.format("QLearning"), env=environment).split()[-1] == "0.5"
+@pytest.mark.parametrize("file", ["rules/deep/down.py", "jit/user_code/checks/sums.py", "core/codes.py"])
+def test_the_key_covers_every_file_that_compiled_code_may_call(file, tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "_PACKAGE", tmp_path)
+    for path in (tmp_path / file, tmp_path / "core" / "codes.py"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("X = 1")
+    before = compiling.source_digest.__wrapped__()
+    (tmp_path / file).write_text("X = 2")
+    assert compiling.source_digest.__wrapped__() != before
 
 
-def test_bounds_checks_catch_a_bad_index(copy):
+def successor(x):
+    return x + 1
+
+
+@pytest.fixture
+def compiles(tmp_path, monkeypatch):
+    """Calls a kernel as a new process would, and says whether that compiled it."""
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(compiling, "compiled", compiling.compiled.__wrapped__)
+
+    def call():
+        with event.install_recorder("numba:compile") as recorder:
+            assert compiling.kernel(successor)(41) == 42
+        return bool(recorder.buffer)
+
+    return call
+
+
+DAMAGE = {
+    "empty": lambda whole: b"",
+    "cut short": lambda whole: whole[: len(whole) // 2],
+    "a bit changed": lambda whole: whole[:-99] + bytes([whole[-99] ^ 1]) + whole[-98:],
+}
+
+
+@pytest.mark.parametrize("damaged", DAMAGE.values(), ids=DAMAGE)
+def test_a_damaged_entry_is_compiled_again(compiles, damaged, tmp_path):
+    assert [compiles(), compiles()] == [True, False]
+    [path] = entries(tmp_path)
+    path.write_bytes(damaged(path.read_bytes()))
+    assert [compiles(), compiles()] == [True, False]
+
+
+def test_nowhere_to_write_a_cache(compiles, tmp_path):
+    (tmp_path / "cache").write_text("a file where a folder is wanted stops even an administrator")
+    assert [compiles(), compiles()] == [True, True]
+
+
+def test_a_full_cache_drops_its_oldest_entries(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache, "MOST_ENTRIES", 2)
+    for age, name in enumerate("cab"):
+        cache.store(name, name)
+        os.utime(next(tmp_path.rglob(f"{name}.nbc")), (age, age))
+    assert [cache.load(name) for name in "cab"] == [None, "a", "b"]
+
+
+def test_bounds_checks_catch_a_bad_index():
     """So a test run with them on means something."""
     code = """
 import tabrl
@@ -65,7 +117,7 @@ try:
 except IndexError:
     print("caught")
 """
-    assert python(code, env=copy[1] | {"NUMBA_BOUNDSCHECK": "1"}).split()[-1] == "caught"
+    assert python(code, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}).split()[-1] == "caught"
 
 
 def test_importing_loads_nothing_heavy():

@@ -128,8 +128,9 @@ print(tabrl.solve("FrozenLake-v1", gamma=0.9).v.round(12).tolist())
 """
 
 
-def test_numbas_own_switch_also_turns_off_the_kernels(tmp_path):
-    assert python(LEARN, env=WITHOUT_JIT | {"NUMBA_CACHE_DIR": str(tmp_path)}) == python(LEARN)
+def test_numbas_own_switch_also_turns_off_the_kernels(tmp_path, capsys):
+    exec(LEARN, {"__name__": "__main__"})
+    assert python(LEARN, env=WITHOUT_JIT | {"NUMBA_CACHE_DIR": str(tmp_path)}) == capsys.readouterr().out.strip()
     assert not list(tmp_path.rglob("*.nbc"))
 
 

@@ -14,16 +14,25 @@ from numba.extending import register_jitable
 
 from . import cache
 from .mode import is_jit_disabled
-from .numba_internals import MachineCode, global_compiler_lock
+from .numba_internals import CalleeCompiler, MachineCode, compiler_lock
 
 _PACKAGE = Path(__file__).parents[1]
 _LOADED: list[MachineCode] = []  # an entry point does not keep its own code alive
 _ARRAY_TYPES: dict[tuple[object, ...], types.Type] = {}
 
 
+# Numba's options for a function that only compiled code calls. They spare it two wrappers and its own machine code.
+CALLEE = {"pipeline_class": CalleeCompiler, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
 def inlined[F: Callable[..., Any]](function: F) -> F:
-    """A helper that compiled code calls."""
-    return register_jitable(forceinline=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    """Lets compiled code call a helper, which is inlined into each caller. Python can still call it too."""
+    return register_jitable(forceinline=True, error_model="numpy", **CALLEE)(function)
+
+
+def jitable[F: Callable[..., Any]](function: F) -> F:
+    """Like `inlined`, for a helper that is too long to copy into each caller."""
+    return register_jitable(error_model="numpy", **CALLEE)(function)
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -64,7 +73,7 @@ def source_digest(file: str | None = None) -> str:
 
 
 @functools.cache
-@global_compiler_lock
+@compiler_lock()
 def compiled(function: Any, signature: tuple[types.Type, ...], nogil: bool, allocates: bool) -> Callable[..., Any]:
     """The machine code's own entry point. It skips Numba's dispatch, so arguments must match `signature`."""
     digest = source_digest(function.__globals__["__file__"])

@@ -1,25 +1,73 @@
-"""All of Numba's private API that the parts machinery uses. The compiler for users' code has its own.
+"""Everything that tabrl takes from Numba's private API.
 
-tests/jit/test_numba_assumptions.py checks each assumption that is made here. Run it first after upgrading Numba.
+Other modules import only `numba`, `numba.types` and `numba.extending`, and touch no attribute of Numba's that starts
+with an underscore. tests/jit/test_numba_assumptions.py enforces that, and checks each assumption that is made here.
+Run it first after upgrading Numba.
 """
 
-from collections.abc import Callable
-from typing import Any
+import contextlib
+import gc
+import graphlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any, ClassVar, Self
 
 import numba
-from numba import types
-from numba.core import cgutils, codegen, compiler, serialize, typed_passes, untyped_passes
+from llvmlite import binding
+from llvmlite import ir as llvm
+from numba import _dynfunc, types
+from numba.core import analysis, cgutils, codegen, compiler, ir, ir_utils, serialize, typed_passes, untyped_passes
+from numba.core.base import BaseContext as Context
 from numba.core.compiler_lock import global_compiler_lock
-from numba.core.errors import TypingError
+from numba.core.compiler_machinery import FunctionPass, PassManager, register_pass
+from numba.core.errors import UnsupportedBytecodeError
+from numba.core.lowering import Lower
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
-from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, Signature, infer_getattr, infer_global
-from numba.extending import lower_builtin
+from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, Signature, builtin_registry, infer_global
+from numba.cpython.unsafe.tuple import tuple_setitem
+from numba.extending import infer_getattr, lower_builtin
+from numba.np.numpy_support import as_dtype
+from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_uint32, next_uint64
+from numba.np.random.random_methods import bounded_lemire_uint64, buffered_bounded_lemire_uint32
 
-__all__ = ["TypingError", "cgutils", "global_compiler_lock"]
+# What other modules use just as Numba defines it.
+__all__ = [
+    "Context",
+    "NumPyRandomGeneratorTypeModel",
+    "Signature",
+    "UnsupportedBytecodeError",
+    "as_dtype",
+    "bounded_lemire_uint64",
+    "buffered_bounded_lemire_uint32",
+    "cgutils",
+    "ir",
+    "next_uint32",
+    "next_uint64",
+    "tuple_setitem",
+]
 
-type Lowering = Callable[[Any, Any, Signature, Any], Any]  # (context, builder, signature, arguments) -> LLVM value
-type Definition = Callable[..., tuple[Signature, Lowering]]
+type Builder = llvm.IRBuilder
+type Value = llvm.Value
+type Values = Sequence[llvm.Value]
+type Lowering = Callable[[Context, Builder, Signature, Values], Value]  # emits the LLVM code for one call
+type Definition = tuple[Signature, Lowering]
+
+_GC_THRESHOLD = 100_000
+
+
+@contextlib.contextmanager
+def compiler_lock() -> Iterator[None]:
+    """Holds Numba's lock. Garbage is collected less often meanwhile, since compiling makes millions of objects."""
+    with global_compiler_lock:
+        thresholds = gc.get_threshold()
+        gc.set_threshold(thresholds[0] and max(thresholds[0], _GC_THRESHOLD))  # 0 means that it is switched off
+        try:
+            yield
+        finally:
+            gc.set_threshold(*thresholds)
+
 
 # Teaching Numba new functions, attributes and methods.
 
@@ -35,12 +83,17 @@ def declare_function(function: object, typer: Callable[..., Signature | None], p
     infer_global(function)(Template)
 
 
-def lowers(function: Callable[..., object], prefer_literal: bool = False) -> Callable[[Definition], Definition]:
+def is_declared(function: object) -> bool:
+    """Whether Numba has been given a compiled meaning for `function`, by `declare_function` or by `overload`."""
+    return any(function is known for known, _ in builtin_registry.globals)
+
+
+def lowers[D: Callable[..., Definition]](function: object, prefer_literal: bool = False) -> Callable[[D], D]:
     """Like Numba's `intrinsic`, but gives a compiled meaning to a `function` that Python can also call."""
 
-    def register(define: Definition) -> Definition:
+    def register(define: D) -> D:
         @lower_builtin(function, types.VarArg(types.Any))
-        def lower(context: Any, builder: Any, signature: Signature, arguments: Any) -> Any:
+        def lower(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
             return define(*signature.args)[1](context, builder, signature, arguments)
 
         declare_function(function, lambda *kinds: define(*kinds)[0], prefer_literal)
@@ -50,11 +103,11 @@ def lowers(function: Callable[..., object], prefer_literal: bool = False) -> Cal
 
 
 def compile_as(function: Callable[..., object], builtin: Callable[..., object]) -> None:
-    """In compiled code, a call of `function` is one of `builtin`."""
+    """Makes compiled code call `builtin` wherever its source calls `function`."""
 
     @lowers(function)
-    def define(*kinds: types.Type) -> tuple[Signature, Lowering]:
-        def build(context: Any, builder: Any, signature: Signature, arguments: Any) -> Any:
+    def define(*kinds: types.Type) -> Definition:
+        def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
             return context.get_function(builtin, signature)(builder, arguments)
 
         return cpu_target.typing_context.resolve_function_type(builtin, kinds, {}), build
@@ -91,71 +144,252 @@ def declare_method(
     return lambda instance: types.BoundFunction(Template, instance)
 
 
-def raise_unless_below(context: Any, builder: Any, index: Any, size: Any, error: type[Exception], text: str) -> None:
+def unified(one: types.Type, other: types.Type) -> types.Type:
+    """The type of a variable that may hold a number of either type."""
+    return cpu_target.typing_context.unify_pairs(one, other)
+
+
+def raise_unless_below(
+    context: Context, builder: Builder, index: Value, size: Value, error: type[Exception], text: str
+) -> None:
     """Emits a bounds check, if the function is compiled with them. A negative index fails it."""
     if context.enable_boundscheck:
         with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, size)):
             context.call_conv.return_user_exc(builder, error, (text,))
 
 
-# Methods, which are only ever inlined.
+def emit_generator(
+    context: Context, builder: Builder, kind: types.Type, state: Value, sources: Mapping[str, Any]
+) -> Value:
+    """Emits a `Generator` that draws by calling `sources` on `state`. Each is a `cfunc`, named as in `bitgen_t`."""
+    bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))(context, builder)
+    bits.state = builder.ptrtoint(state, cgutils.intp_t)
+    for name, source in sources.items():  # linked by symbol, since an address would tie the code to this process
+        context.add_linking_libs([source._library])
+        function_type = llvm.FunctionType(context.get_value_type(source._sig.return_type), [state.type])
+        function = cgutils.get_or_insert_function(builder.module, function_type, source.native_name)
+        setattr(bits, f"fnptr_{name}", builder.ptrtoint(function, cgutils.intp_t))
+    generator = cgutils.create_struct_proxy(kind)(context, builder)
+    generator.bit_generator = bits._getvalue()
+    return generator._getvalue()
 
 
-class UnoptimizedLibrary(codegen.JITCodeLibrary):
-    """LLVM code that is optimised, and made into machine code, only once it is linked into its caller."""
+# Callees: functions that only compiled code calls.
 
-    def _optimize_functions(self, module: Any) -> None:
+
+class _CalleeLibrary(codegen.JITCodeLibrary):
+    """LLVM code that is linked, optimised and made into machine code only as a part of its outermost caller.
+
+    Numba would do all three for each function, and then again for each of its callers in turn.
+    """
+
+    _shared_module: binding.ModuleRef
+
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
         module.data_layout = self._codegen._data_layout
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
+        for function in self._final_module.functions:
+            if not function.is_declaration and function.linkage == binding.Linkage.external:
+                function.linkage = "linkonce_odr"  # several callers may bring it along
         self._finalized = True
 
+    def _get_module_for_linking(self) -> binding.ModuleRef:
+        self._ensure_finalized()
+        if self._shared_module is None:
+            self._shared_module = self._final_module.clone()
+            for library in self._callers_first()[1:]:  # the linker leaves out whatever is not called yet
+                is_deferred = isinstance(library, _CalleeLibrary)
+                module = library._final_module if is_deferred else library._get_module_for_linking()
+                self._shared_module.link_in(module, preserve=True)
+        return self._shared_module
 
-class LeanCompiler(compiler.CompilerBase):
-    """Without the passes for closures and array expressions, which tabrl's own parts do not use."""
+    def _callers_first(self) -> list[codegen.CodeLibrary]:
+        """This library and all that it needs, each one ahead of those that it calls."""
+        callees: dict[codegen.CodeLibrary, list[codegen.CodeLibrary]] = {}
+        waiting = [self]
+        while waiting:
+            if isinstance(library := waiting.pop(), _CalleeLibrary) and library not in callees:
+                callees[library] = [callee for callee in library._linking_libraries if callee is not library]
+                waiting += callees[library]
+        return list(graphlib.TopologicalSorter(callees).static_order())[::-1]
 
-    SKIPPED = untyped_passes.InlineClosureLikes, untyped_passes.DeadBranchPrune, typed_passes.NopythonRewrites
 
-    def define_pipelines(self) -> list[Any]:
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [(kind, about) for kind, about in pipeline.passes if kind not in self.SKIPPED]
-        pipeline.finalize()
-        return [pipeline]
+class CalleeCompiler(compiler.CompilerBase):
+    """A `pipeline_class` for a function that Python never calls."""
+
+    _pipelines: ClassVar[dict[tuple[type, bool], PassManager]] = {}
+
+    def edit_passes(self, passes: list[type]) -> None:
+        """A subclass may change the list. It does so with `index` or `remove`, which raise if a pass has gone."""
+
+    def needs_own_machine_code(self) -> bool:
+        return False
+
+    def define_pipelines(self) -> list[PassManager]:
+        state = self.state
+        if not self.needs_own_machine_code():
+            state.library = _CalleeLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
+            state.targetctx.get_executable = _entry_point_of  # the context is this function's own copy
+        key = type(self), state.func_ir is None  # under a `with` statement, Numba starts again from the IR
+        if key not in self._pipelines:
+            pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
+            passes = [kind for kind, _ in pipeline.passes]
+            descriptions = dict(pipeline.passes)
+            self.edit_passes(passes)
+            pipeline.passes = [(kind, descriptions.get(kind, kind.name())) for kind in passes]
+            pipeline.finalize()
+            self._pipelines[key] = pipeline
+        return [self._pipelines[key]]
 
 
-class InlineFunction:
-    """A function that is compiled to be inlined. It may not allocate, and divides by zero as NumPy does."""
+def _entry_point_of(library: codegen.CodeLibrary, description: Any, environment: object) -> object:
+    """A callee's has no code, as under `no_cpython_wrapper`. Its dispatcher uses it only as a key."""
+    if not isinstance(library, _CalleeLibrary):  # an `objmode` block inherits the context
+        return cpu_target.target_context.get_executable(library, description, environment)
+    return _dynfunc.make_function(description.lookup_module(), description.qualname, "", 0, environment, (library,))
+
+
+class LeanCompiler(CalleeCompiler):
+    """Leaves out the passes for closures and array expressions, which tabrl's own parts do not use."""
+
+    def edit_passes(self, passes: list[type]) -> None:
+        passes.remove(untyped_passes.InlineClosureLikes)
+        passes.remove(typed_passes.NopythonRewrites)
+        while untyped_passes.DeadBranchPrune in passes:
+            passes.remove(untyped_passes.DeadBranchPrune)
+
+
+@dataclass(frozen=True)
+class CalleeOptions:
+    inline: bool
+    allocates: bool
+    boundscheck: bool
+    error_model: str  # "python" raises on division by zero, and "numpy" gives an infinity or NaN
+    pipeline: type[CalleeCompiler] = CalleeCompiler
+
+
+class Callee:
+    """A function that is compiled for one signature, to be called from a `Lowering`."""
 
     def __init__(
-        self, function: Callable[..., object], arguments: tuple[types.Type, ...], boundscheck: bool, pipeline: type
+        self,
+        function: Callable[..., object],
+        arguments: tuple[types.Type, ...],
+        options: CalleeOptions,
+        result: types.Type | None = None,
     ) -> None:
-        flags = compiler.Flags()
-        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = flags.forceinline = True
-        flags.error_model = "numpy"
-        flags.nrt = False
-        flags.boundscheck = boundscheck
-        self._result = compiler.compile_extra(
-            cpu_target.typing_context,
-            cpu_target.target_context,
-            function,
-            args=arguments,
-            return_type=None,
-            flags=flags,
-            locals={},
-            library=UnoptimizedLibrary(cpu_target.target_context.codegen(), function.__name__),
-            pipeline_class=pipeline,
-        )
+        flags = _flags(options.allocates)
+        flags.no_cfunc_wrapper = True
+        flags.forceinline = options.inline
+        flags.boundscheck = options.boundscheck
+        flags.error_model = options.error_model
+        self._result = _compile(function, arguments, result, flags, pipeline_class=options.pipeline)
         self.signature: Signature = self._result.signature
 
-    def emit_call(self, context: Any, builder: Any, arguments: Any) -> Any:
+    def emit_call(self, context: Context, builder: Builder, arguments: Values) -> Value:
         context.add_linking_libs([self._result.library])
         return context.call_internal(builder, self._result.fndesc, self.signature, arguments)
 
 
-# Functions that Python calls, and that are kept on disk.
+def _flags(allocates: bool) -> compiler.Flags:
+    flags = compiler.Flags()
+    flags.no_compile = True
+    flags.no_cpython_wrapper = True
+    flags.nrt = allocates
+    return flags
+
+
+def _compile(
+    function: Callable[..., object],
+    arguments: tuple[types.Type, ...],
+    result: types.Type | None,
+    flags: compiler.Flags,
+    **options: object,
+) -> compiler.CompileResult:
+    contexts = cpu_target.typing_context, cpu_target.target_context
+    return compiler.compile_extra(
+        *contexts, function, args=arguments, return_type=result, flags=flags, locals={}, **options
+    )
+
+
+# Compiler passes of our own, for users' code.
+
+
+class FunctionLowering(Lower):
+    """Numba's translation of one typed function to LLVM. A subclass overrides its `lower_*` methods."""
+
+    def raise_past_handlers(self, error: type[Exception], message: str) -> None:
+        """Emits a `raise` that no `except` in this function catches."""
+        handler = self.builder.__dict__.pop("_in_try_block", None)
+        self.return_exception(error, (message,), self.loc)
+        if handler:
+            self.builder._in_try_block = handler
+
+    def replace_addresses(self, replacement: Callable[[Builder, int], Value | None]) -> None:
+        """Wherever Numba would embed an address, `replacement` may give another pointer."""
+        embed = self.context.add_dynamic_addr
+
+        def add_address(builder: Builder, address: int, info: str) -> Value:
+            pointer = replacement(builder, address)
+            return embed(builder, address, info) if pointer is None else pointer
+
+        self.context.add_dynamic_addr = add_address  # the context is this function's own copy
+
+
+def custom_compiler(
+    rewrite: Callable[[ir.FunctionIR], None],
+    lowering: type[FunctionLowering],
+    is_recursive: Callable[[FunctionType], bool],
+) -> type[CalleeCompiler]:
+    """A `pipeline_class` that calls `rewrite` before type inference, and uses `lowering` in place of Numba's own."""
+
+    @register_pass(mutates_CFG=False, analysis_only=False)
+    class RewritingPass(FunctionPass):
+        _name = f"tabrl_rewriting_for_{lowering.__name__}"
+
+        def __init__(self) -> None:  # it is abstract in the base class
+            FunctionPass.__init__(self)
+
+        def run_pass(self, state: Any) -> bool:
+            code = state.func_ir
+            code._definitions = ir_utils.build_definitions(code.blocks)
+            rewrite(code)
+            code._definitions = ir_utils.build_definitions(code.blocks)
+            return True
+
+    @register_pass(mutates_CFG=True, analysis_only=False)
+    class LoweringPass(typed_passes.BaseNativeLowering):
+        _name = f"tabrl_{lowering.__name__}"
+        lowering_class = lowering
+
+    class Compiler(CalleeCompiler):
+        def edit_passes(self, passes: list[type]) -> None:
+            passes.insert(passes.index(untyped_passes.InlineClosureLikes) + 1, RewritingPass)
+            passes[passes.index(typed_passes.NativeLowering)] = LoweringPass
+
+        def needs_own_machine_code(self) -> bool:
+            return is_recursive(self.state.func_id.func)  # Numba resolves such a call by the address of the code
+
+    return Compiler
+
+
+def definition_of(code: ir.FunctionIR, variable: ir.Var) -> Any:
+    """The expression, constant or global that `variable` holds. None if it is assigned more than once."""
+    return ir_utils.guard(ir_utils.get_definition, code, variable)
+
+
+def assignments_to(code: ir.FunctionIR, name: str) -> list[Any]:
+    """The right-hand side of each assignment to a variable."""
+    return code._definitions.get(name, [])
+
+
+def reads_and_writes(blocks: Mapping[int, ir.Block]) -> tuple[dict[int, set[str]], dict[int, set[str]]]:
+    """For each block, the variables that it reads before setting them, and those that it sets."""
+    return analysis.compute_use_defs(blocks)
+
+
+# Machine code that Python calls, and that is cached on disk.
 
 
 class MachineCode:
@@ -168,13 +402,13 @@ class MachineCode:
     @classmethod
     def compile(
         cls, function: Callable[..., object], arguments: tuple[types.Type, ...], nogil: bool, allocates: bool
-    ) -> MachineCode:
+    ) -> Self:
         dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, nogil=nogil, _nrt=allocates)(function)
         dispatcher.compile(arguments)
         return cls(dispatcher.overloads[arguments])
 
     @classmethod
-    def deserialize(cls, state: tuple[object, ...]) -> MachineCode:
+    def deserialize(cls, state: tuple[object, ...]) -> Self:
         rtsys.initialize(cpu_target.target_context)
         return cls(compiler.CompileResult._rebuild(cpu_target.target_context, *state))
 
@@ -183,8 +417,58 @@ class MachineCode:
         return None if self._result.library.has_dynamic_globals else self._result._reduce()
 
 
+class CFunction:
+    """A function with C's calling convention, whose arguments and result are 64-bit integers."""
+
+    def __init__(self, library: codegen.CodeLibrary, symbol: str, source: FunctionType | None = None) -> None:
+        self._library = library
+        self._symbol = symbol
+        self._source = source  # keeps alive whatever the code holds the address of
+        self.address: int = library.get_pointer_to_function(symbol)
+
+    @classmethod
+    def compile(cls, function: FunctionType) -> Self:
+        """`function` must catch its own exceptions."""
+        library = _SealedLibrary(cpu_target.target_context.codegen(), function.__qualname__)
+        library.enable_object_caching()
+        arguments = (types.int64,) * function.__code__.co_argcount
+        result = _compile(function, arguments, types.int64, _flags(allocates=True), library=library)
+        library.entry = result.fndesc.llvm_cfunc_wrapper_name
+        return cls(library, library.entry, function)
+
+    @classmethod
+    def deserialize(cls, state: tuple[object, str]) -> Self:
+        rtsys.initialize(cpu_target.target_context)
+        return cls(cpu_target.target_context.codegen().unserialize_library(state[0]), state[1])
+
+    def serialize(self) -> tuple[object, str] | None:
+        """None for code that holds addresses of this process, as it does for a recursive call or a huge dict."""
+        return (self._library.serialize_using_object_code(), self._symbol) if self._library.is_portable else None
+
+
+class _SealedLibrary(codegen.JITCodeLibrary):
+    """Exports only its `entry`, so no namesake from another process can be linked in place of its helpers."""
+
+    ADDRESS_PREFIXES = "numba.dynamic", ".numba.unresolved"  # of the symbols in which Numba keeps an address
+    entry: str
+    is_portable: bool
+
+    def _optimize_final_module(self) -> None:
+        for symbol in self._symbols():
+            # An address stays exported, or the optimiser would fold it into the code and hide it from the search below.
+            if not (
+                symbol.is_declaration or symbol.name == self.entry or symbol.name.startswith(self.ADDRESS_PREFIXES)
+            ):
+                symbol.linkage = "internal"
+        super()._optimize_final_module()
+        self.is_portable = not any(symbol.name.startswith(self.ADDRESS_PREFIXES) for symbol in self._symbols())
+
+    def _symbols(self) -> list[binding.ValueRef]:
+        return [*self._final_module.functions, *self._final_module.global_variables]
+
+
 def pickled(value: object) -> bytes:
-    """With Numba's pickler, which can write what `MachineCode.serialize` gives."""
+    """Uses Numba's pickler, which can write what `serialize` gives."""
     return serialize.dumps(value)
 
 

@@ -16,7 +16,7 @@ from numba.extending import NativeValue, lower_getattr_generic, lower_setattr_ge
 from ..core.errors import TabrlError
 from .compiling import compiled
 from .composition import BY_NAME, Composition
-from .numba_internals import InlineFunction, LeanCompiler, TypingError, declare_attributes, declare_method
+from .numba_internals import Callee, CalleeCompiler, CalleeOptions, LeanCompiler, declare_attributes, declare_method
 from .parts import Field, Literal, Role
 from .spans import Span, widened
 
@@ -60,13 +60,16 @@ def _from_address(part: PartType, address: Any, c: Any) -> Any:
 
 
 @functools.lru_cache(maxsize=400)  # those of a few compositions; each holds megabytes
-def _compile_method(name: str, arguments: tuple[types.Type, ...]) -> InlineFunction:
+def _compile_method(name: str, arguments: tuple[types.Type, ...]) -> Callee:
     part = arguments[0]
     boundscheck = bool(part.composition.users_parts)  # a user's bad index may be used by any part
     by_user = True
     try:
         method, by_user = part.composition.method(part.slot, name)
-        return InlineFunction(method, arguments, boundscheck, _pipeline(by_user))
+        options = CalleeOptions(
+            inline=True, allocates=False, boundscheck=boundscheck, error_model="numpy", pipeline=_pipeline(by_user)
+        )
+        return Callee(method, arguments, options)
     except Exception as error:  # Numba has no one class for "cannot compile this"
         if not by_user:
             raise
@@ -75,7 +78,7 @@ def _compile_method(name: str, arguments: tuple[types.Type, ...]) -> InlineFunct
         raise _UsersFault(f"{part.part.__name__}.{name} cannot be compiled: {one_line(error)}") from error
 
 
-def _pipeline(by_user: bool) -> type:
+def _pipeline(by_user: bool) -> type[CalleeCompiler]:
     if not by_user:
         return LeanCompiler
     from .user_code.checks.pipeline import CheckedCompiler
@@ -115,7 +118,7 @@ def _attribute_type(part: PartType, name: str) -> types.Type:
         return types.literal(int(member))
     if type(member) in _NUMBA_TYPES:
         return _NUMBA_TYPES[type(member)]
-    raise TypingError(f"{part.part.__name__} has no table, variable, numeric option or method {name!r}")
+    raise numba.TypingError(f"{part.part.__name__} has no table, variable, numeric option or method {name!r}")
 
 
 declare_attributes(PartType, _attribute_type)

@@ -14,14 +14,20 @@ from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir as llvm
-from numba.core import cgutils, types
+from numba import types
 from numba.extending import intrinsic, overload, overload_method, register_model
-from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_uint32, next_uint64
-from numba.np.random.random_methods import bounded_lemire_uint64, buffered_bounded_lemire_uint32
 
-from ..compiling import inlined
+from ..compiling import CALLEE, inlined
 from ..mode import is_interpreted
+from ..numba_internals import (
+    NumPyRandomGeneratorTypeModel,
+    bounded_lemire_uint64,
+    buffered_bounded_lemire_uint32,
+    cgutils,
+    emit_generator,
+    next_uint32,
+    next_uint64,
+)
 from ..rng import STRIDE, below, mix, uniform
 
 
@@ -139,16 +145,8 @@ def new_generator(typing_context: Any, counter: Any, rank: Any) -> Any:
         words = cgutils.alloca_once(builder, arguments[0].type, 3)
         for position, word in enumerate([*arguments, arguments[0].type(0)]):
             builder.store(word, cgutils.gep(builder, words, position))
-        bits = cgutils.create_struct_proxy(types.NumPyRandomBitGeneratorType("bit_generator"))(context, builder)
-        bits.state = builder.ptrtoint(words, cgutils.intp_t)
-        for name, source in sources.items():  # by name, since an address would tie the code to this process
-            context.add_linking_libs([source._library])
-            kind = llvm.FunctionType(context.get_value_type(source._sig.return_type), [words.type])
-            function = cgutils.get_or_insert_function(builder.module, kind, source.native_name)
-            setattr(bits, f"fnptr_{name}", builder.ptrtoint(function, cgutils.intp_t))
-        generator = cgutils.create_struct_proxy(GENERATOR)(context, builder)
-        generator.bit_generator = bits._getvalue()
-        return context.make_tuple(builder, signature.return_type, [generator._getvalue(), words])
+        generator = emit_generator(context, builder, GENERATOR, words, sources)
+        return context.make_tuple(builder, signature.return_type, [generator, words])
 
     return types.Tuple([GENERATOR, types.CPointer(types.uint64)])(types.uint64, types.uint64), build
 
@@ -174,7 +172,7 @@ def _lemire(rng: Any, n: Any) -> Any:
     return np.int64(bounded_lemire_uint64(rng.bit_generator, np.uint64(n - 1)))
 
 
-@overload_method(RunGenerator, "integers", strict=False)
+@overload_method(RunGenerator, "integers", jit_options=CALLEE, strict=False)
 def _integers(rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = None, endpoint: Any = False) -> Any:
     def bounded(
         rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = None, endpoint: Any = False
@@ -198,7 +196,7 @@ def _integers(rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any
     return bounded if cgutils.is_nonelike(dtype) else None
 
 
-@overload_method(RunGenerator, "choice", strict=False)
+@overload_method(RunGenerator, "choice", jit_options=CALLEE, strict=False)
 def _choice(rng: Any, a: Any, size: Any = None, replace: Any = None, p: Any = None) -> Any:
     if not (cgutils.is_nonelike(size) and cgutils.is_nonelike(replace)):
         return None
@@ -237,7 +235,7 @@ def _tolerance(p: Any) -> float:
     raise NotImplementedError("for compiled code only")
 
 
-@overload(_tolerance, strict=False)
+@overload(_tolerance, jit_options=CALLEE, strict=False)
 def _compiled_tolerance(p: Any) -> Any:
     """No more than NumPy's, which depends on the precision of an array."""
     tolerance = 1e-6 if getattr(p, "dtype", None) == types.float32 else 1e-8

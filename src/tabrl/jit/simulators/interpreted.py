@@ -10,7 +10,6 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
-from numba.core.errors import NumbaError
 
 from ..user_code.containers import without_annotations
 from ..user_code.snapshot import Snapshot
@@ -86,6 +85,6 @@ def _type_of(value: object) -> types.Type:
         named = without_annotations(type(value)) if hasattr(value, "_fields") else None
         return types.BaseTuple.from_types([_type_of(item) for item in value], named)
     if isinstance(value, int | float | np.generic | np.ndarray):
-        with contextlib.suppress(ValueError, NumbaError):
+        with contextlib.suppress(ValueError, numba.NumbaError):
             return numba.typeof(value)
     raise Unsupported(f"its state holds {value!r:.40}, not only numbers")

@@ -8,14 +8,15 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import types
-from numba.cpython.unsafe.tuple import tuple_setitem
+from numba import types
 from numpy.typing import NDArray
 
 from ...core.layout import Labels
+from ..compiling import CALLEE
 from ..mode import is_interpreted
+from ..numba_internals import tuple_setitem
 from ..user_code import c_functions
-from ..user_code.c_functions import CFunction, pointer_to
+from ..user_code.c_functions import Compilation, pointer_to
 from ..user_code.snapshot import Snapshot
 from ..user_code.unsupported import Unsupported
 
@@ -39,8 +40,8 @@ def legal_pairs(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_ac
 def _compiled_answers(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_actions: int) -> NDArray[np.bool_]:
     snapshot = Snapshot(legal, pure=True)
     name = c_functions.name_of(snapshot, "legal", shape, n_actions)
-    code = c_functions.cached(name, snapshot, lambda twin: _compile(name, twin, shape, n_actions))
-    fill = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(code.address)
+    code = c_functions.cached(name, snapshot, lambda frozen: _compile(name, frozen, shape, n_actions))
+    fill = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(code.function.address)
     answers, rows = np.empty((len(states), n_actions), np.uint8), _SLICE // n_actions + 1
     for first in range(0, len(states), rows):
         fill(answers.ctypes.data, first, min(first + rows, len(states)))
@@ -55,11 +56,11 @@ def _compiled_answers(legal: Legal, states: Labels, shape: int | tuple[int, ...]
     return answers.view(bool)
 
 
-def _compile(name: str, legal: Any, shape: int | tuple[int, ...], n_actions: int) -> CFunction:
+def _compile(name: str, legal: Any, shape: int | tuple[int, ...], n_actions: int) -> Compilation[None]:
     sizes, boxed = (shape, True) if isinstance(shape, tuple) else ((shape,), False)
-    ask = legal if boxed else numba.njit(lambda state, action: legal(state[0], action))
+    ask = legal if boxed else numba.njit(**CALLEE)(lambda state, action: legal(state[0], action))
 
-    @numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    @numba.njit(**CALLEE)
     def answer(state: Any, action: int) -> int:
         try:
             return 1 if ask(state, action) else 0
@@ -77,4 +78,4 @@ def _compile(name: str, legal: Any, shape: int | tuple[int, ...], n_actions: int
                 answers[row * n_actions + action] = answer(state, action)
         return 0
 
-    return c_functions.c_function(fill, name)
+    return Compilation(c_functions.c_function(fill, name), None)

@@ -8,16 +8,16 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import types
-from numba.core.registry import cpu_target
+from numba import types
 from numba.extending import lower_cast
-from numba.np.numpy_support import as_dtype
 
+from ..compiling import CALLEE
+from ..numba_internals import as_dtype, unified
 from ..user_code.c_functions import pointer_to
 from ..user_code.unsupported import Unsupported
 
 LONGEST = 4096  # of a list or an array
-inline_jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+inline_jit = numba.njit(forceinline=True, **CALLEE)
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def widened(kind: Any, other: Any = None) -> Any:
     elif isinstance(kind, types.Array) and isinstance(other, types.Array) and kind.ndim == other.ndim:
         return types.Array(widened(kind.dtype, other.dtype), kind.ndim, "C")
     elif isinstance(kind, types.Number | types.Boolean) and isinstance(other, types.Number | types.Boolean):
-        return cpu_target.typing_context.unify_pairs(kind, other)
+        return unified(kind, other)
     raise Unsupported("reset and step give states of different shapes")
 
 

@@ -5,8 +5,10 @@ import numbers
 from typing import Any
 
 import numpy as np
-from numba.core import types
+from numba import types
 from numba.extending import overload
+
+from ..compiling import CALLEE
 
 
 def row_of(seen: Any, shape: Any) -> int:
@@ -17,7 +19,7 @@ def row_of(seen: Any, shape: Any) -> int:
     return _of_number(seen, shape) if type(seen) is int or isinstance(seen, numbers.Real | np.bool_) else -1
 
 
-@overload(row_of, strict=False)
+@overload(row_of, jit_options=CALLEE, strict=False)
 def _compiled_row_of(seen: Any, shape: Any) -> Any:
     if isinstance(shape, types.BaseTuple):
         if isinstance(seen, types.List) or (isinstance(seen, types.Array) and seen.ndim == 1):
@@ -59,7 +61,7 @@ def duration_in(rest: Any) -> float:
     return float(rest[0]) if isinstance(rest[0], numbers.Real) and not isinstance(rest[0], bool) else math.nan
 
 
-@overload(duration_in, strict=False)
+@overload(duration_in, jit_options=CALLEE, strict=False)
 def _compiled_duration_in(rest: Any) -> Any:
     if len(rest) == 1 and isinstance(rest[0], types.Integer | types.Float):
         return lambda rest: np.float64(rest[0])

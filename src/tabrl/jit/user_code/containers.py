@@ -8,12 +8,12 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import types
+from numba import types
 from numba.extending import models, overload, overload_method, register_model, typeof_impl
-from numba.np.numpy_support import as_dtype
 from numpy.typing import NDArray
 
-from ..compiling import inlined
+from ..compiling import CALLEE, inlined
+from ..numba_internals import as_dtype
 from .unsupported import Unsupported
 
 _LONGEST_LIST = 64  # of numbers, that becomes a tuple
@@ -179,7 +179,7 @@ def _find(mapping: Any, label: Any) -> int:
     raise NotImplementedError("for compiled code only")
 
 
-@overload(_find, strict=False)
+@overload(_find, jit_options=CALLEE, strict=False)
 def _compiled_find(mapping: Any, label: Any) -> Any:
     labels = mapping.mapping.labels
 
@@ -193,7 +193,7 @@ def _compiled_find(mapping: Any, label: Any) -> Any:
     return by_halving if isinstance(labels, FrozenList) else lambda mapping, label: _find_in_turn(labels, label)
 
 
-@overload(operator.getitem, strict=False, prefer_literal=True)
+@overload(operator.getitem, jit_options=CALLEE, strict=False, prefer_literal=True)
 def _look_up(mapping: Any, label: Any) -> Any:
     if not isinstance(mapping, DictConstant):
         return None
@@ -211,7 +211,7 @@ def _look_up(mapping: Any, label: Any) -> Any:
     return look_up
 
 
-@overload(operator.contains, strict=False)
+@overload(operator.contains, jit_options=CALLEE, strict=False)
 def _contains(items: Any, item: Any) -> Any:
     if isinstance(items, DictConstant):
         return lambda items, item: _find(items, item) >= 0
@@ -220,7 +220,7 @@ def _contains(items: Any, item: Any) -> Any:
     return None
 
 
-@overload(len, strict=False)
+@overload(len, jit_options=CALLEE, strict=False)
 def _length(mapping: Any) -> Any:
     if not isinstance(mapping, DictConstant):
         return None
@@ -228,6 +228,6 @@ def _length(mapping: Any) -> Any:
     return lambda mapping: size
 
 
-@overload_method(DictConstant, "get", strict=False)
+@overload_method(DictConstant, "get", jit_options=CALLEE, strict=False)
 def _get(mapping: Any, label: Any, default: Any = None) -> Any:
     return lambda mapping, label, default=None: mapping[label] if label in mapping else default  # noqa: SIM401

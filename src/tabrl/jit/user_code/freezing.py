@@ -13,7 +13,7 @@ from ...core.records import PLAIN_DICTS
 from ..hashing.dependencies import library_of, undecorated
 from . import containers
 from .checks.lowering import DEPTH
-from .checks.pipeline import CheckedCompiler
+from .checks.pipeline import CHECKED_CALLEE
 from .linked_arrays import LARGEST_EMBEDDED, linked
 from .snapshot import Snapshot, in_order, is_supported_class
 from .unsupported import Unsupported
@@ -121,8 +121,7 @@ class _Freezer:
     def _jitted(self, function: Any) -> Any:
         # Numba names a symbol after its function, and code from several processes must not share one.
         function.__qualname__ = f"{function.__name__}_{self._snapshot.key[:16]}"
-        options = {"boundscheck": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-        return numba.njit(pipeline_class=CheckedCompiler, **options)(function)
+        return numba.njit(boundscheck=True, **CHECKED_CALLEE)(function)
 
 
 def _with_first(function: Any, first: Any) -> Any:

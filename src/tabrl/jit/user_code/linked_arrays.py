@@ -4,8 +4,9 @@ import hashlib
 from typing import Any
 
 import llvmlite.binding
-from numba.core import cgutils
 from numpy.typing import NDArray
+
+from ..numba_internals import Builder, Value, cgutils
 
 LARGEST_EMBEDDED = 10**6  # bytes; Numba copies a smaller array into the code
 _arrays: dict[str, NDArray[Any]] = {}  # for good, as machine code is never unloaded
@@ -23,15 +24,10 @@ def linked(array: NDArray[Any]) -> NDArray[Any]:
     return _arrays[name]
 
 
-def refer_by_name(context: Any) -> None:
-    """Makes the context of one function use the names."""
-    by_address = context.add_dynamic_addr
-
-    def refer(builder: Any, address: int, info: str) -> Any:
-        if address not in _names:
-            return by_address(builder, address, info)
-        if (name := _names[address]) is None:
-            return cgutils.voidptr_t(None)
-        return builder.module.globals.get(name) or cgutils.add_global_variable(builder.module, cgutils.int8_t, name)
-
-    context.add_dynamic_addr = refer
+def symbol_for(builder: Builder, address: int) -> Value | None:
+    """A pointer by name, if `address` belongs to a linked array."""
+    if address not in _names:
+        return None
+    if (name := _names[address]) is None:
+        return cgutils.voidptr_t(None)
+    return builder.module.globals.get(name) or cgutils.add_global_variable(builder.module, cgutils.int8_t, name)

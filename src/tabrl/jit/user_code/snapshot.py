@@ -16,10 +16,10 @@ from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
-from numba.core.typing.templates import builtin_registry
 
 from ..hashing.dependencies import GENERATORS, DependencyHash, closed_over, library_of
 from ..hashing.namespaces import FailedImport, read_globals
+from ..numba_internals import is_declared
 from .unsupported import Unsupported
 
 _UNSEEDED = "it draws from a generator other than rng, so the seed does not repeat it"
@@ -112,7 +112,7 @@ def in_order(items: set[Any] | frozenset[Any]) -> list[Any]:
 def _is_inlined(value: Any) -> bool:
     """Whether this is one of tabrl's own helpers, which compiled code can call as it is."""
     ours = inspect.isfunction(value) and str(value.__module__).startswith("tabrl.")
-    return ours and any(value is known for known, _ in builtin_registry.globals)
+    return ours and is_declared(value)
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,16 +1,22 @@
 """What the checks share: reading a typed variable, and raising unless a condition holds."""
 
+import functools
 import math
 from typing import Any
 
 from llvmlite import ir as llvm
-from numba.core import cgutils, lowering, types
+from numba import types
+
+from ...numba_internals import Callee, CalleeOptions, FunctionLowering, cgutils
 
 WIDE = llvm.IntType(128)  # holds any sum or product of two whole numbers
 _TOO_LARGE = "a whole number does not fit its type, which has at most 64 bits in compiled code"
 
 
-class BaseLower(lowering.Lower):
+_callee = functools.cache(Callee)
+
+
+class BaseLower(FunctionLowering):
     @property
     def _has_fallback(self) -> bool:
         """Whether Python can take the step. It cannot in a user's update rule, which alone may not allocate."""
@@ -45,7 +51,10 @@ class BaseLower(lowering.Lower):
         """Compiles a plain function, and calls it on pairs of a value and its type."""
         kinds = [plain_type(kind) for _, kind in arguments]
         values = [self.context.cast(self.builder, value, kind, plain_type(kind)) for value, kind in arguments]
-        return self.context.compile_internal(self.builder, function, result(*kinds), values)
+        options = CalleeOptions(
+            inline=False, allocates=self.context.enable_nrt, boundscheck=False, error_model="python"
+        )
+        return _callee(function, tuple(kinds), options, result).emit_call(self.context, self.builder, values)
 
     def _check_fits(self, number: Any, kind: Any) -> None:
         if isinstance(self._kind(number), types.Float):
@@ -56,10 +65,7 @@ class BaseLower(lowering.Lower):
     def _require(self, condition: Any, error: type[Exception], message: str) -> None:
         with cgutils.if_unlikely(self.builder, self.builder.not_(condition)):
             # The user's own `except` must not catch what Python might never have raised.
-            in_try = self.builder.__dict__.pop("_in_try_block", None)
-            self.return_exception(error, (message,), self.loc)
-            if in_try:
-                self.builder._in_try_block = in_try
+            self.raise_past_handlers(error, message)
 
     def _require_range(self, wide: Any, kind: Any) -> None:
         narrow = self.builder.trunc(wide, llvm.IntType(kind.bitwidth))

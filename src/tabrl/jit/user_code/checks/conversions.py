@@ -5,8 +5,9 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
-from numba.core import cgutils, ir, ir_utils, types
+from numba import types
 
+from ...numba_internals import cgutils, definition_of, ir
 from ..containers import DictConstant
 from .base import BaseLower, plain_type
 
@@ -83,7 +84,7 @@ class ConversionChecks(BaseLower):
                 self._require_small(value, before)
 
     def _is_constant(self, variable: Any) -> bool:
-        definition = ir_utils.guard(ir_utils.get_definition, self.func_ir, variable)
+        definition = definition_of(self.func_ir, variable)
         if getattr(definition, "op", None) == "getattr":
             return isinstance(self.typeof(definition.value.name), types.Module)
         return isinstance(definition, ir.Const | ir.Global | ir.FreeVar)

@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 from llvmlite import ir as llvm
-from numba.core import types
+from numba import types
 
 from ..unsupported import Unsupported
 from .base import BaseLower, plain_type

@@ -4,10 +4,11 @@ import math
 import operator
 from typing import Any
 
-from numba.core import cgutils, ir, types
+from numba import types
 
+from ...numba_internals import cgutils, ir
 from ..containers import ListArray
-from ..linked_arrays import refer_by_name
+from ..linked_arrays import symbol_for
 from ..unsupported import Unsupported
 from .base import WIDE
 from .conversions import ConversionChecks
@@ -23,7 +24,7 @@ _TO_WHOLE = (round, math.floor, math.ceil, math.trunc)
 class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
     def init(self) -> None:
         super().init()
-        refer_by_name(self.context)
+        self.replace_addresses(symbol_for)
 
     def lower_inst(self, statement: Any) -> None:
         if isinstance(statement, ir.SetItem | ir.DelItem):

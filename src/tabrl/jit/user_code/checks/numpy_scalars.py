@@ -6,8 +6,9 @@ It is a data-flow analysis of one function. A parameter is taken to hold Python'
 from typing import Any
 
 import numpy as np
-from numba.core import ir, types
+from numba import types
 
+from ...numba_internals import ir
 from ..containers import DictConstant, ListArray
 
 RETURNS_NUMPY = "tabrl_returns_numpy"  # in a compiled function's metadata, for its callers

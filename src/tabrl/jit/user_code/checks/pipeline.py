@@ -9,50 +9,27 @@ import inspect
 from typing import Any
 
 import numpy as np
-from numba.core import analysis, compiler, ir, ir_utils, types
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.typed_passes import BaseNativeLowering, NativeLowering
-from numba.core.untyped_passes import InlineClosureLikes
+from numba import types
 from numba.extending import overload
 
-from ...compiling import inlined
+from ...compiling import CALLEE, inlined
+from ...numba_internals import assignments_to, custom_compiler, definition_of, ir, reads_and_writes
 from .lowering import DEPTH, CheckedLower
 
 _NUMBERS = types.Integer | types.Float | types.Boolean
 _DEEPEST = 900  # a little below Python's own limit
 
 
-class CheckedCompiler(compiler.CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.add_pass_after(_Rewriting, InlineClosureLikes)
-        pipeline.passes = [(_Lowering if kind is NativeLowering else kind, about) for kind, about in pipeline.passes]
-        pipeline.finalize()
-        return [pipeline]
+def _rewrite(code: ir.FunctionIR) -> None:
+    """The changes that must be made before type inference."""
+    _rewrite_calls(code)
+    _check_unbound(code)
 
 
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _Lowering(BaseNativeLowering):
-    _name = "tabrl_checked_lowering"
-    lowering_class = CheckedLower
-
-
-@register_pass(mutates_CFG=False, analysis_only=False)
-class _Rewriting(FunctionPass):
-    """What must be done before types are known."""
-
-    _name = "tabrl_rewriting"
-
-    def __init__(self) -> None:
-        FunctionPass.__init__(self)
-
-    def run_pass(self, state: Any) -> bool:
-        code = state.func_ir
-        code._definitions = ir_utils.build_definitions(code.blocks)
-        _rewrite_calls(code)
-        _check_unbound(code)
-        code._definitions = ir_utils.build_definitions(code.blocks)
-        return True
+CheckedCompiler = custom_compiler(
+    _rewrite, CheckedLower, lambda function: DEPTH in inspect.signature(function).parameters
+)
+CHECKED_CALLEE = CALLEE | {"pipeline_class": CheckedCompiler}
 
 
 class _Writer:
@@ -91,7 +68,7 @@ def _rewrite_calls(code: Any) -> None:
 
 def _constant(code: Any, variable: Any) -> Any:
     """The global, or the attribute of a module, that `variable` holds. None if it holds anything else."""
-    definition = ir_utils.guard(ir_utils.get_definition, code, variable)
+    definition = definition_of(code, variable)
     if isinstance(definition, ir.Global | ir.FreeVar):
         return definition.value
     if isinstance(definition, ir.Expr) and definition.op == "getattr":
@@ -127,13 +104,13 @@ def _check_unbound(code: Any) -> None:
 def _saved_by_comprehensions(code: Any) -> set[tuple[str, str]]:
     """A comprehension puts its variable aside, whether set or not. Each pair is such a variable and where it waits."""
     names = {step.argval for step in dis.get_instructions(code.func_id.code) if step.opname == "LOAD_FAST_AND_CLEAR"}
-    sources = ((name, source) for name in names for source in code._definitions.get(name, []))
+    sources = ((name, source) for name in names for source in assignments_to(code, name))
     return {(name, source.name) for name, source in sources if isinstance(source, ir.Var) and source.is_temp}
 
 
 def _read_before_set(blocks: dict[int, Any]) -> set[str]:
     """The variables that are live on entry. Numba's own analysis leaves out those that nothing has set yet."""
-    live, assigned = analysis.compute_use_defs(blocks)
+    live, assigned = reads_and_writes(blocks)
     total = -1
     while total < (total := sum(map(len, live.values()))):
         for label, block in blocks.items():
@@ -162,8 +139,7 @@ def _checked(implement: Any) -> Any:
         raise NotImplementedError("for compiled code only")
 
     stub.__name__ = stub.__qualname__ = implement.__name__.lstrip("_")
-    options = {"pipeline_class": CheckedCompiler, "forceinline": True, "no_cfunc_wrapper": True}
-    overload(stub, jit_options=options, strict=False)(implement)
+    overload(stub, jit_options=CHECKED_CALLEE | {"forceinline": True}, strict=False)(implement)
     return stub
 
 

@@ -4,10 +4,11 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.core import cgutils, types
+from numba import types
 from numba.extending import intrinsic, overload
 
-from ...compiling import inlined
+from ...compiling import CALLEE, inlined, jitable
+from ...numba_internals import cgutils
 
 _BLOCK = 128  # NumPy halves a longer array
 _BUFFER = 8192  # NumPy copies this many scattered items at a time
@@ -102,7 +103,7 @@ def has_known_order(array: Any) -> bool:
     return in_order
 
 
-@inlined
+@jitable
 def _pairwise(items: Any, centre: Any) -> Any:
     """Of the items, or of their squared distances from `centre`. Recursion would keep the code out of the cache."""
     if len(items) <= _BLOCK:
@@ -129,7 +130,7 @@ def _pairwise(items: Any, centre: Any) -> Any:
         waiting[depth - 1] = 0
 
 
-@inlined
+@jitable
 def _block(items: Any, start: int, count: int, centre: Any) -> Any:
     """Eight interleaved sums, which are added in pairs, and then the items left over."""
     partial = _as_float(items, 0)
@@ -180,7 +181,7 @@ def _flat(array: Any) -> Any:
     raise NotImplementedError("for compiled code only")
 
 
-@overload(_flat, strict=False)
+@overload(_flat, jit_options=CALLEE, strict=False)
 def _compiled_flat(array: Any) -> Any:
     if array.ndim == 1:
         return lambda array: array

@@ -4,8 +4,9 @@ import operator
 from typing import Any
 
 import numpy as np
-from numba.core import cgutils, ir, types
+from numba import types
 
+from ...numba_internals import cgutils, ir
 from ..containers import ListArray
 from . import summation
 from .base import BaseLower, plain_type
