@@ -12,11 +12,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its back
 
 @pytest.fixture(autouse=True)
 def interpreted_if_marked(request):
-    with interpreted() if request.node.get_closest_marker("interpreted") else contextlib.nullcontext():
+    """A test's own `compiled` mark overrides its file's `interpreted` mark."""
+    marks = {mark.name for mark in request.node.iter_markers()}
+    with interpreted() if "interpreted" in marks and "compiled" not in marks else contextlib.nullcontext():
         yield
-
-
-@pytest.fixture(autouse=True)
-def rows_of_any_width(monkeypatch):
-    """Each width of row is compiled apart, which is slow. rules/test_shapes.py covers them."""
-    monkeypatch.setattr("tabrl.rules.rows.WIDEST_EVEN", 0)

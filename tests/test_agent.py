@@ -7,6 +7,8 @@ import tabrl
 from helpers import Experience, assert_same, assert_values, examples, feed, seeds
 from reference import run
 
+pytestmark = pytest.mark.interpreted
+
 Q = tabrl.QLearning(alpha=0.5, epsilon=0.1)
 TRACED = tabrl.Sarsa(alpha=0.5, epsilon=0.1, lam=0.9)
 

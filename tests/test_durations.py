@@ -75,6 +75,7 @@ def test_learners_and_rollouts(gamma, seed):
     assert played.low < uniform < played.high < played.low + 0.2
 
 
+@pytest.mark.interpreted
 def test_short_steps_are_not_cut_early():
     task = tabrl.Simulator(lambda rng: 0, lambda x, a, rng: (0, 1, False, 0.01), 1, 1)
     assert tabrl.evaluate(task, "uniform", gamma=0.5, episodes=2).value == pytest.approx(1 / (1 - 0.5**0.01))
@@ -89,6 +90,7 @@ def test_a_loop_that_takes_no_time_is_no_way_to_avoid_costs():
     assert "per unit of time" in answer.summary()
 
 
+@pytest.mark.interpreted
 def test_what_has_no_place_for_a_duration_refuses_it():
     task = tabrl.MDP(timed_table(0, True))
     for call in (lambda: tabrl.record(task), task.to_gymnasium):

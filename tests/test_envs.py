@@ -8,6 +8,8 @@ from gymnasium.utils.env_checker import check_env
 import tabrl
 from tabrl import envs, solve
 
+pytestmark = pytest.mark.interpreted
+
 
 def stick_on_20(state):
     return int(state[0] < 20)

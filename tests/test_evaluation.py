@@ -5,6 +5,8 @@ import pytest
 
 import tabrl
 
+pytestmark = pytest.mark.interpreted
+
 
 def test_exact_where_the_table_is_known_and_within_the_time_limit():
     loop = tabrl.MDP([[[(1, 0, 1, False)]]], max_steps=3)
@@ -13,6 +15,7 @@ def test_exact_where_the_table_is_known_and_within_the_time_limit():
     assert tabrl.evaluate(loop, "uniform", gamma=0.5, method="rollouts").value == 1.75
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize(
     "policy, episodes", [(tabrl.solve("FrozenLake-v1"), 200), ("uniform", 1000)], ids=["good", "rarely paid"]
 )

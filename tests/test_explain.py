@@ -6,6 +6,8 @@ from own_rules import SpeedyQLearning
 
 import tabrl
 
+pytestmark = pytest.mark.interpreted
+
 # a → b → a → end, paying 1, 2 and 4
 LOG = tabrl.Log(["a", "b", "a"], ["go"] * 3, [1, 2, 4], ["b", "a", None], [False, False, True])
 NUMBERS = ["step", "entry", "target", "delta", "alpha", "before", "after"]

@@ -55,6 +55,7 @@ def test_chance_loops_and_second_moves():
     assert learn(tabrl.QLearning(epsilon=0), episodes=3000).returns.mean() < 0  # returns are player 0's
 
 
+@pytest.mark.interpreted
 def test_refusals():
     with pytest.raises(tabrl.TabrlError, match='A game has no gamma="average"'):
         tabrl.train(nim.game, gamma="average")

@@ -5,6 +5,8 @@ import pytest
 
 import tabrl
 
+pytestmark = pytest.mark.interpreted
+
 # Harvesting pays what has grown. Waiting doubles it, which is worth it except on the last step.
 TABLE = {n: {"wait": [(1, min(2 * n, 16), 0, False)], "harvest": [(1, 1, n, False)]} for n in (1, 2, 4, 8, 16)}
 
@@ -20,6 +22,7 @@ SOURCES = {
 }
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("kind", SOURCES)
 def test_the_policy_depends_on_the_time(kind, tmp_path):
     source = SOURCES[kind]()
@@ -37,6 +40,7 @@ def test_the_policy_depends_on_the_time(kind, tmp_path):
     assert tabrl.evaluate(source, steady, horizon=5, gamma=1, episodes=2).value == 5
 
 
+@pytest.mark.compiled
 def test_gymnasium_compiled_and_stepped():
     best = tabrl.solve("FrozenLake-v1", gamma=1, horizon=12).start_value
     result = tabrl.train("FrozenLake-v1", gamma=1, horizon=12, seed=0)

@@ -10,6 +10,8 @@ from tabrl import Log, TabrlError
 from tabrl.policy_table import read_policy, write_policy
 from tabrl.results.labels import check_savable, pack_labels, unpack_labels
 
+pytestmark = pytest.mark.interpreted
+
 Light = enum.Enum("Light", "RED GREEN", module=__name__)
 Move = enum.Enum("Move", "STOP GO", module=__name__)
 

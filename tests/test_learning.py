@@ -49,6 +49,7 @@ def test_the_cliff_experiment(kind, published):
     assert result.returns[:, -100:].mean() == pytest.approx(published, abs=0.8)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize(
     "algorithm", [Q, *WITH_MEMORY[1:3], tabrl.MonteCarlo(alpha=tabrl.Linear(0.1, 0.1), epsilon=0)], ids=repr
 )
@@ -58,6 +59,7 @@ def test_a_time_limit_is_not_an_ending(algorithm):
     assert result.truncations == 2000
 
 
+@pytest.mark.interpreted
 def test_prediction_runs_past_the_time_limit_unless_told():
     assert tabrl.predict(LOOP, "uniform", tabrl.TD(alpha=0.1), gamma=0.9, episodes=1).lengths.tolist() == [100_000]
     result = tabrl.predict(LOOP, "uniform", tabrl.TD(alpha=0.1), gamma=0.9, episodes=1000, max_steps=3)
@@ -79,6 +81,7 @@ def test_a_task_that_never_ends():
     assert (result.returns.shape, result.steps, result.value(0)) == ((0,), 300_000, pytest.approx(2))
 
 
+@pytest.mark.interpreted
 def test_an_illegal_action_never_wins_the_max():
     task = tabrl.MDP({"s": {"a": [(1, "t", 0, False)]}, "t": {"b": [(1, "end", -1, True)]}}, "s")
     result = tabrl.train(task, tabrl.QLearning(alpha=1, epsilon=0.5), gamma=1, episodes=2)
@@ -86,23 +89,27 @@ def test_an_illegal_action_never_wins_the_max():
     assert (result.action("s"), result.action("end", default=None), result.v.tolist()) == ("a", None, [-1, -1, 0])
 
 
+@pytest.mark.interpreted
 def test_sarsa_bootstraps_from_the_action_that_it_takes():
     task = tabrl.MDP([[[(1, 1, 0, False)]], [[(1, 1, 1, True)], [(1, 1, 2, True)]]])
     result = tabrl.train(task, tabrl.Sarsa(alpha=1, epsilon=1), gamma=1, episodes=40, runs=200, seed=0)
     np.testing.assert_array_equal(result.q[:, 0, 0], result.returns[:, -1])
 
 
+@pytest.mark.interpreted
 def test_watkins_cuts_traces_at_a_worse_action():
     log = tabrl.Log([1, 0, 1], [0, 0, 1], [0.5, 0, 1], [2, 1, 2], [True, False, True])
     result = tabrl.train(log, tabrl.QLearning(alpha=tabrl.Linear(1, 1), lam=1), gamma=1, passes=1)
     assert (result.value(0, 0), result.value(1, 1)) == (0.5, 1)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize("algorithm", WITH_MEMORY, ids=repr)
 def test_an_episode_of_one_step_counts(algorithm):
     assert tabrl.train(tabrl.MDP([[[(1, 0, 5, True)]]]), algorithm, episodes=60).value(0) == pytest.approx(5)
 
 
+@pytest.mark.interpreted
 def test_terminal_states_are_worth_nothing_whatever_initial_is():
     walk = tabrl.envs.random_walk(5)
     result = tabrl.predict(walk, "uniform", tabrl.TD(alpha=0, initial=0.5), gamma=1, episodes=1)
@@ -135,6 +142,7 @@ def test_calls_from_several_threads():
         np.testing.assert_array_equal(list(pool.map(learn, range(8))), [learn(seed) for seed in range(8)])
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize("algorithm", WITH_MEMORY, ids=repr)
 def test_a_resumed_run_goes_on_as_if_never_stopped(algorithm, tmp_path):
     whole = tabrl.train("Taxi-v4", algorithm, steps=1000, runs=3, seed=1)
@@ -146,6 +154,7 @@ def test_a_resumed_run_goes_on_as_if_never_stopped(algorithm, tmp_path):
     assert_same(tabrl.train("Taxi-v4", algorithm, steps=667, resume=part[2]), whole[2])
 
 
+@pytest.mark.interpreted
 def test_a_resumed_run_keeps_its_schedule_and_refuses_another_call():
     first = tabrl.train("Taxi-v4", tabrl.QLearning(), steps=100, seed=0)
     assert tabrl.train("Taxi-v4", tabrl.QLearning(), steps=50, resume=first).algorithm.epsilon.over == 100
@@ -196,6 +205,7 @@ def test_off_policy_prediction_finds_the_exact_values():
     np.testing.assert_allclose(result.v, exact, atol=0.01)
 
 
+@pytest.mark.interpreted
 def test_a_list_of_policies_learns_from_one_stream():
     walk, targets = tabrl.envs.random_walk(5), [np.zeros(7, int), np.ones(7, int)]
     left, right = tabrl.predict(walk, targets, tabrl.QLearning(), behavior="uniform", gamma=1, episodes=5000)
@@ -203,6 +213,7 @@ def test_a_list_of_policies_learns_from_one_stream():
     np.testing.assert_allclose([left.v[1:6], right.v[1:6]], [[0] * 5, [1] * 5], atol=1e-6)
 
 
+@pytest.mark.interpreted
 def test_a_policy_brings_its_gamma():
     learned = tabrl.train("CliffWalking-v1", Q, gamma=0.5, episodes=10)
     assert (

@@ -18,6 +18,8 @@ from tabrl import TabrlError
 from helpers import Experience, alphas, assert_same, assert_values, examples, python, seeds
 from reference import run
 
+pytestmark = pytest.mark.interpreted
+
 ONE_STEP = tabrl.MDP([[[(1, 0, 1, True)]]])
 TASK = tabrl.envs.random_mdp(5, 3)
 RATES = {"alpha": 0.5, "epsilon": 0.2}
@@ -130,6 +132,7 @@ class Paying(tabrl.UpdateRule):
         self.learn(step.state, step.pair, PAY - self.values.value(step.pair))
 
 
+@pytest.mark.compiled
 def test_fields_do_not_collide_and_constants_are_read_anew(monkeypatch):
     first = tabrl.train(ONE_STEP, Paying(alpha=1, epsilon=0), episodes=2)
     monkeypatch.setitem(globals(), "PAY", 7.0)
@@ -214,6 +217,7 @@ def past_the_end(self, step):
     self.learn(step.state, step.pair, step.reward + step.discount * self.values.best(step.next_state))
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize(
     "make, message",
     [
@@ -240,6 +244,7 @@ def undiscounted(self, step):
     self.learn(step.state, step.pair, step.reward + self.target.next_value(step) - self.values.value(step.pair))
 
 
+@pytest.mark.compiled
 def test_check_rule():
     tabrl.check_rule(own_rules.CountBonus)
     with pytest.raises(TabrlError, match=r"step\.discount"):

@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 import tabrl
 from tabrl import QLearning, TabrlError, plots
 
+pytestmark = pytest.mark.interpreted
+
 matplotlib.use("agg")
 RULE = QLearning(alpha=0.5, epsilon=0.1)
 
@@ -21,6 +23,7 @@ def legend_of(ax):
     return [text.get_text() for text in ax.get_legend().get_texts()]
 
 
+@pytest.mark.compiled
 def test_a_learning_curve_is_the_mean_return_with_its_band(ax):
     result = tabrl.train("CliffWalking-v1", RULE, episodes=30, runs=8, seed=0)
     assert result.plot(ax, c="red", lw=3) is ax
@@ -31,6 +34,7 @@ def test_a_learning_curve_is_the_mean_return_with_its_band(ax):
     assert (line.get_color(), line.get_linewidth()) == ("red", 3)
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("budget", [{"episodes": 10**6}, {"steps": 10**6}, {"episodes": 10**5, "runs": 2}])
 def test_many_episodes_are_binned(ax, budget):
     tabrl.train("random_walk", RULE, seed=0, **budget).plot(ax)
@@ -82,6 +86,7 @@ def test_a_value_map_has_the_values_and_an_arrow_for_each_choice(ax):
     assert np.sign([arrows.U, arrows.V]).T.tolist() == [[1, 0], [0, 1], [0, 1], [-1, 0]]
 
 
+@pytest.mark.compiled
 def test_a_value_map_greys_what_no_run_visited(ax):
     plots.value_map(tabrl.train("CliffWalking-v1", RULE, episodes=50, runs=3, seed=0), ax)
     assert np.flatnonzero(ax.images[0].get_array().mask).tolist() == list(range(37, 48))  # the cliff and the goal

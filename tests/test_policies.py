@@ -10,6 +10,8 @@ import tabrl
 from tabrl.core import policies
 from tabrl.core.layout import Labels, Layout
 
+pytestmark = pytest.mark.interpreted
+
 ARMS = tabrl.MDP([[[(1, 0, 0, True)], [(1, 0, 1, True)]]])
 SIMULATED_ARMS = tabrl.Simulator(lambda rng: 0, lambda s, a, rng: (0, float(a), True), n_states=1, n_actions=2)
 

@@ -12,6 +12,8 @@ from tabrl.policy_table import read_policy, write_policy
 
 from helpers import Experience, examples
 
+pytestmark = pytest.mark.interpreted
+
 RISKY = ["=1+1", "+1", "-x", "@a", "\t=1", "007", "7", "1.10", "1e5", "3-4", "MAR1", "TRUE", " pad ", "", "a;=1", ".5"]
 LABELS = [*RISKY, "plain", "é", "it's", '"q"', "a\nb", "(1, 2)", "None", 7, -3, 1.5, -np.inf, (1, 2), ("=", (5,)), b"x"]
 LABELS += [frozenset(), frozenset({1, "a"}), (True, None)]

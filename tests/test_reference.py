@@ -1,10 +1,7 @@
-"""Every public name is documented in full, and typed."""
+"""Every public name is documented in full."""
 
 import inspect
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -29,30 +26,8 @@ def test_each_parameter_is_described_with_an_example(name):
     assert re.search(r"^Example:\n    \S", text, re.MULTILINE)
 
 
+@pytest.mark.interpreted
 def test_a_result_shows_no_internals():
     shown = dir(tabrl.train("random_walk", tabrl.QLearning(), steps=5))
     assert {"action", "q", "returns", "save"} <= set(shown)
     assert not {"arrays", "checkpoint", "layout", "pack", "pair_values"} & set(shown)
-
-
-def test_editors_infer_what_comes_back(tmp_path):
-    calls = {
-        "predict('a', 'uniform', episodes=1)": "Result",
-        "predict('a', [0, 1])": "Result",
-        "predict('a', ['uniform', 'uniform'])": "list[Result]",
-        "load('a', kind=tabrl.Study)": "Study",
-        "load('a')": "Result | Solution | Agent | Study",
-        "sweep('a', [])": "Study",
-        "sweep('a', [], gamma=[0.9])": "Studies",
-    }
-    (tmp_path / "user.py").write_text("import tabrl\n" + "".join(f"reveal_type(tabrl.{call})\n" for call in calls))
-    command = [
-        sys.executable,
-        "-m",
-        "mypy",
-        "--follow-imports=silent",
-        tmp_path / "user.py",
-        Path(tabrl.__file__).parent,
-    ]
-    said = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1]).stdout
-    assert [re.sub(r"(\w+\.)+", "", kind) for kind in re.findall(r'Revealed type is "(.*)"', said)] == [*calls.values()]

@@ -13,6 +13,8 @@ from tabrl import MDP, TD, Inverse, Linear, MonteCarlo, QLearning, Sarsa, predic
 
 from helpers import python
 
+pytestmark = pytest.mark.interpreted
+
 WALK = tabrl.envs.random_walk(5)
 ENDS = [(1, 0, 0, True)]
 LOG = tabrl.Log([0, 0], ["a", "a"], [1, 1], [0, 0], [True, True])

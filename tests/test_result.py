@@ -14,6 +14,8 @@ import tabrl
 
 from helpers import assert_same, python
 
+pytestmark = pytest.mark.interpreted
+
 Q = tabrl.QLearning(alpha=1, epsilon=0.5)
 SAVED = Path(__file__).parent / "saved" / "format_1"
 TASK = tabrl.MDP(

@@ -49,6 +49,7 @@ def bet(price, action, rng):
     return rng.random(), action * (price - 0.5) + rng.normal(), rng.random() < 0.1
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize("heuristic", [lambda price: int(price > 0.5), lambda price: int(f"{price:.0f}")])
 def test_a_heuristic_sees_the_whole_state_and_the_same_random_numbers(heuristic):
     market = tabrl.Simulator(lambda rng: rng.random(), bet, 1, 2, observe=lambda price: 0)
@@ -60,6 +61,7 @@ def test_a_heuristic_sees_the_whole_state_and_the_same_random_numbers(heuristic)
         tabrl.evaluate(market, "uniform", baseline=lambda price: 2)
 
 
+@pytest.mark.interpreted
 def test_and_so_in_a_table_and_in_bins():
     coins = {side: {guess: [(1, side, guess == side, True)] for guess in "HT"} for side in "HT"}
     blind = tabrl.MDP(coins, {"H": 0.5, "T": 0.5}, observe=lambda side: "?")
@@ -71,6 +73,7 @@ def test_and_so_in_a_table_and_in_bins():
     assert estimate.baseline > 200 > estimate.value
 
 
+@pytest.mark.interpreted
 def test_a_policy_table_can_be_used_without_tabrl_and_read_back(tmp_path):
     def step(state, action, rng):
         return state, float((action == "=buy") == (state["day"] == "Mon")) + state["value"], True
@@ -90,6 +93,7 @@ def test_a_policy_table_can_be_used_without_tabrl_and_read_back(tmp_path):
         tabrl.evaluate(shop, read_policy(path), episodes=50)
 
 
+@pytest.mark.interpreted
 def test_the_frame_of_several_runs_lists_each_runs_own_visits():
     result = tabrl.train("FrozenLake-v1", tabrl.QLearning(), steps=30, runs=3, seed=0)
     frame = result.policy_frame()
@@ -97,6 +101,7 @@ def test_the_frame_of_several_runs_lists_each_runs_own_visits():
     assert all(result[row.run].action(row.state) == row.action for row in frame.itertuples())
 
 
+@pytest.mark.interpreted
 def test_an_agents_values():
     agent = tabrl.Agent(tabrl.Sarsa(alpha=0.5, lam=1, trace="accumulating", initial=1), None, 2, gamma=1)
     agent.observe("a", 0, 4, "b", False)

@@ -9,6 +9,8 @@ import pytest
 
 import tabrl
 
+pytestmark = pytest.mark.interpreted
+
 TASK_FILE = """
 import tabrl
 PRICE = 3
@@ -16,6 +18,7 @@ shop = tabrl.Simulator(lambda rng: 0, lambda state, action, rng: (0, PRICE * act
 """
 
 
+@pytest.mark.compiled
 def test_the_main_job(run):
     report = json.loads(run("train Taxi-v4 --json --seed 0"))
     assert (report["value"], report["optimal"]) == pytest.approx((6.327464, 6.327464), rel=1e-3)

@@ -5,6 +5,8 @@ import pytest
 
 from tabrl.cli import main
 
+pytestmark = pytest.mark.interpreted
+
 CLICKS = "slot,item,click,propensity_score\n" + "1,0.5,1,0.25\n1,1.5,0,0.75\n1,1.5,0,0.75\n1,1.5,1,0.75\n" * 200
 READ = ["clicks.csv", "--bandit", "--state", "slot", "--action", "item", "--reward", "click"]
 

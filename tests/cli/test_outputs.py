@@ -11,6 +11,8 @@ import tabrl
 from tabrl.cli import output
 from tabrl.core.errors import ConvergenceWarning
 
+pytestmark = pytest.mark.interpreted
+
 ENDLESS = "--algorithm sarsa --steps 1e14"  # a refusal that came after the work would never come
 SHORT = "CliffWalking-v1 --algorithm sarsa --episodes 2"
 

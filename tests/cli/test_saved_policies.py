@@ -6,6 +6,8 @@ import pytest
 
 import tabrl
 
+pytestmark = pytest.mark.interpreted
+
 GRIDS = """
 import tabrl
 stay = tabrl.MDP([[[(1, 0, 1, False)], [(1, 1, 0, False)]], [[(1, 1, 2, False)], [(1, 1, 0, False)]]],
@@ -15,6 +17,7 @@ hidden = tabrl.MDP([[[(1, min(s + 1, 3), 1, s == 3)]] for s in range(4)], grid=(
 """
 
 
+@pytest.mark.compiled
 def test_a_policy_for_continuous_states(run):
     run("train CartPole-v1 --steps 4000 --seed 0 --out pole.npz")
     found = json.loads(run("evaluate CartPole-v1 --policy pole.npz --episodes 30 --seed 0 --json"))

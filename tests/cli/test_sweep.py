@@ -46,6 +46,7 @@ def test_json_has_every_setting_and_the_best(expected):
     assert (found["best"]["label"], found["best"]["mean"]) == (expected.best().label, expected.best().mean)
 
 
+@pytest.mark.interpreted
 def test_prediction_at_checkpoints_with_a_setting_that_diverges():
     line = "sweep random_walk --policy uniform --gamma 1 --initial 0.5 --lam 1 --trace accumulating --alpha 0,1"
     found = json.loads(

@@ -159,6 +159,7 @@ def noise(seed):
     return Log(*rng.integers([10, 30], size=(1500, 2)).T, rng.normal(size=1500), [None] * 1500, [True] * 1500)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize("algorithm", [GREEDY, tabrl.QLearning(alpha=tabrl.Inverse())])
 def test_its_own_log_does_not_bias_a_policys_estimate(algorithm):
     log = noise(0)

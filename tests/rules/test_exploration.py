@@ -43,6 +43,7 @@ def test_epsilon_greedy_shares_ties(values, epsilon, expected):
     np.testing.assert_allclose(tabrl.epsilon_greedy([values], epsilon), [expected])
 
 
+@pytest.mark.interpreted
 def test_each_state_explores_only_its_own_actions():
     task = tabrl.MDP({"a": {"x": [(1, "b", 0, False)]}, "b": {k: [(1, "a", 0, False)] for k in "xyz"}}, "a")
     visits = tabrl.train(task, tabrl.QLearning(alpha=0.1, epsilon=1), steps=60_000, seed=0).visits
@@ -51,6 +52,7 @@ def test_each_state_explores_only_its_own_actions():
     np.testing.assert_allclose(tabrl.epsilon_greedy([[-1, -np.inf, np.nan]], 0.5), [[1, 0, 0]])
 
 
+@pytest.mark.interpreted
 def test_softmax_is_over_the_legal_actions():
     assert_shares(agent_with([5, 5, 5], explore=tabrl.Softmax(1)), [0.5, 0, 0.5], legal=[0, 2])
     weights = np.exp(np.array([0, 1, 2]) / 2)

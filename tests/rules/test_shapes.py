@@ -1,4 +1,6 @@
-"""Telling the compiler a table's shape changes no number. The general parts are the ones that meet the plain twins."""
+"""The parts for narrow rows of one width give the same numbers as the general parts."""
+
+import math
 
 import numpy as np
 import pytest
@@ -8,41 +10,45 @@ from hypothesis import strategies as st
 import tabrl
 from tabrl.engine.request import Request
 
-from helpers import assert_same, examples, seeds
+from helpers import examples, seeds
 
 
-def both_ways(learn):
-    """With the general parts, and with those for narrow rows."""
-    with pytest.MonkeyPatch.context() as patch:
-        general = learn()
-        patch.setattr("tabrl.rules.rows.WIDEST_EVEN", 8)
-        return general, learn()
+def tied_task(seed, n_actions, *, general=False):
+    """Three states whose rewards are few and whole, so that values tie.
 
-
-def tied_task(seed, n_actions):
-    """Its rewards are few and whole, so that values tie."""
+    With `general`, a fourth state that is never reached has one more action, so that the rows differ in width.
+    """
     rng = np.random.default_rng(seed)
     outcomes = [(0.5, rng.integers(3), rng.integers(-1, 2), rng.random() < 0.2) for _ in range(6 * n_actions)]
     pairs = list(zip(outcomes[::2], outcomes[1::2], strict=True))
-    return tabrl.MDP([pairs[state::3] for state in range(3)], start=0, max_steps=20)
+    rows = [pairs[state::3] for state in range(3)]
+    if general:
+        rows.append([[(1, 0, 0, True)]] * (n_actions + 1))
+    return tabrl.MDP(rows, start=0, max_steps=20)
+
+
+def assert_same_in_the_three_states(general, narrow):
+    np.testing.assert_array_equal(general.q[:3, :-1], narrow.q)
+    np.testing.assert_array_equal(general.visits[:3, :-1], narrow.visits)
 
 
 @pytest.mark.parametrize("n_actions", range(1, 9))
 @examples
 @given(seeds, st.sampled_from([1, 0.5, 0.1]), st.sampled_from([0, 0.5]), st.sampled_from([30, 8000]), st.booleans())
 def test_every_width(n_actions, seed, alpha, gamma, steps, from_table):
-    initial = np.random.default_rng(seed).integers(2, size=(3, n_actions)) if from_table else 0
-    task, algorithm = tied_task(seed, n_actions), tabrl.QLearning(alpha=alpha, epsilon=0.3, initial=initial)
+    table = np.random.default_rng(seed).integers(2, size=(4, n_actions + 1))
 
-    def learn():
+    def learn(task, initial):
+        algorithm = tabrl.QLearning(alpha=alpha, epsilon=0.3, initial=initial if from_table else 0)
         first = tabrl.train(task, algorithm, gamma=gamma, steps=steps, seed=seed)
         return tabrl.train(task, resume=first, steps=30)
 
-    general, narrow = both_ways(learn)
-    assert_same(general, narrow)
-    np.testing.assert_array_equal(general.visits, narrow.visits)
+    general = learn(tied_task(seed, n_actions, general=True), table)
+    narrow = learn(tied_task(seed, n_actions), table[:3, :-1])
+    assert_same_in_the_three_states(general, narrow)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize(
     "algorithm",
     [
@@ -51,12 +57,13 @@ def test_every_width(n_actions, seed, alpha, gamma, steps, from_table):
         tabrl.MonteCarlo(alpha=0.5, epsilon=0.3, off_policy=True),
         tabrl.DoubleQLearning(alpha=0.5, epsilon=0.3),
         tabrl.QLearning(alpha=0.1, epsilon=0.3, lam=0.5, view="offline"),
-        tabrl.DynaQ(alpha=0.5, epsilon=0.3),
+        tabrl.DynaQ(alpha=0.5, epsilon=0.3, planning=1),
     ],
     ids=repr,
 )
 def test_every_way_of_reading_a_row(algorithm):
-    assert_same(*both_ways(lambda: tabrl.train("FrozenLake-v1", algorithm, steps=40_000, seed=0)))
+    tasks = tied_task(0, 4, general=True), tied_task(0, 4)
+    assert_same_in_the_three_states(*(tabrl.train(task, algorithm, gamma=0.5, steps=4000, seed=0) for task in tasks))
 
 
 @pytest.mark.parametrize(
@@ -65,13 +72,14 @@ def test_every_way_of_reading_a_row(algorithm):
 @examples
 @given(seeds, st.sampled_from(["steps", "episodes"]), st.integers(1, 1000), st.integers(2, 80), st.integers(1, 2))
 def test_two_runs_at_once(algorithm, seed, unit, amount, runs, workers):
-    def learn():
+    def learn(worth_pairing):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("tabrl.engine.threads.WORTH_PAIRING", 0)
+            patch.setattr("tabrl.engine.threads.WORTH_PAIRING", worth_pairing)
             first = tabrl.train(tied_task(seed, 4), algorithm, runs=runs, workers=workers, seed=seed, **{unit: amount})
             return tabrl.train(tied_task(seed, 4), resume=first, workers=workers, **{unit: 7})
 
-    one_by_one, in_twos = both_ways(learn)
+    one_by_one = learn(math.inf)
+    in_twos = learn(0)
     for name in ("q", "steps", "returns", "lengths"):
         np.testing.assert_array_equal(getattr(one_by_one, name), getattr(in_twos, name))
 
@@ -82,11 +90,13 @@ def test_two_runs_at_once(algorithm, seed, unit, amount, runs, workers):
         ("Taxi-v4", tabrl.QLearning(), ["SureTableWorld", "EvenRows6", "NarrowTable"]),
         ("FrozenLake-v1", tabrl.Sarsa(lam=0.5), ["TableWorld", "EvenRows4", "TracedTable"]),
         ("Taxi-v4", tabrl.CountAndPlan(), ["TableWorld", "FixedRows", "Table"]),  # one compilation for all tables
+        (tied_task(0, 4), tabrl.QLearning(), ["TableWorld", "EvenRows4", "NarrowTable"]),
+        (tied_task(0, 4, general=True), tabrl.QLearning(), ["TableWorld", "FixedRows", "RankedTable"]),
         (tabrl.envs.random_mdp(5, 9, 2), tabrl.QLearning(), ["TableWorld", "FixedRows", "RankedTable"]),
     ],
 )
 def test_which_parts_are_chosen(source, algorithm, parts):
-    chosen = both_ways(lambda: Request(algorithm, steps=1).control(source).composition.parts)[1]
+    chosen = Request(algorithm, steps=1).control(source).composition.parts
     assert [chosen[slot].__name__ for slot in ("world", "rows", "values")] == parts
 
 
@@ -99,7 +109,6 @@ class Astray(tabrl.UpdateRule):
 
 
 @pytest.mark.parametrize("options, message", [({"shift": -1}, "outside"), ({"shift": 1}, "outside"), ({}, "diverged")])
-def test_a_slip_in_a_rule_stays_within_the_row(options, message, monkeypatch):
-    monkeypatch.undo()
+def test_a_slip_in_a_rule_stays_within_the_row(options, message):
     with pytest.raises(tabrl.TabrlError, match=message):
         tabrl.train("FrozenLake-v1", Astray(**options or {"value": np.nan}), steps=1000, seed=0)

@@ -8,6 +8,8 @@ from gymnasium.envs.registration import EnvSpec
 
 import tabrl
 
+pytestmark = pytest.mark.interpreted
+
 Q = tabrl.QLearning(alpha=1, epsilon=1)
 MOST = 1
 
@@ -73,6 +75,7 @@ def test_minari_collects_from_it_and_recovers_it(source, tmp_path, monkeypatch):
     assert played(recovered) == steps
 
 
+@pytest.mark.compiled
 def test_it_follows_a_source_that_is_changed(monkeypatch):
     def pays():
         """As stepped by hand, stepped by tabrl, and compiled."""

@@ -14,6 +14,8 @@ import tabrl
 
 from helpers import python
 
+pytestmark = pytest.mark.interpreted
+
 SIZE = 300  # more than a table starts with
 Q_LEARNING = tabrl.QLearning(alpha=0.2, epsilon=0.5)
 
@@ -38,6 +40,7 @@ def assert_alike(result, whole):
     np.testing.assert_array_equal(result.returns, whole.returns)
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize(
     "algorithm",
     [Q_LEARNING, tabrl.Sarsa(lam=0.9, alpha=0.2, explore=tabrl.Softmax(5)), tabrl.DynaQ(alpha=0.2, epsilon=0.5)],
@@ -55,6 +58,7 @@ def test_and_so_in_prediction(algorithm):
     assert_alike(*(tabrl.predict(source, policy, algorithm, steps=3000, seed=1) for source in (found, declared)))
 
 
+@pytest.mark.compiled
 def test_off_policy_prediction_reaches_the_exact_value():
     walk = tabrl.Simulator(
         lambda rng: 0, lambda x, push, rng: (x + push, x + push == 3, abs(x + push) == 3), actions=[-1, 1]
@@ -124,6 +128,7 @@ KINDS = {  # from a place to a state and back, and whether that compiles
 }
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_state_is_learned_saved_and_resumed(kind, tmp_path):
     written, place, compiles = KINDS[kind]
@@ -159,6 +164,7 @@ def test_bare_markers_stay_apart():
     assert (result.value(first), result.value(second)) == (2, 1)
 
 
+@pytest.mark.compiled
 def test_legal_is_asked_once_for_each_state():
     asked = []
     source = tabrl.Simulator(lambda rng: 0, wander, actions=[0, 1], legal=lambda *pair: asked.append(pair) or True)
@@ -166,6 +172,7 @@ def test_legal_is_asked_once_for_each_state():
     assert sorted(asked) == [(state, action) for state in result.states for action in (0, 1)]
 
 
+@pytest.mark.compiled
 def test_a_declared_table_takes_lists_and_labels():
     def step(state, push, rng):
         state[1] += push
@@ -178,6 +185,7 @@ def test_a_declared_table_takes_lists_and_labels():
     assert "compiled" in result.origin.how and (result.value([1, 0]), result.action([1, 1])) == (-3, 1)
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize(
     "step, legal, message",
     [
@@ -196,6 +204,7 @@ def test_refusals(step, legal, message):
         tabrl.train(tabrl.Simulator(lambda rng: 0, step, n_actions=2, legal=legal), Q_LEARNING, steps=10**6)
 
 
+@pytest.mark.compiled
 def test_many_states_that_do_repeat_are_not_refused():
     source = tabrl.Simulator(lambda rng: 0.0, lambda x, a, rng: (rng.integers(200_000) / 8, 0, False), n_actions=1)
     assert len(tabrl.train(source, Q_LEARNING, steps=10**6, seed=0).states) > 190_000

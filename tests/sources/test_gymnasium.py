@@ -12,6 +12,8 @@ import tabrl
 
 from helpers import assert_same
 
+pytestmark = pytest.mark.interpreted
+
 Q = tabrl.QLearning(alpha=0.5, epsilon=0.1)
 TRACED = tabrl.Sarsa(alpha=0.5, epsilon=0.1, lam=0.9)
 
@@ -197,6 +199,7 @@ def test_several_policies_step_the_environment_once():
     np.testing.assert_allclose([never.v, always.v], [[0, 0], [2, 2]], atol=1e-3)
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("rules", [{}, {"sab": False}, {"sab": False, "natural": True}], ids=str)
 def test_compiled_blackjack_plays_like_the_real_one(rules):
     """Steps are counted by total, softness, action and outcome, and each count must fit the compiled game's share."""

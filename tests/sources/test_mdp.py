@@ -11,6 +11,8 @@ from tabrl import MDP, solve
 from helpers import examples, seeds
 from reference import planning
 
+pytestmark = pytest.mark.interpreted
+
 Q = tabrl.QLearning(alpha=0.5, epsilon=0.1)
 
 
@@ -37,6 +39,7 @@ def test_lists_dicts_and_arrays_agree(seed):
         assert solve(task).start_value == pytest.approx(expected.start_value)
 
 
+@pytest.mark.compiled
 def test_outcomes_keep_their_own_rewards_and_endings():
     task = MDP([[[(0.25, 0, -100, True), (0, 0, 7, True), (0.75, 0, 1, True)]]])
     returns = tabrl.train(task, Q, episodes=40_000, seed=0).returns
@@ -44,6 +47,7 @@ def test_outcomes_keep_their_own_rewards_and_endings():
     assert (returns == 1).mean() == pytest.approx(0.75, abs=0.01)
 
 
+@pytest.mark.compiled
 def test_one_wide_pair_does_not_widen_the_rest():
     n = 3000
     task = MDP([[[(1 / n, to, 0, False) for to in range(n)]], *([[(1, s, s, True)]] for s in range(1, n))])

@@ -7,6 +7,8 @@ import tabrl
 
 from helpers import assert_same
 
+pytestmark = pytest.mark.interpreted
+
 N, LIMIT = 4, 9
 
 

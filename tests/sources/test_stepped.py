@@ -7,6 +7,8 @@ from gymnasium.envs.registration import EnvSpec
 
 import tabrl
 
+pytestmark = pytest.mark.interpreted
+
 Q = tabrl.QLearning(alpha=0.5, epsilon=0.1)
 
 

@@ -5,6 +5,8 @@ import pytest
 
 import tabrl
 
+pytestmark = pytest.mark.interpreted
+
 GREEDY = tabrl.QLearning(alpha=1, epsilon=0, initial=10)  # tries each arm until its value has fallen
 ARMS = [[[(1, 0, 1, False)], [(1, 0, 3, False)]]]
 ENDLESS, ONE_PULL = tabrl.MDP(ARMS), tabrl.MDP([[[(1, 0, 1, True)], [(1, 0, 3, True)]]])
@@ -30,6 +32,7 @@ def test_regret_is_the_one_pull_of_the_worse_arm(task, budget):
     )
 
 
+@pytest.mark.compiled
 def test_several_sources_discounts_and_measures(tmp_path):
     settings, sources = tabrl.grid(tabrl.Sarsa, alpha=[0.1, 0.5], epsilon=0.1), ["CliffWalking-v1", "dyna_maze"]
     call = {"episodes": 30, "runs": 4, "out": tmp_path / "all.npz"}
@@ -50,12 +53,19 @@ def test_several_sources_discounts_and_measures(tmp_path):
 
 
 def test_measures_share_their_runs():
-    taken = []
-    source = tabrl.Simulator(lambda rng: 0, lambda s, a, rng: taken.append(a) or (0, rng.random(), True), 1, 2)
+    taken = 0
+
+    def step(state, action, rng):
+        nonlocal taken
+        taken += 1
+        return 0, rng.random(), True
+
+    source = tabrl.Simulator(lambda rng: 0, step, 1, 2)
     tabrl.sweep(source, GREEDY, measure=["return", "reward", lambda result: result.value(0)], episodes=50, runs=3)
-    assert len(taken) == 3 * 50
+    assert taken == 3 * 50
 
 
+@pytest.mark.compiled
 @pytest.mark.parametrize("budget", [{"episodes": 40}, {"steps": 900}])
 def test_each_measure_gives_what_it_would_alone(budget, tmp_path):
     """Though they end at different checkpoints, and one was saved half done."""
@@ -112,7 +122,13 @@ def test_latex():
 
 
 def test_stepped_runs_that_never_end_are_stepped_once_each():
-    taken = []
-    source = tabrl.Simulator(lambda rng: 0, lambda t, a, rng: taken.append(t) or (t + 1, t, False), 1, 1, lambda t: 0)
+    taken = 0
+
+    def step(t, action, rng):
+        nonlocal taken
+        taken += 1
+        return t + 1, t, False
+
+    source = tabrl.Simulator(lambda rng: 0, step, 1, 1, lambda t: 0)
     result = tabrl.train(source, GREEDY, gamma=0, steps=1000, runs=3)
-    assert len(taken) == 3000 and result.curve(2).mean.tolist() == result[2].curve(2).mean.tolist() == [249.5, 749.5]
+    assert taken == 3000 and result.curve(2).mean.tolist() == result[2].curve(2).mean.tolist() == [249.5, 749.5]

@@ -66,6 +66,7 @@ def test_a_browser_reads_the_labels_as_text(report, tmp_path):
     assert page.texts.count("A study of <i>$task^$</i>") == 2  # the title and the heading
 
 
+@pytest.mark.interpreted
 def test_the_table_in_words_is_best_first_and_rounded_to_its_interval():
     def measure(result):  # 1, 2, 3 and 4, times the initial value
         return [result.algorithm.initial * (1 + result.origin.first_run + run) for run in range(len(result))]

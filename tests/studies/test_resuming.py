@@ -131,6 +131,7 @@ def test_a_different_call_is_refused_and_the_file_is_kept(tmp_path, change, mess
     assert out.read_bytes() == before
 
 
+@pytest.mark.interpreted
 def test_a_different_policy_or_measuring_function_is_refused(tmp_path):
     def call(policy, state):
         def measure(result):
@@ -205,6 +206,7 @@ def print_of(source):
     return fingerprint(build(task, SETTINGS[0], 1.0, Budget.of(task)), None)
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize("name", ["simulator", "env"])
 def test_an_edit_changes_the_fingerprint_and_use_does_not(name):
     original = print_of(source := source_in(RULES, name))

@@ -71,6 +71,7 @@ def test_the_best_is_measured_again_on_the_next_runs(study, returns):
     np.testing.assert_allclose((best.mean, best.low, best.high), student(returns[winner, 70:].mean(axis=1)))
 
 
+@pytest.mark.interpreted
 def test_choosing_among_equals_flatters_the_table_and_not_the_best():
     def coin(result):  # a fair one, which differs by setting and run
         numbers = range(result.origin.first_run, result.origin.first_run + len(result))
@@ -115,6 +116,7 @@ def test_value_is_the_greedy_policys_at_each_checkpoint(unit):
     np.testing.assert_allclose(study.scores[0], expected.mean(axis=1))
 
 
+@pytest.mark.interpreted
 def test_rms_is_the_default_in_prediction_and_lower_is_better():
     settings = grid(TD, alpha=[0, 0.1], initial=0.5)
     study = sweep(WALK, settings, policy="uniform", gamma=1, episodes=30, runs=5, seed=2)
@@ -124,6 +126,7 @@ def test_rms_is_the_default_in_prediction_and_lower_is_better():
     assert study.best().algorithm == settings[1]
 
 
+@pytest.mark.interpreted
 def test_a_function_can_measure_the_passes_over_a_log():
     log = tabrl.Log([0], [0], [8.0], [0], [True])
     study = sweep(log, TD(alpha=0.5), policy="uniform", passes=3, runs=2, checkpoints=3, measure=lambda r: r.value(0))
@@ -131,6 +134,7 @@ def test_a_function_can_measure_the_passes_over_a_log():
     assert study.plot().get_xlabel() == "pass"
 
 
+@pytest.mark.interpreted
 def test_a_stepped_environment_gives_trains_numbers_whatever_the_workers():
     env = gymnasium.wrappers.TransformReward(gymnasium.make(LAKE), lambda reward: 2 * reward - 0.1)
 
@@ -144,6 +148,7 @@ def test_a_stepped_environment_gives_trains_numbers_whatever_the_workers():
     )
 
 
+@pytest.mark.interpreted
 def test_a_setting_that_diverges_is_marked_and_the_rest_go_on():
     wild, tame = grid(TD, lam=1, trace="accumulating", alpha=[1, 0.01])
     walk, common = tabrl.envs.random_walk(19), {"gamma": 1, "episodes": 10, "runs": 20, "seed": 0}
@@ -158,6 +163,7 @@ def test_a_setting_that_diverges_is_marked_and_the_rest_go_on():
         sweep(walk, wild, policy="uniform", **common).best()
 
 
+@pytest.mark.interpreted
 def test_runs_that_finish_no_episode_are_not_quietly_dropped():
     task = tabrl.MDP([[[(1, 1, 1, False)]], [[(1, 1, 3, True)]]], start=[0.5, 0.5])
     lacking = (train(task, TWO[0], steps=1, runs=20, seed=0).episodes == 0).sum()
@@ -171,6 +177,7 @@ def test_an_infinite_value_is_shown_and_explained():
     assert "2 of 2 runs have no finite value" in repr(study)
 
 
+@pytest.mark.interpreted
 def test_one_run_has_a_mean_and_no_interval():
     row = sweep(TWO_STEPS, TWO, episodes=3, runs=1).to_frame().iloc[0]
     assert row["mean"] == 4 and np.isnan(row.low)
@@ -197,6 +204,7 @@ def test_memory_does_not_grow_with_runs_times_episodes():
     assert peak(10_000, 1000) < 40e6 and peak(1, 10**7) < 40e6
 
 
+@pytest.mark.interpreted
 @pytest.mark.parametrize(
     ("source", "settings", "options", "message"),
     [
@@ -239,6 +247,7 @@ def test_a_measure_reads_the_episodes_up_to_its_checkpoint(unit):
     assert study.kept[0].T.tolist() == np.array(expected).tolist()
 
 
+@pytest.mark.interpreted
 def test_episodes_too_many_to_keep_are_an_error_only_if_they_are_read(monkeypatch):
     monkeypatch.setattr("tabrl.studies.trackers.MAX_KEPT_EPISODES", 5)
     settings, call = [tabrl.Sarsa(alpha=0.5, epsilon=0.1)], {"episodes": 9, "runs": 1, "max_steps": 3}

@@ -108,6 +108,7 @@ def test_a_cluster_runs_a_simulator_that_it_cannot_import_and_survives_a_killed_
     assert killed and killed[0] not in client.nthreads()
 
 
+@pytest.mark.interpreted
 def test_each_batch_on_a_cluster_steps_an_environment_of_its_own(client):
     def slowly(reward):
         time.sleep(0)  # lets a worker's other thread in
