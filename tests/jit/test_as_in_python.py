@@ -10,7 +10,7 @@ import pytest
 import tabrl
 
 Q = tabrl.QLearning(alpha=1, epsilon=1)
-LATE = 600  # steps into an episode, which is further than the trial goes
+LATE = 600  # steps into an episode, which is further than the differential test goes
 DECK = [1 + k % 10 for k in range(70)]
 HEIGHTS = np.array([3, 1], np.uint8)
 FLAGS = np.array([True, True])
@@ -130,6 +130,7 @@ def fibonacci(n):
         (lambda t, action, rng: (t, len(DECK[1:] + DECK[1:]), False), 138, "long list"),
         (lambda t, action, rng: (t, FLAGS[0] + FLAGS[1], False), 1, "step(0, 0) gives the reward 1.0 in Python, but 2"),
         (lambda t, action, rng: (2 * t + 1, t > 2.0**64, False), 1, f"gives the state {2**64 - 1}"),
+        (lambda t, action, rng: (t, 0 * rng.random() if FLAGS[0] + FLAGS[1] == 2 else 0, False), 0, "other random"),
         (lambda t, action, rng: (t, fibonacci(70), False), 190392490709135, "calls itself"),
     ],
 )

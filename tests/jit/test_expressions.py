@@ -1,4 +1,4 @@
-"""Simulators made of random everyday expressions give what Python gives, in states that their trial never saw."""
+"""Simulators made of random everyday expressions give what Python gives, in states not met before."""
 
 import math
 import random
@@ -60,7 +60,7 @@ class Grammar:
 
 
 def step_of(expressions):
-    """An episode never sets `armed`, so the trial passes, and the compiled code's own checks are what is tested."""
+    """An episode never sets `armed`, so the differential test passes, and only the compiled checks are tested."""
     lines = ["def step(state, action, rng):", "    armed, i, j, x = state"]
     lines += [f"    if armed and action == {k}: return state, {text}, False" for k, text in enumerate(expressions)]
     names = dict(NAMES)

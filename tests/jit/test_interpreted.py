@@ -67,9 +67,10 @@ def test_a_run_is_the_same_to_the_last_bit(task, algorithm, monkeypatch):
 
 
 def test_the_default_learner_is_the_same():
-    compiled = tabrl.train(SHOP, steps=3000, seed=0)
+    compiled = tabrl.train(LAKE, steps=3000, seed=0)
+    assert compiled.q.any()
     with interpreted():
-        np.testing.assert_array_equal(tabrl.train(SHOP, steps=3000, seed=0).q, compiled.q)
+        np.testing.assert_array_equal(tabrl.train(LAKE, steps=3000, seed=0).q, compiled.q)
 
 
 def test_a_run_can_be_resumed_in_the_other_mode():

@@ -1,4 +1,4 @@
-"""Compiled sums and comparisons equal Python's and NumPy's to the last bit, in states that their trial never saw."""
+"""Compiled sums and comparisons equal Python's and NumPy's to the last bit, in states not met before."""
 
 import math
 import sys

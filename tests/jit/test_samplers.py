@@ -42,7 +42,7 @@ COUNTS = np.array([4, 200], np.uint8)
 
 
 def step_of(draws):
-    """An episode never sets `armed`, so the trial passes. The draw goes in the state, as a flag and a finite number."""
+    """An episode never sets `armed`, so the differential test passes. The draw is returned in the state."""
     lines = ["def step(state, action, rng):", "    armed, x, y, z = state", "    draw = 0.0"]
     lines += [f"    if armed and action == {k}: draw = float({text})" for k, text in enumerate(draws)]
     lines += ["    return (armed, draw if draw == draw else 0.0, float(draw != draw), 0.0), 0.0, False"]

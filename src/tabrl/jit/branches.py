@@ -1,31 +1,29 @@
-"""Hints on which conditions should be branches. A branch costs nothing when predicted, and twenty cycles when not."""
-
-from typing import Any
+"""Branch hints. A branch costs nothing when it is predicted, and some twenty cycles when it is not."""
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 
-from .numba_internals import cgutils, lowers
+from .numba_internals import Builder, Context, Definition, Signature, Value, Values, cgutils, lowers
 
 
 def rarely(condition: bool) -> bool:
-    """The condition, compiled as a branch that is predicted not to be taken."""
+    """The condition, marked as unlikely, as by C's `__builtin_expect(condition, 0)`."""
     return bool(condition)
 
 
 def either(condition: bool | np.bool, if_true: int, if_false: int) -> int:
-    """One of two whole numbers, compiled as a conditional move with no branch."""
+    """A branchless select between two integers, for a condition that cannot be predicted."""
     return if_true if condition else if_false
 
 
 @lowers(rarely)
-def _rarely(condition: types.Type) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _rarely(condition: types.Type) -> Definition:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         holds = cgutils.alloca_once(builder, cgutils.bool_t)
         with builder.if_else(arguments[0], likely=False) as (then, otherwise):
             with then:
-                builder.fence("release", "singlethread")
+                builder.fence("release", "singlethread")  # keeps LLVM from turning the branch into a select
                 builder.store(cgutils.true_bit, holds)
             with otherwise:
                 builder.store(cgutils.false_bit, holds)
@@ -35,8 +33,8 @@ def _rarely(condition: types.Type) -> Any:
 
 
 @lowers(either)
-def _either(condition: types.Type, if_true: types.Type, if_false: types.Type) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _either(condition: types.Type, if_true: types.Type, if_false: types.Type) -> Definition:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         condition, *numbers = arguments
         # Empty assembly hides where they came from. LLVM would otherwise choose an address, and only then load.
         hide = ir.FunctionType(numbers[0].type, [numbers[0].type])

@@ -1,4 +1,4 @@
-"""Machine code on disk. An entry is named by all that it depends on, and is used only if it is whole."""
+"""The disk cache of machine code. An entry's name is a hash of all that it depends on, and it has a checksum."""
 
 import contextlib
 import hashlib
@@ -18,24 +18,29 @@ _CHECKSUM = hashlib.sha256().digest_size
 
 
 def name_of(*facts: object) -> str:
-    """For the code that these facts decide, on this processor and with this Numba."""
+    """The name of the code that these facts decide, on this processor and with these versions of Numba and Python."""
     platform = numba.__version__, sys.version, target_machine()
     return hashlib.sha256(repr((facts, platform, numba.config.BOUNDSCHECK, numba.config.OPT)).encode()).hexdigest()[:32]
 
 
 def load(name: str) -> Any:
-    """What was stored under `name`, or None."""
+    """What was stored under `name`, or None if it is missing or damaged."""
     try:
         stored = _path(name).read_bytes()
     except OSError:
         return None
-    checksum, payload = stored[:_CHECKSUM], stored[_CHECKSUM:]
+    checksum = stored[:_CHECKSUM]
+    payload = stored[_CHECKSUM:]
     return pickle.loads(payload) if hashlib.sha256(payload).digest() == checksum else None
 
 
-def store(name: str, value: Any) -> None:
-    """A reader that meets half a file finds its checksum wrong. With nowhere to write, nothing is kept."""
-    payload, path = pickled(value), _path(name)
+def store(name: str, value: object) -> None:
+    """Writes an entry and evicts the oldest. It does nothing if the folder cannot be written to.
+
+    There is no lock: a reader that meets half a file finds its checksum wrong, and compiles the code itself.
+    """
+    payload = pickled(value)
+    path = _path(name)
     with contextlib.suppress(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         path.write_bytes(hashlib.sha256(payload).digest() + payload)

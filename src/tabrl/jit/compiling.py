@@ -1,4 +1,4 @@
-"""Compiling with Numba, through a disk cache that cannot go stale."""
+"""Decorators that compile plain functions, through a disk cache that is keyed by the source."""
 
 import functools
 import hashlib
@@ -36,7 +36,7 @@ def jitable[F: Callable[..., Any]](function: F) -> F:
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
-    """A function of arrays and numbers that Python calls. It may allocate, and it releases the GIL."""
+    """Compiles a function of arrays and numbers that Python calls. It may allocate, and it releases the GIL."""
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -49,12 +49,12 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 
 def _with_field_attributes(argument: object) -> object:
-    """Compiled code reads a record's field as an attribute."""
+    """Lets plain Python read a record's field as an attribute, as compiled code does."""
     return argument.view(np.recarray) if isinstance(argument, np.ndarray) and argument.dtype.names else argument
 
 
 def _type_of(argument: object) -> types.Type:
-    """Remembered for arrays, since Numba takes longer over it than a small kernel does over its work."""
+    """`numba.typeof`, memoised for arrays, since it takes longer than a small kernel's work."""
     if type(argument) is not np.ndarray:
         return numba.typeof(argument)
     key = argument.dtype, argument.ndim, argument.flags.num
@@ -65,7 +65,7 @@ def _type_of(argument: object) -> types.Type:
 
 @functools.cache
 def source_digest(file: str | None = None) -> str:
-    """Of one file and of all that compiled code may call besides its own file: `jit/`, `rules/` and the codes."""
+    """A hash of `file` and of the files that any compiled code may call: `jit/`, `rules/` and `core/codes.py`."""
     if file is not None:
         return hashlib.sha256(source_digest().encode() + Path(file).read_bytes()).hexdigest()
     shared = sorted([*_PACKAGE.glob("jit/**/*.py"), *_PACKAGE.glob("rules/**/*.py"), _PACKAGE / "core" / "codes.py"])
@@ -74,8 +74,10 @@ def source_digest(file: str | None = None) -> str:
 
 @functools.cache
 @compiler_lock()
-def compiled(function: Any, signature: tuple[types.Type, ...], nogil: bool, allocates: bool) -> Callable[..., Any]:
-    """The machine code's own entry point. It skips Numba's dispatch, so arguments must match `signature`."""
+def compiled(
+    function: Callable[..., Any], signature: tuple[types.Type, ...], nogil: bool, allocates: bool
+) -> Callable[..., Any]:
+    """Compiles `function`, or loads it. The result skips Numba's dispatch, so arguments must match `signature`."""
     digest = source_digest(function.__globals__["__file__"])
     name = cache.name_of(digest, function.__name__, signature, nogil, allocates)
     if (stored := cache.load(name)) is not None:

@@ -1,9 +1,10 @@
-"""Parts put together: one record holds all their fields, and one name stands for all their code."""
+"""A composition is one part for each slot. It lays out the record of a run, and names the run's machine code."""
 
 import functools
 import inspect
 import sys
 from collections.abc import Iterable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,18 @@ BY_NAME: dict[str, Composition] = {}  # so that Numba's types, which are kept on
 
 
 class Composition:
-    """Fields go by "slot.name", so those of two parts cannot collide."""
+    """The classes that fill a run's slots, and the layout of their fields.
+
+    Attributes:
+        name: a hash of all the parts' code, which keys the compile cache.
+        parts: the class in each slot.
+        fields: every field, by "slot.name", so that those of two parts cannot collide.
+        record: the dtype of one run. An array is stored in it as an address and a length.
+        own: the arrays that are allocated for each run.
+        settings: the fields that are given when a part is made.
+        saved: the names of the fields that a checkpoint holds.
+        users_parts: the classes that have a user's code in them.
+    """
 
     def __init__(self, name: str, parts: dict[str, type], is_interpreted: bool = False) -> None:
         self.name = name
@@ -29,31 +41,31 @@ class Composition:
         self.is_interpreted = is_interpreted
         self.fields = {f"{slot}.{own}": one for slot, part in parts.items() for own, one in fields_of(part).items()}
         self.record = np.dtype([(name, _stored_as(one)) for name, one in self.fields.items()], align=True)
-        self.own = {name: one for name, one in self.fields.items() if one.size is not None}  # each run's arrays
+        self.own = {name: one for name, one in self.fields.items() if one.size is not None}
         self.settings = {name: one for name, one in self.fields.items() if one.role is Role.SETTING}
         self.saved = [name for name, one in self.fields.items() if one.role is Role.STATE]
         self.users_parts = [part for part in parts.values() if users_members(part)]
         to_compile = [] if is_interpreted else self.users_parts
-        self._twins = {member: _twin(member) for part in to_compile for member in _users_functions(part)}
+        self._frozen = {member: _frozen_copy(member) for part in to_compile for member in _users_functions(part)}
 
-    def method(self, slot: str, name: str) -> tuple[Any, bool]:
+    def method(self, slot: str, name: str) -> tuple[FunctionType, bool]:
         """The function to compile, and whether a user wrote it."""
         function = getattr(self.parts[slot], name)
-        twin = self._twins.get(function, function)
-        if isinstance(twin, Exception):
-            raise twin
-        return twin, twin is not function
+        frozen = self._frozen.get(function, function)
+        if isinstance(frozen, Exception):
+            raise frozen
+        return frozen, frozen is not function
 
 
 def compose(parts: Iterable[Part], slots: Iterable[str]) -> Composition:
-    """Refuses parts that do not fill each of the `slots` once."""
+    """The composition of these parts, which must fill each slot once. Runs with the same classes share it."""
     kinds: tuple[Any, ...] = tuple((part.slot, type(part)) for part in parts)
-    ordered, digests, has_users_code = _checked(kinds, tuple(slots))
+    ordered, digests, has_users_code = _validated(kinds, tuple(slots))
     if is_interpreted():
         return _interpreted(tuple(ordered.items()))
     if has_users_code:  # read again on every call, since a constant that it uses may have been edited
         digests += repr(
-            [(name, _key(member)) for part in ordered.values() for name, member in users_members(part).items()]
+            [(name, _cache_key(member)) for part in ordered.values() for name, member in users_members(part).items()]
         )
     name = _name(digests)
     if name not in BY_NAME:
@@ -70,7 +82,8 @@ def _interpreted(parts: tuple[tuple[str, type], ...]) -> Composition:
 
 
 @functools.lru_cache(maxsize=256)
-def _checked(kinds: tuple[tuple[str, type], ...], slots: tuple[str, ...]) -> tuple[dict[str, type], str, bool]:
+def _validated(kinds: tuple[tuple[str, type], ...], slots: tuple[str, ...]) -> tuple[dict[str, type], str, bool]:
+    """The class in each slot, a digest of tabrl's own source for them, and whether any has a user's code."""
     ordered = {}
     for slot in slots:
         filling = [kind for filled, kind in kinds if filled == slot]
@@ -98,19 +111,19 @@ def users_members(part: type) -> dict[str, Any]:
 
 
 def code_fingerprint(part: type) -> str:
-    """Of what a user wrote in `part`, and all that it reaches."""
+    """A fingerprint of what a user wrote in `part`, and of all that it reaches."""
     from .hashing.fingerprint import fingerprint
 
     members = users_members(part).items()
     return fingerprint({name: repr(member) if isinstance(member, Field) else member for name, member in members})
 
 
-def _users_functions(part: type) -> list[Any]:
+def _users_functions(part: type) -> list[FunctionType]:
     return [member for member in users_members(part).values() if inspect.isfunction(member)]
 
 
-def _key(member: Any) -> str:
-    """All that decides the member's machine code."""
+def _cache_key(member: object) -> str:
+    """A text that changes whenever the machine code for a member of a user's class would."""
     from .user_code.snapshot import Snapshot
 
     try:
@@ -119,12 +132,12 @@ def _key(member: Any) -> str:
         return str(reason)
 
 
-def _twin(function: Any) -> Any:
-    """Frozen now, to match the name. A method that cannot be compiled is a fault only if it is called."""
-    from .user_code.freezing import compilable
+def _frozen_copy(function: FunctionType) -> FunctionType | Unsupported:
+    """Freezes what a method reads now, to match the composition's name. A refusal is raised only if it is called."""
+    from .user_code.freezing import frozen_copy
 
     try:
-        return compilable(function)
+        return frozen_copy(function)
     except Unsupported as reason:
         return reason
 

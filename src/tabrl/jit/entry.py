@@ -9,7 +9,7 @@ from numba import types
 
 from . import interpreter, part_types
 from .composition import Composition
-from .numba_internals import cgutils, lowers
+from .numba_internals import Builder, Context, Definition, Signature, Value, Values, cgutils, lowers
 from .part_types import PartType
 from .parts import Part
 
@@ -42,16 +42,16 @@ def write_back[P: Part](run: P, copy: P) -> None:
 
 
 @lowers(neighbour)
-def _neighbour(run: PartType, distance: types.Type) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _neighbour(run: PartType, distance: types.Type) -> Definition:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         return builder.gep(arguments[0], [builder.mul(arguments[1], _record_size(context, run))])
 
     return run(run, types.int64), build
 
 
 @lowers(working_copy)
-def _working_copy(run: PartType) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _working_copy(run: PartType) -> Definition:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         with builder.goto_entry_block():
             space = builder.alloca(ir.ArrayType(ir.IntType(64), run.composition.record.itemsize // 8))
         copy = builder.bitcast(space, cgutils.voidptr_t)
@@ -62,13 +62,13 @@ def _working_copy(run: PartType) -> Any:
 
 
 @lowers(write_back)
-def _write_back(run: PartType, copy: PartType) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _write_back(run: PartType, copy: PartType) -> Definition:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         cgutils.raw_memcpy(builder, *arguments, _record_size(context, run), 1)
         return context.get_dummy_value()
 
     return types.none(run, copy), build
 
 
-def _record_size(context: Any, run: PartType) -> ir.Constant:
+def _record_size(context: Context, run: PartType) -> ir.Constant:
     return context.get_constant(types.intp, run.composition.record.itemsize)

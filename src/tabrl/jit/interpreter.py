@@ -58,6 +58,7 @@ class _Views:
         return self._linked(address, tuple([span.unpack_from(record, offset) for span, offset in self._spans]))
 
     def _link(self, address: int, spans: tuple[tuple[int, ...], ...]) -> Any:
+        """Makes a view for each slot, and gives each one the others and its arrays as attributes."""
         views = {slot: kind.from_address(address) for slot, kind in self._classes.items()}
         for view in views.values():
             vars(view).update(views, _views=self)
@@ -71,6 +72,8 @@ _views_of = functools.lru_cache(maxsize=64)(_Views)
 
 
 class _Structure(ctypes.Structure):
+    """A ctypes structure that prints its fields, for the debugger."""
+
     def __repr__(self) -> str:
         names = [field[0] for field in self._fields_ if not field[0].startswith("_")]
         return f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in names)})"
@@ -79,7 +82,7 @@ class _Structure(ctypes.Structure):
 class _CheckedStructure(_Structure):
     """For a user's part. It refuses and converts what compiled code would."""
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         field = fields_of(type(self).__bases__[-1]).get(name)
         if field is None or field.role is Role.SETTING or field.is_array:
             raise TabrlError(f"{type(self).__name__}.{name} cannot be assigned to. Declare it with tabrl.variable().")
@@ -87,6 +90,7 @@ class _CheckedStructure(_Structure):
 
 
 def _structure(name: str, bases: tuple[type, ...], members: Members, size: int) -> Any:
+    """A ctypes structure of `size` bytes that has `members` at their offsets, and padding everywhere else."""
     fields: list[tuple[str, Any]] = []
     end = 0
     for member, (dtype, offset) in members.items():
@@ -105,7 +109,7 @@ def _item_class(dtype: np.dtype[Any]) -> Any:
 
 
 class _Array:
-    """A mixin for a ctypes array."""
+    """A mixin that makes a ctypes array print as a NumPy array."""
 
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -126,7 +130,7 @@ class _CheckedArray(_Array):
     def __setitem__(self, index: Any, value: Any) -> None:
         super().__setitem__(self._position(index), _python_number(value))  # type: ignore[misc]
 
-    def _position(self, index: Any) -> int | slice:
+    def _position(self, index: int | slice | tuple[int, ...]) -> int | slice:
         if isinstance(index, slice):  # typed into a debugger
             return index
         position = 0

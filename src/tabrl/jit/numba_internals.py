@@ -53,6 +53,7 @@ type Value = llvm.Value
 type Values = Sequence[llvm.Value]
 type Lowering = Callable[[Context, Builder, Signature, Values], Value]  # emits the LLVM code for one call
 type Definition = tuple[Signature, Lowering]
+type Implementation = Callable[..., Any] | None  # from an `overload`: the function to compile, if the types fit
 
 _GC_THRESHOLD = 100_000
 

@@ -16,7 +16,19 @@ from numba.extending import NativeValue, lower_getattr_generic, lower_setattr_ge
 from ..core.errors import TabrlError
 from .compiling import compiled
 from .composition import BY_NAME, Composition
-from .numba_internals import Callee, CalleeCompiler, CalleeOptions, LeanCompiler, declare_attributes, declare_method
+from .numba_internals import (
+    Builder,
+    Callee,
+    CalleeCompiler,
+    CalleeOptions,
+    Context,
+    LeanCompiler,
+    Signature,
+    Value,
+    Values,
+    declare_attributes,
+    declare_method,
+)
 from .parts import Field, Literal, Role
 from .spans import Span, widened
 
@@ -29,17 +41,20 @@ def compile_entry_point(
     signature = (PartType(composition.name, "run"), *(_NUMBA_TYPES[kind] for kind in kinds))
     try:
         return compiled(function, signature, nogil=nogil, allocates=False)
-    except _UsersFault as fault:
+    except _UserCodeError as fault:
         raise TabrlError(str(fault)) from fault.__cause__
 
 
-class _UsersFault(BaseException):
-    """Numba would bury any ordinary exception under a complaint from each caller."""
+class _UserCodeError(BaseException):
+    """A mistake in a user's part. Numba would bury an ordinary `Exception` under a complaint from each caller."""
 
 
 class PartType(types.Type):
+    """Numba's type for the part in one slot of one composition. At run time it is a pointer to the run's record."""
+
     def __init__(self, composition_name: str, slot: str) -> None:
-        self.composition_name, self.slot = composition_name, slot
+        self.composition_name = composition_name
+        self.slot = slot
         super().__init__(f"{slot}_{composition_name}")
 
     @property
@@ -55,8 +70,8 @@ register_model(PartType)(models.OpaqueModel)
 
 
 @unbox(PartType)
-def _from_address(part: PartType, address: Any, c: Any) -> Any:
-    return NativeValue(c.pyapi.long_as_voidptr(address))
+def _from_address(part: PartType, address: Value, unboxing: Any) -> NativeValue:
+    return NativeValue(unboxing.pyapi.long_as_voidptr(address))
 
 
 @functools.lru_cache(maxsize=400)  # those of a few compositions; each holds megabytes
@@ -75,7 +90,7 @@ def _compile_method(name: str, arguments: tuple[types.Type, ...]) -> Callee:
             raise
         from .user_code.unsupported import one_line
 
-        raise _UsersFault(f"{part.part.__name__}.{name} cannot be compiled: {one_line(error)}") from error
+        raise _UserCodeError(f"{part.part.__name__}.{name} cannot be compiled: {one_line(error)}") from error
 
 
 def _pipeline(by_user: bool) -> type[CalleeCompiler]:
@@ -88,14 +103,16 @@ def _pipeline(by_user: bool) -> type[CalleeCompiler]:
 
 @functools.cache
 def _method_type(name: str) -> Callable[[PartType], types.Type]:
-    def signature_of(part: PartType, arguments: tuple[types.Type, ...], keywords: dict[str, types.Type]) -> Any:
+    """Declares the method `name` for all parts. Each part's own is compiled when a call to it is first typed."""
+
+    def signature_of(part: PartType, arguments: tuple[types.Type, ...], keywords: dict[str, types.Type]) -> Signature:
         code = getattr(part.part, name).__code__
         if keywords or len(arguments) + 1 != code.co_argcount:
             wanted = ", ".join(code.co_varnames[1 : code.co_argcount])
-            raise _UsersFault(f"{part.part.__name__}.{name} takes ({wanted}), in that order and without keywords.")
+            raise _UserCodeError(f"{part.part.__name__}.{name} takes ({wanted}), in that order and without keywords.")
         return _compile_method(name, (part, *map(widened, arguments))).signature
 
-    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def call(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         return _compile_method(name, signature.args).emit_call(context, builder, arguments)
 
     return declare_method(PartType, name, signature_of, call)
@@ -107,6 +124,7 @@ def _field_type(field: Field) -> types.Type:
 
 
 def _attribute_type(part: PartType, name: str) -> types.Type:
+    """The type of `part.name`: another slot's part, a field, a method or a numeric constant."""
     if name in part.composition.parts:
         return PartType(part.composition_name, name)
     member = getattr(part.part, name, None)
@@ -124,14 +142,14 @@ def _attribute_type(part: PartType, name: str) -> types.Type:
 declare_attributes(PartType, _attribute_type)
 
 
-def _field_pointer(context: Any, builder: Any, part: PartType, record: Any, name: str) -> Any:
+def _field_pointer(context: Context, builder: Builder, part: PartType, record: Value, name: str) -> Value:
     offset = part.composition.record.fields[f"{part.slot}.{name}"][1]  # type: ignore[index]
     pointer = builder.gep(record, [context.get_constant(types.int64, offset)], inbounds=True)
     return builder.bitcast(pointer, context.get_value_type(_field_type(getattr(part.part, name))).as_pointer())
 
 
 @lower_getattr_generic(PartType)
-def _get(context: Any, builder: Any, part: PartType, record: Any, name: str) -> Any:
+def _get(context: Context, builder: Builder, part: PartType, record: Value, name: str) -> Value:
     if name in part.composition.parts:
         return record
     if isinstance(member := getattr(part.part, name), Field):
@@ -140,9 +158,10 @@ def _get(context: Any, builder: Any, part: PartType, record: Any, name: str) -> 
 
 
 @lower_setattr_generic(PartType)
-def _set(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    part, member = signature.args[0], getattr(signature.args[0].part, name, None)
+def _set(context: Context, builder: Builder, signature: Signature, arguments: Values, name: str) -> None:
+    part = signature.args[0]
+    member = getattr(signature.args[0].part, name, None)
     if not isinstance(member, Field) or member.role is Role.SETTING or member.is_array:
-        raise _UsersFault(f"{part.part.__name__}.{name} cannot be assigned to. Declare it with tabrl.variable().")
+        raise _UserCodeError(f"{part.part.__name__}.{name} cannot be assigned to. Declare it with tabrl.variable().")
     value = context.cast(builder, arguments[1], signature.args[1], _field_type(member))
     builder.store(value, _field_pointer(context, builder, part, arguments[0], name))

@@ -26,11 +26,13 @@ class Role(enum.Enum):
 
 @dataclass(frozen=True)
 class Field:
+    """One number or array of a part, as declared by `setting`, `shared`, `variable`, `per` or `growing`."""
+
     role: Role
     dtype: np.dtype[Any]
     is_array: bool = False
     size: str | None = None  # of an array that each run has to itself; an array with none is handed in, or grows
-    start: float | str = 0  # a text names a setting
+    start: float | str = 0  # the first value, or the name of the setting that gives it
     width: int | str | None = None
     # For checking a checkpoint: what the field, or each named column of it, is a position in or a count of.
     positions: Mapping[str, str] = field(default_factory=dict)
@@ -110,25 +112,28 @@ def _role(cache: bool) -> Role:
 
 @functools.lru_cache(maxsize=512)
 def fields_of(part: type) -> dict[str, Field]:
+    """The fields that a class declares or inherits, with those of its bases first."""
     names = dict.fromkeys(name for base in reversed(part.__mro__) for name in vars(base))
     return {name: member for name in names if isinstance(member := getattr(part, name, None), Field)}
 
 
 @functools.lru_cache(maxsize=512)
 def settings_of(part: type) -> frozenset[str]:
+    """The names that the constructor takes: the setting fields, and those named as a first value or a width."""
     fields = fields_of(part)
     named = {text for one in fields.values() for text in (one.start, one.width) if isinstance(text, str)}
     return frozenset(named | {name for name, one in fields.items() if one.role is Role.SETTING})
 
 
 class Part:
-    """An instance holds the settings. Compiled code sees the fields."""
+    """The base class of parts. An instance holds only the settings, and the fields live in a run's record."""
 
     slot: str
 
     def __init__(self, **settings: Any) -> None:
         kind: type = type(self)
-        wanted, name = settings_of(kind), kind.__name__
+        wanted = settings_of(kind)
+        name = kind.__name__
         if unknown := settings.keys() - wanted:
             raise TabrlError(f"{name} has no setting {min(unknown)!r}. It takes {', '.join(sorted(wanted)) or 'none'}.")
         if missing := wanted - settings.keys():

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from .compiling import inlined
 
 STRIDE = np.uint64(0x9E3779B97F4A7C15)
-_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
-_HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFFFFFF)
+_FIRST = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND = np.uint64(0x94D049BB133111EB)
+_HALF = np.uint64(32)
+_LOW_HALF = np.uint64(0xFFFFFFFF)
 
 
 @inlined
 def mix(counter: Any) -> Any:
-    """64 random bits. `below` uses the high half and `low_half` the low half, so one draw serves both."""
+    """Hashes a counter to 64 random bits. `below` uses the high half and `low_half` the rest, so they can share."""
     bits = (counter ^ (counter >> np.uint64(30))) * _FIRST
     bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
     return bits ^ (bits >> np.uint64(31))
@@ -34,12 +36,17 @@ def low_half(bits: Any) -> int:
 
 @inlined
 def uniform(bits: Any) -> float:
+    """A uniform float in [0, 1)."""
     return int(np.int64(bits >> np.uint64(11))) * 2.0**-53
 
 
 @inlined
 def qmc_bits(key: Any, k: Any, n: Any) -> Any:
-    """Bits for the k-th point of the golden-ratio sequence: which of n slots it is in, and how far along that."""
+    """The k-th point of a quasi-Monte Carlo sequence: the golden-ratio Weyl sequence, shifted by `key`.
+
+    It takes the place of random bits in a draw from an alias table of `n` slots. `below` gives the slot that the point
+    is in, and `low_half` how far along that slot it is.
+    """
     point = (key + np.uint64(k) * STRIDE) >> _HALF
     return (point << _HALF) | ((point * np.uint64(n)) & _LOW_HALF)
 

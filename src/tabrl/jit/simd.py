@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 
 from .compiling import inlined
-from .numba_internals import cgutils, lowers
+from .numba_internals import Builder, Context, Definition, Signature, Value, Values, cgutils, lowers
 from .spans import check_position
 
 MOST_LANES = 8
@@ -27,10 +27,12 @@ def set_and_rank(span: Any, start: int, n_lanes: int, lane: int, value: float) -
 
 
 def count(mask: int) -> int:
+    """The number of lanes that are set."""
     return mask.bit_count()
 
 
 def first(mask: int) -> int:
+    """The lowest lane that is set."""
     return (mask & -mask).bit_length() - 1
 
 
@@ -43,27 +45,29 @@ def member(mask: int, k: int) -> int:
 @lowers(set_and_rank, prefer_literal=True)
 def _set_and_rank(
     span: types.Type, start: types.Type, n_lanes: types.Literal, lane: types.Type, value: types.Type
-) -> Any:
+) -> Definition:
     n = n_lanes.literal_value
-    floats, wholes = ir.VectorType(ir.DoubleType(), n), ir.VectorType(ir.IntType(64), n)
+    floats = ir.VectorType(ir.DoubleType(), n)
+    wholes = ir.VectorType(ir.IntType(64), n)
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         span, start, size, lane, value = arguments
         check_position(context, builder, start, builder.extract_value(span, 1))
         check_position(context, builder, lane, size)
 
-        def shuffled(vector: Any, lanes: list[int]) -> Any:
+        def shuffled(vector: Value, lanes: list[int]) -> Value:
             return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(cgutils.int32_t, n), lanes))
 
-        def broadcast(kind: Any, item: Any) -> Any:
+        def broadcast(kind: ir.VectorType, item: Value) -> Value:
             return shuffled(builder.insert_element(kind(None), item, cgutils.int32_t(0)), [0] * n)
 
-        def larger(one: Any, other: Any) -> Any:
+        def larger(one: Value, other: Value) -> Value:
             return builder.select(builder.fcmp_ordered(">", one, other), one, other)
 
         place = builder.bitcast(builder.gep(builder.extract_value(span, 0), [start]), floats.as_pointer())
         is_set = builder.icmp_signed("==", broadcast(wholes, lane), wholes(list(range(n))))
-        before, value = builder.load(place, align=8), broadcast(floats, value)
+        before = builder.load(place, align=8)
+        value = broadcast(floats, value)
         row = builder.select(is_set, value, before)
         # The next load can take its lanes from a whole store, but must wait for a masked one, which LLVM would choose.
         builder.fence("release", "singlethread")
@@ -81,13 +85,13 @@ def _set_and_rank(
 
 
 @lowers(count)
-def _count(mask: types.Type) -> Any:
+def _count(mask: types.Type) -> Definition:
     return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(*arguments)
 
 
 @lowers(first)
-def _first(mask: types.Type) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _first(mask: types.Type) -> Definition:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         return builder.cttz(*arguments, cgutils.false_bit)
 
     return types.int64(types.int64), build

@@ -50,15 +50,18 @@ def _installed_in(folder: Path) -> set[str]:
 
 
 class DependencyHash:
-    """Visits `root`, and each attribute, global and closed-over variable that it can reach.
+    """A hash of `root`, and of each attribute, global and closed-over variable that it can reach.
 
-    `found` has a token for the contents at each path. `parts` has what each function or object is made of, by its id.
+    Attributes:
+        key: the hash of it all.
+        found: for each path from the root, such as ".global RATE", a token that stands for the value there.
+        parts: what each function or object is made of, by its id.
     """
 
     def __init__(self, root: Any) -> None:
         self.found: dict[str, str] = {}
         self.parts: dict[int, dict[str, Any]] = {}
-        self._forms: list[tuple[str, str]] = []  # what equal contents may still differ in: type, names and sharing
+        self._structures: list[tuple[str, str]] = []  # by path: a `_structure`, or the path of the same object
         self._seen: dict[int, tuple[str, Any]] = {}  # holds each object, so that its id is not used again
         self._waiting = deque([("", root)])
         while self._waiting:
@@ -67,22 +70,23 @@ class DependencyHash:
 
     @functools.cached_property
     def key(self) -> str:
-        return _hash(repr((self.found, sorted(self._forms))).encode(errors="replace"))
+        return _hash(repr((self.found, sorted(self._structures))).encode(errors="replace"))
 
     def _token(self, value: Any, path: str) -> str:
+        """A text that stands for `value`. Whatever it refers to is queued, to be visited in its turn."""
         if value is None or isinstance(value, int | float | complex | str | bytes | range | np.generic | np.dtype):
             return repr(value)
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             return _hash(f"{value.dtype}{value.shape}".encode(), value.tobytes())
         if type(value) is not tuple:
-            self._forms.append((path, self._form(value)))
+            self._structures.append((path, self._structure(value)))
         if isinstance(value, CodeType):
             return self._token((value.co_code, value.co_consts, value.co_names), path)
         if isinstance(value, set | frozenset):
             return self._token(sorted(self._token(item, path) for item in value), path)
         if not isinstance(value, tuple):
             if id(value) in self._seen:
-                self._forms.append((path, self._seen[id(value)][0]))
+                self._structures.append((path, self._seen[id(value)][0]))
                 return "seen"
             self._seen[id(value)] = path, value
         if isinstance(value, Mapping | list | tuple | deque | np.ndarray):
@@ -96,11 +100,11 @@ class DependencyHash:
             self._waiting.extend((f"{path}.{name}", part) for name, part in parts.items())
         return value.__name__ if inspect.ismodule(value) else named.__qualname__
 
-    def _form(self, value: Any) -> str:
-        return _form(value)
+    def _structure(self, value: Any) -> str:
+        return _structure(value)
 
     def _parts_of(self, value: Any) -> dict[str, Any] | None:
-        """What `value` is made of, or None if it is a library's own affair."""
+        """What `value` refers to, by name. None if it belongs to a library, and so is not looked into."""
         if isinstance(value, GENERATORS):
             return None
         value = undecorated(value)
@@ -150,6 +154,7 @@ def annotations_of(kind: type) -> dict[str, Any]:
 
 
 def closed_over(function: FunctionType) -> dict[str, Any]:
+    """The variables that a function reads from the functions around it."""
     variables = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with contextlib.suppress(ValueError):  # not assigned yet
@@ -173,7 +178,8 @@ def library_of(value: Any) -> str | None:
     return module if module.partition(".")[0] in LIBRARIES else None
 
 
-def _form(value: Any) -> str:
+def _structure(value: Any) -> str:
+    """What two values with equal contents may still differ in: their type, and the names of fields or parameters."""
     if isinstance(value, CodeType):
         counts = (
             value.co_argcount,

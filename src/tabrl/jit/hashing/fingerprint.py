@@ -44,12 +44,14 @@ class Fingerprint(NamedTuple):
         return "|".join(self).rstrip("|")
 
 
-def fingerprint(value: Any) -> str:
-    walk = SourceHash(value)
-    return str(Fingerprint.of(DependencyHash(value).key, walk.key, walk.found_code, walk.lacks_source))
+def fingerprint(value: object) -> str:
+    """The `Fingerprint` of some code and all that it reaches, as text."""
+    by_source = SourceHash(value)
+    return str(Fingerprint.of(DependencyHash(value).key, by_source.key, by_source.found_code, by_source.lacks_source))
 
 
 def compare(current: str, saved: str) -> Match:
+    """Equal bytecode or equal source means the same code. Bytecode from two versions of Python decides nothing."""
     now = Fingerprint.parse(current)
     then = Fingerprint.parse(saved)
     if now.bytecode == then.bytecode:
@@ -70,7 +72,7 @@ def warn_unchecked(what: str) -> None:
 
 
 class SourceHash(DependencyHash):
-    """A walk that hashes syntax trees in place of bytecode, and leaves out whatever Python itself generates."""
+    """Hashes syntax trees in place of bytecode, and leaves out whatever Python itself generates."""
 
     def __init__(self, root: Any) -> None:
         self.found_code = False
@@ -85,7 +87,7 @@ class SourceHash(DependencyHash):
         self.lacks_source |= syntax is None
         return hashlib.sha256(repr(syntax).encode(errors="replace")).hexdigest()
 
-    def _form(self, value: Any) -> str:
+    def _structure(self, value: Any) -> str:
         return "class" if inspect.isclass(value) else type(value).__name__
 
     def _globals_of(self, function: FunctionType) -> dict[str, Any]:
@@ -97,7 +99,7 @@ class SourceHash(DependencyHash):
         parts = super()._parts_of_object(value)
         if parts is None or not inspect.isclass(value) or is_installed(value.__module__):
             return parts
-        self.found_code = True  # the other walk hashes the bytecode of the methods that Python generates
+        self.found_code = True  # `DependencyHash` covers the bytecode of the methods that Python generates
         return _written_members(value, parts)
 
 

@@ -15,7 +15,10 @@ _IGNORED = {"annotation", "returns", "type_comment", "type_params", "decorator_l
 
 
 def syntax_of(code: CodeType) -> tuple[Any, ...] | None:
-    """Without comments, layout, docstrings and annotations. None if the source is missing, or is not what now runs."""
+    """A function's syntax tree as nested tuples, without comments, layout, docstrings and annotations.
+
+    None if the source is missing, or is not what now runs.
+    """
     try:
         lines, _ = inspect.findsource(code)
         tree, compiled = _parsed("".join(lines), code.co_flags & __future__.annotations.compiler_flag)

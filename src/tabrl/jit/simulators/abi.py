@@ -1,4 +1,15 @@
-"""How the loop calls a compiled simulator."""
+"""The calling convention between the loop and a simulator.
+
+A simulator is one C function, `row = simulate(memory, action, key, k)`, so the loop is compiled once for all of them.
+`memory` is an array of 64-bit words:
+
+    STREAM                  the counter of the simulator's random numbers
+    REWARD                  the reward of the last step
+    REPORTED                the row that it reached, even if that ended the episode
+    STATE, and on           the user's state
+    after the state         if the states are not declared, the observation as a key to hash. The row is then 0.
+    DURATION, SIDE, TURN    the last three words, in a semi-Markov task or a game
+"""
 
 import ctypes
 from typing import Any
@@ -6,15 +17,12 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
-from ..numba_internals import lowers
+from ..numba_internals import Builder, Context, Definition, Signature, Value, Values, lowers
 
-# A simulator is one C function, `row = simulate(memory, action, key, k)`, so the loop is compiled once for all of them.
-# These are the words of its memory. The user's own state follows them, and then, where states are found as they are
-# reached, its key: what the learner sees of it. The row is then 0.
 STREAM, REWARD, REPORTED, STATE = range(4)
-DURATION, SIDE, TURN = range(-3, 0)  # the last words, where steps take time or players take turns
+DURATION, SIDE, TURN = range(-3, 0)
 RESET = -1  # the action that starts an episode
-IS_LEGAL = -2  # in place of an action, this less a asks whether a is legal in the state of the key: 1 or 0
+IS_LEGAL = -2  # the action IS_LEGAL - a asks whether a is legal for the key in memory, and gets 1 or 0
 RAISED = -2  # the row that reports an exception
 
 SIMULATE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
@@ -26,9 +34,12 @@ def call_simulator(address: int, memory: Any, action: int, key: int, k: int) -> 
 
 
 @lowers(call_simulator)
-def _call_simulator(address: types.Type, memory: types.Type, action: types.Type, key: types.Type, k: types.Type) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, whole = builder.extract_value(arguments[1], 0), ir.IntType(64)
+def _call_simulator(
+    address: types.Type, memory: types.Type, action: types.Type, key: types.Type, k: types.Type
+) -> Definition:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
+        data = builder.extract_value(arguments[1], 0)
+        whole = ir.IntType(64)
         function = builder.inttoptr(arguments[0], ir.FunctionType(whole, [data.type, *[whole] * 3]).as_pointer())
         return builder.call(function, [data, *arguments[2:]])
 

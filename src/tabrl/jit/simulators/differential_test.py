@@ -1,4 +1,4 @@
-"""Takes a simulator's first steps both compiled and in Python, on the same random numbers."""
+"""Differential testing: takes a simulator's first steps both compiled and in Python, on the same random numbers."""
 
 import contextlib
 import io
@@ -17,22 +17,28 @@ from .spec import SimulatorSpec
 
 STEPS = 2000
 _LONGEST_EPISODE = 500  # so that `reset` is tried more than once
-_SECONDS = 1.0  # of the processor's time, after which a slow simulator's trial ends
+_SECONDS = 1.0  # of the processor's time, after which the test of a slow simulator ends
 
 
 def differential_test(simulate: Callable[..., int], python: PythonSteps, spec: SimulatorSpec) -> None:
     """Acts at random, and raises `Unsupported` at the first step that differs."""
-    chooser, memory, layout = np.random.default_rng(0), np.zeros(python.words), spec.layout
-    state, row, age, steps, started = None, NONE, 0, 0, time.thread_time()
+    chooser = np.random.default_rng(0)
+    memory = np.zeros(python.words)
+    longest = min(spec.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE)
+    state = None
+    row = NONE
+    episode_steps = steps = 0
+    started = time.thread_time()
     with contextlib.redirect_stdout(io.StringIO()):
         while steps < STEPS and time.thread_time() - started < _SECONDS:
-            if row < 0 or age == min(spec.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE):
+            if row < 0 or episode_steps == longest:
                 legal = []
-            elif layout is None:
+            elif spec.layout is None:
                 legal = _legal_both_ways(simulate, python, memory, spec.n_actions)
             else:
-                legal = layout.action[slice(*layout.indptr[row : row + 2])].tolist()
-            action, age = (legal[chooser.integers(len(legal))], age + 1) if legal else (RESET, 0)
+                legal = spec.legal_actions(row)
+            action = legal[chooser.integers(len(legal))] if legal else RESET
+            episode_steps = episode_steps + 1 if legal else 0
             memory.view(np.uint64)[STREAM] = chooser.bit_generator.random_raw()
             state, row = _step_both_ways(simulate, python, memory, state, action)
             steps += 1
@@ -43,24 +49,22 @@ def differential_test(simulate: Callable[..., int], python: PythonSteps, spec: S
 def _legal_both_ways(
     simulate: Callable[..., int], python: PythonSteps, memory: NDArray[np.float64], n_actions: int
 ) -> list[int]:
-    answers, seen = (
-        [simulate(memory.ctypes.data, IS_LEGAL - a, 0, 0) for a in range(n_actions)],
-        python.read_key(memory),
-    )
+    answers = [simulate(memory.ctypes.data, IS_LEGAL - a, 0, 0) for a in range(n_actions)]
+    observation = python.read_key(memory)
     for action, answer in enumerate(answers):
         try:
             in_python = python.step(memory, IS_LEGAL - action)
         except Exception:
             in_python = RAISED
         if answer != in_python:
-            raise Unsupported(f"legal gives another answer for {_shown(seen)} when compiled")
+            raise Unsupported(f"legal gives another answer for {_shown(observation)} when compiled")
     return [action for action, answer in enumerate(answers) if answer == 1]
 
 
 def _step_both_ways(
     simulate: Callable[..., int], python: PythonSteps, memory: NDArray[np.float64], state: Any, action: int
 ) -> tuple[Any, int]:
-    """Python's answer is the one that is kept, so rounding cannot add up."""
+    """Compares one step. Python's result is the one that is kept, so rounding errors cannot add up."""
     where = "reset" if action == RESET else f"step({_shown(state)}, {action})"
     compiled = memory.copy()
     compiled_row = simulate(compiled.ctypes.data, action, 0, 0)
@@ -77,16 +81,16 @@ def _step_both_ways(
         raise Unsupported(f"{where} raises {type(error).__name__} in Python, but not when compiled") from None
     if compiled_row == RAISED:
         raise Unsupported(f"{where} raises when compiled, but not in Python")
-    answers = {
+    answers: dict[str, tuple[object, object]] = {
         "terminated": (row == NONE, compiled_row == NONE),
         "the reward": (memory[REWARD].item(), compiled[REWARD].item()),
-        "the state": (python.read(memory), python.read(compiled)) if row != NONE else (None, None),
-        "the row": (row, compiled_row),
-        "the observation": (python.read_key(memory), python.read_key(compiled)) if row != NONE else (None, None),
-        "the duration and turn": (memory[DURATION:], compiled[DURATION:])
-        if python.memory_layout.clocked
-        else (None, None),
     }
+    if row != NONE:
+        answers["the state"] = python.read(memory), python.read(compiled)
+        answers["the row"] = row, compiled_row
+        answers["the observation"] = python.read_key(memory), python.read_key(compiled)
+    if python.memory_layout.clocked:
+        answers["the duration and turn"] = memory[DURATION:], compiled[DURATION:]
     for what, (in_python, when_compiled) in answers.items():
         if not agree(in_python, when_compiled):
             raise Unsupported(f"{where} gives {what} {in_python!r} in Python, but {when_compiled!r} when compiled")
@@ -95,5 +99,5 @@ def _step_both_ways(
     return state, row
 
 
-def _shown(state: Any) -> str:
+def _shown(state: object) -> str:
     return repr(as_tuples(state))

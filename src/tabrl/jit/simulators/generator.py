@@ -20,7 +20,14 @@ from numba.extending import intrinsic, overload, overload_method, register_model
 from ..compiling import CALLEE, inlined
 from ..mode import is_interpreted
 from ..numba_internals import (
+    Builder,
+    Context,
+    Definition,
+    Implementation,
     NumPyRandomGeneratorTypeModel,
+    Signature,
+    Value,
+    Values,
     bounded_lemire_uint64,
     buffered_bounded_lemire_uint32,
     cgutils,
@@ -32,6 +39,8 @@ from ..rng import STRIDE, below, mix, uniform
 
 
 class RunGenerator(types.NumPyRandomGeneratorType):
+    """Numba's type for this generator. It is apart from Numba's own, so that our overloads affect nobody else."""
+
     def __init__(self, name: str = "RunGenerator") -> None:
         types.Type.__init__(self, name)
 
@@ -40,31 +49,36 @@ register_model(RunGenerator)(NumPyRandomGeneratorTypeModel)
 GENERATOR = RunGenerator()
 
 
-COUNTER, RANK, DRAWN = range(3)  # the words of a generator's state
+COUNTER, QMC_INDEX, DRAWN = range(3)  # the words of a generator's state
 _LARGEST = 2**63 - 1
-_FEW = 2**12  # up to here `below` is fair to six places
+_SMALL_RANGE = 2**12  # up to here the bias of `below` is under 1 in a million
 _PRIMES = [n for n in range(2, 320) if all(n % divisor for divisor in range(2, n))]
 # Weyl sequences with these steps fill a cube evenly. The golden ratio is made of the root of 5, so 5 is left out.
-_SPREADS = np.array([STRIDE, *(math.isqrt(p << 128) % 2**64 | 1 for p in _PRIMES if p != 5)][:64], np.uint64)
-_SPREAD_WORDS, _HIGH, _LOW = np.uint64(32), np.uint64(53), np.uint64(11)  # a double takes the high bits
+_WEYL_STEPS = np.array([STRIDE, *(math.isqrt(p << 128) % 2**64 | 1 for p in _PRIMES if p != 5)][:64], np.uint64)
+_QMC_WORDS = np.uint64(32)  # of a step, that are quasi-random
+_HIGH = np.uint64(53)  # the bits that a double takes
+_LOW = np.uint64(11)
 
 
 @inlined
 def _draw(state: Any) -> Any:
-    """With a rank k above 0, a step's j-th word moves on by the j-th spread as k rises.
+    """The next 64 bits: pseudo-random if the QMC index k is 0, and otherwise quasi-random.
 
-    Its low bits, which choose a ziggurat's layer, would then repeat with a short period, so they have a spread of
-    their own. Words that shared a spread would move together, so those past the last one are drawn afresh.
+    For k above 0, a step's j-th word is the k-th point of a randomly shifted Weyl sequence with the j-th step size. Its
+    low bits, which choose a ziggurat's layer, would then repeat with a short period, so they have a step size of their
+    own. Words that shared one would be correlated, so those past the last step size are pseudo-random.
     """
-    place, rank = state[DRAWN], state[RANK]
+    position = state[DRAWN]
+    qmc_index = state[QMC_INDEX]
     state[COUNTER] += STRIDE
     state[DRAWN] += np.uint64(1)
     bits = mix(state[COUNTER])
-    if not rank:
+    if not qmc_index:
         return bits
-    if place >= _SPREAD_WORDS:
-        return mix(bits + rank * STRIDE)
-    high, low = bits + rank * _SPREADS[place], (bits << _HIGH) + rank * _SPREADS[_SPREAD_WORDS + place]
+    if position >= _QMC_WORDS:
+        return mix(bits + qmc_index * STRIDE)
+    high = bits + qmc_index * _WEYL_STEPS[position]
+    low = (bits << _HIGH) + qmc_index * _WEYL_STEPS[_QMC_WORDS + position]
     return high >> _LOW << _LOW | low >> _HIGH
 
 
@@ -80,6 +94,8 @@ def _sources() -> dict[str, Any]:
 
 
 def _python_source(result: Any, convert: Callable[[Any], Any]) -> Any:
+    """One of the C functions of a bit generator, as a callback into Python."""
+
     @ctypes.CFUNCTYPE(result, ctypes.c_void_p)
     def source(address: int) -> Any:
         with np.errstate(over="ignore"):
@@ -106,8 +122,8 @@ def _source_addresses(interpreted: bool) -> dict[str, ctypes.c_void_p]:
 class PythonGenerator(np.random.Generator):
     """NumPy's own generator on the same words, so that Python can repeat a compiled step."""
 
-    def __init__(self, counter: int, rank: int = 0) -> None:
-        self.words = np.array([counter % 2**64, rank, 0], np.uint64)
+    def __init__(self, counter: int, qmc_index: int = 0) -> None:
+        self.words = np.array([counter % 2**64, qmc_index, 0], np.uint64)
         state = ctypes.c_void_p(self.words.ctypes.data)
         sources = _source_addresses(is_interpreted())
         self._next_word = functools.partial(_NEXT_WORD(sources["next_uint64"].value or 0), state)
@@ -124,7 +140,7 @@ class PythonGenerator(np.random.Generator):
     ) -> Any:  # type: ignore[override]
         if size is None and dtype is np.int64 and np.ndim(low) == np.ndim(high) == 0:
             start, stop = (0, int(low)) if high is None else (int(low), int(high))
-            if 0 < (n := stop + endpoint - start) <= _FEW:
+            if 0 < (n := stop + endpoint - start) <= _SMALL_RANGE:
                 return np.int64(start + below(np.uint64(self._next_word()), n))
         return super().integers(low, high, size, dtype, endpoint)
 
@@ -137,11 +153,11 @@ _CAPSULE_NAME = b"BitGenerator"
 
 
 @intrinsic
-def new_generator(typing_context: Any, counter: Any, rank: Any) -> Any:
+def new_generator(typing_context: object, counter: types.Type, qmc_index: types.Type) -> Definition:
     """A generator and a pointer to its words, which last until the calling function returns."""
     sources = _sources()
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         words = cgutils.alloca_once(builder, arguments[0].type, 3)
         for position, word in enumerate([*arguments, arguments[0].type(0)]):
             builder.store(word, cgutils.gep(builder, words, position))
@@ -152,16 +168,16 @@ def new_generator(typing_context: Any, counter: Any, rank: Any) -> Any:
 
 
 @inlined
-def _whole_below(rng: Any, n: Any) -> Any:
+def _integer_below(rng: Any, n: Any) -> Any:
     if n <= 0:
         raise ValueError("low >= high")
-    if n <= _FEW:
+    if n <= _SMALL_RANGE:
         return below(next_uint64(rng.bit_generator), n)
     return _lemire(rng, n)
 
 
 @inlined
-def _lemire(rng: Any, n: Any) -> Any:
+def _lemire(rng: Any, n: int) -> Any:
     """NumPy's draw below n. Numba's `integers` allocates, and skips Lemire's rejection on a range past 32 bits."""
     if n == 1:
         return 0
@@ -173,21 +189,30 @@ def _lemire(rng: Any, n: Any) -> Any:
 
 
 @overload_method(RunGenerator, "integers", jit_options=CALLEE, strict=False)
-def _integers(rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = None, endpoint: Any = False) -> Any:
+def _integers(
+    rng: types.Type,
+    low: types.Type,
+    high: types.Type = None,
+    size: types.Type = None,
+    dtype: types.Type = None,
+    endpoint: types.Type = False,
+) -> Implementation:
     def bounded(
         rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = None, endpoint: Any = False
     ) -> Any:
         if high is None:
-            start, stop = np.int64(0), np.int64(low)
+            start = np.int64(0)
+            stop = np.int64(low)
         else:
-            start, stop = np.int64(low), np.int64(high)
+            start = np.int64(low)
+            stop = np.int64(high)
         if stop > _LARGEST - endpoint + min(start, 0):
             raise OverflowError("the range has over 63 bits")
         stop += endpoint
         if stop <= start:
             raise ValueError("low >= high")
         if size is None:
-            return start + _whole_below(rng, stop - start)
+            return start + _integer_below(rng, stop - start)
         draws = np.empty(size, np.int64)
         for position in range(draws.size):
             draws.flat[position] = start + _lemire(rng, stop - start)
@@ -197,23 +222,28 @@ def _integers(rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any
 
 
 @overload_method(RunGenerator, "choice", jit_options=CALLEE, strict=False)
-def _choice(rng: Any, a: Any, size: Any = None, replace: Any = None, p: Any = None) -> Any:
+def _choice(
+    rng: types.Type, a: types.Type, size: types.Type = None, replace: types.Type = None, p: types.Type = None
+) -> Implementation:
     if not (cgutils.is_nonelike(size) and cgutils.is_nonelike(replace)):
         return None
     if isinstance(a, types.Integer):
-        return lambda rng, a, size=None, replace=None, p=None: _position(rng, np.int64(a), p)
+        return lambda rng, a, size=None, replace=None, p=None: _choice_index(rng, np.int64(a), p)
     if isinstance(a, types.Array | types.BaseTuple | types.List | types.RangeType):
-        return lambda rng, a, size=None, replace=None, p=None: a[_position(rng, len(a), p)]
+        return lambda rng, a, size=None, replace=None, p=None: a[_choice_index(rng, len(a), p)]
     return None
 
 
 @inlined
-def _position(rng: Any, n: Any, p: Any) -> Any:
+def _choice_index(rng: Any, n: int | np.int64, p: Any) -> Any:
+    """An index below `n`, drawn with the probabilities `p`, or uniformly if that is None."""
     if p is None:
-        return _whole_below(rng, n)
+        return _integer_below(rng, n)
     if len(p) != n:
         raise ValueError("a and p must have the same size")
-    point, total, position = rng.random(), 0.0, 0
+    point = rng.random()
+    total = 0.0
+    position = 0
     for k in range(n):
         if not p[k] >= 0:
             raise ValueError("probabilities are not non-negative")
@@ -236,7 +266,7 @@ def _tolerance(p: Any) -> float:
 
 
 @overload(_tolerance, jit_options=CALLEE, strict=False)
-def _compiled_tolerance(p: Any) -> Any:
-    """No more than NumPy's, which depends on the precision of an array."""
+def _compiled_tolerance(p: types.Type) -> Implementation:
+    """How far probabilities may sum from 1. It is no more than NumPy allows, which depends on their precision."""
     tolerance = 1e-6 if getattr(p, "dtype", None) == types.float32 else 1e-8
     return lambda p: tolerance

@@ -25,17 +25,17 @@ _LONGEST_EPISODE = 250
 
 
 class InterpretedSimulator:
-    """It has the attributes of a `CompiledSimulator`."""
+    """Takes the place of a `CompiledSimulator`, and has the same attributes."""
 
     def __init__(self, functions: SimulatorFunctions, spec: SimulatorSpec) -> None:
         Snapshot(*functions, pure=True)  # refuses what the compiler would, such as a change to a global
-        self.memory_layout = _sampled_format(functions, spec)
+        self.memory_layout = _sampled_layout(functions, spec)
         self.python = PythonSteps(functions, self.memory_layout)
         self.simulate = SIMULATE(self.python.step_at)
         self.address = ctypes.cast(self.simulate, ctypes.c_void_p).value or 0
 
 
-def _sampled_format(functions: SimulatorFunctions, spec: SimulatorSpec) -> MemoryLayout:
+def _sampled_layout(functions: SimulatorFunctions, spec: SimulatorSpec) -> MemoryLayout:
     """With no compiler to infer the types of a state, they are taken from some random steps."""
     rng = PythonGenerator(0)
     longest = min(spec.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE)
@@ -67,9 +67,9 @@ def _sampled_format(functions: SimulatorFunctions, spec: SimulatorSpec) -> Memor
 
 
 def _legal_actions(functions: SimulatorFunctions, spec: SimulatorSpec, located: Any) -> list[int]:
-    if (layout := spec.layout) is None:
+    if spec.layout is None:
         return [action for action in range(spec.n_actions) if functions.is_legal(located, action)]
-    return layout.action[layout.indptr[located] : layout.indptr[located + 1]].tolist()
+    return spec.legal_actions(located)
 
 
 def _widened(known: types.Type | None, value: object) -> types.Type:

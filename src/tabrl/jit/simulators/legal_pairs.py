@@ -1,4 +1,4 @@
-"""Asks a user's `legal(row, action)` about every pair of a table."""
+"""Evaluates a user's `legal(state, action)` for every state-action pair, compiled if there are many."""
 
 import contextlib
 import ctypes
@@ -25,11 +25,11 @@ _SAMPLE = 2000  # pairs on which the compiled answers are compared with Python's
 _SLICE = 2**20  # pairs between chances to see Ctrl-C
 _ASK_PYTHON = 2
 
-Legal = Callable[[Any, int], Any]
+type Legal = Callable[[Any, int], object]
 
 
 def legal_pairs(legal: Legal, states: Labels, shape: int | tuple[int, ...], n_actions: int) -> NDArray[np.bool_]:
-    """`(states, actions)`. The `states` are the numbers below `shape`, or the tuples below it, in order."""
+    """A `(states, actions)` mask. The `states` are the numbers below `shape`, or the tuples below it, in order."""
     if len(states) * n_actions >= WORTH_COMPILING and not is_interpreted():
         with contextlib.suppress(Unsupported):
             return _compiled_answers(legal, states, shape, n_actions)
@@ -42,13 +42,14 @@ def _compiled_answers(legal: Legal, states: Labels, shape: int | tuple[int, ...]
     name = c_functions.name_of(snapshot, "legal", shape, n_actions)
     code = c_functions.cached(name, snapshot, lambda frozen: _compile(name, frozen, shape, n_actions))
     fill = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)(code.function.address)
-    answers, rows = np.empty((len(states), n_actions), np.uint8), _SLICE // n_actions + 1
+    answers = np.empty((len(states), n_actions), np.uint8)
+    rows = _SLICE // n_actions + 1
     for first in range(0, len(states), rows):
         fill(answers.ctypes.data, first, min(first + rows, len(states)))
-    doubtful = answers == _ASK_PYTHON
-    if np.count_nonzero(doubtful) > WORTH_COMPILING:
+    raised = answers == _ASK_PYTHON
+    if np.count_nonzero(raised) > WORTH_COMPILING:
         raise Unsupported("legal needs Python for many pairs")
-    for row, action in np.argwhere(doubtful).tolist():
+    for row, action in np.argwhere(raised).tolist():
         answers[row, action] = bool(legal(states[row], action))
     for row, action in np.random.default_rng(0).integers(answers.shape, size=(_SAMPLE, 2)).tolist():
         if answers[row, action] != bool(legal(states[row], action)):
@@ -56,9 +57,9 @@ def _compiled_answers(legal: Legal, states: Labels, shape: int | tuple[int, ...]
     return answers.view(bool)
 
 
-def _compile(name: str, legal: Any, shape: int | tuple[int, ...], n_actions: int) -> Compilation[None]:
-    sizes, boxed = (shape, True) if isinstance(shape, tuple) else ((shape,), False)
-    ask = legal if boxed else numba.njit(**CALLEE)(lambda state, action: legal(state[0], action))
+def _compile(name: str, legal: Legal, shape: int | tuple[int, ...], n_actions: int) -> Compilation[None]:
+    sizes, takes_tuple = (shape, True) if isinstance(shape, tuple) else ((shape,), False)
+    ask = legal if takes_tuple else numba.njit(**CALLEE)(lambda state, action: legal(state[0], action))
 
     @numba.njit(**CALLEE)
     def answer(state: Any, action: int) -> int:
@@ -70,7 +71,8 @@ def _compile(name: str, legal: Any, shape: int | tuple[int, ...], n_actions: int
     def fill(address: int, first: int, stop: int) -> int:
         answers = pointer_to(address, types.uint8)
         for row in range(first, stop):
-            state, rest = sizes, row
+            state = sizes
+            rest = row
             for position in range(len(sizes) - 1, -1, -1):
                 state = tuple_setitem(state, position, rest % sizes[position])
                 rest //= sizes[position]

@@ -19,10 +19,12 @@ from .state_layout import StateLayout
 
 @dataclass(frozen=True)
 class MemoryLayout:
-    name: str  # of Numba's type
+    """Where things are in the memory that `abi` describes."""
+
+    name: str  # of Numba's type for the state
     state: StateLayout
-    key: StateLayout | None  # where states are found as they are reached
-    clocked: bool  # whether steps take time, or players take turns
+    key: StateLayout | None  # of the observation, if the states are not declared
+    clocked: bool  # whether steps have a duration, or players take turns
 
     @property
     def key_at(self) -> int:
@@ -34,18 +36,22 @@ class MemoryLayout:
 
 
 class PythonSteps:
-    def __init__(self, functions: SimulatorFunctions, form: MemoryLayout) -> None:
-        self.functions, self.memory_layout, self.words = functions, form, form.words
+    """The Python counterpart of a compiled simulator's C function."""
+
+    def __init__(self, functions: SimulatorFunctions, layout: MemoryLayout) -> None:
+        self.functions = functions
+        self.memory_layout = layout
+        self.words = layout.words
         self.steps_taken = 0  # on behalf of compiled code
 
     def step(self, memory: NDArray[np.float64], action: int, key: int = 0, k: int = 0) -> int:
-        """As the C function does, except that it raises."""
+        """Does what the C function does, except that it lets an exception out."""
         if action <= IS_LEGAL:
             return int(bool(self.functions.is_legal(self.read_key(memory), IS_LEGAL - action)))
         return self.step_from(self.read(memory), memory, action, key, k)[1]
 
     def step_at(self, address: int, action: int, key: int, k: int) -> int:
-        """The C function itself. No exception can pass through C, so the caller repeats the step to see it."""
+        """Has the C function's signature. No exception can pass through C, so the caller repeats a failed step."""
         try:
             self.steps_taken += 1
             return self.step(np.frombuffer((ctypes.c_double * self.words).from_address(address)), action, key, k)
@@ -55,8 +61,9 @@ class PythonSteps:
     def step_from(
         self, state: Any, memory: NDArray[np.float64], action: int, key: int = 0, k: int = 0
     ) -> tuple[Any, int]:
-        """The next state as Python made it, and its row."""
-        words, functions = memory.view(np.uint64), self.functions
+        """Steps from a state that Python holds. Gives the next state as Python made it, and its row."""
+        words = memory.view(np.uint64)
+        functions = self.functions
         rng = PythonGenerator(key if k else int(words[STREAM]), k)
         if action == RESET:
             state = functions.reset(rng)
@@ -66,7 +73,8 @@ class PythonSteps:
             if rest and not self.memory_layout.clocked:
                 raise StateOverflow(state)
             row = NONE if terminated else self._enter(state, memory)
-            memory[REWARD], memory[REPORTED] = reward, functions.last_row(state) if terminated else row
+            memory[REWARD] = reward
+            memory[REPORTED] = functions.last_row(state) if terminated else row
             if self.memory_layout.clocked:
                 memory[DURATION:] = clock
         if not k:
@@ -74,11 +82,13 @@ class PythonSteps:
         return state, row
 
     def _enter(self, state: Any, memory: NDArray[np.float64]) -> int:
-        found = self.functions.locate(state)
-        if self.memory_layout.key is not None:
-            _write(_without_minus_zero(state_label(found)), self.memory_layout.key, memory, self.memory_layout.key_at)
-        _write(state, self.memory_layout.state, memory, STATE)
-        return found if self.memory_layout.key is None else 0
+        """Stores a new state, and gives its row."""
+        layout = self.memory_layout
+        located = self.functions.locate(state)
+        if layout.key is not None:
+            _write(_without_minus_zero(state_label(located)), layout.key, memory, layout.key_at)
+        _write(state, layout.state, memory, STATE)
+        return located if layout.key is None else 0
 
     def read(self, memory: NDArray[np.float64]) -> Any:
         return _read(self.memory_layout.state, memory, STATE)
@@ -87,13 +97,14 @@ class PythonSteps:
         return self.memory_layout.key and _read(self.memory_layout.key, memory, self.memory_layout.key_at)
 
 
-def _read(form: StateLayout, memory: NDArray[np.float64], word: int) -> Any:
-    return form.as_written(np.frombuffer(memory, form.dtype, 1, 8 * word).item())
+def _read(layout: StateLayout, memory: NDArray[np.float64], word: int) -> Any:
+    return layout.as_written(np.frombuffer(memory, layout.dtype, 1, 8 * word).item())
 
 
-def _write(state: Any, form: StateLayout, memory: NDArray[np.float64], word: int) -> None:
+def _write(state: Any, layout: StateLayout, memory: NDArray[np.float64], word: int) -> None:
+    """Raises `StateOverflow` if the state would not read back the same."""
     with contextlib.suppress(OverflowError, TypeError, ValueError):
-        record = np.zeros(1, form.dtype)
+        record = np.zeros(1, layout.dtype)
         record[0] = as_tuples(state)
         if agree(record.item(), state):
             np.frombuffer(memory, np.uint8, record.nbytes, 8 * word)[:] = record.view(np.uint8)
@@ -101,7 +112,7 @@ def _write(state: Any, form: StateLayout, memory: NDArray[np.float64], word: int
     raise StateOverflow(state)
 
 
-def _without_minus_zero(label: Any) -> Any:
+def _without_minus_zero(label: object) -> object:
     return tuple(map(_without_minus_zero, label)) if isinstance(label, tuple) else label or 0
 
 
@@ -113,9 +124,10 @@ class StateOverflow(OverflowError):
         )
 
 
-def agree(one: Any, other: Any) -> bool:
+def agree(one: object, other: object) -> bool:
     """Whether two states or rewards are the same, but for rounding, which may be a float32's."""
-    one, other = as_tuples(one), as_tuples(other)
+    one = as_tuples(one)
+    other = as_tuples(other)
     if isinstance(one, tuple) and isinstance(other, tuple):
         return len(one) == len(other) and all(map(agree, one, other, strict=True))
     if isinstance(one, float) and isinstance(other, int | float):
@@ -123,7 +135,7 @@ def agree(one: Any, other: Any) -> bool:
     return bool(one == other)
 
 
-def as_tuples(state: Any) -> Any:
+def as_tuples(state: object) -> Any:
     if isinstance(state, np.ndarray | np.generic):
         state = state.tolist()
     return tuple(map(as_tuples, state)) if isinstance(state, tuple | list) else state

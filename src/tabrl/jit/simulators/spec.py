@@ -35,3 +35,8 @@ class SimulatorSpec(NamedTuple):
     @property
     def cache_key(self) -> tuple[object, ...]:
         return self.layout and self.layout.n_pairs, *self[1:]
+
+    def legal_actions(self, row: int) -> list[int]:
+        """The actions of a declared state."""
+        assert self.layout is not None
+        return self.layout.action[self.layout.indptr[row] : self.layout.indptr[row + 1]].tolist()

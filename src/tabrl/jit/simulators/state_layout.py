@@ -1,8 +1,9 @@
-"""A simulator's state in a fixed stretch of memory: numbers, and tuples, lists and arrays of them."""
+"""Stores a simulator's state in a fixed block of memory. It may be a number, or tuples, lists and arrays of numbers."""
 
 import collections
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +13,12 @@ from numba import types
 from numba.extending import lower_cast
 
 from ..compiling import CALLEE
-from ..numba_internals import as_dtype, unified
+from ..numba_internals import Builder, Context, Value, as_dtype, unified
 from ..user_code.c_functions import pointer_to
 from ..user_code.unsupported import Unsupported
+
+type Reader = Callable[[int], Any]
+type Writer = Callable[[int, Any, bool], None]
 
 LONGEST = 4096  # of a list or an array
 inline_jit = numba.njit(forceinline=True, **CALLEE)
@@ -22,32 +26,36 @@ inline_jit = numba.njit(forceinline=True, **CALLEE)
 
 @dataclass(frozen=True)
 class StateLayout:
-    """All that Python needs to read and write one. Whatever holds its `parts`, they lie side by side in `dtype`."""
+    """How a state, or a part of one, lies in memory.
+
+    Attributes:
+        dtype: a number's type, or a record with a field for each of the `parts`.
+        container: tuple, list or np.ndarray, or None for a number.
+        parts: the layout of each item.
+    """
 
     dtype: np.dtype[Any]
-    holder: type | None = None  # tuple, list or np.ndarray; None for a number
+    container: type | None = None
     parts: tuple[StateLayout, ...] = ()
 
     @classmethod
-    def of(cls, kind: Any, example: Any) -> StateLayout:
+    def of(cls, kind: types.Type, example: Any) -> StateLayout:
         """Numba's type says what the items are, and the `example` how many."""
         if isinstance(kind, types.Integer | types.Float | types.Boolean):
             return cls(as_dtype(kind))
+        container: type
         if isinstance(kind, types.BaseTuple):
-            holder, parts = (
-                tuple,
-                tuple(map(cls.of, kind, [None] * len(kind) if example is None else example, strict=True)),
-            )
+            container = tuple
+            parts = tuple(map(cls.of, kind, [None] * len(kind) if example is None else example, strict=True))
         elif example is None or not 0 < len(example) <= LONGEST:
             raise Unsupported(f"its first state does not show a fixed length, from 1 to {LONGEST}, for {kind}")
         else:
-            holder = list if isinstance(kind, types.List) else np.ndarray  # type: ignore[assignment]
+            container = list if isinstance(kind, types.List) else np.ndarray
             item = _item_type(kind)
             parts = (cls.of(item, example[0]),) * len(example)
         names = getattr(kind, "fields", None) or map(str, range(len(parts)))
-        return cls(
-            np.dtype([(name, part.dtype) for name, part in zip(names, parts, strict=True)], align=True), holder, parts
-        )
+        dtype = np.dtype([(name, part.dtype) for name, part in zip(names, parts, strict=True)], align=True)
+        return cls(dtype, container, parts)
 
     @property
     def words(self) -> int:
@@ -55,12 +63,12 @@ class StateLayout:
 
     @property
     def allocates(self) -> bool:
-        return self.holder in (list, np.ndarray) or any(part.allocates for part in self.parts)
+        return self.container in (list, np.ndarray) or any(part.allocates for part in self.parts)
 
     @property
-    def moves_whole(self) -> bool:
-        """Whether compiled code holds it just as it lies in memory, which is not so of a flag."""
-        return all(part.moves_whole for part in self.parts) and self.holder in (tuple, None) and self.dtype != bool
+    def is_plain_data(self) -> bool:
+        """Whether compiled code can load and store it as it is. It cannot a flag, a list or an array."""
+        return all(part.is_plain_data for part in self.parts) and self.container in (tuple, None) and self.dtype != bool
 
     @functools.cached_property
     def is_named(self) -> bool:
@@ -72,34 +80,34 @@ class StateLayout:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of an array."""
+        """The shape, if it is an array."""
         return (len(self.parts), *self.parts[0].shape) if self.parts else ()
 
     @property
     def number(self) -> np.dtype[Any]:
-        """What an array holds."""
+        """The dtype of the items, if it is an array."""
         return self.parts[0].number if self.parts else self.dtype
 
     def as_label(self, tuples: Any) -> Any:
-        """From an item of `dtype`, to the same with its named tuples."""
+        """Restores the named tuples in a value that was read as nested plain tuples."""
         if any(part.has_names for part in self.parts):
             tuples = tuple(part.as_label(item) for part, item in zip(self.parts, tuples, strict=True))
         return _named_tuple(self.dtype.names)(*tuples) if self.is_named else tuples
 
     def numbers(self, offset: int = 0) -> list[tuple[np.dtype[Any], int]]:
-        """The type of each, and the byte at which it starts."""
-        if self.holder is None:
+        """The dtype and the byte offset of every number in it."""
+        if self.container is None:
             return [(self.dtype, offset)]
-        return [number for part, start in _placed(self) for number in part.numbers(offset + start)]
+        return [number for part, start in _with_offsets(self) for number in part.numbers(offset + start)]
 
     def as_written(self, tuples: Any) -> Any:
-        """From an item of `dtype`, to the lists, arrays and named tuples that the user's functions take."""
-        if self.holder is np.ndarray:
+        """Restores the lists, arrays and named tuples in a value that was read as nested plain tuples."""
+        if self.container is np.ndarray:
             return np.array(tuples, self.number)
-        if self.holder is None:
+        if self.container is None:
             return tuples
         parts = [part.as_written(item) for part, item in zip(self.parts, tuples, strict=True)]
-        return _named_tuple(self.dtype.names)(*parts) if self.is_named else self.holder(parts)
+        return _named_tuple(self.dtype.names)(*parts) if self.is_named else self.container(parts)
 
 
 @functools.cache
@@ -107,8 +115,8 @@ def _named_tuple(fields: tuple[str, ...]) -> Any:
     return collections.namedtuple("State", fields, rename=True)
 
 
-def widened(kind: Any, other: Any = None) -> Any:
-    """The type in which a state is kept. It holds the `other` too, since reset may give 0 where step gives 0.5."""
+def widened(kind: types.Type, other: types.Type | None = None) -> types.Type:
+    """The narrowest type that holds a state of either type, since reset may give 0 where step gives 0.5."""
     kind, other = types.unliteral(kind), types.unliteral(kind if other is None else other)
     for one in (kind, other):
         if not isinstance(
@@ -129,90 +137,96 @@ def widened(kind: Any, other: Any = None) -> Any:
 
 
 @lower_cast(types.BaseNamedTuple, types.BaseNamedTuple)
-def _widen_named_tuple(context: Any, builder: Any, given: Any, wanted: Any, value: Any) -> Any:
+def _widen_named_tuple(
+    context: Context, builder: Builder, given: types.Type, wanted: types.Type, value: Value
+) -> Value:
     """Numba converts the items of a plain tuple only. A named one has the same layout."""
     return context.cast(builder, value, types.Tuple(list(given)), types.Tuple(list(wanted)))
 
 
-def reader(kind: Any, form: StateLayout) -> Any:
-    """`read(address)`, for compiled code."""
-    if form.moves_whole:
+def reader(kind: types.Type, layout: StateLayout) -> Reader:
+    """A compiled function, `read(address)`, that gives the state stored there."""
+    if layout.is_plain_data:
         return inline_jit(lambda address: pointer_to(address, kind)[0])
-    if form.holder is None:
+    if layout.container is None:
         return inline_jit(lambda address: pointer_to(address, types.uint8)[0] != 0)
-    length, size = len(form.parts), form.parts[0].dtype.itemsize
+    length = len(layout.parts)
+    size = layout.parts[0].dtype.itemsize
     if isinstance(kind, types.Array):
-        shape, number = form.shape, kind.dtype
+        shape = layout.shape
+        number = kind.dtype
         return inline_jit(lambda address: numba.carray(pointer_to(address, number), shape).copy())
     if isinstance(kind, types.List):
-        item = reader(kind.dtype, form.parts[0])
+        item = reader(kind.dtype, layout.parts[0])
         return inline_jit(lambda address: [item(address + k * size) for k in range(length)])
     read = inline_jit(lambda address: ())
-    for part, (inner, offset) in zip(kind, _placed(form), strict=True):
-        read = _reading_on(read, reader(part, inner), offset)
+    for part, (inner, offset) in zip(kind, _with_offsets(layout), strict=True):
+        read = _also_reading(read, reader(part, inner), offset)
     named = getattr(kind, "instance_class", None)
     return read if named is None else inline_jit(lambda address: named(*read(address)))
 
 
-def _reading_on(before: Any, last: Any, offset: int) -> Any:
+def _also_reading(before: Reader, last: Reader, offset: int) -> Reader:
     return inline_jit(lambda address: before(address) + (last(address + offset),))  # noqa: RUF005
 
 
-def writer(kind: Any, form: StateLayout, key: bool = False) -> Any:
-    """`write(address, value, really)`, compiled. A wrong length raises, even if it is not `really` written.
+def writer(kind: types.Type, layout: StateLayout, key: bool = False) -> Writer:
+    """A compiled function, `write(address, value, commit)`. Without `commit`, it only raises for a wrong length.
 
     Equal values give a `key` the same bytes, so its padding is never touched, and it holds neither -0.0 nor NaN.
     """
-    if form.holder is None or (form.moves_whole and not key):
+    if layout.container is None or (layout.is_plain_data and not key):
         kind = types.uint8 if isinstance(kind, types.Boolean) else kind
         canonical = inline_jit(_canonical if key and isinstance(kind, types.Float) else lambda value: value)
 
-        def write_whole(address: int, value: Any, really: bool) -> None:
-            if really:
+        def write_whole(address: int, value: Any, commit: bool) -> None:
+            if commit:
                 pointer_to(address, kind)[0] = canonical(value)
 
         return inline_jit(write_whole)
     if isinstance(kind, types.BaseTuple):
-        write = inline_jit(lambda address, value, really: None)
-        for at, (part, (inner, offset)) in enumerate(zip(kind, _placed(form), strict=True)):
-            write = _writing_on(write, writer(part, inner, key), at, offset)
+        write = inline_jit(lambda address, value, commit: None)
+        for at, (part, (inner, offset)) in enumerate(zip(kind, _with_offsets(layout), strict=True)):
+            write = _also_writing(write, writer(part, inner, key), at, offset)
         return write
-    return _writing_each(kind, form, key)
+    return _writing_each(kind, layout, key)
 
 
-def _writing_each(kind: Any, form: StateLayout, key: bool) -> Any:
-    """Of a list or an array."""
+def _writing_each(kind: types.Type, layout: StateLayout, key: bool) -> Writer:
+    """The `writer` of a list or an array."""
     inner = _item_type(kind)
-    length, size, item = len(form.parts), form.parts[0].dtype.itemsize, writer(inner, form.parts[0], key)
+    length = len(layout.parts)
+    size = layout.parts[0].dtype.itemsize
+    item = writer(inner, layout.parts[0], key)
 
-    def write_each(address: int, value: Any, really: bool) -> None:
+    def write_each(address: int, value: Any, commit: bool) -> None:
         if len(value) != length:
             raise ValueError
         for k in range(length):
-            item(address + k * size, value[k], really)
+            item(address + k * size, value[k], commit)
 
     return inline_jit(write_each)
 
 
-def _writing_on(before: Any, last: Any, at: int, offset: int) -> Any:
-    def write(address: int, value: Any, really: bool) -> None:
-        before(address, value, really)
-        last(address + offset, value[at], really)
+def _also_writing(before: Writer, last: Writer, at: int, offset: int) -> Writer:
+    def write(address: int, value: Any, commit: bool) -> None:
+        before(address, value, commit)
+        last(address + offset, value[at], commit)
 
     return inline_jit(write)
 
 
-def _canonical(value: Any) -> Any:
+def _canonical(value: float) -> float:
     if math.isnan(value):
         raise ValueError
-    return value + 0.0
+    return value + 0.0  # turns -0.0 into 0.0
 
 
-def _placed(form: StateLayout) -> list[tuple[StateLayout, int]]:
-    fields: Any = form.dtype.fields
-    return [(part, fields[name][1]) for name, part in zip(form.dtype.names or (), form.parts, strict=True)]
+def _with_offsets(layout: StateLayout) -> list[tuple[StateLayout, int]]:
+    fields: Any = layout.dtype.fields
+    return [(part, fields[name][1]) for name, part in zip(layout.dtype.names or (), layout.parts, strict=True)]
 
 
-def _item_type(kind: Any) -> Any:
-    """Of a list or an array."""
+def _item_type(kind: types.Type) -> types.Type:
+    """The type of an item of a list, or of a row of an array."""
     return kind.copy(ndim=kind.ndim - 1) if getattr(kind, "ndim", 1) > 1 else kind.dtype

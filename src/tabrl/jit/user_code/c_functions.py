@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -12,7 +12,17 @@ from numba.extending import intrinsic
 
 from .. import cache
 from ..compiling import source_digest
-from ..numba_internals import CFunction, UnsupportedBytecodeError, compiler_lock
+from ..numba_internals import (
+    Builder,
+    CFunction,
+    Context,
+    Definition,
+    Signature,
+    UnsupportedBytecodeError,
+    Value,
+    Values,
+    compiler_lock,
+)
 from .freezing import frozen_copies
 from .snapshot import Snapshot
 from .unsupported import Unsupported, one_line
@@ -72,11 +82,11 @@ def c_function(function: Callable[..., int], name: str) -> CFunction:
 
 
 @intrinsic
-def pointer_to(typing_context: Any, address: Any, kind: Any) -> Any:
+def pointer_to(typing_context: object, address: types.Type, kind: types.NumberClass) -> Definition:
     """In compiled code, an integer address as a pointer to the type `kind`."""
     pointer = types.CPointer(kind.instance_type)
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         return builder.inttoptr(arguments[0], context.get_value_type(pointer))
 
     return pointer(types.int64, kind), build

@@ -13,7 +13,7 @@ from numba.extending import models, overload, overload_method, register_model, t
 from numpy.typing import NDArray
 
 from ..compiling import CALLEE, inlined
-from ..numba_internals import as_dtype
+from ..numba_internals import Implementation, as_dtype
 from .unsupported import Unsupported
 
 _LONGEST_LIST = 64  # of numbers, that becomes a tuple
@@ -24,54 +24,56 @@ _LARGEST_RAGGED = 1000  # the same, for a tuple whose items differ too much to m
 class FrozenList(np.ndarray):
     """A list, kept as an array of numbers or of tuples."""
 
-    item_type: Any
+    item_type: types.Type
 
 
 class ListArray(types.Array):
     """Numba's type for a `FrozenList`. It is told apart because `+`, `*` and `==` mean something else for a list."""
 
-    def __init__(self, item: Any, ndim: int, layout: str = "C", readonly: bool = True) -> None:
+    def __init__(self, item: types.Type, ndim: int, layout: str = "C", readonly: bool = True) -> None:
         super().__init__(item, ndim, layout, readonly, f"list({item}, {ndim}d, {layout}, {readonly})")
 
-    def copy(self, *arguments: Any, **changes: Any) -> Any:
+    def copy(self, *arguments: Any, **changes: Any) -> ListArray:
         array = super().copy(*arguments, **changes)
         return ListArray(array.dtype, array.ndim, array.layout, not array.mutable)
 
 
-class FrozenDict:
-    """Its `labels` and `contents` are made only if compiled code looks something up by a variable."""
+class FrozenMapping:
+    """A dict as a constant. Its `labels` and `contents` are made only if compiled code looks up a variable key."""
 
     def __init__(self, items: dict[Any, Any], key: str) -> None:
-        self.items, self.key = items, key
+        self.items = items
+        self.key = key
 
     @functools.cached_property
     def labels(self) -> Any:
-        """In rising order, if they make an array."""
+        """The keys. If they make an array they are sorted, for binary search."""
         labels = _packed(_of_one_type(list(self.items)))
         return _packed(_of_one_type(sorted(self.items))) if isinstance(labels, FrozenList) else labels
 
     @functools.cached_property
     def contents(self) -> Any:
+        """The values, in the order of `labels`."""
         order = sorted(self.items) if isinstance(self.labels, FrozenList) else self.items
         return _packed(_of_one_type([self.items[label] for label in order]))
 
 
 class DictConstant(types.Dummy):
-    """Numba's type for one `FrozenDict`."""
+    """Numba's type for one `FrozenMapping`."""
 
-    def __init__(self, mapping: FrozenDict) -> None:
+    def __init__(self, mapping: FrozenMapping) -> None:
         self.mapping = mapping
         super().__init__(f"dict_{mapping.key[:16]}")  # the name goes into symbols, which processes must not share
 
     @property
-    def key(self) -> FrozenDict:
+    def key(self) -> FrozenMapping:
         return self.mapping
 
 
 register_model(ListArray)(models.ArrayModel)
 register_model(DictConstant)(models.OpaqueModel)
 typeof_impl.register(FrozenList)(lambda items, context: ListArray(items.item_type, items.ndim))
-typeof_impl.register(FrozenDict)(lambda mapping, context: DictConstant(mapping))
+typeof_impl.register(FrozenMapping)(lambda mapping, context: DictConstant(mapping))
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
@@ -79,8 +81,8 @@ def read_only(array: NDArray[Any]) -> NDArray[Any]:
     return array
 
 
-def sequence(items: Any, freeze: Callable[[Any], Any]) -> Any:
-    """A list, tuple or range, whose items are yet to be frozen."""
+def frozen_sequence(items: Any, freeze: Callable[[Any], Any]) -> Any:
+    """A list, tuple or range as a constant. `freeze` makes one of each item."""
     if (array := _as_numbers(items)) is not None and array.size > _LONGEST_LIST:
         return _frozen_list(array, numba.from_dtype(array.dtype))
     frozen = [freeze(item) for item in items]
@@ -99,12 +101,12 @@ def without_annotations(named_tuple: Any) -> Any:
     return collections.namedtuple(named_tuple.__name__, named_tuple._fields, rename=True, defaults=defaults)
 
 
-def members(items: list[Any], key: str) -> Any:
-    """A set. A large one is searched by halving, and cannot be iterated over."""
-    return FrozenDict(dict.fromkeys(items), key) if len(items) > _LARGEST_RAGGED else _packed(_of_one_type(items))
+def frozen_set(items: list[Any], key: str) -> Any:
+    """A set as a constant. A large one is found by binary search, and cannot be iterated over."""
+    return FrozenMapping(dict.fromkeys(items), key) if len(items) > _LARGEST_RAGGED else _packed(_of_one_type(items))
 
 
-def dtype_of(kind: Any) -> np.dtype[Any]:
+def dtype_of(kind: types.Type) -> np.dtype[Any]:
     """How compiled code lays out a number, or a tuple of numbers and tuples, in memory."""
     if not isinstance(kind, types.BaseTuple):
         return as_dtype(kind)
@@ -127,7 +129,7 @@ def _as_numbers(items: Any) -> NDArray[Any] | None:
 
 
 def _of_one_type(items: list[Any]) -> tuple[Any, ...]:
-    """Compiled code can index a tuple by a variable only if its items have one type."""
+    """Makes floats of integers that are mixed with floats. Only a tuple of one type can be indexed by a variable."""
     if {type(item) for item in items} == {int, float}:
         return tuple(map(float, items))
     if all(type(item) is tuple and item for item in items) and len(set(map(len, items))) == 1:
@@ -136,6 +138,7 @@ def _of_one_type(items: list[Any]) -> tuple[Any, ...]:
 
 
 def _packed(items: tuple[Any, ...]) -> Any:
+    """A small tuple as it is, and a large one as an array."""
     size = _size(items)
     if size <= _LARGEST_TUPLE:
         return items
@@ -146,28 +149,28 @@ def _packed(items: tuple[Any, ...]) -> Any:
     return items
 
 
-def _frozen_list(array: NDArray[Any], item_type: Any) -> FrozenList:
+def _frozen_list(array: NDArray[Any], item_type: types.Type) -> FrozenList:
     frozen = read_only(array).view(FrozenList)
     frozen.item_type = item_type
     return frozen
 
 
-def _size(item: Any) -> int:
+def _size(item: object) -> int:
     return sum(map(_size, item)) if isinstance(item, tuple) else 1
 
 
-def _types_in(item: Any) -> Any:
+def _types_in(item: object) -> object:
     return (type(item), *map(_types_in, item)) if isinstance(item, tuple) else type(item)
 
 
-def _is_numeric(kind: Any) -> bool:
+def _is_numeric(kind: types.Type) -> bool:
     if isinstance(kind, types.BaseTuple):
         return all(map(_is_numeric, kind))
     return isinstance(kind, types.Integer | types.Float | types.Boolean)
 
 
 @inlined
-def _find_in_turn(items: Any, item: Any) -> int:
+def _linear_search(items: Any, item: Any) -> int:
     for position, known in enumerate(items):
         if known == item:
             return position
@@ -180,21 +183,23 @@ def _find(mapping: Any, label: Any) -> int:
 
 
 @overload(_find, jit_options=CALLEE, strict=False)
-def _compiled_find(mapping: Any, label: Any) -> Any:
+def _compiled_find(mapping: types.Type, label: types.Type) -> Implementation:
     labels = mapping.mapping.labels
 
-    def by_halving(mapping: Any, label: Any) -> int:
-        low, count = 0, len(labels)
+    def binary_search(mapping: Any, label: Any) -> int:
+        low = 0
+        count = len(labels)
         while count > 1:
             half = count // 2
-            low, count = low + half if labels[low + half] <= label else low, count - half
+            low = low + half if labels[low + half] <= label else low
+            count = count - half
         return low if labels[low] == label else -1
 
-    return by_halving if isinstance(labels, FrozenList) else lambda mapping, label: _find_in_turn(labels, label)
+    return binary_search if isinstance(labels, FrozenList) else lambda mapping, label: _linear_search(labels, label)
 
 
 @overload(operator.getitem, jit_options=CALLEE, strict=False, prefer_literal=True)
-def _look_up(mapping: Any, label: Any) -> Any:
+def _look_up(mapping: types.Type, label: types.Type) -> Implementation:
     if not isinstance(mapping, DictConstant):
         return None
     if isinstance(label, types.Literal) and label.literal_value in mapping.mapping.items:
@@ -212,16 +217,16 @@ def _look_up(mapping: Any, label: Any) -> Any:
 
 
 @overload(operator.contains, jit_options=CALLEE, strict=False)
-def _contains(items: Any, item: Any) -> Any:
+def _contains(items: types.Type, item: types.Type) -> Implementation:
     if isinstance(items, DictConstant):
         return lambda items, item: _find(items, item) >= 0
     if isinstance(items, ListArray) and isinstance(items.dtype, types.BaseTuple):
-        return lambda items, item: _find_in_turn(items, item) >= 0
+        return lambda items, item: _linear_search(items, item) >= 0
     return None
 
 
 @overload(len, jit_options=CALLEE, strict=False)
-def _length(mapping: Any) -> Any:
+def _length(mapping: types.Type) -> Implementation:
     if not isinstance(mapping, DictConstant):
         return None
     size = len(mapping.mapping.items)
@@ -229,5 +234,5 @@ def _length(mapping: Any) -> Any:
 
 
 @overload_method(DictConstant, "get", jit_options=CALLEE, strict=False)
-def _get(mapping: Any, label: Any, default: Any = None) -> Any:
+def _get(mapping: types.Type, label: types.Type, default: types.Type = None) -> Implementation:
     return lambda mapping, label, default=None: mapping[label] if label in mapping else default  # noqa: SIM401

@@ -1,4 +1,4 @@
-"""Large constant arrays, which machine code finds by name. Numba would use an address, which no other process can."""
+"""Large constant arrays as linker symbols. Numba would embed their addresses, and such code cannot be cached."""
 
 import hashlib
 from typing import Any
@@ -14,7 +14,7 @@ _names: dict[int, str | None] = {}  # of their data, by address; None for the ar
 
 
 def linked(array: NDArray[Any]) -> NDArray[Any]:
-    """An equal array that has a name. It must be linked in each process before code that reads it is loaded."""
+    """An equal array that has a symbol. Each process must call this before it loads code that reads the array."""
     form = repr((array.dtype, array.shape, str(getattr(array, "item_type", ""))))
     name = "tabrl_array_" + hashlib.sha256(form.encode() + array.tobytes()).hexdigest()
     if name not in _arrays:

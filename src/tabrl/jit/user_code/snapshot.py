@@ -1,7 +1,7 @@
-"""All that some functions would read if they ran now.
+"""A record of every value that some functions would read if they ran now.
 
-Numba freezes the globals that a function reads. So machine code is made from a `Snapshot` alone, and is used again only
-for a snapshot with the same `key`.
+Numba compiles the globals that a function reads as constants. So machine code is made from a `Snapshot` alone, and is
+used again only for a snapshot with the same `key`.
 """
 
 import builtins
@@ -12,6 +12,7 @@ import functools
 import inspect
 import itertools
 import random
+from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -27,13 +28,14 @@ _LONGEST_PATH = 40  # of attributes and calls; a property can make new objects w
 
 
 class Snapshot(DependencyHash):
-    """A walk that opens an object only by the attributes that the code names, and that follows every call.
+    """A `DependencyHash` that follows every call, and reads only those attributes of an object that the code names.
 
     It raises `Unsupported` for code whose meaning freezing would change. `pure` functions may set no attribute.
     """
 
-    def __init__(self, *functions: Any, pure: bool = False) -> None:
-        self.functions, self.pure = functions, pure
+    def __init__(self, *functions: Callable[..., Any], pure: bool = False) -> None:
+        self.functions = functions
+        self.pure = pure
         self._attributes: set[str] = set()
         n_known = -1
         while n_known < len(self._attributes):  # an attribute may be a method, which reads more
@@ -68,7 +70,8 @@ class Snapshot(DependencyHash):
         known = read_globals(vars(builtins), names) | read_globals(function.__globals__, names)
         numpy_names = {name for name, value in (known | closed_over(function)).items() if value is np}
         for before, instruction in itertools.pairwise(_instructions(code)):
-            name, operation = instruction.argval, instruction.opname
+            name = instruction.argval
+            operation = instruction.opname
             if (
                 operation == "STORE_GLOBAL"
                 or (operation == "STORE_DEREF" and name in code.co_freevars)
@@ -99,7 +102,7 @@ class Snapshot(DependencyHash):
         return parts
 
 
-def is_supported_class(value: Any) -> bool:
+def is_supported_class(value: object) -> bool:
     """Whether this is a class that Numba understands as it is."""
     return isinstance(value, type) and issubclass(value, enum.Enum | tuple | BaseException)
 
@@ -109,7 +112,7 @@ def in_order(items: set[Any] | frozenset[Any]) -> list[Any]:
     return sorted(items, key=repr) if any(isinstance(item, str | enum.Enum) for item in items) else list(items)
 
 
-def _is_inlined(value: Any) -> bool:
+def _is_inlined(value: object) -> bool:
     """Whether this is one of tabrl's own helpers, which compiled code can call as it is."""
     ours = inspect.isfunction(value) and str(value.__module__).startswith("tabrl.")
     return ours and is_declared(value)

@@ -1,10 +1,10 @@
-"""Why some code cannot be compiled."""
+"""The exception for code that cannot be compiled, and a short reason to show for it."""
 
 import re
 
 
 class Unsupported(Exception):
-    """Why some code must stay in Python."""
+    """Some code must stay in Python. The message says why."""
 
 
 def one_line(error: BaseException) -> str:

@@ -2,12 +2,12 @@
 
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from numba import types
 
-from ...numba_internals import cgutils, definition_of, ir
+from ...numba_internals import Value, cgutils, definition_of, ir
 from ..containers import DictConstant
 from .base import BaseLower, plain_type
 
@@ -18,12 +18,12 @@ _INEXACT = "a whole number past 2**53 has no exact float"
 
 
 class ConversionChecks(BaseLower):
-    def lower_assign(self, kind: Any, statement: Any) -> Any:
+    def lower_assign(self, kind: types.Type, statement: ir.Inst) -> Value:
         if self._has_fallback and isinstance(statement.value, ir.Var):
             self._check_stored(statement.value, kind)
         return super().lower_assign(kind, statement)
 
-    def lower_expr(self, kind: Any, expression: Any) -> Any:
+    def lower_expr(self, kind: types.Type, expression: ir.Expr) -> Value:
         result = super().lower_expr(kind, expression)
         if not self._has_fallback:  # the nearest float serves an update rule better than an error
             return result
@@ -37,41 +37,41 @@ class ConversionChecks(BaseLower):
         elif expression.op == "build_list":
             for item in expression.items:
                 self._check_stored(item, kind.dtype)
-        elif expression.op == "getitem" and isinstance(self._kind(expression.value), DictConstant):
-            self._check_sought(expression.index, self._kind(expression.value))
+        elif expression.op == "getitem" and isinstance(self._plain_type_of(expression.value), DictConstant):
+            self._check_lookup(expression.index, self._plain_type_of(expression.value))
         return result
 
-    def _check_operands(self, operation: Any, left: Any, right: Any) -> None:
-        kinds = self._kind(left), self._kind(right)
+    def _check_operands(self, operation: Callable[..., object], left: ir.Var, right: ir.Var) -> None:
+        kinds = self._plain_type_of(left), self._plain_type_of(right)
         if operation is operator.truediv and all(isinstance(kind, types.Integer) for kind in kinds):
-            self._require(self._ask(_divides_exactly, [left, right]), OverflowError, _INEXACT)
+            self._require(self._call_predicate(_divides_exactly, [left, right]), OverflowError, _INEXACT)
         elif operation is operator.contains:
-            self._check_sought(right, kinds[0])
+            self._check_lookup(right, kinds[0])
         elif operation in _COMPARISONS and isinstance(kinds[0], types.BaseTuple | types.List):
-            self._check_sought(left, kinds[1])
+            self._check_lookup(left, kinds[1])
         elif operation in _COMPARISONS and all(isinstance(kind, types.Number) for kind in kinds) and _mixes(*kinds):
-            self._require(self._ask(_compares_exactly, [left, right]), OverflowError, _INEXACT)
+            self._require(self._call_predicate(_compares_exactly, [left, right]), OverflowError, _INEXACT)
 
-    def _check_call(self, call: Any, result: Any, kind: Any) -> None:
+    def _check_call(self, call: ir.Expr, result: Value, kind: types.Type) -> None:
         function = self._function_of(call)
         owner = getattr(self.typeof(call.func.name), "this", None)
         if function in (min, max) and isinstance(kind, types.Float):
             if any(int in _number_types(given) for _, given in self._positional(call)):
                 self._require_small(result, kind)
-        elif function in _ROUNDINGS and call.args and isinstance(self._kind(call.args[0]), types.Integer):
+        elif function in _ROUNDINGS and call.args and isinstance(self._plain_type_of(call.args[0]), types.Integer):
             self._require_small(*self._typed(call.args[0]))
         elif function in ("get", "index", "count", "remove") and call.args:
-            self._check_sought(call.args[0], owner)
+            self._check_lookup(call.args[0], owner)
         elif function == "append" and isinstance(owner, types.List):
             self._check_stored(call.args[0], owner.dtype)
 
-    def _check_sought(self, item: Any, among: Any) -> None:
-        """Rounding matters only between two large numbers, so it is enough to look at one side."""
-        if _mixes(self._kind(item), among):
+    def _check_lookup(self, item: ir.Var, among: types.Type) -> None:
+        """Emits a check for a search in which integers meet floats. Only large numbers round, so one side is enough."""
+        if _mixes(self._plain_type_of(item), among):
             self._require_small(*self._typed(item))
 
-    def _check_stored(self, variable: Any, kind: Any) -> None:
-        """A variable that may hold a float is one. A constant is let through, as in `best = sys.maxsize`."""
+    def _check_stored(self, variable: ir.Var, kind: types.Type) -> None:
+        """Emits a check for an integer that is stored as a float. A constant passes, as in `best = sys.maxsize`."""
         given = self.typeof(variable.name)
         if given == kind or self._is_constant(variable):
             return
@@ -83,13 +83,14 @@ class ConversionChecks(BaseLower):
             if type(before) is types.Integer and isinstance(plain_type(after), types.Float):
                 self._require_small(value, before)
 
-    def _is_constant(self, variable: Any) -> bool:
+    def _is_constant(self, variable: ir.Var) -> bool:
         definition = definition_of(self.func_ir, variable)
         if getattr(definition, "op", None) == "getattr":
             return isinstance(self.typeof(definition.value.name), types.Module)
         return isinstance(definition, ir.Const | ir.Global | ir.FreeVar)
 
-    def _require_small(self, value: Any, kind: Any) -> None:
+    def _require_small(self, value: Value, kind: types.Type) -> None:
+        """Emits a check that no number in `value` is between 2**53 and 2**64."""
         if isinstance(kind, types.BaseTuple):
             for part, part_kind in zip(cgutils.unpack_tuple(self.builder, value), kind, strict=True):
                 self._require_small(part, part_kind)
@@ -99,7 +100,7 @@ class ConversionChecks(BaseLower):
             self._require(self._call(_are_small, types.boolean, (value, kind)), OverflowError, _INEXACT)
 
 
-def _mixes(one: Any, other: Any) -> bool:
+def _mixes(one: types.Type, other: types.Type) -> bool:
     """Whether a whole number in one of these types could meet a float in the other."""
     return any(first is not second for first in set(_number_types(one)) for second in set(_number_types(other)))
 

@@ -6,6 +6,7 @@ from typing import Any
 from llvmlite import ir as llvm
 from numba import types
 
+from ...numba_internals import Value, ir
 from ..unsupported import Unsupported
 from .base import BaseLower, plain_type
 from .distributions import VALID_ARGUMENTS
@@ -16,12 +17,12 @@ _EXPONENTIAL = ["size", "dtype", "method"]  # the parameters of `standard_expone
 
 
 class DrawChecks(BaseLower):
-    def lower_call(self, kind: Any, call: Any) -> Any:
+    def lower_call(self, kind: types.Type, call: ir.Expr) -> Value:
         if isinstance(getattr(self.typeof(call.func.name), "this", None), types.NumPyRandomGeneratorType):
             self._check_draw(self._function_of(call), call)
         return super().lower_call(kind, call)
 
-    def _check_draw(self, method: str, call: Any) -> None:
+    def _check_draw(self, method: str, call: ir.Expr) -> None:
         result = self.fndesc.calltypes[call].return_type
         item = getattr(result, "dtype", result)
         if item == types.float32 and (method == "standard_gamma" or "method" in self._arguments(call, _EXPONENTIAL)):
@@ -38,7 +39,7 @@ class DrawChecks(BaseLower):
         elif method not in _UNCHECKED:
             raise Unsupported(f"rng.{method} is not known to give NumPy's draws when compiled")
 
-    def _check_parameters(self, method: str, call: Any) -> None:
+    def _check_parameters(self, method: str, call: ir.Expr) -> None:
         is_valid = VALID_ARGUMENTS[method]
         parameters = inspect.signature(is_valid).parameters
         given = self._arguments(call, parameters)
@@ -51,7 +52,7 @@ class DrawChecks(BaseLower):
         valid = self._call(is_valid, types.boolean, *[(value, types.float64) for value in values])
         self._require(valid, ValueError, f"a parameter of {method} is out of range")
 
-    def _convert_parameters(self, method: str, call: Any) -> None:
+    def _convert_parameters(self, method: str, call: ir.Expr) -> None:
         """NumPy makes a double of each, and truncates a binomial's count. Numba computes in the types it is given."""
         wanted = dict.fromkeys(inspect.signature(VALID_ARGUMENTS[method]).parameters, types.float64)
         if method == "binomial":
@@ -63,7 +64,7 @@ class DrawChecks(BaseLower):
         del self.fndesc.calltypes[call]
         self.fndesc.calltypes[call] = self.context.typing_context.resolve_function_type(callee, positional, keywords)
 
-    def _check_bounds(self, call: Any) -> None:
+    def _check_bounds(self, call: ir.Expr) -> None:
         given = self._arguments(call, ["low", "high"])
         bounds = [given[name] for name in ("low", "high") if name in given]
         for value, kind in bounds:

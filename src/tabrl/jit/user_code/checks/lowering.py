@@ -2,11 +2,12 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from numba import types
 
-from ...numba_internals import cgutils, ir
+from ...numba_internals import Value, cgutils, ir
 from ..containers import ListArray
 from ..linked_arrays import symbol_for
 from ..unsupported import Unsupported
@@ -22,18 +23,20 @@ _TO_WHOLE = (round, math.floor, math.ceil, math.trunc)
 
 
 class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
+    """Emits each operation with checks that raise where its result could differ from Python's."""
+
     def init(self) -> None:
         super().init()
         self.replace_addresses(symbol_for)
 
-    def lower_inst(self, statement: Any) -> None:
+    def lower_inst(self, statement: ir.Inst) -> None:
         if isinstance(statement, ir.SetItem | ir.DelItem):
             self._check_index(statement.target, statement.index)
         elif isinstance(statement, ir.StaticSetItem):
             self._check_index(statement.target, statement.index_var)
         super().lower_inst(statement)
 
-    def lower_expr(self, kind: Any, expression: Any) -> Any:
+    def lower_expr(self, kind: types.Type, expression: ir.Expr) -> Value:
         if expression.op == "call":
             return self._lower_checked_call(kind, expression)
         if expression.op == "getitem":
@@ -49,8 +52,9 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
                 return self._check_domain(super().lower_expr(kind, expression), kind, [expression.lhs, expression.rhs])
         return super().lower_expr(kind, expression)
 
-    def _lower_checked_call(self, kind: Any, call: Any) -> Any:
-        callee, keywords = self.typeof(call.func.name), dict(call.kws)
+    def _lower_checked_call(self, kind: types.Type, call: ir.Expr) -> Value:
+        callee = self.typeof(call.func.name)
+        keywords = dict(call.kws)
         function = callee.typing_key if isinstance(callee, types.Function) else None
         arguments = [] if call.vararg else call.args
         if isinstance(callee, types.RecursiveCall) and DEPTH not in keywords:
@@ -62,7 +66,9 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
         elif function is pow and len(arguments) == 2:
             self._check_binary(operator.pow, *arguments)
         elif function is round and len(arguments) == 2:
-            self._require(self._ask(_is_no_tie, arguments), ArithmeticError, "round cannot tell which way a tie goes")
+            self._require(
+                self._call_predicate(_is_no_tie, arguments), ArithmeticError, "round cannot tell which way a tie goes"
+            )
         elif function in _TO_WHOLE and arguments:
             self._check_fits(arguments[0], types.int64)
         result = super().lower_expr(kind, call)
@@ -70,8 +76,8 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
             self._check_domain(result, kind, arguments)
         return result
 
-    def _check_unary(self, operation: Any, operand: Any) -> None:
-        kind = self._kind(operand)
+    def _check_unary(self, operation: Callable[..., object], operand: ir.Var) -> None:
+        kind = self._plain_type_of(operand)
         if isinstance(kind, ListArray):
             self._refuse_list()
         if operation is operator.invert and isinstance(kind, types.Boolean):
@@ -81,10 +87,10 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
             and isinstance(kind, types.Integer)
             and (kind.signed or operation is not abs)
         ):
-            self._require_range(self.builder.neg(self._wide(operand)), kind)
+            self._require_range(self.builder.neg(self._load_wide(operand)), kind)
 
-    def _check_binary(self, operation: Any, left: Any, right: Any) -> None:
-        kinds = self._kind(left), self._kind(right)
+    def _check_binary(self, operation: Callable[..., object], left: ir.Var, right: ir.Var) -> None:
+        kinds = self._plain_type_of(left), self._plain_type_of(right)
         if operation is operator.contains:
             if isinstance(kinds[0], ListArray) and kinds[0].ndim > 1:
                 self._refuse_list()
@@ -98,39 +104,41 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
             if operation not in _NOT_WHOLE:
                 self._check_whole(operation, left, right, _kept_by_numpy(kinds))
 
-    def _check_whole(self, operation: Any, left: Any, right: Any, kind: Any) -> None:
-        """NumPy keeps a small integer's type, where Numba widens it. They agree on numbers that fit that type."""
+    def _check_whole(self, operation: Callable[..., object], left: ir.Var, right: ir.Var, kind: types.Type) -> None:
+        """Emits overflow checks. NumPy keeps a small integer's type where Numba widens it, so all must fit `kind`."""
         self._check_fits(left, kind)
         self._check_fits(right, kind)
         if operation is operator.pow:
             exponent = getattr(self.typeof(right.name), "literal_value", -1)
             if exponent < 0:
                 raise Unsupported("a whole number's power could be negative; write 2.0 ** n for 2 ** n")
-            operands = [self._as(types.float64, left), self._as(types.float64, right)]
+            operands = [self._load_as(types.float64, left), self._load_as(types.float64, right)]
             self._require_magnitude(self._intrinsic("llvm.pow", *operands), kind)
         if operation in (operator.lshift, operator.rshift):
-            within = self.builder.icmp_unsigned("<", self._wide(right), WIDE(64))
+            within = self.builder.icmp_unsigned("<", self._load_wide(right), WIDE(64))
             self._require(within, ValueError, "a shift count is negative, or past 63")
         if operation is operator.floordiv:
-            self._require_range(self.builder.neg(self._wide(left)), types.int64)
+            self._require_range(self.builder.neg(self._load_wide(left)), types.int64)
         if operation in _EXACT:
-            self._require_range(getattr(self.builder, _EXACT[operation])(self._wide(left), self._wide(right)), kind)
+            self._require_range(
+                getattr(self.builder, _EXACT[operation])(self._load_wide(left), self._load_wide(right)), kind
+            )
 
-    def _check_domain(self, result: Any, kind: Any, arguments: list[Any]) -> Any:
-        """Where the C library gives NaN or an infinity, Python raises."""
+    def _check_domain(self, result: Value, kind: types.Type, arguments: list[ir.Var]) -> Value:
+        """Emits checks that raise where the C library gives NaN or an infinity, since Python raises there."""
         if isinstance(kind, types.Float):
             self._require(self.builder.fcmp_ordered("ord", result, result), ValueError, "math domain error")
             excused = self.builder.not_(self._is_infinite(result))
             for argument in arguments:
-                if isinstance(self._kind(argument), types.Float):
+                if isinstance(self._plain_type_of(argument), types.Float):
                     excused = self.builder.or_(excused, self._is_infinite(self.loadvar(argument.name)))
             self._require(excused, ValueError, "math domain or range error")
         return result
 
-    def _check_index(self, items: Any, index: Any) -> None:
+    def _check_index(self, items: ir.Var, index: ir.Var | None) -> None:
         """Numba checks the bounds of arrays and tuples, but not of lists."""
-        if isinstance(self._kind(items), types.List) and isinstance(self._kind(index), types.Integer):
-            self._require(self._ask(_is_within, [items, index]), IndexError, "list index out of range")
+        if isinstance(self._plain_type_of(items), types.List) and isinstance(self._plain_type_of(index), types.Integer):
+            self._require(self._call_predicate(_is_within, [items, index]), IndexError, "list index out of range")
 
     def _refuse_list(self) -> None:
         raise Unsupported(
@@ -138,7 +146,7 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
         )
 
 
-def _kept_by_numpy(kinds: tuple[Any, Any]) -> Any:
+def _kept_by_numpy(kinds: tuple[types.Type, types.Type]) -> types.Type:
     """The type that NumPy might give a result. An int64 may be Python's own, and a uint64 a sum that Numba widened."""
     small = [kind for kind in kinds if isinstance(kind, types.Integer) and kind.bitwidth < 64]
     return max(small, key=lambda kind: kind.maxval, default=types.uint64 if types.uint64 in kinds else types.int64)

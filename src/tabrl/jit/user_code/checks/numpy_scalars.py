@@ -3,12 +3,12 @@
 It is a data-flow analysis of one function. A parameter is taken to hold Python's numbers, as a state does.
 """
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 from numba import types
 
-from ...numba_internals import ir
+from ...numba_internals import Signature, ir
 from ..containers import DictConstant, ListArray
 
 RETURNS_NUMPY = "tabrl_returns_numpy"  # in a compiled function's metadata, for its callers
@@ -16,8 +16,10 @@ _ADD_TO_LIST = {"append", "extend", "insert"}
 _GIVE_PYTHONS = {"float", "int", "bool", "len", "range", "round", "item", "tolist"}
 
 
-def numpy_variables(blocks: dict[int, Any], typemap: Any, calltypes: Any) -> set[str]:
-    """Those that may hold a NumPy number, an array, or a list or tuple with one in it."""
+def numpy_variables(
+    blocks: dict[int, ir.Block], typemap: Mapping[str, types.Type], calltypes: Mapping[ir.Expr, Signature]
+) -> set[str]:
+    """The variables that may hold a NumPy number, an array, or a list or tuple with one in it."""
     statements = [statement for block in blocks.values() for statement in block.body]
     values = {statement.target.name: statement.value for statement in statements if isinstance(statement, ir.Assign)}
     found = {name for name, kind in typemap.items() if _is_numpy_type(kind)}
@@ -44,17 +46,17 @@ def numpy_variables(blocks: dict[int, Any], typemap: Any, calltypes: Any) -> set
     return found
 
 
-def _is_numpy_type(kind: Any) -> bool:
+def _is_numpy_type(kind: types.Type) -> bool:
     if isinstance(kind, DictConstant):
         return any(map(_holds_numpy, kind.mapping.items.values()))
     return kind == types.float32 or (isinstance(kind, types.Array) and not isinstance(kind, ListArray))
 
 
-def _holds_numpy(constant: Any) -> bool:
+def _holds_numpy(constant: object) -> bool:
     return any(map(_holds_numpy, constant)) if isinstance(constant, tuple) else isinstance(constant, np.generic)
 
 
-def _makes_numpy(value: Any, typemap: Any, calltypes: Any) -> bool:
+def _makes_numpy(value: ir.Expr, typemap: Mapping[str, types.Type], calltypes: Mapping[ir.Expr, Signature]) -> bool:
     if isinstance(value, ir.Global | ir.FreeVar | ir.Const):
         return _holds_numpy(value.value)
     if getattr(value, "op", None) == "getattr" and isinstance(owner := typemap[value.value.name], types.Module):
@@ -72,7 +74,7 @@ def _makes_numpy(value: Any, typemap: Any, calltypes: Any) -> bool:
     return isinstance(callee, types.NumberClass) or module.startswith("numpy") or _name_of(callee) == "clip"
 
 
-def _sources(value: Any, typemap: Any) -> list[Any]:
+def _sources(value: ir.Expr, typemap: Mapping[str, types.Type]) -> list[ir.Var]:
     """The variables whose kind of number passes to `value`."""
     if not isinstance(value, ir.Expr):
         return [value] if isinstance(value, ir.Var) else []
@@ -90,6 +92,6 @@ def _sources(value: Any, typemap: Any) -> list[Any]:
     return value.list_vars()
 
 
-def _name_of(callee: Any) -> str:
+def _name_of(callee: types.Type) -> str:
     key = getattr(callee, "typing_key", None)
     return key[1] if isinstance(key, tuple) else str(getattr(key, "__name__", key)).rpartition(".")[2]

@@ -1,11 +1,12 @@
-"""Numba's compiler, made to raise wherever it would otherwise part from Python in silence.
+"""`CheckedCompiler`: Numba's pipeline, made to raise wherever it would otherwise differ from Python in silence.
 
-The checks may raise where Python would not, as when a whole number outgrows 64 bits. A simulator then takes that step
-in Python.
+The checks may raise where Python would not, as when an integer outgrows 64 bits. A simulator then takes that step in
+Python. This module rewrites the code before type inference, and `lowering` adds the checks that need types.
 """
 
 import dis
 import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from numba import types
 from numba.extending import overload
 
 from ...compiling import CALLEE, inlined
-from ...numba_internals import assignments_to, custom_compiler, definition_of, ir, reads_and_writes
+from ...numba_internals import Implementation, assignments_to, custom_compiler, definition_of, ir, reads_and_writes
 from .lowering import DEPTH, CheckedLower
 
 _NUMBERS = types.Integer | types.Float | types.Boolean
@@ -32,41 +33,43 @@ CheckedCompiler = custom_compiler(
 CHECKED_CALLEE = CALLEE | {"pipeline_class": CheckedCompiler}
 
 
-class _Writer:
+class _BlockWriter:
     """Rebuilds a block, statement by statement."""
 
-    def __init__(self, block: Any) -> None:
-        self.block, self.statements, block.body = block, block.body, []
+    def __init__(self, block: ir.Block) -> None:
+        self.block = block
+        self.statements = block.body
+        block.body = []
 
-    def assign(self, value: Any) -> Any:
+    def assign(self, value: object) -> ir.Var:
         variable = self.block.scope.redefine("$checked", self.block.loc)
         self.block.append(ir.Assign(value, variable, self.block.loc))
         return variable
 
-    def function(self, function: Any) -> Any:
+    def function(self, function: object) -> ir.Var:
         return self.assign(ir.Global("checked", function, self.block.loc))
 
-    def call(self, function: Any, *arguments: Any) -> Any:
+    def call(self, function: object, *arguments: ir.Var) -> ir.Var:
         return self.assign(ir.Expr.call(self.function(function), list(arguments), (), self.block.loc))
 
 
-def _rewrite_calls(code: Any) -> None:
+def _rewrite_calls(code: ir.FunctionIR) -> None:
     """Swaps the functions in `_AS_IN_PYTHON`, and passes the depth on when a function calls itself."""
     for block in code.blocks.values():
-        writer = _Writer(block)
+        writer = _BlockWriter(block)
         for statement in writer.statements:
             call = statement.value if isinstance(statement, ir.Assign) else None
             if isinstance(call, ir.Expr) and call.op == "call":
                 callee = _constant(code, call.func)
-                for original, twin in _AS_IN_PYTHON:
+                for original, replacement in _AS_IN_PYTHON:
                     if callee is original:
-                        call.func = writer.function(twin)
+                        call.func = writer.function(replacement)
                 if DEPTH in code.arg_names and getattr(callee, "py_func", None) is code.func_id.func:
                     call.kws = [*call.kws, (DEPTH, writer.call(_deeper, block.scope.get_exact(DEPTH)))]
             block.append(statement)
 
 
-def _constant(code: Any, variable: Any) -> Any:
+def _constant(code: ir.FunctionIR, variable: ir.Var) -> Any:
     """The global, or the attribute of a module, that `variable` holds. None if it holds anything else."""
     definition = definition_of(code, variable)
     if isinstance(definition, ir.Global | ir.FreeVar):
@@ -77,14 +80,14 @@ def _constant(code: Any, variable: Any) -> Any:
     return None
 
 
-def _check_unbound(code: Any) -> None:
+def _check_unbound(code: ir.FunctionIR) -> None:
     """Gives a flag to each variable that some path reads before setting it. Numba would read a 0."""
     first = code.blocks[min(code.blocks)]
     doubtful = sorted(name for name in _read_before_set(code.blocks) if not name.startswith("$"))
     flags = {name: first.scope.redefine("$bound", first.loc) for name in doubtful}
     saved = _saved_by_comprehensions(code)
     for block in code.blocks.values():
-        writer = _Writer(block)
+        writer = _BlockWriter(block)
         for statement in writer.statements:
             target = statement.target if isinstance(statement, ir.Assign) else None
             variables = [variable.name for variable in statement.list_vars()]
@@ -101,14 +104,14 @@ def _check_unbound(code: Any) -> None:
         first.prepend(ir.Assign(ir.Const(False, first.loc), flag, first.loc))
 
 
-def _saved_by_comprehensions(code: Any) -> set[tuple[str, str]]:
-    """A comprehension puts its variable aside, whether set or not. Each pair is such a variable and where it waits."""
+def _saved_by_comprehensions(code: ir.FunctionIR) -> set[tuple[str, str]]:
+    """Pairs of a variable and the temporary that holds it during a comprehension. That copy is not a read."""
     names = {step.argval for step in dis.get_instructions(code.func_id.code) if step.opname == "LOAD_FAST_AND_CLEAR"}
     sources = ((name, source) for name in names for source in assignments_to(code, name))
     return {(name, source.name) for name, source in sources if isinstance(source, ir.Var) and source.is_temp}
 
 
-def _read_before_set(blocks: dict[int, Any]) -> set[str]:
+def _read_before_set(blocks: dict[int, ir.Block]) -> set[str]:
     """The variables that are live on entry. Numba's own analysis leaves out those that nothing has set yet."""
     live, assigned = reads_and_writes(blocks)
     total = -1
@@ -120,39 +123,39 @@ def _read_before_set(blocks: dict[int, Any]) -> set[str]:
 
 
 @inlined
-def _require_bound(bound: Any) -> None:
+def _require_bound(bound: bool) -> None:
     if not bound:
         raise UnboundLocalError("a variable is read before it is set")
 
 
 @inlined
-def _deeper(depth: Any) -> Any:
+def _deeper(depth: int) -> int:
     if depth >= _DEEPEST:
         raise RecursionError("maximum recursion depth exceeded")
     return depth + 1
 
 
-def _checked(implement: Any) -> Any:
+def _checked_overload(implement: Callable[..., Implementation]) -> Callable[..., None]:
     """A function for compiled code only, whose `implement` picks its body by the types of the arguments."""
 
-    def stub(*arguments: Any) -> None:
+    def compiled_only(*arguments: object) -> None:
         raise NotImplementedError("for compiled code only")
 
-    stub.__name__ = stub.__qualname__ = implement.__name__.lstrip("_")
-    overload(stub, jit_options=CHECKED_CALLEE | {"forceinline": True}, strict=False)(implement)
-    return stub
+    compiled_only.__name__ = compiled_only.__qualname__ = implement.__name__.lstrip("_")
+    overload(compiled_only, jit_options=CHECKED_CALLEE | {"forceinline": True}, strict=False)(implement)
+    return compiled_only
 
 
-@_checked
-def _int(x: Any) -> Any:
+@_checked_overload
+def _int(x: types.Type) -> Implementation:
     """Numba's `int` leaves a uint8 a uint8."""
     if isinstance(x, types.Optional):  # as from a dict's `get`
         return lambda x: np.int64(x * 1)
     return (lambda x: np.int64(x)) if isinstance(x, _NUMBERS) else None
 
 
-@_checked
-def _float(x: Any) -> Any:
+@_checked_overload
+def _float(x: types.Type) -> Implementation:
     """Numba's `float` refuses a flag, and leaves a float32 a float32."""
     if isinstance(x, _NUMBERS):
         return lambda x: np.float64(x)
@@ -162,8 +165,8 @@ def _float(x: Any) -> Any:
     return None
 
 
-@_checked
-def _sum(items: Any, start: Any = 0) -> Any:
+@_checked_overload
+def _sum(items: types.Type, start: types.Type = 0) -> Implementation:
     """Without compensation. `SumLowering` adds that for Python's own floats."""
 
     def add_up(items: Any, start: Any = 0) -> Any:
@@ -175,8 +178,8 @@ def _sum(items: Any, start: Any = 0) -> Any:
     return add_up
 
 
-@_checked
-def _clip(a: Any, a_min: Any, a_max: Any) -> Any:
+@_checked_overload
+def _clip(a: types.Type, a_min: types.Type, a_max: types.Type) -> Implementation:
     """Numba's `clip` takes only arrays."""
     if isinstance(a, types.Number):
         return lambda a, a_min, a_max: min(max(a, a_min), a_max)

@@ -8,7 +8,7 @@ from numba import types
 from numba.extending import intrinsic, overload
 
 from ...compiling import CALLEE, inlined, jitable
-from ...numba_internals import cgutils
+from ...numba_internals import Builder, Context, Definition, Implementation, Signature, Value, Values, cgutils
 
 _BLOCK = 128  # NumPy halves a longer array
 _BUFFER = 8192  # NumPy copies this many scattered items at a time
@@ -105,7 +105,10 @@ def has_known_order(array: Any) -> bool:
 
 @jitable
 def _pairwise(items: Any, centre: Any) -> Any:
-    """Of the items, or of their squared distances from `centre`. Recursion would keep the code out of the cache."""
+    """NumPy's pairwise sum of the items, or of their squared distances from `centre` if that is not None.
+
+    It keeps a stack of its own, since recursive code cannot be cached.
+    """
     if len(items) <= _BLOCK:
         return _block(items, 0, len(items), centre)
     waiting = _scratch(np.int64(0))  # at each depth, the length of the right half, or 0 once that is begun
@@ -156,21 +159,21 @@ def _term(items: Any, position: int, centre: Any) -> Any:
 
 
 @intrinsic
-def _scratch(typing_context: Any, like: Any) -> Any:
+def _scratch(typing_context: object, like: types.Type) -> Definition:
     """Room on the stack for numbers like this one, since an update rule may not allocate."""
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         return cgutils.alloca_once(builder, arguments[0].type, _DEEPEST)
 
     return types.CPointer(like)(like), build
 
 
 @intrinsic
-def _as_float(typing_context: Any, array: Any, number: Any) -> Any:
-    """In the precision in which NumPy averages this array."""
+def _as_float(typing_context: object, array: types.Array, number: types.Type) -> Definition:
+    """`number`, in the precision in which NumPy averages this array."""
     kind = array.dtype if isinstance(array.dtype, types.Float) else types.float64
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
         return context.cast(builder, arguments[1], number, kind)
 
     return kind(array, number), build
@@ -182,7 +185,7 @@ def _flat(array: Any) -> Any:
 
 
 @overload(_flat, jit_options=CALLEE, strict=False)
-def _compiled_flat(array: Any) -> Any:
+def _compiled_flat(array: types.Array) -> Implementation:
     if array.ndim == 1:
         return lambda array: array
     return lambda array: array.T.ravel() if array.flags.f_contiguous else array.ravel()

@@ -1,15 +1,16 @@
 """Swaps Numba's sums of floats, which add from left to right, for those of `summation`."""
 
 import operator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import types
 
-from ...numba_internals import cgutils, ir
+from ...numba_internals import Value, cgutils, ir
 from ..containers import ListArray
 from . import summation
-from .base import BaseLower, plain_type
+from .base import BaseLower, Typed, plain_type
 from .numpy_scalars import RETURNS_NUMPY, numpy_variables
 
 _METHODS = {"sum": np.sum, "mean": np.mean, "var": np.var, "std": np.std, "dot": np.dot}
@@ -28,12 +29,12 @@ class SumLowering(BaseLower):
         returned = {end.value.name for end in ends if isinstance(end, ir.Return)}
         self.metadata[RETURNS_NUMPY] = bool(returned & self._from_numpy)
 
-    def lower_binop(self, kind: Any, expression: Any, operation: Any) -> Any:
+    def lower_binop(self, kind: types.Type, expression: ir.Expr, operation: Callable[..., object]) -> Value:
         if operation is operator.matmul:
             self._check_product([self._typed(expression.lhs), self._typed(expression.rhs)])
         return super().lower_binop(kind, expression, operation)
 
-    def lower_call(self, kind: Any, call: Any) -> Any:
+    def lower_call(self, kind: types.Type, call: ir.Expr) -> Value:
         result = getattr(self.fndesc.calltypes[call], "return_type", None)
         if isinstance(getattr(result, "dtype", result), types.Float):
             value = self._lower_sum(call, result)
@@ -41,8 +42,8 @@ class SumLowering(BaseLower):
                 return self.context.cast(self.builder, value, result, kind)
         return super().lower_call(kind, call)
 
-    def _lower_sum(self, call: Any, result: Any) -> Any:
-        """None leaves the call to Numba."""
+    def _lower_sum(self, call: ir.Expr, result: types.Type) -> Value:
+        """Emits a call that gives floats, if it is a sum. None leaves the call to Numba."""
         function = self._function_of(call)
         owner = getattr(self.typeof(call.func.name), "this", None)
         arguments = self._positional(call)
@@ -54,9 +55,9 @@ class SumLowering(BaseLower):
         if function in (np.dot, np.vdot):
             self._check_product(arguments)
         elif function in _LEFT_TO_PYTHON:
-            self._leave_unless(cgutils.false_bit)
+            self._fall_back_unless(cgutils.false_bit)
         elif function is np.trace:
-            self._leave_unless(self._call(_has_short_diagonal, types.boolean, self._arguments(call, ["a"])["a"]))
+            self._fall_back_unless(self._call(_has_short_diagonal, types.boolean, self._arguments(call, ["a"])["a"]))
         elif function in (*_REDUCTIONS, *_ALLOCATING, np.average):
             given = dict(zip(["a", "axis", "weights" if function is np.average else "dtype"], arguments, strict=False))
             given |= {"a" if name == "x" else name: self._typed(variable) for name, variable in call.kws}
@@ -64,7 +65,7 @@ class SumLowering(BaseLower):
             return self._lower_reduction(function, result, options.pop("a"), options)
         return None
 
-    def _lower_builtin_sum(self, call: Any, result: Any) -> Any:
+    def _lower_builtin_sum(self, call: ir.Expr, result: types.Type) -> Value:
         """Python compensates for rounding only until it meets a number that is not its own."""
         given = self._arguments(call, ["items", "start"])
         is_pythons = isinstance(given["items"][1], types.BaseTuple | types.List | ListArray | types.Generator)
@@ -73,7 +74,7 @@ class SumLowering(BaseLower):
         start = given.get("start", (self.context.get_constant(types.float64, 0.0), types.float64))
         return self._call(summation.compensated_sum, result, given["items"], start)
 
-    def _lower_reduction(self, function: Any, result: Any, items: Any, options: dict[str, Any]) -> Any:
+    def _lower_reduction(self, function: Any, result: types.Type, items: Typed, options: dict[str, Typed]) -> Value:
         kind = plain_type(items[1])
         if function is np.average and options.keys() == {"weights"}:
             return self._call(summation.weighted_average, result, items, options["weights"])
@@ -88,20 +89,21 @@ class SumLowering(BaseLower):
             if kind.ndim > 1:
                 return self._call(summation.totals_along, result, items, options["axis"])
         elif options or isinstance(kind.dtype, types.Complex):
-            self._leave_unless(cgutils.false_bit)
+            self._fall_back_unless(cgutils.false_bit)
             return None
         if not self._has_fallback and (kind.ndim > 1 or function in _ALLOCATING):
             return None
-        self._leave_unless(self._call(summation.has_known_order, types.boolean, items))
+        self._fall_back_unless(self._call(summation.has_known_order, types.boolean, items))
         return self._call((_REDUCTIONS | _ALLOCATING | {np.average: summation.mean})[function], result, items)
 
-    def _check_product(self, factors: list[tuple[Any, Any]]) -> None:
-        """Both call BLAS, but by other routines for an array with gaps or for a matrix of one row or column."""
+    def _check_product(self, factors: list[Typed]) -> None:
+        """Falls back where NumPy calls another BLAS routine: for an array with gaps, or one row or column."""
         for factor in factors:
             if isinstance(factor[1], types.Array):
-                self._leave_unless(self._call(_is_plain_factor, types.boolean, factor))
+                self._fall_back_unless(self._call(_is_plain_factor, types.boolean, factor))
 
-    def _leave_unless(self, condition: Any) -> None:
+    def _fall_back_unless(self, condition: Value) -> None:
+        """Has Python take the step unless `condition` holds. A user's rule goes on with Numba's order of addition."""
         if self._has_fallback:
             self._require(condition, ArithmeticError, _OTHER_ORDER)
 
