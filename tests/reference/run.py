@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from tabrl import TD, DoubleQLearning, DynaQ, ExpectedSarsa, MonteCarlo, PrioritizedSweeping, QLearning, Sarsa
+from tabrl import TD, UCB, DoubleQLearning, DynaQ, ExpectedSarsa, MonteCarlo, PrioritizedSweeping, QLearning, Sarsa
 
 from reference import (
     average_reward,
@@ -288,6 +288,8 @@ def linear_action_values(algorithm, episodes, features, legal, gamma, mu=None):
 
 
 def _exploration(algorithm, clock):
+    if isinstance(algorithm.explore, UCB):
+        return None  # the tests use it only with targets that do not depend on the exploration
     if algorithm.explore is not None:
         return policies.Softmax(algorithm.explore.temperature, clock)
     return policies.EpsilonGreedy(algorithm.epsilon, clock)
