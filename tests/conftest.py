@@ -1,8 +1,11 @@
 import contextlib
 import gc
+import os
 import signal
 
 import pytest
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a worker, and idle threads spin
 
 from tabrl.jit.mode import interpreted
 

@@ -8,6 +8,7 @@ import pytest
 import tic_tac_toe
 
 import tabrl
+from tabrl.jit.mode import interpreted
 
 from reference.problems import nim_sum, worst_tic_tac_toe
 
@@ -48,11 +49,14 @@ def test_chance_loops_and_second_moves():
     result = learn()
     assert result.converged and result.action((0, 0)) == "flip"
     assert result.value((1, 0)) == pytest.approx(value, abs=0.002)
-    assert learn(tabrl.QLearning(), steps=10**6).value((1, 0)) == pytest.approx(value, abs=0.02)
+    assert learn(tabrl.QLearning(alpha=0.0001, epsilon=0.5), steps=4 * 10**6).value((1, 0)) == pytest.approx(
+        value, abs=0.02
+    )
     assert tabrl.predict(game, result, seed=0).value((1, 0)) == pytest.approx(value, abs=0.005)
     second = tabrl.evaluate(game, result, opponent=result, side=0, confidence=0.999, seed=0)
     assert second.low < -value < second.high
-    assert learn(tabrl.QLearning(epsilon=0), episodes=3000).returns.mean() < 0  # returns are player 0's
+    with interpreted():
+        assert learn(tabrl.QLearning(epsilon=0), episodes=3000).returns.mean() < 0  # returns are player 0's
 
 
 @pytest.mark.interpreted

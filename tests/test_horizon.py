@@ -4,6 +4,7 @@ import gymnasium
 import pytest
 
 import tabrl
+from tabrl.jit.mode import interpreted
 
 pytestmark = pytest.mark.interpreted
 
@@ -33,7 +34,8 @@ def test_the_policy_depends_on_the_time(kind, tmp_path):
     assert list(result.policy_frame()) == ["t", "state", "action", "value", "visits"]
     estimate = tabrl.evaluate(source, result, baseline=lambda state: "harvest" if state[0] % 2 else "wait", episodes=2)
     assert (estimate.value, estimate.baseline) == (8, 4)
-    assert tabrl.predict(source, result, tabrl.TD(alpha=1), steps=100).value((1, 2)) == 8
+    with interpreted():
+        assert tabrl.predict(source, result, tabrl.TD(alpha=1), steps=100).value((1, 2)) == 8
     plan = tabrl.solve(tabrl.MDP(TABLE, 1), horizon=4, gamma=1)
     assert tabrl.evaluate(source, plan, horizon=4, episodes=2).value == 8
     steady = tabrl.solve(tabrl.MDP(TABLE, 1), gamma=1e-3)  # which always harvests

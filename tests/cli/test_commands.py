@@ -56,6 +56,7 @@ def test_solve_predict_and_show(run):
     assert {"sarsa", "easy21"} <= set(run("list").split())
 
 
+@pytest.mark.compiled
 def test_a_task_in_a_file(run, tmp_path):
     (tmp_path / "my_task.py").write_text(TASK_FILE)
     assert "compiled" in run("train my_task.py:shop --alpha 1 --epsilon 0.5 --episodes 60 --out shop.npz")
@@ -96,7 +97,7 @@ def test_a_signal_to_stop_still_reports_and_saves(tmp_path, signals):
         "def step(state, action, rng):\n"
         "    if state == 5: pathlib.Path('started').touch()\n"
         "    return (state + 1) % 1000, 1, False\n"
-        "task = tabrl.Simulator(lambda rng: 0, step, 1000, 1)\n"
+        "task = tabrl.Simulator(lambda rng: 0, step, 1000, 3)\n"
     )
     line = "-m tabrl train endless.py:task --alpha 0.5 --epsilon 0.1 --steps 1e15 --out kept.npz --json"
     with subprocess.Popen(

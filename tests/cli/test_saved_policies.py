@@ -19,12 +19,12 @@ hidden = tabrl.MDP([[[(1, min(s + 1, 3), 1, s == 3)]] for s in range(4)], grid=(
 
 @pytest.mark.compiled
 def test_a_policy_for_continuous_states(run):
-    run("train CartPole-v1 --steps 4000 --seed 0 --out pole.npz")
-    found = json.loads(run("evaluate CartPole-v1 --policy pole.npz --episodes 30 --seed 0 --json"))
-    assert found["value"] == tabrl.evaluate("CartPole-v1", tabrl.load("pole.npz"), episodes=30, seed=0).value
-    run("train CartPole-v1 --steps 4000 --seed 0 --out pole.csv")
-    assert "no action for state" in run("evaluate CartPole-v1 --policy pole.csv", 2)
-    assert "as .npz" in run("predict CartPole-v1 --steps 1e12 --out v.csv", 2)
+    run("train MountainCar-v0 --steps 4000 --seed 0 --out pole.npz")
+    found = json.loads(run("evaluate MountainCar-v0 --policy pole.npz --episodes 30 --seed 0 --json"))
+    assert found["value"] == tabrl.evaluate("MountainCar-v0", tabrl.load("pole.npz"), episodes=30, seed=0).value
+    run("train MountainCar-v0 --steps 4000 --seed 0 --out pole.csv")
+    assert "no action for state" in run("evaluate MountainCar-v0 --policy pole.csv", 2)
+    assert "as .npz" in run("predict MountainCar-v0 --steps 1e12 --out v.csv", 2)
 
 
 @pytest.mark.parametrize("name", ["plan.npz", "plan.csv"])

@@ -3,10 +3,13 @@ import time
 from types import SimpleNamespace
 from unittest.mock import Mock
 
+import pytest
+
 import tabrl
 from tabrl.core import progress
 
 
+@pytest.mark.interpreted
 def test_control_codes_in_a_label_are_shown_as_text():
     task = tabrl.MDP([[[(1, 0, 1, True)]]], name="\x1b]0;title\x07")
     study = tabrl.sweep(task, {"\x1b[2J\nforged": tabrl.Sarsa(alpha=0.5, epsilon=0.1)}, episodes=1, runs=2)

@@ -77,7 +77,7 @@ def test_undiscounted_tasks_with_loops_and_traps(seed, sign):
     )
     r = sign * (rng.random((6, 2)) < 0.5) * 1.0
     expected, task = planning.value_iteration(p, r, 5000), with_an_ending(p, r)
-    if np.abs(expected - planning.value_iteration(p, r, 4000)).max() > 1:
+    if np.abs((r + p @ expected).max(axis=1) - expected).max() > 1e-6:  # one more sweep still changes it
         with pytest.raises(tabrl.InfiniteValueError):
             solve(task, gamma=1)
     else:
@@ -136,6 +136,7 @@ def test_hidden_states_are_averaged_by_visits():
         solve(task)
 
 
+@pytest.mark.interpreted
 def test_the_error_of_a_prediction_counts_each_hidden_state():
     task = MDP({"x1": [[(1, "x1", 1, True)]], "x2": [[(1, "x2", -1, True)]]}, [0.5, 0.5], observe=lambda s: s[0])
     study = tabrl.sweep(task, tabrl.TD(alpha=1e-3), policy="uniform", measure="rms", episodes=1000, runs=4, seed=0)

@@ -44,6 +44,7 @@ def test_a_log_that_shares_rows_is_refused(change, binary):
         tabrl.evaluate(read(CHANGES[change](frame, lambda rows: noise(1, rows, binary))), result)
 
 
+@pytest.mark.interpreted
 def test_however_the_policy_was_learned_and_kept(tmp_path):
     frame = noise(0, 4000, states=20)
     result = tabrl.train(read(frame), Batch(safe=False), seed=0)

@@ -21,5 +21,8 @@ def best_values(p, r, gamma, epsilon=0):
 def value_iteration(p, r, sweeps):
     v = np.zeros(len(p))
     for _ in range(sweeps):
+        previous = v
         v = (r + p @ v).max(axis=1)
+        if (v == previous).all():
+            break
     return v

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from own_rules import MaxminQLearning, SpeedyQLearning
 
 import tabrl
+from tabrl.jit.mode import interpreted
 
 from helpers import Experience, assert_table, assert_values, examples, seeds
 from reference import run
@@ -127,10 +128,13 @@ def test_a_simulator_hands_over_its_durations_and_turns(n_states):
         episode.append(Step(t, action, reward, after, ends, 1, duration, 1 - 2 * (player(t) ^ player(after))))
         return after, reward, ends, duration
 
-    compiled, stepped = (
-        tabrl.train(tabrl.Simulator(*functions, n_states, 2, player=player), algorithm, gamma=0.9, steps=500, seed=0)
-        for functions in [(lambda rng: 0, scripted), (begin, watched)]
-    )
+    def learn(*functions):
+        source = tabrl.Simulator(*functions, n_states, 2, player=player)
+        return tabrl.train(source, algorithm, gamma=0.9, steps=500, seed=0)
+
+    compiled = learn(lambda rng: 0, scripted)
+    with interpreted():
+        stepped = learn(begin, watched)
     assert "compiled" in compiled.origin.how and "stepped" in stepped.origin.how
     assert sum(map(len, episodes)) == 500
     Q = run.action_values(algorithm, filter(None, episodes), dict.fromkeys(range(23), (0, 1)), 0.9)

@@ -92,17 +92,18 @@ def test_ucb_takes_the_logarithm_of_this_very_visit(lead, action):
     assert agent.act(0) == action
 
 
+@pytest.mark.interpreted
 def test_exploring_starts_are_uniform_over_live_pairs():
     task = tabrl.MDP(
         [[[(1, 1, 1, True)], [(0.5, 1, 0, False), (0.5, 3, 0, True)]], [[(1, 3, 1, True)]], [[(1, 3, 1, True)]], []]
     )
-    result = tabrl.train(task, tabrl.MonteCarlo(exploring_starts=True), episodes=40_000, seed=0)
-    np.testing.assert_allclose(result.visits[0], 10_000, atol=350)
+    result = tabrl.train(task, tabrl.MonteCarlo(exploring_starts=True), episodes=8000, seed=0)
+    np.testing.assert_allclose(result.visits[0], 2000, atol=4 * math.sqrt(8000 * 3 / 16))
     assert result.visits[2].sum() == 0  # no episode can reach it
 
 
 def test_glie_explores_one_time_in_k():
-    bandit = tabrl.MDP([[[(1, 0, 1, True)], [(1, 0, -1, True)]]])
+    bandit = tabrl.MDP([[[(0.5, 0, 1, True), (0.5, 0, 2, True)], [(1, 0, -1, True)]]])
     wrong = (tabrl.train(bandit, tabrl.GLIE(), episodes=10, runs=20_000, seed=0).returns < 0).mean(axis=0)
     np.testing.assert_allclose(wrong, 0.5 / np.arange(1, 11), atol=0.015)
 

@@ -117,14 +117,25 @@ def test_an_agent_with_tiles(algorithm, seed):
     assert_table(agent.result(), expected)
 
 
+def test_a_compiled_agent_with_tiles():
+    algorithm = CONTROL[0]
+    episodes = wandering(0)
+    agent = feed(tabrl.Agent(replace(algorithm, features=TILES), None, 2, gamma=0.9), episodes)
+    assert_table(agent.result(), values_with_tiles(algorithm, episodes, wandering(1)[0]))
+
+
 def drift(state, push, rng):
     """It draws nothing, so that it takes the same steps compiled and in Python."""
     x = (state[0] * 1.7 + 0.31 * push + 1) % 2 - 1
     y = (state[1] + 3) % 5
-    return (x, y), x * push, x > 0.9
+    return (x, y), x * push, x > 0.9, 1 + push / 2
 
 
-@pytest.mark.parametrize("algorithm", [CONTROL[4], CONTROL[3], CONTROL[10]], ids=repr)
+@pytest.mark.parametrize(
+    "algorithm",
+    [CONTROL[4], *(pytest.param(CONTROL[k], marks=pytest.mark.interpreted) for k in (3, 10))],
+    ids=repr,
+)
 def test_a_simulator_with_tiles(algorithm, tmp_path):
     episodes = []
     episode = None
@@ -136,9 +147,9 @@ def test_a_simulator_with_tiles(algorithm, tmp_path):
         return 0.2, 1
 
     def watched(state, push, rng):
-        after, reward, ends = drift(state, push, rng)
-        episode.append(Step(state, push, reward, after, ends, 1))
-        return after, reward, ends
+        after, reward, ends, duration = drift(state, push, rng)
+        episode.append(Step(state, push, reward, after, ends, 1, duration))
+        return after, reward, ends, duration
 
     algorithm = replace(algorithm, features=TILES)
     settings = {"gamma": 0.9, "seed": 0, "max_steps": 12}

@@ -75,7 +75,6 @@ def test_minari_collects_from_it_and_recovers_it(source, tmp_path, monkeypatch):
     assert played(recovered) == steps
 
 
-@pytest.mark.compiled
 def test_it_follows_a_source_that_is_changed(monkeypatch):
     def pays():
         """As stepped by hand, stepped by tabrl, and compiled."""

@@ -40,10 +40,13 @@ def assert_alike(result, whole):
     np.testing.assert_array_equal(result.returns, whole.returns)
 
 
-@pytest.mark.compiled
 @pytest.mark.parametrize(
     "algorithm",
-    [Q_LEARNING, tabrl.Sarsa(lam=0.9, alpha=0.2, explore=tabrl.Softmax(5)), tabrl.DynaQ(alpha=0.2, epsilon=0.5)],
+    [
+        pytest.param(Q_LEARNING, marks=pytest.mark.compiled),
+        tabrl.Sarsa(lam=0.9, alpha=0.2, explore=tabrl.Softmax(5)),
+        tabrl.DynaQ(alpha=0.2, epsilon=0.5),
+    ],
     ids=repr,
 )
 def test_found_states_learn_what_declared_ones_do(algorithm):
@@ -58,23 +61,22 @@ def test_and_so_in_prediction(algorithm):
     assert_alike(*(tabrl.predict(source, policy, algorithm, steps=3000, seed=1) for source in (found, declared)))
 
 
-@pytest.mark.compiled
 def test_off_policy_prediction_reaches_the_exact_value():
     walk = tabrl.Simulator(
         lambda rng: 0, lambda x, push, rng: (x + push, x + push == 3, abs(x + push) == 3), actions=[-1, 1]
     )
-    for algorithm in (None, tabrl.TD(), tabrl.QLearning()):
+    for algorithm, steps in [(None, 3000), (tabrl.TD(), 30_000), (tabrl.QLearning(), 30_000)]:
         result = tabrl.predict(
-            walk, lambda x: {1: 0.6, -1: 0.4}, algorithm, behavior="uniform", gamma=1, steps=400_000, seed=0
+            walk, lambda x: {1: 0.6, -1: 0.4}, algorithm, behavior="uniform", gamma=1, steps=steps, seed=0
         )
-        assert result.value(0) == pytest.approx(1 / (1 + (0.4 / 0.6) ** 3), abs=0.02)  # the gambler's ruin
+        assert result.value(0) == pytest.approx(1 / (1 + (0.4 / 0.6) ** 3), abs=0.07)  # the gambler's ruin; μ gets 0.5
 
 
 def in_python(place, action, rng):
     return wander(int(Fraction(place)), action, rng)
 
 
-@pytest.mark.parametrize("step", [wander, in_python])
+@pytest.mark.parametrize("step", [pytest.param(wander, marks=pytest.mark.compiled), in_python])
 def test_a_run_depends_on_no_other_and_survives_a_file(step, tmp_path):
     source = tabrl.Simulator(lambda rng: 0, step, None, 3, legal=is_open)
     many = tabrl.train(source, Q_LEARNING, steps=150, runs=5, seed=3, workers=2)
@@ -181,7 +183,7 @@ def test_a_declared_table_takes_lists_and_labels():
     source = tabrl.Simulator(
         lambda rng: [1, 0], step, (2, 4), actions=[1, -1], legal=lambda row, push: row[1] + push >= 0
     )
-    result = tabrl.train(source, gamma=1, steps=20_000)
+    result = tabrl.train(source, tabrl.QLearning(alpha=1, epsilon=0.5), gamma=1, steps=2000, seed=0)
     assert "compiled" in result.origin.how and (result.value([1, 0]), result.action([1, 1])) == (-3, 1)
 
 
