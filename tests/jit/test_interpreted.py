@@ -41,21 +41,21 @@ class Hysteretic(tabrl.UpdateRule):
 
 
 LAKE = "FrozenLake-v1"
+CONSTANT_Q = tabrl.QLearning(alpha=0.1, epsilon=0.2, initial=1)
 # Between them, these use every primitive and every kind of field.
 CASES = {
     "traces": ("Taxi-v4", tabrl.Sarsa(lam=0.9)),
-    "a row in one register": (LAKE, tabrl.QLearning(initial=1)),
+    "a row in one register": (LAKE, CONSTANT_Q),
     "a buffer, and an exp that overflows": ("CliffWalking-v1", tabrl.MonteCarlo(explore=tabrl.Softmax(1e-3))),
     "linked lists, and 1 / 0": (LAKE, tabrl.DynaQ(explore=tabrl.UCB())),
     "a user's rule": (LAKE, Hysteretic(alpha=0.5, epsilon=0.1)),
     "tiles": ("MountainCar-v0", tabrl.Sarsa(features=tabrl.Tiles())),
-    "a simulator": (SHOP, tabrl.QLearning()),
+    "a simulator": (SHOP, CONSTANT_Q),
 }
 
 
 @pytest.mark.parametrize("task, algorithm", CASES.values(), ids=CASES)
-def test_a_run_is_the_same_to_the_last_bit(task, algorithm, monkeypatch):
-    monkeypatch.setattr("tabrl.rules.rows.WIDEST_EVEN", 8)
+def test_a_run_is_the_same_to_the_last_bit(task, algorithm):
     options = {"steps": 1200, "max_steps": 100, "runs": 2, "seed": 1}
     compiled = tabrl.train(task, algorithm, **options)
     with interpreted():
@@ -74,8 +74,8 @@ def test_the_default_learner_is_the_same():
 
 
 def test_a_run_can_be_resumed_in_the_other_mode():
-    whole = tabrl.train(SHOP, tabrl.QLearning(alpha=0.1, epsilon=0.2), steps=400, seed=0)
-    half = tabrl.train(SHOP, tabrl.QLearning(alpha=0.1, epsilon=0.2), steps=200, seed=0)
+    whole = tabrl.train(SHOP, CONSTANT_Q, steps=400, seed=0)
+    half = tabrl.train(SHOP, CONSTANT_Q, steps=200, seed=0)
     with interpreted():
         np.testing.assert_array_equal(tabrl.train(SHOP, steps=200, resume=half).q, whole.q)
 
@@ -124,7 +124,7 @@ import tabrl
 def walk(x, action, rng):
     return (x + action) % 3, rng.normal(x), rng.random() < 0.1
 for task in ("FrozenLake-v1", tabrl.Simulator(lambda rng: 0, walk, 3, 2)):
-    print(tabrl.train(task, tabrl.QLearning(initial=1), steps=300, seed=0).q.tolist())
+    print(tabrl.train(task, tabrl.QLearning(alpha=0.1, epsilon=0.2, initial=1), steps=300, seed=0).q.tolist())
 print(tabrl.solve("FrozenLake-v1", gamma=0.9).v.round(12).tolist())
 """
 

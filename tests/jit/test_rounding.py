@@ -32,6 +32,7 @@ NAMES = {
     "NOISE": NOISE,
     "SINGLES": NOISE.astype(np.float32),
     "GRID": NOISE.reshape(100, 11),
+    "BLOCK": NOISE.reshape(50, 2, 11),
     "LONG": NOISE[:100].tolist(),
     "SCALARS": list(NOISE[:10]),
     "PRIZES": {2**53 + 1: 5.0, 3: 1.0},
@@ -50,7 +51,7 @@ SUMS = [
     "NOISE[:n].std()",
     "SINGLES[:n].sum()",
     "GRID[:n].sum()",
-    "GRID[:n].sum(axis=n % 2)[-1]",
+    "BLOCK[:n].sum(axis=n % 6 - 3)[-1, -1]",
 ]
 IN_ANOTHER_ORDER = ["GRID[:n, 2] @ GRID[:n, 3]", "np.trace(GRID[n:])", "(GRID[n : n + 1] @ NOISE[:11])[0]"]
 CONVERSIONS = [

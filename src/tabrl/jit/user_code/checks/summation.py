@@ -6,9 +6,20 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
+from numpy.lib.stride_tricks import as_strided
 
 from ...compiling import CALLEE, inlined, jitable
-from ...numba_internals import Builder, Context, Definition, Implementation, Signature, Value, Values, cgutils
+from ...numba_internals import (
+    Builder,
+    Context,
+    Definition,
+    Implementation,
+    Signature,
+    Value,
+    Values,
+    cgutils,
+    tuple_setitem,
+)
 
 _BLOCK = 128  # NumPy halves a longer array
 _BUFFER = 8192  # NumPy copies this many scattered items at a time
@@ -82,7 +93,9 @@ def totals_along(array: Any, axis: int) -> Any:
     for other in range(array.ndim):
         if array.shape[other] > 1 and abs(array.strides[other]) < abs(array.strides[axis]):
             is_innermost = False
-    lanes = np.moveaxis(array, axis, -1)
+    axis %= array.ndim
+    # This is `np.moveaxis(array, axis, -1)`, which takes Numba seconds to compile.
+    lanes = as_strided(array, _moved_to_end(array.shape, axis), _moved_to_end(array.strides, axis))
     totals = np.zeros(lanes.shape[:-1], array.dtype)
     for index in np.ndindex(totals.shape):
         if is_innermost:
@@ -91,6 +104,14 @@ def totals_along(array: Any, axis: int) -> Any:
             for item in lanes[index]:
                 totals[index] += item
     return totals
+
+
+@inlined
+def _moved_to_end(items: Any, position: int) -> Any:
+    moved = tuple_setitem(items, len(items) - 1, items[position])
+    for later in range(position + 1, len(items)):
+        moved = tuple_setitem(moved, later - 1, items[later])
+    return moved
 
 
 def has_known_order(array: Any) -> bool:
