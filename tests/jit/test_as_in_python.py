@@ -81,6 +81,10 @@ def test_a_late_fault_raises_as_in_python_and_keeps_what_was_learned(action, err
     assert (raised.value.result.steps, raised.value.result.origin.how) == (LATE, "compiled from its functions")
 
 
+def squared(n):
+    return n * n
+
+
 def outgrows_late(t, action, rng):
     late = t >= LATE
     if action == 0:
@@ -91,13 +95,18 @@ def outgrows_late(t, action, rng):
         return t + 1, int(1e30 * late) % 7, False
     if action == 3:
         return t + 1, round(0.285 + 0.06 * late, 2), False
+    if action == 4:
+        try:
+            return t + 1, squared(late * 2**40) % 7, False
+        except Exception:
+            return t + 1, -1, False
     return t + 1, int(HEIGHTS[1]) - int(HEIGHTS[0]), False
 
 
 def test_a_step_past_64_bits_is_taken_in_python_on_any_thread():
-    result = tabrl.train(counting(outgrows_late, 5), Q, gamma=0, steps=LATE + 200, runs=4, workers=2, seed=0)
+    result = tabrl.train(counting(outgrows_late, 6), Q, gamma=0, steps=LATE + 200, runs=4, workers=2, seed=0)
     assert result.origin.how == "compiled from its functions"
-    expected = [3**78 % 1001, 2**20, int(1e30) % 7, round(0.285 + 0.06, 2), -2]
+    expected = [3**78 % 1001, 2**20, int(1e30) % 7, round(0.285 + 0.06, 2), 2**80 % 7, -2]
     np.testing.assert_allclose(result.q[:, 0], [expected] * 4, rtol=1e-12)
 
 

@@ -73,7 +73,11 @@ def test_only_one_module_touches_numbas_private_attributes():
         ),
         (numba_internals._SealedLibrary, codegen.JITCodeLibrary, "_optimize_final_module"),
         (numba_internals.CalleeCompiler, compiler.CompilerBase, "define_pipelines"),
-        (CheckedLower, lowering.Lower, "init pre_lower lower_inst lower_assign lower_expr lower_binop lower_call"),
+        (
+            CheckedLower,
+            lowering.Lower,
+            "init pre_lower lower_inst lower_assign lower_expr lower_binop lower_call lower_print",
+        ),
     ],
 )
 def test_our_overrides_are_these_and_no_others(ours, base, names):
@@ -173,12 +177,19 @@ def overflows_in_try(x):
         return -1
 
 
+square = numba.njit(**CHECKED_CALLEE)(lambda x: x * x)
+
+
+def helper_overflows_in_try(x):
+    try:
+        return square(x)
+    except Exception:
+        return -1
+
+
 def own_error_in_try(x):
     try:
-        square = x * x
-        if square == 4:
-            raise ValueError
-        return square
+        return 45 // (x * x - 4)
     except Exception:
         return -1
 
@@ -195,6 +206,13 @@ def test_a_check_is_not_swallowed_by_the_users_except():
 
 def test_the_users_except_still_works_after_a_check():
     assert list(map(checked(own_error_in_try), [2, 3])) == [-1, 9]
+
+
+def test_a_helpers_check_is_not_swallowed_either():
+    function = checked(helper_overflows_in_try)
+    assert function(3) == 9
+    with pytest.raises(RuntimeError, match="within a try"):
+        function(2**40)
 
 
 def set_on_one_path(x):

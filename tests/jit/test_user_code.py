@@ -116,3 +116,17 @@ probe()
 """
     before, after, _ = python(code).split(";")
     assert before == after
+
+
+def test_a_rule_can_print_when_compiled_and_when_loaded():
+    code = """
+import tabrl
+def show(pair):
+    print("pair", pair)
+class Chatty(tabrl.UpdateRule):
+    def update(self, step):
+        show(step.pair)
+        print(step.reward, step.reward > 0)
+tabrl.train(tabrl.MDP([[[(1, 0, 2.5, True)]]]), Chatty(), steps=1)
+"""
+    assert [python(code), python(code)] == ["pair 0\n2.5 True"] * 2

@@ -26,6 +26,7 @@ from numba.core.lowering import Lower
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, Signature, builtin_registry, infer_global
+from numba.core.unsafe import eh
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import infer_getattr, lower_builtin
 from numba.np.numpy_support import as_dtype
@@ -327,6 +328,14 @@ class FunctionLowering(Lower):
         if handler:
             self.builder._in_try_block = handler
 
+    def lower_print(self, statement: ir.Print) -> None:
+        """Numba's `print` aborts the process if its function has no `Environment`, which numbers and text never use."""
+        self.context.get_env_manager = lambda builder: None
+        try:
+            super().lower_print(statement)
+        finally:
+            del self.context.get_env_manager
+
     def replace_addresses(self, replacement: Callable[[Builder, int], Value | None]) -> None:
         """Wherever Numba would embed an address, `replacement` may give another pointer."""
         embed = self.context.add_dynamic_addr
@@ -378,6 +387,16 @@ def custom_compiler(
 def definition_of(code: ir.FunctionIR, variable: ir.Var) -> Any:
     """The expression, constant or global that `variable` holds. None if it is assigned more than once."""
     return ir_utils.guard(ir_utils.get_definition, code, variable)
+
+
+def exception_checks_after_calls(code: ir.FunctionIR) -> list[ir.Expr]:
+    """The expressions by which a `try` asks whether a function that it has just called raised."""
+    found = []
+    for block in code.blocks.values():
+        calls = [(call, getattr(definition_of(code, call.func), "value", None)) for call in block.find_exprs("call")]
+        if any(getattr(function, "__module__", None) != eh.__name__ for _, function in calls):
+            found += [call for call, function in calls if function is eh.exception_check]
+    return found
 
 
 def assignments_to(code: ir.FunctionIR, name: str) -> list[Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from numba import types
 
-from ...numba_internals import Value, cgutils, ir
+from ...numba_internals import Value, cgutils, exception_checks_after_calls, ir
 from ..containers import ListArray
 from ..linked_arrays import symbol_for
 from ..unsupported import Unsupported
@@ -28,6 +28,7 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
     def init(self) -> None:
         super().init()
         self.replace_addresses(symbol_for)
+        self._exception_checks = set(map(id, exception_checks_after_calls(self.func_ir)))
 
     def lower_inst(self, statement: ir.Inst) -> None:
         if isinstance(statement, ir.SetItem | ir.DelItem):
@@ -74,6 +75,9 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
         result = super().lower_expr(kind, call)
         if function is pow or getattr(function, "__module__", None) == "math":
             self._check_domain(result, kind, arguments)
+        elif id(call) in self._exception_checks and self._has_fallback:
+            # It may have been one of the helper's checks that raised, which the user's `except` must not catch.
+            self._require(self.builder.not_(result), RuntimeError, "a call raised within a try")
         return result
 
     def _check_unary(self, operation: Callable[..., object], operand: ir.Var) -> None:
