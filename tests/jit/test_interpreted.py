@@ -93,6 +93,13 @@ def test_a_marked_test_compiles_nothing():
     assert not recorder.buffer
 
 
+@pytest.mark.interpreted
+def test_a_table_that_has_grown_is_read_at_its_new_place():
+    chain = tabrl.Simulator(lambda rng: 0, lambda t, action, rng: (t + 1, float(t), t == 1499), n_actions=1)
+    result = tabrl.train(chain, tabrl.QLearning(alpha=1, epsilon=0), gamma=0, episodes=1)
+    assert result.q[:, 0].tolist() == list(range(1500))
+
+
 class PastTheEnd(tabrl.UpdateRule):
     def update(self, step):
         self.values.best(step.next_state)
