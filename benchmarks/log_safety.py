@@ -21,7 +21,7 @@ def returned_policy(result: tabrl.Result, behavior: np.ndarray, aliasing: int) -
     states = layout.states.numbers[layout.state]
     actions = layout.actions.numbers[layout.action]
     policy[states] = 0
-    policy[states, actions] = result.probability_of_pairs()
+    policy[states, actions] = result.as_policy().pair_probabilities()[1]
     return np.repeat(policy, aliasing, axis=0)
 
 

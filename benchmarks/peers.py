@@ -36,7 +36,7 @@ def with_jax(name, steps, seeds=None, lam=None):
 
     task = open_task(name)
     upto, next_state, reward, terminated = map(jnp.asarray, padded(task))
-    starts, limit, n_actions = jnp.flatnonzero(task.table.start), task.max_steps or steps, upto.shape[1]
+    starts, limit, n_actions = jnp.flatnonzero(task.table.start), task.clock.max_steps or steps, upto.shape[1]
 
     def choose(values, luck):  # ε-greedy with random ties, from one draw for each: quicker than rlax's own sampler
         allowed = jnp.cumsum((values == values.max()) | (luck[0] < EPSILON))
@@ -91,7 +91,7 @@ def with_mushroom(name, steps, lam=None):
             return np.array([self.state]), reward[state][action][k], terminated[state][action][k], {}
 
     def job():
-        env = Table(MDPInfo(Discrete(len(upto)), Discrete(len(upto[0])), GAMMA, task.max_steps or steps))
+        env = Table(MDPInfo(Discrete(len(upto)), Discrete(len(upto[0])), GAMMA, task.clock.max_steps or steps))
         settings = env.info, EpsGreedy(Parameter(EPSILON)), Parameter(ALPHA)
         agent = QLearning(*settings) if lam is None else SARSALambda(*settings, lam)
         Core(agent, env).learn(n_steps=steps, n_steps_per_fit=1, quiet=True)

@@ -78,7 +78,9 @@ def baseline(source, steps):
     shape = len(task.layout.states), len(task.layout.actions)
 
     def job():
-        fields = np.array([*(array.ctypes.data for array in arrays), len(starts), shape[1], task.max_steps or steps])
+        fields = np.array(
+            [*(array.ctypes.data for array in arrays), len(starts), shape[1], task.clock.max_steps or steps]
+        )
         q, returns = np.zeros(shape), np.empty(steps)
         learn(fields.ctypes.data, q.ctypes.data, returns.ctypes.data, steps, ALPHA, EPSILON, GAMMA)
         return q

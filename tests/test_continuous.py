@@ -29,8 +29,8 @@ def test_the_compiled_equations_are_gymnasiums_step_by_step(name, options, chang
     env, rng = gymnasium.make(name, **options).unwrapped, np.random.default_rng(0)
     vars(env).update(changes)
     task, endings = open_task(env), 0
-    assert task.how == "compiled from its equations"
-    memory = np.zeros(task.words)
+    assert task.dynamics.how == "compiled from its equations"
+    memory = np.zeros(task.dynamics.code.memory_layout.words)
     for seed in range(6):
         env.reset(seed=seed)
         for _ in range(400):
@@ -38,15 +38,15 @@ def test_the_compiled_equations_are_gymnasiums_step_by_step(name, options, chang
             pumping = (len(task.layout.actions) - 1) * (state[-1] > 0)  # which reaches the limits and the goal
             action = pumping if rng.random() < 0.8 else int(rng.integers(len(task.layout.actions)))
             memory[STATE : STATE + len(state)] = state
-            row = task.code.simulate(memory.ctypes.data, int(action), 0, 0)
+            row = task.dynamics.code.simulate(memory.ctypes.data, int(action), 0, 0)
             observation, reward, terminated, _, _ = env.step(task.layout.actions[action])
             assert (memory[REWARD], row < 0) == (pytest.approx(reward, abs=1e-9), terminated)
             if terminated:
                 endings += 1
                 break
-            np.testing.assert_allclose(task.code.python.read_key(memory), observation, rtol=1e-6, atol=1e-7)
+            np.testing.assert_allclose(task.dynamics.code.python.read_key(memory), observation, rtol=1e-6, atol=1e-7)
     assert endings or name == "Pendulum-v1"
-    starts = [np.array([task.simulator.reset(rng) for _ in range(2000)]), []]
+    starts = [np.array([task.dynamics.simulator.reset(rng) for _ in range(2000)]), []]
     for _ in range(2000):
         env.reset()
         starts[1].append(env.state)
@@ -57,9 +57,9 @@ def test_the_compiled_equations_are_gymnasiums_step_by_step(name, options, chang
 def test_equations_are_trusted_only_as_installed(monkeypatch):
     from gymnasium.envs.classic_control import acrobot
 
-    assert "wrapper" in open_task(gymnasium.Wrapper(gymnasium.make("CartPole-v1"))).how
+    assert "wrapper" in open_task(gymnasium.Wrapper(gymnasium.make("CartPole-v1"))).dynamics.how
     monkeypatch.setattr(acrobot, "wrap", lambda x, low, high: x)
-    assert "wrap has been replaced" in open_task("Acrobot-v1").how
+    assert "wrap has been replaced" in open_task("Acrobot-v1").dynamics.how
 
 
 @pytest.fixture(scope="module")

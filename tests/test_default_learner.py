@@ -139,7 +139,7 @@ def test_it_is_saved_and_resumed(tmp_path):
     part = tabrl.train("FrozenLake-v1", steps=7001, seed=0)
     part.save(tmp_path / "part.npz")
     loaded = tabrl.load(tmp_path / "part.npz")
-    assert loaded.verdicts == part.verdicts
+    assert loaded.reports == part.reports
     whole = tabrl.train("FrozenLake-v1", steps=20_000, seed=0)
     assert_same(tabrl.train("FrozenLake-v1", resume=loaded, steps=12_999), whole)
 
@@ -202,8 +202,8 @@ def test_a_task_too_large_for_the_budget_is_said_to_be():
 
 
 def test_bins_count_as_hidden_state():
-    assert open_task(tabrl.discretize("MountainCar-v0", 5)).hides_state
-    assert not open_task(gymnasium.Wrapper(gymnasium.make("FrozenLake-v1"))).hides_state
+    assert open_task(tabrl.discretize("MountainCar-v0", 5)).partially_observable
+    assert not open_task(gymnasium.Wrapper(gymnasium.make("FrozenLake-v1"))).partially_observable
 
 
 def test_a_time_limit_does_not_hide_states_that_count():

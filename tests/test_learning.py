@@ -11,7 +11,7 @@ import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
 import tabrl
-from tabrl.api.comparing import rms_errors
+from tabrl.evaluation.measurement import rms_errors
 
 from helpers import assert_same, python
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tabrl
-from tabrl.core import policies
+from tabrl.core import pair_policies
 from tabrl.core.layout import Labels, Layout
 
 pytestmark = pytest.mark.interpreted
@@ -62,6 +62,6 @@ def test_probabilities_may_differ_by_rounding():
 
 def test_uniform_over_each_states_own_actions():
     layout = Layout.full(Labels(["a", "b"]), Labels(["x", "y"]))
-    placed = policies.on_log("uniform", layout, policies.spanned({"a": iter(["y", "z"])}))
+    placed = pair_policies.on_log("uniform", layout, pair_policies.spanned({"a": iter(["y", "z"])}))
     assert placed.probability.tolist() == [0, 0.5, 0.5, 0.5]
-    assert placed.outside.tolist() == [0.5, 0]
+    assert placed.unsupported_mass.tolist() == [0.5, 0]

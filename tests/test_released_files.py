@@ -1,21 +1,23 @@
-"""Runs that release 0.1.0 stopped within an episode open whole, and go on to the numbers that it gave."""
+"""Runs that a release stopped within an episode open whole, and go on to the numbers that it gave."""
 
 import json
-import os
 import zipfile
 from pathlib import Path
 
+import gymnasium
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 
 import tabrl
 
 import released
+import released_format_3
+import released_specs
 
-# Each case compiles a loop, so the usual set has each rule and each source a few times, not every combination.
-RULES = list(released.CONTROL | released.PREDICTION)
-SOME = [(rule, released.SOURCES[k % 6]) for k, rule in enumerate(RULES) if rule != "exploring-starts"]
-RESUMED = released.CASES if os.environ.get("TABRL_EVERY_CASE") else [*SOME, ("exploring-starts", "hidden")]
+pytestmark = pytest.mark.interpreted
+# Only compiling shows that a simulator must be stepped from Python, and the default learners play long rollouts.
+COMPILED = ("hashed-stepped", "hashed-default", "durations-default", "tiles-default")
 
 
 @pytest.fixture(scope="module")
@@ -62,14 +64,14 @@ def test_todays_format_is_checked_on_loading_and_holds_no_cache_or_address(folde
     released.learn("watkins", "simulator").save(path := folder / "new.npz")
     with np.load(path) as file:
         metadata = json.loads(file["metadata"].tobytes())
-        assert (metadata["format"], metadata["version"]) == (3, tabrl.__version__)
-        assert not [name for name in file if name.rpartition(".")[2] in ("simulate", "leader", "traced", "gamma")]
-    for name, change in [("checkpoint.credit.n_live", np.zeros_like), ("q", np.ravel), ("visits", np.negative)]:
+        assert (metadata["format"], metadata["version"]) == (4, tabrl.__version__)
+        assert not [name for name in file if name.rpartition(".")[2] in ("simulate", "argmax", "n_traces", "gamma")]
+    for name, change in [("checkpoint.learner.n_live", np.zeros_like), ("q", np.ravel), ("visits", np.negative)]:
         with pytest.raises(tabrl.TabrlError, match="not a whole tabrl file"):
             tabrl.load(edited(path, name, change))
 
 
-@pytest.mark.parametrize("rule, source", RESUMED)
+@pytest.mark.parametrize("rule, source", released.CASES)
 def test_resuming_and_starting_afresh_give_the_numbers_that_the_release_gave(folder, rule, source):
     for stopped in (tabrl.load(folder / f"{rule}.{source}.npz"), released.learn(rule, source)):
         stopped.save(folder / f"{source}.npz")
@@ -96,3 +98,57 @@ def test_a_run_of_format_2_goes_on_to_the_numbers_that_it_would_have(tmp_path, m
     with np.load(tmp_path / f"{rule}.{source}.resumed.npz") as expected:
         for name, numbers in expected.items():
             np.testing.assert_allclose(found[name], numbers, rtol=1e-12, err_msg=name)
+
+
+@pytest.fixture(scope="module")
+def format_3(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("format_3")
+    with zipfile.ZipFile(Path(__file__).parent / "saved" / "format_3" / "stopped.zip") as archive:
+        archive.extractall(folder)
+    return folder
+
+
+def assert_numbers(learned, path):
+    found = released_format_3.numbers(learned)
+    with np.load(path) as expected:
+        assert found.keys() == expected.keys()
+        for name, numbers in expected.items():
+            np.testing.assert_allclose(found[name], numbers, rtol=1e-9, atol=1e-12, err_msg=name)
+
+
+@pytest.mark.parametrize("case", [*released_format_3.CASES, "called-back", "converged"])
+def test_a_file_of_format_3_opens_whole_and_saves_again(format_3, case):
+    tabrl.load(format_3 / f"{case}.npz").save(format_3 / f"{case}.again.npz")
+    summary = (format_3 / f"{case}.txt").read_text().replace(" claimed", " in the learned model")
+    for name in (f"{case}.npz", f"{case}.again.npz"):
+        opened = tabrl.load(format_3 / name)
+        assert_numbers(opened, format_3 / f"{case}.read.npz")
+        assert repr(opened) == summary
+
+
+@pytest.mark.filterwarnings("ignore:.*not checked")
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=[pytest.mark.compiled] * (case in COMPILED)) for case in released_format_3.CASES]
+)
+def test_a_run_of_format_3_goes_on_to_the_numbers_that_the_release_gave(format_3, case):
+    for stopped in (tabrl.load(format_3 / f"{case}.npz"), released_format_3.learn(case)):
+        assert_numbers(released_format_3.learn(case, stopped), format_3 / f"{case}.resumed.npz")
+
+
+def test_what_format_3_said_in_words_still_counts(format_3):
+    called_back = tabrl.load(format_3 / "called-back.npz")
+    finished = tabrl.train(released_format_3.SOURCES["endless"](), resume=called_back)
+    assert list(finished.steps) == [released_format_3.FIRST + released_format_3.MORE] * 2
+    converged = tabrl.load(format_3 / "converged.npz")
+    assert converged.converged and converged.curve().x[-1] == converged.lengths.sum() < converged.steps
+
+
+@pytest.mark.parametrize("name", released_specs.TASKS)
+def test_a_stored_spec_of_an_exported_task_still_makes_it(name):
+    stored = json.loads((Path(__file__).parent / "saved" / "format_3" / "specs.json").read_text())[name]
+    fresh = released_specs.TASKS[name]().to_gymnasium()
+    expected = tabrl.train(fresh, tabrl.QLearning(), steps=200, seed=0)
+    for text in (stored, fresh.spec.to_json()):
+        found = tabrl.train(gymnasium.make(EnvSpec.from_json(text)), tabrl.QLearning(), steps=200, seed=0)
+        np.testing.assert_array_equal(found.q, expected.q)
+        assert (found.origin.max_steps, found.endings) == (expected.origin.max_steps, expected.endings)

@@ -52,8 +52,4 @@ def _class_of(kind: str) -> Any:
         from .offline import BatchResult
 
         return BatchResult
-    if kind == "continuous":
-        from .results.continuous import ContinuousResult
-
-        return ContinuousResult
     return getattr(tabrl, {"result": "Result", "solution": "Solution", "agent": "Agent", "study": "Study"}[kind])

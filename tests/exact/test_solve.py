@@ -1,5 +1,4 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
@@ -11,7 +10,7 @@ from solving import river, table_of
 
 import tabrl
 from tabrl import MDP, solve
-from tabrl.api import solving
+from tabrl.evaluation import exact as solving
 from tabrl.exact.chain import visit_weights
 from tabrl.exact.optimal import best_policy
 
@@ -262,8 +261,8 @@ def test_a_soft_policy_does_not_linger_for_a_reward_that_lowers_its_gain():
 def test_a_learned_policy_has_a_gain_even_if_its_differential_values_overflow():
     """The upper half swims up, and takes 7⁵⁰⁰ steps to slip into the lower half, which rests at the bottom."""
     upstream = np.arange(1000) >= 500
-    result = SimpleNamespace(gamma="average", probability_of_pairs=np.column_stack([1.0 - upstream, upstream]).ravel)
-    assert solving.start_values(MDP.from_arrays(*river(1000)).task(), result) == pytest.approx([0.005])
+    policy = np.column_stack([1.0 - upstream, upstream]).ravel()
+    assert solving.start_values(MDP.from_arrays(*river(1000)).task(), "average", policy) == pytest.approx([0.005])
 
 
 @pytest.mark.parametrize("gamma, horizon", [(0.5, None), (0.5, 5), (1, 5)])

@@ -7,7 +7,7 @@ from tabrl.jit.simulators import differential_test
 from tabrl.jit.simulators.interpreted import InterpretedSimulator
 from tabrl.jit.simulators.spec import SimulatorSpec
 from tabrl.jit.user_code.unsupported import Unsupported
-from tabrl.sources.checked_functions import checked_functions
+from tabrl.sources.dynamics.checked_functions import checked_functions
 
 pytestmark = pytest.mark.interpreted
 SPEC = SimulatorSpec(layout=None, n_actions=1, max_steps=10, is_game=False)

@@ -77,11 +77,11 @@ def in_python(step, state, action, stream):
 
 
 def when_compiled(task, state, action, stream):
-    memory = np.zeros(task.words)
+    memory = np.zeros(task.dynamics.code.memory_layout.words)
     memory.view(np.int64)[[STREAM, STATE, STATE + 1, STATE + 2]] = stream, *state[:3]
     memory[STATE + 3] = state[3]
-    if task.code.simulate(memory.ctypes.data, action, 0, 0) == RAISED:
-        return type(task.explain_fault(action, memory))
+    if task.dynamics.code.simulate(memory.ctypes.data, action, 0, 0) == RAISED:
+        return type(task.dynamics.repeat_in_python(action, memory))
     return memory[REWARD]
 
 
@@ -90,8 +90,8 @@ def compare(seed):
     expressions = [Grammar(chooser, chooser.choice([1, 2, 2, 3]))[chooser.choice("IIF")] for _ in range(ACTIONS)]
     step = step_of(expressions)
     task = tabrl.Simulator(lambda rng: (0, 0, 0, 0.0), step, 1, ACTIONS, lambda state: 0).task()
-    assert task.how.startswith("compiled"), (task.how, expressions)
-    left_to_python, cases = task.code.python.steps_taken, 100 * ACTIONS
+    assert task.dynamics.how.startswith("compiled"), (task.dynamics.how, expressions)
+    left_to_python, cases = task.dynamics.code.python.steps_taken, 100 * ACTIONS
     for stream in range(cases):
         action = stream % ACTIONS
         # Python would take for ever to shift by a huge count.
@@ -101,7 +101,7 @@ def compare(seed):
             continue
         expected = in_python(step, state, action, stream)
         assert when_compiled(task, state, action, stream) == expected, (expressions[action], state)
-    assert task.code.python.steps_taken - left_to_python < 0.75 * cases
+    assert task.dynamics.code.python.steps_taken - left_to_python < 0.75 * cases
 
 
 @pytest.mark.parametrize("seed", range(4))

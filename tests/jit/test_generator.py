@@ -50,22 +50,22 @@ def task():
 @pytest.mark.parametrize("key, k", [(0, 0), (12345, 1), (-7, 1000)])
 @pytest.mark.parametrize("j", [1, 2, 4, 32, 33])
 def test_the_words_of_the_stream_and_of_an_evenly_spread_sequence(task, key, k, j):
-    memory, stream = np.zeros(task.words), 99
+    memory, stream = np.zeros(task.dynamics.code.memory_layout.words), 99
     memory.view(np.uint64)[STREAM] = stream
     in_python = memory.copy()
-    task.code.simulate(memory.ctypes.data, j, key, k)
-    task.code.python.step(in_python, j, key, k)
+    task.dynamics.code.simulate(memory.ctypes.data, j, key, k)
+    task.dynamics.code.python.step(in_python, j, key, k)
     assert memory[REWARD] == double(key if k else stream, k, j)
     assert memory.view(np.uint64)[STREAM] == (stream if k else (stream + j * GOLDEN) % MODULUS)
     assert in_python.tobytes() == memory.tobytes()
 
 
 def test_a_fault_is_explained_with_its_key_and_rank(task):
-    memory = np.zeros(task.words)
+    memory = np.zeros(task.dynamics.code.memory_layout.words)
     for k in range(1, 9):
         fails = double(5, k, 39) >= 0.5
-        assert (task.code.simulate(memory.ctypes.data, 39, 5, k) == RAISED) == fails
-        assert isinstance(task.explain_fault(39, memory, 5, k), ZeroDivisionError) == fails
+        assert (task.dynamics.code.simulate(memory.ctypes.data, 39, 5, k) == RAISED) == fails
+        assert isinstance(task.dynamics.repeat_in_python(39, memory, 5, k), ZeroDivisionError) == fails
 
 
 def test_spread_draws_fill_a_square_more_evenly_than_chance():

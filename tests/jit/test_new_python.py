@@ -175,5 +175,5 @@ def test_a_bug_in_the_compiler_warns_and_is_not_remembered(monkeypatch, tmp_path
     simulator = tabrl.Simulator(lambda rng: 0, lambda t, action, rng: (t, 41.5, False), 1, 1)
     with monkeypatch.context() as broken, pytest.warns(RuntimeWarning, match="AttributeError"):
         broken.setattr(compiler, "_compile", lambda *arguments: None.attribute)
-        assert simulator.task().how.startswith("stepped from Python")
-    assert simulator.task().how == COMPILED
+        assert simulator.task().dynamics.how.startswith("stepped from Python")
+    assert simulator.task().dynamics.how == COMPILED

@@ -87,20 +87,20 @@ def task_of(expressions):
 @pytest.fixture(scope="module")
 def task():
     task = task_of(EXPRESSIONS)
-    assert task.how.startswith("compiled"), task.how
+    assert task.dynamics.how.startswith("compiled"), task.dynamics.how
     return task
 
 
 def steps_in_python(task, action, text, states):
     """Checks the reward in each state."""
-    before = task.code.python.steps_taken
+    before = task.dynamics.code.python.steps_taken
     for n, x in states:
-        memory = np.zeros(task.words)
+        memory = np.zeros(task.dynamics.code.memory_layout.words)
         memory.view(np.int64)[STATE : STATE + 2] = 1, n
         memory[STATE + 2] = x
-        assert task.code.simulate(memory.ctypes.data, action, 0, 0) != RAISED
+        assert task.dynamics.code.simulate(memory.ctypes.data, action, 0, 0) != RAISED
         assert memory[REWARD] == float(eval(text, NAMES | {"n": n, "x": x})), (n, x)
-    return task.code.python.steps_taken - before
+    return task.dynamics.code.python.steps_taken - before
 
 
 @pytest.mark.parametrize("text", SUMS)
@@ -124,7 +124,7 @@ def test_other_sums_are_left_to_python(task, text):
 
 @pytest.mark.parametrize("text", ["math.fsum((x, x))", "math.sumprod((x, x), (x, x))"])
 def test_the_exact_sums_of_math_are_stepped_from_python(text):
-    assert task_of([text]).how.startswith("stepped from Python")
+    assert task_of([text]).dynamics.how.startswith("stepped from Python")
 
 
 class Summing(tabrl.UpdateRule):

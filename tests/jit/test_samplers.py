@@ -65,10 +65,10 @@ def in_numpy(step, action, arguments, stream):
 
 
 def when_compiled(task, action, arguments, stream):
-    memory = np.zeros(task.words)
+    memory = np.zeros(task.dynamics.code.memory_layout.words)
     memory.view(np.uint64)[STREAM] = stream
     memory[STATE : STATE + 4] = 1.0, *arguments
-    if task.code.simulate(memory.ctypes.data, action, 0, 0) == RAISED:
+    if task.dynamics.code.simulate(memory.ctypes.data, action, 0, 0) == RAISED:
         return None
     return tuple(memory[STATE + 1 : STATE + 3].tolist()), int(memory.view(np.uint64)[STREAM])
 
@@ -76,7 +76,7 @@ def when_compiled(task, action, arguments, stream):
 def faults_of(draws):
     step = step_of(draws)
     task = task_of(step, len(draws))
-    assert task.how.startswith("compiled"), task.how
+    assert task.dynamics.how.startswith("compiled"), task.dynamics.how
     chooser = random.Random(0)
     faults = {text: [] for text in draws}
     for action, text in enumerate(draws):
@@ -85,10 +85,15 @@ def faults_of(draws):
             arguments = x, y, chooser.choice(ORDINARY + EXTREME)
             stream = chooser.getrandbits(63)
             expected = in_numpy(step, action, arguments, stream)
-            before = task.code.python.steps_taken
+            before = task.dynamics.code.python.steps_taken
             if when_compiled(task, action, arguments, stream) != expected:
                 faults[text].append(f"differs at {arguments}")
-            if expected and set(arguments) <= set(ORDINARY) and x <= 100 * y and task.code.python.steps_taken > before:
+            if (
+                expected
+                and set(arguments) <= set(ORDINARY)
+                and x <= 100 * y
+                and task.dynamics.code.python.steps_taken > before
+            ):
                 faults[text].append(f"needs Python at {arguments}")
     return {text: found[:3] for text, found in faults.items() if found}
 
@@ -124,7 +129,7 @@ def a_sampler_from_a_later_numba(rng, mu, kappa):
     ],
 )
 def test_other_draws_are_stepped_from_python(draw, reason):
-    how = task_of(step_of([draw]), 1).how
+    how = task_of(step_of([draw]), 1).dynamics.how
     assert how.startswith("stepped from Python") and reason in how
 
 

@@ -20,22 +20,22 @@ def deal(state, action, rng):
 
 def test_a_state_that_does_not_fit_is_not_half_written():
     task = tabrl.Simulator(lambda rng: (0, [5]), deal, 1, 1, lambda state: 0).task()
-    memory = np.zeros(task.words)
+    memory = np.zeros(task.dynamics.code.memory_layout.words)
     for action in [RESET] + [0] * 600:
-        task.code.simulate(memory.ctypes.data, action, 0, 0)
+        task.dynamics.code.simulate(memory.ctypes.data, action, 0, 0)
     assert memory[REWARD] == 599
-    task.code.simulate(memory.ctypes.data, 0, 0, 0)
-    assert task.code.python.read(memory) == (600, [5])
-    assert "(601, [5, 1]) does not fit" in str(task.explain_fault(0, memory))
+    task.dynamics.code.simulate(memory.ctypes.data, 0, 0, 0)
+    assert task.dynamics.code.python.read(memory) == (600, [5])
+    assert "(601, [5, 1]) does not fit" in str(task.dynamics.repeat_in_python(0, memory))
 
 
 def test_minus_zero_has_the_same_key_as_zero():
     task = tabrl.Simulator(lambda rng: 0.0, lambda x, action, rng: (-x, 0.0, False), n_actions=1).task()
-    memory = np.zeros(task.words)
+    memory = np.zeros(task.dynamics.code.memory_layout.words)
     for action in (RESET, 0):
-        task.code.simulate(memory.ctypes.data, action, 0, 0)
-    assert np.signbit(task.code.python.read(memory))
-    assert not np.signbit(task.code.python.read_key(memory))
+        task.dynamics.code.simulate(memory.ctypes.data, action, 0, 0)
+    assert np.signbit(task.dynamics.code.python.read(memory))
+    assert not np.signbit(task.dynamics.code.python.read_key(memory))
 
 
 @pytest.mark.parametrize(

@@ -84,9 +84,9 @@ def step(t, action, rng):
 simulator = tabrl.Simulator(lambda rng: 0, step, 1, 1, lambda t: 0)
 with event.install_recorder("numba:compile") as recorder:
     task = simulator.task()
-memory = np.zeros(task.words)
-rewards = [(task.code.simulate(memory.ctypes.data, 0, 0, 0), memory[1])[1] for t in range(701)]
-print(task.how, len(recorder.buffer) > 0, rewards[0], rewards[700])
+memory = np.zeros(task.dynamics.code.memory_layout.words)
+rewards = [(task.dynamics.code.simulate(memory.ctypes.data, 0, 0, 0), memory[1])[1] for t in range(701)]
+print(task.dynamics.how, len(recorder.buffer) > 0, rewards[0], rewards[700])
 """
 
 

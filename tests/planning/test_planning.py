@@ -48,7 +48,7 @@ def counts_of(seen, *, target_policy=None, episodes=None):
     blocks["size"] = blocks["capacity"] = [len(outcomes) for outcomes in pairs]
     blocks["start"] = np.cumsum(blocks["size"]) - blocks["size"]
     blocks["squares"] = [sum(outcome.count * outcome.std**2 for outcome in outcomes) for outcomes in pairs]
-    blocks["signed"] = np.sqrt(blocks["squares"])
+    blocks["split_half"] = np.sqrt(blocks["squares"])
 
     visits = np.array([sum(outcome.count for outcome in outcomes) for outcomes in pairs])
     steps = int(visits.sum())

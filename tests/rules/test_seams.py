@@ -8,27 +8,29 @@ import pytest
 from hypothesis import given
 
 import tabrl
-from tabrl.engine.request import Request
 from tabrl.engine.runner import Runs
 from tabrl.jit.composition import compose
 from tabrl.jit.parts import shared
-from tabrl.rules import credit, targets
-from tabrl.rules.interfaces import SLOTS, Representation
-from tabrl.sources.worlds import ReplayWorld
+from tabrl.rules import n_step, targets
+from tabrl.rules.interfaces import OPTIONAL_SLOTS, SLOTS, Timer, ValuesPart
+from tabrl.training.jobs import control_job, prediction_jobs
+from tabrl.training.request import Request
 
 from helpers import Experience, examples, seeds
+
+pytestmark = pytest.mark.interpreted
 
 ALPHA, LAM = 0.1, 0.8
 
 
-class DiscountedReplay(ReplayWorld):
+class LoggedDiscounts(Timer):
     discounts = shared()
 
     def discount(self):
-        return self.discounts[self.row - 1]
+        return self.discounts[self.dynamics.row - 1]
 
 
-class SharedWeights(Representation):
+class SharedWeights(ValuesPart):
     """State s has two features: 1 on weight s, and ½ on the next weight."""
 
     def n_active(self, entry):
@@ -38,8 +40,10 @@ class SharedWeights(Representation):
         return (entry + k) % 4, 1 - k / 2
 
     def value(self, entry):
-        other = (entry + 1) % 4
-        return self.credit.current(entry, self.weights[entry]) + self.credit.current(other, self.weights[other]) / 2
+        return self.weight(entry) + self.weight((entry + 1) % 4) / 2
+
+    def weight(self, k):
+        return self.learner.with_pending_update(k, self.weights[k])
 
     def add(self, state, entry, change):
         self.weights[entry] += change
@@ -50,12 +54,12 @@ class SharedWeights(Representation):
 
 
 def weights_after(seen, algorithm, discounts, representation=None):
-    (job,) = Request(algorithm, 0.9, passes=1).predictions(seen.log, [seen.pi])
-    swapped = {"world": DiscountedReplay(discounts=discounts, **job.task.values()), "values": representation}
-    runs = Runs(replace(job, adapted=lambda part: swapped.get(part.slot) or part), 0, range(1))
-    runs.allow(len(discounts))
+    (job,) = prediction_jobs(Request(algorithm=algorithm, gamma=0.9, passes=1), seen.log, [seen.pi])
+    swapped = {"task_clock": LoggedDiscounts(discounts=discounts), "values": representation}
+    runs = Runs(replace(job, wrap=lambda part: swapped.get(part.slot) or part), 0, range(1))
+    runs.set_budget(len(discounts))
     runs.advance()
-    return runs.memory["values.weights"][0]
+    return runs.memory.of(ValuesPart).weights[0]
 
 
 def with_discounts(seed):
@@ -102,12 +106,12 @@ def test_true_online_td_with_shared_weights(lam, seed):
 
 
 def test_a_composition_is_checked_before_any_work():
-    parts = Request(tabrl.QLearning(), steps=1).control("random_walk").parts
+    parts = control_job(Request(algorithm=tabrl.QLearning(), steps=1), "random_walk").parts
     with pytest.raises(tabrl.TabrlError, match="one part for its target, and this one has none"):
-        compose([part for part in parts if part.slot != "target"], SLOTS)
-    with pytest.raises(tabrl.TabrlError, match="QLearning and Sarsa"):
-        compose([*parts, targets.Sarsa()], SLOTS)
+        compose([part for part in parts if part.slot != "target"], SLOTS + OPTIONAL_SLOTS)
+    with pytest.raises(tabrl.TabrlError, match="QLearningTarget and SarsaTarget"):
+        compose([*parts, targets.SarsaTarget()], SLOTS + OPTIONAL_SLOTS)
     with pytest.raises(tabrl.TabrlError, match="no setting 'm'"):
-        credit.NSteps(m=3)
+        n_step.NSteps(m=3)
     with pytest.raises(tabrl.TabrlError, match="needs the setting 'n'"):
-        credit.NSteps()
+        n_step.NSteps()

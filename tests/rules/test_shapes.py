@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tabrl
-from tabrl.engine.request import Request
+from tabrl.training.jobs import control_job
+from tabrl.training.request import Request
 
 from helpers import examples, seeds
 
@@ -74,7 +75,7 @@ def test_every_way_of_reading_a_row(algorithm):
 def test_two_runs_at_once(algorithm, seed, unit, amount, runs, workers):
     def learn(worth_pairing):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("tabrl.engine.threads.WORTH_PAIRING", worth_pairing)
+            patch.setattr("tabrl.engine.threads.WORTH_INTERLEAVING", worth_pairing)
             first = tabrl.train(tied_task(seed, 4), algorithm, runs=runs, workers=workers, seed=seed, **{unit: amount})
             return tabrl.train(tied_task(seed, 4), resume=first, workers=workers, **{unit: 7})
 
@@ -87,17 +88,17 @@ def test_two_runs_at_once(algorithm, seed, unit, amount, runs, workers):
 @pytest.mark.parametrize(
     "source, algorithm, parts",
     [
-        ("Taxi-v4", tabrl.QLearning(), ["SureTableWorld", "EvenRows6", "NarrowTable"]),
-        ("FrozenLake-v1", tabrl.Sarsa(lam=0.5), ["TableWorld", "EvenRows4", "TracedTable"]),
-        ("Taxi-v4", tabrl.CountAndPlan(), ["TableWorld", "FixedRows", "Table"]),  # one compilation for all tables
-        (tied_task(0, 4), tabrl.QLearning(), ["TableWorld", "EvenRows4", "NarrowTable"]),
-        (tied_task(0, 4, general=True), tabrl.QLearning(), ["TableWorld", "FixedRows", "RankedTable"]),
-        (tabrl.envs.random_mdp(5, 9, 2), tabrl.QLearning(), ["TableWorld", "FixedRows", "RankedTable"]),
+        ("Taxi-v4", tabrl.QLearning(), ["FixedWidthRows6", "SimdTable"]),
+        ("FrozenLake-v1", tabrl.Sarsa(lam=0.5), ["FixedWidthRows4", "TracedTable"]),
+        ("Taxi-v4", tabrl.CountAndPlan(), ["RaggedRows"]),  # one compilation for all tables
+        (tied_task(0, 4), tabrl.QLearning(), ["FixedWidthRows4", "SimdTable"]),
+        (tied_task(0, 4, general=True), tabrl.QLearning(), ["RaggedRows", "CachedMaxTable"]),
+        (tabrl.envs.random_mdp(5, 9, 2), tabrl.QLearning(), ["RaggedRows", "CachedMaxTable"]),
     ],
 )
 def test_which_parts_are_chosen(source, algorithm, parts):
-    chosen = Request(algorithm, steps=1).control(source).composition.parts
-    assert [chosen[slot].__name__ for slot in ("world", "rows", "values")] == parts
+    chosen = control_job(Request(algorithm=algorithm, steps=1), source).composition.parts
+    assert [chosen[slot].__name__ for slot in ("rows", "values") if slot in chosen] == parts
 
 
 class Astray(tabrl.UpdateRule):

@@ -51,7 +51,7 @@ def test_outcomes_keep_their_own_rewards_and_endings():
 def test_one_wide_pair_does_not_widen_the_rest():
     n = 3000
     task = MDP([[[(1 / n, to, 0, False) for to in range(n)]], *([[(1, s, s, True)]] for s in range(1, n))])
-    assert len(task.task().values()["aliases"]) < 5 * n
+    assert len(task.task().dynamics.sampler(task.task().states).settings["aliases"]) < 5 * n
     assert tabrl.train(task, Q, episodes=40_000, seed=0).returns.mean() == pytest.approx(n / 2, rel=0.015)
 
 

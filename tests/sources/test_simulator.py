@@ -160,7 +160,7 @@ def test_hidden_tuple_states_and_legal_actions():
 
 @pytest.mark.parametrize("step", [halving, draws])
 def test_observe_hides_the_state_whether_compiled_or_not(step):
-    assert Simulator(start, step, 1, 3, lambda state: 0).task().hides_state
+    assert Simulator(start, step, 1, 3, lambda state: 0).task().partially_observable
 
 
 def test_a_simulator_passes_check_env():

@@ -15,7 +15,7 @@ from studying import assert_identical
 import tabrl
 from tabrl import QLearning, TabrlError, grid, sweep
 from tabrl.engine.budget import Budget
-from tabrl.engine.job import build
+from tabrl.engine.job import learning_job
 from tabrl.engine.resolve import open_task
 from tabrl.studies import batches, workers
 from tabrl.studies.fingerprint import fingerprint
@@ -203,7 +203,7 @@ def source_in(code, name):
 
 def print_of(source):
     task = open_task(source)
-    return fingerprint(build(task, SETTINGS[0], 1.0, Budget.of(task)), None)
+    return fingerprint(learning_job(task, SETTINGS[0], 1.0, Budget.of(task)), None)
 
 
 @pytest.mark.interpreted

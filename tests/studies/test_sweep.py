@@ -11,8 +11,8 @@ from scipy import stats
 
 import tabrl
 from tabrl import TD, QLearning, Sarsa, TabrlError, grid, sweep, train
-from tabrl.engine.request import Request
 from tabrl.studies import batches, plan
+from tabrl.training.request import Request
 
 from helpers import examples, seeds
 

@@ -9,18 +9,17 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Part
 from ..planning.counts import TransitionCounts
-from ..rules import counting, seeking, tables, targets
-from ..rules.interfaces import Correction, Objective
-from .base import Algorithm
-from .purpose import Learned, Memory, Purpose
-from .schedules import rate_part
+from ..rules import count_based, counting
+from ..rules.fixed_policy import FixedPolicy
+from .algorithm import OnlineAlgorithm
+from .problem import Learned, Memory, ProblemSpec
 
 if TYPE_CHECKING:
     from ..planning.solution import ModelSolution
 
 
 @dataclass(frozen=True, repr=False)
-class CountAndPlan(Algorithm):
+class CountAndPlan(OnlineAlgorithm):
     """Counts what each action leads to, and plans on the counts. It has no step size and no rate of exploration.
 
     It is what `train` and `predict` use when no algorithm is given. With no budget it stops by itself.
@@ -34,46 +33,52 @@ class CountAndPlan(Algorithm):
 
     tolerance: float = 0.005
 
-    stops_itself: ClassVar[bool] = True
-    tailored: ClassVar[bool] = False
+    trainer: ClassVar[str] = "tabrl.training.count_and_plan:CountAndPlanTrainer"
+    specializes_width: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         checks.number("tolerance", self.tolerance, 0, 1, above=True)
 
-    def parts(self, purpose: Purpose) -> list[Part]:
-        if purpose.replaying:
-            raise TabrlError("CountAndPlan chooses its own steps, and a log's are fixed. Use Batch, its twin for logs.")
-        horizon = int(min(4 / (1 - purpose.discount), 1e6)) if purpose.discount < 1 else 0
-        settings = {"average": purpose.average, "horizon": horizon, "may_cut": purpose.may_cut}
-        policy: Part = seeking.Seeking(**settings)
-        if purpose.predicting:
-            policy = purpose.given_part(
-                seeking.Following, seeking.FollowingAsked, may_wander=not purpose.off_policy, **settings
+    def parts(self, problem: ProblemSpec) -> list[Part]:
+        if problem.from_log:
+            raise TabrlError(
+                "CountAndPlan chooses its own steps, and a log's are fixed. Use Batch, which plans on a log's counts."
             )
-        idle = [tables.Table(initial=0), targets.StateValues(), Correction(), Objective()]
-        counts = counting.TimedCounting() if purpose.timed else counting.Counting()
-        return [counts, policy, *idle, rate_part("alpha", 0.0), rate_part("exploration", 0.0)]
+        settings = {
+            "average": problem.average,
+            "can_reset": problem.can_reset,
+            "effective_horizon": int(min(4 / (1 - problem.discount), 1e6)) if problem.discount < 1 else 0,
+        }
+        learner = counting.SemiMarkovCounting() if problem.semi_markov else counting.Counting()
+        if not problem.predicting:
+            return [learner, count_based.CountBasedExploration(**settings)]
+        listed, lazy = count_based.EvaluationExplorer, count_based.LazyEvaluationExplorer
+        return [learner, problem.policy_part(listed, lazy, may_explore=not problem.off_policy, **settings)]
 
     @property
     def cost(self) -> int:
         return 2
 
-    def counted(self, memory: Memory, purpose: Purpose, run: int) -> TransitionCounts:
-        tries, blocks, starts = (memory[f"credit.{name}"][run] for name in ("tries", "blocks", "starts"))
-        hopeful, steps = memory["policy.leader"][run, :, seeking.HOPEFUL], int(memory["run.steps"][run])
-        legal, target = memory.legal_pairs(run), None
-        if purpose.predicting:
-            target = memory.of_run("policy.target_probability", run)
+    def counts(self, memory: Memory, problem: ProblemSpec, run: int) -> TransitionCounts:
+        counted = memory.of(counting.Counting)
         return TransitionCounts(
-            purpose.layout, legal, tries, blocks, memory.buffer(run), starts, hopeful, steps, target
+            layout=problem.layout,
+            legal=memory.legal_pairs(run),
+            visits=counted.visits[run],
+            blocks=counted.blocks[run],
+            outcomes=memory.buffer(run),
+            starts=counted.starts[run],
+            optimistic_policy=memory.of(count_based.CountBasedExploration).argmax[run, :, count_based.OPTIMISTIC],
+            steps=int(memory.run.steps[run]),
+            target_policy=memory.of(FixedPolicy).target_probability[run] if problem.predicting else None,
         )
 
-    def answer(self, counted: TransitionCounts, purpose: Purpose) -> ModelSolution:
+    def plan(self, counts: TransitionCounts, problem: ProblemSpec) -> ModelSolution:
         from ..planning.solver import solve_model  # which imports SciPy
 
-        return solve_model(counted, purpose.gamma)  # type: ignore[arg-type]
+        return solve_model(counts, problem.gamma)  # type: ignore[arg-type]
 
-    def read(self, memory: Memory, purpose: Purpose) -> Learned:
-        answers = (self.answer(self.counted(memory, purpose, run), purpose) for run in range(len(memory["run.steps"])))
-        q, values = zip(*((answer.full_q(), answer.value) for answer in answers), strict=True)
-        return np.array(q), memory["credit.tries"], np.array(values) if purpose.average else None
+    def read(self, memory: Memory, problem: ProblemSpec) -> Learned:
+        solutions = (self.plan(self.counts(memory, problem, run), problem) for run in range(len(memory.run.steps)))
+        q, values = zip(*((solution.full_q(), solution.value) for solution in solutions), strict=True)
+        return Learned(np.array(q), memory.of(counting.Counting).visits, np.array(values) if problem.average else None)

@@ -1,4 +1,4 @@
-"""An option is described once, in the class that brings it. Each algorithm's docstring then lists all of its own."""
+"""An option is documented once, in the class that brings it. Each algorithm's docstring then lists all of its own."""
 
 import inspect
 import re

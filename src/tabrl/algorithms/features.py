@@ -16,8 +16,8 @@ from ..core.records import as_numbers
 from ..jit.parts import Part
 from ..jit.rng import stream_starts
 from ..rules import features
-from .digested import Digested
-from .purpose import Purpose
+from .hash_by_content import HashByContent
+from .problem import ProblemSpec
 
 MOST_DIMENSIONS = 32
 UNBOUNDED = 1e30  # some boxes spell infinity as the largest float
@@ -67,9 +67,9 @@ class Tiles:
             f"Tiles({self.tilings}, {shown(self.tiles)}{''.join(f', {name}={shown(x)}' for name, x in given.items())})"
         )
 
-    def settled(self, purpose: Purpose) -> Tiles:
+    def with_defaults(self, problem: ProblemSpec) -> Tiles:
         """With both bounds for every dimension."""
-        box = purpose.box()
+        box = problem.box()
         if box.dimensions > MOST_DIMENSIONS:
             raise too_many_dimensions(box.dimensions, MOST_DIMENSIONS)
         each = {name: self._each(name, box.dimensions) for name in ("tiles", "low", "high")}
@@ -92,7 +92,7 @@ class Tiles:
             )
         return given if isinstance(given, tuple) else (given,) * dimensions
 
-    # The rest is for settled tiles.
+    # The rest is for tiles that have all their bounds.
 
     @cached_property
     def _grid(self) -> dict[str, Any]:
@@ -123,9 +123,9 @@ class Tiles:
         grid, points = self._grid, np.array(points, float, order="C")
         return features.tiles_of(points, grid["low"], grid["scale"], self.tilings, grid["multipliers"], grid["bits"])
 
-    def matrix(self, purpose: Purpose) -> FeatureMatrix:
+    def matrix(self, problem: ProblemSpec) -> FeatureMatrix:
         """Of states that are listed."""
-        active = self.active(np.array(list(map(as_numbers, purpose.layout.states))))
+        active = self.active(np.array(list(map(as_numbers, problem.layout.states))))
         return FeatureMatrix(
             np.arange(len(active) + 1) * self.tilings, active.ravel(), np.ones(active.size), self.n_features
         )
@@ -150,7 +150,7 @@ def too_many_dimensions(dimensions: int, most: int) -> TabrlError:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FeatureMatrix(Digested):
+class FeatureMatrix(HashByContent):
     """State s has the features `feature[indptr[s]:indptr[s + 1]]`, each of its `size`."""
 
     indptr: NDArray[np.int64]
@@ -191,11 +191,11 @@ class FeatureMatrix(Digested):
     def __repr__(self) -> str:
         return f"<{len(self.indptr) - 1} × {self.n_features} matrix {self.digest[:6]}>"
 
-    def settled(self, purpose: Purpose) -> FeatureMatrix:
-        if len(self.indptr) - 1 != len(purpose.layout.states):
+    def with_defaults(self, problem: ProblemSpec) -> FeatureMatrix:
+        if len(self.indptr) - 1 != len(problem.layout.states):
             raise TabrlError(
                 f"features has {len(self.indptr) - 1:,} rows. It needs one for each of the "
-                f"{len(purpose.layout.states):,} "
+                f"{len(problem.layout.states):,} "
                 "states, in the order of .states."
             )
         return self
@@ -204,7 +204,7 @@ class FeatureMatrix(Digested):
     def squared_length(self) -> float:
         return float((self.sparse**2).sum(axis=1).max())
 
-    def matrix(self, purpose: Purpose) -> FeatureMatrix:
+    def matrix(self, problem: ProblemSpec) -> FeatureMatrix:
         return self
 
     def part(self, columns: int, **settings: Any) -> Part:

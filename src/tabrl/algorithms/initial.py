@@ -10,12 +10,13 @@ import numpy as np
 from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Layout
-from .digested import Digested
-from .purpose import GivenPolicies, Purpose
+from ..core.policies import HasPolicy
+from .hash_by_content import HashByContent
+from .problem import Entries, ListedPolicies, ProblemSpec
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class InitialValues(Digested):
+class InitialValues(HashByContent):
     """`q` is `(states, actions)` and `v` is `(states,)`. They go by the labels of `layout`, or else by position."""
 
     q: Floats | None
@@ -26,10 +27,11 @@ class InitialValues(Digested):
     def of(cls, given: Any) -> InitialValues:
         if isinstance(given, cls):
             return given
-        if hasattr(given, "pair_values"):
-            if given.v.ndim > 1:
+        if isinstance(given, HasPolicy):
+            result: Any = given
+            if result.v.ndim > 1:
                 raise TabrlError("initial takes one run of a result. Pick one: result[0].")
-            return cls(given.q, given.v, given.layout)
+            return cls(result.q, result.v, result.layout)
         try:
             array = np.array(given, float)
         except TypeError, ValueError:
@@ -62,18 +64,19 @@ class InitialValues(Digested):
         q = None if self.q is None else _finite(np.pad(self.q, (0, 1))[rows][:, columns])
         return InitialValues(q, _finite(np.append(self.v, 0)[rows]))
 
-    def of_entries(self, entries: str, purpose: Purpose) -> Floats:
-        """One for each of the loop's entries: "q", "v", or "qv" for one after the other."""
-        layout = purpose.layout
+    def of_entries(self, entries: Entries, problem: ProblemSpec) -> Floats:
+        """One for each of the loop's entries."""
+        layout = problem.layout
         shape = len(layout.states), len(layout.actions)
         for array, wanted in ((self.q, shape), (self.v, shape[:1])):
             if array is not None and array.shape != wanted:
                 raise TabrlError(f"initial has the shape {array.shape}. Give {shape} for Q, or {shape[:1]} for V.")
-        q, v = np.zeros(purpose.indptr[-1]), self.v
-        q[purpose.places] = v[layout.state] if self.q is None else self.q[layout.state, layout.action]  # type: ignore[index]
-        if v is None and isinstance(purpose.given, GivenPolicies):
-            v = layout.reduce(np.add, q[purpose.places] * purpose.given.policy.probability)
-        values = np.concatenate([{"q": q, "v": v}[kind] for kind in entries])
+        q = np.zeros(problem.indptr[-1])
+        v = self.v
+        q[problem.places] = v[layout.state] if self.q is None else self.q[layout.state, layout.action]  # type: ignore[index]
+        if v is None and isinstance(problem.policies, ListedPolicies):
+            v = layout.reduce(np.add, q[problem.places] * problem.policies.policy.probability)
+        values = entries.join(q, v)
         if not np.isfinite(values).all():
             raise TabrlError("initial must be finite for every state and every legal action.")
         return values

@@ -1,7 +1,7 @@
 """The rules that learn from a model of the steps seen."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,13 +9,15 @@ from ..core import checks
 from ..jit.parts import Part
 from ..rules import dyna, targets
 from ..rules.interfaces import Correction
-from .base import Acting
-from .purpose import Extent, Learned, Memory, Purpose
+from ..rules.model import LearnedModel
+from .algorithm import Algorithm
+from .incremental import Control
+from .problem import Learned, Memory, ProblemSpec, RewardStats
 from .schedules import Rate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Planning(Acting):
+class Planning(Control):
     """A rule that also learns from a model.
 
     Args:
@@ -32,12 +34,12 @@ class Planning(Acting):
     def cost(self) -> int:
         return 1 + int(self.planning)
 
-    def read(self, memory: Memory, purpose: Purpose) -> Learned:
-        values, _, gain = super().read(memory, purpose)
-        return values, memory["credit.tries"], gain  # the table's own visits count imagined steps too
+    def read(self, memory: Memory, problem: ProblemSpec) -> Learned:
+        real_visits = memory.of(LearnedModel).visits  # the table's own count simulated steps too
+        return super().read(memory, problem)._replace(visits=real_visits)
 
-    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
-        return super().bounds(extent._replace(horizon=extent.horizon * float(self.cost)), memory, purpose)
+    def bounds(self, stats: RewardStats, memory: Memory, problem: ProblemSpec) -> tuple[Any, Any]:
+        return super().bounds(stats._replace(most_rewards=stats.most_rewards * float(self.cost)), memory, problem)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -45,7 +47,7 @@ class DynaQ(Planning):
     """Q-learning with `planning` more updates a step, sampled from a learned model.
 
     Args:
-        bonus: κ, which makes it Dyna-Q+: imagined rewards gain κ √(steps since the pair was tried).
+        bonus: κ, which makes it Dyna-Q+: simulated rewards gain κ √(steps since the pair was tried).
 
     Example:
         tabrl.train("CliffWalking-v1", tabrl.DynaQ(planning=50, epsilon=0.1), episodes=500)
@@ -57,15 +59,15 @@ class DynaQ(Planning):
         super().__post_init__()
         checks.number("bonus", self.bonus, 0)
 
-    def rule(self, purpose: Purpose) -> list[Part]:
-        self._only_in_train(purpose)
+    def rule(self, problem: ProblemSpec) -> list[Part]:
+        self._only_in_train(problem)
         planning = self.planning
-        credit = dyna.DynaPlus(planning=planning, bonus=self.bonus) if self.bonus else dyna.Dyna(planning=planning)
-        return [credit, targets.QLearning(), Correction()]
+        learner = dyna.DynaPlus(planning=planning, bonus=self.bonus) if self.bonus else dyna.Dyna(planning=planning)
+        return [learner, targets.QLearningTarget(), Correction()]
 
-    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
-        gain = extent.largest_gain + self.bonus * np.sqrt(extent.steps)
-        return super().bounds(extent._replace(largest_gain=gain), memory, purpose)
+    def bounds(self, stats: RewardStats, memory: Memory, problem: ProblemSpec) -> tuple[Any, Any]:
+        reward = stats.max_reward + self.bonus * np.sqrt(stats.steps)
+        return super().bounds(stats._replace(max_reward=reward), memory, problem)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -87,14 +89,14 @@ class PrioritizedSweeping(Planning):
         checks.count("planning", self.planning, 1)
         checks.number("threshold", self.threshold, 0)
 
-    def rule(self, purpose: Purpose) -> list[Part]:
-        self._only_in_train(purpose)
-        credit = dyna.PrioritizedSweeping(planning=self.planning, threshold=self.threshold)
-        return [credit, targets.QLearning(), Correction()]
+    def rule(self, problem: ProblemSpec) -> list[Part]:
+        self._only_in_train(problem)
+        learner = dyna.PrioritizedSweeping(planning=self.planning, threshold=self.threshold)
+        return [learner, targets.QLearningTarget(), Correction()]
 
 
 @dataclass(frozen=True)
-class Batch:
+class Batch(Algorithm):
     """For logs: solves the log's own model.
 
     Args:
@@ -108,6 +110,8 @@ class Batch:
 
     min_count: int = 20
     safe: bool = True
+
+    trainer: ClassVar[str] = "tabrl.offline.trainer:BatchTrainer"
 
     def __post_init__(self) -> None:
         checks.count("min_count", self.min_count, 0)

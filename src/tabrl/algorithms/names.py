@@ -2,8 +2,8 @@
 
 from .count_and_plan import CountAndPlan
 from .model_based import Batch, DynaQ, PrioritizedSweeping
+from .monte_carlo import GLIE, MonteCarlo
 from .temporal_difference import TD, DoubleQLearning, ExpectedSarsa, QLearning, Sarsa
-from .whole_returns import GLIE, MonteCarlo
 
 ALGORITHMS: dict[str, type] = {
     "count-and-plan": CountAndPlan,

@@ -7,20 +7,20 @@ import numpy as np
 from ..core.errors import TabrlError
 from ..jit.parts import Part
 from ..rules import targets
-from ..rules.interfaces import Correction, Credit, Target
-from .base import Acting
-from .purpose import Extent, Memory, Purpose
+from ..rules.interfaces import Correction, DeferringUpdater, Target, ValueUpdater
+from .incremental import Control
+from .problem import Memory, ProblemSpec, RewardStats
 from .temporal_difference import Bootstrapping
-from .written import Written
+from .user_rule import UserRule
 
 
-class _OwnRule(Written, Acting):
-    __repr__ = Acting.__repr__
+class _OwnRule(UserRule, Control):
+    __repr__ = Control.__repr__
 
-    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
+    def bounds(self, stats: RewardStats, memory: Memory, problem: ProblemSpec) -> tuple[Any, Any]:
         return -np.inf, np.inf  # a bonus may be of any size
 
-    def divergence_cause(self, purpose: Purpose) -> str:
+    def divergence_cause(self, problem: ProblemSpec) -> str:
         return f"a slip in {type(self).__name__}, such as a division by 0. Try it with tabrl.check_rule."
 
 
@@ -42,16 +42,17 @@ class UpdateRule(_OwnRule):
 
     hooks: ClassVar[tuple[str, ...]] = ("update", "flush")
 
-    def rule(self, purpose: Purpose) -> list[Part]:
+    def rule(self, problem: ProblemSpec) -> list[Part]:
         name = type(self).__name__
-        if purpose.average:
+        if problem.average:
             raise TabrlError(f'{name} adds up rewards itself, so it has no gamma="average". A TargetRule has.')
-        if purpose.predicting != (self.learns == "v"):
+        if problem.predicting != (self.learns == "v"):
             wanted = "learns V, so it belongs in predict" if self.learns == "v" else "learns Q, so it belongs in train"
             raise TabrlError(f'{name} {wanted}. A rule for predict says learns = "v".')
-        target = targets.StateValues() if purpose.predicting else targets.QLearning()
-        correction = targets.Ratios() if purpose.off_policy else Correction()
-        return [self.as_part(Credit, initial=self.start(purpose)), target, correction]
+        target = targets.StateValueTarget() if problem.predicting else targets.QLearningTarget()
+        correction = targets.Ratios() if problem.off_policy else Correction()
+        interface = DeferringUpdater if hasattr(self, "flush") else ValueUpdater
+        return [self.as_part(interface, initial=self.initial_entries(problem)), target, correction]
 
 
 class TargetRule(_OwnRule, Bootstrapping):
@@ -69,6 +70,6 @@ class TargetRule(_OwnRule, Bootstrapping):
 
     hooks: ClassVar[tuple[str, ...]] = ("bootstrap", "trace_coefficient")
 
-    def rule(self, purpose: Purpose) -> list[Part]:
-        self._only_in_train(purpose)
-        return [self.credit_part(purpose), self.as_part(Target, initial=self.start(purpose)), Correction()]
+    def rule(self, problem: ProblemSpec) -> list[Part]:
+        self._only_in_train(problem)
+        return [self.updater_part(problem), self.as_part(Target, initial=self.initial_entries(problem)), Correction()]

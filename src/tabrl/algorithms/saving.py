@@ -8,16 +8,17 @@ import numpy as np
 from ..core.errors import TabrlError
 from ..jit.composition import code_fingerprint
 from ..jit.hashing import fingerprint as fingerprints
-from ..jit.hashing.fingerprint import Match
-from .base import Algorithm
-from .exploring import UCB, Softmax
+from ..jit.hashing.fingerprint import Match, warn_unchecked
+from .algorithm import OnlineAlgorithm
+from .defaults import KeepBest
+from .exploration import UCB, Softmax
 from .features import FeatureMatrix, Tiles
 from .initial import InitialValues
-from .keep_best import KeepBest
 from .names import ALGORITHMS
-from .purpose import Purpose
+from .problem import ProblemSpec
+from .representations import Representation, representation_of
 from .schedules import Exponential, Inverse, Linear
-from .written import spelled
+from .user_rule import value_text
 
 _BUILT_IN = {
     kind.__name__: kind for kind in (*ALGORITHMS.values(), KeepBest, Softmax, UCB, Inverse, Linear, Exponential)
@@ -25,7 +26,7 @@ _BUILT_IN = {
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Unloaded(Algorithm):
+class Placeholder(OnlineAlgorithm):
     """Stands for an algorithm, or an option, that holds a user's own code. It has the same name and options."""
 
     packed: ClassVar[dict[str, Any]]
@@ -34,10 +35,11 @@ class Unloaded(Algorithm):
         return self.packed["text"]
 
     @property
-    def tiles(self) -> Any:
-        return features if isinstance(features := getattr(self, "features", None), Tiles) else None
+    def representation(self) -> Representation:
+        features = getattr(self, "features", None)
+        return representation_of(features if isinstance(features, Tiles | FeatureMatrix) else None)
 
-    def settled(self, purpose: Purpose) -> NoReturn:
+    def resolve_defaults(self, problem: ProblemSpec) -> NoReturn:
         raise TabrlError(
             f"{self!r} uses something of your own, which a file does not hold. Give it again, as algorithm=."
         )
@@ -45,7 +47,7 @@ class Unloaded(Algorithm):
 
 def pack(setting: Any) -> Any:
     """An algorithm, or one of its options. Two that give the same are the same rule."""
-    if isinstance(setting, Unloaded):
+    if isinstance(setting, Placeholder):
         return setting.packed
     if isinstance(setting, InitialValues) and setting.layout is None:
         arrays = {"q": setting.q, "v": setting.v}
@@ -60,7 +62,7 @@ def pack(setting: Any) -> Any:
     kind = type(setting)
     if isinstance(setting, InitialValues) or not is_dataclass(setting):
         digest = setting.digest if isinstance(setting, InitialValues) else fingerprints.fingerprint(setting)
-        text = spelled(setting) if isinstance(setting, InitialValues | tuple) or callable(setting) else kind.__name__
+        text = value_text(setting) if isinstance(setting, InitialValues | tuple) or callable(setting) else kind.__name__
         return {"type": kind.__name__, "fingerprint": digest, "text": text, "options": {}, "chosen": []}
     options = {one.name: pack(getattr(setting, one.name)) for one in fields(setting)}
     if options.get("features", True) is None:  # so that a table's rule has one spelling in every format
@@ -89,13 +91,24 @@ def unpack(packed: Any) -> Any:
         return _BUILT_IN[packed["type"]](**{name: unpack(value) for name, value in packed.items() if name != "type"})
     options = {name: unpack(value) for name, value in packed["options"].items()}
     specs = [(name, Any, field() if name in packed["chosen"] else field(default=options[name])) for name in options]
-    how = {"bases": (Unloaded,), "namespace": {"packed": packed}, "frozen": True, "kw_only": True, "repr": False}
+    how = {"bases": (Placeholder,), "namespace": {"packed": packed}, "frozen": True, "kw_only": True, "repr": False}
     return make_dataclass(packed["type"], specs, **how)(**options)  # type: ignore[arg-type]
 
 
 def compare(algorithm: Any, saved: Any) -> Match:
     """Whether an algorithm is the same rule, with the same options, as one that may have come from a file."""
     return _compare_packed(pack(algorithm), pack(saved))
+
+
+def check_same_rule(algorithm: Any, saved: Any) -> None:
+    match = compare(algorithm, saved)
+    if match is Match.UNKNOWN:
+        warn_unchecked(repr(saved))
+    if match is not Match.CHANGED:
+        return
+    if repr(algorithm) == repr(saved):
+        raise TabrlError(f"The code of {saved!r}, or something that it uses, has changed since this run began.")
+    raise TabrlError(f"The result to resume was learned by {saved!r}. Give that algorithm, or leave algorithm out.")
 
 
 def _compare_packed(current: Any, saved: Any) -> Match:

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Part
 from ..rules import rates
-from .written import Written, spelled
+from .user_rule import UserRule, value_text
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Inverse:
     power: float = 1
     scale: float = 1
     per: str = "visit"
+
+    is_default: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         checks.number("power", self.power, 0, 10)
@@ -89,7 +91,7 @@ class Exponential:
         checks.choice("per", self.per, rates.CLOCKS)
 
 
-class Schedule(Written):
+class Schedule(UserRule):
     """The base of a schedule of your own, with options and tables. A plain function of the visit count needs none.
 
     Write `value(self, visit, step, episode)`, which gives the rate. Each of the three counts from 1.
@@ -106,6 +108,12 @@ class Schedule(Written):
 BuiltIn = Inverse | Linear | Exponential
 Rate = float | BuiltIn | Schedule | Callable[[int], float]
 _COUNTS_TRIED = range(1, 101)  # the loop checks the rest
+
+
+def as_default(rate: Inverse) -> Inverse:
+    """Mark a step size that the user did not choose, and that features may replace. The mark survives pickling."""
+    object.__setattr__(rate, "is_default", True)
+    return rate
 
 
 def check_rate(name: str, rate: Any, high: float = 1, *, positive: bool = False) -> None:
@@ -142,7 +150,7 @@ def rate_part(slot: str, rate: Any, highest: float = 1) -> Part:
         part = rate.as_part(rates.Checked, highest=highest)
     elif callable(rate):
         members = {"value": lambda self, visit, step, episode: rate(visit), "__module__": "__main__"}
-        part = type(f"The schedule {spelled(rate)}", (rates.Checked,), members)(highest=highest)
+        part = type(f"The schedule {value_text(rate)}", (rates.Checked,), members)(highest=highest)
     else:
         part = rates.Constant(constant=rate)
     part.slot = slot

@@ -9,11 +9,10 @@ import numpy as np
 from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Part
-from ..rules import credit, targets, traces
+from ..rules import n_step, targets, traces
 from ..rules.interfaces import Correction
-from .approximate import Approximate
-from .base import Acting, Incremental, unbounded_ratios
-from .purpose import Extent, Memory, Purpose
+from .incremental import Approximate, Control, Incremental, unbounded_ratios
+from .problem import Memory, ProblemSpec, RewardStats
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -56,7 +55,7 @@ class Bootstrapping(Incremental):
         return self.n in (None, 1) and not self.lam and self.view == "backward"
 
     @property
-    def traced(self) -> bool:
+    def has_traces(self) -> bool:
         return not self.one_step and self.n is None and self.view != "forward"
 
     @property
@@ -64,42 +63,44 @@ class Bootstrapping(Incremental):
         return 1 + int(min(self.n or 0, 1000)) // 4
 
     @property
-    def reach(self) -> float:
+    def state_lookback(self) -> float:
         return math.inf if self.view == "forward" else self.n or 1
 
     @property
-    def moves_rows(self) -> bool:
-        return self.traced and self.view == "backward"
+    def has_backward_traces(self) -> bool:
+        return self.has_traces and self.view == "backward"
 
-    def credit_part(self, purpose: Purpose, *, true_online: bool = False) -> Part:
+    def updater_part(self, problem: ProblemSpec, *, true_online: bool = False) -> Part:
         if self.one_step:
-            return credit.OneStep()
+            return n_step.OneStep()
         if self.n is not None:
-            return credit.NSteps(n=self.n)
-        if purpose.average and self.view != "backward":
+            return n_step.NSteps(n=self.n)
+        if problem.average and self.view != "backward":
             raise TabrlError(f'view="{self.view}" waits for an episode to end. With gamma="average", use "backward".')
         if self.view == "forward":
-            return credit.ForwardView(lam=self.lam)
+            return n_step.ForwardView(lam=self.lam)
         trace = self.trace or ("dutch" if self.view == "backward" else "accumulating")
         view = traces.BackwardView if self.view == "backward" else traces.OfflineView
-        keep, dutch = trace != "replacing", trace == "dutch"
-        return view(lam=self.lam, gamma=purpose.discount, keep=keep, dutch=dutch, true_online=dutch and true_online)
+        keep = trace != "replacing"
+        dutch = trace == "dutch"
+        return view(lam=self.lam, gamma=problem.discount, keep=keep, dutch=dutch, true_online=dutch and true_online)
 
-    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
-        lowest, highest = super().bounds(extent, memory, purpose)
-        if not self.traced:
+    def bounds(self, stats: RewardStats, memory: Memory, problem: ProblemSpec) -> tuple[Any, Any]:
+        lowest, highest = super().bounds(stats, memory, problem)
+        if not self.has_traces:
             return lowest, highest
         # A blow-up swings both ways. Learning then mends the values that are too high, and never revisits the others.
         tighter = np.minimum(-lowest, highest)
-        swung = (memory["credit.peak"] > highest) | (memory["credit.trough"] < lowest)
+        seen = memory.of(traces.Traces)
+        swung = (seen.peak > highest) | (seen.trough < lowest)
         return np.where(swung, -tighter, lowest), np.where(swung, tighter, highest)
 
-    def divergence_cause(self, purpose: Purpose) -> str:
+    def divergence_cause(self, problem: ProblemSpec) -> str:
         if self.view == "offline":
             return 'view="offline", where one episode\'s step sizes add up. Lower alpha, or go online.'
         if self.trace == "accumulating":
             return 'accumulating traces with this alpha. Lower alpha or lam, or use trace="dutch".'
-        return super().divergence_cause(purpose)
+        return super().divergence_cause(problem)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -123,41 +124,41 @@ class TD(Bootstrapping, Approximate):
         if self.importance == "ordinary" and self.lam is not None:
             raise TabrlError('importance="ordinary" has no λ form. Use n, or importance="per-decision" or "v-trace".')
 
-    def rule(self, purpose: Purpose) -> list[Part]:
-        if purpose.given is None or not purpose.off_policy:
-            return [self.credit_part(purpose, true_online=True), targets.StateValues(), Correction()]
+    def rule(self, problem: ProblemSpec) -> list[Part]:
+        if not problem.off_policy:
+            return [self.updater_part(problem, true_online=True), targets.StateValueTarget(), Correction()]
         if self.importance == "ordinary":
-            return [credit.OrdinaryNSteps(n=self.n or 1), targets.StateValues(), targets.Ratios()]
+            return [n_step.OrdinaryNSteps(n=self.n or 1), targets.StateValueTarget(), targets.Ratios()]
         capped = self.importance == "v-trace"
-        target = targets.CorrectedStateValues(largest_coefficient=1 if capped else math.inf, capped=capped)
-        return [self.credit_part(purpose), target, targets.Ratios()]
+        target = targets.OffPolicyStateValueTarget(largest_coefficient=1 if capped else math.inf, capped=capped)
+        return [self.updater_part(problem), target, targets.Ratios()]
 
-    def bounds(self, extent: Extent, memory: Memory, purpose: Purpose) -> tuple[Any, Any]:
-        if self.importance == "ordinary" and purpose.off_policy:
+    def bounds(self, stats: RewardStats, memory: Memory, problem: ProblemSpec) -> tuple[Any, Any]:
+        if self.importance == "ordinary" and problem.off_policy:
             return -np.inf, np.inf  # a return times its ratios may be anything
-        return super().bounds(extent, memory, purpose)
+        return super().bounds(stats, memory, problem)
 
-    def divergence_cause(self, purpose: Purpose) -> str:
-        ratios = unbounded_ratios(self.importance) if self.features is None else None
-        return ratios or super().divergence_cause(purpose)
+    def divergence_cause(self, problem: ProblemSpec) -> str:
+        ratios = None if self.representation.has_features else unbounded_ratios(self.importance)
+        return ratios or super().divergence_cause(problem)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Sarsa(Bootstrapping, Approximate, Acting):
+class Sarsa(Bootstrapping, Approximate, Control):
     """On-policy TD control: bootstraps from the action that is taken next.
 
     Example:
         tabrl.train("CliffWalking-v1", tabrl.Sarsa(alpha=0.5, epsilon=0.1), episodes=500)
     """
 
-    def rule(self, purpose: Purpose) -> list[Part]:
-        if purpose.off_policy:
+    def rule(self, problem: ProblemSpec) -> list[Part]:
+        if problem.off_policy:
             raise TabrlError("Sarsa learns about the policy that acts. To learn about another, use ExpectedSarsa.")
-        return [self.credit_part(purpose, true_online=True), targets.Sarsa(), Correction()]
+        return [self.updater_part(problem, true_online=True), targets.SarsaTarget(), Correction()]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class ExpectedSarsa(Bootstrapping, Approximate, Acting):
+class ExpectedSarsa(Bootstrapping, Approximate, Control):
     """Bootstraps from the policy's mean value.
 
     Args:
@@ -178,19 +179,19 @@ class ExpectedSarsa(Bootstrapping, Approximate, Acting):
     def needs_ratios(self) -> bool:
         return not self.one_step and self.importance != "tree"
 
-    def rule(self, purpose: Purpose) -> list[Part]:
+    def rule(self, problem: ProblemSpec) -> list[Part]:
         cap = 1 if self.importance == "retrace" else math.inf
-        target = targets.ExpectedSarsa(tree_backup=self.importance == "tree", largest_coefficient=cap)
-        corrected = self.needs_ratios and (purpose.off_policy or purpose.replaying)
-        return [self.credit_part(purpose), target, targets.Ratios() if corrected else Correction()]
+        target = targets.ExpectedSarsaTarget(tree_backup=self.importance == "tree", largest_coefficient=cap)
+        corrected = self.needs_ratios and (problem.off_policy or problem.from_log)
+        return [self.updater_part(problem), target, targets.Ratios() if corrected else Correction()]
 
-    def divergence_cause(self, purpose: Purpose) -> str:
-        ratios = unbounded_ratios(self.importance) if self.features is None else None
-        return ratios or super().divergence_cause(purpose)
+    def divergence_cause(self, problem: ProblemSpec) -> str:
+        ratios = None if self.representation.has_features else unbounded_ratios(self.importance)
+        return ratios or super().divergence_cause(problem)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class QLearning(Bootstrapping, Approximate, Acting):
+class QLearning(Bootstrapping, Approximate, Control):
     """Bootstraps from the best action, with Watkins's cut past one step. In `predict`, from an action drawn from π.
 
     Example:
@@ -201,22 +202,22 @@ class QLearning(Bootstrapping, Approximate, Acting):
     def needs_ratios(self) -> bool:
         return False
 
-    def rule(self, purpose: Purpose) -> list[Part]:
-        if purpose.predicting and not self.one_step:
+    def rule(self, problem: ProblemSpec) -> list[Part]:
+        if problem.predicting and not self.one_step:
             raise TabrlError("In predict, QLearning takes one step only. For n or lam, use ExpectedSarsa.")
-        if purpose.given is None:
-            return [self.credit_part(purpose), targets.QLearning(), Correction()]
-        return [credit.OneStep(), targets.SampledTarget(), Correction()]
+        if not problem.predicting:
+            return [self.updater_part(problem), targets.QLearningTarget(), Correction()]
+        return [n_step.OneStep(), targets.SampledTarget(), Correction()]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class DoubleQLearning(Acting):
+class DoubleQLearning(Control):
     """Two tables that value each other's best action, which removes the upward bias of the max.
 
     Example:
         tabrl.train("CliffWalking-v1", tabrl.DoubleQLearning(alpha=0.5, epsilon=0.1), episodes=500)
     """
 
-    def rule(self, purpose: Purpose) -> list[Part]:
-        self._only_in_train(purpose)
-        return [credit.DoubleQLearning(initial=self.start(purpose)), targets.QLearning(), Correction()]
+    def rule(self, problem: ProblemSpec) -> list[Part]:
+        self._only_in_train(problem)
+        return [n_step.DoubleQLearning(initial=self.initial_entries(problem)), targets.QLearningTarget(), Correction()]

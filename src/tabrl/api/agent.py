@@ -5,24 +5,27 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..algorithms import AskedPolicies
+from ..algorithms import Tiles, as_online_algorithm
+from ..algorithms.problem import LazyPolicies, ListedPolicies
+from ..algorithms.saving import check_same_rule
 from ..core import checks, files
+from ..core.box import Box
 from ..core.codes import NONE
 from ..core.errors import TabrlError
-from ..engine import driven, loop
+from ..core.layout import Labels
+from ..engine import loop, single_steps
 from ..engine.budget import Budget
-from ..engine.catalogue import grow
-from ..engine.job import Job, build, checked, suited
-from ..engine.request import check_same_rule
+from ..engine.job import LONGEST_EPISODE, Job, learning_job
 from ..engine.runner import Runs
+from ..engine.states.state_table import grow
 from ..engine.workspace import Workspace, in_open_episodes
 from ..jit.entry import entry_point
 from ..results import storage
-from ..results.continuous import ContinuousResult
 from ..results.history import History
 from ..results.result import Result
-from ..sources.growing import FIRST_CAPACITY
-from ..sources.own_loop import OwnLoop
+from ..results.stored_policies import FixedTable, NoPolicy
+from ..sources.dynamics.agent import AgentDynamics
+from ..sources.state_spaces import FIRST_CAPACITY, ContinuousStates, MaskedStates, StateSpace
 from ..sources.task import Task
 from .agent_states import AgentStates, NamedStates, NumberedStates, TiledStates
 
@@ -59,14 +62,16 @@ class Agent:
     ) -> None:
         self.n_actions = checks.count("n_actions", n_actions)
         self.n_states = None if n_states is None else checks.count("n_states", n_states)
-        self.gamma, self.seed = checks.gamma(gamma, policy), checks.seed(seed)
-        self.algorithm = checked(algorithm)
+        self.gamma = checks.gamma(gamma, policy)
+        self.seed = checks.seed(seed)
+        self.algorithm = as_online_algorithm(algorithm)
         self._runs = Runs(self._first_job(policy, behavior), self.seed, range(1))
         self.algorithm = self._runs.job.algorithm
-        self._take_seat(())
-        composition, self._address = self._runs.job.composition, self._runs.memory.address(0)
-        self._act = entry_point(composition, driven.act, int)
-        self._observe = entry_point(composition, driven.observe, int, int, float, int, bool)
+        self._attach(())
+        composition = self._runs.job.composition
+        self._address = self._runs.memory.address(0)
+        self._act = entry_point(composition, single_steps.act, int)
+        self._observe = entry_point(composition, single_steps.observe, int, int, float, int, bool)
 
     def act(self, state: Any, legal: Any = None) -> int:
         """The action to take.
@@ -117,10 +122,10 @@ class Agent:
         except TabrlError:
             raise
         except TypeError, ValueError:
-            status = driven.BAD_REWARD
-        if status == driven.NEEDS_SPACE:
+            status = single_steps.BAD_REWARD
+        if status == single_steps.NEEDS_SPACE:
             self._workspace.make_room()
-        elif status == driven.BAD_REWARD:
+        elif status == single_steps.BAD_REWARD:
             raise TabrlError(f"The reward {reward!r}, in state {state!r}, is not a finite number.")
         elif status:
             raise TabrlError(
@@ -132,18 +137,19 @@ class Agent:
 
         It is quick, except for `CountAndPlan`, which must plan first.
         """
-        job, position = self._runs.job, NONE if action is None else self._states.position(action)
+        job = self._runs.job
+        position = NONE if action is None else self._states.position(action)
         row = self._states.row_if_met(state)
         if row is None:
-            return float(self.algorithm.level or 0)
-        if self.algorithm.stops_itself or (position != NONE and "q" not in job.entries):
+            return float(self.algorithm.uniform_initial or 0)
+        if not job.has_values or (position != NONE and not job.entries.q):
             return self.result().value(state, action)
-        if position == NONE and "v" in job.entries:
-            return self._read(driven.value_of_entry, job.sizes["pair"] * ("q" in job.entries) + row)
+        if position == NONE and job.entries.v:
+            return self._read(single_steps.value_of_entry, job.segments["entry"][0] + row)
         if position == NONE:
-            return self._read(driven.expected_value if job.purpose.predicting else driven.best_value, row)
-        legal = position in self._states.legal(row)
-        return self._read(driven.value_of_entry, row * self.n_actions + position) if legal else -np.inf
+            return self._read(single_steps.expected_value if job.problem.predicting else single_steps.best_value, row)
+        is_legal = position in self._states.legal(row)
+        return self._read(single_steps.value_of_entry, row * self.n_actions + position) if is_legal else -np.inf
 
     def _read(self, function: Any, position: int) -> float:
         return entry_point(self._runs.job.composition, function, int)(self._address, position)
@@ -155,21 +161,22 @@ class Agent:
     def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file, from which `tabrl.load` gives an agent that goes on exactly as this one would."""
         metadata, arrays = self._snapshot(check=False, resumable=True).pack()
-        if isinstance(given := self._runs.job.purpose.given, AskedPolicies):
+        problem = self._runs.job.problem
+        if isinstance(problem.policies, LazyPolicies):
             raise TabrlError("This agent's policy is code, which a file does not hold. Save agent.result() instead.")
-        if given is not None and not self._runs.job.task.in_slots:
-            arrays["behavior"] = given.behavior
+        if isinstance(problem.policies, ListedPolicies) and not problem.is_continuous:
+            arrays["behavior"] = problem.policies.behavior
         storage.write(path, "agent", metadata | {"n_states": self.n_states, "capacity": self._capacity}, arrays)
 
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays, algorithm: Any = None) -> Self:
         """`algorithm` is needed where the agent had a rule of its user's own."""
-        continuous = "weights" in arrays and metadata["n_states"] is None
-        saved = (ContinuousResult if continuous else Result).restore(metadata, arrays)
+        saved = Result.restore(metadata, arrays)
         width = len(saved.layout.actions)
-        given: dict[str, Any] = {"policy": arrays.get("target"), "behavior": arrays.get("behavior")}
-        given = {name: probability.reshape(-1, width) for name, probability in given.items() if probability is not None}
-        if continuous and given:
+        given: dict[str, Any] = {}
+        if isinstance(saved.stored_policy, FixedTable):
+            given = {"policy": arrays["target"].reshape(-1, width), "behavior": arrays["behavior"].reshape(-1, width)}
+        elif isinstance(saved.stored_policy, NoPolicy):  # any other policy on continuous states is code
             given = {"policy": "uniform"}
         agent = cls(
             algorithm or saved.algorithm, metadata["n_states"], width, gamma=saved.gamma, seed=saved.seed, **given
@@ -177,8 +184,8 @@ class Agent:
         check_same_rule(agent.algorithm, saved.algorithm)
         grow(agent._runs.memory, metadata["capacity"])
         agent._runs.memory.restore(saved.checkpoint)
-        agent._runs.pieces = list(saved.history.pieces)
-        agent._take_seat(saved.layout.states.names if agent.n_states is None else ())
+        agent._runs.chunks = list(saved.history.chunks)
+        agent._attach(saved.layout.states.names if agent.n_states is None else ())
         return agent
 
     def __reduce__(self) -> Any:
@@ -194,23 +201,25 @@ class Agent:
 
     def _first_job(self, policy: Any, behavior: Any) -> Job:
         predicting = policy is not None or self.algorithm.learns == "v"
-        in_slots = self.n_states is None and getattr(self.algorithm, "features", None) is not None
-        if self.n_states is None and not in_slots and (predicting or self.algorithm.level is None):
+        representation = self.algorithm.representation
+        actions = Labels(range(self.n_actions))
+        states: StateSpace = MaskedStates(actions, self.n_states or FIRST_CAPACITY)
+        if self.n_states is None and representation.has_features:
+            lookback = int(min(self.algorithm.state_lookback, LONGEST_EPISODE))
+            states = ContinuousStates(actions, _box(representation.tiles), lookback)
+        elif self.n_states is None and (predicting or self.algorithm.uniform_initial is None):
             reason = "predict a policy's values" if predicting else "start from a table of values"
             raise TabrlError(f"To {reason}, an Agent needs n_states.")
         if behavior is not None and not predicting:
             raise TabrlError("behavior acts while another policy is predicted. Give policy as well.")
-        task: Task = OwnLoop(self.n_states or FIRST_CAPACITY, self.n_actions)
-        if in_slots:
-            task.bounds = _bounds(self.algorithm.tiles)
-            task = suited(task, self.algorithm)
-        given = task.policies("uniform" if policy is None else policy, behavior) if predicting else None
-        return build(task, self.algorithm, self.gamma, Budget("episodes", 0), given=given)
+        policies = states.policies("uniform" if policy is None else policy, behavior) if predicting else None
+        task = Task("Agent", AgentDynamics(), states)
+        return learning_job(task, self.algorithm, self.gamma, Budget("episodes", 0), policies=policies)
 
-    def _take_seat(self, states: Sequence[Hashable]) -> None:
+    def _attach(self, states: Sequence[Hashable]) -> None:
         self._workspace = Workspace(self._runs.memory, range(1))
-        self._workspace.seat(0)
-        if self._runs.job.task.in_slots:
+        self._workspace.attach(0)
+        if self._runs.job.problem.is_continuous:
             self._states: AgentStates = TiledStates(self._runs)
         elif self.n_states is None:
             self._states = NamedStates(self._runs, states)
@@ -219,18 +228,18 @@ class Agent:
         self._rows = self._states.rows
 
     def _snapshot(self, check: bool, resumable: bool = False) -> Result:
-        self._states.list_states()
-        self._workspace.park()
+        self._workspace.detach()
         try:
-            result = self._runs.result(single=True, check=check, read=in_open_episodes(self._runs.memory, loop.pay))
+            memory = in_open_episodes(self._runs.memory, loop.store_pending_updates)
+            result = self._runs.result(single=True, check=check, memory=memory)
         finally:
-            self._workspace.seat(0)
-        result.history = History(1, [*self._runs.pieces, self._workspace.episode_log()])
+            self._workspace.attach(0)
+        result.history = History(1, [*self._runs.chunks, self._workspace.episode_log()])
         result.checkpoint = result.checkpoint if resumable else {}
         return result
 
 
-def _bounds(tiles: Any) -> Any:
+def _box(tiles: Tiles | None) -> Box:
     if tiles is None:
         raise TabrlError("With a matrix of features, an Agent needs n_states.")
     low, high = np.array(tiles.low, float), np.array(tiles.high, float)
@@ -238,4 +247,5 @@ def _bounds(tiles: Any) -> Any:
         raise TabrlError(
             "An Agent has no environment to ask, so give its Tiles low and high, with a number for each dimension."
         )
-    return np.array(np.broadcast_arrays(low.ravel(), high.ravel()))
+    bounds = np.array(np.broadcast_arrays(low.ravel(), high.ravel()))
+    return Box(bounds, lambda: bounds)

@@ -8,17 +8,18 @@ import numpy as np
 from ..core import checks
 from ..core.codes import NONE
 from ..core.errors import TabrlError
-from ..core.layout import Labels
-from ..engine.catalogue import Catalogue
 from ..engine.runner import Runs
-from ..engine.slots import SlotLocator
+from ..engine.states.hashed import AgentIndex
+from ..engine.states.ring_buffer import RingBufferRows
+from ..engine.states.state_table import StateTable
 
 
 class AgentStates:
-    rows: dict[Hashable, int]  # of the states that need no second look
+    rows: dict[Hashable, int]  # a shortcut, for the states that need no other check
 
     def __init__(self, runs: Runs) -> None:
-        self.runs, self.actions = runs, runs.job.task.layout.actions
+        self.runs = runs
+        self.actions = runs.job.task.layout.actions
 
     def row(self, state: Any) -> int:
         raise NotImplementedError
@@ -40,44 +41,39 @@ class AgentStates:
     def restrict(self, row: int, state: Any, legal: Any) -> None:
         raise NotImplementedError
 
-    def list_states(self) -> None:
-        """Called before a result is made."""
-
 
 class NamedStates(AgentStates):
     """Any hashable values, in a table that grows."""
 
     def __init__(self, runs: Runs, labels: Sequence[Hashable] = ()) -> None:
         super().__init__(runs)
-        self.catalogue = Catalogue(runs.memory, 0, labels)
-        self.rows, runs.states.catalogues = self.catalogue.index, {0: self.catalogue}  # type: ignore[attr-defined]
+        assert isinstance(runs.index, AgentIndex)
+        self.table = runs.index.table = StateTable(runs.memory, 0, labels)
+        self.rows = self.table.row_by_state
 
     def __str__(self) -> str:
-        return f"{len(self.catalogue.labels):,} states"
+        return f"{len(self.table.states):,} states"
 
     def row(self, state: Any) -> int:
-        found = self.catalogue.find(state)
-        return self.catalogue.add(state) if found is None else found
+        found = self.table.find(state)
+        return self.table.add(state) if found is None else found
 
     def row_if_met(self, state: Any) -> int | None:
-        return self.catalogue.find(state)
+        return self.table.find(state)
 
     def legal(self, row: int) -> Sequence[int]:
-        return self.catalogue.legal.get(row) or super().legal(row)
+        return self.table.legal.get(row) or super().legal(row)
 
     def restrict(self, row: int, state: Any, legal: Any) -> None:
         listed = legal.tolist() if isinstance(legal, np.ndarray) else list(legal)
         if len(listed) == len(self.actions) and _is_mask(legal, listed):
             listed = [action for action, allowed in enumerate(listed) if allowed]
-        if self.catalogue.legal.get(row) == tuple(listed):
+        if self.table.legal.get(row) == tuple(listed):
             return
         actions = tuple(sorted(set(map(self.position, listed))))
-        if self.runs.job.target is not None and 0 < len(actions) < len(self.actions):
+        if self.runs.job.problem.predicting and 0 < len(actions) < len(self.actions):
             raise TabrlError("In prediction the policy says which actions are taken. Leave out legal.")
-        self.catalogue.restrict(row, state, actions)
-
-    def list_states(self) -> None:
-        self.runs.job.task.known = Labels(self.catalogue.labels[:])  # in the order in which they were met
+        self.table.restrict(row, state, actions)
 
 
 class NumberedStates(NamedStates):
@@ -85,7 +81,7 @@ class NumberedStates(NamedStates):
 
     def __init__(self, runs: Runs, n_states: int) -> None:
         super().__init__(runs)
-        self.catalogue.labels = range(n_states)  # type: ignore[assignment]
+        self.table.states = range(n_states)  # type: ignore[assignment]
 
     def row(self, state: Any) -> int:
         states = self.runs.job.task.layout.states
@@ -103,18 +99,19 @@ class TiledStates(AgentStates):
 
     def __init__(self, runs: Runs) -> None:
         super().__init__(runs)
-        self.slots, self.rows = SlotLocator(runs.memory, 0), {}
+        self.ring_buffer = RingBufferRows(runs.memory, 0)
+        self.rows = {}
 
     def __str__(self) -> str:
         return "continuous states"
 
     def row(self, state: Any) -> int:
-        return self.slots.row(state)
+        return self.ring_buffer.row(state)
 
     def rows_of_step(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: bool) -> tuple[int, int]:
-        self.position(action)  # a step that is refused must take no slot
+        self.position(action)  # a step that is refused must take no row
         checks.number("The reward", float(reward))
-        return self.slots.rows_of_step(state, next_state, terminated)
+        return self.ring_buffer.rows_of_step(state, next_state, terminated)
 
     def restrict(self, row: int, state: Any, legal: Any) -> None:
         raise TabrlError("Tiles go by the numbers in a state, so every action must be legal in all. Leave out legal.")

@@ -1,4 +1,4 @@
-"""`animate`: a film of a policy at work."""
+"""`animate`: an animation of a policy at work."""
 
 from typing import Any
 
@@ -7,8 +7,8 @@ import numpy as np
 from ..core import checks, files
 from ..core.errors import TabrlError
 from ..engine.resolve import open_task
-from ..engine.rollouts import play_episodes
-from ..results.timing import horizon_of
+from ..evaluation.rollouts import play_episodes
+from ..results.horizons import horizon_of
 
 MOST_FRAMES = 5000
 
@@ -32,8 +32,8 @@ def animate(
     import gymnasium
     from PIL import Image
 
-    from ..sources.filming import Filmed
-    from ..sources.spaces import make
+    from ..sources.gym.frames import RecordFrames
+    from ..sources.registry import make
 
     files.check_outputs((path, files.ANIMATION))
     n_frames = checks.count("episodes", episodes) * checks.count("max_steps", max_steps)
@@ -41,16 +41,18 @@ def animate(
     made = make(env, render_mode="rgb_array") if isinstance(env, str) else env
     if not isinstance(made, gymnasium.Env) or made.render_mode != "rgb_array":
         raise TabrlError('animate needs a Gymnasium id, or an environment made with render_mode="rgb_array".')
-    filmed = Filmed(made, lambda frame: Image.fromarray(np.asarray(frame, np.uint8)).quantize(dither=Image.Dither.NONE))
+    recorded = RecordFrames(
+        made, lambda frame: Image.fromarray(np.asarray(frame, np.uint8)).quantize(dither=Image.Dither.NONE)
+    )
     try:
-        task = open_task(filmed, horizon_of(policy))
-        play_episodes(task, policy, episodes, max_steps, checks.seed(seed), before=filmed.start)
+        task = open_task(recorded, horizon_of(policy))
+        play_episodes(task, policy, episodes, max_steps, checks.seed(seed), before=recorded.enable)
     except gymnasium.error.DependencyNotInstalled as error:
         raise TabrlError(f"This environment cannot render: {error}") from None
     finally:
         if made is not env:
             made.close()
-    first, *rest = filmed.frames
+    first, *rest = recorded.frames
     duration = max(20, 1000 // (made.metadata.get("render_fps") or 10))
     with files.replacing(path) as file:
         first.save(file, "GIF", save_all=True, append_images=rest, duration=duration, loop=0, comment="Drawn by tabrl")

@@ -4,13 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from ..core import checks
-from ..core.asking import Asker, Choosing
 from ..core.errors import TabrlError
+from ..core.policies import SwitchingPolicy, as_policy
 from ..engine.resolve import open_source, open_task
-from ..engine.rollouts import Player, roll_out
+from ..evaluation.rollouts import RolloutSpec, estimate_by_rollouts
 from ..logs.log import Log
 from ..results.estimate import Estimate
-from ..results.timing import horizon_of, in_time
+from ..results.horizons import horizon_of, in_time
 from ..sources.task import Task
 
 
@@ -54,7 +54,8 @@ def evaluate(
     """
     if checks.number("confidence", confidence, 0, 1, above=True) == 1:
         raise TabrlError("confidence must be below 1.")
-    source, gamma = open_source(source), checks.gamma(gamma, policy)
+    source = open_source(source)
+    gamma = checks.gamma(gamma, policy)
     horizon = horizon_of(policy, baseline, opponent) if horizon is None else horizon
     if isinstance(source, Log) and horizon is None and opponent is None and side is None:
         from ..offline import evaluate_log
@@ -62,7 +63,7 @@ def evaluate(
         settings = {"method": method, "behavior": behavior, "confidence": confidence, "seed": seed}
         return evaluate_log(source, policy, gamma=gamma, baseline=baseline, **settings, **options)
     task = open_task(source, horizon)
-    if not task.is_game and (opponent is not None or side is not None):
+    if not task.clock.two_player and (opponent is not None or side is not None):
         raise TabrlError(
             f"opponent and side are for a game, and {task.name} is not one. Give a Simulator with player=."
         )
@@ -74,33 +75,34 @@ def evaluate(
         raise TabrlError(f"evaluate has no use for {name} on {task.name}. It takes episodes and max_steps.")
     method = ("rollouts" if task.table is None else "exact") if method is None else method
     policies = [in_time(one, horizon) for one in (policy, baseline) if one is not None]
-    players = _players(task, policies, in_time(opponent, horizon), checks.choice("side", side or 0, (0, 1)))
+    specs = _rollout_specs(task, policies, in_time(opponent, horizon), checks.choice("side", side or 0, (0, 1)))
     if checks.choice("method", method, ("exact", "rollouts")) == "rollouts":
-        return roll_out(players, gamma, confidence, checks.seed(seed), **options)
+        return estimate_by_rollouts(specs, gamma, confidence, checks.seed(seed), **options)
     from .solving import solve
 
     def exactly(value: float) -> Estimate:
         return Estimate(value=value, low=value, high=value, confidence=confidence, method="exact", gamma=gamma)
 
-    limit = None if gamma == "average" else options.get("max_steps") or task.max_steps
-    value, *other = (solve(one.task, gamma=gamma, policy=one.policy, horizon=limit).start_value for one in players)
+    limit = None if gamma == "average" else options.get("max_steps") or task.clock.max_steps
+    value, *other = (solve(one.task, gamma=gamma, policy=one.policy, horizon=limit).start_value for one in specs)
     return replace(exactly(value), gain=exactly(value - other[0]), baseline=other[0]) if other else exactly(value)
 
 
-def _players(task: Task, policies: list[Any], opponent: Any, side: int) -> list[Player]:
+def _rollout_specs(task: Task, policies: list[Any], opponent: Any, side: int) -> list[RolloutSpec]:
     """The policy and its baseline, each with the task in which it acts."""
-    sign = (1 - 2 * side) if task.is_game else 0
+    sign = (1 - 2 * side) if task.clock.two_player else 0
     if opponent is not None:
-        from ..sources.unveiling import showing_the_player
+        from ..sources.full_observability import with_player_in_observation
 
-        task, other = showing_the_player(task), Asker.of(opponent, "opponent")
-        seats = ({side: Asker.of(one), 1 - side: other} for one in policies)
-        return [Player(task, Choosing(by_side.__getitem__, None), sign) for by_side in seats]
-    players = [Player(task, one, sign) for one in policies]
-    if task.hides_state and policies[1:] and callable(policies[1]):
-        from ..sources.unveiling import for_heuristic, in_python
+        task = with_player_in_observation(task)
+        other = as_policy(opponent, "opponent")
+        by_player = ({side: as_policy(one), 1 - side: other} for one in policies)
+        return [RolloutSpec(task, SwitchingPolicy(by_side.__getitem__, None), sign) for by_side in by_player]
+    specs = [RolloutSpec(task, one, sign) for one in policies]
+    if task.partially_observable and policies[1:] and callable(policies[1]):
+        from ..sources.full_observability import for_heuristic, in_python
 
-        players[1] = Player(*for_heuristic(task, policies[1]), sign)
-        if players[0].task.in_python != players[1].task.in_python:  # compiled code draws other random numbers
-            players = [one._replace(task=in_python(one.task)) for one in players]
-    return players
+        specs[1] = RolloutSpec(*for_heuristic(task, policies[1]), sign)
+        if specs[0].task.in_python != specs[1].task.in_python:  # compiled code draws other random numbers
+            specs = [one._replace(task=in_python(one.task)) for one in specs]
+    return specs

@@ -6,19 +6,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..algorithms import Algorithm
+from ..algorithms import Algorithm, as_online_algorithm
+from ..algorithms.incremental import Incremental
 from ..core import checks
 from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..engine import loop
-from ..engine.job import checked
-from ..engine.request import Request
 from ..engine.resolve import open_source
 from ..engine.runner import Runs
 from ..engine.workspace import in_open_episodes
 from ..logs.log import Log
 from ..results.result import Result
-from ..rules.explaining import CHANGE, noting
+from ..rules.explaining import CHANGE, ChangeLog, with_logging
+from ..rules.interfaces import ValuesPart
+from ..rules.targets import SarsaTarget
+from ..training.jobs import control_job, prediction_jobs, start_runs
+from ..training.request import Request
 
 if TYPE_CHECKING:
     import pandas
@@ -59,55 +62,65 @@ def explain(
         >>> explain("random_walk", tabrl.TD(alpha=0.5), gamma=1, seed=0, steps=2)["alpha"].tolist()
         [0.5, 0.5]
     """
-    source, steps = open_source(source), checks.count("steps", steps, 1, MOST_STEPS)
-    if checked(algorithm).stops_itself:
-        raise TabrlError("CountAndPlan makes no updates to show. Give a rule with a step size, such as QLearning().")
-    budget = {"passes": 1} if isinstance(source, Log) else {"steps": steps}
-    request = Request(algorithm, gamma, seed, max_steps=max_steps, resume=resume, **budget)  # type: ignore[arg-type]
+    source = open_source(source)
+    steps = checks.count("steps", steps, 1, MOST_STEPS)
+    algorithm = as_online_algorithm(algorithm)
+    if not isinstance(algorithm, Incremental):
+        raise TabrlError(
+            f"{type(algorithm).__name__} makes no updates to show. Give a rule with a step size, such as QLearning()."
+        )
+    budget: dict[str, Any] = {"passes": 1} if isinstance(source, Log) else {"steps": steps}
+    request = Request(algorithm=algorithm, gamma=gamma, seed=seed, max_steps=max_steps, resume=resume, **budget)
     if request.runs is not None:
         raise TabrlError("explain follows one run. Pick one: resume=result[0].")
-    if policy is None and algorithm.learns == "v" and "steps" in budget:
+    if policy is None and algorithm.learns == "v" and not isinstance(source, Log):
         policy = "uniform"
-    predicting = policy is not None or algorithm.learns == "v"
-    job = request.predictions(source, [policy], behavior)[0] if predicting else request.control(source, behavior)
+    if policy is not None or algorithm.learns == "v":
+        (job,) = prediction_jobs(request, source, [policy], behavior)
+    else:
+        job = control_job(request, source, behavior)
     changes = np.zeros(MOST_ROWS + 1, CHANGE)
-    runs = request.begin(replace(job, adapted=partial(noting, changes=changes)))
-    first = in_open_episodes(runs.memory, loop.pay).copy()
-    changes[0]["step"] = runs.steps[0] - _waiting(runs)
-    runs.allow(runs.steps + steps)
+    runs = start_runs(request, replace(job, wrap=partial(with_logging, changes=changes)))
+    first = in_open_episodes(runs.memory, loop.store_pending_updates).copy()
+    changes[0]["step"] = runs.steps[0] - _has_waiting_step(runs)
+    runs.set_budget(runs.steps + steps)
     runs.advance()
-    if (n := runs.memory["objective.n_changes"][0]) > MOST_ROWS:
+    if (n := runs.memory.of(ChangeLog).n_changes[0]) > MOST_ROWS:
         raise TabrlError(
             f"Those steps make {n:,} rows, and the limit is {MOST_ROWS:,}. Give fewer, or go on with resume."
         )
     first.fit(runs.job)  # the table may have grown
-    return _table(changes[1 : n + 1], first["values.weights"][0], runs)
+    return _table(changes[1 : n + 1], first.of(ValuesPart).weights[0], runs)
 
 
-def _waiting(runs: Runs) -> int:
+def _has_waiting_step(runs: Runs) -> bool:
     """Whether Sarsa holds a step whose next action is yet to come."""
-    return int("target.waiting_pair" in runs.job.composition.fields and runs.memory["target.waiting_pair"][0] != NONE)
+    is_sarsa = any(isinstance(part, SarsaTarget) for part in runs.job.parts)
+    return is_sarsa and bool(runs.memory.of(SarsaTarget).waiting_pair[0] != NONE)
 
 
 def _table(changes: Any, first_values: Any, runs: Runs) -> pandas.DataFrame:
     import pandas
 
-    job, listing = runs.job, runs.states.listing()
-    rows, states = job.task.layout, [*listing.layout.states, None]
+    job = runs.job
+    rows = job.task.layout
+    places = job.problem.places
+    states = runs.index.states(0)
+    representation = job.algorithm.representation
 
     def state_at(row: int) -> Any:
-        return None if job.task.in_slots or row == NONE else states[int(listing.listed_states(np.array(row)))]
+        return None if row == NONE else states[row]
 
     def pair_at(pair: int) -> tuple[Any, Any]:
-        listed = pair if isinstance(job.task.places, slice) else int(np.searchsorted(job.task.places, pair))
+        listed = pair if isinstance(places, slice) else int(np.searchsorted(places, pair))
         return state_at(rows.state[listed]), rows.actions[rows.action[listed]]
 
     def entry_at(weight: int) -> Any:
-        if (features := getattr(job.algorithm, "features", None)) is not None:
-            feature, column = divmod(weight, job.sizes["weight"] // features.n_features)
-            is_pair = "q" in job.entries and column < len(rows.actions)
+        if representation.has_features:
+            feature, column = divmod(weight, representation.n_columns(job.entries, job.problem))
+            is_pair = job.entries.q and column < len(rows.actions)
             return (f"w{feature}", rows.actions[column]) if is_pair else f"w{feature}"
-        n_pairs = job.sizes["pair"] * ("q" in job.entries)
+        n_pairs = job.segments["entry"][0]
         return pair_at(weight) if weight < n_pairs else state_at(weight - n_pairs)
 
     def labels(name: Any, positions: Any) -> Any:
@@ -115,7 +128,8 @@ def _table(changes: Any, first_values: Any, runs: Runs) -> pandas.DataFrame:
         names = pandas.Series([name(at) for at in distinct.tolist()], dtype=object)
         return names.take(inverse).reset_index(drop=True)
 
-    weight, after = changes["weight"], pandas.Series(changes["after"])
+    weight = changes["weight"]
+    after = pandas.Series(changes["after"])
     columns = {
         "step": changes["step"],
         "episode": changes["episode"] + 1,

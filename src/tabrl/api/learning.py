@@ -1,21 +1,20 @@
 """`train` and `predict`."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
 from typing import Any, TypedDict, Unpack, overload
 
 import numpy as np
 
-from ..algorithms import Batch
-from ..core.errors import TabrlError
-from ..core.policies import HasPolicy, spanned
-from ..engine.job import Job
-from ..engine.request import Request
-from ..engine.resolve import open_source
+from ..algorithms import Batch, as_algorithm, default_algorithm
+from ..core.pair_policies import spanned
+from ..core.policies import HasPolicy
+from ..engine.resolve import open_source, open_task
 from ..logs.log import Log
+from ..results.horizons import horizon_of
 from ..results.result import Result
-from ..sources.stepped import Tape
 from ..sources.task import Task
+from ..training.request import Request
+from ..training.trainer import trainer_of
 
 type _Policy = str | Mapping[Any, Any] | HasPolicy | Callable[[Any], Any] | np.ndarray
 
@@ -62,35 +61,30 @@ def train(
         progress: whether to show a bar. By default, only for long work on a terminal or in a notebook.
         callback: gets the result so far, and stops the run by returning True.
         every: how much of the budget passes between calls of `callback`. By default a hundredth. A default learner with
-            no budget, or on continuous states, calls it at each review.
+            no budget, or on continuous states, calls it at each check.
         behavior: the policy that made a log. By default its probability column says, or else its counts.
 
     Example:
         result = tabrl.train("Taxi-v4", tabrl.QLearning(alpha=0.1), episodes=2000, seed=0)
     """
-    source = open_source(source)
     request = Request(
-        algorithm,
-        gamma,
-        seed,
-        runs,
-        max_steps,
-        workers,
-        progress,
-        resume,
-        episodes,
-        steps,
-        passes,
-        horizon,
-        callback,
-        every,
+        algorithm=algorithm,
+        gamma=gamma,
+        seed=seed,
+        runs=runs,
+        max_steps=max_steps,
+        workers=workers,
+        progress=progress,
+        resume=resume,
+        episodes=episodes,
+        steps=steps,
+        passes=passes,
+        horizon=horizon,
+        callback=callback,
+        every=every,
     )
-    if isinstance(source, Log) and isinstance(request.algorithm, Batch | None):
-        from ..offline import train_batch
-
-        return train_batch(source, request.batch(), gamma=request.discount(), seed=request.seed, behavior=behavior)
-    job = request.control(source, behavior)
-    return _carry_out(request, [job], job.task)[0]
+    source = _open(request, source, predicting=False)
+    return trainer_of(request.algorithm).train(request, source, behavior)
 
 
 class _Options(TypedDict, total=False):
@@ -164,66 +158,44 @@ def predict(
         progress: whether to show a bar. By default, only for long work on a terminal or in a notebook.
         callback: gets the result so far, and stops the run by returning True.
         every: how much of the budget passes between calls of `callback`. By default a hundredth. A default learner with
-            no budget, or on continuous states, calls it at each review.
+            no budget, or on continuous states, calls it at each check.
         actions: what "uniform" spans in a log: a list, or a dict of lists by state.
 
     Example:
         values = tabrl.predict("random_walk", "uniform", tabrl.TD(lam=0.8), gamma=1, episodes=100).v
     """
-    source, actions = open_source(source), spanned(actions)
     request = Request(
-        algorithm,
-        gamma,
-        seed,
-        runs,
-        max_steps,
-        workers,
-        progress,
-        resume,
-        episodes,
-        steps,
-        passes,
-        horizon,
-        callback,
-        every,
+        algorithm=algorithm,
+        gamma=gamma,
+        seed=seed,
+        runs=runs,
+        max_steps=max_steps,
+        workers=workers,
+        progress=progress,
+        resume=resume,
+        episodes=episodes,
+        steps=steps,
+        passes=passes,
+        horizon=horizon,
+        callback=callback,
+        every=every,
     )
     several = _lists_policies(policy)
-    targets = list(policy) if several else [policy]
-    if isinstance(source, Log) and isinstance(request.algorithm, Batch | None):
-        from ..offline import predict_batch
-
-        settings = {"behavior": behavior, "actions": actions}
-        results: list[Any] = [
-            predict_batch(source, one, request.batch(), gamma=request.discount(one), **settings) for one in targets
-        ]
-        return results if several else results[0]
-    if several and resume is not None:
-        raise TabrlError("resume goes on from one result, so give it with that result's own policy.")
-    if several and behavior is None and not isinstance(source, Log):
-        raise TabrlError('Several policies learn from one stream of steps. Say what acts, as in behavior="uniform".')
-    planned = request.predictions(source, targets, behavior, actions)
-    task = planned[0].task
-    if len(planned) > 1 and task.in_python:
-        tape = Tape(
-            task.source.env
-        )  # a compiled source repeats itself from the seed; an environment need not, and is slow
-        planned = [replace(job, task=task.through(tape.player())) for job in planned]
-    results = _carry_out(request, planned, task)
+    target_policies = list(policy) if several else [policy]
+    source = _open(request, source, predicting=True, horizon=horizon_of(*target_policies))
+    results = trainer_of(request.algorithm).predict(request, source, target_policies, behavior, spanned(actions))
     return results if several else results[0]
 
 
-def _carry_out(request: Request, jobs: list[Job], task: Task) -> list[Result]:
-    if jobs[0].algorithm.keeps_best:
-        from .keeping_best import keep_best
-
-        return [keep_best(request, job) for job in jobs]
-    if not jobs[0].algorithm.stops_itself:
-        return [request.carry_out(job) for job in jobs]
-    from .converging import Learning
-
-    # All the counting comes first, since fresh episodes would move an environment that the jobs share.
-    counted = [Learning(request, job).count() for job in jobs]
-    return [learning.result(task) for learning in counted]
+def _open(request: Request, source: Any, predicting: bool, horizon: int | None = None) -> Task | Log:
+    """Open the source, and give the request the algorithm that suits it, unless it has one."""
+    source = open_source(source)
+    if not isinstance(source, Log):
+        source = open_task(source, request.horizon or horizon)
+    if request.algorithm is None:
+        request.algorithm = Batch() if isinstance(source, Log) else default_algorithm(source.is_continuous, predicting)
+    request.algorithm = as_algorithm(request.algorithm)
+    return source
 
 
 def _lists_policies(policy: Any) -> bool:

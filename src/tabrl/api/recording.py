@@ -6,12 +6,14 @@ import numpy as np
 
 from ..core import checks
 from ..core.errors import TabrlError
-from ..engine import job as jobs
 from ..engine.resolve import open_task
 from ..engine.runner import Runs
+from ..evaluation.rollouts import rollout_job
 from ..logs.log import Log
-from ..results.timing import horizon_of
-from ..rules.watching import Recording
+from ..results.horizons import horizon_of
+from ..rules.fixed_policy import FixedPolicy
+from ..rules.recorders import StepRecorder
+from ..sources.clock import SemiMarkovTimer
 
 
 def record(
@@ -36,24 +38,33 @@ def record(
     Example:
         log = tabrl.record("Blackjack-v1", "uniform", episodes=20_000, seed=0)
     """
-    task, seed = open_task(source, horizon_of(policy)), checks.seed(seed)
-    if task.logged_steps is not None:
+    task = open_task(source, horizon_of(policy))
+    seed = checks.seed(seed)
+    if task.dynamics.logged_steps is not None:
         raise TabrlError("record needs a task in which to act, and a log is not one.")
-    job = jobs.watching(task, policy, Recording(), 1.0, episodes, max_steps)
-    if job.task.in_slots:
+    job = rollout_job(task, policy, StepRecorder(), 1.0, episodes, max_steps)
+    if job.problem.is_continuous:
         raise TabrlError(f"A log lists its states, and those of {task.name} are continuous. Put them in bins first.")
     runs = Runs(job, seed, range(1))
-    runs.allow(job.budget.amount)
+    runs.set_budget(job.budget.amount)
     runs.advance(1, progress)
-    if job.purpose.timed and runs.memory["world.irregular"].any():
+    if job.problem.semi_markov and runs.memory.of(SemiMarkovTimer).irregular.any():
         raise TabrlError(
             f"A log holds no durations and no turns, and {task.name} has them. Use evaluate or train on it."
         )
-    steps, rows, listing = runs.memory.parked[0], runs.job.task.layout, runs.states.listing()
+    steps = runs.memory.buffer(0)
+    rows = runs.job.task.layout
+    index = runs.index.result_index()
     pair = steps["pair"].astype(np.int64)
-    state, next_state = listing.listed_states(rows.state[pair]), listing.listed_states(steps["next_state"])
-    columns = state, rows.action[pair], steps["reward"], next_state, steps["end"]
-    probability, notes = runs.memory.of_run("policy.target_probability", 0)[pair], [f"recorded with seed={seed}"]
     return Log.from_positions(
-        listing.layout.states, rows.actions, *columns, probability, name=f"log of {task.name}", notes=notes
+        index.layout.states,
+        rows.actions,
+        index.positions_of_rows(rows.state[pair]),
+        rows.action[pair],
+        steps["reward"],
+        index.positions_of_rows(steps["next_state"]),
+        steps["end"],
+        runs.memory.of(FixedPolicy).target_probability[0, pair],
+        name=f"log of {task.name}",
+        notes=[f"recorded with seed={seed}"],
     )

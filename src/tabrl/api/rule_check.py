@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..algorithms import ExplorationRule, QLearning
-from ..algorithms.base import Incremental
+from ..algorithms.incremental import Incremental
 from ..algorithms.schedules import Inverse, Schedule
 from ..core.errors import TabrlError
 from ..results.result import Result

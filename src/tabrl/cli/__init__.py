@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import typer
 
-from ..core.errors import TabrlError
+from ..core.errors import LocationNote, TabrlError
 from ..core.progress import termination_as_interrupt
 from ..core.text import printable
 from . import evaluate, explain, inspect, learn, sweep
@@ -76,4 +76,4 @@ def _place_in_users_code(error: Exception) -> str | None:
             return f"In {frame.f_code.co_filename}, line {line}."
     if isinstance(error, SyntaxError):
         return "Mend that file."
-    return next((note for note in getattr(error, "__notes__", ()) if "simulator" in note), None)
+    return next((note for note in getattr(error, "__notes__", ()) if isinstance(note, LocationNote)), None)

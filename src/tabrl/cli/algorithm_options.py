@@ -7,7 +7,7 @@ import typer
 
 import tabrl
 
-from ..algorithms import ALGORITHMS, Algorithm
+from ..algorithms import ALGORITHMS, OnlineAlgorithm
 from ..algorithms.documenting import option_texts
 from ..core.errors import TabrlError
 from .options import values
@@ -70,8 +70,8 @@ def _algorithm_named(name: str) -> Any:
     from ..engine.resolve import file_named, load_named
 
     if file_named(name):
-        kind = load_named(name, "algorithm", Algorithm)
-        if not (isinstance(kind, type) and issubclass(kind, Algorithm)):
+        kind = load_named(name, "algorithm", OnlineAlgorithm)
+        if not (isinstance(kind, type) and issubclass(kind, OnlineAlgorithm)):
             raise TabrlError(f"{name} is not a class derived from UpdateRule, TargetRule or a built-in algorithm.")
         return kind
     by_letters = {_letters(known): kind for known, kind in ALGORITHMS.items()}

@@ -9,8 +9,9 @@ import typer
 
 import tabrl
 
+from ..algorithms import OnlineAlgorithm
 from ..core import files
-from ..core.errors import TabrlError
+from ..core.errors import TabrlError, partial_result
 from ..core.progress import deferred_interrupt
 from ..core.text import tabulated
 from . import output
@@ -63,10 +64,14 @@ def predict(
 
 def _learns_weights(opened: Any, algorithm: Any, resume: Any) -> bool:
     """Whether the result will list no states."""
-    if isinstance(opened, tabrl.Log) or not opened.finds_states:
+    if isinstance(opened, tabrl.Log) or opened.states.is_declared:
         return False
     algorithm = algorithm or getattr(resume, "algorithm", None)
-    return opened.is_continuous if algorithm is None else getattr(algorithm, "tiles", None) is not None
+    return (
+        opened.is_continuous
+        if algorithm is None
+        else isinstance(algorithm, OnlineAlgorithm) and algorithm.representation.tiles is not None
+    )
 
 
 def _learn(
@@ -96,12 +101,12 @@ def _learn(
     try:
         result = learn(opened, algorithm, resume=resume, **keywords)
     except BaseException as error:
-        if hasattr(error, "result"):  # Ctrl-C, or the source failed halfway
-            quick = getattr(opened, "table", None) is not None and error.result.v.size <= QUICK_TO_SOLVE
+        if (so_far := partial_result(error)) is not None:  # Ctrl-C, or the source failed halfway
+            quick = getattr(opened, "table", None) is not None and so_far.v.size <= QUICK_TO_SOLVE
             going_on = results.resume and results.out and results.resume.resolve() == results.out.resolve()
             out = results.out if going_on else files.for_unfinished(results.out)
             spared = replace(results, out=out, plot=files.for_unfinished(results.plot))
-            _report(error.result, opened, spared, measure=quick)
+            _report(so_far, opened, spared, measure=quick)
         if isinstance(error, KeyboardInterrupt):
             raise typer.Exit(130) from None
         raise
@@ -109,36 +114,22 @@ def _learn(
 
 
 def _report(result: Any, opened: Any, results: ResultOptions, measure: bool) -> None:
-    import numpy as np
-
     with deferred_interrupt():
         output.save(result, results.out)
     if results.plot is not None:
         tabrl.plots.save(result.plot(), results.plot)
-    fields = {"algorithm": repr(result.algorithm), "gamma": result.gamma, "seed": result.seed, "runs": len(result)}
-    fields |= {name: _whole(np.mean(getattr(result, name))) for name in ("steps", "episodes", "truncations")}
-    fields |= {"seconds": result.seconds, "how": result.origin.how} | result.origin.notes
+    fields = result.to_dict()
     facts = result.facts()
-    if result.gain is not None:
-        fields["gain"] = float(np.mean(result.gain))
-    if hasattr(result, "improved"):
-        fields |= {"estimate": result.estimate.to_dict(), "improved": result.improved}
-    if result.verdicts:
-        fields |= {"converged": bool(np.all(result.converged)), "gap": float(np.max(result.gap))}
-        fields |= {"estimate": result.verdicts[0].estimate.to_dict(), "verdict": facts["verdict"]}
     if measure and not isinstance(opened, tabrl.Log):
-        from ..api.measuring import measured
         from ..engine.resolve import open_task
+        from ..evaluation import measurement
 
-        numbers, lines = measured(open_task(opened, result.origin.horizon), result)
-        fields, facts = fields | numbers, facts | lines
+        numbers, lines = measurement.measure(open_task(opened, result.origin.horizon), result)
+        fields |= numbers
+        facts |= lines
     if "verdict" in facts:
         facts["verdict"] = facts.pop("verdict")  # the last word
     if results.json:
         output.print_json(fields)
     else:
         output.say(*([opened] if isinstance(opened, tabrl.Log) else []), tabulated(facts))
-
-
-def _whole(number: float) -> float:
-    return int(number) if number % 1 == 0 else float(number)

@@ -55,7 +55,7 @@ def save(values: Any, path: Path | None) -> None:
     if path is not None and is_table(path):
         from ..policy_table import write_policy
 
-        write_policy(values[0] if values.v.ndim > 1 else values, path)
+        write_policy(values, path)
     elif path is not None:
         values.save(path)
 

@@ -22,7 +22,7 @@ def policy_named(text: str | None, opened: Any = None) -> Any:
         from ..policy_table import read_policy
 
         is_log = isinstance(opened, tabrl.Log)
-        layout = opened.layout if is_log or not (opened is None or opened.finds_states) else None
+        layout = opened.layout if is_log or (opened is not None and opened.states.is_declared) else None
         return read_policy(text, layout, all_states=not is_log)
     saved = tabrl.load(text)
     return saved.result() if isinstance(saved, tabrl.Agent) else saved

@@ -54,6 +54,15 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
+class LocationNote(str):
+    """A note on an exception that says which call of the user's own code raised it."""
+
+
+def partial_result(error: BaseException) -> Any:
+    """What had been learned when `error` stopped the work, or None."""
+    return getattr(error, "result", None)
+
+
 class ConvergenceWarning(UserWarning):
     """A call with no algorithm and no budget ended before it converged.
 

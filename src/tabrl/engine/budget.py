@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from ..algorithms.problem import Policies
 from ..core import checks
 from ..core.errors import TabrlError
 from ..sources.task import Task
@@ -18,27 +19,42 @@ class Budget:
     first_span: tuple[int, str] | None = None  # of the call that a resumed run began with
 
     @classmethod
-    def of(cls, task: Task, episodes: Any = None, steps: Any = None, passes: Any = None, cost: int = 1) -> Budget:
-        """The budget given, or one that suits the task, where each step costs `cost` updates."""
-        if (logged := task.logged_steps) is not None:
+    def of(
+        cls,
+        task: Task,
+        episodes: Any = None,
+        steps: Any = None,
+        passes: Any = None,
+        cost: int = 1,
+        policies: Policies | None = None,
+    ) -> Budget:
+        """The budget given, or one that suits the task and the policies, where each step costs `cost` updates."""
+        usual = task.usual_steps(policies)
+        if (logged := task.dynamics.logged_steps) is not None:
             if episodes is not None or steps is not None:
                 raise TabrlError("A log holds its own episodes and steps. Say how often to replay it with passes.")
-            usual, most = max(1, task.usual_steps // logged // cost), checks.LARGEST_COUNT // logged
-            return cls("passes", usual if passes is None else checks.count("passes", passes, 1, most), logged)
+            if passes is None:
+                return cls("passes", max(1, usual // logged // cost), logged)
+            return cls("passes", checks.count("passes", passes, 1, checks.LARGEST_COUNT // logged), logged)
         if passes is not None:
             raise TabrlError(f"passes replays a log, and {task.name} is not one. Give episodes or steps.")
         if episodes is not None and steps is not None:
             raise TabrlError("The budget is episodes or steps. Give one of them; max_steps limits each episode.")
         if episodes is not None:
             return cls("episodes", checks.count("episodes", episodes))
-        usual = task.usual_steps if task.in_python else max(1000, task.usual_steps // cost)
+        usual = usual if task.in_python else max(1000, usual // cost)
         return cls("steps", usual if steps is None else checks.count("steps", steps))
 
     @property
-    def clock(self) -> str:
-        return "episode" if self.unit == "episodes" else "step"
+    def counts_episodes(self) -> bool:
+        return self.unit == "episodes"
+
+    @property
+    def counter(self) -> str:
+        """Which of the loop's counters it limits."""
+        return "episode" if self.counts_episodes else "step"
 
     @property
     def span(self) -> tuple[int, str] | None:
         """What a schedule with no length of its own stretches over."""
-        return self.first_span or ((self.amount * self.scale, self.clock) if self.amount else None)
+        return self.first_span or ((self.amount * self.scale, self.counter) if self.amount else None)

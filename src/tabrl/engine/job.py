@@ -6,17 +6,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from ..algorithms import Algorithm, AskedPolicies, Batch, GivenPolicies, Purpose, Watching, WatchingGreedy
+from ..algorithms import OnlineAlgorithm
+from ..algorithms.problem import LazyPolicies, ListedPolicies, Policies, ProblemSpec
 from ..core import checks
+from ..core.backend import Backend
 from ..core.errors import TabrlError
-from ..core.policies import Policy
 from ..jit.composition import compose
 from ..jit.hashing.fingerprint import fingerprint
 from ..jit.parts import Part
-from ..results.continuous import ContinuousResult
-from ..rules.interfaces import SLOTS, UNLIMITED, Credit, Target
-from ..rules.rows import even_rows
-from ..sources.slots import SlotTask
+from ..rules.interfaces import OPTIONAL_SLOTS, SLOTS, UNLIMITED, RunPart
+from ..rules.rows import fixed_width_rows
 from ..sources.task import Task
 from .budget import Budget
 from .loop import Loop
@@ -27,164 +26,149 @@ LONGEST_EPISODE = 100_000  # where nothing else would end an episode, and the bu
 @dataclass
 class Job:
     task: Task
-    algorithm: Algorithm
-    purpose: Purpose
+    algorithm: OnlineAlgorithm
+    problem: ProblemSpec
     budget: Budget
     max_steps: int | None
     identity: str = ""  # of the task and the policies, which a resumed run must share
     notes: dict[str, str] = field(default_factory=dict)
-    adapted: Callable[[Part], Part] = lambda part: part  # what stands in for each part
+    wrap: Callable[[Part], Part] = lambda part: part  # gives what stands in for each part
 
     def __post_init__(self) -> None:
-        task, algorithm, purpose = self.task, self.algorithm, self.purpose
-        world = task.tailored_world if algorithm.tailored else task.world
-        parts = [
-            Loop(gamma=purpose.discount, max_steps=self.max_steps or UNLIMITED),
-            world(**task.values() | (task.exploring_starts() if algorithm.starts_anywhere else {})),
-            even_rows(purpose.width)() if purpose.width else task.rows_part(),
-            *algorithm.parts(purpose),
-        ]
-        self.parts = parts = list(map(self.adapted, parts))
-        self.gamma, self.entries = purpose.gamma, algorithm.entries(purpose)
-        self.composition = compose(parts, SLOTS)
-        self.settings = {f"{part.slot}.{name}": value for part in parts for name, value in part.settings.items()}
+        self.gamma = self.problem.gamma
+        self.entries = self.algorithm.entries(self.problem)
+        self.parts = list(map(self.wrap, [*self._task_parts(), *self.algorithm.parts(self.problem)]))
+        filled = {part.slot for part in self.parts}
+        self.composition = compose(self.parts, [*SLOTS, *(slot for slot in OPTIONAL_SLOTS if slot in filled)])
+        self.settings = {f"{part.slot}.{name}": value for part in self.parts for name, value in part.settings.items()}
+        self.has_values = "values" in filled
+        self.defers_updates = any(isinstance(part, RunPart) and part.defers_updates for part in self.parts)
 
-    @property
-    def target(self) -> Policy | None:
-        """In prediction, where the states are declared."""
-        return self.purpose.given.policy if isinstance(self.purpose.given, GivenPolicies) else None
+    def _task_parts(self) -> list[Part]:
+        task = self.task
+        sampler = task.dynamics.sampler(task.states)
+        if self.algorithm.uses_exploring_starts:
+            sampler = task.dynamics.with_exploring_starts(sampler, task.name)
+        return [
+            Loop(gamma=self.problem.discount, max_steps=self.max_steps or UNLIMITED),
+            sampler,
+            task.states.indexer(task.dynamics.key),
+            task.clock.timer(),
+            fixed_width_rows(self.problem.width)() if self.problem.width else task.states.rows(),
+        ]
 
     def setting(self, field_name: str, given: Any) -> Any:
         """A field's start or width, which is a number or names a setting of the same part."""
         return self.settings[f"{field_name.partition('.')[0]}.{given}"] if isinstance(given, str) else given
 
     @cached_property
+    def segments(self) -> dict[str, tuple[int, ...]]:
+        """For the arrays that are several laid end to end, such as Q and then V, the length of each."""
+        indptr = self.problem.indptr
+        return {
+            "entry": self.entries.lengths(int(indptr[-1]), len(indptr) - 1),
+            "weight": self.algorithm.representation.weight_counts(self.entries, self.problem),
+        }
+
+    @cached_property
     def sizes(self) -> dict[str, int]:
-        n_states, n_pairs = len(self.task.indptr) - 1, int(self.task.indptr[-1])
-        n_entries = n_pairs * ("q" in self.entries) + n_states * ("v" in self.entries)
-        sizes = {"state": n_states, "action": len(self.task.layout.actions), "pair": n_pairs, "entry": n_entries}
-        return (
-            sizes
-            | {"weight": n_entries, "weight and spare": n_entries + 1}
-            | self.task.sizes()
-            | self.algorithm.sizes(self.purpose)
-        )
+        """Those that parts name in declaring their fields."""
+        indptr = self.problem.indptr
+        sizes = {name: sum(lengths) for name, lengths in self.segments.items()}
+        columns = self.algorithm.representation.n_columns(self.entries, self.problem)
+        sizes |= {"state": len(indptr) - 1, "action": len(self.task.layout.actions), "pair": int(indptr[-1])}
+        sizes |= {"weight and spare": sizes["weight"] + 1, "first weight": sizes["weight"] - columns + 1}
+        return sizes | self.task.dynamics.sizes() | self.task.states.sizes()
 
-    def grown(self, n_states: int) -> Job:
+    def with_capacity(self, n_states: int) -> Job:
         """The same job, with room for more states."""
-        task = self.task.grown(n_states)  # type: ignore[attr-defined]
-        purpose = _purpose(task, self.algorithm, self.gamma, self.budget, self.purpose.given)
-        return replace(self, task=task, purpose=purpose)
-
-    @property
-    def may_never_end(self) -> bool:
-        """Whether a run may spend its budget in one episode, as far as is known beforehand."""
-        limited = self.max_steps is not None and self.max_steps < self.budget.amount
-        return self.budget.unit == "steps" and not (limited or self.task.terminates or self.algorithm.stops_itself)
-
-    @property
-    def defers_updates(self) -> bool:
-        parts: Any = self.composition.parts
-        return parts["credit"].flush is not Credit.flush or parts["target"].close is not Target.close
+        task = replace(self.task, states=replace(self.task.states, capacity=n_states))  # type: ignore[type-var]
+        problem = problem_spec(task, self.algorithm, self.gamma, self.budget, self.problem.policies)
+        return replace(self, task=task, problem=problem)
 
 
-def build(
+def learning_job(
     task: Task,
-    algorithm: Any,
+    algorithm: OnlineAlgorithm,
     gamma: float | str,
     budget: Budget,
     max_steps: Any = None,
-    given: GivenPolicies | AskedPolicies | None = None,
+    policies: Policies | None = None,
 ) -> Job:
-    """A job of control or, where policies are `given`, of prediction."""
+    """A job of control or, with `policies`, of prediction."""
     if gamma == "average":
         task.check_endless()
-    algorithm = checked(algorithm)
-    limit = _limit(task, budget, max_steps, runs_on=given is not None and not isinstance(algorithm, Watching))
-    if task.in_slots and algorithm.reach > LONGEST_EPISODE:  # it has no more slots
+    limit = episode_limit(task, budget, max_steps, past_time_limit=policies is not None)
+    if task.states.uses_ring_buffer and algorithm.state_lookback > LONGEST_EPISODE:  # the buffer holds no more
         if max_steps is not None:
-            checks.count(
-                "With tiles and a rule that waits for the episode's end, max_steps", max_steps, 1, LONGEST_EPISODE
-            )
+            what = "With tiles and a rule that waits for the episode's end, max_steps"
+            checks.count(what, max_steps, 1, LONGEST_EPISODE)
         limit = min(limit or UNLIMITED, LONGEST_EPISODE)
-    if algorithm.level is None:
-        task.check_initial()
-    purpose = _purpose(task, algorithm, gamma, budget, given)
-    algorithm = algorithm.settled(purpose)
-    identity, notes = task.identity, task.notes()
-    if isinstance(given, GivenPolicies):
-        identity = hashlib.sha256(identity.encode() + given.target.tobytes() + given.behavior.tobytes()).hexdigest()
-        if stray := given.policy.stray:
-            notes["unsupported"] = f"the policy takes actions that the log never shows ({stray}); they count as initial"
-    elif given is not None and not isinstance(algorithm, Watching):
-        identity = fingerprint([identity, [policy and policy.sources() for policy in given]])
-    return Job(task, algorithm, purpose, budget, limit, identity, notes)
+    if algorithm.uniform_initial is None and not (task.states.is_declared or task.states.uses_ring_buffer):
+        raise TabrlError(f"{task.name} finds its states as it goes, so initial must be one number. Or give n_states.")
+    problem = problem_spec(task, algorithm, gamma, budget, policies)
+    algorithm = algorithm.resolve_defaults(problem)
+    notes = {**task.notes, **task.dynamics.notes()}
+    if isinstance(policies, ListedPolicies) and (example := policies.policy.unsupported_example):
+        notes["unsupported"] = f"the policy takes actions that the log never shows ({example}); they count as initial"
+    return Job(task, algorithm, problem, budget, limit, _identity(task, policies), notes)
 
 
-def _purpose(task: Task, algorithm: Algorithm, gamma: float | str, budget: Budget, given: Any) -> Purpose:
-    return Purpose(
+def _identity(task: Task, policies: Policies | None) -> str:
+    identity = task.dynamics.identity
+    if isinstance(policies, ListedPolicies):
+        return hashlib.sha256(identity.encode() + policies.target.tobytes() + policies.behavior.tobytes()).hexdigest()
+    if isinstance(policies, LazyPolicies):
+        return fingerprint([identity, [policy and policy.definition() for policy in policies]])
+    return identity
+
+
+def problem_spec(
+    task: Task, algorithm: OnlineAlgorithm, gamma: float | str, budget: Budget, policies: Policies | None
+) -> ProblemSpec:
+    return ProblemSpec(
         gamma=gamma,
         layout=task.layout,
-        indptr=task.indptr,
-        places=task.places,
-        given=given,
-        replaying=task.logged_steps is not None,
+        indptr=task.states.indptr,
+        places=task.states.places,
+        policies=policies,
+        from_log=task.dynamics.backend is Backend.REPLAY,
         span=budget.span,
-        may_cut=task.can_restart,
-        timed=task.world.clocked,
+        can_reset=task.dynamics.backend is not Backend.AGENT,
+        semi_markov=task.clock.semi_markov,
         box=task.box,
-        in_slots=task.in_slots,
-        width=task.width if algorithm.tailored else 0,
+        is_continuous=task.states.uses_ring_buffer,
+        width=task.states.width if algorithm.specializes_width else 0,
     )
 
 
-def suited(task: Task, algorithm: Algorithm, max_steps: Any = None, predicting: bool = False) -> Task:
-    """`task` with the kind of rows that the algorithm needs."""
-    watches = isinstance(algorithm, Watching)
-    if task.finds_states and (algorithm.tiles or (watches and task.is_continuous)):
-        limit = _limit(task, Budget("steps", 0), max_steps, runs_on=predicting)
-        return SlotTask(task, int(min(algorithm.reach, limit or UNLIMITED, LONGEST_EPISODE)) + 3)
-    if task.bounds is not None:
+def adapt_task(task: Task, algorithm: OnlineAlgorithm, max_steps: Any = None, predicting: bool = False) -> Task:
+    """`task` with the kind of state space that the algorithm's representation needs."""
+    if task.states.is_declared:
+        return task
+    if algorithm.representation.tiles is not None:
+        limit = episode_limit(task, Budget("steps", 0), max_steps, past_time_limit=predicting)
+        return task.with_ring_buffer(int(min(algorithm.state_lookback, limit or UNLIMITED, LONGEST_EPISODE)))
+    if task.states.bounds is not None:
         raise TabrlError(
             f"{task.name} has a Box of observations, and a table needs states that repeat. Leave out the algorithm, "
             "give it features=tabrl.Tiles(), or cut the Box into bins with tabrl.discretize(env, bins)."
         )
-    if task.finds_states and task.can_restart and getattr(algorithm, "features", None) is not None:
+    if algorithm.representation.has_features:
         raise TabrlError(
             f"A matrix of features needs listed states, and {task.name} finds its own. Give n_states, or Tiles."
         )
     return task
 
 
-def watching(task: Task, policy: Any, watcher: Credit, gamma: float, episodes: Any, max_steps: Any = None) -> Job:
-    """`policy` acts within the task's time limit, and `watcher` takes the place of a learner."""
-    budget = Budget.of(task, episodes)
-    if task.finds_states and isinstance(policy, ContinuousResult) and policy.is_greedy_on(task.layout.actions):
-        greedy = WatchingGreedy(watcher=watcher, features=policy.algorithm.tiles, learned=policy.one_run().weights)
-        task = suited(task, greedy)
-        policy.check_dimensions(task.box().dimensions)
-        return build(task, greedy, gamma, budget, max_steps)
-    task = suited(task, algorithm := Watching(watcher=watcher))
-    return build(task, algorithm, gamma, budget, max_steps, task.policies(policy))
-
-
-def checked(algorithm: Any) -> Algorithm:
-    if isinstance(algorithm, Algorithm):
-        return algorithm
-    if isinstance(algorithm, Batch):
-        raise TabrlError("Batch learns from a log. Make one with read_log or record, or use QLearning here.")
-    called = f"{algorithm.__name__}()" if isinstance(algorithm, type) else "Sarsa(alpha=0.1)"
-    raise TabrlError(f"algorithm must be one of tabrl's, such as tabrl.{called}, not {algorithm!r}.")
-
-
-def _limit(task: Task, budget: Budget, max_steps: Any, runs_on: bool) -> int | None:
-    """Predicted values are those of the task with no time limit, and a cut episode's tail is only a guess."""
-    if task.logged_steps is not None:
+def episode_limit(task: Task, budget: Budget, max_steps: Any, past_time_limit: bool = False) -> int | None:
+    """Prediction runs `past_time_limit`: its values are those of the task with none, and a cut tail is only a guess."""
+    if task.dynamics.logged_steps is not None:
         if max_steps is not None:
             raise TabrlError("A log's episodes end where it says. Leave out max_steps.")
         return None
     if max_steps is not None:
         return checks.count("max_steps", max_steps)
-    if task.max_steps is not None:
-        return max(task.max_steps, LONGEST_EPISODE) if runs_on else task.max_steps
+    if (own := task.clock.max_steps) is not None:
+        return max(own, LONGEST_EPISODE) if past_time_limit else own
     return LONGEST_EPISODE if budget.amount and budget.unit == "episodes" else None

@@ -11,7 +11,7 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.hashing.namespaces import LazyImport
 from ..logs.log import Log
-from ..sources.replay import ReplayTask
+from ..sources.dynamics.log import replay_task
 from ..sources.task import Source, Task
 
 USERS_MODULE = "tabrl_source_"  # starts the name under which a user's file is run
@@ -46,7 +46,7 @@ def open_source(source: Any) -> Any:
 
 def open_task(source: Any, horizon: int | None = None) -> Task:
     source = open_source(source)
-    if horizon is not None and not (isinstance(source, Task) and source.horizon == horizon):
+    if horizon is not None and not (isinstance(source, Task) and source.clock.horizon == horizon):
         from ..sources.horizons import Simulator, with_horizon
 
         horizon = checks.count("horizon", horizon, 1, 10**7)
@@ -56,10 +56,10 @@ def open_task(source: Any, horizon: int | None = None) -> Task:
     if isinstance(source, Source):
         return source.task()
     if isinstance(source, Log):
-        return ReplayTask(source)
+        return replay_task(source)
     import gymnasium
 
-    from ..sources.gymnasium import task_of_env, task_of_id
+    from ..sources.gym.environments import task_of_env, task_of_id
 
     if isinstance(source, str):
         return task_of_id(source)

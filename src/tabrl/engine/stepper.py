@@ -1,6 +1,7 @@
-"""The thin loop that steps a task that lives in Python."""
+"""The thin loop that steps an environment from Python."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,103 +10,126 @@ from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..jit.composition import Composition
 from ..jit.entry import entry_point
-from ..sources.stepped import CLOCK, Locator, SteppedTask
-from . import driven
+from ..sources.dynamics.python_env import CLOCK, PythonEnvDynamics, RowFinder
+from ..sources.parts.samplers import PythonEnvSampler
+from . import single_steps
 from .workspace import Workspace
 
 
 class Stepper:
-    """Steps one run. An environment cannot be saved, so its place is kept as a *bookmark* from which to replay it:
-    the generator's state before the latest reset, and the actions since."""
+    """Steps one run.
 
-    def __init__(self, workspace: Workspace, locator: Locator, seed: int, bookmark: bytes) -> None:
-        task: SteppedTask = workspace.memory.job.task.source
-        self.task, self.workspace, self.locator, self.seed = task, workspace, locator, seed
-        self.record, self.address = workspace.memory.records[workspace.at], workspace.memory.address(workspace.at)
-        self.composition = workspace.memory.composition
-        self.generator, self.taken, self.row = json.loads(bookmark or "[null, [], -1]")
-        self.base = getattr(task.env, "unwrapped", task.env)
-        self.exact = True  # whether the environment came back to its bookmark
+    An environment cannot be saved, so a run keeps a *replay state* from which to bring it back: its generator's state
+    before the latest reset, the actions since, and the row that they led to.
+    """
+
+    def __init__(self, workspace: Workspace, finder: RowFinder, seed: int, replay_state: bytes) -> None:
+        self.memory = memory = workspace.memory
+        assert isinstance(memory.job.task.dynamics, PythonEnvDynamics)
+        self.dynamics = memory.job.task.dynamics
+        self.workspace = workspace
+        self.finder = finder
+        self.seed = seed
+        self.at = workspace.at
+        self.address = memory.address(self.at)
+        self.generator, self.taken, self.row = json.loads(replay_state or "[null, [], -1]")
+        self.base = getattr(self.dynamics.env, "unwrapped", self.dynamics.env)
+        self.replayed_exactly = True
 
     @staticmethod
     def compile(composition: Composition) -> tuple[Any, Any]:
-        offer = entry_point(composition, driven.offer, int)
-        return offer, entry_point(composition, driven.answer, float, int, bool, bool)
+        offer = entry_point(composition, single_steps.offer, int)
+        return offer, entry_point(composition, single_steps.answer, float, int, bool, bool)
 
-    def bookmark(self) -> bytes:
+    def replay_state(self) -> bytes:
         return json.dumps([self.generator, self.taken, self.row], default=np.ndarray.tolist).encode()
 
-    def _begin(self, seed: int | None) -> int:
-        return self.locator.row_of(*self.task.begin(seed))
-
-    def _clocked(self, step: Any) -> Any:
-        """`step`, which also tells the loop how long it took and who moved."""
-        record, told = self.record, None
-
-        def timed_step(action: Any) -> Any:
-            nonlocal told
-            outcome = step(action)
-            if (clock := outcome[4][CLOCK] if outcome[4] else [1.0, 1.0, 1.0]) != told:
-                record["world.took"], record["world.mover"], record["world.passes"] = told = clock
-            return outcome
-
-        return timed_step
-
-    def rewind(self) -> None:
-        """Bring the environment to where this run left it."""
-        env, task = self.task.env, self.task
+    def replay(self) -> None:
+        """Bring the environment to where this run left it. If it does not get there, the episode is abandoned."""
+        dynamics = self.dynamics
         if self.row == NONE and not self.taken:
             return
-        shown, terminated, over = task.begin(self.seed), False, False
+        shown = dynamics.reset(self.seed)
         if self.generator is not None:
             self.base.np_random.bit_generator.state = self.generator
-            shown = task.begin()
+            shown = dynamics.reset()
+        terminated = is_over = False
         replayed = 0
         for action in self.taken:
-            if over:
+            if is_over:
                 break
-            observation, _, terminated, truncated, info = env.step(task.actions[action])
-            shown, over, replayed = (observation, info), terminated or truncated, replayed + 1
-        going_on = self.record["run.state"] != NONE
-        self.exact = replayed == len(self.taken) and not (over and going_on)
-        self.exact = self.exact and self.locator.is_at(self.row, *shown, terminated)
-        if not self.exact:
-            env.reset(seed=self.seed + int(self.record["run.steps"]))
-            entry_point(self.composition, driven.abandon)(self.address)
+            observation, _, terminated, truncated, info = dynamics.env.step(dynamics.actions[action])
+            shown = observation, info
+            is_over = terminated or truncated
+            replayed += 1
+        ended_early = replayed < len(self.taken) or (is_over and self.memory.run.state[self.at] != NONE)
+        self.replayed_exactly = not ended_early and self.finder.is_at(self.row, *shown, terminated)
+        if not self.replayed_exactly:
+            dynamics.env.reset(seed=self.seed + int(self.memory.run.steps[self.at]))
+            entry_point(self.memory.composition, single_steps.abandon)(self.address)
 
     def run(self) -> None:
-        """Step until the run's budget is spent."""
-        task, address, (offer, answer) = self.task, self.address, self.compile(self.composition)
-        step, actions = self._clocked(task.env.step) if task.world.clocked else task.env.step, task.actions
+        """Step until the run's budget is spent. What the inner loop uses is in local names, which are quicker."""
+        dynamics = self.dynamics
+        address = self.address
+        actions = dynamics.actions
+        offer, answer = self.compile(self.memory.composition)
+        step = self._reporting_time(dynamics.env.step) if self.memory.job.problem.semi_markov else dynamics.env.step
+        reseeded = self.memory.of(PythonEnvSampler).reseeded
         rows: dict[Any, int] = {}  # empty until the first outcome has been checked in full
         outcome: Any = None
-        row, reward, action = self.row, 0.0, offer(address, NONE)
+        row = self.row
+        reward = 0.0
+        action = offer(address, NONE)
         try:
-            while action != driven.FINISHED:
-                if action == driven.EPISODE_OVER:
-                    first = row == NONE and not self.taken and self.exact
-                    generator = None if first else self.base.np_random.bit_generator.state
-                    seed = int(self.record["run.world_stream"]) >> 33 if self.record["world.reseeded"] else None
-                    row, self.generator, self.taken = self._begin(self.seed if first else seed), generator, []
+            while action != single_steps.FINISHED:
+                if action == single_steps.EPISODE_OVER:
+                    row = self._reset(row == NONE and not self.taken and self.replayed_exactly, reseeded[self.at])
                     action = offer(address, row)
-                elif action == driven.NEEDS_SPACE:
+                elif action == single_steps.NEEDS_SPACE:
                     self.workspace.make_room()
                     action = offer(address, NONE)
-                elif action == driven.BAD_REWARD:
-                    raise TabrlError(f"{task.name} gave the reward {reward!r}, which is not a finite number.")
-                took = self.taken.append
+                elif action == single_steps.BAD_REWARD:
+                    raise TabrlError(f"{dynamics.name} gave the reward {reward!r}, which is not a finite number.")
+                remember = self.taken.append
                 while action >= 0:
                     outcome = step(actions[action])
                     try:
                         observation, reward, terminated, truncated, _ = outcome
                         row = rows[observation]
                     except KeyError, TypeError, ValueError:
-                        reward, terminated, truncated = task.read(outcome)
-                        row, rows = self.locator.row_of(outcome[0], outcome[4], terminated), self.locator.rows
-                    took(action)
+                        reward, terminated, truncated = dynamics.read(outcome)
+                        row = self.finder.row_of(outcome[0], outcome[4], terminated)
+                        rows = self.finder.rows
+                    remember(action)
                     action = answer(address, reward, row, terminated, truncated)
         except Exception as error:
-            task.explain(error, outcome)
+            dynamics.explain(error, outcome)
             raise
         finally:
             self.row = row
+
+    def _reset(self, is_first: bool, has_own_seed: bool) -> int:
+        """Begin an episode, and give its first row."""
+        generator = None if is_first else self.base.np_random.bit_generator.state
+        seed = int(self.memory.run.dynamics_stream[self.at]) >> 33 if has_own_seed else None
+        row = self.finder.row_of(*self.dynamics.reset(self.seed if is_first else seed))
+        self.generator = generator
+        self.taken = []
+        return row
+
+    def _reporting_time(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        """`step`, which also tells the loop how long it took and who moved."""
+        sampler = self.memory.of(PythonEnvSampler)
+        durations, player_signs, turn_signs = sampler.last_duration, sampler.last_player_sign, sampler.last_turn_sign
+        at = self.at
+        reported = None
+
+        def timed_step(action: Any) -> Any:
+            nonlocal reported
+            outcome = step(action)
+            if (clock := outcome[4][CLOCK] if outcome[4] else [1.0, 1.0, 1.0]) != reported:
+                durations[at], player_signs[at], turn_signs[at] = reported = clock
+            return outcome
+
+        return timed_step

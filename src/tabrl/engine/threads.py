@@ -8,16 +8,16 @@ from typing import Any
 
 from ..core import progress
 from ..jit.entry import entry_point
-from ..results.history import Piece
+from ..results.history import Chunk
 from . import loop
 from .memory import RunMemory
-from .states import DeclaredStates
+from .states import StateIndex
 from .workspace import Workspace
 
 SLICE = 0.05  # seconds
-# Two runs at once gain only on narrow rows and early in learning, and only much work repays the compiling.
+# Interleaving two runs gains only on narrow rows and early in learning, and only much work repays the compiling.
 SHORT_RUN = {"episode": 1000, "step": 50_000}
-WORTH_PAIRING = 50_000  # episodes or steps, of all runs
+WORTH_INTERLEAVING = 50_000  # episodes or steps, of all runs
 
 
 @functools.cache
@@ -30,26 +30,29 @@ def all_cores() -> int:
 class Threads:
     """For one call of `Runs.advance`, which has `to_do` episodes or steps in all. Making it compiles the loop."""
 
-    def __init__(self, memory: RunMemory, states: DeclaredStates, pieces: list[Piece], to_do: float) -> None:
-        self.memory, self.states, self.pieces, self.n_runs = memory, states, pieces, len(memory.records)
+    def __init__(self, memory: RunMemory, index: StateIndex, chunks: list[Chunk], to_do: float) -> None:
+        self.memory = memory
+        self.index = index
+        self.chunks = chunks
+        self.n_runs = len(memory.records)
         self.intact = True  # False once a rule has raised in the middle of a step
         job = memory.job
-        suits = job.purpose.width and job.task.table is not None and job.algorithm.cost == 1
-        is_short = job.budget.amount <= SHORT_RUN[job.budget.clock]
-        self._one = entry_point(job.composition, loop.advance, int, int, nogil=True)
-        self._two: Any = None
-        if suits and is_short and to_do >= WORTH_PAIRING and self.n_runs > 1:
-            self._two = entry_point(job.composition, loop.advance_two, int, int, int, int, nogil=True)
+        is_simple = job.problem.width and job.task.table is not None and job.algorithm.cost == 1
+        is_short = job.budget.amount <= SHORT_RUN[job.budget.counter]
+        self._advance = entry_point(job.composition, loop.advance, int, int, nogil=True)
+        self._interleave: Any = None
+        if is_simple and is_short and to_do >= WORTH_INTERLEAVING and self.n_runs > 1:
+            self._interleave = entry_point(job.composition, loop.advance_interleaved, int, int, int, int, nogil=True)
 
-    def run(self, workers: int | None, called_off: threading.Event | None) -> None:
+    def run(self, workers: int | None, cancelled: threading.Event | None) -> None:
         workers = 1 if self.n_runs == 1 else workers or all_cores()
         with progress.deferred_interrupt() as stop:
             while True:
                 if workers == 1:
-                    self._work(range(self.n_runs), called_off or stop)
+                    self._work(range(self.n_runs), cancelled or stop)
                 else:
                     self._share_out(workers, stop)
-                if not self.states.make_room():
+                if not self.index.grow_if_full():
                     return
 
     def _share_out(self, workers: int, stop: threading.Event) -> None:
@@ -69,46 +72,53 @@ class Threads:
             future.result()
 
     def _work(self, runs: range, stop: threading.Event) -> None:
-        job, steps, half = self.memory.job, self.memory["run.steps"], len(runs) // 2 if self._two else 0
+        job = self.memory.job
+        steps = self.memory.run.steps
+        half = len(runs) // 2 if self._interleave else 0
         workspaces = [Workspace(self.memory, share) for share in (runs[:half], runs[half:]) if share]
         quota = 1 + 2**22 // (len(job.task.layout.actions) * job.algorithm.cost + 32)
         for workspace in workspaces:
-            workspace.seat(workspace.runs.start)
+            workspace.attach(workspace.runs.start)
         busy = workspaces
         try:
             while busy and not stop.is_set():
-                began, at, before = time.perf_counter(), busy[0].at, steps[busy[0].at]
+                began = time.perf_counter()
+                run = busy[0].at
+                steps_before = steps[run]
                 try:
                     self._take_steps(busy, quota)
                 except Exception:
                     self.intact = False
                     raise
-                took = time.perf_counter() - began
-                if took > SLICE or busy[0].at > at or steps[at] - before == quota:
-                    quota = max(1, min(int(quota * min(8, SLICE / max(took, 1e-9))), 2**24))
-                busy = [workspace for workspace in busy if self._attend(workspace)]
+                seconds = time.perf_counter() - began
+                if seconds > SLICE or busy[0].at > run or steps[run] - steps_before == quota:
+                    quota = max(1, min(int(quota * min(8, SLICE / max(seconds, 1e-9))), 2**24))
+                busy = [workspace for workspace in busy if self._handle_stop(workspace)]
         finally:
             for workspace in workspaces:
-                workspace.park()
-                self.pieces.append(workspace.episode_log())
+                workspace.detach()
+                self.chunks.append(workspace.episode_log())
 
     def _take_steps(self, workspaces: list[Workspace], quota: int) -> None:
-        first, last, at = workspaces[0], workspaces[-1], workspaces[0].at
-        address, n_left = self.memory.address(at), first.runs.stop - at
+        first, last = workspaces[0], workspaces[-1]
+        at = first.at
+        address = self.memory.address(at)
+        n_left = first.runs.stop - at
         if first is last:
-            first.at += self._one(address, n_left, quota)
+            first.at += self._advance(address, n_left, quota)
         else:
-            first.at, last.at = (at + k for k in self._two(address, n_left, last.at - at, last.runs.stop - at, quota))
+            reached = self._interleave(address, n_left, last.at - at, last.runs.stop - at, quota)
+            first.at, last.at = (at + distance for distance in reached)
 
-    def _attend(self, workspace: Workspace) -> bool:
+    def _handle_stop(self, workspace: Workspace) -> bool:
         """Do what its run has stopped for. Gives whether it can go on."""
-        if self.memory["run.fault"][workspace.at]:
-            return self.states.attend(workspace.at)
+        if self.memory.run.needs_python[workspace.at]:
+            return self.index.handle_stop(workspace.at)
         if not self.memory.finished(workspace.at):
             workspace.make_room()
         elif workspace.at + 1 == workspace.runs.stop:
             return False
         else:
-            workspace.park()
-            workspace.seat(workspace.at + 1)
+            workspace.detach()
+            workspace.attach(workspace.at + 1)
         return True

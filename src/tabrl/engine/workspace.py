@@ -9,85 +9,98 @@ from numpy.typing import NDArray
 from ..core import checks
 from ..core.codes import EPISODE, NONE
 from ..jit.entry import entry_point
-from ..results.checkpoint import BUFFER, BUFFERED
-from ..results.history import Piece
+from ..results.checkpoint import BUFFER
+from ..results.history import Chunk
 from ..rules.interfaces import UNLIMITED
 from .memory import RunMemory
 
-LOGGED = "run.logged"
 LARGEST_PAGE = 2**20  # episodes
 
 
 class Workspace:
     def __init__(self, memory: RunMemory, runs: range) -> None:
-        self.memory, self.runs, self.at = memory, runs, runs.start
+        self.memory = memory
+        self.runs = runs
+        self.at = runs.start  # the current run
         self.pages: list[NDArray[Any]] = []  # the episode log's full pages
-        self._episodes_before = memory["run.episodes"][runs.start : runs.stop].copy()
+        self._logged = memory.run.logged
+        self._buffered = memory.learner.buffered
+        self._episodes_before = memory.run.episodes[runs.start : runs.stop].copy()
         self._page = np.empty(0, EPISODE)
         self._buffer = np.empty(0, memory.buffer_type)
-        memory[LOGGED][runs.start : runs.stop] = 0
+        self._logged[runs.start : runs.stop] = 0
 
-    def seat(self, run: int) -> None:
-        """Turn to `run`, and lay out its buffer."""
-        logged = self.memory[LOGGED]
-        logged[run], self.at = logged[self.at], run
+    def attach(self, run: int) -> None:
+        """Make `run` the current one, and lay out its buffer."""
+        self._logged[run] = self._logged[self.at]
+        self.at = run
         self._allocate(growing=False)
-        if (parked := self.memory.parked.pop(run, None)) is not None:
-            self._buffer[: len(parked)] = parked
+        if (kept := self.memory.detached.pop(run, None)) is not None:
+            self._buffer[: len(kept)] = kept
 
-    def park(self) -> None:
-        """Put away the current run's buffer. It must be seated again before it goes on."""
-        buffered = self.memory[BUFFERED][self.at]
+    def detach(self) -> None:
+        """Put away the current run's buffer. It must be attached again before it goes on."""
+        buffered = self._buffered[self.at]
         if 8 * buffered > len(self._buffer) > 2**16:  # too long to be worth copying
-            self.memory.parked[self.at], self._buffer = self._buffer[:buffered], self._buffer[:0].copy()
+            self.memory.detached[self.at] = self._buffer[:buffered]
+            self._buffer = self._buffer[:0].copy()
         elif buffered:
-            self.memory.parked[self.at] = self._buffer[:buffered].copy()
+            self.memory.detached[self.at] = self._buffer[:buffered].copy()
 
     def make_room(self) -> None:
         self._allocate(growing=True)
 
     def _allocate(self, growing: bool) -> None:
-        memory, record, waiting = self.memory, self.memory.records[self.at], slice(self.at, self.runs.stop)
-        buffered, headroom = record[BUFFERED], record["credit.headroom"]
+        memory = self.memory
+        waiting = slice(self.at, self.runs.stop)
+        buffered = self._buffered[self.at]
+        headroom = memory.learner.headroom[self.at]
         if buffered + headroom > len(self._buffer):
             size = max(256, (4 if growing else 1) * buffered + headroom)
             if growing:
                 checks.fits_in_memory(f"Remembering over {buffered:,} steps", size * self._buffer.itemsize)
             buffer = np.zeros(size, self._buffer.dtype)
-            buffer[: len(self._buffer)], self._buffer = self._buffer, buffer
+            buffer[: len(self._buffer)] = self._buffer
+            self._buffer = buffer
             memory.point(BUFFER, buffer, waiting)
-        if record[LOGGED] + 2 > len(self._page):
-            memory.logged += record[LOGGED]
+        logged = self._logged[self.at]
+        if logged + 2 > len(self._page):
+            memory.logged += logged
             if growing:  # stop while there is still room to sort the episodes into a result
                 what = f"The returns of over {memory.logged:,} episodes"
                 checks.fits_in_memory(what, 2.0 * memory.logged * EPISODE.itemsize)
-            if record[LOGGED]:
-                self.pages.append(self._page[: record[LOGGED]])
-            self._page, record[LOGGED] = np.empty(self._next_page(waiting), EPISODE), 0
+            if logged:
+                self.pages.append(self._page[:logged])
+            self._page = np.empty(self._next_page(waiting), EPISODE)
+            self._logged[self.at] = 0
             memory.point("run.episode_log", self._page, waiting)
 
     def _next_page(self, runs: slice) -> int:
         """Enough for all the episodes to come, if the budget counts them. Few sizes, so that memory is reused."""
-        size, budgets = max(1024, 8 * len(self._page)), self.memory["run.episode_budget"][runs]
-        to_come = (budgets - self.memory["run.episodes"][runs]).sum(dtype=float) if budgets[0] < UNLIMITED else 0
+        size = max(1024, 8 * len(self._page))
+        budgets = self.memory.run.episode_budget[runs]
+        to_come = (budgets - self.memory.run.episodes[runs]).sum(dtype=float) if budgets[0] < UNLIMITED else 0
         while size < to_come + 2:
             size *= 8
         return min(size, LARGEST_PAGE)
 
-    def episode_log(self) -> Piece:
+    def episode_log(self) -> Chunk:
         """The first run, the number of episodes that each run ended here, and those episodes in order."""
-        counts = self.memory["run.episodes"][self.runs.start : self.runs.stop] - self._episodes_before
-        return self.runs.start, counts, [*self.pages, self._page[: self.memory[LOGGED][self.at]]]
+        counts = self.memory.run.episodes[self.runs.start : self.runs.stop] - self._episodes_before
+        return self.runs.start, counts, [*self.pages, self._page[: self._logged[self.at]]]
 
 
 def in_open_episodes(memory: RunMemory, function: Callable[..., None]) -> RunMemory:
     """The runs after `function` has been called in each unfinished episode. It works on a copy, if there are any."""
-    open_runs = np.flatnonzero((memory["run.state"] != NONE) & (memory["run.steps"] > memory["run.began"]))
-    if not (memory.job.defers_updates and len(open_runs)):
+    if not memory.job.defers_updates:
         return memory
-    copy, call = memory.copy(), entry_point(memory.composition, function, nogil=True)
+    open_runs = np.flatnonzero((memory.run.state != NONE) & (memory.run.steps > memory.run.episode_start))
+    if not len(open_runs):
+        return memory
+    copy = memory.copy()
+    call = entry_point(memory.composition, function, nogil=True)
     workspace = Workspace(copy, range(len(copy.records)))
     for run in open_runs.tolist():
-        workspace.seat(run)
+        workspace.attach(run)
         call(copy.address(run))
     return copy

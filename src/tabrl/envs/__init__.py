@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ..sources.blackjack import blackjack
+from ..sources.gym.blackjack import blackjack
 from ..sources.mdp import MDP
 from .cards import easy21
 from .grids import blocking_maze, dyna_maze, gridworld, shortcut_maze, windy_gridworld

@@ -1,6 +1,7 @@
 """Tasks on a grid. A state is `row * columns + column`, from the top left. Examples are those of Sutton and Barto."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from ..core import checks
@@ -67,11 +68,11 @@ def gridworld(
 
     starts = [row * width + column for (row, column), cell in cells.items() if cell == "S"]
     transitions = [[outcomes(*cell, *move) for move in moves] for cell in cells]
-    task = MDP(
+    mdp = MDP(
         transitions, dict.fromkeys(starts, 1 / len(starts)), max_steps, name=name, grid=(len(lines), width, moves)
     )
-    task.task().endings = [(cell, mark) for cell, mark in enumerate("".join(lines)) if mark in terminal_marks]
-    return task
+    endings = [(cell, mark) for cell, mark in enumerate("".join(lines)) if mark in terminal_marks]
+    return MDP.of_task(replace(mdp.task(), endings=endings))
 
 
 def _check_map(lines: list[str], terminal_marks: set[str]) -> None:

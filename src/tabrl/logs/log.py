@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..core import policies
+from ..core import pair_policies
 from ..core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
@@ -250,7 +250,7 @@ class Log:
         """The logging policy: `behavior` if given, else the probability column, else the log's own counts."""
         layout = self.layout
         if behavior is not None:
-            specified = policies.on_log(behavior, layout, actions, "behavior").probability
+            specified = pair_policies.on_log(behavior, layout, actions, "behavior").probability
             if not specified.all():
                 pair = layout.describe(np.argmin(specified))
                 raise TabrlError(f"The behavior cannot have made this log: it never takes {pair}, which is logged.")

@@ -11,7 +11,8 @@ from ..core.bins import Bins
 from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
-from ..core.policies import HasPolicy, Policy, on_log
+from ..core.pair_policies import PairPolicy, on_log
+from ..core.policies import HasPolicy
 from ..logs.log import Behavior, Log
 from .data.episodes import LoggedEpisodes
 from .data.weights import ImportanceWeights
@@ -22,7 +23,7 @@ from .provenance import TrainingRecord
 class AlignedPolicy:
     """A policy as probabilities over a log's pairs, with what is needed to evaluate it without selection bias."""
 
-    policy: Policy
+    policy: PairPolicy
     unchanged: NDArray[np.bool_] | None = None  # the states in which it follows the logging policy
     split_seed: int | None = None  # the seed of the holdout split, if it was fitted on half of this log
     n_candidates: int = 1  # how many policies it was selected from, using these episodes
@@ -33,7 +34,7 @@ class AlignedPolicy:
         cls, layout: Layout, logging_policy: Behavior, probability: Floats, split_seed: int | None
     ) -> AlignedPolicy:
         kept = np.abs(probability - logging_policy.baseline(layout)) < 1e-9
-        policy = Policy(layout, probability, np.zeros(len(layout.states)), None)
+        policy = PairPolicy(layout, probability, np.zeros(len(layout.states)), None)
         # The logging policy was not fitted, so it can be evaluated on every episode.
         return cls(policy, layout.reduce(np.logical_and, kept, empty=True), None if kept.all() else split_seed)
 
@@ -63,13 +64,15 @@ def align_policy(
     probability = logging_policy.baseline(layout)
     probability[known] = part.probability
     note = f"in {new.sum():,} states that the policy never saw, it does as the logging policy does"
-    return AlignedPolicy(Policy(layout, probability, part.outside, part.stray), new, notes=(note,))
+    return AlignedPolicy(
+        PairPolicy(layout, probability, part.unsupported_mass, part.unsupported_example), new, notes=(note,)
+    )
 
 
 def policy_states(policy: object) -> Labels | None:
     """The states for which a result or a dict has an action."""
     if isinstance(policy, HasPolicy):
-        layout = policy.pair_probabilities()[0]
+        layout = policy.as_policy().pair_probabilities()[0]
         return Labels([layout.states[row] for row in np.flatnonzero(layout.counts).tolist()])
     return Labels(list(policy)) if isinstance(policy, Mapping) else None
 
@@ -92,7 +95,7 @@ def rebin_for_policy(log: Log, policy: object) -> Log:
 def _policy_on_raw_states(policy: Any, bins: Bins, states: Labels) -> dict[Hashable, object]:
     """Convert a policy over bins to a dict over the unbinned `states`."""
     if isinstance(policy, HasPolicy):
-        layout, probability = policy.pair_probabilities()
+        layout, probability = policy.as_policy().pair_probabilities()
         policy = {}
         for state, action, share in zip(layout.state, layout.action, probability.tolist(), strict=True):
             policy.setdefault(layout.states[state], {})[layout.actions[action]] = share

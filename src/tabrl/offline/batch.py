@@ -7,12 +7,15 @@ import numpy as np
 
 from ..algorithms import Batch
 from ..core import checks
+from ..core.backend import Backend
 from ..core.codes import EPISODE, Floats
 from ..core.errors import TabrlError
 from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
 from ..results.history import History
-from ..results.result import Origin
+from ..results.origin import Origin
+from ..results.stored_policies import FixedTable
+from ..results.value_functions import ValueTable
 from .alignment import AlignedPolicy, align_policy
 from .data.assignment import prepare_log
 from .improvement.candidates import FixedCandidates
@@ -119,6 +122,7 @@ def batch_result(
     start_time: float,
     description: str,
     learned: bool,
+    is_prediction: bool = False,
 ) -> BatchResult:
     """Build the result, with the values of `policy` in the empirical MDP."""
     episodes = model.episodes
@@ -136,28 +140,31 @@ def batch_result(
         notes["unknown"] = (
             f"{n_unknown:,} steps lead to a state that is never acted in, valued at {model.unknown_value:.6g}"
         )
-    arrays = {
-        "q": np.where(episodes.visits > 0, q, np.nan),
-        "v": np.where(np.isin(np.arange(len(v)), log.next_row[log.unknown]), model.unknown_value, v),
-        "visits": episodes.visits.astype(np.int64),
-        "steps": np.array(log.n_steps),
-        "truncations": np.array(episodes.truncated.sum()),
-    }
+    values = ValueTable(
+        layout=layout,
+        q=np.where(episodes.visits > 0, q, np.nan),
+        v=np.where(np.isin(np.arange(len(v)), log.next_row[log.unknown]), model.unknown_value, v),
+        visits=episodes.visits.astype(np.int64),
+        missing=np.nan,
+    )
+    counters = {"steps": np.array([log.n_steps]), "truncations": np.array([episodes.truncated.sum()])}
     logged = np.empty(log.n_episodes, EPISODE)
     logged["total"] = log.returns
     logged["length"] = log.lengths
     origin = Origin(
         source=log.name,
         how="solved as the log's own model",
+        backend=Backend.BATCH,
         algorithm=algorithm,
         gamma=episodes.gamma,
         seed=seed,
         unit="passes",
         seconds=time.perf_counter() - start_time,
+        is_prediction=is_prediction,
         from_log=True,
         identity=log.fingerprint + log.unit_digest,
         sketch=log.sketch if learned else "",
         notes=notes,
     )
     history = History(1, [(0, np.array([log.n_episodes]), [logged])])
-    return BatchResult(layout, origin, {name: array[None] for name, array in arrays.items()}, history, policy)
+    return BatchResult(origin, FixedTable(values, policy), counters, history)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from ..algorithms import Batch
-from ..core import checks, policies
+from ..core import checks, pair_policies
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..engine.request import Request
 from ..logs.log import Behavior, Log
 from ..results.estimate import Estimate
+from ..training.online import OnlineTrainer
+from ..training.request import Request
 from .alignment import AlignedPolicy, align_policy, rebin_for_policy
 from .batch import REFIT_NOTE, check_gamma, resolve_seed
 from .data.assignment import prepare_log
@@ -47,7 +48,7 @@ def evaluate_log(
         )
     checks.choice("method", method, (*METHODS, "all", None))
     checks.choice("markov", markov, (False, True))
-    actions = policies.spanned(actions)
+    actions = pair_policies.spanned(actions)
     compared = [policy] if baseline is None else [policy, baseline]
     for each in compared:
         log = log_for_policy(log, each)
@@ -106,9 +107,9 @@ def _align_out_of_sample(
     training = TrainingRecord.of(policy)
     if training is None or log.fingerprint not in training.log:
         return align_policy(layout, logging_policy, policy, actions)
-    given = policies.on_log(policy, layout)
+    given = pair_policies.on_log(policy, layout)
     algorithm = training.algorithm
-    if isinstance(algorithm, Batch) and algorithm.safe and not given.stray:
+    if isinstance(algorithm, Batch) and algorithm.safe and not given.unsupported_example:
         candidates = FixedCandidates(evaluator, algorithm.min_count)
         if candidates.includes(given.probability):
             return candidates.align(given.probability)
@@ -172,5 +173,5 @@ def _train_by_replay(log: Log, episodes: LoggedEpisodes, logging_policy: Behavio
     propensity = None if logging_policy.estimated else episodes.propensity
     part = Log.from_positions(layout.states, layout.actions, *steps, propensity)
     passes = max(training.steps // log.n_steps, 1)
-    request = Request(training.algorithm, training.gamma, training.seed, passes=passes)
-    return align_policy(layout, logging_policy, request.carry_out(request.control(part))).policy.probability
+    request = Request(algorithm=training.algorithm, gamma=training.gamma, seed=training.seed, passes=passes)
+    return align_policy(layout, logging_policy, OnlineTrainer.train(request, part, None)).policy.probability

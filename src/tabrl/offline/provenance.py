@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 
 from .. import algorithms
 from ..results.result import Result
-from .result import BatchResult
 
 
 @dataclass(frozen=True)
@@ -24,10 +23,9 @@ class TrainingRecord:
         """Return the policy's record, or None if it was not learned from a log, as a prediction's was not."""
         if not isinstance(policy, Result):
             return getattr(policy, "training", None) if isinstance(policy, dict) else None
-        learned = policy.improved is not None if isinstance(policy, BatchResult) else policy.target is None
-        if not (learned and policy.origin.from_log):
+        if policy.origin.is_prediction or not policy.origin.from_log:
             return None
-        steps = int(policy.arrays["steps"].max())
+        steps = int(policy.counters["steps"].max())
         return cls(policy.origin.identity, policy.algorithm, policy.gamma, policy.seed, steps, policy.origin.sketch)
 
     def to_text(self) -> str:

@@ -32,6 +32,9 @@ class BatchResult(Result):
             facts["gain"] = f"{estimate.gain.with_interval()}, over their logged mean of {estimate.logged:.4g}"
         return facts | ({"notes": "; ".join(estimate.notes)} if estimate.notes else {})
 
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"estimate": self.estimate.to_dict(), "improved": self.improved}
+
     def pack(self) -> tuple[dict[str, Any], storage.Arrays]:
         metadata, arrays = super().pack()
         return metadata | {"estimate": self.estimate.to_dict(), "improved": self.improved}, arrays

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.codes import Floats
 from ..exact.chain import Chain
 from ..exact.optimal import best_policy
-from ..rules.seeking import CURIOUS_SHARE
+from ..rules.count_based import NOVELTY_SHARE
 from .counts import TransitionCounts
 from .solution import ModelSolution
 
@@ -91,7 +91,7 @@ def is_discovering(counts: TransitionCounts, tolerance: float) -> bool:
     """Return whether exploring episodes still found new pairs too often in the second half of the run."""
     new_pairs = np.count_nonzero(counts.blocks["first_step"] > counts.steps / 2)
     episode_length = min(counts.steps / max(1, int(counts.starts.sum())), MAX_EPISODE_LENGTH)
-    return bool(new_pairs * episode_length > DISCOVERY_TOLERANCES * tolerance * CURIOUS_SHARE * counts.steps / 2)
+    return bool(new_pairs * episode_length > DISCOVERY_TOLERANCES * tolerance * NOVELTY_SHARE * counts.steps / 2)
 
 
 def _occupancy(solution: ModelSolution) -> Floats:

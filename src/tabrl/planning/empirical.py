@@ -40,7 +40,7 @@ class EmpiricalModel:
         indptr = np.append(0, np.cumsum(self.blocks["size"]))
         used = _used_records(self.blocks, counts.outcomes["count"], indptr[-1])
         self.outcome_count = counts.outcomes["count"][used]
-        self.split_half_difference = counts.outcomes["signed"][used]
+        self.split_half_difference = counts.outcomes["split_half"][used]
         reward = counts.outcomes["reward"][used]
         task_next_state = counts.outcomes["next_state"][used]
 

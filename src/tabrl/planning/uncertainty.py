@@ -30,7 +30,7 @@ def standard_errors(model: EmpiricalModel, v: Floats, discount: float) -> Floats
     )
     # Add the variation of the rewards within each outcome to the variation between outcomes.
     sum_squares = sum_squares + model.blocks["squares"]
-    split_half_difference = split_half_difference + model.blocks["signed"]
+    split_half_difference = split_half_difference + model.blocks["split_half"]
 
     # A small sample understates the variance, so each pair gets one pseudo-observation of a pooled variance. That is
     # pooled over the state's pairs and, if they have few visits too, over all pairs.

@@ -96,7 +96,7 @@ def _grid_cells(values: TabularValues) -> _Cells:
 
 def _two_part_cells(values: TabularValues) -> _Cells:
     """Place each state by its first part on the y axis, and by its second on the x axis."""
-    parts = as_columns(list(values.layout.states), values.part_names())
+    parts = as_columns(list(values.layout.states), values.state_columns())
     if len(parts) != 2:
         raise TabrlError(
             "A map needs states of two parts, or the cells of a grid. Give an MDP grid=(rows, columns, moves), or for "

@@ -34,7 +34,7 @@ def value_surface(
     """
     x, y, columns = _evaluate_slice(result, dimensions, at)
     ax = _slice_axes(ax, dimensions)
-    v = result.state_values(columns).mean(axis=0)
+    v = result.value_function.state_values(columns).mean(axis=0)
     ax.figure.colorbar(ax.pcolormesh(x, y, v, rasterized=True), ax=ax, label="value")
     if np.ptp(v):
         ax.contour(x, y, v, 6, colors="white", linewidths=0.4, alpha=0.6)
@@ -57,7 +57,7 @@ def policy_regions(
     """
     from matplotlib import colormaps
 
-    if result.target is not None:
+    if hasattr(result, "origin") and result.origin.is_prediction:
         raise TabrlError("This result holds the values of a policy, and not the policy. Draw it with value_surface.")
     x, y, columns = _evaluate_slice(result, dimensions, at)
     ax = _slice_axes(ax, dimensions)
@@ -72,19 +72,20 @@ def policy_regions(
 
 def _evaluate_slice(result: Any, dimensions: tuple[int, int], at: ArrayLike | None) -> tuple[Floats, Floats, Floats]:
     """Return the grid's x and y coordinates, and the values on it with shape `(runs, y, x, columns)`."""
-    if not hasattr(result, "values_at"):
+    values = getattr(result, "value_function", None)
+    if values is None or not hasattr(values, "tiles"):
         raise TabrlError("These states are not continuous. Draw them with value_map.")
-    low = result.algorithm.tiles.low
-    high = result.algorithm.tiles.high
+    low = values.tiles.low
+    high = values.tiles.high
     chosen = [checks.count("Each of dimensions", d, 0, len(low) - 1) for d in dimensions]
     if len(set(chosen)) != 2 or len(chosen) != 2:
         raise TabrlError(f"dimensions must be two different positions in a state, not {dimensions!r}.")
     x, y = (np.linspace(low[d], high[d], POINTS) for d in chosen)
     middle = np.add(low, high) / 2 if at is None else np.asarray(at, float).ravel()
-    result.check_dimensions(len(middle))
+    values.check_dimensions(len(middle))
     points = np.tile(middle, (POINTS**2, 1))
     points[:, chosen] = np.dstack(np.meshgrid(x, y)).reshape(-1, 2)
-    return x, y, result.values_at(points).reshape(len(result), POINTS, POINTS, -1)
+    return x, y, values.columns_at(points).reshape(len(result), POINTS, POINTS, -1)
 
 
 def _slice_axes(ax: Axes | None, dimensions: tuple[int, int]) -> Axes:

@@ -5,9 +5,8 @@ import numbers
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
-from ..core.asking import Asker
 from ..core.errors import TabrlError
-from ..core.policies import Choice
+from ..core.policies import Choice, Policy
 from ..core.records import column_names, parts_of
 from ..logs.reading import cells
 from ..logs.reading.header import normalise_title
@@ -23,7 +22,7 @@ class KeySchema(NamedTuple):
     numeric: tuple[bool, ...]
 
 
-class MultiColumnPolicy(Asker):
+class MultiColumnPolicy(Policy):
     """Columns are matched to a state's components by title where possible, and otherwise by order.
 
     Cells are parsed according to the state being looked up: 1.50 is a number only if that component is one. A table
@@ -39,7 +38,7 @@ class MultiColumnPolicy(Asker):
         decimal: str | None,
         was_learned: bool,
     ) -> None:
-        super().__init__((columns, actions))
+        self._definition = columns, actions
         self.file = file
         self.actions = actions
         self.decimal = decimal
@@ -55,6 +54,9 @@ class MultiColumnPolicy(Asker):
             action = next((one for one in legal if _round_tripped(one) == _casefolded(action)), action)
         return {action: 1.0}
 
+    def definition(self) -> object:
+        return self._definition
+
     def row_of(self, state: Hashable) -> int | None:
         """Return the state's row, or None if the learner never visited it."""
         named = [(name, _round_tripped(part)) for name, part in parts_of(state) if part is not None]
@@ -66,7 +68,7 @@ class MultiColumnPolicy(Asker):
         if schema not in self._indexes:
             self._indexes[schema] = self._build_index(schema)
         if key not in (index := self._indexes[schema]) and not (self.was_learned and index):
-            raise self._silent(state)
+            raise self.no_action(state)
         return index.get(key)
 
     def _column_order(self, state: Hashable) -> tuple[int, ...]:

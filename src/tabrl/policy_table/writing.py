@@ -20,7 +20,9 @@ def write_policy(result: Values, path: files.PathLike) -> None:
 
     A plan, or a policy trained on a task, has the rows of `policy_frame`. Any other has one row per state-action pair.
     """
-    trained = isinstance(result, Result) and result.target is None and not result.origin.from_log
+    if isinstance(result, Result) and result.runs == 1:
+        result = result[0]
+    trained = isinstance(result, Result) and not (result.origin.is_prediction or result.origin.from_log)
     if not trained and getattr(result, "plan", None) is None:
         columns = _pair_columns(result)
     else:
@@ -42,15 +44,16 @@ def _cell(label: Hashable) -> str:
 
 def _pair_columns(result: Values) -> dict[str, list[object]]:
     """Return each pair's labels and probability, with its value and visit count where they are known."""
-    layout, probability = result.pair_probabilities()
+    layout, probability = result.as_policy().pair_probabilities()
     states, actions = (np.array(list(map(format_label, labels)), object) for labels in (layout.states, layout.actions))
-    visits = getattr(result, "pair_visits", None)
+    table = result.value_function.table()
+    visits = table.visits
     columns = {"state": states[layout.state], "action": actions[layout.action], "probability": probability}
-    if result.pair_values is None:
-        columns["state_value"] = result.v.ravel()[layout.state]
+    if table.q is None:
+        columns["state_value"] = table.v.ravel()[layout.state]
         columns |= {} if visits is None else {"state_visits": visits.ravel()[layout.state]}
     else:
-        columns["value"] = result.pair_values.ravel()
+        columns["value"] = table.q.ravel()
         columns |= {} if visits is None else {"visits": visits.ravel()}
     if (training := TrainingRecord.of(result)) is not None:
         columns["learned_from"] = np.full(layout.n_pairs, "", object)

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Checkpoint = dict[str, NDArray[Any]]
-BUFFER, BUFFERED = "credit.buffer", "credit.buffered"
-BOOKMARK = "stepper.bookmark"
+BUFFER = "learner.buffer"
+BUFFERED = "learner.buffered"
+REPLAY_STATE = "stepper.replay_state"  # from which an environment is brought back to where a run left it
 ROWS = "states.rows"  # where states are found: the position among the result's states of each of a run's rows, or -1
 PREFIX = "checkpoint."  # of its arrays in a file
 

@@ -11,38 +11,45 @@ from ..core.codes import EPISODE
 from ..core.statistics import Curve, half_width
 
 # The first run, the number of episodes of that run and each after it, and pages that list them run by run.
-Piece = tuple[int, NDArray[np.int64], list[NDArray[Any]]]
+Chunk = tuple[int, NDArray[np.int64], list[NDArray[Any]]]
 
 
 class History:
     """Keeps the episode log's pages as the kernels wrote them, and sorts them only when asked."""
 
-    def __init__(self, n_runs: int, pieces: list[Piece]) -> None:
-        self.n_runs, self.pieces = n_runs, pieces
+    def __init__(self, n_runs: int, chunks: list[Chunk]) -> None:
+        self.n_runs = n_runs
+        self.chunks = chunks
 
     @cached_property
     def counts(self) -> NDArray[np.int64]:
         """How many episodes each run finished."""
         counts = np.zeros(self.n_runs, np.int64)
-        for first, added, _ in self.pieces:
+        for first, added, _ in self.chunks:
             counts[first : first + len(added)] += added
         return counts
 
     @cached_property
     def episodes(self) -> NDArray[Any]:
         """All episodes' `total` and `length`, run by run."""
-        blocks = [page for _, _, pages in self.pieces for page in pages] or [np.empty(0, EPISODE)]
+        blocks = [page for _, _, pages in self.chunks for page in pages] or [np.empty(0, EPISODE)]
         episodes = np.concatenate(blocks) if len(blocks) > 1 else blocks[0]
-        runs = [np.arange(first, first + len(added))[added > 0] for first, added, _ in self.pieces]
+        runs = [np.arange(first, first + len(added))[added > 0] for first, added, _ in self.chunks]
         if len(runs) > 1 and (np.diff(np.concatenate(runs)) < 0).any():
-            owner = [np.repeat(np.arange(first, first + len(added)), added) for first, added, _ in self.pieces]
+            owner = [np.repeat(np.arange(first, first + len(added)), added) for first, added, _ in self.chunks]
             episodes = episodes[np.argsort(np.concatenate(owner), kind="stable")]
-        self.pieces = [(0, self.counts, [episodes])]  # lets the pages go
+        self.chunks = [(0, self.counts, [episodes])]  # lets the pages go
         return episodes
 
     def of_run(self, run: int) -> History:
         stop = self.counts[: run + 1].sum()
         return History(1, [(0, self.counts[run : run + 1], [self.episodes[stop - self.counts[run] : stop]])])
+
+    def late_returns(self) -> Any:
+        """The returns of the last tenth of one run's episodes, or with several runs the mean of each one's."""
+        ends = zip(np.cumsum(self.counts), self.counts, strict=True)
+        late = [self.episodes["total"][end - (count + 9) // 10 : end] for end, count in ends if count]
+        return late[0] if len(late) == 1 else [returns.mean() for returns in late]
 
     def padded(self, field: str) -> NDArray[np.float64]:
         """`(runs, episodes)`, with NaN after a run's last episode."""
@@ -78,12 +85,20 @@ class History:
         return Curve(edges, mean, mean - half, mean + half)
 
 
-def reward_curve(earnings: NDArray[np.float64], points: int, confidence: float) -> Curve:
+def late_reward_rates(cumulative_reward: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each run's reward per step over the last tenth of its marks."""
+    steps, earned = np.pad(cumulative_reward, ((0, 0), (1, 0), (0, 0))).T
+    tenth = -1 - (len(earned) + 8) // 10
+    return (earned[-1] - earned[tenth]) / np.maximum(1, steps[-1] - steps[tenth])
+
+
+def reward_curve(cumulative_reward: NDArray[np.float64], points: int, confidence: float) -> Curve:
     """The reward per step, from `(runs, marks, 2)`: the steps taken and the reward earned by each mark."""
-    marks = np.unique(np.ceil(np.arange(1, points + 1) * earnings.shape[1] / points).astype(int)) - 1
-    steps, earned = np.diff(earnings[:, marks], axis=1, prepend=0).transpose(2, 0, 1)
+    marks = np.unique(np.ceil(np.arange(1, points + 1) * cumulative_reward.shape[1] / points).astype(int)) - 1
+    steps, earned = np.diff(cumulative_reward[:, marks], axis=1, prepend=0).transpose(2, 0, 1)
     with np.errstate(invalid="ignore", divide="ignore"):
-        rates, n = earned / steps, len(earnings)
+        rates = earned / steps
+        n = len(cumulative_reward)
         mean = rates.mean(axis=0)
         half = half_width(((rates - mean) ** 2).sum(axis=0) / (n - 1), n, confidence)
-    return Curve(earnings[0, marks, 0].astype(np.int64), mean, mean - half, mean + half)
+    return Curve(cumulative_reward[0, marks, 0].astype(np.int64), mean, mean - half, mean + half)

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from ..core import files
 from ..core.errors import TabrlError
 from ..core.layout import Layout
+from ..core.policies import Policy
 from . import storage
 from .labels import pack_layout, unpack_layout
-from .values import Values, read_only
+from .stored_policies import FixedTable
+from .value_functions import ValueTable, read_only
+from .values import Values
 
 if TYPE_CHECKING:
     import pandas
@@ -48,26 +51,27 @@ class Solution(Values):
     plan: NDArray[np.int64] | None = None  # the best pair at each step of a horizon, and in each state
     grid: Any = None
     endings: Any = ()
-    timed: bool = False  # whether steps differ in their durations
+    semi_markov: bool = False  # whether steps differ in their durations
 
-    def probability_of_pairs(self) -> NDArray[np.float64]:
-        return self.pair_probability
+    @cached_property
+    def stored_policy(self) -> FixedTable:  # type: ignore[override]
+        return FixedTable(ValueTable(layout=self.layout, q=self.pair_values, v=self.v), self.pair_probability)
 
-    def pair_probabilities(self) -> tuple[Layout, NDArray[np.float64]]:
+    def as_policy(self) -> Policy:
         if self.plan is not None:
             raise TabrlError(
                 "The best policy for a horizon changes from step to step, and only solve and evaluate can follow it, "
                 f"with horizon={self.horizon}. Or solve without a horizon, or give one step's actions, as in "
                 "solution.policy[0]."
             )
-        return super().pair_probabilities()
+        return super().as_policy()
 
     @cached_property
     def policy(self) -> NDArray[np.int64]:
         """Each state's action, as a position in `actions`. `(horizon, states)` if there is a horizon."""
         if self.plan is not None:
             return read_only(self.layout.action_of(self.plan))
-        actions = read_only(self.layout.action_of(self._chosen))
+        actions = read_only(self.layout.action_of(self.stored_policy.chosen))
         return actions if self.horizon is None else np.broadcast_to(actions, (self.horizon, len(actions)))
 
     def at_step(self, t: int) -> Solution:
@@ -90,7 +94,7 @@ class Solution(Values):
         value = (
             f"{self.start_value:.7g} at the start"
             if self.gain is None
-            else f"{self.gain:.7g} per {'unit of time' if self.timed else 'step'}"
+            else f"{self.gain:.7g} per {'unit of time' if self.semi_markov else 'step'}"
         )
         return {
             "source": f"{self.source} ({len(self.layout.states):,} states, {len(self.layout.actions):,} actions)",
@@ -112,4 +116,15 @@ class Solution(Values):
         return cls(layout, arrays["q"], arrays["v"], arrays["probability"], plan=arrays.get("plan"), **settings)
 
 
-_SETTINGS = ("start_value", "source", "gamma", "optimal", "epsilon", "horizon", "gain", "grid", "endings", "timed")
+_SETTINGS = (
+    "start_value",
+    "source",
+    "gamma",
+    "optimal",
+    "epsilon",
+    "horizon",
+    "gain",
+    "grid",
+    "endings",
+    "semi_markov",
+)

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from .. import __version__
 from ..core.errors import TabrlError
 from ..core.files import PathLike, replacing
-from . import migration
+from . import migrations
 
-FORMAT = 3
+FORMAT = 4
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -32,7 +32,7 @@ def read(path: PathLike) -> tuple[dict[str, Any], Arrays]:
                 arrays = dict(archive)
             metadata = json.loads(arrays.pop("metadata").tobytes())
             newer = metadata["format"] > FORMAT
-            for migrate in migration.STEPS[max(1, metadata["format"]) - 1 :]:
+            for migrate in migrations.STEPS[max(1, metadata["format"]) - 1 :]:
                 metadata, arrays = migrate(metadata, arrays)
         except (zipfile.BadZipFile, zlib.error, AttributeError, EOFError, LookupError, TypeError, ValueError) as error:
             raise TabrlError(f"{path} is not a file saved by tabrl, or it is cut off or damaged.") from error

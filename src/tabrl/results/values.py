@@ -1,16 +1,19 @@
-"""Values that can be read by label or as arrays: what a result and a solution have in common."""
+"""What a result and a solution have in common: a policy and a value function, read by label or as arrays."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..core.layout import Layout
-from ..core.policies import HasPolicy
-from ..core.records import as_columns
+from ..core.layout import Labels, Layout
+from ..core.policies import HasPolicy, Policy
 from ..core.text import html_facts, tabulated
+from .stored_policies import NO_DEFAULT, StoredPolicy
+from .value_functions import ValueFunction, read_only
 
 if TYPE_CHECKING:
     import pandas
@@ -22,24 +25,12 @@ PUBLIC = {
     *("algorithm", "gamma", "seed", "runs", "origin", "source", "epsilon", "horizon"),
     *("summary", "save", "to_frame", "policy_frame"),
 }
-_NO_DEFAULT: Any = object()
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """An edit would show in one array, and not in what was worked out from it."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
 
 
 class Values(HasPolicy):
-    """The arrays here have one item per pair or per state, after a leading axis of runs if there are several."""
-
     layout: Layout
-    pair_values: NDArray[np.float64] | None  # None for a rule that learns only V
-    v: NDArray[np.float64]
+    stored_policy: StoredPolicy
     gamma: float | str
-    missing = -np.inf  # what `q` shows where there is no pair
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
     endings: Any = ()  # of a grid: each cell in which episodes end, with "G" for a goal or "H" for a hole
 
@@ -48,29 +39,27 @@ class Values(HasPolicy):
         return [name for name in super().__dir__() if name in PUBLIC]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, read_only(value) if isinstance(value, np.ndarray) else value)
+        super().__setattr__(name, read_only(value))
 
-    def probability_of_pairs(self) -> NDArray[np.float64]:
-        """The policy that this stands for."""
-        raise NotImplementedError
-
-    def chosen_pairs(self) -> NDArray[np.int64]:
-        """Each state's action, as a pair, or -1 if it has none."""
-        return self.layout.best_pair(self.probability_of_pairs())
+    @property
+    def value_function(self) -> ValueFunction:
+        return self.stored_policy.values
 
     def facts(self) -> dict[str, str]:
         """The lines of the summary."""
         raise NotImplementedError
 
-    def pair_probabilities(self) -> tuple[Layout, NDArray[np.float64]]:
-        self._check_one_run()
-        return self.layout, self.probability_of_pairs().ravel()
+    def state_columns(self) -> list[str] | None:
+        """The names of a state's parts, if it has any."""
+        return None
 
-    def _check_one_run(self) -> None:
-        if self.v.ndim > 1 and len(self.v) > 1:
-            raise TabrlError(
-                f"This result holds {len(self.v):,} runs, and only one can be a policy. Pick one: result[0]."
-            )
+    def as_policy(self) -> Policy:
+        policy = self.stored_policy
+        if (runs := policy.values.runs) is None:
+            return policy.for_acting()
+        if runs > 1:
+            raise TabrlError(f"This result holds {runs:,} runs, and only one can be a policy. Pick one: result[0].")
+        return policy.with_values(policy.values.of_run(0)).for_acting()
 
     @cached_property
     def states(self) -> list[Any]:
@@ -83,76 +72,53 @@ class Values(HasPolicy):
     @cached_property
     def q(self) -> Any:
         """`(states, actions)`, or None for a rule that learns only V."""
-        return None if self.pair_values is None else read_only(self.layout.dense(self.pair_values, self.missing))
+        table = self.value_function.table()
+        return None if table.q is None else read_only(self.layout.dense(table.q, table.missing))
 
     @cached_property
     def policy(self) -> NDArray[np.int64]:
         """Each state's action, as a position in `actions`, or -1 in a state that has none."""
-        return read_only(self.layout.action_of(self._chosen))
+        return read_only(self.layout.action_of(self.stored_policy.listed().chosen))
 
     @cached_property
-    def probabilities(self) -> NDArray[np.float64]:
+    def probabilities(self) -> Floats:
         """The policy as `(states, actions)` probabilities."""
-        return read_only(self.layout.dense(self.probability_of_pairs(), 0.0))
-
-    @cached_property
-    def _chosen(self) -> NDArray[np.int64]:
-        return self.chosen_pairs()
+        return read_only(self.layout.dense(self.stored_policy.listed().probability(), 0.0))
 
     def value(self, state: Any, action: Any = None) -> Any:
         """V(state), or Q(state, action), by label. With several runs, an array of one value for each."""
-        row = self._row(state)
-        if action is None:
-            found = self.v[..., row]
-        else:
-            column = self._column(action)
-            assert self.pair_values is not None
-            start, stop = self.layout.indptr[row : row + 2]
-            at = np.flatnonzero(self.layout.action[start:stop] == column)
-            found = self.pair_values[..., start + at[0]] if len(at) else np.full(self.v.shape[:-1], self.missing)
-        return found if found.ndim else float(found)
+        found = self.value_function.value(state, action)
+        return read_only(found) if found.ndim else float(found)
 
-    def _column(self, action: Any) -> int:
-        if self.pair_values is None:
-            raise TabrlError("This rule learns only state values. Leave out the action, or predict with Sarsa.")
-        if (column := self.layout.actions.find(action)) < 0:
-            raise TabrlError(f"There is no action {action!r}. Actions look like {self.layout.actions[0]!r}.")
-        return column
+    def action(self, state: Any, default: Any = NO_DEFAULT, *, legal: Collection[Any] | None = None) -> Any:
+        """The action for `state`, by label. With several runs, a list.
 
-    def action(self, state: Any, default: Any = _NO_DEFAULT) -> Any:
-        """The action for `state`, by label, or `default` if it has none or was never visited.
-
-        With several runs, a list.
+        Args:
+            state: where.
+            default: what to give if the state has no action, or was never visited.
+            legal: the actions that are allowed now. The best of those is given.
         """
-        if default is not _NO_DEFAULT and self.layout.states.find(state) < 0:
-            return default
-        row = self._row(state)
-        if self.layout.counts[row] == 0:
-            if default is _NO_DEFAULT:
-                raise TabrlError(f"No action is known in state {state!r}. Give default= for such states.")
-            return default
-        columns = self.layout.action[self._chosen[..., row]]
-        known = np.broadcast_to(default is _NO_DEFAULT or self._knows(row), columns.shape)
-        found = [self.layout.actions[at] if ok else default for at, ok in zip(columns.flat, known.flat, strict=True)]
-        return found if columns.ndim else found[0]
-
-    def _knows(self, row: int) -> Any:
-        """Whether its action in this state rests on anything, for each run."""
-        return True
+        return self.stored_policy.action(state, default, legal)
 
     def to_frame(self) -> pandas.DataFrame:
         """A row for each pair, or for each state if only V was learned. Several runs add a `run` column."""
         import pandas
 
-        by_pair = self.pair_values is not None
-        labels = {"state": (self.layout.states, self.layout.state if by_pair else np.arange(len(self.layout.states)))}
-        if by_pair:
-            labels["action"] = self.layout.actions, self.layout.action
-        n_runs, n_rows = len(self.v) if self.v.ndim > 1 else 1, len(labels["state"][1])
-        columns = {"run": np.repeat(np.arange(n_runs), n_rows)} if self.v.ndim > 1 else {}
+        table = self.value_function.table()
+        layout = self.layout
+        if table.q is None:
+            labels: dict[str, tuple[Labels, NDArray[Any]]] = {"state": (layout.states, np.arange(len(layout.states)))}
+            numbers: dict[str, NDArray[Any]] = {"value": table.v}
+        else:
+            labels = {"state": (layout.states, layout.state), "action": (layout.actions, layout.action)}
+            numbers = {"value": table.q, "probability": self.stored_policy.listed().probability()}
+        if table.visits is not None:
+            numbers["visits"] = table.visits
+        n_rows = len(labels["state"][1])
+        columns = {} if table.runs is None else {"run": np.repeat(np.arange(table.runs), n_rows)}
         for name, (names, positions) in labels.items():
-            columns[name] = pandas.Series(list(names)).to_numpy()[np.tile(positions, n_runs)]
-        return pandas.DataFrame(columns | {name: column.ravel() for name, column in self._columns().items()})
+            columns[name] = pandas.Series(list(names)).to_numpy()[np.tile(positions, table.runs or 1)]
+        return pandas.DataFrame(columns | {name: column.ravel() for name, column in numbers.items()})
 
     def policy_frame(self) -> pandas.DataFrame:
         """A row for each state in which the policy has acted: the state's parts, then `action` and `value`.
@@ -164,31 +130,7 @@ class Values(HasPolicy):
         """
         import pandas
 
-        return pandas.DataFrame(self.policy_columns())
-
-    def policy_columns(self) -> dict[str, Any]:
-        layout, (shown, more) = self.layout, self._acted()
-        runs, rows = np.nonzero(np.atleast_2d(shown))
-        taken = ("run", "action", "value", *more)
-        parts = as_columns([layout.states[row] for row in rows.tolist()], self.part_names())
-        columns: dict[str, Any] = {"run": runs} if self.v.ndim > 1 else {}
-        columns |= {f"state_{name}" if name in taken else name: column for name, column in parts.items()}
-        actions = np.atleast_2d(layout.action_of(self._chosen))[runs, rows]
-        numbers = {name: np.atleast_2d(array)[runs, rows] for name, array in ({"value": self.v} | more).items()}
-        return columns | {"action": [layout.actions[at] for at in actions.tolist()]} | numbers
-
-    def _acted(self) -> tuple[NDArray[np.bool_], dict[str, NDArray[Any]]]:
-        """The states that `policy_frame` shows, and its further columns."""
-        return self.layout.counts > 0, {}
-
-    def part_names(self) -> list[str] | None:
-        return None
-
-    def _columns(self) -> dict[str, NDArray[Any]]:
-        if self.pair_values is None:
-            return {"value": self.v}
-        probability = np.broadcast_to(self.probability_of_pairs(), self.pair_values.shape)
-        return {"value": self.pair_values, "probability": probability}
+        return pandas.DataFrame(self.stored_policy.columns(self.state_columns()))
 
     def summary(self) -> str:
         return tabulated(self.facts())
@@ -198,9 +140,3 @@ class Values(HasPolicy):
 
     def _repr_html_(self) -> str:
         return html_facts(self.facts())
-
-    def _row(self, state: Any) -> int:
-        if (row := self.layout.states.find(state)) < 0:
-            example = f" States look like {self.layout.states[0]!r}." if len(self.layout.states) else ""
-            raise TabrlError(f"There is no state {state!r}.{example}")
-        return row

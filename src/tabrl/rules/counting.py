@@ -1,4 +1,7 @@
-"""Credit by counting alone. The values come later, from planning on the counts (Sutton and Barto, 6.3)."""
+"""The default learner's half of the loop: it counts transitions. Planning on the counts gives the values later.
+
+That is certainty equivalence (Sutton and Barto, 6.3). `planning/` does the planning.
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,58 +9,63 @@ import numpy as np
 
 from ..core.codes import NONE
 from ..jit.parts import growing, per, variable
+from .count_based import OPTIMISTIC, CountBasedExploration
 from .interfaces import UNLIMITED, Step
-from .model import OUTCOME, Model
-from .seeking import HOPEFUL, Seeking
+from .model import OUTCOME, LearnedModel
 
-# A pair's odd tries count as +1 and its even ones as −1 in `signed`. That is the difference between two halves of its
-# sample, which shows how large the error of the whole is, however it was drawn.
-COUNTED = np.dtype([*OUTCOME, ("signed", "i4")])
+# A pair's odd visits count as +1 and its even ones as −1 in `split_half`. That is the difference between two halves
+# of its sample, which shows how large the error of the whole is, however it was drawn.
+COUNTED = np.dtype([*OUTCOME, ("split_half", "i4")])
 BLOCK = np.dtype(
     [(name, int) for name in ("start", "capacity", "size", "first_step")]
-    + [(name, float) for name in ("squares", "signed")]  # of the rewards, about their outcomes' means
+    + [(name, float) for name in ("squares", "split_half")]  # of the rewards' residuals
 )
-LEAST_HEADROOM = 32  # blocks that grow from nothing take under 6 places a step
+MIN_HEADROOM = 32  # blocks that grow from nothing take under 6 places a step
 
 
-class Counting(Model):
+class Counting(LearnedModel):
     """A pair's outcomes are a hash table in one block of the buffer, so they are quick to find and to go through.
 
-    After `ordinary_steps`, new episodes take each pair's k-th outcome from an evenly spread sequence. That has far less
-    noise, and distorts the episodes, so they are not logged.
+    After `iid_steps`, new episodes use randomised quasi-Monte Carlo: a pair's k-th outcome comes from the k-th point of
+    its own randomly shifted Weyl sequence. That has far less noise. It distorts the episodes, so they are not logged.
     """
 
     if TYPE_CHECKING:
-        policy: Seeking
+        policy: CountBasedExploration
 
     buffer = growing(COUNTED, next_state="state")
-    headroom = variable(LEAST_HEADROOM, cache=True)
+    headroom = variable(MIN_HEADROOM, cache=True)
     blocks = per("pair", BLOCK)
     starts = per("state", int, count_of="step")
     n_outcomes = variable(0, count_of="step")
     largest_block = variable(0, count_of="step")
-    ordinary_steps = variable(UNLIMITED)
-    spread_evenly = variable(0)
+    iid_steps = variable(UNLIMITED)
+    uses_qmc = variable(0)
 
     def update(self, step: Step) -> None:
-        if self.run.steps - self.run.began == 1:
+        if self.run.episode_length() == 1:
             self.starts[step.state] += 1
-        outcome, block, sign = self.remember(step), self.blocks[step.pair], 2 * (self.tries[step.pair] & 1) - 1
-        outcome.signed += sign
-        surprise = self.surprise(step, outcome)
-        if surprise:
-            block.squares += surprise * surprise * outcome.count / max(1, outcome.count - 1)
-            block.signed += sign * surprise
-        self.policy.learn(step)
+        outcome = self.count_outcome(step)
+        sign = 2 * (self.visits[step.pair] & 1) - 1
+        outcome.split_half += sign
+        residual = self.residual(step, outcome)
+        if residual:
+            block = self.blocks[step.pair]
+            block.squares += residual * residual * outcome.count / max(1, outcome.count - 1)
+            block.split_half += sign * residual
+        self.policy.after_step(step)
 
-    def surprise(self, step: Step, outcome: Any) -> float:
+    def residual(self, step: Step, outcome: Any) -> float:
         """How much more the step was worth than the mean of those with the same outcome."""
         return step.reward - outcome.reward
 
-    def time(self, outcome: Any, duration: float) -> None:
+    def average_duration(self, outcome: Any, duration: float) -> None:
         pass
 
-    def span(self, outcome: Any) -> float:
+    def clear_duration(self, outcome: Any) -> None:
+        pass
+
+    def discounted_duration(self, outcome: Any) -> float:
         """What a steady reward of 1 would add up to while the outcome lasts."""
         return 1.0
 
@@ -70,7 +78,7 @@ class Counting(Model):
         else:
             block.first_step = self.run.steps
         if block.size == block.capacity - (block.capacity >> 3 << 1):  # full, or three quarters so from 8 places up
-            self.move(step.pair)
+            self.double_block(step.pair)
         at = self.probe(block.start, block.capacity, step.next_state)
         self.buffer[at].next_state = step.next_state
         block.size += 1
@@ -78,62 +86,68 @@ class Counting(Model):
         return at
 
     def probe(self, start: int, capacity: int, next_state: int) -> int:
-        """The next state's place in a block, or an empty one. In a full block that lacks it, any."""
-        slot, at = ((next_state * 0x9E3779B1) & 0xFFFFFFFF) * capacity >> 32, start
+        """Linear probing: the next state's place in a block, or an empty one. In a full block that lacks it, any."""
+        bucket = ((next_state * 0x9E3779B1) & 0xFFFFFFFF) * capacity >> 32
+        at = start
         for k in range(capacity):
-            at = start + ((slot + k) & (capacity - 1))
+            at = start + ((bucket + k) & (capacity - 1))
             if self.buffer[at].next_state == next_state or self.buffer[at].count == 0:
                 break
         return at
 
-    def move(self, pair: int) -> None:
-        """To a new block of twice the size."""
+    def double_block(self, pair: int) -> None:
+        """Move the pair's outcomes to a new block of twice the size."""
         block = self.blocks[pair]
-        start, capacity = self.buffered, max(1, 2 * block.capacity)
+        start = self.buffered
+        capacity = max(1, 2 * block.capacity)
         for at in range(start, start + capacity):
             empty = self.buffer[at]
-            empty.reward, empty.discount, empty.count, empty.next_state, empty.signed = 0.0, 0.0, 0, 0, 0
-            self.clear_time(empty)
+            empty.reward = empty.discount = 0.0
+            empty.count = empty.next_state = empty.split_half = 0
+            self.clear_duration(empty)
         for at in range(block.start, block.start + block.capacity):
             if self.buffer[at].count:
                 self.buffer[self.probe(start, capacity, self.buffer[at].next_state)] = self.buffer[at]
-        block.start, block.capacity, self.buffered = start, capacity, start + capacity
+        block.start = start
+        block.capacity = capacity
+        self.buffered = start + capacity
         self.largest_block = max(self.largest_block, capacity)
         self.refresh()
 
-    def clear_time(self, outcome: Any) -> None:
-        pass
-
     def refresh(self) -> None:
-        self.headroom = 4 * self.largest_block + LEAST_HEADROOM
+        self.headroom = 4 * self.largest_block + MIN_HEADROOM
 
-    def space(self) -> int:
+    def steps_until_full(self) -> int:
         return 2 * (len(self.buffer) - self.buffered) // self.headroom
 
-    def begin_episode(self) -> None:
-        self.spread_evenly = self.run.steps >= self.ordinary_steps
+    def should_truncate(self, state: int) -> bool:
+        return self.policy.should_truncate(state)
 
-    def is_ordinary(self) -> bool:
-        return self.spread_evenly == 0
+    def between_episodes(self) -> None:
+        self.uses_qmc = self.run.steps >= self.iid_steps
 
-    def draw_rank(self, pair: int) -> int:
-        return self.tries[pair] + 1 if self.spread_evenly else 0
+    def is_iid(self) -> bool:
+        return self.uses_qmc == 0
+
+    def qmc_index(self, pair: int) -> int:
+        return self.visits[pair] + 1 if self.uses_qmc else 0
 
 
-class TimedCounting(Counting):
+class SemiMarkovCounting(Counting):
     """For steps that may take time. An outcome's duration, and so its discount, is then one more source of noise."""
 
     buffer = growing(np.dtype([*COUNTED.descr, ("duration", float)]), next_state="state")
 
-    time = Model.time
+    average_duration = LearnedModel.average_duration
 
-    def clear_time(self, outcome: Any) -> None:
+    def clear_duration(self, outcome: Any) -> None:
         outcome.duration = 0.0
 
-    def surprise(self, step: Step, outcome: Any) -> float:
-        later = 0.0 if step.next_state == NONE else self.policy.v[step.next_state, HOPEFUL]
-        cost_of_time = self.policy.centre * (self.span(step) - self.span(outcome))
-        return step.reward - outcome.reward - cost_of_time + (step.discount - outcome.discount) * later
+    def residual(self, step: Step, outcome: Any) -> float:
+        next_value = 0.0 if step.next_state == NONE else self.policy.v[step.next_state, OPTIMISTIC]
+        extra_time = self.discounted_duration(step) - self.discounted_duration(outcome)
+        cost_of_time = self.policy.reward_rate * extra_time
+        return step.reward - outcome.reward - cost_of_time + (step.discount - outcome.discount) * next_value
 
-    def span(self, outcome: Any) -> float:
+    def discounted_duration(self, outcome: Any) -> float:
         return (1 - outcome.discount) / (1 - self.run.gamma) if self.run.gamma < 1 else outcome.duration

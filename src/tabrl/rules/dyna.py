@@ -1,4 +1,4 @@
-"""Credit by planning: further updates from a learned model (Sutton and Barto, 8.2 to 8.4)."""
+"""Planning: further updates from a learned model (Sutton and Barto, 8.2 to 8.4)."""
 
 import math
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from ..core.codes import NONE
 from ..jit.parts import growing, per, setting, variable
-from .interfaces import Step
-from .model import OUTCOME, Model
+from .interfaces import Step, ValueUpdater
+from .model import OUTCOME, LearnedModel
 
 _LINKED = np.dtype(
     [*OUTCOME, *((name, "i4") for name in ("pair", "state", "same_pair", "same_next_state")), ("duration", float)],
@@ -15,7 +15,7 @@ _LINKED = np.dtype(
 )
 
 
-class ListedModel(Model):
+class LinkedListModel(LearnedModel, ValueUpdater):
     """Each outcome is on two linked lists, newest first: its pair's, and its next state's."""
 
     planning = setting(int)
@@ -25,7 +25,7 @@ class ListedModel(Model):
     outcomes = per("pair", np.int32, fill=NONE, position="buffer")
     arrivals = per("state", np.int32, fill=NONE, position="buffer")
 
-    def space(self) -> int:
+    def steps_until_full(self) -> int:
         return len(self.buffer) - self.buffered
 
     def locate(self, step: Step) -> int:
@@ -33,17 +33,24 @@ class ListedModel(Model):
         while at != NONE and self.buffer[at].next_state != step.next_state:
             at = self.buffer[at].same_pair
         if at == NONE:
-            at, self.buffered = self.buffered, self.buffered + 1
+            at = self.buffered
+            self.buffered += 1
             new = self.buffer[at]
-            new.state, new.pair, new.next_state = step.state, step.pair, step.next_state
-            new.reward, new.discount, new.duration, new.count, new.same_next_state = 0.0, 0.0, 0.0, 0, NONE
-            new.same_pair, self.outcomes[step.pair] = self.outcomes[step.pair], at
+            new.state = step.state
+            new.pair = step.pair
+            new.next_state = step.next_state
+            new.reward = new.discount = new.duration = 0.0
+            new.count = 0
+            new.same_next_state = NONE
+            new.same_pair = self.outcomes[step.pair]
+            self.outcomes[step.pair] = at
             if step.next_state != NONE:
-                new.same_next_state, self.arrivals[step.next_state] = self.arrivals[step.next_state], at
+                new.same_next_state = self.arrivals[step.next_state]
+                self.arrivals[step.next_state] = at
         return at
 
 
-class Dyna(ListedModel):
+class Dyna(LinkedListModel):
     """After each real update, `planning` more: from a state seen before, and an action tried there."""
 
     seen = per("state", np.int32, position="state")
@@ -52,24 +59,25 @@ class Dyna(ListedModel):
     n_tried = per("state", np.int32, count_of="action")
 
     def update(self, step: Step) -> None:
-        self.back_up(step)
-        self.enlist(step.state, step.pair)
-        self.remember(step)
+        self.one_step_update(step)
+        self.record_pair(step.state, step.pair)
+        self.count_outcome(step)
         for _ in range(self.planning):
-            self.back_up(self.imagine(self.seen[self.integers(self.n_seen)]))
+            self.one_step_update(self.simulate(self.seen[self.integers(self.n_seen)]))
 
-    def enlist(self, state: int, pair: int) -> None:
-        if self.tries[pair] == 0:
+    def record_pair(self, state: int, pair: int) -> None:
+        if self.visits[pair] == 0:
             if self.n_tried[state] == 0:
-                self.seen[self.n_seen], self.n_seen = state, self.n_seen + 1
+                self.seen[self.n_seen] = state
+                self.n_seen += 1
             self.tried[self.rows.start(state) + self.n_tried[state]] = pair
             self.n_tried[state] += 1
-        self.stamp(pair)
+        self.record_time(pair)
 
-    def stamp(self, pair: int) -> None:
+    def record_time(self, pair: int) -> None:
         pass
 
-    def imagine(self, state: int) -> Step:
+    def simulate(self, state: int) -> Step:
         pair = self.tried[self.rows.start(state) + self.integers(self.n_tried[state])]
         reward, discount, duration, next_state = self.sample(pair)
         return Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, 1.0, 1.0, duration)
@@ -78,7 +86,7 @@ class Dyna(ListedModel):
         """An outcome of a tried pair, as often as it was seen."""
         outcome = self.buffer[self.outcomes[pair]]
         if outcome.same_pair != NONE:
-            left = self.random() * self.tries[pair] - outcome.count
+            left = self.random() * self.visits[pair] - outcome.count
             while left >= 0 and outcome.same_pair != NONE:
                 outcome = self.buffer[outcome.same_pair]
                 left -= outcome.count
@@ -86,24 +94,24 @@ class Dyna(ListedModel):
 
 
 class DynaPlus(Dyna):
-    """Imagined rewards grow with the time since a pair was tried. An untried action is imagined to stay put."""
+    """Dyna-Q+ (8.3): simulated rewards grow with the time since a pair was tried. An untried action stays put."""
 
     bonus = setting(float)
     tried_at = per("pair", int, count_of="step")
 
-    def stamp(self, pair: int) -> None:
+    def record_time(self, pair: int) -> None:
         self.tried_at[pair] = self.run.steps
 
-    def imagine(self, state: int) -> Step:
+    def simulate(self, state: int) -> Step:
         pair = self.rows.pair(state, self.integers(self.rows.size(state)))
         reward, discount, duration, next_state = (
-            self.sample(pair) if self.tries[pair] else (0.0, self.run.gamma, 1.0, state)
+            self.sample(pair) if self.visits[pair] else (0.0, self.run.gamma, 1.0, state)
         )
         reward += self.bonus * math.sqrt(self.run.steps - self.tried_at[pair])
         return Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, 1.0, 1.0, duration)
 
 
-class PrioritizedSweeping(ListedModel):
+class PrioritizedSweeping(LinkedListModel):
     """Expected updates from the model, largest error first, working back through what leads to a changed state."""
 
     threshold = setting(float)
@@ -113,7 +121,7 @@ class PrioritizedSweeping(ListedModel):
     priority = per("pair")
 
     def update(self, step: Step) -> None:
-        self.remember(step)
+        self.count_outcome(step)
         self.enqueue(step.pair)
         for _ in range(self.planning):
             if self.queued == 0:
@@ -130,9 +138,9 @@ class PrioritizedSweeping(ListedModel):
         total, at = 0.0, self.outcomes[pair]
         while at != NONE:
             outcome = self.buffer[at]
-            total += outcome.count * self.target.error(outcome, self.target.next_value(outcome))
+            total += outcome.count * self.target.td_error(outcome, self.target.next_value(outcome))
             at = outcome.same_pair
-        return total / self.tries[pair]
+        return total / self.visits[pair]
 
     def enqueue(self, pair: int) -> None:
         """Queue the pair if its error is large enough. One that is queued already keeps the higher priority."""
@@ -141,7 +149,8 @@ class PrioritizedSweeping(ListedModel):
             return
         self.priority[pair] = priority
         if place == NONE:
-            place, self.queued = self.queued, self.queued + 1
+            place = self.queued
+            self.queued += 1
         while place and self.before(pair, self.queue[(place - 1) >> 1]):
             self.put(self.queue[(place - 1) >> 1], place)
             place = (place - 1) >> 1

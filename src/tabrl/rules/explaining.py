@@ -1,4 +1,4 @@
-"""Parts that do what others do, and note down each change as they go. They hold no rule of their own."""
+"""For `explain`: subclasses of a rule's parts that also log each change. They hold no rule of their own."""
 
 import functools
 import math
@@ -8,7 +8,7 @@ import numpy as np
 
 from ..jit import ieee
 from ..jit.parts import Part, shared, variable
-from .features import Linear
+from .features import LinearValues
 from .interfaces import RunPart, Step
 from .traces import Traces
 
@@ -18,8 +18,8 @@ CHANGE = np.dtype(
 )
 
 
-class _Noting(RunPart):
-    """`plain_x` is the method x of the part that is being watched."""
+class _Logging(RunPart):
+    """`base_x` is the method x of the part that is being logged. Compiled code has no `super()`."""
 
     if TYPE_CHECKING:
         objective: Any
@@ -27,90 +27,91 @@ class _Noting(RunPart):
         def __getattr__(self, name: str) -> Any: ...
 
 
-class _Objective(_Noting):
-    """It keeps the notes. The first is the one being filled in."""
+class ChangeLog(_Logging):
+    """It keeps the log. Its first record is the one being filled in."""
 
+    slot = "objective"
     changes = shared(CHANGE)
     n_changes = variable(0, cache=True)
 
     def learn(self, alpha: float, error: float) -> None:
         self.changes[0].alpha, self.changes[0].delta = alpha, error
-        self.plain_learn(alpha, error)
+        self.base_learn(alpha, error)
 
-    def forget(self) -> None:
+    def clear(self) -> None:
         self.changes[0].target = self.changes[0].delta = self.changes[0].alpha = math.nan
 
-    def note(self, weight: int, trace: float) -> None:
+    def log(self, weight: int, trace: float) -> None:
         self.n_changes += 1
         if self.n_changes < len(self.changes):
             self.changes[self.n_changes] = self.changes[0]
             change = self.changes[self.n_changes]
             change.weight, change.trace = weight, trace
-            change.after = self.credit.current(weight, self.values.weights[weight])
+            change.after = self.learner.with_pending_update(weight, self.values.weights[weight])
 
 
-class _Credit(_Noting):
+class _Credit(_Logging):
     def update(self, step: Step) -> None:
         now = self.objective.changes[0]
         now.step, now.episode = now.step + 1, self.run.episodes
         now.state, now.pair, now.reward, now.next_state = step.state, step.pair, step.reward, step.next_state
-        self.objective.forget()
-        self.watched_update(step)
+        self.objective.clear()
+        self.logged_update(step)
 
-    def watched_update(self, step: Step) -> None:
-        self.plain_update(step)
+    def logged_update(self, step: Step) -> None:
+        self.base_update(step)
 
     def flush(self) -> None:
-        self.objective.forget()
-        self.plain_flush()
+        self.objective.clear()
+        self.base_flush()
 
     def apply_error(self, state: int, entry: int, alpha: float, error: float) -> None:
         now = self.objective.changes[0]
         now.target, now.delta, now.alpha = self.values.value(entry) + error, error, alpha
-        self.plain_apply_error(state, entry, alpha, error)
+        self.base_apply_error(state, entry, alpha, error)
 
 
 class _Traces(_Credit):
-    def watched_update(self, step: Step) -> None:
+    def logged_update(self, step: Step) -> None:
         now, value = self.objective.changes[0], self.values.value(self.target.entry(step))
-        self.plain_update(step)
+        self.base_update(step)
         now.target = value + now.delta
         for k in range(self.n_live):  # the stored traces hold α
-            self.objective.note(self.live[k], ieee.divide(self.trace[self.live[k]] * self.decay, now.alpha))
+            self.objective.log(self.live[k], ieee.divide(self.trace[self.live[k]] * self.decay, now.alpha))
 
 
-class _Table(_Noting):
+class _Table(_Logging):
     def assign(self, state: int, entry: int, value: float) -> None:
-        self.plain_assign(state, entry, value)
-        self.objective.note(entry, math.nan)
+        self.base_assign(state, entry, value)
+        self.objective.log(entry, math.nan)
 
 
-class _Linear(_Noting):
+class _Linear(_Logging):
     def add(self, state: int, entry: int, change: float) -> None:
-        self.plain_add(state, entry, change)
+        self.base_add(state, entry, change)
         for k in range(self.n_active(entry)):
             weight, x = self.active(entry, k)
-            self.objective.note(weight, x)
+            self.objective.log(weight, x)
 
     def add_to_weight(self, state: int, weight: int, change: float) -> None:
-        self.plain_add_to_weight(state, weight, change)
-        self.objective.note(weight, math.nan)
+        self.base_add_to_weight(state, weight, change)
+        self.objective.log(weight, math.nan)
 
 
-def noting(part: Part, changes: Any) -> Part:
+def with_logging(part: Part, changes: Any) -> Part:
     """`part`, which also writes to `changes` if it has anything to tell."""
     kind: type = type(part)
     if part.slot == "objective":
-        return _watching(_Objective, kind)(changes=changes, **part.settings)
-    watchers = {
-        "credit": _Traces if isinstance(part, Traces) else _Credit,
-        "values": _Linear if isinstance(part, Linear) else _Table,
+        return _logging_subclass(ChangeLog, kind)(changes=changes, **part.settings)
+    loggers = {
+        "learner": _Traces if isinstance(part, Traces) else _Credit,
+        "values": _Linear if isinstance(part, LinearValues) else _Table,
     }
-    return _watching(watchers[part.slot], kind)(**part.settings) if part.slot in watchers else part
+    return _logging_subclass(loggers[part.slot], kind)(**part.settings) if part.slot in loggers else part
 
 
 @functools.lru_cache(maxsize=64)
-def _watching(watcher: type, kind: type) -> type:
-    watched = {name for base in watcher.__mro__ if issubclass(base, _Noting) for name in vars(base) if name[0] != "_"}
-    plain = {f"plain_{name}": getattr(kind, name) for name in watched if hasattr(kind, name)}
-    return type(f"Noting{kind.__name__}", (watcher, kind), plain | {"__module__": __name__})
+def _logging_subclass(logger: type, kind: type) -> type:
+    logged = {name for base in logger.__mro__ if issubclass(base, _Logging) for name in vars(base) if name[0] != "_"}
+    inherited = {f"base_{name}": getattr(kind, name) for name in logged if hasattr(kind, name)}
+    return type(f"Logging{kind.__name__}", (logger, kind), inherited | {"__module__": __name__})

@@ -1,18 +1,43 @@
 """Policies. Sections are those of Sutton and Barto, "Reinforcement Learning", 2nd edition."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from ..core.errors import TabrlError
 from ..jit import ieee
 from ..jit.parts import per, required, variable
-from ..jit.rng import below, low_half
-from .interfaces import Policy
-from .ranking import rank_in
+from ..jit.rng import below, low_half, uniform
+from .argmax import running_max
+from .interfaces import PolicyPart
 
 
-class EpsilonGreedy(Policy):
+class Exploring(PolicyPart):
+    """A policy that acts on the learner's values, with a rate of exploration."""
+
+    state_visits = per("state", int, count_of="step")  # kept only for a rate that varies
+
+    def rate(self, state: int) -> float:
+        """ε, the temperature or c, for the next choice in this state."""
+        return self.exploration.rate(self.state_visits[state] + 1, self.run.steps + 1, self.run.episodes + 1)
+
+    def count_choice(self, state: int, pair: int) -> None:
+        if self.exploration.varies:
+            self.state_visits[state] += 1
+        self.chose(state, pair)
+
+    def chose(self, state: int, pair: int) -> None:
+        """Called once the pair has been taken."""
+
+    def random(self) -> float:
+        return uniform(self.run.acting_bits())
+
+    def integers(self, n: int) -> int:
+        return below(self.run.acting_bits(), n)
+
+
+class EpsilonGreedy(Exploring):
     """Each legal action gets ε / |A(s)|, and the best share the rest (5.4)."""
 
     def choose(self, state: int) -> int:
@@ -30,24 +55,33 @@ class EpsilonGreedy(Policy):
         for k in range(self.rows.size(state)):
             total += self.values.value(self.rows.pair(state, k))
         epsilon = self.rate(state)
-        return (1 - epsilon) * self.values.rank(state)[0] + epsilon / self.rows.size(state) * total
+        return (1 - epsilon) * self.values.best(state) + epsilon / self.rows.size(state) * total
 
 
-class Greedy(EpsilonGreedy):
-    """The first of the best, as a result's `action` is."""
+class Greedy(PolicyPart):
+    """Takes the first of the best actions, as a result's `action` does."""
 
     def choose(self, state: int) -> int:
         return self.values.greedy(state, np.uint64(0))
+
+    def pi(self, state: int, pair: int) -> float:
+        return float(pair == self.choose(state))
+
+    def expected(self, state: int) -> float:
+        return self.values.best(state)
+
+    def on_observation(self, state: int, observation: Any) -> None:
+        self.values.encode(state, observation)
 
 
 class ExploringStarts(EpsilonGreedy):
     """Any first action, then greedy (5.3)."""
 
     def rate(self, state: int) -> float:
-        return 1.0 if self.run.steps == self.run.began else 0.0
+        return 1.0 if self.run.episode_length() == 0 else 0.0
 
 
-class Weighted(Policy):
+class WeightedChoice(Exploring):
     """A policy that chooses in proportion to one weight for each pair."""
 
     weights = per("pair", cache=True)
@@ -58,7 +92,9 @@ class Weighted(Policy):
         raise NotImplementedError
 
     def draw(self, state: int) -> int:
-        point, passed, k = self.random() * self.weigh(state), 0.0, 0
+        point = self.random() * self.weigh(state)
+        passed = 0.0
+        k = 0
         for other in range(self.rows.size(state) - 1):
             passed += self.weights[self.rows.pair(state, other)]
             k += passed <= point
@@ -71,14 +107,15 @@ class Weighted(Policy):
         return self.weights[pair] / total
 
     def expected(self, state: int) -> float:
-        total, value = self.weigh(state), 0.0
+        total = self.weigh(state)
+        value = 0.0
         for k in range(self.rows.size(state)):
             pair = self.rows.pair(state, k)
             value += self.weights[pair] * self.values.value(pair)
         return value / total
 
 
-class Proportional(Weighted):
+class Proportional(WeightedChoice):
     """For a rule that gives each pair its `weight` afresh."""
 
     @required
@@ -86,45 +123,50 @@ class Proportional(Weighted):
         raise NotImplementedError
 
     def weigh(self, state: int) -> float:
-        total, least = 0.0, 0.0
+        total = least = 0.0
         for k in range(self.rows.size(state)):
             pair = self.rows.pair(state, k)
             self.weights[pair] = self.weight(state, pair)
-            total, least = total + self.weights[pair], min(least, self.weights[pair])
+            total += self.weights[pair]
+            least = min(least, self.weights[pair])
         if least < 0 or not 0 < total < np.inf:
             raise TabrlError("An exploration rule's weights must be finite, 0 or more, and not all 0 in a state.")
         return total
 
 
-class Softmax(Weighted):
+class Softmax(WeightedChoice):
     """π ∝ exp(Q / temperature). Weights are kept, so that a step at a steady temperature takes one `exp`."""
 
-    level = per("state")  # the value whose weight is 1: near the row's best, so that nothing overflows
-    coldness = per("state")  # 1 / the temperature at which the row was weighed, or 0 if it must be again
+    shift = per("state")  # the value whose weight is 1: near the row's best, so that nothing overflows
+    inverse_temperature = per("state")  # at which the row's weights hold, or 0 if they are out of date
 
     def entry_changed(self, state: int, entry: int) -> None:
-        self.weights[entry] = ieee.exp((self.values.value(entry) - self.level[state]) * self.coldness[state])
+        advantage = self.values.value(entry) - self.shift[state]
+        self.weights[entry] = ieee.exp(advantage * self.inverse_temperature[state])
 
     def row_changed(self, state: int) -> None:
-        self.coldness[state] = 0.0
+        self.inverse_temperature[state] = 0.0
 
     def refresh(self, state: int) -> None:
         for k in range(self.rows.size(state)):
             self.entry_changed(state, self.rows.pair(state, k))
 
     def weigh(self, state: int) -> float:
-        best, coldness, total = self.values.rank(state)[0], 1 / self.rate(state), 0.0
-        if coldness != self.coldness[state] or abs(best - self.level[state]) * coldness > 100:
-            self.level[state], self.coldness[state] = best, coldness
+        best = self.values.best(state)
+        beta = 1 / self.rate(state)
+        total = 0.0
+        if beta != self.inverse_temperature[state] or abs(best - self.shift[state]) * beta > 100:
+            self.shift[state] = best
+            self.inverse_temperature[state] = beta
             self.refresh(state)
-            if self.values.is_moving(state):
+            if self.values.may_change_unseen(state):
                 self.row_changed(state)
         for k in range(self.rows.size(state)):
             total += self.weights[self.rows.pair(state, k)]
         return total
 
 
-class HighestScore(Weighted):
+class HighestScore(WeightedChoice):
     """The pairs with the highest `score` share the choice."""
 
     @required
@@ -137,12 +179,13 @@ class HighestScore(Weighted):
     def highest(self, state: int) -> tuple[float, float, int]:
         """Put the scores in `weights`. Gives the highest, the next highest, and a pair that has the highest."""
         self.prepare(state)
-        top, second, leader = -np.inf, -np.inf, self.rows.pair(state, 0)
+        top = second = -np.inf
+        argmax = self.rows.pair(state, 0)
         for k in range(self.rows.size(state)):
             pair = self.rows.pair(state, k)
             self.weights[pair] = score = self.checked_score(state, pair)
-            top, second, leader = rank_in(top, second, leader, score, pair)
-        return top, second, leader
+            top, second, argmax = running_max(top, second, argmax, score, pair)
+        return top, second, argmax
 
     def checked_score(self, state: int, pair: int) -> float:
         score = self.score(state, pair) * 1.0
@@ -151,11 +194,12 @@ class HighestScore(Weighted):
         return score
 
     def choose(self, state: int) -> int:
-        top, second, leader = self.highest(state)
-        return leader if top > second else self.draw(state)
+        top, second, argmax = self.highest(state)
+        return argmax if top > second else self.draw(state)
 
     def weigh(self, state: int) -> float:
-        top, total = self.highest(state)[0], 0.0
+        top = self.highest(state)[0]
+        total = 0.0
         for k in range(self.rows.size(state)):
             pair = self.rows.pair(state, k)
             self.weights[pair] = self.weights[pair] == top

@@ -11,13 +11,13 @@ import numpy as np
 
 from ..jit.compiling import inlined, kernel
 from ..jit.parts import per, setting, shared
-from .interfaces import Representation
-from .ranking import Ranking
+from .argmax import Argmax
+from .interfaces import ValuesPart
 
 FAR = 2**31  # cells from the lower bound, past which all are one
 
 
-class Linear(Ranking, Representation):
+class LinearValues(Argmax, ValuesPart):
     state_of = shared(np.int32)  # of each entry
     column_of = shared(np.int32)  # of each entry: its action, or the last column for V
 
@@ -25,7 +25,7 @@ class Linear(Ranking, Representation):
         total = 0.0
         for k in range(self.n_active(entry)):
             weight, x = self.active(entry, k)
-            total += self.credit.current(weight, self.weights[weight]) * x
+            total += self.learner.with_pending_update(weight, self.weights[weight]) * x
         return total
 
     def add(self, state: int, entry: int, change: float) -> None:
@@ -36,11 +36,11 @@ class Linear(Ranking, Representation):
     def add_to_weight(self, state: int, weight: int, change: float) -> None:
         self.weights[weight] += change
 
-    def is_moving(self, state: int) -> bool:
+    def may_change_unseen(self, state: int) -> bool:
         return True
 
 
-class Matrix(Linear):
+class Matrix(LinearValues):
     """A state's features are its row of a sparse matrix."""
 
     indptr = shared(int)
@@ -82,8 +82,8 @@ def tiles_of(points: Any, low: Any, scale: Any, tilings: int, multipliers: Any, 
     return features
 
 
-class TileCoding(Linear):
-    """For states that are not numbered. The world puts each in a row for as long as the credit may look back at it."""
+class TileCoding(LinearValues):
+    """Tile coding of continuous states. Active features are kept in a ring buffer of rows, for the last few steps."""
 
     tilings: ClassVar[int]
     dimensions: ClassVar[int]

@@ -12,19 +12,9 @@ from ..core.codes import NONE
 from ..jit.parts import Part, growing, per, required, setting, variable
 from ..jit.rng import STRIDE, below, mix, uniform
 
-SLOTS = (
-    "run",
-    "world",
-    "rows",
-    "values",
-    "policy",
-    "alpha",
-    "exploration",
-    "correction",
-    "target",
-    "objective",
-    "credit",
-)
+SLOTS = ("run", "dynamics", "state_index", "task_clock", "rows", "policy", "learner")
+# A learner that updates values step by step, which is a `ValueUpdater`, fills these too.
+OPTIONAL_SLOTS = ("values", "alpha", "exploration", "correction", "target", "objective")
 UNLIMITED = 2**61
 
 
@@ -60,22 +50,26 @@ class Step(NamedTuple):
 
 
 class RunPart(Part):
+    defers_updates: ClassVar[bool] = False  # whether it holds updates back until later in the episode
+
     if TYPE_CHECKING:
         run: Run
-        world: World
+        dynamics: Sampler
+        state_index: Indexer
+        task_clock: Timer
         rows: Rows
-        values: Representation
-        policy: Policy
+        policy: PolicyPart
+        learner: Learner
+        values: ValuesPart
         alpha: Rate
         exploration: Rate
         correction: Correction
         target: Target
         objective: Objective
-        credit: Credit
 
 
 class Run(RunPart):
-    """The clocks and the random numbers. The engine's loop is one."""
+    """The counters and the random number streams. The engine's loop is one."""
 
     slot = "run"
     gamma = setting(float)
@@ -84,17 +78,17 @@ class Run(RunPart):
     steps = variable(0, count_of="step")
     episodes = variable(0, count_of="step")
     state = variable(NONE, position="state")
-    began = variable(0, count_of="step")  # the value of `steps` when this episode began
-    total = variable(0.0)  # this episode's reward so far
+    episode_start = variable(0, count_of="step")  # the value of `steps` when this episode began
+    episode_return = variable(0.0)  # undiscounted, so far
 
     # Separate streams, so that the same steps teach the same table whoever chose or produced them.
-    world_stream = variable(np.uint64(0))
+    dynamics_stream = variable(np.uint64(0))
     acting_stream = variable(np.uint64(0))
     learning_stream = variable(np.uint64(0))
 
-    def world_bits(self) -> Any:
-        self.world_stream += STRIDE
-        return mix(self.world_stream)
+    def dynamics_bits(self) -> Any:
+        self.dynamics_stream += STRIDE
+        return mix(self.dynamics_stream)
 
     def acting_bits(self) -> Any:
         self.acting_stream += STRIDE
@@ -104,71 +98,103 @@ class Run(RunPart):
         self.learning_stream += STRIDE
         return mix(self.learning_stream)
 
-    def draw_key(self, pair: int) -> Any:
-        """Where the pair's evenly spread sequence starts. A part that asks for one leaves the learning stream alone."""
+    def qmc_shift(self, pair: int) -> Any:
+        """The random shift of the pair's quasi-Monte Carlo sequence. Its user must leave the learning stream alone."""
         return mix(self.learning_stream + np.uint64(pair) * STRIDE)
+
+    def episode_length(self) -> int:
+        return self.steps - self.episode_start
 
     def count_step(self, state: int, pair: int, reward: float) -> None:
         self.steps += 1
-        self.total += reward * self.world.side()
-        self.world.tick()
+        self.episode_return += reward * self.task_clock.player_sign()
+        self.task_clock.tick()
         self.policy.count_choice(state, pair)
 
 
-class World(RunPart):
-    """Where steps come from."""
+class Sampler(RunPart):
+    """A task's dynamics: it draws start states and transitions."""
 
-    slot = "world"
-    in_python: ClassVar[bool] = False  # whether Python takes the steps, and hands each to the loop
-    clocked: ClassVar[bool] = False  # whether steps may take time, or players take turns
-    unknown_rewards: ClassVar[bool] = False  # whether the loop must measure their sizes
+    slot = "dynamics"
+    unknown_rewards: ClassVar[bool] = False  # whether the loop must record how large they get
 
     def reset(self) -> int:
-        """The first state of an episode."""
+        """Give the first state of an episode."""
         raise NotImplementedError
 
-    def behave(self, state: int) -> int:
-        """The pair that is taken."""
+    def select_action(self, state: int) -> int:
+        """Give the pair that is taken. The policy chooses it, except in a log."""
         return self.policy.choose(state)
 
-    def respond(self, pair: int) -> tuple[float, int]:
-        """The reward and the next state."""
+    def step(self, pair: int) -> tuple[float, int]:
+        """Give the reward, and the next state or NONE if the episode terminates."""
         raise NotImplementedError
 
+    def mu(self, state: int, pair: int) -> float:
+        """The probability that `select_action` had of taking the pair."""
+        return self.policy.mu(state, pair)
+
+    def reseed(self) -> None:
+        """Called when the run's `dynamics_stream` has been set anew."""
+
+    def time_limit(self) -> int:
+        return self.run.max_steps
+
+    def needs_python(self) -> bool:
+        """Whether the last call could not finish: it raised an error, or reached a state that Python must add."""
+        return False
+
+    def terminal_state(self) -> int:
+        """The state in which the last step terminated. Only a log has a use for it."""
+        return NONE
+
+    # A semi-Markov clock asks these three about the step just taken.
+
+    def duration(self) -> float:
+        return 1.0
+
+    def player_sign(self) -> float:
+        """1, or -1 if a game's second player moved."""
+        return 1.0
+
+    def turn_sign(self) -> float:
+        """1, or -1 if the other player is now to move."""
+        return 1.0
+
+
+class Indexer(RunPart):
+    """Gives each state its row. This one is for declared states, whose rows the dynamics give directly."""
+
+    slot = "state_index"
+    locates: ClassVar[bool] = False  # whether a simulator must call `locate` for each state's row
+    n_rows = setting(int)
+
+    def locate(self, is_first: bool) -> int:
+        """Give the row of the simulator's current state, or set the simulator's `fault`."""
+        return NONE
+
+
+class Timer(RunPart):
+    """A task's clock. With this one, every step takes one unit of time, and there is one player."""
+
+    slot = "task_clock"
+    is_semi_markov: ClassVar[bool] = False
+
     def discount(self) -> float:
-        """Of the step just taken."""
+        """The discount of the step just taken."""
         return self.run.gamma
 
     def duration(self) -> float:
-        """Of the step just taken."""
         return 1.0
 
-    def side(self) -> float:
-        """1, or -1 if a game's second player took the step."""
+    def player_sign(self) -> float:
         return 1.0
 
     def mean_duration(self) -> float:
         return 1.0
 
     def tick(self) -> None:
-        """Called once for each step that is counted."""
-
-    def reseed(self) -> None:
-        """Called when the run's `world_stream` has been set anew."""
-
-    def mu(self, state: int, pair: int) -> float:
-        """How likely `behave` was to take the pair."""
-        return self.policy.mu(state, pair)
-
-    def time_limit(self) -> int:
-        return self.run.max_steps
-
-    def failed(self) -> bool:
-        return False
-
-    def final_state(self) -> int:
-        """Where the last step landed, if it terminated. Learners have no use for it, but a log does."""
-        return NONE
+        """Called once for each step."""
 
 
 class Rows(RunPart):
@@ -198,7 +224,223 @@ class Rows(RunPart):
         pass
 
 
-class Representation(RunPart):
+class PolicyPart(RunPart):
+    """Chooses actions, and gives their probabilities."""
+
+    slot = "policy"
+    is_lazy: ClassVar[bool] = False  # whether Python must give it the probabilities of each new state
+
+    @required
+    def choose(self, state: int) -> int:
+        raise NotImplementedError
+
+    @required
+    def pi(self, state: int, pair: int) -> float:
+        raise NotImplementedError
+
+    @required
+    def expected(self, state: int) -> float:
+        """Σ π Q."""
+        raise NotImplementedError
+
+    def mu(self, state: int, pair: int) -> float:
+        return self.pi(state, pair)
+
+    def count_choice(self, state: int, pair: int) -> None:
+        """Called once the pair has been taken."""
+
+    def on_observation(self, state: int, observation: Any) -> None:
+        """Called when a row is given to a continuous state."""
+
+    # For a policy that keeps a cache.
+
+    def entry_changed(self, state: int, entry: int) -> None:
+        pass
+
+    def row_changed(self, state: int) -> None:
+        pass
+
+    def refresh(self, state: int) -> None:
+        """Called for each state when a run is resumed."""
+
+
+class Learner(RunPart):
+    """Receives every step. It may update values, count transitions, or only record what happens."""
+
+    slot = "learner"
+    buffer = growing(np.int8)  # a part that remembers steps gives it a type of its own
+    buffered = variable(0, count_of="step")
+    headroom = variable(4, cache=True)  # how much of the buffer Python leaves free when it makes room
+
+    @required
+    def update(self, step: Step) -> None:
+        pass
+
+    def flush(self) -> None:
+        """Make the pending updates: the episode is over."""
+
+    def on_step(self, state: int, pair: int, reward: float, next_state: int) -> None:
+        discount = self.task_clock.discount()
+        duration = self.task_clock.duration()
+        self.run.count_step(state, pair, reward)
+        self.update(Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, 1.0, 0.0, duration))
+
+    def on_episode_end(self) -> None:
+        self.flush()
+
+    def between_episodes(self) -> None:
+        """Called after an episode has been logged."""
+
+    def on_observation(self, state: int, observation: Any) -> None:
+        """Called when a row is given to a continuous state."""
+        self.policy.on_observation(state, observation)
+
+    def on_row_change(self, state: int) -> None:
+        """Called when a row is new, or its legal actions have changed."""
+        self.policy.row_changed(state)
+
+    def should_truncate(self, state: int) -> bool:
+        """Whether to cut the episode on reaching this state."""
+        return False
+
+    def is_iid(self) -> bool:
+        """Whether this episode's outcomes are drawn independently. Only such an episode is logged."""
+        return True
+
+    def qmc_index(self, pair: int) -> int:
+        """k, to ask for the k-th point of the pair's quasi-Monte Carlo sequence, or 0 for an independent draw."""
+        return 0
+
+    def steps_until_full(self) -> int:
+        """How many more steps can be taken before Python must enlarge the buffer."""
+        return UNLIMITED
+
+    def with_pending_update(self, weight: int, stored: float) -> float:
+        """The weight including its pending lazy-trace update."""
+        return stored
+
+    def store_pending_updates(self) -> None:
+        """Store each weight `with_pending_update`. The run need not be able to go on afterwards."""
+
+    def refresh(self) -> None:
+        """Called once when a run is resumed, to rebuild caches."""
+
+    def refresh_row(self, state: int) -> None:
+        """Called for each state when a run is resumed."""
+        self.policy.refresh(state)
+
+    def prefetch_row(self, state: int, first_pair: int) -> None:
+        pass
+
+
+class ValueUpdater(Learner):
+    """A learner that updates values step by step. It decides which entries learn from a step, and when.
+
+    The rest of the rule is in the parts below: the values, the target with its δ, the step size and the rate of
+    exploration, the off-policy correction, and the objective.
+    """
+
+    def on_step(self, state: int, pair: int, reward: float, next_state: int) -> None:
+        self.target.observe(state, pair, reward, next_state)
+
+    def on_episode_end(self) -> None:
+        self.target.close()
+
+    def on_observation(self, state: int, observation: Any) -> None:
+        self.values.encode(state, observation)
+
+    def on_row_change(self, state: int) -> None:
+        self.values.refresh(state)
+        self.policy.row_changed(state)
+
+    def refresh_row(self, state: int) -> None:
+        self.values.refresh(state)
+        self.policy.refresh(state)
+
+    def prefetch_row(self, state: int, first_pair: int) -> None:
+        self.values.prefetch_row(state, first_pair)
+
+    def trace_coefficient(self, state: int, pair: int, ratio: float) -> float:
+        """A rule that looks further than one step asks the target."""
+        return 0.0
+
+    def step_size(self, state: int, entry: int) -> float:
+        """Count one more update of `entry`, and give its α."""
+        self.values.visits[entry] += 1
+        alpha = self.alpha.rate(self.values.visits[entry], self.run.steps, self.run.episodes + 1)
+        return self.target.clip_alpha(state, alpha)
+
+    def learn(self, state: int, entry: int, error: float) -> None:
+        """x ← x + α (G − x), given G − x."""
+        alpha = self.step_size(state, entry)
+        self.apply_error(state, entry, alpha, error)
+        self.objective.learn(alpha, error)
+
+    def apply_error(self, state: int, entry: int, alpha: float, error: float) -> None:
+        self.values.add(state, entry, alpha * error)
+
+    def one_step_update(self, step: Step) -> None:
+        self.learn(step.state, self.target.entry(step), self.target.td_error(step, self.target.next_value(step)))
+
+    def random(self) -> float:
+        return uniform(self.run.learning_bits())
+
+    def integers(self, n: int) -> int:
+        return below(self.run.learning_bits(), n)
+
+
+class DeferringUpdater(ValueUpdater):
+    """The base of a user's rule that has a `flush`."""
+
+    defers_updates = True
+
+
+class Target(RunPart):
+    """The TD target R + γ B(S′), and so the TD error. A subclass writes B, the value that it bootstraps from."""
+
+    slot = "target"
+
+    if TYPE_CHECKING:
+        learner: ValueUpdater
+
+    @required
+    def bootstrap(self, step: Any) -> float:
+        """B(S′), for a step that did not terminate."""
+        raise NotImplementedError
+
+    def entry(self, step: Any) -> int:
+        return step.pair
+
+    def next_value(self, step: Any) -> float:
+        return 0.0 if step.next_state == NONE else self.bootstrap(step)
+
+    def td_error(self, step: Any, next_value: float) -> float:
+        """δ = R + γ B(S′) − x, where x is the value of the step's entry."""
+        return self.objective.net_reward(step) + step.discount * next_value - self.values.value(self.entry(step))
+
+    def trace_coefficient(self, state: int, pair: int, ratio: float) -> float:
+        return 1.0
+
+    def clip_alpha(self, state: int, alpha: float) -> float:
+        return alpha
+
+    def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
+        """Make a `Step` of the transition, and give it to the learner."""
+        ratio = self.correction.ratio(state, pair)
+        discount = self.task_clock.discount()
+        duration = self.task_clock.duration()
+        coefficient = self.learner.trace_coefficient(state, pair, ratio)
+        self.run.count_step(state, pair, reward)
+        self.learner.update(
+            Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, ratio, coefficient, duration)
+        )
+
+    def close(self) -> None:
+        """The episode is over."""
+        self.learner.flush()
+
+
+class ValuesPart(RunPart):
     """How values are read and changed. An entry's value is the sum of its active features times their weights."""
 
     slot = "values"
@@ -226,18 +468,18 @@ class Representation(RunPart):
         """The weight of the entry's k-th active feature, and that feature's size."""
         raise NotImplementedError
 
-    if TYPE_CHECKING:  # see ranking.py
+    if TYPE_CHECKING:  # see argmax.py
 
-        def rank(self, state: int) -> tuple[float, int]: ...
+        def max_and_argmax(self, state: int) -> tuple[float, int]: ...
         def best(self, state: int) -> float: ...
         def greedy(self, state: int, bits: Any) -> int: ...
         def greedy_share(self, state: int, pair: int) -> float: ...
         def assign(self, state: int, entry: int, value: float) -> None: ...
 
     def encode(self, state: int, observation: Any) -> None:
-        """Called where states are not numbered, to say which one this row now stands for."""
+        """Store the active features of a continuous state in this row."""
 
-    # For a representation that keeps a cache.
+    # For values that keep a cache.
 
     def refresh(self, state: int) -> None:
         """Called when a row has changed other than through this part."""
@@ -245,14 +487,14 @@ class Representation(RunPart):
     def prefetch_row(self, state: int, first_pair: int) -> None:
         pass
 
-    def marked(self, state: int, is_new: bool) -> None:
+    def on_trace_added(self, state: int, is_new: bool) -> None:
         """Called when one of the row's weights is given a trace."""
 
-    def dropped(self, state: int) -> None:
+    def on_trace_dropped(self, state: int) -> None:
         """Called when one of the row's weights loses its trace."""
 
-    def is_moving(self, state: int) -> bool:
-        """Whether a trace changes the row on every step."""
+    def may_change_unseen(self, state: int) -> bool:
+        """Whether the row's values can change with no call on it, through a trace or a shared weight."""
         return False
 
 
@@ -267,65 +509,8 @@ class Rate(RunPart):
         raise NotImplementedError
 
 
-class Policy(RunPart):
-    """How an action is chosen, how likely each is, and what a state is worth under that choice."""
-
-    slot = "policy"
-    is_asked: ClassVar[bool] = False  # whether Python must tell it about each state that is found
-    state_visits = per("state", int, count_of="step")  # kept only for a rate that varies
-
-    @required
-    def choose(self, state: int) -> int:
-        raise NotImplementedError
-
-    @required
-    def pi(self, state: int, pair: int) -> float:
-        raise NotImplementedError
-
-    @required
-    def expected(self, state: int) -> float:
-        """Σ π Q."""
-        raise NotImplementedError
-
-    def mu(self, state: int, pair: int) -> float:
-        return self.pi(state, pair)
-
-    def rate(self, state: int) -> float:
-        """ε, the temperature or c, for the next choice in this state."""
-        return self.exploration.rate(self.state_visits[state] + 1, self.run.steps + 1, self.run.episodes + 1)
-
-    def count_choice(self, state: int, pair: int) -> None:
-        if self.exploration.varies:
-            self.state_visits[state] += 1
-        self.chose(state, pair)
-
-    def gives_up(self, state: int) -> bool:
-        """Whether to cut the episode on reaching this state."""
-        return self.credit.is_spent()
-
-    def chose(self, state: int, pair: int) -> None:
-        """Called once the pair has been taken."""
-
-    def random(self) -> float:
-        return uniform(self.run.acting_bits())
-
-    def integers(self, n: int) -> int:
-        return below(self.run.acting_bits(), n)
-
-    # For a policy that keeps a cache.
-
-    def entry_changed(self, state: int, entry: int) -> None:
-        pass
-
-    def row_changed(self, state: int) -> None:
-        pass
-
-    def refresh(self, state: int) -> None:
-        """Called for each state when a run is resumed."""
-
-
 class Correction(RunPart):
-    """ρ, for a step that another policy chose. This one is for steps that need none."""
+    """The importance sampling ratio ρ. This one is for on-policy steps."""
 
     slot = "correction"
 
@@ -338,122 +523,9 @@ class Objective(RunPart):
 
     slot = "objective"
 
-    def net(self, step: Any) -> float:
+    def net_reward(self, step: Any) -> float:
         """The part of the step's reward that counts."""
         return step.reward
 
     def learn(self, alpha: float, error: float) -> None:
         pass
-
-
-class Target(RunPart):
-    """What a step says about a value."""
-
-    slot = "target"
-
-    @required
-    def bootstrap(self, step: Any) -> float:
-        """B(S′), for a step that did not terminate."""
-        raise NotImplementedError
-
-    def entry(self, step: Any) -> int:
-        return step.pair
-
-    def next_value(self, step: Any) -> float:
-        return 0.0 if step.next_state == NONE else self.bootstrap(step)
-
-    def error(self, step: Any, next_value: float) -> float:
-        """δ."""
-        return self.objective.net(step) + step.discount * next_value - self.values.value(self.entry(step))
-
-    def trace_coefficient(self, state: int, pair: int, ratio: float) -> float:
-        return 1.0
-
-    def limited(self, state: int, alpha: float) -> float:
-        return alpha
-
-    def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
-        ratio, discount, duration = self.correction.ratio(state, pair), self.world.discount(), self.world.duration()
-        coefficient = self.credit.trace_coefficient(state, pair, ratio)
-        self.run.count_step(state, pair, reward)
-        self.credit.update(
-            Step(state, pair, reward, discount, next_state, next_state == NONE, NONE, ratio, coefficient, duration)
-        )
-
-    def close(self) -> None:
-        """The episode is over."""
-        self.credit.flush()
-
-
-class Credit(RunPart):
-    """Which entries learn from a step, and when."""
-
-    slot = "credit"
-    buffer = growing(np.int8)  # for a part that remembers steps, which gives it a type of its own
-    buffered = variable(0, count_of="step")
-    headroom = variable(4, cache=True)  # how much of the buffer Python leaves free when it makes room
-
-    @required
-    def update(self, step: Step) -> None:
-        pass
-
-    def flush(self) -> None:
-        """Make the pending updates: the episode is over."""
-
-    def space(self) -> int:
-        """How many more steps can be taken before Python must make room."""
-        return UNLIMITED
-
-    def trace_coefficient(self, state: int, pair: int, ratio: float) -> float:
-        """A rule that looks further than one step asks the target."""
-        return 0.0
-
-    def current(self, weight: int, stored: float) -> float:
-        """The weight with the updates that it has been given and not yet been paid."""
-        return stored
-
-    def pay(self) -> None:
-        """Store every `current` weight. The run need not be able to go on afterwards."""
-
-    def refresh(self) -> None:
-        """Called when a run is resumed."""
-
-    def begin_episode(self) -> None:
-        """Called between two episodes."""
-
-    def is_ordinary(self) -> bool:
-        """Whether this episode's outcomes are drawn independently. Only such an episode is logged."""
-        return True
-
-    def is_spent(self) -> bool:
-        """Whether the rest of this episode is of no use."""
-        return False
-
-    def draw_rank(self, pair: int) -> int:
-        """k, to ask for the pair's k-th outcome from an evenly spread sequence; 0 for an independent draw."""
-        return 0
-
-    def step_size(self, state: int, entry: int) -> float:
-        """Count one more update of `entry`, and give its α."""
-        self.values.visits[entry] += 1
-        alpha = self.alpha.rate(self.values.visits[entry], self.run.steps, self.run.episodes + 1)
-        return self.target.limited(state, alpha)
-
-    def learn(self, state: int, entry: int, error: float) -> None:
-        """x ← x + α (G − x), given G − x."""
-        alpha = self.step_size(state, entry)
-        self.apply_error(state, entry, alpha, error)
-        self.objective.learn(alpha, error)
-
-    def apply_error(self, state: int, entry: int, alpha: float, error: float) -> None:
-        self.values.add(state, entry, alpha * error)
-
-    def back_up(self, step: Step) -> None:
-        """The one-step update."""
-        self.learn(step.state, self.target.entry(step), self.target.error(step, self.target.next_value(step)))
-
-    def random(self) -> float:
-        return uniform(self.run.learning_bits())
-
-    def integers(self, n: int) -> int:
-        return below(self.run.learning_bits(), n)

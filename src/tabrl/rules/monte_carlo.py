@@ -1,4 +1,4 @@
-"""Credit by whole returns, applied oldest first when the episode ends (Sutton and Barto, chapter 5)."""
+"""Monte Carlo: updates towards whole returns, oldest first, when the episode ends (Sutton and Barto, chapter 5)."""
 
 import math
 from typing import Any
@@ -10,26 +10,30 @@ from ..jit import ieee
 from ..jit.branches import rarely
 from ..jit.compiling import inlined
 from ..jit.parts import growing, per, setting, variable
-from .interfaces import Credit, Step
+from .interfaces import Step, ValueUpdater
 
 _BARE = [("reward", float), ("discount", float), ("state", np.int32), ("pair", np.int32)]
 _PLAIN = [*_BARE, ("target", float)]
 _WEIGHTED = [*_PLAIN, ("ratio", float), ("weight", float), ("exponent", int)]
 
 
-class MonteCarlo(Credit):
+class MonteCarlo(ValueUpdater):
     """The target's bootstrap stands in for the rest of an episode that was cut."""
 
+    defers_updates = True
     buffer = growing(np.dtype(_PLAIN), state="state", pair="pair")
     first_visit = setting(int)
     updated_in = per("entry", int, count_of="step")  # the last episode that updated each entry, counting from 1
 
-    def space(self) -> int:
+    def steps_until_full(self) -> int:
         return len(self.buffer) - self.buffered
 
     def update(self, step: Step) -> None:
         kept = self.buffer[self.buffered]
-        kept.state, kept.pair, kept.reward, kept.discount = step.state, step.pair, step.reward, step.discount
+        kept.state = step.state
+        kept.pair = step.pair
+        kept.reward = step.reward
+        kept.discount = step.discount
         self.keep_ratio(kept, step.ratio)
         self.buffered += 1
 
@@ -37,7 +41,7 @@ class MonteCarlo(Credit):
         pass
 
     def flush(self) -> None:
-        self.look_back(self.tail())
+        self.compute_returns(self.tail())
         for t in range(self.buffered):
             step = self.buffer[t]
             if self.counts(step.pair):
@@ -50,10 +54,11 @@ class MonteCarlo(Credit):
     def counts(self, entry: int) -> bool:
         if not self.first_visit:
             return True
-        first, self.updated_in[entry] = self.updated_in[entry] <= self.run.episodes, self.run.episodes + 1
+        first = self.updated_in[entry] <= self.run.episodes
+        self.updated_in[entry] = self.run.episodes + 1
         return first
 
-    def look_back(self, tail: float) -> None:
+    def compute_returns(self, tail: float) -> None:
         """Give each step its return."""
         for t in range(self.buffered - 1, -1, -1):
             step = self.buffer[t]
@@ -69,7 +74,7 @@ class MonteCarlo(Credit):
     def average(self, step: Any, entry: int) -> None:
         self.learn(step.state, entry, self.return_of(step) - self.values.value(entry))
 
-    def turn_to_state(self, step: Any) -> None:
+    def to_state_return(self, step: Any) -> None:
         """Make the step's return that of its state, and no longer that of its pair."""
 
 
@@ -89,23 +94,24 @@ class WithStateValues(MonteCarlo):
     """Prediction learns V beside Q. The entries are the pairs, then the states."""
 
     n_pairs = setting(int)
-    tail_weight = variable(0.0)  # summed over V's updates: how much of each return was the table's own guess
+    tail_weight = variable(0.0)  # summed over V's updates: how much of each return was bootstrapped
 
     def flush(self) -> None:
         """Q and V share their returns, unless the episode was cut: then each has a tail, and a pass, of its own."""
-        cut, guessed = int(self.run.state != NONE), 0.0
+        cut = int(self.run.state != NONE)
+        bootstrapped = 0.0
         for turn in range(1 + cut):
-            self.look_back(self.values.value(self.n_pairs + self.run.state) if turn else self.tail())
+            self.compute_returns(self.values.value(self.n_pairs + self.run.state) if turn else self.tail())
             for t in range(self.buffered):
                 step = self.buffer[t]
                 if turn == 0 and self.counts(step.pair):
                     self.average(step, step.pair)
                 counts = turn == cut and self.counts(self.n_pairs + step.state)
                 if counts:
-                    self.turn_to_state(step)
+                    self.to_state_return(step)
                     self.average(step, self.n_pairs + step.state)
-                guessed = abs(step.discount) * (guessed + counts)
-        self.tail_weight += guessed if cut else 0.0
+                bootstrapped = abs(step.discount) * (bootstrapped + counts)
+        self.tail_weight += bootstrapped if cut else 0.0
         self.buffered = 0
 
 
@@ -118,7 +124,7 @@ def rescaled(mantissa: float, exponent: int) -> tuple[float, int]:
     return mantissa, exponent
 
 
-class Ordinary(MonteCarlo):
+class OrdinaryImportance(MonteCarlo):
     """Returns are multiplied by W, the product of the ratios: from this step on for V, from the next for Q (5.5)."""
 
     buffer = growing(np.dtype(_WEIGHTED), state="state", pair="pair")
@@ -126,11 +132,12 @@ class Ordinary(MonteCarlo):
     def keep_ratio(self, kept: Any, ratio: float) -> None:
         kept.ratio = ratio
 
-    def look_back(self, tail: float) -> None:
+    def compute_returns(self, tail: float) -> None:
         weight, exponent = 1.0, 0
         for t in range(self.buffered - 1, -1, -1):
             step = self.buffer[t]
-            step.target, step.weight, step.exponent = step.reward + step.discount * tail, weight, exponent
+            step.target = step.reward + step.discount * tail
+            step.weight, step.exponent = weight, exponent
             tail, weight, exponent = self.before_action(step)
 
     def before_action(self, step: Any) -> tuple[float, float, int]:
@@ -138,7 +145,7 @@ class Ordinary(MonteCarlo):
         weight, exponent = rescaled(step.weight * step.ratio, step.exponent)
         return step.target, weight, exponent
 
-    def turn_to_state(self, step: Any) -> None:
+    def to_state_return(self, step: Any) -> None:
         step.target, step.weight, step.exponent = self.before_action(step)
 
     def return_of(self, step: Any) -> float:
@@ -146,14 +153,14 @@ class Ordinary(MonteCarlo):
         return ieee.ldexp(weighted, step.exponent) if rarely(step.exponent != 0) else weighted
 
 
-class PerDecision(Ordinary):
+class PerDecisionImportance(OrdinaryImportance):
     """Each reward is multiplied only by the ratios before it (5.9)."""
 
     def before_action(self, step: Any) -> tuple[float, float, int]:
         return step.ratio * step.target if step.ratio else 0.0, 1.0, 0
 
 
-class Weighted(Ordinary):
+class WeightedImportance(OrdinaryImportance):
     """W weighs the step size, and leaves the return as it is (5.6)."""
 
     mass = per("entry", fill=1)  # C, the running mean of W
@@ -166,7 +173,8 @@ class Weighted(Ordinary):
 
     def add_mass(self, entry: int, alpha: float, weight: float, exponent: int) -> float:
         """C ← (1 − α) C + α W. Gives α W / C."""
-        kept, kept_exponent, added = (1 - alpha) * self.mass[entry], self.mass_exponent[entry], alpha * weight
+        kept, kept_exponent = (1 - alpha) * self.mass[entry], self.mass_exponent[entry]
+        added = alpha * weight
         if added == 0:
             exponent = kept_exponent
         elif kept and kept_exponent > exponent:
@@ -177,7 +185,7 @@ class Weighted(Ordinary):
         return added / (kept + added) if added else 0.0
 
 
-IMPORTANCE = {"weighted": Weighted, "ordinary": Ordinary, "per-decision": PerDecision}
+IMPORTANCE = {"weighted": WeightedImportance, "ordinary": OrdinaryImportance, "per-decision": PerDecisionImportance}
 WITH_STATE_VALUES = {
     name: type(f"{kind.__name__}WithStateValues", (WithStateValues, kind), {"__module__": __name__})
     for name, kind in IMPORTANCE.items()

@@ -1,4 +1,4 @@
-"""Which pairs each state has: fixed by the task, or told step by step."""
+"""Which state-action pairs each state has: fixed by the task, or masked as the run goes on."""
 
 import functools
 from typing import ClassVar
@@ -11,10 +11,10 @@ from ..jit.simd import MOST_LANES
 from ..jit.spans import prefetch
 from .interfaces import Rows
 
-WIDEST_EVEN = MOST_LANES  # each width is compiled apart
+MAX_FIXED_WIDTH = MOST_LANES  # each width is compiled apart
 
 
-class FixedRows(Rows):
+class RaggedRows(Rows):
     indptr = shared(int)  # state s owns pairs indptr[s] to indptr[s + 1] - 1
 
     def start(self, state: int) -> int:
@@ -30,7 +30,7 @@ class FixedRows(Rows):
         prefetch(self.indptr, state)
 
 
-class EvenRows(Rows):
+class FixedWidthRows(Rows):
     """Every state has the same few pairs. Their number is a constant, so loops over a row compile to straight code."""
 
     width: ClassVar[int]
@@ -45,14 +45,14 @@ class EvenRows(Rows):
         return state * self.width + k
 
 
-def narrow_width(indptr: NDArray[np.int64]) -> int:
+def fixed_width(indptr: NDArray[np.int64]) -> int:
     width = int(indptr[-1]) // (len(indptr) - 1)
-    return width if width <= WIDEST_EVEN and (np.diff(indptr) == width).all() else 0
+    return width if width <= MAX_FIXED_WIDTH and (np.diff(indptr) == width).all() else 0
 
 
 @functools.cache
-def even_rows(width: int) -> type[EvenRows]:
-    return type(f"EvenRows{width}", (EvenRows,), {"width": Literal(width), "__module__": __name__})
+def fixed_width_rows(width: int) -> type[FixedWidthRows]:
+    return type(f"FixedWidthRows{width}", (FixedWidthRows,), {"width": Literal(width), "__module__": __name__})
 
 
 class MaskedRows(Rows):

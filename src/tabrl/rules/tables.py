@@ -10,16 +10,16 @@ from ..jit.branches import rarely
 from ..jit.parts import per, variable
 from ..jit.rng import below
 from ..jit.spans import prefetch
-from .interfaces import Representation
-from .ranking import Ranking
-from .rows import EvenRows
+from .argmax import Argmax
+from .interfaces import ValuesPart
+from .rows import FixedWidthRows
 
-UNSETTLED = 256  # steps for each pair. It bears only on speed.
+STEPS_TO_STABLE_ARGMAX = 256  # steps for each pair. It bears only on speed.
 
 
-class Table(Ranking, Representation):
+class Table(Argmax, ValuesPart):
     def value(self, entry: int) -> float:
-        return self.credit.current(entry, self.weights[entry])
+        return self.learner.with_pending_update(entry, self.weights[entry])
 
     def assign(self, state: int, entry: int, value: float) -> None:
         self.weights[entry] = value
@@ -36,59 +36,63 @@ class Table(Ranking, Representation):
         return entry, 1.0
 
 
-class RankedTable(Table):
-    """Remembers each row's leader, and scans a row only when the lead may have changed."""
+class CachedMaxTable(Table):
+    """Caches each row's maximum and argmax, and scans a row only when those may have changed."""
 
-    highest = per("state", fill="level", cache=True)
-    runner_up = per("state", fill="level", cache=True)  # no lower than the second-best value
-    leader = per("state", np.int32, fill="all_tied", cache=True)
+    row_max = per("state", fill="initial_value", cache=True)
+    second_max = per("state", fill="initial_value", cache=True)  # no lower than the second-best value
+    argmax = per("state", np.int32, fill="all_tied", cache=True)
 
-    def rank(self, state: int) -> tuple[float, int]:
-        return self.highest[state], self.leader[state]
+    def max_and_argmax(self, state: int) -> tuple[float, int]:
+        return self.row_max[state], self.argmax[state]
 
     def prefetch_row(self, state: int, first_pair: int) -> None:
         prefetch(self.weights, first_pair)
         prefetch(self.visits, first_pair)
-        prefetch(self.runner_up, state)
+        prefetch(self.second_max, state)
 
     def refresh(self, state: int) -> None:
-        self.highest[state], self.runner_up[state], self.leader[state] = self.scan(state)
+        self.row_max[state], self.second_max[state], self.argmax[state] = self.scan(state)
 
     def assign(self, state: int, entry: int, value: float) -> None:
-        old, best, runner_up = self.weights[entry], self.highest[state], self.runner_up[state]
-        leader = self.leader[state]
+        old = self.weights[entry]
+        best = self.row_max[state]
+        second_max = self.second_max[state]
+        argmax = self.argmax[state]
         self.weights[entry] = value
         if value != old:
             self.policy.entry_changed(state, entry)
-        if entry == leader and value > runner_up:
-            self.highest[state] = value
+        if entry == argmax and value > second_max:
+            self.row_max[state] = value
         elif old < best and value < best:
-            self.runner_up[state] = value if value > runner_up else runner_up
-        elif leader < -2 and value < best and self.rows.allows(state, entry):
-            self.leader[state] = leader + 1
+            self.second_max[state] = value if value > second_max else second_max
+        elif argmax < -2 and value < best and self.rows.allows(state, entry):
+            self.argmax[state] = argmax + 1
         elif value != old:
             self.refresh(state)
 
 
-class NarrowTable(Table):
-    """For `EvenRows`. A row fits in one register, where ranking it costs less than asking whether the lead changed."""
+class SimdTable(Table):
+    """For `FixedWidthRows`. A row fits in one register, where its argmax costs less to find than to cache."""
 
     if TYPE_CHECKING:
-        rows: EvenRows
+        rows: FixedWidthRows
 
-    highest = per("state", fill="level", cache=True)
-    leaders = per("state", np.uint8, fill="all_tied", cache=True)  # a bit for each pair that has the highest value
+    row_max = per("state", fill="initial_value", cache=True)
+    argmax_bits = per("state", np.uint8, fill="all_tied", cache=True)  # a bit for each pair that has the highest value
 
-    def rank(self, state: int) -> tuple[float, int]:
-        leaders = self.leaders[state]
-        is_tied = leaders & (leaders - 1)
-        return self.highest[state], -simd.count(leaders) if is_tied else self.rows.pair(state, simd.first(leaders))
+    def max_and_argmax(self, state: int) -> tuple[float, int]:
+        argmax_bits = self.argmax_bits[state]
+        is_tied = argmax_bits & (argmax_bits - 1)
+        return self.row_max[state], -simd.count(argmax_bits) if is_tied else self.rows.pair(
+            state, simd.first(argmax_bits)
+        )
 
     def greedy(self, state: int, bits: Any) -> int:
-        leaders = self.leaders[state]
-        if leaders & (leaders - 1):
-            return self.rows.pair(state, simd.member(leaders, below(bits, simd.count(leaders))))
-        return self.rows.pair(state, simd.first(leaders))
+        argmax_bits = self.argmax_bits[state]
+        if argmax_bits & (argmax_bits - 1):
+            return self.rows.pair(state, simd.member(argmax_bits, below(bits, simd.count(argmax_bits))))
+        return self.rows.pair(state, simd.first(argmax_bits))
 
     def prefetch_row(self, state: int, first_pair: int) -> None:
         prefetch(self.weights, first_pair)
@@ -103,34 +107,35 @@ class NarrowTable(Table):
             self.policy.entry_changed(state, entry)
 
     def set(self, state: int, k: int, value: float) -> None:
-        start, width = self.rows.start(state), self.rows.width
-        self.highest[state], leaders = simd.set_and_rank(self.weights, start, width, k, value)
-        # Once leads seldom change, it pays to bet on that: the next choice here need not wait for this update.
-        if self.run.steps < UNSETTLED * len(self.weights) or rarely(leaders != self.leaders[state]):
-            self.leaders[state] = leaders
+        start = self.rows.start(state)
+        self.row_max[state], argmax_bits = simd.set_and_rank(self.weights, start, self.rows.width, k, value)
+        # Once the argmax seldom changes, a predicted branch lets the next choice here start before this update ends.
+        is_early = self.run.steps < STEPS_TO_STABLE_ARGMAX * len(self.weights)
+        if is_early or rarely(argmax_bits != self.argmax_bits[state]):
+            self.argmax_bits[state] = argmax_bits
 
 
-class TracedTable(RankedTable):
-    """A row that has a live trace moves on every step, so it is scanned when read, and ranked again once it stops."""
+class TracedTable(CachedMaxTable):
+    """A row that has a trace changes on every step, so it is scanned when read, and cached again once it has none."""
 
-    traced = per("state", np.int32, cache=True)  # how many of each row's entries have a live trace
-    scanned = variable(NONE, cache=True)  # the moving row whose rank is up to date
+    n_traces = per("state", np.int32, cache=True)  # how many of each row's entries have a live trace
+    scanned = variable(NONE, cache=True)  # the row with traces whose argmax is up to date
 
-    def rank(self, state: int) -> tuple[float, int]:
-        if self.traced[state] and state != self.scanned:
-            self.highest[state], _, self.leader[state] = self.scan(state)
+    def max_and_argmax(self, state: int) -> tuple[float, int]:
+        if self.n_traces[state] and state != self.scanned:
+            self.row_max[state], _, self.argmax[state] = self.scan(state)
             self.scanned = state
-        return self.highest[state], self.leader[state]
+        return self.row_max[state], self.argmax[state]
 
-    def marked(self, state: int, is_new: bool) -> None:
-        self.traced[state] += is_new
+    def on_trace_added(self, state: int, is_new: bool) -> None:
+        self.n_traces[state] += is_new
         self.scanned = NONE
         self.policy.row_changed(state)
 
-    def is_moving(self, state: int) -> bool:
-        return self.traced[state] > 0
+    def may_change_unseen(self, state: int) -> bool:
+        return self.n_traces[state] > 0
 
-    def dropped(self, state: int) -> None:
-        self.traced[state] -= 1
-        if self.traced[state] == 0:
+    def on_trace_dropped(self, state: int) -> None:
+        self.n_traces[state] -= 1
+        if self.n_traces[state] == 0:
             self.refresh(state)

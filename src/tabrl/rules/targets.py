@@ -1,5 +1,7 @@
 """Targets: the value B(S′) at the far end of a step, and the correction for acting off-policy.
 
+`Target.td_error`, in interfaces.py, makes the TD error δ = R + γ B(S′) − x of it.
+
 Sections are those of Sutton and Barto, "Reinforcement Learning", 2nd edition.
 """
 
@@ -7,35 +9,36 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.codes import NONE
 from ..jit.parts import setting, variable
-from .given import GivenPolicy
+from .fixed_policy import FixedPolicy
 from .interfaces import Correction, Objective, Step, Target
 
 TINY = 1e-300  # stands in for μ when an Agent's user takes an action that μ never would
 
 
-class QLearning(Target):
-    """B = max Q (6.5). Credit stops at an action that is not among the best (Watkins, 12.10)."""
+class QLearningTarget(Target):
+    """B = max Q (6.5). Traces are cut at an action that is not greedy (Watkins, 12.10)."""
 
     def bootstrap(self, step: Any) -> float:
-        return self.values.rank(step.next_state)[0]
+        return self.values.best(step.next_state)
 
     def trace_coefficient(self, state: int, pair: int, ratio: float) -> float:
-        return 1.0 if self.values.value(pair) == self.values.rank(state)[0] else 0.0
+        return 1.0 if self.values.value(pair) == self.values.best(state) else 0.0
 
 
 class SampledTarget(Target):
     """Q-learning of any policy: B = Q(S′, a), with a drawn from π (Silver, lecture 5)."""
 
     if TYPE_CHECKING:
-        policy: GivenPolicy
+        policy: FixedPolicy
 
     def bootstrap(self, step: Any) -> float:
         return self.values.value(self.policy.draw_target(step.next_state, self.run.learning_bits()))
 
 
-class Sarsa(Target):
+class SarsaTarget(Target):
     """B = Q(S′, A′) (6.4). A step waits for the next one, so A′ is always the action that was really taken."""
 
+    defers_updates = True
     waiting_pair = variable(NONE, position="pair")
     waiting_state = variable(0, position="state")
     waiting_reward = variable(0.0)
@@ -47,24 +50,37 @@ class Sarsa(Target):
 
     def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
         if self.waiting_pair != NONE:
-            self.hand_over(state, pair)
+            self.emit(state, pair)
         self.run.count_step(state, pair, reward)
-        self.waiting_state, self.waiting_pair = state, pair
-        self.waiting_reward, self.waiting_discount = reward, self.world.discount()
-        self.waiting_duration = self.world.duration()
+        self.waiting_state = state
+        self.waiting_pair = pair
+        self.waiting_reward = reward
+        self.waiting_discount = self.task_clock.discount()
+        self.waiting_duration = self.task_clock.duration()
 
     def close(self) -> None:
-        self.hand_over(self.run.state, NONE)
+        self.emit(self.run.state, NONE)
         self.waiting_pair = NONE
-        self.credit.flush()
+        self.learner.flush()
 
-    def hand_over(self, next_state: int, next_pair: int) -> None:
-        state, pair, ended = self.waiting_state, self.waiting_pair, next_state == NONE
-        reward, discount, duration = self.waiting_reward, self.waiting_discount, self.waiting_duration
-        self.credit.update(Step(state, pair, reward, discount, next_state, ended, next_pair, 1.0, 1.0, duration))
+    def emit(self, next_state: int, next_pair: int) -> None:
+        """Give the learner the step that has been waiting."""
+        step = Step(
+            self.waiting_state,
+            self.waiting_pair,
+            self.waiting_reward,
+            self.waiting_discount,
+            next_state,
+            next_state == NONE,
+            next_pair,
+            1.0,
+            1.0,
+            self.waiting_duration,
+        )
+        self.learner.update(step)
 
 
-class ExpectedSarsa(Target):
+class ExpectedSarsaTarget(Target):
     """B = Σ π Q (6.6). c is π for tree backup (7.5), ρ per decision (7.4), min(1, ρ) for Retrace (Munos, 2016)."""
 
     tree_backup = setting(int)
@@ -77,7 +93,7 @@ class ExpectedSarsa(Target):
         return self.policy.pi(state, pair) if self.tree_backup else min(self.largest_coefficient, ratio)
 
 
-class StateValues(Target):
+class StateValueTarget(Target):
     """TD prediction: the entries are states, and B = V(S′) (6.1)."""
 
     def entry(self, step: Any) -> int:
@@ -87,24 +103,26 @@ class StateValues(Target):
         return self.values.value(step.next_state)
 
 
-class CorrectedStateValues(StateValues):
+class OffPolicyStateValueTarget(StateValueTarget):
     """Off-policy TD: δ is multiplied by ρ. c is ρ per decision (7.4), or min(1, ρ) for V-trace (Espeholt, 2018)."""
 
     if TYPE_CHECKING:
-        policy: GivenPolicy
+        policy: FixedPolicy
 
     largest_coefficient = setting(float)
     capped = setting(int)  # whether α ρ is kept at or below 1
     last_ratio = variable(0.0)
 
-    def error(self, step: Any, next_value: float) -> float:
-        return step.ratio * (self.objective.net(step) + step.discount * next_value - self.values.value(step.state))
+    def td_error(self, step: Any, next_value: float) -> float:
+        target = self.objective.net_reward(step) + step.discount * next_value
+        return step.ratio * (target - self.values.value(step.state))
 
     def trace_coefficient(self, state: int, pair: int, ratio: float) -> float:
-        coefficient, self.last_ratio = min(self.largest_coefficient, self.last_ratio), ratio
+        coefficient = min(self.largest_coefficient, self.last_ratio)
+        self.last_ratio = ratio
         return coefficient
 
-    def limited(self, state: int, alpha: float) -> float:
+    def clip_alpha(self, state: int, alpha: float) -> float:
         return min(alpha, self.policy.safe_alpha[state]) if self.capped else alpha
 
 
@@ -112,14 +130,14 @@ class Ratios(Correction):
     """ρ = π / μ (5.5)."""
 
     def ratio(self, state: int, pair: int) -> float:
-        return self.policy.pi(state, pair) / max(self.world.mu(state, pair), TINY)
+        return self.policy.pi(state, pair) / max(self.dynamics.mu(state, pair), TINY)
 
 
 class GreedyRatios(Correction):
     """Off-policy control: π is greedy, whatever acts (5.7)."""
 
     def ratio(self, state: int, pair: int) -> float:
-        return self.values.greedy_share(state, pair) / max(self.world.mu(state, pair), TINY)
+        return self.values.greedy_share(state, pair) / max(self.dynamics.mu(state, pair), TINY)
 
 
 class AverageReward(Objective):
@@ -132,8 +150,8 @@ class AverageReward(Objective):
     beta_per_alpha = setting(float)
     gain = variable(0.0)
 
-    def net(self, step: Any) -> float:
+    def net_reward(self, step: Any) -> float:
         return step.reward - self.gain * step.duration
 
     def learn(self, alpha: float, error: float) -> None:
-        self.gain += (self.beta + self.beta_per_alpha * alpha) * error / self.world.mean_duration()
+        self.gain += (self.beta + self.beta_per_alpha * alpha) * error / self.task_clock.mean_duration()

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from ..core import checks
 from ..core.bins import bin_edges
 from ..core.errors import TabrlError
-from .spaces import make
+from .registry import make
 
 
 class Discretized(gymnasium.ObservationWrapper[Any, Any, Any], RecordConstructorArgs):

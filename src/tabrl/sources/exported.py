@@ -10,18 +10,16 @@ from dataclasses import replace
 from pickle import PicklingError
 from typing import Any, Self
 
-import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete
 
 from ..core.errors import TabrlError
-from ..core.layout import Layout
+from ..core.layout import Labels, Layout
 from ..jit.hashing.dependencies import DependencyHash
 from . import pickling
-from .simulated import PlainSimulator
-from .table import HiddenTableTask
+from .dynamics.python_simulator import PythonSimulator
 from .task import Task
 
 EXPORTED_ID = "tabrl/Task-v0"
@@ -84,7 +82,7 @@ class Exported(gymnasium.Env[Any, Any]):
         return pickling.dumps(vars(self))
 
     def __setstate__(self, state: bytes) -> None:
-        vars(self).update(cloudpickle.loads(state))
+        vars(self).update(pickling.loads(state))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """Not through `__getstate__`, which would cut the functions off from their globals."""
@@ -114,12 +112,14 @@ class Exported(gymnasium.Env[Any, Any]):
     def as_task(self, limit: int | None) -> Task:
         """The source itself, which runs compiled, under the labels that this environment shows."""
         task = self.source.task()
-        task = task.renamed(task.name, min((steps for steps in (limit, task.max_steps) if steps), default=None))
-        states, actions = (type(labels)(range(len(labels))) for labels in (task.layout.states, task.layout.actions))
-        task.layout, task.by_positions = replace(task.layout, states=states, actions=actions), True
-        if task.table is not None and not isinstance(task, HiddenTableTask):
-            task.table = replace(task.table, layout=task.layout)
-        return task
+        shortest = min((steps for steps in (limit, task.clock.max_steps) if steps), default=None)
+        states, actions = (Labels(range(len(labels))) for labels in (task.layout.states, task.layout.actions))
+        layout = replace(task.layout, states=states, actions=actions)
+        return replace(
+            task.renamed(task.name, shortest),
+            dynamics=task.dynamics.with_positions(layout),
+            states=replace(task.states, layout=layout),
+        )
 
     def read_source(self) -> None:
         """Set `layout`, and whatever `begin` and `move` need."""
@@ -144,8 +144,10 @@ class TableEnv(Exported):
         task = self.source.task()
         if task.table.duration is not None:
             raise TabrlError(_NO_CLOCK)
-        self.layout, self._table, self._state = task.layout, task.table, 0
-        self._observed = task.observed if isinstance(task, HiddenTableTask) else range(len(task.layout.states))
+        self.layout = task.layout
+        self._table = task.table
+        self._state = 0
+        self._observed = task.dynamics.rows_of(np.arange(len(task.table.layout.states)))
         self._starts = np.cumsum(task.table.start)
 
     def begin(self) -> int:
@@ -168,14 +170,14 @@ class TableEnv(Exported):
 class SimulatorEnv(Exported):
     def read_source(self) -> None:
         self.layout = self.source.layout()
-        self._plain = PlainSimulator(self.source, self.layout)
+        self._functions = PythonSimulator(self.source, self.layout)
 
     def begin(self) -> int:
-        self._plain.np_random = self.np_random
-        return self._plain.reset()[0]
+        self._functions.np_random = self.np_random
+        return self._functions.reset()[0]
 
     def move(self, place: int, action: int) -> tuple[int, float, bool]:
-        row, reward, terminated, _, clock = self._plain.step(action)
+        row, reward, terminated, _, clock = self._functions.step(action)
         if clock:
             raise TabrlError(_NO_CLOCK)
         return row, reward, terminated
@@ -183,4 +185,4 @@ class SimulatorEnv(Exported):
 
 def from_spec(source: str) -> gymnasium.Env[Any, Any]:
     """The entry point in an exported environment's spec."""
-    return cloudpickle.loads(zlib.decompress(base64.b64decode(source))).to_gymnasium()
+    return pickling.loads(zlib.decompress(base64.b64decode(source))).to_gymnasium()

@@ -1,6 +1,7 @@
 """The same task with a horizon: episodes end after so many steps, and a state is `(t, state)`."""
 
 import itertools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,31 +11,35 @@ from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, check_size
 from ..exact.table import TransitionTable
 from ..jit.simulators.step_outputs import row_of
-from .checked_functions import itself
+from .dynamics.checked_functions import itself
+from .dynamics.python_env import PythonEnvDynamics
+from .dynamics.table import HiddenTableDynamics, TableDynamics, table_task
 from .simulator import Simulator
-from .stepped import FindingSteppedTask, SteppedTask
-from .table import HiddenTableTask, TableTask
+from .state_spaces import HashedStates
 from .task import Task
 
 
 def with_horizon(source: Task | Simulator, horizon: int) -> Task:
-    simulator = source if isinstance(source, Simulator) else source.simulator
-    if simulator is not None:
-        shown = _by_positions(simulator) if isinstance(source, Task) and source.by_positions else simulator
-        task = _counting(shown, horizon).task()
-    elif isinstance(source, TableTask):
-        task = _unrolled(source, horizon)
-    elif isinstance(source, SteppedTask):
-        env, labels = _Counting(source.env, horizon), source.layout.actions
-        task = stepped = FindingSteppedTask(source.name, source.how, env, labels, source.actions, source.max_steps)
-        stepped.masks = isinstance(source, FindingSteppedTask) and source.masks
+    task = _with_time(source, horizon).task() if isinstance(source, Simulator) else _task_with_time(source, horizon)
+    return replace(task, clock=replace(task.clock, horizon=horizon))
+
+
+def _task_with_time(source: Task, horizon: int) -> Task:
+    dynamics = source.dynamics
+    if (simulator := dynamics.simulator) is not None:
+        task = _with_time(_by_positions(simulator) if dynamics.by_positions else simulator, horizon).task()
+    elif isinstance(dynamics, TableDynamics):
+        task = table_task(source.name, _unrolled(dynamics, horizon), None)
+    elif isinstance(dynamics, PythonEnvDynamics):
+        states = HashedStates(source.layout.actions, restricts_actions=dynamics.has_masks)
+        dynamics = replace(dynamics, env=_TimeInObservation(dynamics.env, horizon), row_finder=None)
+        task = Task(source.name, dynamics, states, source.clock)
     else:
         raise TabrlError("A log's episodes end where it says, so it takes no horizon. Put the time into its state.")
-    if isinstance(source, Task):
-        task.hides_state, task.remarks = source.hides_state, source.remarks
-        task.bounds = None if source.bounds is None else np.column_stack([[0, horizon], source.bounds])
-    task.horizon = horizon
-    return task
+    if source.states.bounds is not None:
+        bounds = np.column_stack([[0, horizon], source.states.bounds])
+        task = replace(task, states=replace(task.states, bounds=bounds))  # type: ignore[type-var]
+    return replace(task, partially_observable=source.partially_observable, notes=source.notes)
 
 
 def _by_positions(simulator: Simulator) -> Simulator:
@@ -51,7 +56,7 @@ def _by_positions(simulator: Simulator) -> Simulator:
     )
 
 
-def _counting(simulator: Simulator, horizon: int) -> Simulator:
+def _with_time(simulator: Simulator, horizon: int) -> Simulator:
     reset, step, observe = simulator.reset, simulator.step, simulator.observe or itself
     legal, player = simulator.legal, simulator.player
 
@@ -70,9 +75,10 @@ def _counting(simulator: Simulator, horizon: int) -> Simulator:
     )
 
 
-def _unrolled(task: TableTask, horizon: int) -> TableTask:
-    table, n_states = task.table, len(task.table.layout.states)
-    check_size(horizon * n_states, len(task.layout.actions))
+def _unrolled(dynamics: TableDynamics, horizon: int) -> TableDynamics:
+    table = dynamics.table
+    n_states = len(table.layout.states)
+    check_size(horizon * n_states, len(table.layout.actions))
     checks.fits_in_memory(
         f"A table for each of {horizon:,} steps", horizon * (80.0 * len(table.reward) + 200 * n_states)
     )
@@ -88,10 +94,10 @@ def _unrolled(task: TableTask, horizon: int) -> TableTask:
         np.pad(table.start, (0, (horizon - 1) * n_states)),
         None if table.duration is None else np.tile(table.duration, horizon),
     )
-    if not isinstance(task, HiddenTableTask):
-        return TableTask(task.name, unrolled, None)
-    observed = (np.arange(horizon)[:, None] * len(task.layout.states) + task.observed).ravel()
-    return HiddenTableTask(task.name, unrolled, None, _at_each_time(task.layout, horizon), observed)
+    if not isinstance(dynamics, HiddenTableDynamics):
+        return TableDynamics(unrolled)
+    observed = (np.arange(horizon)[:, None] * len(dynamics.layout.states) + dynamics.observed).ravel()
+    return HiddenTableDynamics(unrolled, _at_each_time(dynamics.layout, horizon), observed)
 
 
 def _at_each_time(layout: Layout, horizon: int) -> Layout:
@@ -103,14 +109,19 @@ def _end_to_end(indptr: Any, copies: int) -> Any:
     return np.append(0, np.cumsum(np.tile(np.diff(indptr), copies)))
 
 
-class _Counting:
+class _TimeInObservation:
     def __init__(self, env: Any, horizon: int) -> None:
-        self.env, self.unwrapped, self.horizon, self.t = env, env.unwrapped, horizon, 0
+        self.env = env
+        self.unwrapped = env.unwrapped
+        self.horizon = horizon
+        self.t = 0
 
     def reset(self, seed: int | None = None) -> tuple[Any, Any]:
-        (observation, info), self.t = self.env.reset(seed=seed), 0
+        observation, info = self.env.reset(seed=seed)
+        self.t = 0
         return (0, observation), info
 
     def step(self, action: Any) -> tuple[Any, ...]:
-        (observation, reward, terminated, truncated, info), self.t = self.env.step(action), self.t + 1
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self.t += 1
         return (self.t, observation), reward, terminated or self.t == self.horizon, truncated, info

@@ -1,6 +1,7 @@
 """A task written down as its transition table."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,8 +13,8 @@ from ..core.layout import Labels, Layout, plain
 from ..core.policies import TOLERANCE
 from ..exact.table import TransitionTable
 from .arrays import as_floats, read_arrays
-from .table import HiddenTableTask, TableTask
-from .task import Source
+from .dynamics.table import HiddenTableDynamics, TableDynamics, table_task
+from .task import Source, Task
 
 
 class MDP(Source):
@@ -45,9 +46,10 @@ class MDP(Source):
         grid: tuple[int, int, Sequence[tuple[int, int]]] | None = None,
     ) -> None:
         table = _read_transitions(transitions, start)
-        limit = _limit(max_steps)
-        self._task = TableTask(name, table, limit) if observe is None else _observed(name, table, limit, observe)
-        self._task.grid = grid if observe is None else None  # what the learner sees is not the cells
+        if observe is None:
+            self._task = table_task(name, TableDynamics(table), _limit(max_steps), grid)
+        else:  # what the learner sees is not the cells of a grid
+            self._task = table_task(name, _observed(table, observe), _limit(max_steps))
 
     @classmethod
     def from_arrays(
@@ -75,12 +77,31 @@ class MDP(Source):
         """
         layout, outcomes = read_arrays(p, r, terminal, legal)
         table = TransitionTable.checked(layout, *outcomes, _distribution(start, layout.states))  # type: ignore[call-arg]
+        return cls.of_task(table_task(name, TableDynamics(table), _limit(max_steps)))
+
+    @classmethod
+    def of_task(cls, task: Task) -> Self:
         mdp = cls.__new__(cls)
-        mdp._task = TableTask(name, table, _limit(max_steps))
+        mdp._task = task
         return mdp
 
-    def task(self) -> TableTask:
+    def task(self) -> Task:
         return self._task
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Users store this in the specs of exported environments, so its keys must not change."""
+        task = self._task
+        state = {"name": task.name, "table": task.table, "layout": task.layout, "max_steps": task.clock.max_steps}
+        observed = task.dynamics.observed if isinstance(task.dynamics, HiddenTableDynamics) else None
+        return state | {"observed": observed, "grid": task.grid, "endings": task.endings}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = vars(state["_task"]) if "_task" in state else state  # as release 0.2.0 stored it
+        dynamics = TableDynamics(state["table"])
+        if state.get("observed") is not None:
+            dynamics = HiddenTableDynamics(state["table"], state["layout"], state["observed"])
+        task = table_task(state["name"], dynamics, state["max_steps"], state.get("grid"))
+        self._task = replace(task, endings=state.get("endings", task.endings))
 
     def to_gymnasium(self) -> Any:
         from .exported import TableEnv
@@ -105,7 +126,7 @@ class MDP(Source):
 
     @property
     def max_steps(self) -> int | None:
-        return self._task.max_steps
+        return self._task.clock.max_steps
 
     def __repr__(self) -> str:
         return f"<{self._task.name}: {self.n_states:,} states, {self.n_actions:,} actions>"
@@ -206,9 +227,7 @@ def _distribution(start: Any, states: Labels) -> NDArray[np.float64]:
     return distribution / distribution.sum()
 
 
-def _observed(
-    name: str, table: TransitionTable, max_steps: int | None, observe: Callable[[Any], Hashable]
-) -> HiddenTableTask:
+def _observed(table: TransitionTable, observe: Callable[[Any], Hashable]) -> HiddenTableDynamics:
     hidden = table.layout
     seen = [plain(observe(state)) for state in hidden.states]
     states = _labels(seen)
@@ -217,4 +236,4 @@ def _observed(
     layout = Layout.of_pairs(states, hidden.actions, *pairs.T)
     if (bad := (hidden.counts > 0) & (hidden.counts != layout.counts[observed])).any():
         raise TabrlError(f"The states observed as {seen[np.argmax(bad)]!r} must all have the same legal actions.")
-    return HiddenTableTask(name, table, max_steps, layout, observed)
+    return HiddenTableDynamics(table, layout, observed)

@@ -2,7 +2,8 @@
 
 import annotationlib
 import io
-from types import FunctionType
+import pickle
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import cloudpickle
@@ -28,6 +29,19 @@ def dumps(value: Any) -> bytes:
     file = io.BytesIO()
     Pickler(file).dump(value)
     return file.getvalue()
+
+
+class _Unpickler(pickle.Unpickler):
+    """An `MDP` in a spec that release 0.2.0 stored holds that release's task, of which only the attributes matter."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module in ("tabrl.sources.table", "tabrl.sources.worlds", "tabrl.sources.clocks"):
+            return SimpleNamespace
+        return super().find_class(module, name)
+
+
+def loads(data: bytes) -> Any:
+    return _Unpickler(io.BytesIO(data)).load()
 
 
 def _itself(value: Any) -> Any:

@@ -16,12 +16,15 @@ from ..jit.simulators.compiler import compile_simulator
 from ..jit.simulators.legal_pairs import legal_pairs
 from ..jit.simulators.spec import SimulatorSpec
 from ..jit.user_code.unsupported import Unsupported
-from .checked_functions import checked_functions, labelled
-from .clocks import ClockedSteppedWorld
-from .growing import FIRST_CAPACITY
-from .simulated import FindingSimulatorTask, PlainSimulator, SimulatorTask
-from .stepped import FindingSteppedTask, SteppedTask
-from .task import Source, Task
+from .clock import Clock
+from .dynamics.checked_functions import checked_functions, labelled
+from .dynamics.python_env import DeclaredRowFinder, PythonEnvDynamics
+from .dynamics.python_simulator import PythonSimulator
+from .dynamics.simulator import SimulatorDynamics
+from .state_spaces import FIRST_CAPACITY, DeclaredStates, HashedStates
+from .task import Dynamics, Source, Task, usual_steps
+
+HASHED_STEPS = 20_000_000  # a budget, where the number of states is not known
 
 
 class Simulator(Source):
@@ -67,8 +70,13 @@ class Simulator(Source):
         for role, function in {"observe": observe, "legal": legal, "player": player}.items():
             if function is not None:
                 _check_signature(role, function, "state", *["action"] * (role == "legal"))
-        self.reset, self.step, self.observe, self.legal, self.player = reset, step, observe, legal, player
-        self.name, self.n_actions, self._actions = name, *_checked_actions(n_actions, actions)
+        self.reset = reset
+        self.step = step
+        self.observe = observe
+        self.legal = legal
+        self.player = player
+        self.name = name
+        self.n_actions, self._actions = _checked_actions(n_actions, actions)
         self.max_steps = None if max_steps is None else checks.count("max_steps", max_steps)
         self.n_states: Any = None
         if n_states is None:
@@ -118,18 +126,30 @@ class Simulator(Source):
         try:
             code = compile_simulator(checked_functions(self, layout), spec)
         except Unsupported as reason:
-            return self.stepped(str(reason), layout)
-        return FindingSimulatorTask(self, code) if layout is None else SimulatorTask(self, layout, code)
+            return self.python_task(str(reason), layout)
+        dynamics = SimulatorDynamics(self, code, HASHED_STEPS if layout is None else usual_steps(layout) // 2)
+        return self._task(dynamics, layout, semi_markov=bool(code.memory_layout.clocked))
 
-    def stepped(self, reason: str, layout: Layout | None) -> Task:
-        how, env, positions = f"stepped from Python: {reason}", PlainSimulator(self, layout), range(self.n_actions)
-        if layout is None:
-            task: Any = FindingSteppedTask(self.name, how, env, self.action_labels, positions, self.max_steps)
-        else:
-            task = SteppedTask(self.name, how, env, layout, positions, self.max_steps, range(len(layout.states)))
-        # Python cannot tell beforehand whether step will give a duration.
-        task.simulator, task.hides_state, task.world = self, self.observe is not None, ClockedSteppedWorld
-        return task
+    def python_task(self, why_not_compiled: str, layout: Layout | None) -> Task:
+        dynamics = PythonEnvDynamics(
+            self.name,
+            why_not_compiled,
+            PythonSimulator(self, layout),
+            range(self.n_actions),
+            None if layout is None else DeclaredRowFinder(self.name, range(len(layout.states))),
+            simulator=self,
+        )
+        return self._task(dynamics, layout, semi_markov=True)  # Python cannot tell whether step will give a duration
+
+    def _task(self, dynamics: Dynamics, layout: Layout | None, semi_markov: bool) -> Task:
+        hashed = HashedStates(self.action_labels, restricts_actions=self.legal is not None)
+        return Task(
+            self.name,
+            dynamics,
+            hashed if layout is None else DeclaredStates(layout),
+            Clock(self.max_steps, semi_markov=semi_markov, two_player=self.player is not None),
+            partially_observable=self.observe is not None,
+        )
 
     def to_gymnasium(self) -> Any:
         from .exported import SimulatorEnv

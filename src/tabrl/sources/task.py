@@ -1,175 +1,177 @@
-"""What every source hands over: its layout, its limits, and the part that produces its steps."""
+"""What every source hands over: a frozen task, made of dynamics, a state space and a clock."""
 
-import copy
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms import AskedPolicies, GivenPolicies
+from ..algorithms.problem import LazyPolicies, Memory, Policies, RewardRange
+from ..core.backend import Backend
 from ..core.box import Box
+from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..core.layout import Labels, Layout
-from ..core.policies import on_task
-from ..core.records import as_numbers
+from ..core.layout import Layout
+from ..core.records import as_numbers, parts_of
 from ..exact.table import TransitionTable
-from ..rules.interfaces import Rows, World
-from ..rules.rows import FixedRows, narrow_width
+from ..rules.interfaces import Sampler
+from .clock import Clock
+from .state_spaces import ContinuousStates, KeyLayout, StateSpace
+
+SAMPLED_STEPS = 5000  # random ones, from which the bounds of continuous states are estimated
+LONGEST_SAMPLED = 500  # of those, in one episode
+SLOW_STEPS = 300_000  # a budget on continuous states, where each step goes through Python
 
 
-class Task:
-    name: str
-    how: str  # how it runs, for summaries
-    layout: Layout
-    world: type[World]
-    max_steps: int | None = None
+class Dynamics:
+    """Where a task's steps come from. Its `sampler` is the part that the loop runs."""
+
+    backend: Backend
+    how: str  # the backend, in words for a summary
+    usual_steps: int  # a budget for when none is given
+    step_cost = 4  # of a compiled step, against one of a small table
+    identity = ""  # a run can be resumed on a task with the same layout, backend and identity
     table: TransitionTable | None = None  # the exact dynamics, if they are known
-    identity = ""  # a run can be resumed on a task with the same layout, world and identity
-    sketch = ""  # of a log, by which another that shares its rows is recognised
-    words = 0  # of memory that the world needs for each run
-    logged_steps: int | None = None  # if it replays a log, which then chooses the actions
-    can_restart = True
-    hides_state = False  # whether the learner is known to see only a part of the state
-    finds_states = False  # whether states get their rows as they are reached
-    in_slots = False  # whether a row stands for whichever state was put in it last
-    bounds: NDArray[np.float64] | None = None  # (2, dimensions), if its space is a `Box` of floats
-    remarks: Mapping[str, str] = {}
-    known: Labels | None = None  # the states that a result then lists, if not just those found
-    horizon: int | None = None  # if episodes end after this many steps, and a state is (t, state)
     simulator: Any = None  # the `Simulator` that it runs, if any
     by_positions = False  # whether positions stand in for the labels that the simulator has
-    step_cost = 4  # of a compiled step, against one of a small table
-    usual_steps: int  # a budget for when none is given
+    key: KeyLayout | None = None  # of a compiled simulator whose states are not declared
+    logged_steps: int | None = None  # if it replays a log, which then chooses the actions
+    sketch = ""  # of a log, by which another that shares its rows is recognised
+    terminates = False  # whether some episode is known to terminate
+
+    def sampler(self, states: StateSpace) -> Sampler:
+        raise NotImplementedError
+
+    def sizes(self) -> dict[str, int]:
+        """Those that the fields of its `sampler` name."""
+        return {}
+
+    def known_rewards(self) -> RewardRange | None:
+        return None
+
+    def notes(self) -> dict[str, str]:
+        """More lines for a summary."""
+        return {}
+
+    def with_exploring_starts(self, sampler: Sampler, name: str) -> Sampler:
+        """Its `sampler`, changed to start each episode in a uniformly drawn live state."""
+        raise TabrlError(
+            f"exploring_starts must be able to start anywhere, which needs a known table, and {name} has none. "
+            "Use MonteCarlo(epsilon=...) instead."
+        )
+
+    def with_positions(self, layout: Layout) -> Self:
+        """The same dynamics, for a task whose states and actions are labelled by their positions in `layout`."""
+        raise NotImplementedError
+
+    def random_states(self, steps: int, max_steps: int) -> Iterator[Any]:
+        """The states of some random steps, which are the same on every call."""
+        raise NotImplementedError
+
+    def error_of(self, memory: Memory, run: int) -> Exception:
+        """Why its sampler failed in this run. The run can then try the step again."""
+        raise NotImplementedError
+
+    def defining_arrays(self) -> list[NDArray[Any]] | None:
+        """For a fingerprint: the arrays that define it, or None if `defining_code` does."""
+        return None
+
+    def defining_code(self) -> object:
+        return self.simulator
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    name: str
+    dynamics: Dynamics
+    states: StateSpace
+    clock: Clock = field(default_factory=Clock)
+    partially_observable: bool = False  # whether the learner is known to see only a part of the state
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
     endings: Any = ()  # of a grid: its goals and holes
-
-    def renamed(self, name: str, max_steps: int | None) -> Self:
-        task = copy.copy(self)
-        task.name, task.max_steps = name, max_steps
-        return task
-
-    def through(self, env: Any) -> Task:
-        """Of a stepped task: the same, with this in place of its environment."""
-        raise NotImplementedError
-
-    def values(self) -> dict[str, Any]:
-        """The settings and arrays of `world`."""
-        raise NotImplementedError
+    notes: Mapping[str, str] = field(default_factory=dict)  # more lines for a summary
 
     @property
-    def is_game(self) -> bool:
-        return getattr(self.simulator, "player", None) is not None
+    def layout(self) -> Layout:
+        return self.states.layout
 
     @property
-    def source(self) -> Any:
-        """The task that takes the steps."""
-        return self
+    def table(self) -> TransitionTable | None:
+        return self.dynamics.table
 
     @property
+    def in_python(self) -> bool:
+        """Whether Python takes the steps, and hands each to the loop."""
+        return self.dynamics.backend in (Backend.PYTHON, Backend.AGENT)
+
+    def renamed(self, name: str, max_steps: int | None) -> Task:
+        return replace(self, name=name, clock=replace(self.clock, max_steps=max_steps))
+
+    def check_endless(self, seen_to_terminate: bool = False) -> None:
+        if self.clock.two_player or self.clock.horizon:
+            what = "A game" if self.clock.two_player else "A task with a horizon"
+            raise TabrlError(f'{what} has no gamma="average". Use gamma=1 for the total reward.')
+        if seen_to_terminate or self.dynamics.terminates:
+            raise TabrlError(f'gamma="average" is for tasks that never end, and {self.name} has episodes that do.')
+
+    def usual_steps(self, policies: Policies | None = None) -> int:
+        """A budget for when none is given."""
+        if not self.states.uses_ring_buffer:
+            return self.dynamics.usual_steps
+        if self.in_python or isinstance(policies, LazyPolicies):
+            return SLOW_STEPS
+        return 40_000_000 // max(4, self.box().dimensions)  # a step costs more with each dimension
+
+    def steps_in_time_of(self, steps: int) -> int:
+        """So many of a plain simulator's compiled steps, or fewer of steps that cost more."""
+        return steps * 4 // max(4, self.dynamics.step_cost)
+
+    @cached_property
     def is_continuous(self) -> bool:
         """Whether its states never repeat."""
+        if self.states.uses_ring_buffer or self.states.bounds is not None:
+            return True
+        if self.states.is_declared or self.states.restricts_actions or self.dynamics.simulator is None:
+            return False
+        with contextlib.suppress(Exception):  # the run will meet it again, and explain it
+            parts = (part for state in self._random_states(3) for _, part in parts_of(state))
+            if any(isinstance(part, float | np.floating) for part in parts):
+                floats = self._sample[:, (self._sample % 1 != 0).any(axis=0)]
+                return any(len(np.unique(column)) > len(column) / 4 for column in floats.T)
         return False
 
     def box(self) -> Box:
         """Its states, taken as numbers."""
-        return Box.around(np.array(list(map(as_numbers, self.layout.states))))
+        states = self.states
+        if isinstance(states, ContinuousStates):
+            return states.box
+        if states.is_declared:
+            return Box.around(np.array(list(map(as_numbers, states.layout.states))))
+        if states.restricts_actions:
+            raise TabrlError(
+                "Tiles go by the numbers in a state, so every action must be legal in all. In place of legal or a "
+                "mask, let step replace an action that is not allowed."
+            )
+        return Box.around(self._sample) if states.bounds is None else Box(states.bounds, lambda: self._sample)
 
-    def in_time_of(self, steps: int) -> int:
-        """So many of a plain simulator's compiled steps, or fewer of steps that cost more."""
-        return steps * 4 // max(4, self.step_cost)
+    def with_ring_buffer(self, lookback: int) -> Task:
+        """The same task, with its states taken as continuous."""
+        return replace(self, states=ContinuousStates(self.layout.actions, self.box(), lookback))
 
-    def check_initial(self) -> None:
-        """Called where values start from a table."""
-
-    def rows_part(self) -> Rows:
-        return FixedRows(indptr=self.indptr)
-
-    @property
-    def width(self) -> int:
-        """The number of pairs in every row, if they always have the same few. Otherwise 0."""
-        return narrow_width(self.indptr)
-
-    @property
-    def tailored_world(self) -> type[World]:
-        """`world`, or a kind of it that knows more at compile time."""
-        return self.world
-
-    def legal_pairs(self, memory: Mapping[str, NDArray[Any]], run: int) -> NDArray[np.bool_]:
-        """Which of the layout's pairs are legal now."""
-        return np.ones(self.layout.n_pairs, bool)
-
-    def sizes(self) -> dict[str, int]:
-        """Those that the fields of `world` name."""
-        return {"word": self.words}
-
-    def known_rewards(self) -> dict[str, float]:
-        """The `reward_sizes`, if the rewards are known beforehand."""
-        return {}
-
-    def notes(self) -> dict[str, str]:
-        """More lines for a summary."""
-        return dict(self.remarks)
-
-    @property
-    def in_python(self) -> bool:
-        return self.world.in_python
-
-    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> GivenPolicies | AskedPolicies:
-        layout = self.layout
-        target = on_task(policy, layout, self.live)
-        pi = target.probability
-        mu = pi if behavior is None else on_task(behavior, layout, self.live, "behavior").probability
-        if (never := (pi > 0) & (mu == 0) & self.live[layout.state]).any():
-            raise unsupported(layout.describe(np.argmax(never)), "the behavior")
-        largest_ratio = layout.reduce(np.maximum, np.divide(pi, mu, out=np.zeros(len(pi)), where=mu > 0))
-        differ = bool((np.abs(pi - mu) > 1e-12)[self.live[layout.state]].any())
-        return GivenPolicies(target, pi, mu, largest_ratio, differ)
-
-    def exploring_starts(self) -> dict[str, Any]:
-        """The changes to `values` that start each episode in a uniformly drawn live state."""
-        raise TabrlError(
-            f"exploring_starts must be able to start anywhere, which needs a known table, and {self.name} has none. "
-            "Use MonteCarlo(epsilon=...) instead."
-        )
-
-    def fault(self, memory: Mapping[str, NDArray[Any]], run: int) -> Exception:
-        """Why `world` failed in this run. The run can then try the step again."""
-        raise NotImplementedError
+    def _random_states(self, steps: int) -> Iterator[Any]:
+        return self.dynamics.random_states(steps, min(self.clock.max_steps or LONGEST_SAMPLED, LONGEST_SAMPLED))
 
     @cached_property
-    def live(self) -> NDArray[np.bool_]:
-        """The states in which an action may have to be chosen."""
-        return self.layout.counts > 0
-
-    @cached_property
-    def terminal(self) -> NDArray[np.bool_]:
-        """The states that are known to be worth 0, whatever a table started from."""
-        return self.layout.counts == 0
-
-    @property
-    def terminates(self) -> bool:
-        """Whether some episode is known to terminate."""
-        return False
-
-    def check_endless(self, seen_to_terminate: bool = False) -> None:
-        if self.is_game or self.horizon:
-            what = "A game" if self.is_game else "A task with a horizon"
-            raise TabrlError(f'{what} has no gamma="average". Use gamma=1 for the total reward.')
-        if seen_to_terminate or self.terminates:
-            raise TabrlError(f'gamma="average" is for tasks that never end, and {self.name} has episodes that do.')
-
-    # The loop's rows are the layout's, except in a log, which needs places for what it does not show.
-
-    @property
-    def indptr(self) -> NDArray[np.int64]:
-        return self.layout.indptr
-
-    @property
-    def places(self) -> Any:
-        """An index that picks the layout's pairs from the loop's."""
-        return slice(0, self.layout.n_pairs)
+    def _sample(self) -> Floats:
+        points = [as_numbers(state) for state in self._random_states(SAMPLED_STEPS)]
+        if len(set(map(len, points))) != 1 or not np.isfinite(points).all():
+            raise TabrlError(
+                f"Tiles need states of finite numbers, with the same length each time, and {self.name}'s are not."
+            )
+        return np.array(points)
 
 
 class Source:
@@ -183,23 +185,8 @@ class Source:
         raise NotImplementedError
 
 
-def unsupported(where: str, actor: str) -> TabrlError:
-    return TabrlError(
-        f"The policy takes {where}, and {actor} never does, so its value cannot be learned. "
-        "Give a policy that it covers."
-    )
-
-
 def usual_steps(layout: Layout) -> int:
     """Enough to learn a compiled task of this size, within a second or so where the table fits in the cache."""
-    small, large = min(layout.n_pairs * 200_000, 40_000_000), min(layout.n_pairs * 16_000, 70_000_000)
+    small = min(layout.n_pairs * 200_000, 40_000_000)
+    large = min(layout.n_pairs * 16_000, 70_000_000)
     return max(4_000_000, small, large)
-
-
-def reward_sizes(reward: NDArray[np.float64], terminated: NDArray[np.bool_]) -> dict[str, float]:
-    """For a world whose rewards are all known beforehand."""
-    return {
-        "largest_gain": reward.max(where=~terminated, initial=0),
-        "largest_loss": -reward.min(where=~terminated, initial=0),
-        "largest_reward": np.abs(reward).max(),
-    }

@@ -37,8 +37,8 @@ class Moments(NamedTuple):
 
 
 @dataclass
-class BatchResult:
-    """What a batch found, or in `note` why its values cannot be used."""
+class BatchOutcome:
+    """What a batch found, or in `failure` why its values cannot be used."""
 
     measure: int  # its position in the plan
     row: int
@@ -47,14 +47,14 @@ class BatchResult:
     scores: Any = None
     moments: Any = None
     kept: Any = None
-    note: str = ""
+    failure: str | None = None
     diverged: bool = False
 
 
 class RunStatistics:
     """A row for each setting, and a last one for the best setting's fresh runs."""
 
-    def __init__(self, design: Design, arrays: Arrays | None = None, notes: list[str] | None = None) -> None:
+    def __init__(self, design: Design, arrays: Arrays | None = None, failures: list[str | None] | None = None) -> None:
         rows, points = len(design.labels) + 1, len(design.checkpoints)
         forms: dict[str, Any] = {
             "done": ((rows,), 0),
@@ -68,27 +68,31 @@ class RunStatistics:
             size = 8.0 * rows * (2 * design.runs + (3 + design.keep) * points)
             checks.fits_in_memory(f"The scores and curves of {rows - 1:,} settings with {design.runs:,} runs", size)
             arrays = {name: np.full(*form) for name, form in forms.items()}
-        self.runs, self.arrays, self.notes = design.runs, arrays, notes or [""] * rows
-        if len(self.notes) != rows or any(arrays[name].shape != shape for name, (shape, _) in forms.items()):
+        self.runs = design.runs
+        self.arrays = arrays
+        self.failures = failures or [None] * rows  # why each row's values cannot be used
+        if len(self.failures) != rows or any(arrays[name].shape != shape for name, (shape, _) in forms.items()):
             raise ValueError("its arrays do not match its settings")
         self.done, self.steps, self.diverged, self.scores, self.moments, self.kept = (arrays[name] for name in forms)
-        self._early: dict[tuple[int, int], BatchResult] = {}
+        self._early: dict[tuple[int, int], BatchOutcome] = {}
 
     def finished(self, row: int) -> bool:
-        return bool(self.notes[row] or self.done[row] == self.runs)
+        return self.failures[row] is not None or bool(self.done[row] == self.runs)
 
-    def add(self, outcome: BatchResult) -> None:
+    def add(self, outcome: BatchOutcome) -> None:
         row = outcome.row
         if not self.finished(row):
             self._early[row, outcome.first] = outcome
         while (due := self._early.pop((row, int(self.done[row])), None)) is not None:
             self._fold(due)
 
-    def _fold(self, outcome: BatchResult) -> None:
+    def _fold(self, outcome: BatchOutcome) -> None:
         row, first = outcome.row, outcome.first
         self.steps[row] += outcome.steps
-        if outcome.note:  # the runs that got through are the lucky ones, so their mean would flatter the setting
-            self.notes[row], self.diverged[row], self.done[row] = outcome.note, outcome.diverged, 0
+        if outcome.failure is not None:  # the mean of the runs that got through would flatter the setting
+            self.failures[row] = outcome.failure
+            self.diverged[row] = outcome.diverged
+            self.done[row] = 0
             self.scores[row], self.moments[row], self.kept[row] = np.nan, 0, np.nan
             return
         self.done[row] += len(outcome.scores)

@@ -14,7 +14,7 @@ from ..core.errors import DivergedError, TabrlError
 from ..engine import diagnostics
 from ..engine.runner import Runs
 from ..results.history import History
-from .aggregation import BatchResult, Moments, RunStatistics
+from .aggregation import BatchOutcome, Moments, RunStatistics
 from .plan import MAX_UNREAD, Plan
 from .trackers import Measurements
 
@@ -63,7 +63,7 @@ class Abandoned(Exception):
     """The sweep was stopped, and no one waits for this batch."""
 
 
-def run(plan: Plan, batch: Share, watch: Watch) -> list[BatchResult]:
+def run(plan: Plan, batch: Share, watch: Watch) -> list[BatchOutcome]:
     """One for each of the batch's measures."""
     with watch.working():
         return list(_measure(plan, batch, watch))
@@ -75,17 +75,17 @@ def repeats_stored_runs(plan: Plan, measure: int, stats: RunStatistics) -> bool:
         numbers = range(min(REPEATED_RUNS, stats.done[setting]))
         (outcome,) = run(plan, Share(setting, setting, numbers, 0, 0, [measure]), Watch())
         stored = stats.scores[setting, : len(numbers)]
-        if outcome.note or not np.allclose(outcome.scores, stored, rtol=1e-9, atol=0, equal_nan=True):
+        if outcome.failure is not None or not np.allclose(outcome.scores, stored, rtol=1e-9, atol=0, equal_nan=True):
             return False
     return True
 
 
-def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchResult]:
+def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchOutcome]:
     job, n_runs = plan.job(batch.setting), len(batch.numbers)
     runs = Runs(job, plan.request.seed, batch.numbers)
     trackers = {position: plan.measures[position].tracker(runs) for position in batch.measures}
     stops = sorted({stop for tracker in trackers.values() for stop in tracker.stops})
-    stretch = max(1, MAX_UNREAD[job.budget.clock] // n_runs)
+    stretch = max(1, MAX_UNREAD[job.budget.counter] // n_runs)
     pause = max(1, SLICE // (n_runs * job.algorithm.cost * (32 + len(job.task.layout.actions))))
     for goal in _goals(stops, stretch):
         while runs.spent().min() < goal:
@@ -93,14 +93,14 @@ def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchResult]:
             watch.check()
             watch.under_way[batch.row, batch.first] = runs.spent().sum() / stops[-1]
             # A run that has diverged may take the longest episodes allowed, so it is not left to finish.
-            if runs.spent().min() < goal and diagnostics.diverged(runs.closed()).any():
+            if runs.spent().min() < goal and diagnostics.diverged(runs.flushed()).any():
                 yield from _refusals(batch, runs, trackers)
                 return
         ending = [position for position, tracker in trackers.items() if tracker.stops[-1] == goal]
         if ending and (refusals := _refusals(batch, runs, trackers)):
             yield from refusals
             return
-        history, runs.pieces = History(n_runs, runs.pieces), []
+        history, runs.chunks = History(n_runs, runs.chunks), []
         with np.errstate(all="ignore"):
             for tracker in trackers.values():
                 tracker.update(history, goal)
@@ -115,25 +115,26 @@ def _goals(stops: list[int], stretch: int) -> Iterator[int]:
 
 
 def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> None:
-    runs.allow(goal, most_steps)
+    runs.set_budget(goal, most_steps)
     # Only the main thread sees Ctrl-C for itself.
     runs.advance(stop=None if threading.current_thread() is threading.main_thread() else stop)
 
 
-def _outcome(batch: Share, measure: int, runs: Runs, measurements: Measurements) -> BatchResult:
+def _outcome(batch: Share, measure: int, runs: Runs, measurements: Measurements) -> BatchOutcome:
     scores, curves, present = measurements
     moments, kept = Moments.of(curves, present), curves[: batch.keep].copy()
-    return BatchResult(measure, batch.row, batch.first, int(runs.steps.sum()), scores, moments, kept)
+    return BatchOutcome(measure, batch.row, batch.first, int(runs.steps.sum()), scores, moments, kept)
 
 
-def _refusals(batch: Share, runs: Runs, measures: Iterable[int]) -> list[BatchResult]:
+def _refusals(batch: Share, runs: Runs, measures: Iterable[int]) -> list[BatchOutcome]:
     """With the reason that `train` would give for refusing these runs' values, if there is one."""
     try:
-        diagnostics.check(runs.closed())
+        diagnostics.check(runs.flushed())
     except TabrlError as error:
         note = f"Among runs {batch.numbers[0]:,} to {batch.numbers[-1]:,}: {error}"
         steps, diverged = int(runs.steps.sum()), isinstance(error, DivergedError)
         return [
-            BatchResult(measure, batch.row, batch.first, steps, note=note, diverged=diverged) for measure in measures
+            BatchOutcome(measure, batch.row, batch.first, steps, failure=note, diverged=diverged)
+            for measure in measures
         ]
     return []

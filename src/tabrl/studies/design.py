@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from .. import algorithms
-from ..algorithms import Algorithm
+from ..algorithms import OnlineAlgorithm
 from ..jit.hashing.fingerprint import Match, compare
 
 OTHER_CODE = "its table, simulator, policy or measure was not the same as this one"
@@ -15,7 +15,7 @@ class Design:
     source: str
     how: str
     labels: list[str]
-    algorithms: list[Algorithm]
+    algorithms: list[OnlineAlgorithm]
     gamma: float | str
     unit: str  # of the budget and the checkpoints: "episodes", "steps" or "passes"
     budget: int

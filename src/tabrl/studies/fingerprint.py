@@ -7,7 +7,6 @@ from ..engine.job import Job
 from ..engine.runner import Runs
 from ..jit.hashing.dependencies import DependencyHash
 from ..jit.hashing.fingerprint import Fingerprint, SourceHash
-from ..sources.replay import ReplayTask
 
 TRIAL_STEPS = 100
 
@@ -16,13 +15,8 @@ def fingerprint(job: Job, measure: Any) -> str:
     task = job.task
     identity = Fingerprint.parse(job.identity)
     walks = [(DependencyHash(measure), SourceHash(measure))]
-    arrays: list[Any] = []
-    if (table := task.table) is not None:
-        arrays = [table.indptr, table.probability, table.next_state, table.reward, table.terminated, table.start]
-        arrays += [] if table.duration is None else [table.duration]
-    elif isinstance(task, ReplayTask):
-        arrays = [task.behavior.per_step]
-    else:
+    arrays = task.dynamics.defining_arrays() or []
+    if not arrays:
         walks += [_after_a_trial(job), _after_a_trial(job)]
 
     def digest(of_policies: str, of_measure: DependencyHash, *trials: DependencyHash) -> str:
@@ -44,10 +38,9 @@ def _unchanged(first: DependencyHash, second: DependencyHash) -> dict[str, str]:
 
 def _after_a_trial(job: Job) -> tuple[DependencyHash, SourceHash]:
     runs = Runs(job, 0, range(1))
-    runs.allow(TRIAL_STEPS, TRIAL_STEPS)
+    runs.set_budget(TRIAL_STEPS, TRIAL_STEPS)
     runs.advance()
     result = runs.result(check=False)
-    task = job.task.source
     learned = result.v if result.weights is None else result.weights
-    state = SimpleNamespace(learned=learned, world=task.env if task.in_python else task.simulator)
+    state = SimpleNamespace(learned=learned, world=job.task.dynamics.defining_code())
     return DependencyHash(state), SourceHash(state)

@@ -14,7 +14,6 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..engine.job import LONGEST_EPISODE, Job
 from ..engine.runner import Runs
-from ..sources.replay import ReplayTask
 from .trackers import RegretTracker, ReturnTracker, RewardTracker, TableTracker
 
 MOST_CHECKPOINTS = 100_000
@@ -38,14 +37,15 @@ class Measure:
 
 def choose(measure: Any, checkpoints: Any, minimize: bool | None, job: Job, policy: Any) -> Measure:
     """The measure that was asked for, if it has a meaning for jobs like `job`."""
-    task, budget, predicting = job.task, job.budget, job.purpose.predicting
+    budget = job.budget
+    predicting = job.problem.predicting
     if callable(measure):
         name, kind = getattr(measure, "__name__", "<").replace("_", " "), partial(TableTracker, function=measure)
         name = "measure" if name.startswith("<") else name
     else:
         measure = ("rms" if predicting else "reward" if _never_ends(job) else "return") if measure is None else measure
         checks.choice("measure", measure, tuple(_NAMED))
-        if isinstance(task, ReplayTask):
+        if job.problem.from_log:
             raise TabrlError(
                 "A log has no exact values, and its returns are the same whatever learns from it. "
                 "Give measure a function of the result, or use train and evaluate."
@@ -62,7 +62,7 @@ def choose(measure: Any, checkpoints: Any, minimize: bool | None, job: Job, poli
 
 
 def _never_ends(job: Job) -> bool:
-    endless = job.gamma == "average" or (job.task.table is not None and not job.task.terminates)
+    endless = job.gamma == "average" or (job.task.table is not None and not job.task.dynamics.terminates)
     uncut = job.max_steps is None or job.max_steps > job.budget.amount
     return job.budget.unit == "steps" and uncut and (endless or (job.task.table is None and _runs_on(job)))
 
@@ -70,9 +70,9 @@ def _never_ends(job: Job) -> bool:
 def _runs_on(job: Job) -> bool:
     """Whether no episode ends in a trial."""
     runs = Runs(job, 0, range(1))
-    runs.allow(min(job.budget.amount, 5000 if job.task.in_python else 100_000))
+    runs.set_budget(min(job.budget.amount, 5000 if job.task.in_python else 100_000))
     runs.advance()
-    return not runs.memory["run.episodes"].any()
+    return not runs.memory.run.episodes.any()
 
 
 def _return(job: Job, policy: Any) -> tuple[str, Any]:
@@ -88,29 +88,29 @@ def _reward(job: Job, policy: Any) -> tuple[str, Any]:
 
 
 def _regret(job: Job, policy: Any) -> tuple[str, Any]:
-    from ..api.solving import known_table, solve
+    from ..evaluation.exact import exact_solution
 
-    known_table(job.task)
-    if job.task.terminates or (job.max_steps is not None and not _never_ends(job)):
+    if job.task.dynamics.terminates or (job.max_steps is not None and not _never_ends(job)):
         limit = job.max_steps if job.max_steps != LONGEST_EPISODE else None
         return REGRET, partial(
-            RegretTracker, best=solve(job.task, gamma=1, horizon=limit).start_value, per_episode=True
+            RegretTracker, best=exact_solution(job.task, 1.0, horizon=limit).start_value, per_episode=True
         )
-    return REGRET, partial(RegretTracker, best=solve(job.task, gamma="average").start_value, per_episode=False)
+    return REGRET, partial(RegretTracker, best=exact_solution(job.task, "average").start_value, per_episode=False)
 
 
 def _value(job: Job, policy: Any) -> tuple[str, Any]:
-    from ..api.solving import known_table, start_values
+    from ..evaluation.exact import table_dynamics
+    from ..evaluation.measurement import policy_values
 
-    known_table(job.task)
-    return "value of the greedy policy", partial(TableTracker, function=partial(start_values, job.task))
+    table_dynamics(job.task)
+    return "value of the greedy policy", partial(TableTracker, function=partial(policy_values, job.task))
 
 
 def _rms(job: Job, policy: Any) -> tuple[str, Any]:
-    from ..api.comparing import rms_errors
-    from ..api.solving import true_values
+    from ..evaluation.exact import true_values
+    from ..evaluation.measurement import rms_errors
 
-    if not job.purpose.predicting:
+    if not job.problem.predicting:
         raise TabrlError('measure="rms" is the error of a prediction. Give policy, or use measure="value".')
     if job.gamma == "average":
         raise TabrlError('With gamma="average", values are fixed only up to a constant, so they have no RMS error.')

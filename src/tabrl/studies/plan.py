@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from ..algorithms import Algorithm
+from ..algorithms import OnlineAlgorithm
 from ..engine.job import Job
-from ..engine.request import Request
 from ..engine.resolve import open_task
 from ..logs.log import Log
+from ..training.jobs import control_job, prediction_jobs
+from ..training.request import Request
 from . import measures
 
 # In episodes and in steps, by the budget's clock.
@@ -23,7 +24,7 @@ class Plan:
     def __init__(
         self,
         source: Any,
-        algorithms: list[Algorithm],
+        algorithms: list[OnlineAlgorithm],
         request: Request,
         policy: Any,
         behavior: Any,
@@ -32,7 +33,10 @@ class Plan:
         minimize: bool | None,
     ) -> None:
         self.source = source if isinstance(source, Log) else open_task(source, request.horizon)
-        self.algorithms, self.request, self.policy, self.behavior = algorithms, request, policy, behavior
+        self.algorithms = algorithms
+        self.request = request
+        self.policy = policy
+        self.behavior = behavior
         # A default budget suits one algorithm's cost, and a fair comparison needs the same for all.
         budget = min((self._build(one).budget for one in algorithms), key=lambda budget: budget.amount)
         self.request = replace(request, **{budget.unit: budget.amount})  # type: ignore[arg-type]
@@ -40,11 +44,11 @@ class Plan:
         self.stepped = not isinstance(self.source, Log) and self.source.in_python
         self.measures = [measures.choose(one, checkpoints, minimize, self.job(0), policy) for one in wanted]
 
-    def _build(self, algorithm: Algorithm) -> Job:
+    def _build(self, algorithm: OnlineAlgorithm) -> Job:
         request = replace(self.request, algorithm=algorithm)
         if self.policy is None:
-            return request.control(self.source, self.behavior)
-        return request.predictions(self.source, [self.policy], self.behavior)[0]
+            return control_job(request, self.source, self.behavior)
+        return prediction_jobs(request, self.source, [self.policy], self.behavior)[0]
 
     def job(self, setting: int) -> Job:
         """Only the latest is kept, since each holds arrays the size of the task."""
@@ -60,7 +64,7 @@ class Plan:
         if self.stepped:  # one environment is in one place at a time
             return 1
         job, points = self.job(0), max(len(measure.checkpoints) for measure in self.measures)
-        work, clock = job.budget.amount * job.budget.scale, job.budget.clock
+        work, clock = job.budget.amount * job.budget.scale, job.budget.counter
         stops = max(measure.n_stops for measure in self.measures)
         wanted = max(runs * n_settings // LEAST_BATCHES, LEAST_PER_STOP[clock] * stops // work)
         cells = max(job.sizes["pair"], job.sizes["weight"], points)

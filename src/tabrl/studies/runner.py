@@ -96,6 +96,6 @@ class Sweep:
 
     def _fraction_done(self) -> float:
         tallies = [study.stats for study in self.studies]
-        done = min(stats.done.sum() + self.n_runs * sum(map(bool, stats.notes)) for stats in tallies)
+        done = min(stats.done.sum() + self.n_runs * sum(one is not None for one in stats.failures) for stats in tallies)
         under_way = sum(self.watch.under_way.copy().values())
         return (done + under_way) / (self.n_runs * (self.n_settings + (self.n_settings > 1)))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms import Algorithm
+from ..algorithms import OnlineAlgorithm
 from ..core import checks, files
 from ..core.errors import TabrlError
 from ..core.statistics import Curve, half_width
@@ -36,7 +36,7 @@ class Best(NamedTuple):
     """The setting with the best score. `mean`, `low` and `high` come from runs that had no part in choosing it."""
 
     label: str
-    algorithm: Algorithm
+    algorithm: OnlineAlgorithm
     mean: float
     low: float
     high: float
@@ -88,7 +88,7 @@ class Study:
         if isinstance(setting, numbers.Integral) and int(setting) in range(-len(self.labels), len(self.labels)):
             return int(setting) % len(self.labels)
         for known in (self.labels, self.algorithms):
-            if isinstance(setting, str | Algorithm) and setting in known:
+            if isinstance(setting, str | OnlineAlgorithm) and setting in known:
                 return known.index(setting)  # type: ignore[arg-type]
         raise TabrlError(
             f"There is no setting {setting!r}. Give an algorithm of the study, a position below {len(self.labels)}, "
@@ -225,13 +225,18 @@ class Study:
 
     def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file that `tabrl.load` reads."""
-        metadata = self.design.pack() | {"notes": self.stats.notes, "seconds": self.seconds}
+        metadata = self.design.pack() | {
+            "notes": [failure or "" for failure in self.stats.failures],
+            "seconds": self.seconds,
+        }
         storage.write(path, self.kind, metadata, self.stats.arrays)
 
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
         design = Design.unpack(metadata)
-        return cls(design, RunStatistics(design, arrays, metadata["notes"]), metadata["seconds"])
+        return cls(
+            design, RunStatistics(design, arrays, [note or None for note in metadata["notes"]]), metadata["seconds"]
+        )
 
     def _sample(self, row: int) -> NDArray[np.float64]:
         return self.stats.scores[row, : self.stats.done[row]]
@@ -244,7 +249,7 @@ class Study:
         if lacking := np.count_nonzero(~np.isfinite(sample)):
             what = "finished no episode" if self.design.measure == RETURN else f"have no finite {self.design.measure}"
             return f"{lacking:,} of {len(sample):,} runs {what}."
-        return self.stats.notes[row] or (f"Stopped after {len(sample):,} runs." if len(sample) < self.runs else "")
+        return self.stats.failures[row] or (f"Stopped after {len(sample):,} runs." if len(sample) < self.runs else "")
 
     def _frame(self, intervals: Any) -> pandas.DataFrame:
         import pandas

@@ -10,10 +10,10 @@ import numpy as np
 
 from ..core import checks, files
 from ..core.errors import Interrupted, TabrlError
-from ..engine.request import Request
 from ..engine.resolve import open_source
 from ..jit.hashing.fingerprint import Match, warn_unchecked
 from ..results import storage
+from ..training.request import Request
 from . import settings
 from .batches import repeats_stored_runs
 from .collection import Key, Studies
@@ -143,7 +143,6 @@ def sweep(
         steps=steps,
         passes=passes,
         horizon=horizon,
-        may_stop_itself=False,  # settings are compared on one budget
     )
     studies: list[Study] = []
     keys: list[Key] = []
@@ -217,7 +216,7 @@ def _design(plan: Plan, measure: Measure, labels: list[str], keep: int) -> Desig
     assert request.runs is not None
     return Design(
         source=job.task.name,
-        how=job.task.how,
+        how=job.task.dynamics.how,
         labels=labels,
         algorithms=plan.algorithms,
         gamma=job.gamma,

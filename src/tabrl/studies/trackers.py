@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..engine.runner import Runs
-from ..results.history import History, Piece
+from ..results.history import Chunk, History
 from ..results.result import Result
 
 MAX_KEPT_EPISODES = 2**21  # of a batch, for a function to read. Only a batch of one run can have more.
@@ -80,7 +80,7 @@ class RewardTracker:
             self.columns.append(self.reading())
 
     def reading(self) -> Floats:
-        return np.array([self.returns + self.runs.memory["run.total"], self.runs.steps])
+        return np.array([self.returns + self.runs.memory.run.episode_return, self.runs.steps])
 
     def measurements(self) -> Measurements:
         earned, steps = np.stack(self.columns, axis=-1)
@@ -97,28 +97,27 @@ class RegretTracker(RewardTracker):
     def reading(self) -> Floats:
         memory = self.runs.memory
         if self.per_episode:
-            return self.best * memory["run.episodes"] - self.returns
-        elapsed = memory["world.elapsed" if self.runs.job.purpose.timed else "run.steps"]
-        return self.best * elapsed - self.returns - memory["run.total"]
+            return self.best * memory.run.episodes - self.returns
+        return self.best * self.runs.elapsed() - self.returns - memory.run.episode_return
 
     def measurements(self) -> Measurements:
         return Measurements(self.columns[-1], np.column_stack(self.columns))
 
 
 class _HistorySoFar(History):
-    """The pieces that a growing list has now, or None if they were let go. Most measures never look at them."""
+    """The chunks that a growing list has now, or None if they were let go. Most measures never look at them."""
 
-    def __init__(self, n_runs: int, growing: list[Piece] | None) -> None:
-        self.n_runs, self._growing, self._n_pieces = n_runs, growing, len(growing or ())
+    def __init__(self, n_runs: int, growing: list[Chunk] | None) -> None:
+        self.n_runs, self._growing, self._n_chunks = n_runs, growing, len(growing or ())
 
     @cached_property
-    def pieces(self) -> list[Piece]:  # type: ignore[override]
+    def chunks(self) -> list[Chunk]:  # type: ignore[override]
         if self._growing is None:
             raise TabrlError(
                 f"A measure can read the episodes of runs that have up to {MAX_KEPT_EPISODES:,}, and this one has "
                 'more. Use measure="return" with checkpoints, or a smaller budget.'
             )
-        return self._growing[: self._n_pieces]
+        return self._growing[: self._n_chunks]
 
 
 class TableTracker:
@@ -127,19 +126,19 @@ class TableTracker:
     def __init__(self, runs: Runs, marks: NDArray[np.int64], function: Callable[[Result], Any]) -> None:
         self.runs, self.stops, self.function = runs, marks.tolist(), function
         self.columns: list[Floats] = []
-        self._pieces: list[Piece] | None = []
+        self._chunks: list[Chunk] | None = []
         self._n_episodes = 0
 
     def update(self, history: History, spent: int) -> None:
         self._n_episodes += int(history.counts.sum())
-        if self._pieces is None or self._n_episodes > MAX_KEPT_EPISODES:
-            self._pieces = None
+        if self._chunks is None or self._n_episodes > MAX_KEPT_EPISODES:
+            self._chunks = None
         else:
-            self._pieces += history.pieces
+            self._chunks += history.chunks
         if spent < self.stops[len(self.columns)]:
             return
         result = self.runs.result(check=False)
-        result.history = _HistorySoFar(history.n_runs, self._pieces)
+        result.history = _HistorySoFar(history.n_runs, self._chunks)
         column = np.array(self.function(result))
         if column.shape != (history.n_runs,) or column.dtype.kind not in "biuf":
             raise TabrlError(

@@ -4,7 +4,6 @@ import functools
 import io
 import sys
 from collections.abc import Generator, Iterable
-from typing import Any
 
 import cloudpickle
 import joblib
@@ -13,14 +12,13 @@ from .. import __version__
 from ..core.errors import TabrlError
 from ..jit.hashing.dependencies import is_installed
 from ..sources import pickling
-from ..sources.simulated import SimulatorTask
 from . import batches
-from .aggregation import BatchResult
+from .aggregation import BatchOutcome
 from .batches import Share, Watch
 from .plan import Plan
 
 
-def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[list[BatchResult]]:
+def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[list[BatchOutcome]]:
     """In the order in which they are finished. `to_do` is read only a little ahead."""
     backend = joblib.parallel.get_active_backend(prefer="threads")[0]
     workers = plan.request.workers or joblib.parallel.get_active_backend()[1] or -1
@@ -40,19 +38,6 @@ def outcomes(plan: Plan, to_do: Iterable[Share], watch: Watch) -> Generator[list
     return joblib.Parallel(workers, prefer="threads", return_as="generator_unordered")(calls)
 
 
-class _Pickler(pickling.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, SimulatorTask):  # machine code cannot travel
-            return _compiled_again, (value.simulator, {name: x for name, x in vars(value).items() if name != "code"})
-        return super().reducer_override(value)
-
-
-def _compiled_again(simulator: Any, attributes: dict[str, Any]) -> Any:
-    task = simulator.task()
-    vars(task).update(attributes)
-    return task
-
-
 def _pack(plan: Plan) -> bytes:
     """With the user's own code inside, since a worker may lack those files or hold an older copy."""
     sent_anyway = cloudpickle.list_registry_pickle_by_value()
@@ -61,7 +46,7 @@ def _pack(plan: Plan) -> bytes:
     for module in own:
         cloudpickle.register_pickle_by_value(module)
     try:
-        _Pickler(packed := io.BytesIO()).dump(plan)
+        pickling.Pickler(packed := io.BytesIO()).dump(plan)
     except Exception as error:  # pickling raises whatever the object's own methods do
         raise TabrlError(
             f"The source, policy or measure cannot be sent to another process ({error}). "
@@ -76,7 +61,7 @@ def _pack(plan: Plan) -> bytes:
 _shared_plan = functools.lru_cache(maxsize=1)(cloudpickle.loads)
 
 
-def _run_elsewhere(version: str, packed: bytes, stepped: bool, batch: Share) -> list[BatchResult]:
+def _run_elsewhere(version: str, packed: bytes, stepped: bool, batch: Share) -> list[BatchOutcome]:
     if version != __version__:
         raise TabrlError(f"A worker has tabrl {__version__}, and the caller has {version}. Install the same on both.")
     return batches.run(cloudpickle.loads(packed) if stepped else _shared_plan(packed), batch, Watch())

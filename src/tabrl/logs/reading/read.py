@@ -117,7 +117,7 @@ def read_log(
         titles["time"] if times and time is None and not header.default_columns("time", [titles["time"]]) else None
     )
 
-    bins = bins.pair_probabilities()[0].states.bins if isinstance(bins, HasPolicy) else bins
+    bins = bins.as_policy().pair_probabilities()[0].states.bins if isinstance(bins, HasPolicy) else bins
     states, actions, rows = _read_rows(table, columns, filled, bins, exact_labels, notes)
     terminal_mask = _terminal_mask(table, terminal, states)
     options = EpisodeOptions(

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.codes import Floats
-from ...core.policies import TOLERANCE, Policy
+from ...core.pair_policies import PairPolicy
+from ...core.policies import TOLERANCE
 from ...logs.log import Behavior
 from .episodes import LoggedEpisodes
 
@@ -28,7 +29,7 @@ class ImportanceWeights:
     """The importance weights of one policy on a set of episodes."""
 
     episodes: LoggedEpisodes
-    policy: Policy
+    policy: PairPolicy
     behavior: Behavior
     unchanged: NDArray[np.bool_] | None = None  # the states in which the policy follows the logging policy
 
@@ -36,7 +37,7 @@ class ImportanceWeights:
     def of_behavior(cls, episodes: LoggedEpisodes, behavior: Behavior) -> ImportanceWeights:
         layout = episodes.layout
         n_states = len(episodes.layout.states)
-        policy = Policy(layout, behavior.baseline(layout), np.zeros(n_states), None)
+        policy = PairPolicy(layout, behavior.baseline(layout), np.zeros(n_states), None)
         return cls(episodes, policy, behavior, np.ones(n_states, bool))
 
     @cached_property
@@ -80,7 +81,7 @@ class ImportanceWeights:
         behavior = self.behavior
         layout = self.episodes.layout
         tables = behavior.per_pair[None] if behavior.by_period is None else behavior.by_period
-        unsupported_by_state = np.tile(self.policy.outside, (len(tables), 1))
+        unsupported_by_state = np.tile(self.policy.unsupported_mass, (len(tables), 1))
         if not tables.all():
             unsupported_by_state += layout.reduce(np.add, np.where(tables > 0, 0, self.policy.probability))
         return unsupported_by_state if self.unchanged is None else unsupported_by_state * ~self.unchanged

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.codes import Floats
-from ...core.policies import Policy
+from ...core.pair_policies import PairPolicy
 from ...logs.categorical import Integers, factorize_pairs
 from ..data.episodes import LoggedEpisodes
 from ..models.empirical import EmpiricalMDP
@@ -24,7 +24,7 @@ MIN_STATES_TO_IMPUTE = 5  # states in which an action must have the same outcome
 class DirectMethod:
     """A policy's model-based value, with a confidence interval and a test of the Markov property."""
 
-    def __init__(self, episodes: LoggedEpisodes, policy: Policy) -> None:
+    def __init__(self, episodes: LoggedEpisodes, policy: PairPolicy) -> None:
         self.episodes = episodes
         self.policy = policy
         self.model = EmpiricalMDP(episodes, imputed=_imputable_pairs(episodes, policy))
@@ -138,7 +138,7 @@ class DirectMethod:
         return errors, float(max(np.ptp(errors), np.ptp(episodes.reward)))
 
 
-def _imputable_pairs(episodes: LoggedEpisodes, policy: Policy) -> NDArray[np.bool_] | None:
+def _imputable_pairs(episodes: LoggedEpisodes, policy: PairPolicy) -> NDArray[np.bool_] | None:
     """Mark the unlogged pairs whose action has the same few outcomes in every state, as replacing a machine does."""
     layout = episodes.layout
     wanted = (episodes.visits == 0) & (policy.probability > 0)

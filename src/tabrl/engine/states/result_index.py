@@ -1,0 +1,150 @@
+"""From the loop's rows and pairs to those of a result, and so from what runs have learned to a table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...algorithms.problem import Learned, ListedPolicies
+from ...core.codes import Floats
+from ...core.layout import Labels, Layout
+from ...core.pair_policies import PairPolicy
+from ...results.checkpoint import ROWS, Checkpoint
+from ...results.stored_policies import FixedTable, GreedyOnTable, ListedPolicy
+from ...results.value_functions import ValueTable
+from ...rules.fixed_policy import FixedPolicy
+from ...rules.interfaces import ValuesPart
+from ..memory import RunMemory
+
+
+class ResultIndex:
+    """For declared states. Arrays have a leading axis of runs."""
+
+    def __init__(self, memory: RunMemory) -> None:
+        self.memory = memory
+        self.layout = memory.job.task.layout
+
+    def terminal(self) -> NDArray[np.bool_]:
+        return self.memory.job.task.states.terminal
+
+    def target_policy(self) -> PairPolicy | None:
+        """In prediction, π."""
+        policies = self.memory.job.problem.policies
+        return policies.policy if isinstance(policies, ListedPolicies) else None
+
+    def by_pair(self, table: NDArray[Any], unknown: float = 0) -> NDArray[Any]:
+        """A copy, in the result's order. `unknown` is for the states that a run has not reached."""
+        return table[:, self.memory.job.problem.places].copy()
+
+    def by_state(self, table: NDArray[Any], unknown: float = 0) -> NDArray[Any]:
+        return table[:, : len(self.layout.states)].copy()
+
+    def by_loop_pair(self, values: Floats) -> Floats:
+        """The reverse of `by_pair`, for the first run."""
+        return values
+
+    def positions_of_rows(self, rows: NDArray[Any]) -> NDArray[Any]:
+        """Where the states in some of the first run's rows are in the result, keeping -1."""
+        return rows
+
+    def checkpoint(self) -> Checkpoint:
+        return {}
+
+    def stored_policy(self, memory: RunMemory, learned: Learned) -> ListedPolicy:
+        """From runs with no update pending. It shares nothing with `memory`."""
+        job = memory.job
+        layout = self.layout
+        target = self.target_policy()
+        initial = job.algorithm.uniform_initial or 0
+        q: Any = None
+        visits = weights = None
+        if job.has_values:
+            weights = job.algorithm.representation.reported_weights(
+                memory.of(ValuesPart).weights, job.entries, job.problem
+            )
+        if job.entries.q:
+            q = self.by_pair(learned.values, initial)
+            visits = self.by_pair(learned.visits)
+            if job.algorithm.uniform_initial != 0 or weights is not None:
+                q[self.terminal()[layout.state] & (visits == 0)] = 0
+        if job.entries.v:
+            first = job.segments["entry"][0]
+            state_visits = self.by_state(learned.visits[:, first:])
+            v = np.where(self.terminal() & (state_visits == 0), 0, self.by_state(learned.values[:, first:], initial))
+            visits = state_visits if visits is None else visits
+        elif target is None:
+            v = layout.reduce(np.maximum, q)
+        else:
+            with np.errstate(invalid="ignore"):
+                v = layout.reduce(np.add, q * target.probability) + target.unsupported_mass * initial
+        missing = np.nan if job.problem.from_log else -np.inf
+        values = ValueTable(layout=layout, runs=len(v), v=v, q=q, visits=visits, weights=weights, missing=missing)
+        return GreedyOnTable(values) if target is None else FixedTable(values, target.probability)
+
+
+class HashedResultIndex(ResultIndex):
+    """It lists the `known` states or else, in order, those that any of the `runs` has reached."""
+
+    def __init__(self, memory: RunMemory, runs: Sequence[int], reached: list[Labels], known: Labels | None) -> None:
+        self.memory = memory
+        self.runs = runs
+        actions = memory.job.task.layout.actions
+        states = _in_order(reached) if known is None else known
+        self.position_of_row = np.full((len(runs), memory.job.sizes["state"]), -1, np.int32)
+        self.row_of_position = np.full((len(runs), len(states)), -1, np.int64)
+        legal = np.zeros((len(states), len(actions)), bool)
+        for k, (run, labels) in enumerate(zip(runs, reached, strict=True)):
+            self.position_of_row[k, : len(labels)] = positions = states.find_all(labels)
+            self.row_of_position[k, positions] = np.arange(len(labels))
+            legal[positions] |= memory.legal_pairs(run).reshape(-1, len(actions))[: len(labels)]
+        legal[~legal.any(axis=1)] = True
+        self.layout = Layout.of_pairs(states, actions, *np.nonzero(legal))
+
+    def terminal(self) -> NDArray[np.bool_]:
+        return np.zeros(len(self.layout.states), bool)
+
+    def target_policy(self) -> PairPolicy | None:
+        if not self.memory.job.problem.predicting:
+            return None
+        layout = self.layout
+        shares = self.by_pair(self.memory.of(FixedPolicy).target_probability[list(self.runs)]).max(axis=0)
+        shares += (layout.reduce(np.add, shares) == 0)[layout.state]  # uniform, in a state never reached
+        total = layout.reduce(np.add, shares)[layout.state]
+        probability = np.where(np.abs(total - 1) < 1e-9, shares, shares / total)
+        return PairPolicy(layout, probability, np.zeros(len(layout.states)), None)
+
+    def _loop_pairs(self, k: int) -> NDArray[np.int64]:
+        """Negative for a state that the run has not reached."""
+        return self.row_of_position[k, self.layout.state] * len(self.layout.actions) + self.layout.action
+
+    def by_pair(self, table: NDArray[Any], unknown: float = 0) -> NDArray[Any]:
+        return np.array([_take(row, self._loop_pairs(k), unknown) for k, row in enumerate(table)], table.dtype)
+
+    def by_state(self, table: NDArray[Any], unknown: float = 0) -> NDArray[Any]:
+        by_run = zip(table, self.row_of_position, strict=True)
+        return np.array([_take(values, rows, unknown) for values, rows in by_run], table.dtype)
+
+    def by_loop_pair(self, values: Floats) -> Floats:
+        table = np.zeros(self.memory.job.sizes["pair"])
+        pairs = self._loop_pairs(0)
+        table[pairs[pairs >= 0]] = values[pairs >= 0]
+        return table
+
+    def positions_of_rows(self, rows: NDArray[Any]) -> NDArray[Any]:
+        return _take(self.position_of_row[0], rows, -1)
+
+    def checkpoint(self) -> Checkpoint:
+        return {ROWS: self.position_of_row}
+
+
+def _take(values: NDArray[Any], places: NDArray[Any], unknown: float) -> NDArray[Any]:
+    return np.where((places >= 0) & (places < len(values)), values.take(places, mode="clip"), unknown)
+
+
+def _in_order(reached: list[Labels]) -> Labels:
+    states = reached[0].names if len(reached) == 1 else set().union(*reached)
+    try:
+        return Labels(sorted(states))  # type: ignore[type-var]
+    except TypeError:
+        return Labels(sorted(states, key=repr))

@@ -1,0 +1,45 @@
+"""Selection by rollouts: candidates play on common random numbers, and fresh episodes measure the winner."""
+
+from typing import Any
+
+import numpy as np
+
+from ..sources.task import Task
+from .rollouts import Rollouts, rollout
+
+
+class Selection[Candidate]:
+    """A candidate is any policy. Of two that earn the same, the later one wins."""
+
+    best: Candidate
+    best_rollouts: Rollouts
+
+    def __init__(self, task: Task, gamma: float | str, seed: int, run: int) -> None:
+        self.task = task
+        self.gamma = gamma
+        self.played: list[Rollouts] = []  # of each candidate, in order
+        self._common_seed, self._fresh_seed = np.random.SeedSequence([seed, run]).generate_state(2).tolist()
+
+    def add(self, candidate: Candidate, steps: int) -> None:
+        played = self.play(candidate, steps)
+        if not self.played or self._is_at_least_as_good(played):
+            self.best = candidate
+            self.best_rollouts = played
+        self.played.append(played)
+
+    def _is_at_least_as_good(self, played: Rollouts) -> bool:
+        if not len(played.returns):  # it finished no episode, so nothing speaks for it
+            return not len(self.best_rollouts.returns)
+        return played.minus(self.best_rollouts).mean() >= 0
+
+    def play(self, policy: Any, steps: int) -> Rollouts:
+        """On the common random numbers, without entering the policy as a candidate."""
+        return rollout(self.task, policy, self.gamma, self._common_seed, steps, common_random_numbers=True)
+
+    def lead_over(self, other: Rollouts) -> Rollouts:
+        """The best candidate's paired differences from another policy's episodes."""
+        return self.best_rollouts.minus(other)
+
+    def measure(self, policy: Any, steps: int) -> Rollouts:
+        """On fresh episodes, since those that chose a policy would flatter it."""
+        return rollout(self.task, policy, self.gamma, self._fresh_seed, steps)

@@ -1,0 +1,81 @@
+"""What a default learner reports about its own result."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from ..core.statistics import describe
+from .estimate import Estimate
+
+GO_ON = "Go on with resume=, or give a larger budget of steps"
+_ENDS = ("value", "low", "high")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConvergenceReport:
+    """Of one run."""
+
+    converged: bool
+    reason: str  # for display: why it has not converged, and how to go on
+    estimate: Estimate  # of the policy's value, from fresh episodes or a known table
+    gap: float = math.inf  # the likely shortfall from the best policy or, in prediction, the likely error
+    model_value: float | None = None  # what the learned model predicts for `estimate`, if there is a model
+    step_limit: int | None = None  # at which both of those were cut, if that matters
+
+    def pack(self) -> dict[str, Any]:
+        numbers = {"gap": self.gap, "model_value": self.model_value}
+        numbers |= {name: getattr(self.estimate, name) for name in _ENDS}
+        as_text = {name: None if x is None else str(x) for name, x in numbers.items()}  # JSON has no infinity
+        others = {"converged": self.converged, "reason": self.reason, "step_limit": self.step_limit}
+        return as_text | others | {"estimate": self.estimate.to_dict()}
+
+    @classmethod
+    def unpack(cls, packed: dict[str, Any]) -> Self:
+        ends = {name: float(packed[name]) for name in _ENDS if name in packed}
+        return cls(
+            converged=packed["converged"],
+            reason=packed["reason"],
+            estimate=Estimate.from_dict(packed["estimate"] | ends),
+            gap=float(packed["gap"]),
+            model_value=None if packed["model_value"] is None else float(packed["model_value"]),
+            step_limit=packed["step_limit"],
+        )
+
+
+def summary_lines(reports: Sequence[ConvergenceReport], predicting: bool) -> dict[str, str]:
+    if not reports:
+        return {}
+    first = reports[0]
+    model_values = [report.model_value for report in reports if report.model_value is not None]
+    if not model_values:
+        caveat = ": it was no longer improving. It cannot know how far that is from the best policy."
+        all_converged = all(report.converged for report in reports)
+        return {"measured": _measured(reports), "verdict": _verdict(reports) + (caveat if all_converged else "")}
+    limit = "" if first.step_limit is None else f"; both within {first.step_limit:,} steps"
+    gap = max(report.gap for report in reports)
+    size = min(map(abs, model_values))
+    share = f" ({gap / size:.2%})" if gap < size else ""
+    distance = f"probably within {gap:.2g}{share} of the {'true value' if predicting else 'best policy'}"
+    return {
+        "measured": f"{_measured(reports)}, against {describe(model_values)} in the learned model{limit}",
+        "gap": distance if math.isfinite(gap) else "unknown",
+        "verdict": _verdict(reports),
+    }
+
+
+def _measured(reports: Sequence[ConvergenceReport]) -> str:
+    first = reports[0].estimate
+    if math.isnan(first.value):
+        return "unknown (too few fresh episodes ended)"
+    value = describe([report.estimate.value for report in reports]) if len(reports) > 1 else first.with_interval()
+    return f"{value} ({'exact' if first.method == 'exact' else 'by fresh episodes'})"
+
+
+def _verdict(reports: Sequence[ConvergenceReport]) -> str:
+    reasons = [report.reason for report in reports if not report.converged]
+    if len(reports) == 1:
+        return f"not converged: {reasons[0]}" if reasons else "converged"
+    if not reasons:
+        return "all runs converged"
+    return f"{len(reasons):,} of {len(reports):,} runs have not converged: {reasons[0]}"

@@ -1,0 +1,266 @@
+"""The policies that a result can hold. Each is stored without code, and may stand for several runs."""
+
+import hashlib
+import itertools
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any, ClassVar, NoReturn
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..algorithms.problem import Entries, ProblemSpec
+from ..algorithms.representations import LinearFeatures
+from ..algorithms.rollout import CompiledPolicy
+from ..core.codes import Floats
+from ..core.errors import TabrlError
+from ..core.layout import Layout
+from ..core.policies import Choice, Policy, TablePolicy
+from ..core.records import as_columns, as_numbers
+from ..jit.parts import Part
+from ..rules.exploration import Greedy
+from .origin import Origin
+from .storage import Arrays
+from .value_functions import TileValues, ValueFunction, ValueTable, check_array, not_listed
+
+NO_DEFAULT: Any = object()
+MOST_POINTS = 100_000  # in a table of a policy on continuous states
+
+
+class StoredPolicy:
+    """A subclass is saved by `kind` and `pack`, and must be listed in `_KINDS` below."""
+
+    kind: ClassVar[str]
+    values: ValueFunction
+
+    def action(self, state: Any, default: Any, legal: Collection[Any] | None) -> Any:
+        """By label. With several runs, a list."""
+        raise NotImplementedError
+
+    def for_acting(self) -> Policy:
+        """It must stand for one run, with no axis of runs."""
+        raise NotImplementedError
+
+    def columns(self, state_columns: list[str] | None) -> dict[str, Any]:
+        """Those of `policy_frame`."""
+        raise NotImplementedError
+
+    def listed(self) -> ListedPolicy:
+        raise not_listed()
+
+    def with_values(self, values: Any) -> StoredPolicy:
+        """The same policy, beside a part of its values: one run's, or some states'."""
+        return type(self)(values)  # type: ignore[call-arg]
+
+    def pack(self) -> Arrays:
+        return {}
+
+    @classmethod
+    def unpack(cls, values: Any, arrays: Arrays) -> StoredPolicy:
+        return cls(values)  # type: ignore[call-arg]
+
+    def _allowed(self, legal: Collection[Any] | None) -> NDArray[np.bool_]:
+        """A mask of the actions."""
+        actions = self.values.layout.actions
+        allowed = np.full(len(actions), legal is None)
+        for action in () if legal is None else legal:
+            if (at := actions.find(action)) < 0:
+                raise TabrlError(f"legal lists {action!r}, which is no action. Actions look like {actions[0]!r}.")
+            allowed[at] = True
+        return allowed
+
+
+class ListedPolicy(StoredPolicy):
+    """A policy on the states of a table."""
+
+    values: ValueTable
+
+    def __init__(self, values: ValueTable) -> None:
+        self.values = values
+        self.layout = values.layout
+
+    def preferences(self) -> Floats:
+        """Of each pair. A state's action is the first with the highest."""
+        raise NotImplementedError
+
+    def probability(self) -> Floats:
+        """Of each pair, for each run."""
+        raise NotImplementedError
+
+    def is_informed(self, pairs: slice) -> Any:
+        """For each run, whether its choice among a state's pairs rests on anything."""
+        return True
+
+    @cached_property
+    def chosen(self) -> NDArray[np.int64]:
+        """Each state's action as a pair, or -1 if it has none."""
+        return np.broadcast_to(self.layout.best_pair(self.preferences()), self.values.v.shape)
+
+    def listed(self) -> ListedPolicy:
+        return self
+
+    def for_acting(self) -> TablePolicy:
+        return TablePolicy(self.layout, self.probability())
+
+    def action(self, state: Any, default: Any, legal: Collection[Any] | None) -> Any:
+        layout = self.layout
+        if default is not NO_DEFAULT and layout.states.find(state) < 0:
+            return default
+        row = self.values.row(state)
+        pairs = slice(*layout.indptr[row : row + 2])
+        chosen = self.chosen[..., row] if legal is None else self._best_allowed(pairs, self._allowed(legal))
+        if (chosen < 0).any():
+            if default is NO_DEFAULT:
+                which = "No action" if legal is None else "None of the legal actions"
+                raise TabrlError(f"{which} is known in state {state!r}. Give default= for such states.")
+            return default
+        columns = layout.action[chosen]
+        informed = np.broadcast_to(default is NO_DEFAULT or self.is_informed(pairs), columns.shape)
+        found = [layout.actions[at] if ok else default for at, ok in zip(columns.flat, informed.flat, strict=True)]
+        return found if columns.ndim else found[0]
+
+    def _best_allowed(self, pairs: slice, allowed: NDArray[np.bool_]) -> NDArray[np.int64]:
+        candidates = pairs.start + np.flatnonzero(allowed[self.layout.action[pairs]])
+        if not len(candidates):
+            return np.array(-1)
+        best = candidates[self.preferences()[..., candidates].argmax(axis=-1)]
+        return np.broadcast_to(best, self.values.v.shape[:-1])
+
+    def columns(self, state_columns: list[str] | None) -> dict[str, Any]:
+        layout = self.layout
+        visits = self.values.state_visits()
+        numbers = {"value": self.values.v} if visits is None else {"value": self.values.v, "visits": visits}
+        runs, rows = np.nonzero(np.atleast_2d(layout.counts > 0 if visits is None else visits > 0))
+        parts = as_columns([layout.states[row] for row in rows.tolist()], state_columns)
+        columns: dict[str, Any] = {} if self.values.runs is None else {"run": runs}
+        columns |= {f"state_{name}" if name in ("run", "action", *numbers) else name: x for name, x in parts.items()}
+        actions = np.atleast_2d(layout.action_of(self.chosen))[runs, rows]
+        columns["action"] = [layout.actions[at] for at in actions.tolist()]
+        return columns | {name: np.atleast_2d(array)[runs, rows] for name, array in numbers.items()}
+
+
+class GreedyOnTable(ListedPolicy):
+    kind = "greedy"
+
+    @classmethod
+    def unpack(cls, values: ValueTable, arrays: Arrays) -> GreedyOnTable:
+        check_array("q", values.q, (values.runs, values.layout.n_pairs), "f")
+        return cls(values)
+
+    def preferences(self) -> Floats:
+        assert self.values.q is not None
+        return self.values.q
+
+    def probability(self) -> Floats:
+        return (self.chosen[..., self.layout.state] == np.arange(self.layout.n_pairs)).astype(float)
+
+    def is_informed(self, pairs: slice) -> Any:
+        assert self.values.visits is not None
+        return self.values.visits[..., pairs].any(axis=-1)
+
+
+class FixedTable(ListedPolicy):
+    """Probabilities that all runs share: a policy that was predicted, solved for, or chosen from a log."""
+
+    kind = "fixed"
+
+    def __init__(self, values: ValueTable, by_pair: Floats) -> None:
+        super().__init__(values)
+        self.by_pair = by_pair
+
+    def preferences(self) -> Floats:
+        return self.by_pair
+
+    def probability(self) -> Floats:
+        return np.broadcast_to(self.by_pair, (*self.values.v.shape[:-1], len(self.by_pair)))
+
+    def with_values(self, values: ValueTable) -> FixedTable:
+        if values.layout is self.layout:
+            return FixedTable(values, self.by_pair)
+        kept = values.layout.states.find_all(self.layout.states) >= 0
+        return FixedTable(values, self.by_pair[kept[self.layout.state]])
+
+    def pack(self) -> Arrays:
+        return {"target": self.by_pair}
+
+    @classmethod
+    def unpack(cls, values: ValueTable, arrays: Arrays) -> FixedTable:
+        check_array("target", arrays["target"], (values.layout.n_pairs,), "f")
+        return cls(values, arrays["target"])
+
+
+class GreedyOnTiles(StoredPolicy, CompiledPolicy):
+    kind = "greedy"
+    values: TileValues
+
+    def __init__(self, values: TileValues) -> None:
+        self.values = values
+        self.actions = values.layout.actions
+        self.representation = self._linear = LinearFeatures(values.tiles)
+
+    def action(self, state: Any, default: Any, legal: Collection[Any] | None) -> Any:
+        q = self.values.columns_at([as_numbers(state)])[..., 0, :]
+        candidates = np.flatnonzero(self._allowed(legal))
+        if not len(candidates):
+            raise TabrlError("legal must list at least one action.")
+        best = candidates[q[..., candidates].argmax(axis=-1)]
+        return [self.actions[at] for at in best] if best.ndim else self.actions[best]
+
+    def for_acting(self) -> GreedyOnTiles:
+        return self
+
+    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+        shared = [action for action in legal if self.actions.find(action) >= 0]
+        return {self.action(state, NO_DEFAULT, shared or None): 1.0}
+
+    def parts(self, problem: ProblemSpec) -> list[Part]:
+        self.values.check_dimensions(problem.box().dimensions)
+        return [Greedy(), self._linear.part_with(self.values.weights.ravel(), Entries(q=True, v=False), problem)]
+
+    def pair_probabilities(self) -> NoReturn:
+        raise not_listed()
+
+    def definition(self) -> str:
+        return hashlib.sha256(self.values.weights.tobytes()).hexdigest()
+
+    def columns(self, state_columns: list[str] | None) -> dict[str, Any]:
+        """At the points of an even grid over the bounds of the tiles."""
+        tiles = self.values.tiles
+        n_runs = self.values.runs or 1
+        per_side = int(np.clip(MOST_POINTS ** (1 / len(tiles.low)), 2, 101))
+        grid = itertools.product(*np.linspace(tiles.low, tiles.high, per_side).T)
+        points = np.array(list(itertools.islice(grid, MOST_POINTS)))
+        q = self.values.columns_at(points).reshape(n_runs, len(points), -1)
+        columns: dict[str, Any] = {} if self.values.runs is None else {"run": np.repeat(np.arange(n_runs), len(points))}
+        columns |= {f"state_{d}": np.tile(points[:, d], n_runs) for d in range(points.shape[1])}
+        actions = [self.actions[at] for at in q.argmax(axis=-1).ravel().tolist()]
+        return columns | {"action": actions, "value": q.max(axis=-1).ravel(), "visits": None}
+
+
+class NoPolicy(StoredPolicy):
+    """A prediction on continuous states cannot list its policy."""
+
+    kind = "none"
+
+    def __init__(self, values: ValueFunction) -> None:
+        self.values = values
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TabrlError("This result holds the values of a policy, and not the policy. Use the one that was given.")
+
+    action = for_acting = columns = _refuse
+
+
+_KINDS: list[tuple[type[ValueFunction], type[StoredPolicy]]] = [
+    (ValueTable, GreedyOnTable),
+    (ValueTable, FixedTable),
+    (TileValues, GreedyOnTiles),
+    (TileValues, NoPolicy),
+]
+
+
+def unpack_policy(metadata: dict[str, Any], arrays: Arrays, layout: Layout, origin: Origin) -> StoredPolicy:
+    """A saved policy with its value function, which has an axis of runs."""
+    by_name = {(values.kind, policy.kind): (values, policy) for values, policy in _KINDS}
+    values, policy = by_name[metadata["value_function"], metadata["policy"]]
+    return policy.unpack(values.unpack(arrays, layout, origin), arrays)

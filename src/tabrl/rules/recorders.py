@@ -1,0 +1,69 @@
+"""Learners that learn nothing. They record what happens in a rollout."""
+
+import numpy as np
+
+from ..core.codes import GOES_ON, NONE, TERMINATED, TRUNCATED
+from ..jit.parts import growing, setting, variable
+from .interfaces import UNLIMITED, Learner, Step
+
+
+class StepRecorder(Learner):
+    """Keeps every step."""
+
+    buffer = growing([("reward", float), ("pair", np.int32), ("next_state", np.int32), ("end", int)])
+
+    def steps_until_full(self) -> int:
+        return len(self.buffer) - self.buffered
+
+    def update(self, step: Step) -> None:
+        kept = self.buffer[self.buffered]
+        kept.pair = step.pair
+        kept.reward = step.reward
+        kept.next_state = step.next_state
+        kept.end = GOES_ON
+        self.buffered += 1
+
+    def flush(self) -> None:
+        last = self.buffer[self.buffered - 1]
+        last.end = TRUNCATED
+        if self.run.state == NONE:
+            last.end = TERMINATED
+            last.next_state = self.dynamics.terminal_state()
+
+
+class ReturnAccumulator(Learner):
+    """Keeps each episode's discounted return, and the time that it took."""
+
+    buffer = growing([("total", float), ("time", float)])
+    min_discount = setting(float)  # an episode is truncated once its discount is smaller
+    player_sign = setting(float)  # in a game, whose return it is: 1 or -1 for player 0 or 1, and 0 for who starts
+    common_random_numbers = setting(int)  # whether an episode's random numbers depend on its number alone
+    discounted = variable(0.0)
+    discount = variable(1.0)
+    time = variable(0.0)
+
+    def steps_until_full(self) -> int:
+        return min(len(self.buffer) - self.buffered, 2) // 2 * UNLIMITED
+
+    def update(self, step: Step) -> None:
+        if self.player_sign and self.run.episode_length() == 1:
+            self.discount = self.player_sign * self.task_clock.player_sign()
+        self.discounted += self.discount * step.reward
+        self.discount = self.discount * step.discount if abs(self.discount) > 1e-200 else 0.0  # denormals are slow
+        self.time += step.duration
+
+    def should_truncate(self, state: int) -> bool:
+        return abs(self.discount) < self.min_discount
+
+    def flush(self) -> None:
+        kept = self.buffer[self.buffered]
+        kept.total = self.discounted
+        kept.time = self.time
+        self.buffered += 1
+        self.discounted = self.time = 0.0
+        self.discount = 1.0
+
+    def between_episodes(self) -> None:
+        if self.common_random_numbers:
+            self.run.dynamics_stream = self.run.learning_bits()
+            self.dynamics.reseed()

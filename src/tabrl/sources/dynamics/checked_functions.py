@@ -1,0 +1,122 @@
+"""A simulator's functions with their answers checked, and the words for what they got wrong."""
+
+import math
+import traceback
+from typing import Any
+
+import numpy as np
+
+from ...core.errors import TabrlError
+from ...core.layout import Labels, Layout, plain
+from ...jit.simulators.spec import SimulatorFunctions
+from ...jit.simulators.step_outputs import duration_in, row_of
+
+_ORDER = "(next_state, reward, terminated)"
+
+
+class Fault(Exception):
+    """Compiled code cannot format a message, so it raises the facts."""
+
+
+def itself(state: Any) -> Any:
+    return state
+
+
+def first_player(state: Any) -> int:
+    return 0
+
+
+def any_action(state: Any, action: Any) -> bool:
+    return True
+
+
+def labelled(legal: Any, actions: Labels) -> Any:
+    """`legal`, taking an action's position in place of its label."""
+    labels = actions.names
+    return legal if isinstance(labels, range) else lambda state, action: legal(state, labels[action])
+
+
+def checked_functions(simulator: Any, layout: Layout | None) -> SimulatorFunctions:
+    """With no `layout`, states are found as they are reached."""
+    reset, step, player = simulator.reset, simulator.step, simulator.player or first_player
+    labels = simulator.action_labels.names
+    label_of = itself if isinstance(labels, range) else lambda action: labels[action]
+
+    def side_of(state: Any) -> float:
+        mover = player(state)
+        if not (mover == 0 or mover == 1):
+            raise Fault("player", mover)
+        return 1.0 if mover == 0 else -1.0
+
+    def move(state: Any, action: int, rng: Any) -> tuple[Any, ...]:
+        side = side_of(state)  # first, since step may change a list in place
+        outcome = step(state, label_of(action), rng)
+        after, reward, terminated = outcome[:3]
+        duration = duration_in(outcome[3:])
+        if not math.isfinite(reward * 1.0):
+            raise Fault("reward", reward, state, action)
+        if not (terminated == 0 or terminated == 1):
+            raise Fault("terminated", terminated, state, action)
+        if not 0 <= duration < math.inf:
+            raise Fault("duration", outcome[3:], state, action)
+        turn = 1.0 if terminated else side * side_of(after)
+        return after, reward * 1.0, terminated == 1, outcome[3:], duration, side, turn
+
+    if layout is None:
+        allows = labelled(simulator.legal or any_action, simulator.action_labels)
+        return SimulatorFunctions(reset, move, simulator.observe or itself, _no_row, allows)
+    return SimulatorFunctions(reset, move, *_locating(simulator, layout), any_action)
+
+
+def _locating(simulator: Any, layout: Layout) -> tuple[Any, Any]:
+    observe, shape = simulator.observe or itself, simulator.n_states
+    stuck = np.packbits(layout.counts == 0, bitorder="little") if 0 in layout.counts else np.zeros(0, np.uint8)
+
+    def locate(state: Any) -> int:
+        seen = observe(state)
+        row = row_of(seen, shape)
+        if row < 0:
+            raise Fault("state", seen)
+        if len(stuck) and int(stuck[row >> 3]) >> (row & 7) & 1:
+            raise Fault("stuck", seen)
+        return row
+
+    # A last state is never looked up, so it may lie outside the table, or outside what `observe` expects.
+    return locate, _no_row if simulator.observe else lambda state: row_of(state, shape)
+
+
+def _no_row(state: Any) -> int:
+    return -1
+
+
+def no_legal_action(state: Any) -> TabrlError:
+    return TabrlError(f"The state {state!r} has no legal action. Allow one, or end the episode on reaching it.")
+
+
+def explained(error: Exception, simulator: Any) -> Exception:
+    """What to raise for an error from `checked_functions`. One from the user's own code stays as it is."""
+    if not isinstance(error, Fault):
+        raised_in = traceback.extract_tb(error.__traceback__)[-1]
+        if isinstance(error, TypeError | ValueError) and (raised_in.name, raised_in.filename) == ("move", __file__):
+            return TabrlError(f"step must return {_ORDER}, with a number for the reward: {error}.")
+        return error
+    kind, found, *where = map(plain, error.args)
+    call = f"step({where[0]!r}, {simulator.action_labels[where[1]]!r})" if where else ""
+    if kind == "reward":
+        return TabrlError(f"{call} gave the reward {found!r}, which is not a finite number.")
+    if kind == "terminated":
+        return TabrlError(f"{call} gave {found!r} for terminated, which must be True or False. The order is {_ORDER}.")
+    if kind == "duration":
+        return TabrlError(
+            f"step must return {_ORDER}, and may add a duration: a number of 0 or more, and never True or False. "
+            f"{call} added {', '.join(map(repr, found))}. To cut episodes, give max_steps."
+        )
+    if kind == "player":
+        return TabrlError(f"player gave {found!r}. It must give 0 or 1, for whoever is to move.")
+    if kind == "stuck":
+        return no_legal_action(found)
+    gave = "observe gave the row" if simulator.observe else "The simulator reached the state"
+    return TabrlError(
+        f"{gave} {found!r}, but a row is a whole number from 0 up, below n_states={simulator.n_states}. "
+        "Raise n_states or leave it out, or give observe= to turn a state into its row."
+    )

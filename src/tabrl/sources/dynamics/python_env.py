@@ -1,0 +1,177 @@
+"""The dynamics of an environment that is stepped from Python."""
+
+import copy
+import numbers
+import traceback
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from types import SimpleNamespace
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from ...core.backend import Backend
+from ...core.codes import NONE
+from ...core.errors import TabrlError
+from ...core.layout import Labels, Layout, plain
+from ..parts.samplers import PythonEnvSampler
+from ..state_spaces import StateSpace
+from ..task import Dynamics
+
+_RESET = "reset(self, *, seed=None, options=None) must call super().reset(seed=seed), and return (observation, info)"
+_STEP = "step must return (observation, reward, terminated, truncated, info)"
+# Code that only passes an environment's calls and answers on. An error raised there is about their form.
+_PASS_THROUGH_MODULES = (__name__, "gymnasium.core", "gymnasium.wrappers.common", "gymnasium.utils.passive_env_checker")
+MASK, CLOCK = "action_mask", "tabrl_clock"  # keys of a step's info
+_REWARDS = float, int, np.bool_, numbers.Real
+_FLAGS = bool, np.bool_, type(None)
+_INFOS = dict, Mapping, type(None)
+
+
+class Actions(Protocol):
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, position: int, /) -> Any:
+        """The action at `position`, as the environment takes it."""
+
+
+class RowFinder:
+    """Finds the row of what an environment shows."""
+
+    rows: dict[Any, int]  # a shortcut, for the observations that need no other check
+
+    def row_of(self, observation: Any, info: Any, terminated: bool = False) -> int:
+        raise NotImplementedError
+
+    def is_at(self, row: int, observation: Any, info: Any, terminated: bool) -> bool:
+        """Whether the environment has come back to where a run left it."""
+        return self.row_of(observation, info, terminated) == row
+
+
+class DeclaredRowFinder(RowFinder):
+    def __init__(self, name: str, observations: Iterable[Hashable]) -> None:
+        self.name = name
+        self.rows = {observation: row for row, observation in enumerate(observations)}
+
+    def row_of(self, observation: Any, info: Any, terminated: bool = False) -> int:
+        try:
+            flat = type(observation) is np.ndarray and observation.ndim == 1  # the usual case, done quickly
+            return self.rows[tuple(observation.tolist()) if flat else plain(observation)]
+        except KeyError, TypeError:
+            if terminated:
+                return NONE
+            raise outside_space(self.name, observation) from None
+
+
+def outside_space(name: str, observation: Any) -> TabrlError:
+    return TabrlError(f"{name} gave the observation {observation!r}, which is outside its space.")
+
+
+@dataclass(frozen=True, eq=False)
+class PythonEnvDynamics(Dynamics):
+    name: str
+    why_not_compiled: str
+    env: Any  # with Gymnasium's `reset`, `step` and `np_random`
+    actions: Actions
+    row_finder: RowFinder | None = None  # if its states are declared
+    has_masks: bool = False  # whether `info` says which actions are legal, which may change between visits
+    simulator: Any = None
+    by_positions: bool = False
+
+    backend = Backend.PYTHON
+    usual_steps = 100_000
+
+    @property
+    def how(self) -> str:  # type: ignore[override]
+        return f"stepped from Python: {self.why_not_compiled}"
+
+    def sampler(self, states: StateSpace) -> PythonEnvSampler:
+        return PythonEnvSampler(action=states.layout.action)
+
+    def with_positions(self, layout: Layout) -> Self:
+        return replace(self, by_positions=True)
+
+    def defining_code(self) -> object:
+        return self.env if self.simulator is None else self.simulator
+
+    def random_states(self, steps: int, max_steps: int) -> Iterator[Any]:
+        yield self.reset(0)[0]
+        length = 0
+        for action in np.random.default_rng(0).integers(len(self.actions), size=steps).tolist():
+            _, terminated, truncated = self.read(answer := self.env.step(self.actions[action]))
+            length = 0 if terminated or truncated or length + 1 == max_steps else length + 1
+            yield answer[0] if length else self.reset()[0]
+
+    def legal(self, state: Any, info: Any, actions: Labels) -> Sequence[int]:
+        """The positions of the actions that are legal now."""
+        if self.simulator is not None and (legal := self.simulator.legal) is not None:
+            return [at for at, action in enumerate(actions) if legal(state, action)]
+        if not self.has_masks or (mask := info.get(MASK) if info else None) is None:
+            return range(len(actions))
+        if np.shape(mask) != (len(actions),):
+            raise TabrlError(
+                f"{self.name}'s action_mask must have an item for each of its {len(actions)} actions, "
+                f"not the shape {np.shape(mask)}."
+            )
+        return np.asarray(mask).nonzero()[0].tolist()
+
+    def reset(self, seed: int | None = None) -> tuple[Any, Any]:
+        """Reset the environment, and give its observation and info."""
+        answer = self.env.reset(seed=seed)
+        if not (isinstance(answer, (tuple, list)) and len(answer) == 2 and isinstance(answer[1], _INFOS)):
+            raise TabrlError(f"{self.name}'s reset returned {answer!r}. {_RESET}.")
+        if seed is not None and not hasattr(getattr(self.env, "unwrapped", self.env).np_random, "bit_generator"):
+            raise TabrlError(f"{self.name}'s np_random is not a NumPy Generator. Leave it to Gymnasium: {_RESET}.")
+        return answer[0], answer[1]
+
+    def read(self, answer: Any) -> tuple[float, bool, bool]:
+        """The reward, `terminated` and `truncated` in what `step` returned, each checked."""
+        if not (isinstance(answer, (tuple, list)) and len(answer) == 5):
+            raise TabrlError(
+                f"{self.name}'s step returned {answer!r}. {_STEP}. In place of done, set terminated when the task "
+                "itself ends, and truncated at a time limit."
+            )
+        _, reward, terminated, truncated, _ = answer
+        if not (isinstance(reward, _REWARDS) or (hasattr(reward, "__float__") and np.ndim(reward) == 0)):
+            raise TabrlError(f"{self.name} gave the reward {reward!r}. {_STEP}, with one number for the reward.")
+        for flag in (terminated, truncated):
+            if not (isinstance(flag, _FLAGS) or (np.size(flag) == 1 and flag in (0, 1))):
+                raise TabrlError(f"{self.name} gave {flag!r} for a flag. {_STEP}, with True or False for both flags.")
+        return float(reward), bool(terminated), bool(truncated)
+
+    def explain(self, error: Exception, latest_answer: Any) -> None:
+        """Raise a clearer error, if this one came of an environment that does not keep to Gymnasium's API."""
+        if isinstance(error, TabrlError):
+            return
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__") in _PASS_THROUGH_MODULES:
+            raise TabrlError(
+                f"{self.name} does not keep to Gymnasium's API ({type(error).__name__}: {error}). {_RESET}; {_STEP}."
+            ) from error
+        if latest_answer is not None:
+            self.read(latest_answer)
+
+
+class RecordedEnv:
+    """Lets several learners have the same steps, while the environment is stepped once."""
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+        self.answers: list[Any] = []
+
+    def replay(self) -> Any:
+        """An environment that gives the recorded answers, and asks the real one once they run out."""
+        played = 0
+
+        def play(method: Any, *arguments: Any, **keywords: Any) -> Any:
+            nonlocal played
+            if played == len(self.answers):
+                observation, *rest, info = method(*arguments, **keywords)
+                kept = info and {name: info[name] for name in (MASK, CLOCK) if name in info}
+                self.answers.append(copy.deepcopy((observation, *rest, kept or None)))
+            played += 1
+            return self.answers[played - 1]
+
+        base = getattr(self.env, "unwrapped", self.env)
+        return SimpleNamespace(reset=partial(play, self.env.reset), step=partial(play, self.env.step), unwrapped=base)

@@ -1,0 +1,1 @@
+"""Gymnasium's environments and spaces as tasks."""

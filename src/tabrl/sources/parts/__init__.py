@@ -1,0 +1,1 @@
+"""The compiled halves of a task's dynamics and state index."""

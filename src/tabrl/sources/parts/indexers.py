@@ -1,0 +1,162 @@
+"""The parts that give rows to states that are not declared: a hash table, or a ring buffer for continuous states."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ...core.codes import NONE
+from ...jit.parts import per, setting, shared, variable
+from ...jit.rng import STRIDE
+from ...jit.simulators.abi import IS_LEGAL, RAISED, call_simulator
+from ...rules.interfaces import Indexer
+from ...rules.rows import MaskedRows
+from .samplers import NEEDS_POLICY, NO_FAULT, NO_LEGAL_ACTION, RAISED_ERROR, TABLE_FULL, SimulatorSampler
+
+DOUBLE, SINGLE, SIGNED, UNSIGNED = range(4)
+NUMBER = np.dtype([(name, int) for name in ("kind", "word", "bits_above", "bits_unused")])
+
+
+class KeyReader(Indexer):
+    """Reads a compiled simulator's *key*: the words of its memory that hold what the learner sees."""
+
+    if TYPE_CHECKING:
+        dynamics: SimulatorSampler
+
+    locates = True
+    key_at = setting(int)
+
+    def key_word(self, k: int) -> int:
+        return np.float64(self.dynamics.memory[self.key_at + k]).view(np.int64)  # type: ignore[return-value]
+
+
+class HashIndexer(KeyReader):
+    """Gives each new key the next row. The hash table has linear probing, and is never over half full."""
+
+    if TYPE_CHECKING:
+        rows: MaskedRows
+
+    key_words = setting(int)
+    has_legal = setting(int)  # whether the simulator has a `legal` to ask
+
+    keys = per("state", int, width="key_words")
+    found_at = per("state", int, count_of="step")
+    n_found = variable(0, count_of="state")
+    n_with_policy = variable(0, count_of="state")  # the rows that Python has given a lazy policy's probabilities
+    buckets = per("bucket", np.int32, cache=True)
+    n_buckets = variable(0, cache=True)  # when they were filled
+
+    def locate(self, is_first: bool) -> int:
+        if self.n_buckets != len(self.buckets):
+            self.rehash()
+        bucket = self.bucket_of_key()
+        fault = self.add(bucket) if self.buckets[bucket] == NONE else NO_FAULT
+        if self.policy.is_lazy and not fault and self.n_with_policy < self.n_found:
+            fault = NEEDS_POLICY
+        self.dynamics.fault = fault
+        return self.buckets[bucket]
+
+    def mix(self, code: Any, word: int) -> Any:
+        code = (code + np.uint64(np.int64(word))) * STRIDE
+        return code ^ (code >> np.uint64(32))
+
+    def bucket_of_key(self) -> int:
+        """Where the row of the simulator's key is, or where it belongs."""
+        code = np.uint64(0)
+        for k in range(self.key_words):
+            code = self.mix(code, self.key_word(k))
+        bucket = np.int64(code) & (self.n_buckets - 1)
+        while self.buckets[bucket] != NONE:
+            row = self.buckets[bucket]
+            differs = 0
+            for k in range(self.key_words):
+                differs |= self.keys[row, k] ^ self.key_word(k)
+            if not differs:
+                break
+            bucket = (bucket + 1) & (self.n_buckets - 1)
+        return bucket  # type: ignore[return-value]
+
+    def rehash(self) -> None:
+        self.n_buckets = len(self.buckets)
+        for bucket in range(self.n_buckets):
+            self.buckets[bucket] = NONE
+        for row in range(self.n_found):
+            code = np.uint64(0)
+            for k in range(self.key_words):
+                code = self.mix(code, self.keys[row, k])
+            at = np.int64(code) & (self.n_buckets - 1)
+            while self.buckets[at] != NONE:
+                at = (at + 1) & (self.n_buckets - 1)
+            self.buckets[at] = row
+
+    def add(self, bucket: int) -> int:
+        """Give the key a row, or give the fault that prevents it."""
+        row = self.n_found
+        if row == self.n_rows:
+            return TABLE_FULL
+        n_legal = 0
+        for action in range(self.rows.n_actions):
+            legal = 1
+            if self.has_legal:
+                legal = call_simulator(self.dynamics.simulate, self.dynamics.memory, IS_LEGAL - action, 0, 0)
+            if legal == RAISED:
+                self.dynamics.last_action = IS_LEGAL - action
+                return RAISED_ERROR
+            self.rows.legal[self.rows.start(row) + n_legal] = action
+            n_legal += legal
+        if n_legal == 0:
+            return NO_LEGAL_ACTION
+        for k in range(self.key_words):
+            self.keys[row, k] = self.key_word(k)
+        self.buckets[bucket] = row
+        self.found_at[row] = self.run.steps
+        self.n_found += 1
+        self.rows.n_legal[row] = n_legal
+        self.learner.on_row_change(row)
+        return NO_FAULT
+
+
+class RingBufferIndexer(Indexer):
+    """Continuous states never recur, so each has a row only for as long as the learner may look back at it."""
+
+    observation = per("dimension")
+    latest = variable(0, position="state")
+
+    def enter(self, is_first: bool) -> int:
+        """Give the `observation` the next row. The last row is spare, for an Agent's look at any state."""
+        self.latest = 0 if is_first or self.latest + 2 == self.n_rows else self.latest + 1
+        self.learner.on_observation(self.latest, self.observation)
+        return self.latest
+
+
+class SimulatorRingBufferIndexer(RingBufferIndexer, KeyReader):
+    """Takes the observation from a compiled simulator's key."""
+
+    numbers = shared(NUMBER)  # where each lies in the key
+    has_policy = variable(0)  # whether Python has given the latest row a lazy policy's probabilities
+
+    def locate(self, is_first: bool) -> int:
+        if self.dynamics.waiting:
+            self.dynamics.fault = NO_FAULT if self.has_policy else NEEDS_POLICY
+            return self.latest
+        for d in range(len(self.numbers)):
+            number = self.numbers[d]
+            if number.kind == DOUBLE:
+                self.observation[d] = self.dynamics.memory[self.key_at + number.word]
+            else:
+                self.observation[d] = self.unpack(number)
+        self.dynamics.fault = NEEDS_POLICY if self.policy.is_lazy else NO_FAULT
+        self.has_policy = 0
+        return self.enter(is_first)
+
+    def unpack(self, number: Any) -> float:
+        bits = self.key_word(number.word) << number.bits_above
+        if number.kind == UNSIGNED:
+            return float(np.uint64(bits) >> np.uint64(number.bits_unused))
+        whole = bits >> number.bits_unused
+        return float(whole) if number.kind == SIGNED else float(np.int32(whole).view(np.float32))
+
+
+def number_at(dtype: np.dtype[Any], offset: int) -> tuple[int, int, int, int]:
+    """The `NUMBER` record of one that lies `offset` bytes into a key."""
+    kind = DOUBLE if dtype == np.dtype(float) else {"f": SINGLE, "i": SIGNED, "u": UNSIGNED, "b": UNSIGNED}[dtype.kind]
+    return kind, offset // 8, 64 - 8 * (offset % 8 + dtype.itemsize), 64 - 8 * dtype.itemsize

@@ -1,0 +1,193 @@
+"""A task's states, and how they get their rows: declared beforehand, hashed as they are reached, or continuous."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..algorithms.problem import LazyPolicies, ListedPolicies, Memory, Policies
+from ..core.box import Box
+from ..core.codes import Floats
+from ..core.errors import TabrlError
+from ..core.layout import Labels, Layout
+from ..core.pair_policies import on_task
+from ..core.policies import as_policy
+from ..rules.interfaces import Indexer, Rows
+from ..rules.rows import MaskedRows, RaggedRows, fixed_width
+from .parts import indexers
+
+FIRST_CAPACITY = 64  # states
+
+
+class KeyLayout(NamedTuple):
+    """Where a compiled simulator's memory holds what the learner sees."""
+
+    at: int
+    words: int
+    numbers: Any  # a function that gives the type and the byte offset of each number
+
+
+class StateSpace:
+    """The defaults here are for states that are declared."""
+
+    layout: Layout  # of the rows that there is room for
+    is_declared: ClassVar[bool] = True  # whether each state's row is known before the state is reached
+    uses_ring_buffer: ClassVar[bool] = False
+    bounds: Floats | None = None  # (2, dimensions), if Gymnasium declares a `Box` of floats
+    known: Labels | None = None  # all the states that there may be, if they are not declared and yet are known
+    restricts_actions = False  # whether Python or the simulator says, state by state, which actions are legal
+
+    def indexer(self, key: KeyLayout | None) -> Indexer:
+        """`key` is None unless the dynamics are a compiled simulator."""
+        return Indexer(n_rows=len(self.layout.states))
+
+    def rows(self) -> Rows:
+        return RaggedRows(indptr=self.indptr)
+
+    def sizes(self) -> dict[str, int]:
+        """Those that the fields of its `indexer` name."""
+        return {}
+
+    @cached_property
+    def width(self) -> int:
+        """The number of pairs in every row, if they always have the same few. Otherwise 0."""
+        return fixed_width(self.indptr)
+
+    # The loop's rows are the layout's, except in a log, which needs places for what it does not show.
+
+    @property
+    def indptr(self) -> NDArray[np.int64]:
+        return self.layout.indptr
+
+    @property
+    def places(self) -> Any:
+        """An index that picks the layout's pairs from the loop's."""
+        return slice(0, self.layout.n_pairs)
+
+    @cached_property
+    def live(self) -> NDArray[np.bool_]:
+        """The states in which an action may have to be chosen."""
+        return self.layout.counts > 0
+
+    @cached_property
+    def terminal(self) -> NDArray[np.bool_]:
+        """The states that are known to be worth 0, whatever a table started from."""
+        return self.layout.counts == 0
+
+    def legal_pairs(self, memory: Memory, run: int) -> NDArray[np.bool_]:
+        """Which of the layout's pairs are legal now."""
+        return np.ones(self.layout.n_pairs, bool)
+
+    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> Policies:
+        """A target policy and a behavior policy, in the form that the loop takes them."""
+        layout = self.layout
+        target = on_task(policy, layout, self.live)
+        pi = target.probability
+        mu = pi if behavior is None else on_task(behavior, layout, self.live, "behavior").probability
+        if (never := (pi > 0) & (mu == 0) & self.live[layout.state]).any():
+            raise unsupported(layout.describe(np.argmax(never)), "the behavior")
+        largest_ratio = layout.reduce(np.maximum, np.divide(pi, mu, out=np.zeros(len(pi)), where=mu > 0))
+        differ = bool((np.abs(pi - mu) > 1e-12)[self.live[layout.state]].any())
+        return ListedPolicies(target, pi, mu, largest_ratio, differ)
+
+
+@dataclass(frozen=True, eq=False)
+class DeclaredStates(StateSpace):
+    layout: Layout
+
+
+@dataclass(frozen=True, eq=False)
+class MaskedStates(StateSpace):
+    """Every row has a place for every action, and a mask of the legal ones. An Agent's numbered states are these."""
+
+    actions: Labels
+    capacity: int = FIRST_CAPACITY
+
+    width = 0
+
+    @cached_property
+    def layout(self) -> Layout:  # type: ignore[override]
+        return Layout.full(Labels(range(self.capacity)), self.actions)
+
+    def rows(self) -> MaskedRows:
+        return MaskedRows(n_actions=len(self.actions), actions=self.layout.action)
+
+    def legal_pairs(self, memory: Memory, run: int) -> NDArray[np.bool_]:
+        width = len(self.actions)
+        masks = memory.of(MaskedRows)
+        rows, places = np.nonzero(np.arange(width) < masks.n_legal[run][:, None])
+        legal = np.zeros(self.layout.n_pairs, bool)
+        legal[rows * width + masks.legal[run][rows * width + places]] = True
+        return legal
+
+
+@dataclass(frozen=True, eq=False)
+class HashedStates(MaskedStates):
+    """States get their rows as they are reached, in a table that doubles. Each run numbers its own."""
+
+    known: Labels | None = None
+    bounds: Floats | None = None
+    restricts_actions: bool = False
+
+    is_declared = False
+
+    def indexer(self, key: KeyLayout | None) -> Indexer:
+        if key is None:  # Python keeps the hash table
+            return super().indexer(key)
+        return indexers.HashIndexer(
+            n_rows=self.capacity, key_at=key.at, key_words=key.words, has_legal=self.restricts_actions
+        )
+
+    def sizes(self) -> dict[str, int]:
+        return {"bucket": 2 * self.capacity}
+
+    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> LazyPolicies:
+        return _lazy_policies(policy, behavior)
+
+
+@dataclass(frozen=True, eq=False)
+class ContinuousStates(StateSpace):
+    """The latest few states have rows in a ring buffer."""
+
+    actions: Labels
+    box: Box
+    lookback: int  # how many steps back a learner may read a state
+
+    is_declared = False
+    uses_ring_buffer = True
+
+    @cached_property
+    def layout(self) -> Layout:  # type: ignore[override]
+        return Layout.full(Labels(range(self.lookback + 4)), self.actions)
+
+    def indexer(self, key: KeyLayout | None) -> Indexer:
+        n_rows = len(self.layout.states)
+        if key is None:
+            return indexers.RingBufferIndexer(n_rows=n_rows)
+        numbers = np.array([indexers.number_at(*number) for number in key.numbers()], indexers.NUMBER)
+        return indexers.SimulatorRingBufferIndexer(n_rows=n_rows, key_at=key.at, numbers=numbers)
+
+    def sizes(self) -> dict[str, int]:
+        return {"dimension": self.box.dimensions}
+
+    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> Policies:
+        """Only the uniform policy is the same in every row."""
+        if all(isinstance(one, str | None) for one in (policy, behavior)):
+            return super().policies(policy, behavior)
+        return _lazy_policies(policy, behavior)
+
+
+def _lazy_policies(policy: Any, behavior: Any) -> LazyPolicies:
+    same_name = isinstance(policy, str) and isinstance(behavior, str) and behavior == policy
+    if behavior is None or behavior is policy or same_name:
+        return LazyPolicies(as_policy(policy), None)
+    return LazyPolicies(as_policy(policy), as_policy(behavior, "behavior"))
+
+
+def unsupported(where: str, actor: str) -> TabrlError:
+    return TabrlError(
+        f"The policy takes {where}, and {actor} never does, so its value cannot be learned. "
+        "Give a policy that it covers."
+    )
