@@ -74,6 +74,18 @@ def test_a_sample_mean_of_guesses_is_refused():
     assert start @ result.v == pytest.approx(tabrl.solve("Taxi-v4", gamma=1, policy="uniform").start_value, rel=0.06)
 
 
+@pytest.mark.interpreted
+def test_a_guess_counts_by_its_discounted_weight():
+    """The table's guess has weight γ³ in a return that is cut after three steps, and a fifth is allowed."""
+
+    def predict(gamma):
+        return tabrl.predict(LOOP, "uniform", tabrl.MonteCarlo(), gamma=gamma, episodes=1, max_steps=3)
+
+    assert predict(0.5).value(0) == 1 + 0.5 + 0.25
+    with pytest.raises(tabrl.TabrlError, match="22% of the returns' weight"):
+        predict(0.6)
+
+
 def test_a_task_that_never_ends():
     endless = tabrl.MDP([[[(1, 0, 1, False)]]])
     assert tabrl.train(endless, Q, episodes=2).lengths.tolist() == [100_000] * 2
