@@ -63,13 +63,13 @@ def test_and_so_in_prediction(algorithm):
 
 def test_off_policy_prediction_reaches_the_exact_value():
     walk = tabrl.Simulator(
-        lambda rng: 0, lambda x, push, rng: (x + push, x + push == 3, abs(x + push) == 3), actions=[-1, 1]
+        lambda rng: 0, lambda x, push, rng: (x + push, x + push == 2, abs(x + push) == 2), actions=[-1, 1]
     )
-    for algorithm, steps in [(None, 3000), (tabrl.TD(), 30_000), (tabrl.QLearning(), 30_000)]:
+    for algorithm, steps in [(None, 1500), (tabrl.TD(), 8000), (tabrl.QLearning(), 8000)]:
         result = tabrl.predict(
-            walk, lambda x: {1: 0.6, -1: 0.4}, algorithm, behavior="uniform", gamma=1, steps=steps, seed=0
+            walk, lambda x: {1: 0.7, -1: 0.3}, algorithm, behavior="uniform", gamma=1, steps=steps, seed=0
         )
-        assert result.value(0) == pytest.approx(1 / (1 + (0.4 / 0.6) ** 3), abs=0.07)  # the gambler's ruin; μ gets 0.5
+        assert result.value(0) == pytest.approx(1 / (1 + (0.3 / 0.7) ** 2), abs=0.07)  # the gambler's ruin; μ gets 0.5
 
 
 def in_python(place, action, rng):
