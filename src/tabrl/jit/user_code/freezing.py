@@ -5,7 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from types import CellType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import numba
 import numpy as np
@@ -81,6 +81,7 @@ class _Freezer:
         # Numba reads a module's attributes as constants, and refuses to change them.
         namespace = self._made[id(value)] = ModuleType(type(value).__name__)
         vars(namespace).update({name: self.freeze(part) for name, part in parts.items()})
+        vars(namespace)["__getattr__"] = functools.partial(_refuse_attribute, value)
         return namespace
 
     def _bound(self, function: Any, first: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
@@ -127,6 +128,15 @@ class _Freezer:
         # Numba names a symbol after its function, and code from several processes must not share one.
         function.__qualname__ = f"{function.__name__}_{self._snapshot.key[:16]}"
         return numba.njit(boundscheck=True, **CHECKED_CALLEE)(function)
+
+
+class _MissingAttribute(Unsupported, AttributeError):
+    """A refusal that `hasattr` also understands."""
+
+
+def _refuse_attribute(value: object, name: str) -> NoReturn:
+    what = f"the class {value.__name__}" if isinstance(value, type) else f"a {type(value).__name__}"
+    raise _MissingAttribute(f"it calls {what}" if name == "__call__" else f"it reads .{name} of {what}")
 
 
 def _with_first(function: Callable[..., Any], first: object) -> Callable[..., Any]:
