@@ -26,8 +26,17 @@ def test_each_parameter_is_described_with_an_example(name):
     assert re.search(r"^Example:\n    \S", text, re.MULTILINE)
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_an_editor_can_show_each_signature(name):
+    """That evaluates the annotations, some of which name what is imported only for the type checker."""
+    thing = NAMES[name]
+    members = [member for key, member in inspect.getmembers_static(thing, inspect.isfunction) if key[0] != "_"]
+    for function in [thing] if inspect.isfunction(thing) else members:
+        assert isinstance(inspect.signature(function), inspect.Signature)
+
+
 @pytest.mark.interpreted
 def test_a_result_shows_no_internals():
     shown = dir(tabrl.train("random_walk", tabrl.QLearning(), steps=5))
     assert {"action", "q", "returns", "save"} <= set(shown)
-    assert not {"arrays", "checkpoint", "layout", "pack", "pair_values"} & set(shown)
+    assert not {"counters", "checkpoint", "layout", "pack", "stored_policy"} & set(shown)

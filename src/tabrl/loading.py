@@ -1,5 +1,7 @@
 """`load`: opens whatever a `save` wrote."""
 
+from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
+
 from typing import TYPE_CHECKING, Any, overload
 
 from .core.errors import TabrlError

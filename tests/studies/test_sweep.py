@@ -199,7 +199,7 @@ def test_memory_does_not_grow_with_runs_times_episodes():
         finally:
             tracemalloc.stop()
 
-    sweep(TWO_STEPS, TWO[0], episodes=1000, runs=500, workers=1)  # so that no compiling is traced
+    sweep(TWO_STEPS, TWO[0], episodes=1000, runs=2000, workers=1)  # so that no compiling is traced
     # Their journals would take 160 MB.
     assert peak(10_000, 1000) < 40e6 and peak(1, 10**7) < 40e6
 

@@ -1,5 +1,7 @@
 """The learner that needs no tuning."""
 
+from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 

@@ -1,5 +1,7 @@
 """`explain`: what each update did, as the compiled rule itself reports it."""
 
+from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
+
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any

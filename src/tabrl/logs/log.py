@@ -1,5 +1,7 @@
 """`Log`: recorded experience, as validated arrays in time order."""
 
+from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
+
 import hashlib
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass

@@ -1,5 +1,7 @@
 """Exact values, and a policy that attains them."""
 
+from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
+
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self

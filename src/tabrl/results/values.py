@@ -1,5 +1,7 @@
 """What a result and a solution have in common: a policy and a value function, read by label or as arrays."""
 
+from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
+
 from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any

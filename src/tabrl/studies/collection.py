@@ -1,5 +1,7 @@
 """What a sweep of several sources, discounts or measures gives back."""
 
+from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
+
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -1,5 +1,7 @@
 """What a sweep gives back."""
 
+from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
+
 import numbers
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
