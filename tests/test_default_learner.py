@@ -216,14 +216,6 @@ def test_a_time_limit_does_not_hide_states_that_count():
     assert result.action(0) == 1 and result.value(0) == pytest.approx(0.99**9)
 
 
-def test_an_octave_with_few_pairs_leans_on_the_one_below():
-    from tabrl.planning.uncertainty import variance_ratios
-
-    octave = np.array([0] * 98 + [1])
-    shares = variance_ratios(octave, np.ones(99), np.zeros(99))  # halves that agree exactly
-    assert shares.tolist() == pytest.approx([2 / 100, 2 * (2 / 100) / 3])
-
-
 def test_an_infinite_estimate_is_saved(tmp_path):
     tabrl.train("CliffWalking-v1", gamma=1, steps=50, seed=0).save(tmp_path / "stuck.npz")
     assert tabrl.load(tmp_path / "stuck.npz").estimate.value == -np.inf

@@ -123,8 +123,12 @@ class ListedPolicy(StoredPolicy):
         candidates = pairs.start + np.flatnonzero(allowed[self.layout.action[pairs]])
         if not len(candidates):
             return np.array(-1)
-        best = candidates[self.preferences()[..., candidates].argmax(axis=-1)]
-        return np.broadcast_to(best, self.values.v.shape[:-1])
+        shape = (*self.values.v.shape[:-1], len(candidates))
+        preferences = np.broadcast_to(self.preferences()[..., candidates], shape)
+        q = 0.0 if self.values.q is None else np.nan_to_num(self.values.q[..., candidates], nan=-np.inf)
+        # Where the policy would take none of them, their values decide.
+        has_preference = (preferences != 0).any(axis=-1, keepdims=True)
+        return candidates[np.where(has_preference, preferences, q).argmax(axis=-1)]
 
     def columns(self, state_columns: list[str] | None) -> dict[str, Any]:
         layout = self.layout

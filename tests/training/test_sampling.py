@@ -1,0 +1,51 @@
+"""How the tabular default spends its samples."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import tabrl
+from tabrl.rules.count_based import CountBasedExploration
+from tabrl.training import count_and_plan
+
+P = 0.3
+COINS = {
+    "table": tabrl.MDP([[[(P, 0, 1, True), (1 - P, 0, 0, True)]]]),
+    "simulator": tabrl.Simulator(lambda rng: 0, lambda state, action, rng: (0, float(rng.random() < P), True), 1, 1),
+}
+
+
+@pytest.mark.parametrize("name", COINS)
+def test_quasi_monte_carlo_has_far_less_error_than_independent_draws(name, monkeypatch):
+    monkeypatch.setattr(count_and_plan, "IID_STEPS", 100)
+    monkeypatch.setattr(count_and_plan, "FIRST_CHECK", 100_000)
+    result = tabrl.train(COINS[name], tabrl.CountAndPlan(tolerance=0.5), runs=8, seed=0)
+    independent_error = np.sqrt(P * (1 - P) / result.steps)
+    assert (np.abs(result.value(0) - P) < independent_error / 5).all()
+    assert (result.episodes == 100).all()
+
+
+def noisy(mean):
+    return [(0.5, 0, mean + 1, True), (0.5, 0, mean - 1, True)]
+
+
+@pytest.mark.parametrize("best_above_mean, bonus", [(2, 3 * 2 / 10), (0.5, 0.25)])
+def test_the_bonus_is_three_standard_errors_and_at_most_half_way_to_the_best_outcome(best_above_mean, bonus):
+    """With 100 visits, and outcomes whose variance is 4."""
+    explorer = SimpleNamespace(error_ratio=1.0)
+    assert CountBasedExploration.ucb_bonus(explorer, 1 / 100, 4.0, best_above_mean, 0.0) == pytest.approx(bonus)
+
+
+def test_optimism_keeps_sampling_an_action_that_may_be_the_best():
+    """The noisy action is worse by 0.02, which is one standard error at 2,500 visits. Greed would soon leave it."""
+    task = tabrl.MDP([[[(1, 0, 0.5, True)], noisy(0.48), noisy(-5)]])
+    safe, in_doubt, _ = tabrl.train(task, steps=6000, runs=100, seed=0).visits[:, 0].mean(axis=0)
+    assert in_doubt > 1.5 * safe
+
+
+def test_novelty_goes_to_the_least_visited_actions_whatever_they_pay():
+    """It has 30% of the steps, and the best action has the rest."""
+    task = tabrl.MDP([[[(1, 0, reward, True)] for reward in (1, 0, -1000)]])
+    visits = tabrl.train(task, steps=100_000, seed=0).visits[0]
+    assert visits == pytest.approx([70_000, 15_000, 15_000], rel=0.05)
