@@ -137,6 +137,7 @@ def test_a_run_of_format_3_goes_on_to_the_numbers_that_the_release_gave(format_3
 
 def test_what_format_3_said_in_words_still_counts(format_3):
     called_back = tabrl.load(format_3 / "called-back.npz")
+    assert called_back.origin.stopped_early and not tabrl.load(format_3 / "endless.npz").origin.stopped_early
     finished = tabrl.train(released_format_3.SOURCES["endless"](), resume=called_back)
     assert list(finished.steps) == [released_format_3.FIRST + released_format_3.MORE] * 2
     converged = tabrl.load(format_3 / "converged.npz")

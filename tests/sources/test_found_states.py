@@ -297,3 +297,11 @@ def test_uneven_edges():
     assert env.observation(np.array([0, 0.5, -0.05, -3])) == (0, 2, 1, 0)
     with pytest.raises(tabrl.TabrlError, match="must rise"):
         tabrl.discretize("MountainCar-v0", [3, [1, 0]])
+
+
+@pytest.mark.interpreted
+def test_state_values_keep_their_places_when_the_table_grows():
+    """Monte Carlo keeps V after Q in one array. Each episode is one step, from a state that is its own reward."""
+    lottery = tabrl.Simulator(lambda rng: rng.integers(200), lambda state, action, rng: (0, state, True), n_actions=2)
+    result = tabrl.predict(lottery, "uniform", tabrl.MonteCarlo(), episodes=300, seed=0)
+    assert len(result.states) > 128 and result.v.tolist() == result.states

@@ -224,3 +224,10 @@ def test_discretize():
     assert tabrl.train(env, Q, episodes=1, seed=0).q.shape == (6, 3)
     again = gymnasium.make(EnvSpec.from_json(env.spec.to_json()))
     assert again.observation(np.array((1.5, 0.01))) == (1, 1)
+
+
+@pytest.mark.interpreted
+def test_a_stepped_environment_bootstraps_at_its_time_limit():
+    """One state pays 1 for ever, so at γ = ½ it is worth 2. Taking each limit for an ending would give 1."""
+    endless = gymnasium.Wrapper(tabrl.MDP([[[(1, 0, 1, False)]]], max_steps=1).to_gymnasium())
+    assert tabrl.train(endless, tabrl.QLearning(alpha=1), gamma=0.5, steps=50).value(0) == pytest.approx(2)
