@@ -54,7 +54,8 @@ class CountAndPlan(OnlineAlgorithm):
         learner = counting.SemiMarkovCounting() if problem.semi_markov else counting.Counting()
         if not problem.predicting:
             return [learner, count_based.CountBasedExploration(**settings)]
-        listed, lazy = count_based.EvaluationExplorer, count_based.LazyEvaluationExplorer
+        listed = count_based.EvaluationExplorer
+        lazy = count_based.LazyEvaluationExplorer
         return [learner, problem.policy_part(listed, lazy, may_explore=not problem.off_policy, **settings)]
 
     @property

@@ -96,7 +96,8 @@ class Tiles:
 
     @cached_property
     def _grid(self) -> dict[str, Any]:
-        low, tiles = np.array(self.low), self._each("tiles", len(self.low))
+        low = np.array(self.low)
+        tiles = self._each("tiles", len(self.low))
         sides = [2 * (n + 1) for n in tiles]  # room for a whole range beyond the bounds
         most_bits = (self.size // self.tilings).bit_length() - 1
         if math.prod(sides) > 2**most_bits:
@@ -120,7 +121,8 @@ class Tiles:
 
     def active(self, points: Floats) -> NDArray[np.int64]:
         """The features of each row of `points`: `(points, tilings)`."""
-        grid, points = self._grid, np.array(points, float, order="C")
+        grid = self._grid
+        points = np.array(points, float, order="C")
         return features.tiles_of(points, grid["low"], grid["scale"], self.tilings, grid["multipliers"], grid["bits"])
 
     def matrix(self, problem: ProblemSpec) -> FeatureMatrix:

@@ -161,11 +161,21 @@ def _scheduled(rate: BuiltIn) -> Part:
     power = 0.0
     if isinstance(rate, Inverse):
         shape = rates.HARMONIC if rate.power == 1 else rates.POWER
-        start, end, pace, power = 1.0, 0.0, 1 / rate.scale, float(rate.power)
+        start = 1.0
+        end = 0.0
+        pace = 1 / rate.scale
+        power = float(rate.power)
     elif isinstance(rate, Linear):
         assert rate.over is not None
-        shape, start, end, pace = rates.LINEAR, rate.start, rate.end, 1 / rate.over
+        shape = rates.LINEAR
+        start = rate.start
+        end = rate.end
+        pace = 1 / rate.over
     else:
-        shape, start, end, pace = rates.EXPONENTIAL, rate.start, rate.end, math.log(rate.rate)
-    clock, anchors = rates.CLOCKS.index(rate.per), rates.anchors(power)
+        shape = rates.EXPONENTIAL
+        start = rate.start
+        end = rate.end
+        pace = math.log(rate.rate)
+    clock = rates.CLOCKS.index(rate.per)
+    anchors = rates.anchors(power)
     return rates.Scheduled(shape=shape, clock=clock, start=start, end=end, pace=pace, power=power, anchors=anchors)

@@ -47,7 +47,8 @@ class UserRule:
             members.pop(field.name, None)
             if isinstance(value := getattr(self, field.name), numbers.Real | np.bool_):
                 whole = isinstance(value, numbers.Integral | np.bool_) and field.type not in (float, "float")
-                members[field.name], offered[field.name] = setting(int if whole else float), value
+                members[field.name] = setting(int if whole else float)
+                offered[field.name] = value
         members = {name: one for name, one in members.items() if name not in inherited or isinstance(one, Field)}
         for name, member in members.items():
             taken = hasattr(interface, name) or name in inherited

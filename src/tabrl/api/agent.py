@@ -110,7 +110,8 @@ class Agent:
             next_legal: the actions allowed in `next_state`, as for `act`.
         """
         try:
-            row, next_row = self._rows[state], NONE if terminated else self._rows[next_state]
+            row = self._rows[state]
+            next_row = NONE if terminated else self._rows[next_state]
         except KeyError, TypeError:
             row, next_row = self._states.rows_of_step(state, action, reward, next_state, terminated)
         if type(action) is not int or not 0 <= action < self.n_actions:

@@ -28,7 +28,8 @@ from ..training.request import Request
 if TYPE_CHECKING:
     import pandas
 
-MOST_STEPS, MOST_ROWS = 100_000, 2_000_000
+MOST_STEPS = 100_000
+MOST_ROWS = 2_000_000
 
 
 def explain(

@@ -15,7 +15,9 @@ from ..sources.mdp import MDP
 from .learning import predict, train
 from .solving import solve
 
-GAMMA, STEPS, TOLERANCE = 0.5, 200_000, 0.1
+GAMMA = 0.5
+STEPS = 200_000
+TOLERANCE = 0.1
 
 
 def check_rule(rule: Any, *, values: bool = True) -> None:

@@ -106,7 +106,8 @@ def _flags() -> list[tuple[str, Any, Any]]:
     for kind in ALGORITHMS.values():
         texts = option_texts(kind)
         for name, default in ((option.name, option.default) for option in fields(kind) if option.name not in flags):
-            text, flag = texts[name], name.replace("_", "-")
+            text = texts[name]
+            flag = name.replace("_", "-")
             spelling = f"--{flag}/--no-{flag}" if default is True else f"--{flag}"
             flags[name] = _flag(name, bool if isinstance(default, bool) else str, text, spelling)
     return [*flags.values(), _flag("option", list[str], "NAME=VALUE, for an option of your own rule. Repeat it.")]

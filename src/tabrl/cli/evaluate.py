@@ -76,7 +76,8 @@ def _actions(texts: list[str], opened: Any) -> Any:
     def spelled(labels: Any, text: str) -> Any:
         return labels[at] if (at := find_label(labels, text.strip())) >= 0 else text.strip()
 
-    layout, by_state = opened.layout, dict[Any, list[Any]]()
+    layout = opened.layout
+    by_state = dict[Any, list[Any]]()
     for text in texts:
         state, named, action = ("", "", text) if find_label(layout.actions, text) >= 0 else text.rpartition("=")
         if named and find_label(layout.states, state) < 0:

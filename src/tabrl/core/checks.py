@@ -14,7 +14,8 @@ from .errors import TabrlError
 
 LARGEST_COUNT = 10**15  # counts stay exact in a double
 DEFAULT_GAMMA = 0.99
-_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
 # By the controller that a line of _OWN_GROUPS names, which in version 2 is none: the limit, the use, and its cache.
 _GROUP_FILES = {
     "": ("memory.max", "memory.current", ""),

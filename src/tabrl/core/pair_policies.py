@@ -101,7 +101,8 @@ def _place(policy: Policy, layout: Layout, needed: NDArray[np.bool_]) -> PairPol
     name = policy.name
     n_states = len(layout.states)
     sparse = policy.on_layout(layout, needed)
-    row, share = sparse.row, sparse.probability
+    row = sparse.row
+    share = sparse.probability
     bad = ~(share >= 0) | np.isinf(share)
     if (bad & needed[row]).any():
         at = np.argmax(bad & needed[row])

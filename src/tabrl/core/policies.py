@@ -63,7 +63,9 @@ class SparsePolicy(NamedTuple):
 
     @classmethod
     def of(cls, choices: Iterable[tuple[int, Choice]]) -> SparsePolicy:
-        rows, columns, shares = [], [], []
+        rows = []
+        columns = []
+        shares = []
         seen: dict[Hashable, int] = {}
         for row, choice in choices:
             for action, share in choice.items():
@@ -227,7 +229,8 @@ class ArrayPolicy(Policy):
 
     def on_layout(self, layout: Layout, needed: NDArray[np.bool_]) -> SparsePolicy:
         array = self.array
-        states, actions = layout.states.numbers, layout.actions.numbers
+        states = layout.states.numbers
+        actions = layout.actions.numbers
         if states is None or actions is None or states.min() < 0:
             raise TabrlError(
                 f"An array can be the {self.name} only where states and actions are whole numbers from 0 up, and here "
@@ -246,7 +249,8 @@ class ArrayPolicy(Policy):
 
     def check_is_for(self, layout: Layout) -> None:
         array = self.array
-        states, actions = layout.states.numbers, layout.actions.numbers
+        states = layout.states.numbers
+        actions = layout.actions.numbers
         if states is None or actions is None:
             return
         shape = int(states.max()) + 1, int(actions.max()) + 1

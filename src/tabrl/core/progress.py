@@ -87,7 +87,8 @@ def _interrupt_once(number: int, frame: FrameType | None) -> None:
 @contextmanager
 def deferred_interrupt() -> Iterator[threading.Event]:
     """Ctrl-C sets the event, and is raised when the block ends. A second Ctrl-C is raised at once."""
-    stop, pressed = threading.Event(), []
+    stop = threading.Event()
+    pressed = []
     ours = _handlers([signal.SIGINT], signal.default_int_handler) | _handlers(_TERMINATIONS, _interrupt_once)
 
     def on_interrupt(number: int, frame: FrameType | None) -> None:

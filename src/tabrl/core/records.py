@@ -108,7 +108,8 @@ def parts_of(state: Any, name: str = "") -> Iterator[tuple[str, Any]]:
     elif dataclasses.is_dataclass(state) and not isinstance(state, StandIn):
         named = ((one.name, getattr(state, one.name)) for one in dataclasses.fields(state) if one.compare)
     elif isinstance(state, tuple | list):
-        name, named = name or "state", enumerate(state)
+        name = name or "state"
+        named = enumerate(state)
     else:
         yield name or "state", state
         return

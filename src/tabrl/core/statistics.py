@@ -37,7 +37,9 @@ def mean_interval(sample: NDArray[np.float64], confidence: float) -> tuple[float
     A rare large return makes the plain interval too short on that side. Each end is the wider of Student's and of
     Hall's skewness-corrected one (Hall, "On the removal of skewness by transformation", 1992).
     """
-    n, mean, spread = len(sample), float(sample.mean()), float(sample.std(ddof=1))
+    n = len(sample)
+    mean = float(sample.mean())
+    spread = float(sample.std(ddof=1))
     if spread <= 1e-12 * abs(mean):
         return mean, mean, mean
     half = float(half_width(spread**2, n, confidence))

@@ -29,7 +29,8 @@ def _reward_stats(memory: RunMemory) -> RewardStats:
     # A value adds up the rewards of one episode, or of several if each was truncated and bootstraps from the next.
     n_rewards = np.maximum(loop.longest, steps - loop.episode_start) + loop.truncated_steps
     n_rewards = n_rewards + (steps if task.states.uses_ring_buffer else len(task.layout.states))
-    reward, cost = loop.max_reward, loop.max_cost
+    reward = loop.max_reward
+    cost = loop.max_cost
     if task.clock.two_player:  # one player's reward is the other's cost
         reward = cost = np.maximum(reward, cost)
     shortest = memory.of(SemiMarkovTimer).shortest if task.clock.semi_markov else np.ones(len(steps))

@@ -94,7 +94,8 @@ def load_named(text: str, what: str, kind: type) -> Any:
     named = _IN_A_FILE.fullmatch(text)
     if named is None or named["name"] is None:
         raise TabrlError(f"Say which {what} in which file to use, as in {file_named(text) or 'file.py'}:my_{what}.")
-    path, name = Path(named["path"]), named["name"]
+    path = Path(named["path"])
+    name = named["name"]
     if not path.is_file():
         raise TabrlError(f"There is no file {path}.")
     if (folder := str(path.resolve().parent)) not in sys.path:

@@ -121,7 +121,9 @@ class Stepper:
     def _reporting_time(self, step: Callable[[Any], Any]) -> Callable[[Any], Any]:
         """`step`, which also tells the loop how long it took and who moved."""
         sampler = self.memory.of(PythonEnvSampler)
-        durations, player_signs, turn_signs = sampler.last_duration, sampler.last_player_sign, sampler.last_turn_sign
+        durations = sampler.last_duration
+        player_signs = sampler.last_player_sign
+        turn_signs = sampler.last_turn_sign
         at = self.at
         reported = None
 

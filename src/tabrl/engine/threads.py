@@ -100,7 +100,8 @@ class Threads:
                 self.chunks.append(workspace.episode_log())
 
     def _take_steps(self, workspaces: list[Workspace], quota: int) -> None:
-        first, last = workspaces[0], workspaces[-1]
+        first = workspaces[0]
+        last = workspaces[-1]
         at = first.at
         address = self.memory.address(at)
         n_left = first.runs.stop - at

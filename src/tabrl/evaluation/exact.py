@@ -106,11 +106,13 @@ class _Problem:
             self.task.check_endless()
         if probability is None:
             best = best_policy(table, gamma, self.epsilon)
-            probability, values = self.layout.soft(best.chosen, self.epsilon), PolicyValues(best.v, best.gain)
+            probability = self.layout.soft(best.chosen, self.epsilon)
+            values = PolicyValues(best.v, best.gain)
         else:
             values = policy_values(table, self._by_time(probability), gamma)
         bellman.check(table, self._by_time(probability), values, gamma, self.epsilon if optimal else None)
-        q, v = bellman.action_values(table, values, gamma), values.v
+        q = bellman.action_values(table, values, gamma)
+        v = values.v
         if self.uniformized is not None:
             q, v = self.uniformized.values(q, v)
         solution = self._solution(q, v, probability, optimal)
@@ -120,10 +122,12 @@ class _Problem:
         return replace(solution, gain=gain, start_value=gain)
 
     def finite(self, policy: Any, horizon: int) -> Solution:
-        table, gamma = self.table, self.gamma
+        table = self.table
+        gamma = self.gamma
         if gamma == "average":
             raise TabrlError('gamma="average" is for tasks that never end. With a horizon, use gamma=1.')
-        plan, epsilon = policy.plan if isinstance(policy, Solution) else None, self.epsilon
+        plan = policy.plan if isinstance(policy, Solution) else None
+        epsilon = self.epsilon
         if policy is None:
             first_step, plan = best_plan(table, gamma, horizon, self.epsilon)
         elif plan is None:
@@ -133,7 +137,8 @@ class _Problem:
                 f"This solution plans {len(plan):,} steps of {policy.source}, and cannot be followed here."
             )
         else:
-            plan, epsilon = plan[:horizon], epsilon + (1 - epsilon) * policy.epsilon
+            plan = plan[:horizon]
+            epsilon = epsilon + (1 - epsilon) * policy.epsilon
             first_step = plan_values(table, gamma, plan, epsilon)
         return replace(self._solution(*first_step, policy is None), horizon=horizon, plan=plan, epsilon=epsilon)
 
@@ -162,7 +167,8 @@ class _Problem:
 
     def _why_infinite(self, solution: Solution) -> str:
         at = np.argmax((self.table.start > 0) & ~np.isfinite(solution.v))
-        state, whose = self.layout.states[at], "every policy" if solution.optimal else "this policy"
+        state = self.layout.states[at]
+        whose = "every policy" if solution.optimal else "this policy"
         if solution.horizon is not None:
             return f"The value of state {state!r} passes 1e308. Scale the rewards down."
         if solution.optimal and solution.v[at] > 0:
@@ -182,13 +188,15 @@ def _as_observed(solution: Solution, dynamics: HiddenTableDynamics, problem: _Pr
     if solution.optimal:
         seen = _over_hidden(dynamics, _pair_weights(dynamics, solution), solution.pair_probability)
         probability = dynamics.by_table_pair(layout.soft(layout.best_pair(seen), solution.epsilon))
-        best, solution = solution, replace(problem.endless(probability), optimal=True)
+        best = solution
+        solution = replace(problem.endless(probability), optimal=True)
         if best.plan is not None or not math.isclose(solution.start_value, best.start_value):
             raise TabrlError(
                 f"The best policy of {solution.source} depends on more than what is observed, so it cannot be a table. "
                 "Give solve a policy, or build the MDP without observe."
             )
-    weight, per_pair = _pair_weights(dynamics, solution), (solution.pair_values, solution.v[hidden.state])
+    weight = _pair_weights(dynamics, solution)
+    per_pair = (solution.pair_values, solution.v[hidden.state])
     q, v, probability = (_over_hidden(dynamics, weight, each) for each in (*per_pair, solution.pair_probability))
     return replace(solution, layout=layout, pair_values=q, v=layout.reduce(np.fmax, v), pair_probability=probability)
 

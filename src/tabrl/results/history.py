@@ -77,7 +77,8 @@ class History:
             cell = run * len(edges) + place
             count = np.bincount(cell)
             filled = np.flatnonzero(count)
-            sample, place = np.bincount(cell, sample)[filled] / count[filled], filled % len(edges)
+            sample = np.bincount(cell, sample)[filled] / count[filled]
+            place = filled % len(edges)
         n = np.bincount(place, minlength=len(edges))
         with np.errstate(invalid="ignore", divide="ignore"):
             mean = np.bincount(place, sample, len(edges)) / n

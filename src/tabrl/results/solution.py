@@ -114,7 +114,8 @@ class Solution(Values):
 
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
-        layout, settings = unpack_layout(metadata, arrays), {name: metadata[name] for name in _SETTINGS}
+        layout = unpack_layout(metadata, arrays)
+        settings = {name: metadata[name] for name in _SETTINGS}
         return cls(layout, arrays["q"], arrays["v"], arrays["probability"], plan=arrays.get("plan"), **settings)
 
 

@@ -42,18 +42,23 @@ def _fill(aliases: Any, indptr: Any, probability: Any, width: int) -> None:
     widest = width
     for row in range(len(indptr) - 1):
         widest = max(widest, indptr[row + 1] - indptr[row])
-    mass, light, heavy = np.empty(widest), np.empty(widest, np.int64), np.empty(widest, np.int64)
+    mass = np.empty(widest)
+    light = np.empty(widest, np.int64)
+    heavy = np.empty(widest, np.int64)
     for row in range(len(indptr) - 1):
-        start, n_outcomes = indptr[row], indptr[row + 1] - indptr[row]
+        start = indptr[row]
+        n_outcomes = indptr[row + 1] - indptr[row]
         first_slot, n_slots = (row * width, width) if width else (start, n_outcomes)
         n_light = n_heavy = 0
         likeliest = start
         for k in range(n_slots):
             mass[k] = probability[start + k] * n_slots if k < n_outcomes else 0.0
             if mass[k] < 1:
-                light[n_light], n_light = k, n_light + 1
+                light[n_light] = k
+                n_light = n_light + 1
             else:
-                heavy[n_heavy], n_heavy = k, n_heavy + 1
+                heavy[n_heavy] = k
+                n_heavy = n_heavy + 1
             if k < n_outcomes and probability[start + k] > probability[likeliest]:
                 likeliest = start + k
         while n_light + n_heavy:
@@ -69,7 +74,10 @@ def _fill(aliases: Any, indptr: Any, probability: Any, width: int) -> None:
                 other = start + donor
                 mass[donor] -= 1 - mass[k]
                 if mass[donor] < 1:
-                    light[n_light], n_light, n_heavy = donor, n_light + 1, n_heavy - 1
+                    light[n_light] = donor
+                    n_light = n_light + 1
+                    n_heavy = n_heavy - 1
             for side, outcome in enumerate((own, other)):
                 entry = aliases[2 * (first_slot + k) + side]
-                entry.outcome, entry.odds = outcome, min(mass[k] * 2.0**32, 2.0**32 - 1)
+                entry.outcome = outcome
+                entry.odds = min(mass[k] * 2.0**32, 2.0**32 - 1)

@@ -41,8 +41,10 @@ MAX_LOGGED_EPISODE = 100_000
 ABSORBING_VISITS = 32  # a state counts as absorbing once each action has led back to it more often
 
 # A sweep of value iteration costs 8 credits an outcome. A step earns more while states are still being discovered.
-SWEEP_COST, SWEEP_OVERHEAD = 8, 50
-EARLY_CREDIT, LATE_CREDIT = 16, 3
+SWEEP_COST = 8
+SWEEP_OVERHEAD = 50
+EARLY_CREDIT = 16
+LATE_CREDIT = 3
 EARLY_STEPS = 2**17
 RECENT_STEPS = 16
 

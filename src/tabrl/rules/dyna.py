@@ -135,7 +135,8 @@ class PrioritizedSweeping(LinkedListModel):
                 at = self.buffer[at].same_next_state
 
     def model_error(self, pair: int) -> float:
-        total, at = 0.0, self.outcomes[pair]
+        total = 0.0
+        at = self.outcomes[pair]
         while at != NONE:
             outcome = self.buffer[at]
             total += outcome.count * self.target.td_error(outcome, self.target.next_value(outcome))
@@ -144,7 +145,8 @@ class PrioritizedSweeping(LinkedListModel):
 
     def enqueue(self, pair: int) -> None:
         """Queue the pair if its error is large enough. One that is queued already keeps the higher priority."""
-        priority, place = abs(self.model_error(pair)), self.place[pair]
+        priority = abs(self.model_error(pair))
+        place = self.place[pair]
         if not priority > (self.threshold if place == NONE else self.priority[pair]):
             return
         self.priority[pair] = priority
@@ -158,7 +160,9 @@ class PrioritizedSweeping(LinkedListModel):
 
     def dequeue(self) -> int:
         self.queued -= 1
-        top, last, place = self.queue[0], self.queue[self.queued], 0
+        top = self.queue[0]
+        last = self.queue[self.queued]
+        place = 0
         while 2 * place + 1 < self.queued:
             child = 2 * place + 1
             child += child + 1 < self.queued and self.before(self.queue[child + 1], self.queue[child])
@@ -176,4 +180,5 @@ class PrioritizedSweeping(LinkedListModel):
         )
 
     def put(self, pair: int, place: int) -> None:
-        self.queue[place], self.place[pair] = pair, place
+        self.queue[place] = pair
+        self.place[pair] = place

@@ -35,7 +35,8 @@ class ChangeLog(_Logging):
     n_changes = variable(0, cache=True)
 
     def learn(self, alpha: float, error: float) -> None:
-        self.changes[0].alpha, self.changes[0].delta = alpha, error
+        self.changes[0].alpha = alpha
+        self.changes[0].delta = error
         self.base_learn(alpha, error)
 
     def clear(self) -> None:
@@ -46,15 +47,20 @@ class ChangeLog(_Logging):
         if self.n_changes < len(self.changes):
             self.changes[self.n_changes] = self.changes[0]
             change = self.changes[self.n_changes]
-            change.weight, change.trace = weight, trace
+            change.weight = weight
+            change.trace = trace
             change.after = self.learner.with_pending_update(weight, self.values.weights[weight])
 
 
 class _Credit(_Logging):
     def update(self, step: Step) -> None:
         now = self.objective.changes[0]
-        now.step, now.episode = now.step + 1, self.run.episodes
-        now.state, now.pair, now.reward, now.next_state = step.state, step.pair, step.reward, step.next_state
+        now.step = now.step + 1
+        now.episode = self.run.episodes
+        now.state = step.state
+        now.pair = step.pair
+        now.reward = step.reward
+        now.next_state = step.next_state
         self.objective.clear()
         self.logged_update(step)
 
@@ -67,13 +73,16 @@ class _Credit(_Logging):
 
     def apply_error(self, state: int, entry: int, alpha: float, error: float) -> None:
         now = self.objective.changes[0]
-        now.target, now.delta, now.alpha = self.values.value(entry) + error, error, alpha
+        now.target = self.values.value(entry) + error
+        now.delta = error
+        now.alpha = alpha
         self.base_apply_error(state, entry, alpha, error)
 
 
 class _Traces(_Credit):
     def logged_update(self, step: Step) -> None:
-        now, value = self.objective.changes[0], self.values.value(self.target.entry(step))
+        now = self.objective.changes[0]
+        value = self.values.value(self.target.entry(step))
         self.base_update(step)
         now.target = value + now.delta
         for k in range(self.n_live):  # the stored traces hold α

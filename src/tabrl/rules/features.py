@@ -73,7 +73,8 @@ def tile_of(cells: Any, dimensions: int, tiling: int, tilings: int, multipliers:
 @kernel
 def tiles_of(points: Any, low: Any, scale: Any, tilings: int, multipliers: Any, bits: int) -> Any:
     """`(points, tilings)`."""
-    features, cells = np.empty((len(points), tilings), np.int64), np.empty(len(low), np.int64)
+    features = np.empty((len(points), tilings), np.int64)
+    cells = np.empty(len(low), np.int64)
     for point in range(len(points)):
         for d in range(len(low)):
             cells[d] = cell_of(points[point, d], low[d], scale[d], tilings)

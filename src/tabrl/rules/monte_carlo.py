@@ -133,11 +133,13 @@ class OrdinaryImportance(MonteCarlo):
         kept.ratio = ratio
 
     def compute_returns(self, tail: float) -> None:
-        weight, exponent = 1.0, 0
+        weight = 1.0
+        exponent = 0
         for t in range(self.buffered - 1, -1, -1):
             step = self.buffer[t]
             step.target = step.reward + step.discount * tail
-            step.weight, step.exponent = weight, exponent
+            step.weight = weight
+            step.exponent = exponent
             tail, weight, exponent = self.before_action(step)
 
     def before_action(self, step: Any) -> tuple[float, float, int]:
@@ -173,12 +175,14 @@ class WeightedImportance(OrdinaryImportance):
 
     def add_mass(self, entry: int, alpha: float, weight: float, exponent: int) -> float:
         """C ← (1 − α) C + α W. Gives α W / C."""
-        kept, kept_exponent = (1 - alpha) * self.mass[entry], self.mass_exponent[entry]
+        kept = (1 - alpha) * self.mass[entry]
+        kept_exponent = self.mass_exponent[entry]
         added = alpha * weight
         if added == 0:
             exponent = kept_exponent
         elif kept and kept_exponent > exponent:
-            added, exponent = math.ldexp(added, exponent - kept_exponent), kept_exponent
+            added = math.ldexp(added, exponent - kept_exponent)
+            exponent = kept_exponent
         elif kept_exponent < exponent:
             kept = math.ldexp(kept, kept_exponent - exponent)
         self.mass[entry], self.mass_exponent[entry] = rescaled(kept + added, exponent)

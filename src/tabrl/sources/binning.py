@@ -31,7 +31,8 @@ class Discretized(gymnasium.ObservationWrapper[Any, Any, Any], RecordConstructor
 
     def observation(self, observation: Any) -> tuple[int, ...]:
         """The bin of each number. One beyond the bounds falls in the outermost bin."""
-        cell, self.unbinned = [], observation
+        cell = []
+        self.unbinned = observation
         for x, (edges, start, scale, last) in zip(np.asarray(observation).ravel().tolist(), self._axes):  # noqa: B905
             if x != x:
                 raise TabrlError(f"The observation {observation} holds NaN, which is in no bin.")
@@ -74,7 +75,8 @@ def discretize(env: Any, bins: Any, low: ArrayLike | None = None, high: ArrayLik
     lows, highs = each("low", low, box.low), each("high", high, box.high)
     for dimension, (cut, start, stop) in enumerate(zip(cuts, lows, highs, strict=True)):
         if isinstance(cut, list):
-            lows[dimension], highs[dimension] = cut[0], cut[-1]
+            lows[dimension] = cut[0]
+            highs[dimension] = cut[-1]
         elif max(abs(start), abs(stop)) > 1e30:  # some boxes spell infinity as the largest float
             raise TabrlError(
                 f"Dimension {dimension} of the observations is unbounded, so it has no equal bins. "

@@ -57,7 +57,9 @@ class Exported(gymnasium.Env[Any, Any]):
         self.read_source()
         if self.spaces_of_source() != before:
             self.observation_space, self.action_space = self.spaces_of_source()
-        self._attributes, self._legal_rule, self._row = attributes, rule, None
+        self._attributes = attributes
+        self._legal_rule = rule
+        self._row = None
 
     def spaces_of_source(self) -> tuple[Discrete[Any], Discrete[Any]]:
         return Discrete(len(self.layout.states)), Discrete(len(self.layout.actions))
@@ -93,7 +95,8 @@ class Exported(gymnasium.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
         self.follow_source(thorough=seed is not None)
-        self._row, self._age = self.begin(), 0
+        self._row = self.begin()
+        self._age = 0
         return self._row, {"action_mask": self._mask(self._row), "action": -1}
 
     def step(self, action: int) -> tuple[int, float, bool, bool, dict[str, Any]]:
@@ -105,7 +108,8 @@ class Exported(gymnasium.Env[Any, Any]):
         place = int(np.argmin(np.abs(legal - action)))
         row, reward, terminated = self.move(place, int(legal[place]))
         row = self._row if row < 0 else row  # a simulator may end in a state that has no row
-        self._row, self._age = None if terminated else row, self._age + 1
+        self._row = None if terminated else row
+        self._age = self._age + 1
         info = {"action_mask": self._mask(row), "action": int(legal[place])}
         return row, reward, terminated, self._age >= (self.source.max_steps or math.inf), info
 

@@ -38,7 +38,9 @@ class _Refusal(TabrlError):
 
 def _following(simulator: Simulator, heuristic: Heuristic) -> Simulator:
     """The whole state may never repeat, so the heuristic acts inside the simulator, where it needs no table."""
-    step, observe, legal = simulator.step, simulator.observe or itself, simulator.legal or any_action
+    step = simulator.step
+    observe = simulator.observe or itself
+    legal = simulator.legal or any_action
     actions = simulator.actions
 
     def follow(state: Any, _: int, rng: Any) -> Any:
@@ -77,7 +79,9 @@ class _Following:
 def with_player_in_observation(game: Task) -> Task:
     """Its states are `(player, what the learner sees)`."""
     simulator = game.dynamics.simulator
-    player, observe, legal = simulator.player, simulator.observe or itself, simulator.legal
+    player = simulator.player
+    observe = simulator.observe or itself
+    legal = simulator.legal
     shown = Simulator(
         simulator.reset,
         simulator.step,

@@ -44,8 +44,12 @@ def _task_with_time(source: Task, horizon: int) -> Task:
 
 def _by_positions(simulator: Simulator) -> Simulator:
     """As its exported environment shows it."""
-    step, observe, legal = simulator.step, simulator.observe or itself, simulator.legal
-    shape, states, actions = simulator.n_states, simulator.states, simulator.actions
+    step = simulator.step
+    observe = simulator.observe or itself
+    legal = simulator.legal
+    shape = simulator.n_states
+    states = simulator.states
+    actions = simulator.actions
     return Simulator(
         simulator.reset,
         lambda state, action, rng: step(state, actions[action], rng),
@@ -57,11 +61,15 @@ def _by_positions(simulator: Simulator) -> Simulator:
 
 
 def _with_time(simulator: Simulator, horizon: int) -> Simulator:
-    reset, step, observe = simulator.reset, simulator.step, simulator.observe or itself
-    legal, player = simulator.legal, simulator.player
+    reset = simulator.reset
+    step = simulator.step
+    observe = simulator.observe or itself
+    legal = simulator.legal
+    player = simulator.player
 
     def count(timed: Any, action: Any, rng: Any) -> Any:
-        outcome, t = step(timed[1], action, rng), timed[0] + 1
+        outcome = step(timed[1], action, rng)
+        t = timed[0] + 1
         return ((t, outcome[0]), outcome[1], outcome[2] or t == horizon) + tuple(outcome[3:])  # noqa: RUF005
 
     return Simulator(

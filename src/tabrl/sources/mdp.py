@@ -167,7 +167,9 @@ def _time(duration: Any = 1.0) -> float:
 
 def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     rows = {state: _items(row, f"transitions[{state!r}]") for state, row in _items(transitions, "transitions")}
-    pairs, sizes, outcomes = [], [], []
+    pairs = []
+    sizes = []
+    outcomes = []
     endings: dict[Any, None] = {}  # states that only an episode's last step reaches need no row of their own
     for state, row in rows.items():
         for action, listed in row:
@@ -191,7 +193,8 @@ def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
             pairs.append((state, action))
             sizes.append(len(read))
             outcomes += read
-    states, actions = _labels([*rows, *endings]), _labels(action for _, action in pairs)
+    states = _labels([*rows, *endings])
+    actions = _labels(action for _, action in pairs)
     row_of, column_of = ({label: at for at, label in enumerate(labels)} for labels in (states, actions))
     state = np.array([row_of[state] for state, _ in pairs], np.int64)
     action = np.array([column_of[action] for _, action in pairs], np.int64)

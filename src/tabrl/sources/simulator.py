@@ -111,7 +111,8 @@ class Simulator(Source):
         return Labels(list(itertools.product(*map(range, shape))) if isinstance(shape, tuple) else range(shape))
 
     def layout(self) -> Layout:
-        states, actions = self._labels(), self.action_labels
+        states = self._labels()
+        actions = self.action_labels
         if self.legal is None:
             return Layout.full(states, actions)
         allowed = legal_pairs(labelled(self.legal, actions), states, self.n_states, self.n_actions)

@@ -55,7 +55,8 @@ class RunStatistics:
     """A row for each setting, and a last one for the best setting's fresh runs."""
 
     def __init__(self, design: Design, arrays: Arrays | None = None, failures: list[str | None] | None = None) -> None:
-        rows, points = len(design.labels) + 1, len(design.checkpoints)
+        rows = len(design.labels) + 1
+        points = len(design.checkpoints)
         forms: dict[str, Any] = {
             "done": ((rows,), 0),
             "steps": ((rows,), 0),
@@ -87,13 +88,16 @@ class RunStatistics:
             self._fold(due)
 
     def _fold(self, outcome: BatchOutcome) -> None:
-        row, first = outcome.row, outcome.first
+        row = outcome.row
+        first = outcome.first
         self.steps[row] += outcome.steps
         if outcome.failure is not None:  # the mean of the runs that got through would flatter the setting
             self.failures[row] = outcome.failure
             self.diverged[row] = outcome.diverged
             self.done[row] = 0
-            self.scores[row], self.moments[row], self.kept[row] = np.nan, 0, np.nan
+            self.scores[row] = np.nan
+            self.moments[row] = 0
+            self.kept[row] = np.nan
             return
         self.done[row] += len(outcome.scores)
         self.scores[row, first : self.done[row]] = outcome.scores

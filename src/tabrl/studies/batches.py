@@ -81,7 +81,8 @@ def repeats_stored_runs(plan: Plan, measure: int, stats: RunStatistics) -> bool:
 
 
 def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchOutcome]:
-    job, n_runs = plan.job(batch.setting), len(batch.numbers)
+    job = plan.job(batch.setting)
+    n_runs = len(batch.numbers)
     runs = Runs(job, plan.request.seed, batch.numbers)
     trackers = {position: plan.measures[position].tracker(runs) for position in batch.measures}
     stops = sorted({stop for tracker in trackers.values() for stop in tracker.stops})
@@ -100,7 +101,8 @@ def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchOutcome]:
         if ending and (refusals := _refusals(batch, runs, trackers)):
             yield from refusals
             return
-        history, runs.chunks = History(n_runs, runs.chunks), []
+        history = History(n_runs, runs.chunks)
+        runs.chunks = []
         with np.errstate(all="ignore"):
             for tracker in trackers.values():
                 tracker.update(history, goal)
@@ -122,7 +124,8 @@ def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> N
 
 def _outcome(batch: Share, measure: int, runs: Runs, measurements: Measurements) -> BatchOutcome:
     scores, curves, present = measurements
-    moments, kept = Moments.of(curves, present), curves[: batch.keep].copy()
+    moments = Moments.of(curves, present)
+    kept = curves[: batch.keep].copy()
     return BatchOutcome(measure, batch.row, batch.first, int(runs.steps.sum()), scores, moments, kept)
 
 
@@ -132,7 +135,8 @@ def _refusals(batch: Share, runs: Runs, measures: Iterable[int]) -> list[BatchOu
         diagnostics.check(runs.flushed())
     except TabrlError as error:
         note = f"Among runs {batch.numbers[0]:,} to {batch.numbers[-1]:,}: {error}"
-        steps, diverged = int(runs.steps.sum()), isinstance(error, DivergedError)
+        steps = int(runs.steps.sum())
+        diverged = isinstance(error, DivergedError)
         return [
             BatchOutcome(measure, batch.row, batch.first, steps, failure=note, diverged=diverged)
             for measure in measures

@@ -29,7 +29,8 @@ class Studies(Sequence[Study]):
     """
 
     def __init__(self, keys: list[Key], studies: list[Study]) -> None:
-        self.keys, self._studies = keys, studies
+        self.keys = keys
+        self._studies = studies
 
     def __len__(self) -> int:
         return len(self._studies)

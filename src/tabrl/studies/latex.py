@@ -48,14 +48,16 @@ def text(label: str) -> str:
 
 def _cells(study: Any, confidence: float) -> list[str]:
     """All with the same decimals: those that the narrowest interval can tell apart."""
-    frame, best = study.to_frame(confidence), study.ranking()[:1]
+    frame = study.to_frame(confidence)
+    best = study.ranking()[:1]
     halves = [half for half in frame["high"] - frame["mean"] if 1e-12 < half < math.inf]
     decimals = min(9, max(0, 1 - math.floor(math.log10(min(halves))))) if halves else 3
 
     def cell(row: Any) -> str:
         if not math.isfinite(row.mean):
             return "diverged" if row.diverged else "--" if math.isnan(row.mean) else rf"${'-' * (row.mean < 0)}\infty$"
-        mean, half = f"{row.mean:.{decimals}f}", row.high - row.mean
+        mean = f"{row.mean:.{decimals}f}"
+        half = row.high - row.mean
         mean = rf"\mathbf{{{mean}}}" if row.Index in best else mean
         return rf"${mean} \pm {half:.{decimals}f}$" if math.isfinite(half) else f"${mean}$"
 

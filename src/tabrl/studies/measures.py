@@ -17,7 +17,9 @@ from ..engine.runner import Runs
 from .trackers import RegretTracker, ReturnTracker, RewardTracker, TableTracker
 
 MOST_CHECKPOINTS = 100_000
-RETURN, REWARD, REGRET = "return per episode", "reward per step", "regret"
+RETURN = "return per episode"
+REWARD = "reward per step"
+REGRET = "regret"
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ def choose(measure: Any, checkpoints: Any, minimize: bool | None, job: Job, poli
     budget = job.budget
     predicting = job.problem.predicting
     if callable(measure):
-        name, kind = getattr(measure, "__name__", "<").replace("_", " "), partial(TableTracker, function=measure)
+        name = getattr(measure, "__name__", "<").replace("_", " ")
+        kind = partial(TableTracker, function=measure)
         name = "measure" if name.startswith("<") else name
     else:
         measure = ("rms" if predicting else "reward" if _never_ends(job) else "return") if measure is None else measure

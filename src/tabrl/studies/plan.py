@@ -63,8 +63,10 @@ class Plan:
     def batch_size(self, runs: int, n_settings: int) -> int:
         if self.stepped:  # one environment is in one place at a time
             return 1
-        job, points = self.job(0), max(len(measure.checkpoints) for measure in self.measures)
-        work, clock = job.budget.amount * job.budget.scale, job.budget.counter
+        job = self.job(0)
+        points = max(len(measure.checkpoints) for measure in self.measures)
+        work = job.budget.amount * job.budget.scale
+        clock = job.budget.counter
         stops = max(measure.n_stops for measure in self.measures)
         wanted = max(runs * n_settings // LEAST_BATCHES, LEAST_PER_STOP[clock] * stops // work)
         cells = max(job.sizes["pair"], job.sizes["weight"], points)

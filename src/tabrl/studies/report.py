@@ -90,7 +90,8 @@ def _figure(title: str, draw: Callable[[Any], Any]) -> str:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    figure, picture = Figure(figsize=(9, 4.5), layout="constrained"), io.BytesIO()
+    figure = Figure(figsize=(9, 4.5), layout="constrained")
+    picture = io.BytesIO()
     draw(figure.subplots())
     # The browser draws the text, with fonts for every script.
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():

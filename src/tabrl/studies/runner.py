@@ -23,8 +23,14 @@ class Sweep:
     """It has a study, and a file or None, for each of the plan's measures. They are all read off the same runs."""
 
     def __init__(self, plan: Plan, studies: list[Study], outs: list[files.PathLike | None], callback: Any) -> None:
-        self.plan, self.studies, self.outs, self.callback, self.watch = plan, studies, outs, callback, Watch()
-        self.n_settings, self.n_runs, self._save_at = len(plan.algorithms), studies[0].runs, 0.0
+        self.plan = plan
+        self.studies = studies
+        self.outs = outs
+        self.callback = callback
+        self.watch = Watch()
+        self.n_settings = len(plan.algorithms)
+        self.n_runs = studies[0].runs
+        self._save_at = 0.0
 
     def carry_out(self) -> bool:
         """Gives whether the callback stopped it."""
@@ -74,8 +80,10 @@ class Sweep:
             raise
 
     def _batches(self, wanted: list[dict[int, int]], first_number: int) -> Iterator[Share]:
-        numbers, keep = range(first_number, first_number + self.n_runs), self.studies[0].design.keep
-        size, sharing = self.plan.batch_size(self.n_runs, max(map(len, wanted))), defaultdict(list)
+        numbers = range(first_number, first_number + self.n_runs)
+        keep = self.studies[0].design.keep
+        size = self.plan.batch_size(self.n_runs, max(map(len, wanted)))
+        sharing = defaultdict(list)
         for measure, setting_of_row in enumerate(wanted):
             for row, setting in setting_of_row.items():
                 sharing[row, setting, int(self.studies[measure].stats.done[row])].append(measure)

@@ -23,7 +23,9 @@ if TYPE_CHECKING:
     import pandas
     from matplotlib.axes import Axes
 
-SHOWN, SHOWN_NOTES = 20, 5  # in a summary
+# in a summary
+SHOWN = 20
+SHOWN_NOTES = 5
 
 
 class Difference(NamedTuple):
@@ -63,14 +65,15 @@ class Study:
     kind = "study"
 
     def __init__(self, design: Design, stats: RunStatistics | None = None, seconds: float = 0.0) -> None:
-        self.design, self.stats, self.seconds = design, stats or RunStatistics(design), seconds
-        self.labels, self.algorithms, self.seed, self.gamma = (
-            design.labels,
-            design.algorithms,
-            design.seed,
-            design.gamma,
-        )
-        self.runs, self.checkpoints = design.runs, np.array(design.checkpoints)
+        self.design = design
+        self.stats = stats or RunStatistics(design)
+        self.seconds = seconds
+        self.labels = design.labels
+        self.algorithms = design.algorithms
+        self.seed = design.seed
+        self.gamma = design.gamma
+        self.runs = design.runs
+        self.checkpoints = np.array(design.checkpoints)
         self.varied = settings.varied_options(design.algorithms)
         self.scores = self.stats.scores[:-1]  # (settings, runs)
         self.kept = self.stats.kept[:-1]  # (settings, keep, checkpoints)
@@ -142,7 +145,8 @@ class Study:
         """The measure at each checkpoint, with its interval over runs."""
         n, total, squares = Moments(*self.stats.moments[self.position(setting)])
         with np.errstate(all="ignore"):
-            mean, half = total / n, half_width(squares / (n - 1), n, _checked(confidence))
+            mean = total / n
+            half = half_width(squares / (n - 1), n, _checked(confidence))
             return Curve(self.checkpoints.copy(), mean, mean - half, mean + half)
 
     def lines(self, option: str) -> dict[str, list[int]]:
@@ -174,7 +178,9 @@ class Study:
             file.write(page(self).encode(errors="replace"))
 
     def facts(self) -> dict[str, str]:
-        design, n_settings, points = self.design, len(self.labels), len(self.checkpoints)
+        design = self.design
+        n_settings = len(self.labels)
+        points = len(self.checkpoints)
         when = (
             f"after {self.checkpoints[0]:,} {design.unit}" if points == 1 else f"averaged over {points:,} checkpoints"
         )

@@ -127,9 +127,12 @@ def sweep(
         study = tabrl.sweep("CliffWalking-v1", tabrl.grid(tabrl.Sarsa, alpha=[0.1, 0.5]), episodes=500, runs=1000)
     """
     labels, listed = settings.labelled(algorithms)
-    sources, discounts, measures = _each("source", source), _each("gamma", gamma), _each("measure", measure)
+    sources = _each("source", source)
+    discounts = _each("gamma", gamma)
+    measures = _each("measure", measure)
     several = any(isinstance(given, _LISTS) for given in (source, gamma, measure))
-    n_studies, wanted = len(sources) * len(discounts) * len(measures), [one for _, one in measures]
+    n_studies = len(sources) * len(discounts) * len(measures)
+    wanted = [one for _, one in measures]
     paths = [out if out is None or not several else _numbered(out, k) for k in range(n_studies)]
     files.check_outputs(*((path, files.STUDY) for path in paths))
     stored = [None if path is None else _stored(path) for path in paths]
@@ -149,7 +152,8 @@ def sweep(
     sweeps = []
     for (name, one), (_, discount) in itertools.product(sources, discounts):
         asked = replace(request, gamma=discount)
-        plan, first = Plan(open_source(one), listed, asked, policy, behavior, wanted, checkpoints, minimize), len(keys)
+        plan = Plan(open_source(one), listed, asked, policy, behavior, wanted, checkpoints, minimize)
+        first = len(keys)
         for position, (what, chosen) in enumerate(zip(wanted, plan.measures, strict=True)):
             design = _design(plan, chosen, labels, keep)
             studies.append(_study(plan, design, position, what, paths[len(keys)], stored[len(keys)]))
@@ -212,7 +216,8 @@ def _stored(out: files.PathLike) -> Study | None:
 
 
 def _design(plan: Plan, measure: Measure, labels: list[str], keep: int) -> Design:
-    job, request = plan.job(0), plan.request
+    job = plan.job(0)
+    request = plan.request
     assert request.runs is not None
     return Design(
         source=job.task.name,

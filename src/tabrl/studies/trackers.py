@@ -26,7 +26,9 @@ class ReturnTracker:
     """A run's score is its mean return. Its curve has the mean of the episodes that end between two checkpoints."""
 
     def __init__(self, runs: Runs, marks: NDArray[np.int64]) -> None:
-        self.runs, self.marks, self.stops = runs, marks, [int(marks[-1])]
+        self.runs = runs
+        self.marks = marks
+        self.stops = [int(marks[-1])]
         self.sums: Any = 0.0
         self.counts: Any = 0
         self._read_up_to: Any = 0  # on the budget's clock: where the last episode that was read ended
@@ -37,7 +39,8 @@ class ReturnTracker:
             sums, counts = self._by_episode(history, spent)
         else:
             sums, counts = self._by_step(history)
-        self.sums, self.counts = sums if np.ndim(self.sums) == 0 else self.sums + sums, self.counts + counts
+        self.sums = sums if np.ndim(self.sums) == 0 else self.sums + sums
+        self.counts = self.counts + counts
 
     def _by_episode(self, history: History, spent: int) -> tuple[Floats, Any]:
         returns = history.episodes["total"].reshape(history.n_runs, -1)
@@ -46,8 +49,10 @@ class ReturnTracker:
         return np.ascontiguousarray(returns) if (counts == 1).all() else _sums(returns, counts), counts
 
     def _by_step(self, history: History) -> tuple[Floats, Any]:
-        episodes, stop = history.episodes, np.cumsum(history.counts)
-        elapsed, start = np.append(0, np.cumsum(episodes["length"])), stop - history.counts
+        episodes = history.episodes
+        stop = np.cumsum(history.counts)
+        elapsed = np.append(0, np.cumsum(episodes["length"]))
+        start = stop - history.counts
         ended = np.searchsorted(elapsed, (elapsed[start] - self._read_up_to)[:, None] + self.marks, "right") - 1
         counts = np.diff(np.clip(ended, start[:, None], stop[:, None]), prepend=start[:, None])
         self._read_up_to += elapsed[stop] - elapsed[start]
@@ -61,7 +66,8 @@ class ReturnTracker:
 
 def _sums(values: Floats, counts: NDArray[np.int64]) -> Floats:
     """Along the last axis, the sums of one stretch after another, of these lengths."""
-    sums, filled = np.zeros((*values.shape[:-1], len(counts))), counts > 0
+    sums = np.zeros((*values.shape[:-1], len(counts)))
+    filled = counts > 0
     if filled.any():
         sums[..., filled] = np.add.reduceat(values, (np.cumsum(counts) - counts)[filled], axis=-1)
     return sums
@@ -71,7 +77,9 @@ class RewardTracker:
     """A run's score is its reward per step. Its curve has the same between two checkpoints."""
 
     def __init__(self, runs: Runs, marks: NDArray[np.int64]) -> None:
-        self.runs, self.stops, self.returns = runs, marks.tolist(), np.zeros(len(runs.numbers))
+        self.runs = runs
+        self.stops = marks.tolist()
+        self.returns = np.zeros(len(runs.numbers))
         self.columns: list[Floats] = []
 
     def update(self, history: History, spent: int) -> None:
@@ -92,7 +100,8 @@ class RegretTracker(RewardTracker):
 
     def __init__(self, runs: Runs, marks: NDArray[np.int64], best: float, per_episode: bool) -> None:
         super().__init__(runs, marks)
-        self.best, self.per_episode = best, per_episode
+        self.best = best
+        self.per_episode = per_episode
 
     def reading(self) -> Floats:
         memory = self.runs.memory
@@ -108,7 +117,9 @@ class _HistorySoFar(History):
     """The chunks that a growing list has now, or None if they were let go. Most measures never look at them."""
 
     def __init__(self, n_runs: int, growing: list[Chunk] | None) -> None:
-        self.n_runs, self._growing, self._n_chunks = n_runs, growing, len(growing or ())
+        self.n_runs = n_runs
+        self._growing = growing
+        self._n_chunks = len(growing or ())
 
     @cached_property
     def chunks(self) -> list[Chunk]:  # type: ignore[override]
@@ -124,7 +135,9 @@ class TableTracker:
     """A run's curve is a function of what it has learned by each checkpoint, and its score is the mean of those."""
 
     def __init__(self, runs: Runs, marks: NDArray[np.int64], function: Callable[[Result], Any]) -> None:
-        self.runs, self.stops, self.function = runs, marks.tolist(), function
+        self.runs = runs
+        self.stops = marks.tolist()
+        self.function = function
         self.columns: list[Floats] = []
         self._chunks: list[Chunk] | None = []
         self._n_episodes = 0

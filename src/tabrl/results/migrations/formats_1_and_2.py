@@ -45,7 +45,8 @@ def from_format_1(metadata: dict[str, Any], arrays: Checkpoint) -> tuple[dict[st
 
 
 def _checkpoint(memory: Checkpoint, n_states: int) -> Checkpoint:
-    new, gamma = {_NAMES[name]: array for name, array in memory.items() if name in _NAMES}, memory["gamma"]
+    new = {_NAMES[name]: array for name, array in memory.items() if name in _NAMES}
+    gamma = memory["gamma"]
     n_runs, n_entries = memory["table"].shape
     new.setdefault("policy.state_visits", np.zeros((n_runs, n_states), np.int64))
     if "stride" in memory:
@@ -66,11 +67,14 @@ def _buffer(notes: NDArray[Any], gamma: float) -> NDArray[Any]:
     columns = {name: notes[name] for name in notes.dtype.names or ()} | {"discount": np.full(len(notes), gamma)}
     columns["target"] = np.zeros(len(notes))
     if "link" in columns:
-        columns["trace_coefficient"], order = columns["link"], _STEP
+        columns["trace_coefficient"] = columns["link"]
+        order = _STEP
     elif "count" in columns:
-        columns["same_next_state"], order = np.where(notes["next_state"] < 0, -1, notes["same_next_state"]), _OUTCOME
+        columns["same_next_state"] = np.where(notes["next_state"] < 0, -1, notes["same_next_state"])
+        order = _OUTCOME
     elif "weight" in columns:
-        columns["weight"], columns["exponent"] = np.zeros(len(notes)), np.zeros(len(notes), np.int64)
+        columns["weight"] = np.zeros(len(notes))
+        columns["exponent"] = np.zeros(len(notes), np.int64)
         order = "reward discount target state pair ratio weight exponent"
     else:
         order = "reward discount target state pair"
@@ -85,7 +89,8 @@ def from_format_2(metadata: dict[str, Any], arrays: Checkpoint) -> tuple[dict[st
     metadata = {"found": False, "horizon": None, "timed": False, "parts": None, "endings": []} | metadata
     if "checksum" not in metadata or not (state := checkpoint.unpack(metadata, arrays)):
         return metadata, arrays
-    steps, buffer = state["run.steps"], state[BUFFER]
+    steps = state["run.steps"]
+    buffer = state[BUFFER]
     state |= {"world.elapsed": steps * 1.0, "world.shortest": np.ones(len(steps)), "world.irregular": 0 * steps}
     state["target.waiting_duration"] = np.ones(len(steps))
     if names := list(buffer.dtype.names or ()):

@@ -38,7 +38,9 @@ def labelled(legal: Any, actions: Labels) -> Any:
 
 def checked_functions(simulator: Any, layout: Layout | None) -> SimulatorFunctions:
     """With no `layout`, states are found as they are reached."""
-    reset, step, player = simulator.reset, simulator.step, simulator.player or first_player
+    reset = simulator.reset
+    step = simulator.step
+    player = simulator.player or first_player
     labels = simulator.action_labels.names
     label_of = itself if isinstance(labels, range) else lambda action: labels[action]
 
@@ -69,7 +71,8 @@ def checked_functions(simulator: Any, layout: Layout | None) -> SimulatorFunctio
 
 
 def _locating(simulator: Any, layout: Layout) -> tuple[Any, Any]:
-    observe, shape = simulator.observe or itself, simulator.n_states
+    observe = simulator.observe or itself
+    shape = simulator.n_states
     stuck = np.packbits(layout.counts == 0, bitorder="little") if 0 in layout.counts else np.zeros(0, np.uint8)
 
     def locate(state: Any) -> int:

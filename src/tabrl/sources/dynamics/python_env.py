@@ -23,7 +23,9 @@ _RESET = "reset(self, *, seed=None, options=None) must call super().reset(seed=s
 _STEP = "step must return (observation, reward, terminated, truncated, info)"
 # Code that only passes an environment's calls and answers on. An error raised there is about their form.
 _PASS_THROUGH_MODULES = (__name__, "gymnasium.core", "gymnasium.wrappers.common", "gymnasium.utils.passive_env_checker")
-MASK, CLOCK = "action_mask", "tabrl_clock"  # keys of a step's info
+# keys of a step's info
+MASK = "action_mask"
+CLOCK = "tabrl_clock"
 _REWARDS = float, int, np.bool_, numbers.Real
 _FLAGS = bool, np.bool_, type(None)
 _INFOS = dict, Mapping, type(None)

@@ -9,8 +9,13 @@ from ..simulator import Simulator
 
 def mountain_car(env: Any, actions: list[Any]) -> Simulator:
     """Moore (1990)."""
-    left, right, fastest, force, gravity = env.min_position, env.max_position, env.max_speed, env.force, env.gravity
-    goal, goal_speed = env.goal_position, env.goal_velocity
+    left = env.min_position
+    right = env.max_position
+    fastest = env.max_speed
+    force = env.force
+    gravity = env.gravity
+    goal = env.goal_position
+    goal_speed = env.goal_velocity
 
     def step(state: Any, action: int, rng: Any) -> Any:
         place, speed = state
@@ -24,12 +29,17 @@ def mountain_car(env: Any, actions: list[Any]) -> Simulator:
 
 def cart_pole(env: Any, actions: list[Any]) -> Simulator:
     """Barto, Sutton and Anderson (1983)."""
-    gravity, mass, pole, length, moment = env.gravity, env.total_mass, env.masspole, env.length, env.polemass_length
-    force, dt, farthest, steepest = env.force_mag, env.tau, env.x_threshold, env.theta_threshold_radians
-    explicit, (standing, falling) = (
-        env.kinematics_integrator == "euler",
-        (0, -1) if env._sutton_barto_reward else (1, 1),
-    )
+    gravity = env.gravity
+    mass = env.total_mass
+    pole = env.masspole
+    length = env.length
+    moment = env.polemass_length
+    force = env.force_mag
+    dt = env.tau
+    farthest = env.x_threshold
+    steepest = env.theta_threshold_radians
+    explicit = env.kinematics_integrator == "euler"
+    (standing, falling) = (0, -1) if env._sutton_barto_reward else (1, 1)
 
     def reset(rng: Any) -> Any:
         return rng.uniform(-0.05, 0.05), rng.uniform(-0.05, 0.05), rng.uniform(-0.05, 0.05), rng.uniform(-0.05, 0.05)
@@ -39,7 +49,8 @@ def cart_pole(env: Any, actions: list[Any]) -> Simulator:
         cos, sin = math.cos(angle), math.sin(angle)
         push = ((force if action == 1 else -force) + moment * spin * spin * sin) / mass
         turning = (gravity * sin - cos * push) / (length * (4 / 3 - pole * cos * cos / mass))
-        new_speed, new_spin = speed + dt * (push - moment * turning * cos / mass), spin + dt * turning
+        new_speed = speed + dt * (push - moment * turning * cos / mass)
+        new_spin = spin + dt * turning
         place, angle = place + dt * (speed if explicit else new_speed), angle + dt * (spin if explicit else new_spin)
         fell = abs(place) > farthest or abs(angle) > steepest
         return (place, new_speed, angle, new_spin), falling if fell else standing, fell
@@ -49,15 +60,28 @@ def cart_pole(env: Any, actions: list[Any]) -> Simulator:
 
 def acrobot(env: Any, actions: list[Any]) -> Simulator:
     """Sutton (1996), by one step of the Runge-Kutta method."""
-    m1, m2, l1, c1, c2 = env.LINK_MASS_1, env.LINK_MASS_2, env.LINK_LENGTH_1, env.LINK_COM_POS_1, env.LINK_COM_POS_2
-    inertia, dt, fastest, fastest_tip, gravity = env.LINK_MOI, env.dt, env.MAX_VEL_1, env.MAX_VEL_2, 9.8
-    torques, noise, coupled = tuple(map(float, env.AVAIL_TORQUE)), env.torque_noise_max, env.book_or_nips != "nips"
+    m1 = env.LINK_MASS_1
+    m2 = env.LINK_MASS_2
+    l1 = env.LINK_LENGTH_1
+    c1 = env.LINK_COM_POS_1
+    c2 = env.LINK_COM_POS_2
+    inertia = env.LINK_MOI
+    dt = env.dt
+    fastest = env.MAX_VEL_1
+    fastest_tip = env.MAX_VEL_2
+    gravity = 9.8
+    torques = tuple(map(float, env.AVAIL_TORQUE))
+    noise = env.torque_noise_max
+    coupled = env.book_or_nips != "nips"
 
     def rates(state: Any, torque: float) -> Any:
         hip, knee, hip_spin, knee_spin = state
-        cos, sin, hip_sin = math.cos(knee), math.sin(knee), math.sin(hip)
+        cos = math.cos(knee)
+        sin = math.sin(knee)
+        hip_sin = math.sin(hip)
         whole = m1 * c1 * c1 + m2 * (l1 * l1 + c2 * c2 + 2 * l1 * c2 * cos) + 2 * inertia
-        shared, swing = m2 * (c2 * c2 + l1 * c2 * cos) + inertia, m2 * l1 * c2 * sin
+        shared = m2 * (c2 * c2 + l1 * c2 * cos) + inertia
+        swing = m2 * l1 * c2 * sin
         lower = m2 * c2 * gravity * (hip_sin * cos + math.cos(hip) * sin)
         upper = (m1 * c1 + m2 * l1) * gravity * hip_sin + lower - swing * knee_spin * (knee_spin + 2 * hip_spin)
         pull = torque + shared / whole * upper - lower - (swing * hip_spin * hip_spin if coupled else 0.0)
@@ -87,7 +111,12 @@ def acrobot(env: Any, actions: list[Any]) -> Simulator:
 
 
 def pendulum(env: Any, actions: list[Any]) -> Simulator:
-    gravity, mass, length, dt, fastest, strongest = env.g, env.m, env.l, env.dt, env.max_speed, env.max_torque
+    gravity = env.g
+    mass = env.m
+    length = env.l
+    dt = env.dt
+    fastest = env.max_speed
+    strongest = env.max_torque
     module = sys.modules[type(env).__module__]
     widest, quickest = float(module.DEFAULT_X), float(module.DEFAULT_Y)
 
@@ -95,7 +124,8 @@ def pendulum(env: Any, actions: list[Any]) -> Simulator:
         return rng.uniform(-widest, widest), rng.uniform(-quickest, quickest)
 
     def step(state: Any, action: Any, rng: Any) -> Any:
-        (angle, spin), torque = state, min(max(action[0], -strongest), strongest)
+        (angle, spin) = state
+        torque = min(max(action[0], -strongest), strongest)
         cost = _upright(angle) ** 2 + 0.1 * spin * spin + 0.001 * torque * torque
         spin += (1.5 * gravity / length * math.sin(angle) + 3 * torque / (mass * length * length)) * dt
         spin = min(max(spin, -fastest), fastest)

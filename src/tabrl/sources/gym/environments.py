@@ -148,7 +148,8 @@ def _why_not_compiled(env: Any, base: Any, layers: list[Any]) -> str | None:
 
 def _replaced(layer: gymnasium.Env[Any, Any]) -> str | None:
     """The name of `step` or `reset`, or of a function that they call, if it is not the one that was installed."""
-    classes, names = type(layer).__mro__, ["step", "reset"]
+    classes = type(layer).__mro__
+    names = ["step", "reset"]
     for name in names:  # which grows, as the functions name others
         found = [(f"{kind.__name__}.{name}", vars(kind)[name]) for kind in classes if name in vars(kind)]
         if callable(vars(layer).get(name)) and found:

@@ -132,7 +132,10 @@ def _member(space: Any, label: Any) -> Any:
 class _WholeNumber(int):
     """`Discrete` holds both Python's and NumPy's whole numbers, and environments are written for either."""
 
-    dtype, shape, ndim, size = np.dtype(np.int64), (), 0, 1
+    dtype = np.dtype(np.int64)
+    shape = ()
+    ndim = 0
+    size = 1
 
     def item(self) -> int:
         return int(self)
