@@ -52,7 +52,8 @@ def test_novelty_goes_to_the_least_visited_actions_whatever_they_pay():
 
 
 def test_an_action_is_forced_until_it_has_the_square_root_of_the_best_ones_visits():
-    """Novelty alone would share its steps with the 2,000 actions of the other state, and give each about 15."""
-    start = [[(1, 0, 1, True)], [(1, 0, -1, True)], [(1, 1, -1, False)]]
-    best, worst, _ = tabrl.train(tabrl.MDP([start, [[(1, 0, 0, True)]] * 2000]), steps=100_000, seed=0).visits[0, :3]
+    """Novelty is spent on the third action, which keeps leading to unvisited ones, and so never comes to the second."""
+    start = [[(1, 0, 1, True)], [(1, 0, -1, True)], [(1 / 100, 1 + k, -1, False) for k in range(100)]]
+    task = tabrl.MDP([start, *[[[(1, 0, 0, True)]] * 100] * 100])
+    best, worst, _ = tabrl.train(task, steps=30_000, seed=0).visits[0, :3]
     assert worst == pytest.approx(np.sqrt(best), rel=0.05)

@@ -96,14 +96,14 @@ class OnlineAlgorithm(Algorithm):
         """Refuse values that are within their bounds and yet cannot be trusted."""
 
 
-def as_algorithm(given: Any) -> Algorithm:
+def as_algorithm(given: object) -> Algorithm:
     if isinstance(given, Algorithm):
         return given
     called = f"{given.__name__}()" if isinstance(given, type) else "Sarsa(alpha=0.1)"
     raise TabrlError(f"algorithm must be one of tabrl's, such as tabrl.{called}, not {given!r}.")
 
 
-def as_online_algorithm(given: Any) -> OnlineAlgorithm:
+def as_online_algorithm(given: object) -> OnlineAlgorithm:
     if not isinstance(algorithm := as_algorithm(given), OnlineAlgorithm):
         raise TabrlError(
             f"{type(algorithm).__name__} has a training loop of its own, so it works only in train and predict. "

@@ -17,7 +17,7 @@ def option_texts(kind: Any) -> dict[str, str]:
     return {name: " ".join(match[1].split()) if match else "" for name, match in found.items()}
 
 
-def list_every_option(kind: Any) -> None:
+def list_every_option(kind: object) -> None:
     lines = (
         textwrap.fill(f"{name}: {text}", 110, subsequent_indent="    ") for name, text in option_texts(kind).items()
     )

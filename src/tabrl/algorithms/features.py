@@ -55,7 +55,7 @@ class Tiles:
             object.__setattr__(self, name, tuple(listed) if np.ndim(given) else listed[0])
 
     def __repr__(self) -> str:
-        def shown(value: Any) -> str:
+        def shown(value: object) -> str:
             if isinstance(value, tuple):
                 return f"[{', '.join(map(shown, value))}]"
             return f"{value:.6g}" if isinstance(value, float) else repr(value)
@@ -137,7 +137,7 @@ class Tiles:
         return kind(**self._grid, columns=columns, width=self.tilings, **settings)
 
 
-def _checked(name: str, item: Any) -> Any:
+def _checked(name: str, item: object) -> Any:
     if name == "tiles":
         return checks.count(name, item, 1, 10**6)
     return None if item is None or item in (math.inf, -math.inf) else checks.number(name, item)
@@ -161,7 +161,7 @@ class FeatureMatrix(HashByContent):
     n_features: int
 
     @classmethod
-    def of(cls, given: Any) -> FeatureMatrix:
+    def of(cls, given: object) -> FeatureMatrix:
         from scipy import sparse
 
         try:

@@ -24,7 +24,7 @@ class InitialValues(HashByContent):
     layout: Layout | None = None
 
     @classmethod
-    def of(cls, given: Any) -> InitialValues:
+    def of(cls, given: object) -> InitialValues:
         if isinstance(given, cls):
             return given
         if isinstance(given, HasPolicy):

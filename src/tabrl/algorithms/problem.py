@@ -39,7 +39,7 @@ class Entries(NamedTuple):
     def lengths(self, n_pairs: int, n_states: int) -> tuple[int, int]:
         return n_pairs if self.q else 0, n_states if self.v else 0
 
-    def join(self, by_pair: Any, by_state: Any) -> NDArray[Any]:
+    def join(self, by_pair: object, by_state: object) -> NDArray[Any]:
         return np.concatenate([part for part, has in zip((by_pair, by_state), self, strict=True) if has])
 
 

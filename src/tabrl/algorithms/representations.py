@@ -44,7 +44,7 @@ class Representation:
         """The algorithm with those defaults resolved that depend on the representation."""
         return algorithm
 
-    def check(self, algorithm: Any, problem: ProblemSpec) -> None:
+    def check(self, algorithm: object, problem: ProblemSpec) -> None:
         """Refuse options that cannot work with it."""
 
     def weight_counts(self, entries: Entries, problem: ProblemSpec) -> tuple[int, ...]:
@@ -62,7 +62,7 @@ class Representation:
         """A copy of each run's, in the shape that a result shows."""
         return None
 
-    def weight_bounds(self, lowest: Any, highest: Any) -> tuple[Any, Any]:
+    def weight_bounds(self, lowest: object, highest: object) -> tuple[Any, Any]:
         """Given the bounds on values."""
         return lowest, highest
 

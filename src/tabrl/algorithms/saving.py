@@ -45,7 +45,7 @@ class Placeholder(OnlineAlgorithm):
         )
 
 
-def pack(setting: Any) -> Any:
+def pack(setting: object) -> Any:
     """An algorithm, or one of its options. Two that give the same are the same rule."""
     if isinstance(setting, Placeholder):
         return setting.packed
@@ -74,7 +74,7 @@ def pack(setting: Any) -> Any:
     return {"type": kind.__name__, "fingerprint": digest, "text": text, "options": options, "chosen": chosen}
 
 
-def unpack(packed: Any) -> Any:
+def unpack(packed: object) -> Any:
     if not isinstance(packed, dict):
         return packed
     if packed["type"] == "InitialValues" and not _is_users(packed):
@@ -95,12 +95,12 @@ def unpack(packed: Any) -> Any:
     return make_dataclass(packed["type"], specs, **how)(**options)  # type: ignore[arg-type]
 
 
-def compare(algorithm: Any, saved: Any) -> Match:
+def compare(algorithm: object, saved: object) -> Match:
     """Whether an algorithm is the same rule, with the same options, as one that may have come from a file."""
     return _compare_packed(pack(algorithm), pack(saved))
 
 
-def check_same_rule(algorithm: Any, saved: Any) -> None:
+def check_same_rule(algorithm: object, saved: object) -> None:
     match = compare(algorithm, saved)
     if match is Match.UNKNOWN:
         warn_unchecked(repr(saved))
@@ -111,7 +111,7 @@ def check_same_rule(algorithm: Any, saved: Any) -> None:
     raise TabrlError(f"The result to resume was learned by {saved!r}. Give that algorithm, or leave algorithm out.")
 
 
-def _compare_packed(current: Any, saved: Any) -> Match:
+def _compare_packed(current: object, saved: object) -> Match:
     if not (isinstance(current, dict) and isinstance(saved, dict)):
         # By its text, a NaN in an array of values equals itself.
         is_same = repr(current) == repr(saved) if isinstance(current, list) else current == saved
@@ -126,5 +126,5 @@ def _compare_packed(current: Any, saved: Any) -> Match:
     return max((_compare_packed(current[name], saved[name]) for name in current), default=Match.SAME)
 
 
-def _is_users(packed: Any) -> bool:
+def _is_users(packed: object) -> bool:
     return isinstance(packed, dict) and "fingerprint" in packed

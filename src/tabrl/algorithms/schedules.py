@@ -116,7 +116,7 @@ def as_default(rate: Inverse) -> Inverse:
     return rate
 
 
-def check_rate(name: str, rate: Any, high: float = 1, *, positive: bool = False) -> None:
+def check_rate(name: str, rate: object, high: float = 1, *, positive: bool = False) -> None:
     if isinstance(rate, Linear | Exponential):
         checks.number(f"{name}'s start", rate.start, 0, high, above=positive)
         checks.number(f"{name}'s end", rate.end, 0, high, above=positive)
@@ -132,7 +132,7 @@ def check_rate(name: str, rate: Any, high: float = 1, *, positive: bool = False)
         checks.number(name, rate, 0, high, above=positive)
 
 
-def spanning(rate: Any, budget: tuple[int, str] | None) -> Any:
+def spanning(rate: object, budget: tuple[int, str] | None) -> Any:
     """`rate` with an open `over` fixed to the budget: an amount of "step" or "episode"."""
     if not (isinstance(rate, Linear) and rate.over is None):
         return rate
@@ -141,7 +141,7 @@ def spanning(rate: Any, budget: tuple[int, str] | None) -> Any:
     return replace(rate, over=budget[0], per=budget[1])
 
 
-def rate_part(slot: str, rate: Any, highest: float = 1) -> Part:
+def rate_part(slot: str, rate: object, highest: float = 1) -> Part:
     """The part that gives this rate, for the slot "alpha" or "exploration"."""
     part: Part
     if isinstance(rate, BuiltIn):

@@ -31,7 +31,7 @@ class UserRule:
             raise TabrlError(f"{cls.__name__} has no option {min(unknown)!r}. It takes {', '.join(known) or 'none'}.")
         return super().__new__(cls)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         raise dataclasses.FrozenInstanceError(f"cannot assign to field {name!r}")
 
     def __repr__(self) -> str:
@@ -61,7 +61,7 @@ class UserRule:
         return part(**{name: value for name, value in offered.items() if name in settings_of(part)})
 
 
-def _is_compiled(member: Any) -> bool:
+def _is_compiled(member: object) -> bool:
     return isinstance(member, Field | bool | int | float) or inspect.isfunction(member)
 
 
@@ -71,6 +71,6 @@ def call_text(options: Any, always: tuple[str, ...] = ()) -> str:
     return f"{type(options).__name__}({', '.join(f'{name}={value_text(getattr(options, name))}' for name in shown)})"
 
 
-def value_text(value: Any) -> str:
+def value_text(value: object) -> str:
     """A function goes by its name, since its address differs from run to run."""
     return value.__name__ if inspect.isfunction(value) else repr(value)

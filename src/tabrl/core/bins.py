@@ -57,7 +57,7 @@ class Bins:
     def edges(self) -> dict[int, list[float]]:
         return {at: _edges(intervals) for at, intervals in self.names.items()}
 
-    def label(self, state: Any) -> Any:
+    def label(self, state: object) -> Any:
         """`state` with each measurement replaced by its bin."""
         parts = list(_parts(state))
         for at, edges in self.edges.items():
@@ -81,11 +81,11 @@ def _name(*interval: float) -> str:
     return f"[{low}, {high})"
 
 
-def _parts(label: Any) -> tuple[Any, ...]:
+def _parts(label: object) -> tuple[Any, ...]:
     return label if isinstance(label, tuple) else (label,)
 
 
-def _interval(part: Any) -> tuple[float, float] | None:
+def _interval(part: object) -> tuple[float, float] | None:
     found = isinstance(part, str) and _INTERVAL.fullmatch(part)
     return (float(found[1]), float(found[2])) if found else None
 

@@ -37,7 +37,7 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
     raise TabrlError(f"{name} must be {wanted}, not {value!r}.")
 
 
-def count(name: str, value: Any, low: int = 1, high: int = LARGEST_COUNT) -> int:
+def count(name: str, value: object, low: int = 1, high: int = LARGEST_COUNT) -> int:
     """`value` as an int from `low` to `high`. People write 1e6, so a whole float will do."""
     if (
         isinstance(value, numbers.Real)
@@ -49,13 +49,13 @@ def count(name: str, value: Any, low: int = 1, high: int = LARGEST_COUNT) -> int
     raise TabrlError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
 
 
-def choice(name: str, value: Any, options: tuple[Any, ...]) -> Any:
+def choice(name: str, value: object, options: tuple[Any, ...]) -> Any:
     if not any(isinstance(value, type(option)) and value == option for option in options):
         raise TabrlError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
     return value
 
 
-def seed(value: Any) -> int:
+def seed(value: object) -> int:
     """The seed given, or a fresh one for the caller to record."""
     if value is None:
         return secrets.randbits(32)
@@ -64,7 +64,7 @@ def seed(value: Any) -> int:
     raise TabrlError(f"seed must be a whole number from 0 to 2**64 - 1, not {value!r}.")
 
 
-def gamma(value: Any, policy: Any = None) -> float | str:
+def gamma(value: object, policy: object = None) -> float | str:
     """The discount: as given, else the one that `policy` was learned with, else the default."""
     if value is None:
         value = getattr(policy, "gamma", DEFAULT_GAMMA)
@@ -114,6 +114,6 @@ def _cached_bytes(group: Path, prefix: str) -> int:
     return 0
 
 
-def is_true(answer: Any) -> bool:
+def is_true(answer: object) -> bool:
     """Of what a callback returns. One that only prints or plots may return anything."""
     return isinstance(answer, bool | np.bool_) and bool(answer)

@@ -49,7 +49,7 @@ class Interrupted(KeyboardInterrupt):
             result = stopped.result
     """
 
-    def __init__(self, result: Any) -> None:
+    def __init__(self, result: object) -> None:
         super().__init__("stopped early; this exception's .result holds what was learned")
         self.result = result
 

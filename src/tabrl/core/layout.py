@@ -22,7 +22,7 @@ from .records import PLAIN_DICTS, FrozenDict, as_record, holds_record, parts_of
 MOST_PAIRS = 2**31 - 2  # kernels keep positions in 32 bits
 
 
-def plain(label: Any) -> Any:
+def plain(label: object) -> Any:
     """A label without NumPy's types, so that it hashes, prints and saves as people would write it.
 
     A list or an array goes by its tuple.
@@ -64,7 +64,7 @@ class Labels:
     def _positions(self) -> dict[Hashable, int]:
         return {name: position for position, name in enumerate(self.names)}
 
-    def find(self, label: Any) -> int:
+    def find(self, label: object) -> int:
         """The position of `label`, or of the bins that hold its measurements, or -1."""
         if not isinstance(self.names, range):
             try:
@@ -215,7 +215,7 @@ def check_size(n_states: int, n_actions: int) -> None:
         raise TabrlError(f"{what} is past the limit of {MOST_PAIRS:,} pairs.")
 
 
-def state_label(state: Any) -> Hashable:
+def state_label(state: object) -> Hashable:
     """The label of a state that has been found, if it could ever be recognised again."""
     label = plain(state)
     try:

@@ -44,7 +44,9 @@ def _shared_equally(chosen: NDArray[np.bool_]) -> NDArray[np.float64]:
     return chosen / np.maximum(chosen.sum(axis=-1, keepdims=True), 1)
 
 
-def on_task(policy: Any, layout: Layout, needed: NDArray[np.bool_] | None = None, name: str = "policy") -> PairPolicy:
+def on_task(
+    policy: object, layout: Layout, needed: NDArray[np.bool_] | None = None, name: str = "policy"
+) -> PairPolicy:
     """`policy` where the layout holds the legal actions, so that any other action is a mistake.
 
     Outside the `needed` states a policy may be silent or wrong, and is then uniform.
@@ -71,7 +73,7 @@ def spanned(actions: Iterable[Any] | None) -> list[Any] | dict[Any, list[Any]] |
     return None if actions is None else list(actions)
 
 
-def on_log(policy: Any, layout: Layout, actions: Iterable[Any] | None = None, name: str = "policy") -> PairPolicy:
+def on_log(policy: object, layout: Layout, actions: Iterable[Any] | None = None, name: str = "policy") -> PairPolicy:
     """`policy` where the layout holds only the logged pairs. "uniform" spans `actions`, or all the log's actions.
 
     `actions` may be a dict by state, and a state that it leaves out offers all the log's actions.

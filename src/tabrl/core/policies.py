@@ -31,7 +31,7 @@ class HasPolicy(ABC):
     def as_policy(self) -> Policy: ...
 
 
-def as_policy(given: Any, name: str = "policy") -> Policy:
+def as_policy(given: object, name: str = "policy") -> Policy:
     """`name` is what messages call it."""
     if isinstance(given, HasPolicy):
         policy = copy.copy(given.as_policy())
@@ -79,7 +79,7 @@ class Policy(ABC):
     name = "policy"
 
     @abstractmethod
-    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+    def choice(self, state: object, legal: Sequence[Any]) -> Choice:
         """`legal` lists the labels of the state's actions."""
 
     @abstractmethod
@@ -99,7 +99,7 @@ class Policy(ABC):
         """If it is a table: its own layout, and the probability of each pair there."""
         raise TabrlError(f"The {self.name} is not a table, so it lists no states.")
 
-    def probabilities(self, state: Any, actions: Labels, legal: Sequence[int], strict: bool = True) -> list[float]:
+    def probabilities(self, state: object, actions: Labels, legal: Sequence[int], strict: bool = True) -> list[float]:
         """Of each action. Unless `strict`, the share of actions that are not legal now goes to those that are."""
         choice = self.choice(state, [actions[at] for at in legal])
         if not all(0 <= share < np.inf for share in choice.values()) or abs(sum(choice.values()) - 1) > TOLERANCE:
@@ -119,10 +119,10 @@ class Policy(ABC):
         total = sum(shares)
         return [share / total for share in shares]
 
-    def no_action(self, state: Any) -> TabrlError:
+    def no_action(self, state: object) -> TabrlError:
         return TabrlError(f"The {self.name} gives no action for state {plain(state)!r}.")
 
-    def _choice_of(self, answer: Any, state: Any) -> Choice:
+    def _choice_of(self, answer: object, state: object) -> Choice:
         """From an action, a dict of probabilities, or a row of them."""
         try:
             if isinstance(answer, int | str):
@@ -140,7 +140,7 @@ class Policy(ABC):
 
 
 class UniformPolicy(Policy):
-    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+    def choice(self, state: object, legal: Sequence[Any]) -> Choice:
         return dict.fromkeys(legal, 1 / len(legal))
 
     def definition(self) -> str:
@@ -157,7 +157,7 @@ class TablePolicy(Policy):
     def pair_probabilities(self) -> tuple[Layout, Floats]:
         return self.layout, self.probability
 
-    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+    def choice(self, state: object, legal: Sequence[Any]) -> Choice:
         layout = self.layout
         row = layout.states.find(state)
         if row < 0 or not layout.counts[row]:
@@ -180,7 +180,7 @@ class TablePolicy(Policy):
                 f"The {self.name} is for another task: here there is no state {own.states[np.argmax(foreign)]!r}."
             )
 
-    def _check_shape(self, state: Any) -> None:
+    def _check_shape(self, state: object) -> None:
         if len(self._tuple_lengths) == 1 and _tuple_length(plain(state)) not in self._tuple_lengths:
             raise TabrlError(
                 f"The {self.name} is for another task: its states look like {self.layout.states[0]!r}, and here "
@@ -195,7 +195,7 @@ class TablePolicy(Policy):
         return hashlib.sha256(self.probability.tobytes() + self.layout.action.tobytes()).hexdigest()
 
 
-def _tuple_length(label: Any) -> int | None:
+def _tuple_length(label: object) -> int | None:
     return len(label) if isinstance(label, tuple) else None
 
 
@@ -203,7 +203,7 @@ class DictPolicy(Policy):
     def __init__(self, answers: Mapping[Any, Any]) -> None:
         self.answers = answers
 
-    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+    def choice(self, state: object, legal: Sequence[Any]) -> Choice:
         if (label := plain(state)) not in self.answers:
             raise self.no_action(state)
         return self._choice_of(self.answers[label], label)
@@ -222,7 +222,7 @@ class ArrayPolicy(Policy):
     def __init__(self, array: Floats) -> None:
         self.array = array
 
-    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+    def choice(self, state: object, legal: Sequence[Any]) -> Choice:
         if (row := Labels(range(len(self.array))).find(state)) < 0:
             raise self.no_action(state)
         return self._choice_of(self.array[row] if self.array.ndim > 1 else self.array[row].item(), state)
@@ -272,7 +272,7 @@ class ArrayPolicy(Policy):
         return self.array
 
 
-def _as_array(policy: Any, name: str) -> Floats:
+def _as_array(policy: object, name: str) -> Floats:
     try:
         return np.asarray(policy, float)
     except TypeError, ValueError:
@@ -284,7 +284,7 @@ class CallablePolicy(Policy):
         self.function = function
         self._n_asked = 0
 
-    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+    def choice(self, state: object, legal: Sequence[Any]) -> Choice:
         choice = self._choice_of(self.function(state), state)
         self._n_asked += 1
         if self._n_asked <= STATES_ASKED_AGAIN:
@@ -331,7 +331,7 @@ class CallablePolicy(Policy):
 class SwitchingPolicy(Policy):
     """For states that are pairs `(key, state)`, such as a time or a player. `by_key(key)` is asked about the state."""
 
-    def __init__(self, by_key: Callable[[Any], Policy], definition: Any) -> None:
+    def __init__(self, by_key: Callable[[Any], Policy], definition: object) -> None:
         self.by_key = by_key
         self._definition = definition
 

@@ -41,7 +41,7 @@ class Record(StandIn):
         return f"{self.kind}({', '.join(f'{name}={value!r}' for name, value in self.fields)})"
 
 
-def as_record(label: Any) -> Any:
+def as_record(label: object) -> Any:
     """`label`, with a `Record` in place of each object in it."""
     if isinstance(label, _BUILT_IN | StandIn):
         return label
@@ -61,7 +61,7 @@ def as_record(label: Any) -> Any:
     return Record(type(label).__name__, tuple((name, as_record(_frozen(value))) for name, value in fields.items()))
 
 
-def by_value(label: Any) -> Any:
+def by_value(label: object) -> Any:
     """`label`, or its record if it holds an object that is equal only to itself."""
     if all(isinstance(part, _BUILT_IN) or type(part).__eq__ is not object.__eq__ for _, part in parts_of(label)):
         return label
@@ -73,12 +73,12 @@ def by_value(label: Any) -> Any:
         ) from None
 
 
-def _attributes(label: Any) -> dict[str, Any]:
+def _attributes(label: object) -> dict[str, Any]:
     slots = {name: getattr(label, name) for kind in type(label).__mro__ for name in vars(kind).get("__slots__", ())}
     return slots | getattr(label, "__dict__", {})
 
 
-def _frozen(value: Any) -> Any:
+def _frozen(value: object) -> Any:
     if isinstance(value, list | np.ndarray):
         return tuple(map(_frozen, value))
     if isinstance(value, PLAIN_DICTS):
@@ -86,7 +86,7 @@ def _frozen(value: Any) -> Any:
     return frozenset(value) if isinstance(value, set) else value
 
 
-def holds_record(label: Any) -> bool:
+def holds_record(label: object) -> bool:
     if isinstance(label, FrozenDict):
         label = tuple(label.values())
     return any(map(holds_record, label)) if isinstance(label, tuple | frozenset) else isinstance(label, Record)
@@ -133,7 +133,7 @@ def as_columns(states: list[Any], names: list[str] | None) -> dict[str, list[Any
     return {title: [row.get(name) for row in rows] for title, name in zip(titles, own, strict=True)}
 
 
-def as_numbers(state: Any) -> NDArray[np.float64]:
+def as_numbers(state: object) -> NDArray[np.float64]:
     """All the numbers in a state, in order."""
     try:
         return np.asarray(state, float).ravel()

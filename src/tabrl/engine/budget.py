@@ -1,7 +1,6 @@
 """How much each run does."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from ..algorithms.problem import Policies
 from ..core import checks
@@ -22,9 +21,9 @@ class Budget:
     def of(
         cls,
         task: Task,
-        episodes: Any = None,
-        steps: Any = None,
-        passes: Any = None,
+        episodes: object = None,
+        steps: object = None,
+        passes: object = None,
         cost: int = 1,
         policies: Policies | None = None,
     ) -> Budget:

@@ -57,7 +57,7 @@ class Job:
             fixed_width_rows(self.problem.width)() if self.problem.width else task.states.rows(),
         ]
 
-    def setting(self, field_name: str, given: Any) -> Any:
+    def setting(self, field_name: str, given: object) -> Any:
         """A field's start or width, which is a number or names a setting of the same part."""
         return self.settings[f"{field_name.partition('.')[0]}.{given}"] if isinstance(given, str) else given
 
@@ -92,7 +92,7 @@ def learning_job(
     algorithm: OnlineAlgorithm,
     gamma: float | str,
     budget: Budget,
-    max_steps: Any = None,
+    max_steps: object = None,
     policies: Policies | None = None,
 ) -> Job:
     """A job of control or, with `policies`, of prediction."""
@@ -142,7 +142,7 @@ def problem_spec(
     )
 
 
-def adapt_task(task: Task, algorithm: OnlineAlgorithm, max_steps: Any = None, predicting: bool = False) -> Task:
+def adapt_task(task: Task, algorithm: OnlineAlgorithm, max_steps: object = None, predicting: bool = False) -> Task:
     """`task` with the kind of state space that the algorithm's representation needs."""
     if task.states.is_declared:
         return task
@@ -161,7 +161,7 @@ def adapt_task(task: Task, algorithm: OnlineAlgorithm, max_steps: Any = None, pr
     return task
 
 
-def episode_limit(task: Task, budget: Budget, max_steps: Any, past_time_limit: bool = False) -> int | None:
+def episode_limit(task: Task, budget: Budget, max_steps: object, past_time_limit: bool = False) -> int | None:
     """Prediction runs `past_time_limit`: its values are those of the task with none, and a cut tail is only a guess."""
     if task.dynamics.logged_steps is not None:
         if max_steps is not None:

@@ -126,7 +126,7 @@ class RunMemory:
     def point(self, name: str, array: NDArray[Any], runs: slice) -> None:
         self.records[name][runs] = (array.ctypes.data, len(array))
 
-    def finished(self, runs: Any = slice(None)) -> Any:
+    def finished(self, runs: object = slice(None)) -> Any:
         loop = self.run
         return (loop.steps[runs] >= loop.step_budget[runs]) | (loop.episodes[runs] >= loop.episode_budget[runs])
 

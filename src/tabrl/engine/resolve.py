@@ -19,7 +19,7 @@ _IN_A_FILE = re.compile(r"(?P<path>.+\.py)(:(?P<name>\w+))?")
 _LOG_FILE = re.compile(r".+\.(csv|tsv|txt|parquet|jsonl|ndjson|json|xlsx|xls|ods)(\.gz)?", re.IGNORECASE)
 
 
-def names_a_log(source: Any) -> bool:
+def names_a_log(source: object) -> bool:
     if isinstance(source, str) and (_IN_A_FILE.fullmatch(source) or "." not in source):
         return False
     return isinstance(source, str | os.PathLike) and bool(
@@ -27,7 +27,7 @@ def names_a_log(source: Any) -> bool:
     )
 
 
-def open_source(source: Any) -> Any:
+def open_source(source: object) -> Any:
     """A log, one of tabrl's sources, or a Gymnasium environment or id."""
     if names_a_log(source):
         from ..logs.reading import read_log
@@ -44,7 +44,7 @@ def open_source(source: Any) -> Any:
     return source if built_in is None else built_in()
 
 
-def open_task(source: Any, horizon: int | None = None) -> Task:
+def open_task(source: object, horizon: int | None = None) -> Task:
     source = open_source(source)
     if horizon is not None and not (isinstance(source, Task) and source.clock.horizon == horizon):
         from ..sources.horizons import Simulator, with_horizon

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..core.codes import NONE
 from ..jit.compiling import inlined
+from .loop import Loop
 
 # What a call gives back in place of an action.
 EPISODE_OVER, FINISHED, NEEDS_SPACE, BAD_REWARD, ILLEGAL = range(-1, -6, -1)
@@ -50,18 +51,18 @@ def abandon(run: Any) -> None:
     run.dynamics.chosen = NONE
 
 
-def truncate_episode(run: Any) -> None:
+def truncate_episode(run: Loop) -> None:
     run.truncate_episode()
 
 
 # For an Agent, whose user owns the loop.
 
 
-def act(run: Any, state: int) -> int:
+def act(run: Loop, state: int) -> int:
     return run.policy.choose(state) - run.rows.start(state)
 
 
-def observe(run: Any, state: int, action: int, reward: float, next_state: int, truncated: bool) -> int:
+def observe(run: Loop, state: int, action: int, reward: float, next_state: int, truncated: bool) -> int:
     pair = run.rows.start(state) + action
     if not math.isfinite(reward):
         return BAD_REWARD
@@ -74,17 +75,17 @@ def observe(run: Any, state: int, action: int, reward: float, next_state: int, t
     return NEEDS_SPACE if run.needs_space() else 0
 
 
-def legal_changed(run: Any, state: int) -> None:
+def legal_changed(run: Loop, state: int) -> None:
     run.learner.on_row_change(state)
 
 
-def value_of_entry(run: Any, entry: int) -> float:
+def value_of_entry(run: Loop, entry: int) -> float:
     return run.values.value(entry)
 
 
-def best_value(run: Any, state: int) -> float:
+def best_value(run: Loop, state: int) -> float:
     return run.values.best(state)
 
 
-def expected_value(run: Any, state: int) -> float:
+def expected_value(run: Loop, state: int) -> float:
     return run.policy.expected(state)

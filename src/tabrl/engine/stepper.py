@@ -127,7 +127,7 @@ class Stepper:
         at = self.at
         reported = None
 
-        def timed_step(action: Any) -> Any:
+        def timed_step(action: object) -> Any:
             nonlocal reported
             outcome = step(action)
             if (clock := outcome[4][CLOCK] if outcome[4] else [1.0, 1.0, 1.0]) != reported:

@@ -20,7 +20,7 @@ from ..sources.task import Task
 
 
 def exact_solution(
-    task: Task, gamma: float | str, policy: Any = None, horizon: int | None = None, epsilon: float = 0.0
+    task: Task, gamma: float | str, policy: object = None, horizon: int | None = None, epsilon: float = 0.0
 ) -> Solution:
     """Of the best policy, or of a given one, in the states that a learner sees."""
     problem = _Problem(task, gamma, epsilon)
@@ -29,7 +29,7 @@ def exact_solution(
     return _as_observed(solution, dynamics, problem) if isinstance(dynamics, HiddenTableDynamics) else solution
 
 
-def true_values(task: Task, gamma: float | str, policy: Any) -> Solution:
+def true_values(task: Task, gamma: float | str, policy: object) -> Solution:
     """As `exact_solution`, but in the table's own states, where `observe` hides them."""
     return _Problem(task, gamma, 0.0).solve(policy, None)
 
@@ -74,7 +74,7 @@ class _Problem:
             self.uniformized = Uniformized(self.table)
             self.table = self.uniformized.table
 
-    def solve(self, policy: Any, horizon: int | None) -> Solution:
+    def solve(self, policy: object, horizon: int | None) -> Solution:
         if horizon is None:
             solution = self.endless(None if policy is None else self.place(policy))
         else:
@@ -84,7 +84,7 @@ class _Problem:
             raise InfiniteValueError(self._why_infinite(solution))
         return solution
 
-    def place(self, policy: Any) -> Floats:
+    def place(self, policy: object) -> Floats:
         probability = self.dynamics.by_table_pair(on_task(policy, self.task.layout, self.task.states.live).probability)
         return (1 - self.epsilon) * probability + self.epsilon / self.layout.counts[self.layout.state]
 

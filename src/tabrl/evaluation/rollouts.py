@@ -122,7 +122,7 @@ def measuring_steps(task: Task, learning_steps: int) -> int:
 
 
 def rollout(
-    task: Task, policy: Any, gamma: float | str, seed: int, steps: int, common_random_numbers: bool = False
+    task: Task, policy: object, gamma: float | str, seed: int, steps: int, common_random_numbers: bool = False
 ) -> Rollouts:
     """The episodes that end within a number of steps. Where the task has no time limit, several still do."""
     limit = task.clock.max_steps or max(1, min(LONGEST_EPISODE, steps // 10))
@@ -137,7 +137,7 @@ def rollout(
 
 
 def play_episodes(
-    task: Task, policy: Any, episodes: int, max_steps: int, seed: int, before: Callable[[], None]
+    task: Task, policy: object, episodes: int, max_steps: int, seed: int, before: Callable[[], None]
 ) -> None:
     """For what they do to an environment. `before` is called once all is ready."""
     runs = _start(RolloutSpec(task, policy), 1.0, max_steps, seed)
@@ -146,7 +146,9 @@ def play_episodes(
     runs.advance()
 
 
-def rollout_job(task: Task, policy: Any, recorder: Learner, gamma: float, episodes: Any, max_steps: Any = None) -> Job:
+def rollout_job(
+    task: Task, policy: object, recorder: Learner, gamma: float, episodes: object, max_steps: object = None
+) -> Job:
     """`policy` acts within the task's time limit, and `recorder` takes the place of a learner."""
     budget = Budget.of(task, episodes)
     limit = episode_limit(task, budget, max_steps)

@@ -1,7 +1,5 @@
 """Selection by rollouts: candidates play on common random numbers, and fresh episodes measure the winner."""
 
-from typing import Any
-
 import numpy as np
 
 from ..sources.task import Task
@@ -32,7 +30,7 @@ class Selection[Candidate]:
             return not len(self.best_rollouts.returns)
         return played.minus(self.best_rollouts).mean() >= 0
 
-    def play(self, policy: Any, steps: int) -> Rollouts:
+    def play(self, policy: object, steps: int) -> Rollouts:
         """On the common random numbers, without entering the policy as a candidate."""
         return rollout(self.task, policy, self.gamma, self._common_seed, steps, common_random_numbers=True)
 
@@ -40,6 +38,6 @@ class Selection[Candidate]:
         """The best candidate's paired differences from another policy's episodes."""
         return self.best_rollouts.minus(other)
 
-    def measure(self, policy: Any, steps: int) -> Rollouts:
+    def measure(self, policy: object, steps: int) -> Rollouts:
         """On fresh episodes, since those that chose a policy would flatter it."""
         return rollout(self.task, policy, self.gamma, self._fresh_seed, steps)

@@ -15,7 +15,7 @@ from .prediction import predict_batch
 
 class BatchTrainer(Trainer):
     @classmethod
-    def train(cls, request: Request, source: Task | Log, behavior: Any) -> Result:
+    def train(cls, request: Request, source: Task | Log, behavior: object) -> Result:
         log = _checked_log(request, source)
         return train_batch(log, request.algorithm, gamma=request.discount(), seed=request.seed, behavior=behavior)
 
@@ -25,7 +25,7 @@ class BatchTrainer(Trainer):
         request: Request,
         source: Task | Log,
         target_policies: list[Any],
-        behavior: Any,
+        behavior: object,
         actions: Iterable[Any] | None,
     ) -> list[Result]:
         log = _checked_log(request, source)

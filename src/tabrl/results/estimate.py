@@ -94,6 +94,6 @@ class Estimate:
         return cls(**restored)
 
 
-def _for_json(value: Any) -> Any:
+def _for_json(value: object) -> Any:
     """JSON has no infinity, so an unbounded end is null."""
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -65,12 +65,12 @@ def unpack_labels(packed: Any) -> Labels:
     return Labels([_unpack_label(label, sys.modules) for label in packed])
 
 
-def as_saved(label: Any) -> Any:
+def as_saved(label: object) -> Any:
     """`label` as any process would load it, whichever enums that one defines."""
     return _unpack_label(_pack_label(label), {})
 
 
-def _pack_label(label: Any) -> Any:
+def _pack_label(label: object) -> Any:
     label = plain(label)
     if label is None or isinstance(label, str | int | float):
         return label
@@ -94,7 +94,7 @@ def _pack_label(label: Any) -> Any:
     return {"class": record.kind, "fields": {name: _pack_label(value) for name, value in record.fields}}
 
 
-def _unpack_label(packed: Any, modules: Mapping[str, ModuleType]) -> Any:
+def _unpack_label(packed: object, modules: Mapping[str, ModuleType]) -> Any:
     if isinstance(packed, list):
         return tuple(_unpack_label(part, modules) for part in packed)
     if not isinstance(packed, dict):

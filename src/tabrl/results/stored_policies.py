@@ -33,7 +33,7 @@ class StoredPolicy:
     kind: ClassVar[str]
     values: ValueFunction
 
-    def action(self, state: Any, default: Any, legal: Collection[Any] | None) -> Any:
+    def action(self, state: object, default: object, legal: Collection[Any] | None) -> Any:
         """By label. With several runs, a list."""
         raise NotImplementedError
 
@@ -102,7 +102,7 @@ class ListedPolicy(StoredPolicy):
     def for_acting(self) -> TablePolicy:
         return TablePolicy(self.layout, self.probability())
 
-    def action(self, state: Any, default: Any, legal: Collection[Any] | None) -> Any:
+    def action(self, state: object, default: object, legal: Collection[Any] | None) -> Any:
         layout = self.layout
         if default is not NO_DEFAULT and layout.states.find(state) < 0:
             return default
@@ -202,7 +202,7 @@ class GreedyOnTiles(StoredPolicy, CompiledPolicy):
         self.actions = values.layout.actions
         self.representation = self._linear = LinearFeatures(values.tiles)
 
-    def action(self, state: Any, default: Any, legal: Collection[Any] | None) -> Any:
+    def action(self, state: object, default: object, legal: Collection[Any] | None) -> Any:
         q = self.values.columns_at([as_numbers(state)])[..., 0, :]
         candidates = np.flatnonzero(self._allowed(legal))
         if not len(candidates):
@@ -213,7 +213,7 @@ class GreedyOnTiles(StoredPolicy, CompiledPolicy):
     def for_acting(self) -> GreedyOnTiles:
         return self
 
-    def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
+    def choice(self, state: object, legal: Sequence[Any]) -> Choice:
         shared = [action for action in legal if self.actions.find(action) >= 0]
         return {self.action(state, NO_DEFAULT, shared or None): 1.0}
 

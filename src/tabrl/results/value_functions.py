@@ -15,7 +15,7 @@ from .origin import Origin
 from .storage import Arrays
 
 
-def read_only(array: Any) -> Any:
+def read_only(array: object) -> Any:
     """An edit would show in one array, and not in what was worked out from it."""
     if not isinstance(array, np.ndarray):
         return array
@@ -31,7 +31,7 @@ class ValueFunction:
     runs: int | None = None
     weights: Floats | None = None  # (features, actions), or (features,) for V
 
-    def value(self, state: Any, action: Any) -> NDArray[np.float64]:
+    def value(self, state: object, action: object) -> NDArray[np.float64]:
         """V(state) if `action` is None, and otherwise Q(state, action), for each run."""
         raise NotImplementedError
 
@@ -56,7 +56,7 @@ class ValueFunction:
         """With an axis of runs. Raises `ValueError` if the arrays do not fit."""
         raise NotImplementedError
 
-    def _column(self, action: Any, has_q: bool) -> int:
+    def _column(self, action: object, has_q: bool) -> int:
         if not has_q:
             raise TabrlError("This rule learns only state values. Leave out the action, or predict with Sarsa.")
         if (column := self.layout.actions.find(action)) < 0:
@@ -72,7 +72,7 @@ class ValueTable(ValueFunction):
     visits: NDArray[np.int64] | None = None  # of each pair, or else of each state
     missing: float = -np.inf  # Q where there is no pair
 
-    def value(self, state: Any, action: Any) -> NDArray[np.float64]:
+    def value(self, state: object, action: object) -> NDArray[np.float64]:
         row = self.row(state)
         if action is None:
             return self.v[..., row]
@@ -82,7 +82,7 @@ class ValueTable(ValueFunction):
         at = np.flatnonzero(self.layout.action[start:stop] == column)
         return self.q[..., start + at[0]] if len(at) else np.full(self.v.shape[:-1], self.missing)
 
-    def row(self, state: Any) -> int:
+    def row(self, state: object) -> int:
         if (row := self.layout.states.find(state)) < 0:
             example = f" States look like {self.layout.states[0]!r}." if len(self.layout.states) else ""
             raise TabrlError(f"There is no state {state!r}.{example}")
@@ -144,11 +144,11 @@ class TileValues(ValueFunction):
     def has_q(self) -> bool:
         return self.weights.ndim > (1 if self.runs is None else 2)
 
-    def value(self, state: Any, action: Any) -> NDArray[np.float64]:
+    def value(self, state: object, action: object) -> NDArray[np.float64]:
         columns = self.columns_at([as_numbers(state)])[..., 0, :]
         return self.state_values(columns) if action is None else columns[..., self._column(action, self.has_q)]
 
-    def columns_at(self, states: Any) -> Floats:
+    def columns_at(self, states: object) -> Floats:
         """`(states, columns)`, for each run."""
         points = np.asarray(states, float)
         self.check_dimensions(points.shape[1])

@@ -40,7 +40,7 @@ class Values(HasPolicy):
         """What completion offers: only what the manual describes."""
         return [name for name in super().__dir__() if name in PUBLIC]
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, read_only(value))
 
     @property
@@ -87,12 +87,12 @@ class Values(HasPolicy):
         """The policy as `(states, actions)` probabilities."""
         return read_only(self.layout.dense(self.stored_policy.listed().probability(), 0.0))
 
-    def value(self, state: Any, action: Any = None) -> Any:
+    def value(self, state: object, action: object = None) -> Any:
         """V(state), or Q(state, action), by label. With several runs, an array of one value for each."""
         found = self.value_function.value(state, action)
         return read_only(found) if found.ndim else float(found)
 
-    def action(self, state: Any, default: Any = NO_DEFAULT, *, legal: Collection[Any] | None = None) -> Any:
+    def action(self, state: object, default: object = NO_DEFAULT, *, legal: Collection[Any] | None = None) -> Any:
         """The action for `state`, by label. With several runs, a list.
 
         Args:

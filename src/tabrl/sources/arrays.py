@@ -13,7 +13,9 @@ Flags = NDArray[np.bool_]
 Positions = NDArray[np.integer[Any]]
 
 
-def read_arrays(p: Any, r: Any, terminal: ArrayLike, legal: ArrayLike | None) -> tuple[Layout, list[NDArray[Any]]]:
+def read_arrays(
+    p: object, r: object, terminal: ArrayLike, legal: ArrayLike | None
+) -> tuple[Layout, list[NDArray[Any]]]:
     """The layout, and each outcome's pair, probability, next state, reward and whether it terminates."""
     n_states, n_actions, cell, next_state, probability = _nonzero(_interleaved("p", p))
     check_size(n_states, n_actions)
@@ -35,7 +37,7 @@ def read_arrays(p: Any, r: Any, terminal: ArrayLike, legal: ArrayLike | None) ->
     return layout, [*columns, ends[columns[2]]]
 
 
-def as_floats(name: str, array: Any) -> Floats:
+def as_floats(name: str, array: object) -> Floats:
     try:
         return np.asarray(array, float)
     except TypeError, ValueError:

@@ -92,7 +92,7 @@ class Exported(gymnasium.Env[Any, Any]):
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[int, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: object = None) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
         self.follow_source(thorough=seed is not None)
         self._row = self.begin()

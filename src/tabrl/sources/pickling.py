@@ -12,7 +12,7 @@ from ..jit.hashing.namespaces import LazyImport
 
 
 class Pickler(cloudpickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
+    def reducer_override(self, value: object) -> Any:
         if isinstance(value, LazyImport):
             return _itself, (value.resolve(),)
         if isinstance(value, annotationlib.ForwardRef):  # it holds all the globals of its module
@@ -25,7 +25,7 @@ class Pickler(cloudpickle.Pickler):
             return super().reducer_override(_without_annotations(value))
 
 
-def dumps(value: Any) -> bytes:
+def dumps(value: object) -> bytes:
     file = io.BytesIO()
     Pickler(file).dump(value)
     return file.getvalue()
@@ -44,7 +44,7 @@ def loads(data: bytes) -> Any:
     return _Unpickler(io.BytesIO(data)).load()
 
 
-def _itself(value: Any) -> Any:
+def _itself(value: object) -> Any:
     return value
 
 

@@ -80,7 +80,7 @@ class StateSpace:
         """Which of the layout's pairs are legal now."""
         return np.ones(self.layout.n_pairs, bool)
 
-    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> Policies:
+    def policies(self, policy: object, behavior: object = None, needs_ratios: bool = True) -> Policies:
         """A target policy and a behavior policy, in the form that the loop takes them."""
         layout = self.layout
         target = on_task(policy, layout, self.live)
@@ -143,7 +143,7 @@ class HashedStates(MaskedStates):
     def sizes(self) -> dict[str, int]:
         return {"bucket": 2 * self.capacity}
 
-    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> LazyPolicies:
+    def policies(self, policy: object, behavior: object = None, needs_ratios: bool = True) -> LazyPolicies:
         return _lazy_policies(policy, behavior)
 
 
@@ -172,14 +172,14 @@ class ContinuousStates(StateSpace):
     def sizes(self) -> dict[str, int]:
         return {"dimension": self.box.dimensions}
 
-    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> Policies:
+    def policies(self, policy: object, behavior: object = None, needs_ratios: bool = True) -> Policies:
         """Only the uniform policy is the same in every row."""
         if all(isinstance(one, str | None) for one in (policy, behavior)):
             return super().policies(policy, behavior)
         return _lazy_policies(policy, behavior)
 
 
-def _lazy_policies(policy: Any, behavior: Any) -> LazyPolicies:
+def _lazy_policies(policy: object, behavior: object) -> LazyPolicies:
     same_name = isinstance(policy, str) and isinstance(behavior, str) and behavior == policy
     if behavior is None or behavior is policy or same_name:
         return LazyPolicies(as_policy(policy), None)

@@ -1,7 +1,6 @@
 """A fingerprint of a sweep's task, policies and measure. It stays the same until one of them is edited."""
 
 from types import SimpleNamespace
-from typing import Any
 
 from ..engine.job import Job
 from ..engine.runner import Runs
@@ -11,7 +10,7 @@ from ..jit.hashing.fingerprint import Fingerprint, SourceHash
 TRIAL_STEPS = 100
 
 
-def fingerprint(job: Job, measure: Any) -> str:
+def fingerprint(job: Job, measure: object) -> str:
     task = job.task
     identity = Fingerprint.parse(job.identity)
     walks = [(DependencyHash(measure), SourceHash(measure))]

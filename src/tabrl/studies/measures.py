@@ -78,7 +78,7 @@ def _runs_on(job: Job) -> bool:
     return not runs.memory.run.episodes.any()
 
 
-def _return(job: Job, policy: Any) -> tuple[str, Any]:
+def _return(job: Job, policy: object) -> tuple[str, Any]:
     if (job.task.table is not None or job.gamma == "average") and _never_ends(job):
         raise TabrlError(
             f'{job.task.name} never ends, so it has no return per episode. Use measure="reward", or give max_steps.'
@@ -86,11 +86,11 @@ def _return(job: Job, policy: Any) -> tuple[str, Any]:
     return RETURN, ReturnTracker
 
 
-def _reward(job: Job, policy: Any) -> tuple[str, Any]:
+def _reward(job: Job, policy: object) -> tuple[str, Any]:
     return REWARD, RewardTracker
 
 
-def _regret(job: Job, policy: Any) -> tuple[str, Any]:
+def _regret(job: Job, policy: object) -> tuple[str, Any]:
     from ..evaluation.exact import exact_solution
 
     if job.task.dynamics.terminates or (job.max_steps is not None and not _never_ends(job)):
@@ -101,7 +101,7 @@ def _regret(job: Job, policy: Any) -> tuple[str, Any]:
     return REGRET, partial(RegretTracker, best=exact_solution(job.task, "average").start_value, per_episode=False)
 
 
-def _value(job: Job, policy: Any) -> tuple[str, Any]:
+def _value(job: Job, policy: object) -> tuple[str, Any]:
     from ..evaluation.exact import table_dynamics
     from ..evaluation.measurement import policy_values
 
@@ -109,7 +109,7 @@ def _value(job: Job, policy: Any) -> tuple[str, Any]:
     return "value of the greedy policy", partial(TableTracker, function=partial(policy_values, job.task))
 
 
-def _rms(job: Job, policy: Any) -> tuple[str, Any]:
+def _rms(job: Job, policy: object) -> tuple[str, Any]:
     from ..evaluation.exact import true_values
     from ..evaluation.measurement import rms_errors
 
@@ -124,7 +124,7 @@ def _rms(job: Job, policy: Any) -> tuple[str, Any]:
 _NAMED = {"return": _return, "reward": _reward, "regret": _regret, "value": _value, "rms": _rms}
 
 
-def _marks(checkpoints: Any, budget: int, lowest: int) -> list[int]:
+def _marks(checkpoints: object, budget: int, lowest: int) -> list[int]:
     """A number of evenly spaced checkpoints, or a list of them."""
     if isinstance(checkpoints, numbers.Real | str) or not isinstance(checkpoints, Iterable):
         points = min(checks.count("checkpoints", checkpoints, 1, MOST_CHECKPOINTS), budget)

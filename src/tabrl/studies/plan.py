@@ -23,13 +23,13 @@ class Plan:
 
     def __init__(
         self,
-        source: Any,
+        source: object,
         algorithms: list[OnlineAlgorithm],
         request: Request,
-        policy: Any,
-        behavior: Any,
+        policy: object,
+        behavior: object,
         wanted: list[Any],
-        checkpoints: Any,
+        checkpoints: object,
         minimize: bool | None,
     ) -> None:
         self.source = source if isinstance(source, Log) else open_task(source, request.horizon)

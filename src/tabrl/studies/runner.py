@@ -3,8 +3,7 @@
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from ..core import checks, files
 from ..core.progress import bar, deferred_interrupt
@@ -22,7 +21,7 @@ class _CalledOff(Exception):
 class Sweep:
     """It has a study, and a file or None, for each of the plan's measures. They are all read off the same runs."""
 
-    def __init__(self, plan: Plan, studies: list[Study], outs: list[files.PathLike | None], callback: Any) -> None:
+    def __init__(self, plan: Plan, studies: list[Study], outs: list[files.PathLike | None], callback: Callable[[Study], object] | None) -> None:
         self.plan = plan
         self.studies = studies
         self.outs = outs

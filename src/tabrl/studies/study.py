@@ -89,7 +89,7 @@ class Study:
             return False
         return len(self.labels) == 1 or self.stats.finished(-1) or not self.ranking()
 
-    def position(self, setting: Any) -> int:
+    def position(self, setting: object) -> int:
         if isinstance(setting, numbers.Integral) and int(setting) in range(-len(self.labels), len(self.labels)):
             return int(setting) % len(self.labels)
         for known in (self.labels, self.algorithms):
@@ -117,14 +117,14 @@ class Study:
         runs = range(first, first + self.runs)
         return Best(self.labels[ranking[0]], self.algorithms[ranking[0]], mean, low, high, runs, self._note(row))
 
-    def difference(self, setting: Any, other: Any, confidence: float = 0.95) -> Difference:
+    def difference(self, setting: object, other: object, confidence: float = 0.95) -> Difference:
         """`setting` minus `other`. Runs are paired by seed, so the luck that they share drops out of the interval."""
         mine, theirs = self._sample(self.position(setting)), self._sample(self.position(other))
         n = min(len(mine), len(theirs))
         with np.errstate(invalid="ignore"):
             return Difference(*_interval(mine[:n] - theirs[:n], confidence))
 
-    def differences(self, baseline: Any = None, confidence: float = 0.95) -> pandas.DataFrame:
+    def differences(self, baseline: object = None, confidence: float = 0.95) -> pandas.DataFrame:
         """Each setting minus `baseline`, which is by default the one with the best score."""
         baseline = [*self.ranking(), 0][0] if baseline is None else baseline
         return self._frame([self.difference(row, baseline, confidence) for row in range(len(self.labels))])
@@ -141,7 +141,7 @@ class Study:
 
         return table({f"{self.design.measure}": self}, confidence)
 
-    def curve(self, setting: Any, confidence: float = 0.95) -> Curve:
+    def curve(self, setting: object, confidence: float = 0.95) -> Curve:
         """The measure at each checkpoint, with its interval over runs."""
         n, total, squares = Moments(*self.stats.moments[self.position(setting)])
         with np.errstate(all="ignore"):

@@ -19,7 +19,7 @@ from ..sources.task import Task
 from .request import Request
 
 
-def control_job(request: Request, source: Any, behavior: Any = None, *, open_ended: bool = False) -> Job:
+def control_job(request: Request, source: object, behavior: object = None, *, open_ended: bool = False) -> Job:
     """`open_ended` says that its trainer needs no budget."""
     if behavior is not None and not isinstance(source, Log):
         raise TabrlError("In train, behavior says how a log was made. Here the learner acts.")
@@ -32,9 +32,9 @@ def control_job(request: Request, source: Any, behavior: Any = None, *, open_end
 
 def prediction_jobs(
     request: Request,
-    source: Any,
+    source: object,
     target_policies: list[Any],
-    behavior: Any = None,
+    behavior: object = None,
     actions: Iterable[Any] | None = None,
     *,
     open_ended: bool = False,

@@ -29,7 +29,7 @@ class OnlineTrainer(Trainer):
     stops_itself: ClassVar[bool] = False  # whether it needs no budget
 
     @classmethod
-    def train(cls, request: Request, source: Task | Log, behavior: Any) -> Result:
+    def train(cls, request: Request, source: Task | Log, behavior: object) -> Result:
         job = control_job(request, source, behavior, open_ended=cls.stops_itself)
         return cls._run_all(request, [job], job.task)[0]
 
@@ -39,7 +39,7 @@ class OnlineTrainer(Trainer):
         request: Request,
         source: Task | Log,
         target_policies: list[Any],
-        behavior: Any,
+        behavior: object,
         actions: Iterable[Any] | None,
     ) -> list[Result]:
         if len(target_policies) > 1 and request.resume is not None:

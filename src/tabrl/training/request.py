@@ -41,7 +41,7 @@ class Request:
         self.runs = None if self.runs is None else checks.count("runs", self.runs, 1, MOST_RUNS)
         self.workers = None if self.workers in (None, -1) else checks.count("workers", self.workers, 1, 4096)
 
-    def _follow(self, earlier: Any) -> None:
+    def _follow(self, earlier: object) -> None:
         if not isinstance(earlier, Result) or not earlier.checkpoint:
             raise TabrlError("resume takes a result of train or predict that learned step by step.")
         for name in ("gamma", "seed", "runs"):
@@ -53,7 +53,7 @@ class Request:
         self.horizon = self.horizon or earlier.origin.horizon
         self.max_steps = earlier.origin.max_steps if self.max_steps is None else self.max_steps
 
-    def discount(self, policy: Any = None) -> Any:
+    def discount(self, policy: object = None) -> Any:
         return checks.gamma(self.gamma, policy)
 
     @property

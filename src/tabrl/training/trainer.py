@@ -23,7 +23,7 @@ class Trainer(ABC):
 
     @classmethod
     @abstractmethod
-    def train(cls, request: Request, source: Task | Log, behavior: Any) -> Result: ...
+    def train(cls, request: Request, source: Task | Log, behavior: object) -> Result: ...
 
     @classmethod
     @abstractmethod
@@ -32,7 +32,7 @@ class Trainer(ABC):
         request: Request,
         source: Task | Log,
         target_policies: list[Any],
-        behavior: Any,
+        behavior: object,
         actions: Iterable[Any] | None,
     ) -> list[Result]:
         """A result for each of the target policies."""

@@ -1,7 +1,6 @@
 """Gives a state its probabilities under the fixed policies, when it gets a row."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from ...algorithms.problem import LazyPolicies
 from ...core.layout import plain
@@ -11,7 +10,7 @@ from ..memory import RunMemory
 
 
 def fill_in_policies(
-    memory: RunMemory, run: int, row: int, state: Any, legal: Sequence[int], strict: bool = True
+    memory: RunMemory, run: int, row: int, state: object, legal: Sequence[int], strict: bool = True
 ) -> None:
     """Unless `strict`, a policy may name an action that a mask forbids for now."""
     if not isinstance(policies := memory.job.problem.policies, LazyPolicies):

@@ -86,30 +86,30 @@ class RingBufferRows(RowFinder):
         self._all_actions = range(memory.job.sizes["action"])
         self._enter = entry_point(memory.composition, _enter, bool)
 
-    def _numbers(self, state: Any) -> NDArray[np.float64]:
+    def _numbers(self, state: object) -> NDArray[np.float64]:
         numbers = as_numbers(state)
         if numbers.shape != self._observation.shape or not abs(sum(numbers.tolist())) < np.inf:
             raise TabrlError(f"A state here is {len(self._observation)} finite numbers, and {state!r} is not.")
         return numbers
 
-    def enter(self, state: Any, is_first: bool) -> int:
+    def enter(self, state: object, is_first: bool) -> int:
         self._observation[:] = self._numbers(state)
         row = self._enter(self._address, is_first)
         fill_in_policies(self.memory, self.run, row, state, self._all_actions)
         return row
 
-    def row_of(self, observation: Any, info: Any, terminated: bool = False) -> int:
+    def row_of(self, observation: object, info: object, terminated: bool = False) -> int:
         return NONE if terminated else self.enter(observation, self._current_rows[self.run] == NONE)
 
-    def is_at(self, row: int, observation: Any, info: Any, terminated: bool) -> bool:
+    def is_at(self, row: int, observation: object, info: object, terminated: bool) -> bool:
         return row == NONE if terminated else self._is_latest(observation)
 
-    def _is_latest(self, state: Any) -> bool:
+    def _is_latest(self, state: object) -> bool:
         return self._numbers(state).tolist() == self._observation.tolist()
 
     # For an Agent, whose user may ask about any state at any time.
 
-    def row(self, state: Any) -> int:
+    def row(self, state: object) -> int:
         if self._current_rows[self.run] != NONE and self._is_latest(state):
             return int(self._current_rows[self.run])
         latest = self._observation.copy()
@@ -120,7 +120,7 @@ class RingBufferRows(RowFinder):
         fill_in_policies(self.memory, self.run, spare, state, self._all_actions)
         return spare
 
-    def rows_of_step(self, state: Any, next_state: Any, terminated: bool) -> tuple[int, int]:
+    def rows_of_step(self, state: object, next_state: object, terminated: bool) -> tuple[int, int]:
         """A step that does not start where the last one ended begins a new episode."""
         row = int(self._current_rows[self.run])
         if not terminated:

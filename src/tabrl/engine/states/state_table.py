@@ -68,7 +68,7 @@ class StateTable:
         restricted = np.flatnonzero(memory.of(MaskedRows).n_legal[run] < memory.job.sizes["action"]).tolist()
         self.legal = {row: tuple(legal_actions(memory, run, row)) for row in restricted}
 
-    def find(self, state: Any) -> int | None:
+    def find(self, state: object) -> int | None:
         try:
             return self.row_by_state[plain(state)]
         except KeyError:
@@ -76,11 +76,11 @@ class StateTable:
         except TypeError:
             return self.row_by_state.get(state_label(state))
 
-    def _label(self, state: Any) -> Hashable:
+    def _label(self, state: object) -> Hashable:
         label = state_label(state)
         return as_record(label) if self._is_from_a_file else label
 
-    def add(self, state: Any) -> int:
+    def add(self, state: object) -> int:
         row = len(self.states)
         if row == self.memory.job.sizes["state"]:
             self._grow()
@@ -91,7 +91,7 @@ class StateTable:
     def _grow(self) -> None:
         grow(self.memory, 2 * len(self.states))
 
-    def restrict(self, row: int, state: Any, actions: tuple[int, ...]) -> bool:
+    def restrict(self, row: int, state: object, actions: tuple[int, ...]) -> bool:
         """Make these the row's legal actions. Gives whether that is a change."""
         memory = self.memory
         width = memory.job.sizes["action"]
@@ -118,7 +118,7 @@ class EnvStateTable(StateTable, RowFinder):
         self.found_at = [0] * len(states)
         self.rows = {} if self.dynamics.has_masks else self.row_by_state
 
-    def _label(self, state: Any) -> Hashable:
+    def _label(self, state: object) -> Hashable:
         """An object counts by its value, since a simulator may make each anew, or change one in place."""
         label = state_label(state)
         return as_record(label) if self._is_from_a_file else by_value(label)
@@ -127,7 +127,7 @@ class EnvStateTable(StateTable, RowFinder):
         check_states_repeat(self.memory.job.task.name, lambda: self.states, self.found_at)
         super()._grow()
 
-    def row_of(self, observation: Any, info: Any, terminated: bool = False) -> int:
+    def row_of(self, observation: object, info: object, terminated: bool = False) -> int:
         if terminated:
             return NONE
         has_masks = self.dynamics.has_masks

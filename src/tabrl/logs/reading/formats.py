@@ -104,7 +104,7 @@ class RelationTable(FrameTable):
         return f"record {row + 1}"
 
 
-def _to_column(title: str, cells: Any, kind: ColumnKind) -> Column:
+def _to_column(title: str, cells: object, kind: ColumnKind) -> Column:
     if hasattr(cells, "__array__"):
         cells = np.asanyarray(cells)
         native_kinds = {"label": "iu", "text": "", "flag": "b", "time": "iufmM"}.get(kind, "biuf")

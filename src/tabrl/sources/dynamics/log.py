@@ -18,7 +18,9 @@ from ..state_spaces import DeclaredStates, StateSpace, unsupported
 from ..task import Dynamics, Task
 
 
-def replay_task(log: Log, predicting: bool = False, behavior: Any = None, actions: Iterable[Any] | None = None) -> Task:
+def replay_task(
+    log: Log, predicting: bool = False, behavior: object = None, actions: Iterable[Any] | None = None
+) -> Task:
     dynamics = LogDynamics(log, behavior, actions)
     return Task(log.name, dynamics, LogStates(log.layout, dynamics, predicting))
 
@@ -104,7 +106,7 @@ class LogStates(DeclaredStates):
     def places(self) -> NDArray[np.int32]:
         return (np.arange(self.layout.n_pairs) + (self.indptr - self.layout.indptr)[self.layout.state]).astype(np.int32)
 
-    def policies(self, policy: Any, behavior: Any = None, needs_ratios: bool = True) -> ListedPolicies:
+    def policies(self, policy: object, behavior: object = None, needs_ratios: bool = True) -> ListedPolicies:
         """μ is the log's, whatever `behavior` says here. `policy=None` is μ too."""
         layout = self.layout
         log = self.dynamics.log

@@ -43,10 +43,10 @@ class RowFinder:
 
     rows: dict[Any, int]  # a shortcut, for the observations that need no other check
 
-    def row_of(self, observation: Any, info: Any, terminated: bool = False) -> int:
+    def row_of(self, observation: object, info: object, terminated: bool = False) -> int:
         raise NotImplementedError
 
-    def is_at(self, row: int, observation: Any, info: Any, terminated: bool) -> bool:
+    def is_at(self, row: int, observation: object, info: object, terminated: bool) -> bool:
         """Whether the environment has come back to where a run left it."""
         return self.row_of(observation, info, terminated) == row
 
@@ -66,7 +66,7 @@ class DeclaredRowFinder(RowFinder):
             raise outside_space(self.name, observation) from None
 
 
-def outside_space(name: str, observation: Any) -> TabrlError:
+def outside_space(name: str, observation: object) -> TabrlError:
     return TabrlError(f"{name} gave the observation {observation!r}, which is outside its space.")
 
 
@@ -127,7 +127,7 @@ class PythonEnvDynamics(Dynamics):
             raise TabrlError(f"{self.name}'s np_random is not a NumPy Generator. Leave it to Gymnasium: {_RESET}.")
         return answer[0], answer[1]
 
-    def read(self, answer: Any) -> tuple[float, bool, bool]:
+    def read(self, answer: object) -> tuple[float, bool, bool]:
         """The reward, `terminated` and `truncated` in what `step` returned, each checked."""
         if not (isinstance(answer, (tuple, list)) and len(answer) == 5):
             raise TabrlError(
@@ -142,7 +142,7 @@ class PythonEnvDynamics(Dynamics):
                 raise TabrlError(f"{self.name} gave {flag!r} for a flag. {_STEP}, with True or False for both flags.")
         return float(reward), bool(terminated), bool(truncated)
 
-    def explain(self, error: Exception, latest_answer: Any) -> None:
+    def explain(self, error: Exception, latest_answer: object) -> None:
         """Raise a clearer error, if this one came of an environment that does not keep to Gymnasium's API."""
         if isinstance(error, TabrlError):
             return

@@ -22,7 +22,7 @@ from ..task import Dynamics, Task, usual_steps
 LARGE_TABLE = 2**15  # pairs
 
 
-def table_task(name: str, dynamics: TableDynamics, max_steps: int | None, grid: Any = None) -> Task:
+def table_task(name: str, dynamics: TableDynamics, max_steps: int | None, grid: object = None) -> Task:
     table = dynamics.table
     return Task(
         name,

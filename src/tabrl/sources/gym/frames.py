@@ -21,10 +21,10 @@ class RecordFrames(gymnasium.Wrapper[Any, Any, Any, Any]):
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         return self._record(self.env.reset(seed=seed, options=options))
 
-    def step(self, action: Any) -> Any:
+    def step(self, action: object) -> Any:
         return self._record(self.env.step(action))
 
-    def _record(self, answer: Any) -> Any:
+    def _record(self, answer: object) -> Any:
         if self.enabled:
             self.frames.append(self.transform(self.env.render()))
         return answer

@@ -21,7 +21,7 @@ FEW_ACTIONS = 5, 3  # values for each number of a Box of one, and of two
 MOST_LISTED = 2**22  # states of a space that get a row beforehand
 
 
-def _parts(space: Any, what: str) -> list[Any] | range:
+def _parts(space: object, what: str) -> list[Any] | range:
     """A range for a single number, or a list of the parts of a tuple."""
     if isinstance(space, spaces.Discrete):
         return _ranges(int(space.start), int(space.n))
@@ -54,7 +54,7 @@ def _parts(space: Any, what: str) -> list[Any] | range:
     )
 
 
-def bounds_of(space: Any) -> NDArray[np.float64] | None:
+def bounds_of(space: object) -> NDArray[np.float64] | None:
     """The low and the high bound of each number in an observation, if some of those are floats."""
     boxes = _boxes(space)
     if not any(box.dtype.kind == "f" for box in boxes):
@@ -62,7 +62,7 @@ def bounds_of(space: Any) -> NDArray[np.float64] | None:
     return np.hstack([np.array([box.low.ravel(), box.high.ravel()], float) for box in boxes])
 
 
-def _boxes(space: Any) -> list[Any]:
+def _boxes(space: object) -> list[Any]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = [space[key] for key in sorted(space.keys())] if isinstance(space, spaces.Dict) else space
         return [box for part in parts for box in _boxes(part)]
@@ -106,14 +106,14 @@ def labels_of(env: gymnasium.Env[Any, Any]) -> tuple[Labels | None, Labels]:
     return Labels(_members(states)), Labels(_members(actions))
 
 
-def _is_loose(space: Any) -> bool:
+def _is_loose(space: object) -> bool:
     """Whether it is of a kind that tends to bound the observations, of which few occur."""
     return (
         any(map(_is_loose, space)) if isinstance(space, spaces.Tuple) else isinstance(space, spaces.Box | spaces.Dict)
     )
 
 
-def actions_of(space: Any, labels: Labels) -> Actions:
+def actions_of(space: object, labels: Labels) -> Actions:
     """The actions as the space itself spells them."""
     members = [_member(space, label) for label in labels]
     return _FreshCopies(members) if _holds_array(members[0]) else members
@@ -159,11 +159,11 @@ class _FreshCopies:
         return _copy(self.members[position])
 
 
-def _holds_array(member: Any) -> bool:
+def _holds_array(member: object) -> bool:
     return any(map(_holds_array, member)) if isinstance(member, tuple) else isinstance(member, np.ndarray | dict)
 
 
-def _copy(member: Any) -> Any:
+def _copy(member: object) -> Any:
     if isinstance(member, np.ndarray):
         return member.copy()
     if isinstance(member, dict):
