@@ -14,8 +14,11 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its back
 
 
 @pytest.fixture(autouse=True)
-def interpreted_if_marked(request):
+def interpreted_if_marked(request, monkeypatch):
     """A test's own `compiled` mark overrides its file's `interpreted` mark."""
     marks = {mark.name for mark in request.node.iter_markers()}
-    with interpreted() if "interpreted" in marks and "compiled" not in marks else contextlib.nullcontext():
+    is_interpreted = "interpreted" in marks and "compiled" not in marks
+    if is_interpreted:  # the rollouts that measure a result are sized for compiled code
+        monkeypatch.setattr("tabrl.evaluation.rollouts.FEWEST_MEASURING_STEPS", 2**10)
+    with interpreted() if is_interpreted else contextlib.nullcontext():
         yield

@@ -158,6 +158,7 @@ def test_a_stepped_run_resumes_within_an_episode():
     np.testing.assert_array_equal(resumed.weights, tabrl.train(env, SARSA, steps=500, seed=0).weights)
 
 
+@pytest.mark.interpreted
 def test_an_agent_is_saved_within_an_episode(tmp_path):
     def drive(agent, times):
         for t in times:
@@ -183,6 +184,7 @@ def test_a_sweep_equals_train():
     np.testing.assert_allclose(sorted(study.to_frame()["mean"]), sorted(expected))
 
 
+@pytest.mark.interpreted
 def test_divergence_raises():
     """Sutton and Barto, 11.2: w leads to 2w, and only that step is learned from."""
     doubling = tabrl.MDP([[[(1, 1, 0, False)]], [[(1, 1, 0, True)]]])
@@ -216,6 +218,7 @@ def test_many_dimensions_are_refused_before_any_step(box):
 
 
 @pytest.mark.parametrize("max_steps", [600.0, np.int64(600)])
+@pytest.mark.interpreted
 def test_a_longer_time_limit_of_any_type_keeps_every_state_of_an_episode(max_steps):
     rule = tabrl.MonteCarlo(alpha=0.01, epsilon=1, features=tabrl.Tiles())
     one, other = (tabrl.train("MountainCar-v0", rule, episodes=2, max_steps=n, seed=0) for n in (600, max_steps))

@@ -1,9 +1,5 @@
 """What `train` and `predict` do when no algorithm is given, against exact solutions."""
 
-import os
-import subprocess
-import sys
-
 import gymnasium
 import numpy as np
 import pytest
@@ -177,14 +173,10 @@ def test_luck_among_many_noisy_actions_is_not_taken_for_convergence(gamma):
     assert result.gap > 0.01 * tabrl.solve(task, gamma=gamma).start_value
 
 
+@pytest.mark.interpreted  # where an index past the end raises
 def test_a_new_outcome_on_every_step_stays_inside_the_buffer():
-    code = """if True:
-        import tabrl
-        task = tabrl.MDP([[[(0.01, state, 1, False) for state in range(100)]]] * 100)
-        print(tabrl.train(task, gamma=0.999, steps=20_000, seed=0).value(0))
-    """
-    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
-    assert float(subprocess.check_output([sys.executable, "-c", code], env=checked)) == pytest.approx(1000)
+    task = MDP([[[(0.01, state, 1, False) for state in range(100)]]] * 100)
+    assert tabrl.train(task, gamma=0.999, steps=5000, seed=0).value(0) == pytest.approx(1000)
 
 
 def test_a_task_too_large_for_the_budget_is_said_to_be():

@@ -16,8 +16,8 @@ import released_format_3
 import released_specs
 
 pytestmark = pytest.mark.interpreted
-# Only compiling shows that a simulator must be stepped from Python, and the default learners play long rollouts.
-COMPILED = ("hashed-stepped", "hashed-default", "durations-default", "tiles-default")
+# Only compiling shows that a simulator must be stepped from Python, and the default for tiles plays long rollouts.
+COMPILED = ("hashed-stepped", "tiles-default")
 
 
 @pytest.fixture(scope="module")

@@ -58,7 +58,7 @@ def test_a_heuristic_sees_the_whole_state_and_the_same_random_numbers(heuristic)
     )
     assert estimate.gain.low < -10 / 8 < estimate.gain.high < estimate.gain.low + 0.25  # unpaired, it is 0.7 wide
     with pytest.raises(tabrl.TabrlError, match="baseline gives 2"):
-        tabrl.evaluate(market, "uniform", baseline=lambda price: 2)
+        tabrl.evaluate(market, "uniform", baseline=lambda price: 2, episodes=2)
 
 
 @pytest.mark.interpreted

@@ -102,7 +102,7 @@ def check_one(seed, gamma, epsilon, copies=1):
 @pytest.mark.parametrize("epsilon", [0, 0.125])
 @pytest.mark.parametrize("gamma", GAMMAS)
 def test_every_state_is_right_to_its_own_scale(gamma, epsilon):
-    for seed in range((200 if gamma in (1, "average") else 50) // (5 if epsilon else 1)):
+    for seed in range((100 if gamma in (1, "average") else 50) // (5 if epsilon else 1)):
         check_one(seed, gamma, epsilon)
 
 

@@ -107,10 +107,10 @@ def test_true_online_td_with_shared_weights(lam, seed):
 
 def test_a_composition_is_checked_before_any_work():
     parts = control_job(Request(algorithm=tabrl.QLearning(), steps=1), "random_walk").parts
-    with pytest.raises(tabrl.TabrlError, match="one part for its target, and this one has none"):
-        compose([part for part in parts if part.slot != "target"], SLOTS + OPTIONAL_SLOTS)
+    with pytest.raises(tabrl.TabrlError, match="one part for its policy, and this one has none"):
+        compose([part for part in parts if part.slot != "policy"], SLOTS, OPTIONAL_SLOTS)
     with pytest.raises(tabrl.TabrlError, match="QLearningTarget and SarsaTarget"):
-        compose([*parts, targets.SarsaTarget()], SLOTS + OPTIONAL_SLOTS)
+        compose([*parts, targets.SarsaTarget()], SLOTS, OPTIONAL_SLOTS)
     with pytest.raises(tabrl.TabrlError, match="no setting 'm'"):
         n_step.NSteps(m=3)
     with pytest.raises(tabrl.TabrlError, match="needs the setting 'n'"):

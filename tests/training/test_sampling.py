@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import tabrl
-from tabrl.rules.count_based import CountBasedExploration
+from tabrl.rules import count_based
 from tabrl.training import count_and_plan
 
 P = 0.3
@@ -34,7 +34,8 @@ def noisy(mean):
 def test_the_bonus_is_three_standard_errors_and_at_most_half_way_to_the_best_outcome(best_above_mean, bonus):
     """With 100 visits, and outcomes whose variance is 4."""
     explorer = SimpleNamespace(error_ratio=1.0)
-    assert CountBasedExploration.ucb_bonus(explorer, 1 / 100, 4.0, best_above_mean, 0.0) == pytest.approx(bonus)
+    found = count_based.CountBasedExploration.ucb_bonus(explorer, 1 / 100, 4.0, best_above_mean, 0.0)
+    assert found == pytest.approx(bonus)
 
 
 def test_optimism_keeps_sampling_an_action_that_may_be_the_best():
@@ -51,9 +52,14 @@ def test_novelty_goes_to_the_least_visited_actions_whatever_they_pay():
     assert visits == pytest.approx([70_000, 15_000, 15_000], rel=0.05)
 
 
-def test_an_action_is_forced_until_it_has_the_square_root_of_the_best_ones_visits():
-    """Novelty is spent on the third action, which keeps leading to unvisited ones, and so never comes to the second."""
-    start = [[(1, 0, 1, True)], [(1, 0, -1, True)], [(1 / 100, 1 + k, -1, False) for k in range(100)]]
-    task = tabrl.MDP([start, *[[[(1, 0, 0, True)]] * 100] * 100])
-    best, worst, _ = tabrl.train(task, steps=30_000, seed=0).visits[0, :3]
-    assert worst == pytest.approx(np.sqrt(best), rel=0.05)
+@pytest.mark.interpreted
+def test_an_action_is_forced_until_it_has_the_square_root_of_the_best_ones_visits(monkeypatch):
+    monkeypatch.setattr(count_based, "NOVELTY_SHARE", 0.0)
+    agent = tabrl.Agent(tabrl.CountAndPlan(), 1, 2, seed=0)
+    for action in [0] * count_based.FIRST_SWITCH + [1]:  # which uses up the novelty plan's first turn
+        agent.observe(0, action, 1.0 - 2 * action, None, True)
+    for _ in range(2500):
+        action = agent.act(0)
+        agent.observe(0, action, 1.0 - 2 * action, None, True)
+    best, worst = agent.result().visits[0]
+    assert worst == pytest.approx(np.sqrt(best), abs=4)

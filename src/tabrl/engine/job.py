@@ -38,10 +38,9 @@ class Job:
         self.gamma = self.problem.gamma
         self.entries = self.algorithm.entries(self.problem)
         self.parts = list(map(self.wrap, [*self._task_parts(), *self.algorithm.parts(self.problem)]))
-        filled = {part.slot for part in self.parts}
-        self.composition = compose(self.parts, [*SLOTS, *(slot for slot in OPTIONAL_SLOTS if slot in filled)])
+        self.composition = compose(self.parts, SLOTS, OPTIONAL_SLOTS)
         self.settings = {f"{part.slot}.{name}": value for part in self.parts for name, value in part.settings.items()}
-        self.has_values = "values" in filled
+        self.has_values = "values" in self.composition.parts
         self.defers_updates = any(isinstance(part, RunPart) and part.defers_updates for part in self.parts)
 
     def _task_parts(self) -> list[Part]:

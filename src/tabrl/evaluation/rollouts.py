@@ -26,6 +26,7 @@ from ..sources.task import Task
 USUAL_EPISODES = 10_000
 FEWEST_EPISODES = 30
 MOST_EPISODES = 1_000_000
+FEWEST_MEASURING_STEPS = 2**17  # of a compiled source
 # With no time limit, an episode is truncated once its discount is below e to the minus this.
 PRECISE_DECAY = 30
 QUICK_DECAY = 10
@@ -118,7 +119,7 @@ def measuring_steps(task: Task, learning_steps: int) -> int:
     """How many to spend on fresh episodes: a twentieth of all where steps are slow, and else a fraction of a second."""
     if task.in_python:
         return learning_steps // 19
-    return int(np.clip(learning_steps, 2**17, task.steps_in_time_of(2**22)))
+    return int(np.clip(learning_steps, FEWEST_MEASURING_STEPS, task.steps_in_time_of(2**22)))
 
 
 def rollout(

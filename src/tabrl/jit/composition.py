@@ -3,7 +3,7 @@
 import functools
 import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from types import FunctionType
 from typing import Any
 
@@ -20,6 +20,8 @@ SPAN = np.dtype([("address", np.int64), ("length", np.int64)])
 WIDE_SPAN = np.dtype([*SPAN.descr, ("width", np.int64)])
 BY_NAME: dict[str, Composition] = {}  # so that Numba's types, which are kept on disk, need hold only the name
 
+type Slots = tuple[tuple[str, int], ...]  # each one's name, and the bytes that are reserved for it
+
 
 class Composition:
     """The classes that fill a run's slots, and the layout of their fields.
@@ -35,12 +37,12 @@ class Composition:
         users_parts: the classes that have a user's code in them.
     """
 
-    def __init__(self, name: str, parts: dict[str, type], is_interpreted: bool = False) -> None:
+    def __init__(self, name: str, parts: dict[str, type], slots: Slots, is_interpreted: bool = False) -> None:
         self.name = name
         self.parts = parts
         self.is_interpreted = is_interpreted
         self.fields = {f"{slot}.{own}": one for slot, part in parts.items() for own, one in fields_of(part).items()}
-        self.record = np.dtype([(name, _stored_as(one)) for name, one in self.fields.items()], align=True)
+        self.record = _record(parts, slots)
         self.own = {name: one for name, one in self.fields.items() if one.size is not None}
         self.settings = {name: one for name, one in self.fields.items() if one.role is Role.SETTING}
         self.saved = [name for name, one in self.fields.items() if one.role is Role.STATE]
@@ -57,19 +59,23 @@ class Composition:
         return frozen, frozen is not function
 
 
-def compose(parts: Iterable[Part], slots: Iterable[str]) -> Composition:
-    """The composition of these parts, which must fill each slot once. Runs with the same classes share it."""
+def compose(parts: Iterable[Part], reserved: Mapping[str, int], optional: tuple[str, ...] = ()) -> Composition:
+    """The composition of these parts, which must fill each slot of `reserved` once, unless it is `optional`.
+
+    Runs with the same classes share it.
+    """
+    slots = tuple(reserved.items())
     kinds: tuple[Any, ...] = tuple((part.slot, type(part)) for part in parts)
-    ordered, digests, has_users_code = _validated(kinds, tuple(slots))
+    ordered, digests, has_users_code = _validated(kinds, tuple(reserved), optional)
     if is_interpreted():
-        return _interpreted(tuple(ordered.items()))
+        return _interpreted(tuple(ordered.items()), slots)
     if has_users_code:  # read again on every call, since a constant that it uses may have been edited
         digests += repr(
             [(name, _cache_key(member)) for part in ordered.values() for name, member in users_members(part).items()]
         )
     name = _name(digests)
     if name not in BY_NAME:
-        BY_NAME[name] = Composition(name, ordered)
+        BY_NAME[name] = Composition(name, ordered, slots)
     return BY_NAME[name]
 
 
@@ -77,16 +83,20 @@ _name = functools.lru_cache(maxsize=256)(cache.name_of)
 
 
 @functools.lru_cache(maxsize=256)
-def _interpreted(parts: tuple[tuple[str, type], ...]) -> Composition:
-    return Composition("interpreted", dict(parts), is_interpreted=True)
+def _interpreted(parts: tuple[tuple[str, type], ...], slots: Slots) -> Composition:
+    return Composition("interpreted", dict(parts), slots, is_interpreted=True)
 
 
 @functools.lru_cache(maxsize=256)
-def _validated(kinds: tuple[tuple[str, type], ...], slots: tuple[str, ...]) -> tuple[dict[str, type], str, bool]:
+def _validated(
+    kinds: tuple[tuple[str, type], ...], slots: tuple[str, ...], optional: tuple[str, ...]
+) -> tuple[dict[str, type], str, bool]:
     """The class in each slot, a digest of tabrl's own source for them, and whether any has a user's code."""
     ordered = {}
     for slot in slots:
         filling = [kind for filled, kind in kinds if filled == slot]
+        if not filling and slot in optional:
+            continue
         if len(filling) != 1:
             found = " and ".join(kind.__name__ for kind in filling) or "none"
             raise TabrlError(f"A learner needs one part for its {slot}, and this one has {found}.")
@@ -140,6 +150,20 @@ def _frozen_copy(function: FunctionType) -> FunctionType | Unsupported:
         return frozen_copy(function)
     except Unsupported as reason:
         return reason
+
+
+def _record(parts: dict[str, type], slots: Slots) -> np.dtype[Any]:
+    layout: dict[str, Any] = {"names": [], "formats": [], "offsets": [], "itemsize": 0}
+    for slot, reserved in slots:
+        fields = fields_of(parts[slot]) if slot in parts else {}
+        own: Any = np.dtype([(name, _stored_as(one)) for name, one in fields.items()], align=True)
+        for name in fields:
+            dtype, offset = own.fields[name]
+            layout["names"].append(f"{slot}.{name}")
+            layout["formats"].append(dtype)
+            layout["offsets"].append(layout["itemsize"] + offset)
+        layout["itemsize"] += max(reserved, own.itemsize + -own.itemsize % 8)
+    return np.dtype(layout, align=True)  # type: ignore[call-overload]
 
 
 def _stored_as(field: Field) -> np.dtype[Any]:

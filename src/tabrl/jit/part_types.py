@@ -14,6 +14,7 @@ from numba import types
 from numba.extending import NativeValue, lower_getattr_generic, lower_setattr_generic, models, register_model, unbox
 
 from ..core.errors import TabrlError
+from . import method_cache
 from .compiling import compiled
 from .composition import BY_NAME, Composition
 from .numba_internals import (
@@ -74,23 +75,35 @@ def _from_address(part: PartType, address: Value, unboxing: Any) -> NativeValue:
     return NativeValue(unboxing.pyapi.long_as_voidptr(address))
 
 
-@functools.lru_cache(maxsize=400)  # those of a few compositions; each holds megabytes
-def _compile_method(name: str, arguments: tuple[types.Type, ...]) -> Callee:
-    part = arguments[0]
-    boundscheck = bool(part.composition.users_parts)  # a user's bad index may be used by any part
+@functools.lru_cache(maxsize=4096)
+def _callee(composition: Composition, call: method_cache.Call) -> Callee:
+    slot, name, others = call
+    arguments = (PartType(composition.name, slot), *others)
+    boundscheck = bool(composition.users_parts)  # a user's bad index may be used by any part
     by_user = True
     try:
-        method, by_user = part.composition.method(part.slot, name)
+        method, by_user = composition.method(slot, name)
         options = CalleeOptions(
             inline=True, allocates=False, boundscheck=boundscheck, error_model="numpy", pipeline=_pipeline(by_user)
         )
-        return Callee(method, arguments, options)
+        # A user's method may hand a part to a helper, whose use of it cannot be seen, so it is never shared.
+        key = method, slot, others, boundscheck, composition if by_user else None
+        return method_cache.shared_or_compiled(
+            key, composition, functools.partial(_callee, composition), lambda: Callee(method, arguments, options)
+        )
     except Exception as error:  # Numba has no one class for "cannot compile this"
         if not by_user:
             raise
         from .user_code.unsupported import one_line
 
-        raise _UserCodeError(f"{part.part.__name__}.{name} cannot be compiled: {one_line(error)}") from error
+        what = f"{composition.parts[slot].__name__}.{name}"
+        raise _UserCodeError(f"{what} cannot be compiled: {one_line(error)}") from error
+
+
+def _called(part: PartType, name: str, others: tuple[types.Type, ...]) -> Callee:
+    call = part.slot, name, others
+    method_cache.note_call(call, callee := _callee(part.composition, call))
+    return callee
 
 
 def _pipeline(by_user: bool) -> type[CalleeCompiler]:
@@ -110,10 +123,11 @@ def _method_type(name: str) -> Callable[[PartType], types.Type]:
         if keywords or len(arguments) + 1 != code.co_argcount:
             wanted = ", ".join(code.co_varnames[1 : code.co_argcount])
             raise _UserCodeError(f"{part.part.__name__}.{name} takes ({wanted}), in that order and without keywords.")
-        return _compile_method(name, (part, *map(widened, arguments))).signature
+        others = tuple(map(widened, arguments))
+        return _called(part, name, others).signature.return_type(part, *others)
 
     def call(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
-        return _compile_method(name, signature.args).emit_call(context, builder, arguments)
+        return _called(signature.args[0], name, signature.args[1:]).emit_call(context, builder, arguments)
 
     return declare_method(PartType, name, signature_of, call)
 
@@ -125,6 +139,7 @@ def _field_type(field: Field) -> types.Type:
 
 def _attribute_type(part: PartType, name: str) -> types.Type:
     """The type of `part.name`: another slot's part, a field, a method or a numeric constant."""
+    method_cache.note_member(part.composition, part.slot, name)
     if name in part.composition.parts:
         return PartType(part.composition_name, name)
     member = getattr(part.part, name, None)
@@ -160,7 +175,8 @@ def _get(context: Context, builder: Builder, part: PartType, record: Value, name
 @lower_setattr_generic(PartType)
 def _set(context: Context, builder: Builder, signature: Signature, arguments: Values, name: str) -> None:
     part = signature.args[0]
-    member = getattr(signature.args[0].part, name, None)
+    member = getattr(part.part, name, None)
+    method_cache.note_member(part.composition, part.slot, name)
     if not isinstance(member, Field) or member.role is Role.SETTING or member.is_array:
         raise _UserCodeError(f"{part.part.__name__}.{name} cannot be assigned to. Declare it with tabrl.variable().")
     value = context.cast(builder, arguments[1], signature.args[1], _field_type(member))

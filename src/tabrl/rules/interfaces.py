@@ -12,8 +12,24 @@ from ..core.codes import NONE
 from ..jit.parts import Part, growing, per, required, setting, variable
 from ..jit.rng import STRIDE, below, mix, uniform
 
-SLOTS = ("run", "dynamics", "state_index", "task_clock", "rows", "policy", "learner")
-# A learner that updates values step by step, which is a `ValueUpdater`, fills these too.
+# Each slot, with the bytes that a run's record reserves for it. A part that fits leaves the later slots' fields where
+# they were, so compositions that share those parts share their compiled methods too.
+SLOTS = {
+    "run": 192,
+    "dynamics": 112,
+    "task_clock": 24,
+    "rows": 40,
+    "state_index": 112,
+    "alpha": 64,
+    "exploration": 64,
+    "correction": 0,
+    "objective": 24,
+    "target": 40,
+    "values": 168,
+    "policy": 104,
+    "learner": 0,
+}
+# Only a learner that updates values step by step, which is a `ValueUpdater`, needs these.
 OPTIONAL_SLOTS = ("values", "alpha", "exploration", "correction", "target", "objective")
 UNLIMITED = 2**61
 

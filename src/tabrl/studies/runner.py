@@ -21,7 +21,13 @@ class _CalledOff(Exception):
 class Sweep:
     """It has a study, and a file or None, for each of the plan's measures. They are all read off the same runs."""
 
-    def __init__(self, plan: Plan, studies: list[Study], outs: list[files.PathLike | None], callback: Callable[[Study], object] | None) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        studies: list[Study],
+        outs: list[files.PathLike | None],
+        callback: Callable[[Study], object] | None,
+    ) -> None:
         self.plan = plan
         self.studies = studies
         self.outs = outs
@@ -67,8 +73,8 @@ class Sweep:
                     for outcome in outcomes:
                         self.watch.under_way.pop((outcome.row, outcome.first), None)
                         self.studies[outcome.measure].stats.add(outcome)
-                for outcome in outcomes if self.callback else ():
-                    if checks.is_true(self.callback(self.studies[outcome.measure])):
+                for outcome in outcomes:
+                    if self.callback is not None and checks.is_true(self.callback(self.studies[outcome.measure])):
                         raise _CalledOff
                 if time.perf_counter() > self._save_at:
                     self._save()
