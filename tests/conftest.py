@@ -9,7 +9,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a worker, an
 
 from tabrl.jit.mode import interpreted
 
-gc.set_threshold(100_000)  # compiling makes millions of objects, and looking them over is a large share of its time
+gc.set_threshold(1_000_000)  # compiling makes millions of objects, and looking them over is a large share of its time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore Ctrl-C
 
 

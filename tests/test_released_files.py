@@ -73,17 +73,21 @@ def test_todays_format_is_checked_on_loading_and_holds_no_cache_or_address(folde
 
 @pytest.mark.parametrize("rule, source", released.CASES)
 def test_resuming_and_starting_afresh_give_the_numbers_that_the_release_gave(folder, rule, source):
-    for stopped in (tabrl.load(folder / f"{rule}.{source}.npz"), released.learn(rule, source)):
-        stopped.save(folder / f"{source}.npz")
-        learned = released.learn(rule, source, tabrl.load(folder / f"{source}.npz"), cut=True)
-        with np.load(folder / f"{rule}.{source}.resumed.npz") as file:
-            expected = dict(file)
-        if source == "agent":  # the release closed the open episode for each result, as `cut` does here
-            expected = {name: expected[name] for name in ("q", "v", "visits", "gain") if name in expected}
-        found = released.numbers(learned)
-        for name, numbers in expected.items():
-            # The last bit of a power or an exponential depends on the processor.
-            np.testing.assert_allclose(found[name], numbers, rtol=1e-12, atol=1e-12, err_msg=name)
+    stopped = tabrl.load(folder / f"{rule}.{source}.npz")
+    assert_close(released.numbers(released.learn(rule, source)), released.numbers(stopped))
+    stopped.save(folder / f"{source}.npz")
+    learned = released.learn(rule, source, tabrl.load(folder / f"{source}.npz"), cut=True)
+    with np.load(folder / f"{rule}.{source}.resumed.npz") as file:
+        expected = dict(file)
+    if source == "agent":  # the release closed the open episode for each result, as `cut` does here
+        expected = {name: expected[name] for name in ("q", "v", "visits", "gain") if name in expected}
+    assert_close(released.numbers(learned), expected)
+
+
+def assert_close(found, expected):
+    for name, numbers in expected.items():
+        # The last bit of a power or an exponential depends on the processor.
+        np.testing.assert_allclose(found[name], numbers, rtol=1e-12, atol=1e-12, err_msg=name)
 
 
 @pytest.mark.parametrize(
@@ -131,8 +135,9 @@ def test_a_file_of_format_3_opens_whole_and_saves_again(format_3, case):
     "case", [pytest.param(case, marks=[pytest.mark.compiled] * (case in COMPILED)) for case in released_format_3.CASES]
 )
 def test_a_run_of_format_3_goes_on_to_the_numbers_that_the_release_gave(format_3, case):
-    for stopped in (tabrl.load(format_3 / f"{case}.npz"), released_format_3.learn(case)):
-        assert_numbers(released_format_3.learn(case, stopped), format_3 / f"{case}.resumed.npz")
+    assert_numbers(released_format_3.learn(case), format_3 / f"{case}.read.npz")
+    resumed = released_format_3.learn(case, tabrl.load(format_3 / f"{case}.npz"))
+    assert_numbers(resumed, format_3 / f"{case}.resumed.npz")
 
 
 def test_what_format_3_said_in_words_still_counts(format_3):

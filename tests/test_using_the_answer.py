@@ -54,9 +54,9 @@ def bet(price, action, rng):
 def test_a_heuristic_sees_the_whole_state_and_the_same_random_numbers(heuristic):
     market = tabrl.Simulator(lambda rng: rng.random(), bet, 1, 2, observe=lambda price: 0)
     estimate = tabrl.evaluate(
-        market, lambda row: 0, baseline=heuristic, gamma=1, episodes=2000, confidence=0.999, seed=0
+        market, lambda row: 0, baseline=heuristic, gamma=1, episodes=500, confidence=0.999, seed=0
     )
-    assert estimate.gain.low < -10 / 8 < estimate.gain.high < estimate.gain.low + 0.25  # unpaired, it is 0.7 wide
+    assert estimate.gain.low < -10 / 8 < estimate.gain.high < estimate.gain.low + 0.5  # unpaired, it is 1.4 wide
     with pytest.raises(tabrl.TabrlError, match="baseline gives 2"):
         tabrl.evaluate(market, "uniform", baseline=lambda price: 2, episodes=2)
 

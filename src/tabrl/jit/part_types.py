@@ -84,7 +84,11 @@ def _callee(composition: Composition, call: method_cache.Call) -> Callee:
     try:
         method, by_user = composition.method(slot, name)
         options = CalleeOptions(
-            inline=True, allocates=False, boundscheck=boundscheck, error_model="numpy", pipeline=_pipeline(by_user)
+            inline=not hasattr(method, "is_out_of_line"),
+            allocates=False,
+            boundscheck=boundscheck,
+            error_model="numpy",
+            pipeline=_pipeline(by_user),
         )
         # A user's method may hand a part to a helper, whose use of it cannot be seen, so it is never shared.
         key = method, slot, others, boundscheck, composition if by_user else None

@@ -145,3 +145,9 @@ def required(method: Any) -> Any:
     """Marks a method of an interface that each part must write."""
     method.is_required = True
     return method
+
+
+def out_of_line[Method](method: Method) -> Method:
+    """Marks a large method that is called from many places. Inlining it in each would only slow the compiler."""
+    method.is_out_of_line = True  # type: ignore[attr-defined]
+    return method

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.codes import NONE
-from ..jit.parts import per, setting, variable
+from ..jit.parts import out_of_line, per, setting, variable
 from .argmax import Argmax
 from .fixed_policy import FixedPolicy, LazyFixedPolicy
 from .interfaces import PolicyPart, Step
@@ -171,6 +171,7 @@ class CountBasedExploration(Argmax, PolicyPart):
         for plan in (NOVELTY, OPTIMISTIC):
             self.update_argmax(state, plan)
 
+    @out_of_line
     def update_argmax(self, state: int, plan: int) -> None:
         self.plan_being_read = plan
         self.argmax[state, plan] = best = self.greedy(state, self.run.acting_bits())

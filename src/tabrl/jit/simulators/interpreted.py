@@ -15,7 +15,6 @@ from ..user_code.containers import without_annotations
 from ..user_code.snapshot import Snapshot
 from ..user_code.unsupported import Unsupported
 from .abi import SIMULATE
-from .generator import PythonGenerator
 from .python_steps import MemoryLayout, PythonSteps
 from .spec import SimulatorFunctions, SimulatorSpec
 from .state_layout import StateLayout, widened
@@ -37,22 +36,26 @@ class InterpretedSimulator:
 
 def _sampled_layout(functions: SimulatorFunctions, spec: SimulatorSpec) -> MemoryLayout:
     """With no compiler to infer the types of a state, they are taken from some random steps."""
-    rng = PythonGenerator(0)
+    rng = np.random.default_rng(0)
     longest = min(spec.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE)
     state_type = key_type = first = first_key = None
     clocked = spec.is_game
     state = None
     age = 0
+    seen = set()
     for _ in range(_SAMPLED_STEPS):
         try:
             if age == 0:
                 state = functions.reset(rng)
             located = functions.locate(state)
-            state_type = _widened(state_type, state)
-            key_type = None if spec.layout else _widened(key_type, located)
+            if (classes := _classes_in((state, located))) not in seen:  # finding Numba's types is slow
+                state_type = _widened(state_type, state)
+                key_type = None if spec.layout else _widened(key_type, located)
+                seen.add(classes)
             if first is None:
                 first, first_key = copy.deepcopy((state, located))  # a step may change a list in place
-            action = int(rng.choice(_legal_actions(functions, spec, located)))
+            legal = _legal_actions(functions, spec, located)
+            action = int(legal[int(rng.random() * len(legal))])
             state, _, terminated, rest, *_ = functions.step(state, action, rng)
             clocked |= bool(rest)
             age = 0 if terminated else (age + 1) % longest
@@ -64,6 +67,12 @@ def _sampled_layout(functions: SimulatorFunctions, spec: SimulatorSpec) -> Memor
         raise Unsupported("its first state is an error")
     key = None if key_type is None else StateLayout.of(key_type, first_key)
     return MemoryLayout(str(state_type), StateLayout.of(state_type, first), key, clocked)
+
+
+def _classes_in(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return type(value), *map(_classes_in, value)
+    return (value.dtype, value.ndim) if isinstance(value, np.ndarray) else type(value)
 
 
 def _legal_actions(functions: SimulatorFunctions, spec: SimulatorSpec, located: Any) -> list[int]:
