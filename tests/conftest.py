@@ -6,11 +6,19 @@ import signal
 import pytest
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a worker, and idle threads spin
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each subprocess would parse all of tabrl again
 
 from tabrl.jit.mode import interpreted
 
 gc.set_threshold(1_000_000)  # compiling makes millions of objects, and looking them over is a large share of its time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore Ctrl-C
+
+
+@pytest.fixture(autouse=True)
+def short_differential_tests(request, monkeypatch):
+    """Those in jit/ and sources/ are about the compiler, and take all the steps that a user's simulator does."""
+    if request.path.parent.name not in ("jit", "sources"):
+        monkeypatch.setattr("tabrl.jit.simulators.differential_test.STEPS", 200)
 
 
 @pytest.fixture(autouse=True)

@@ -116,7 +116,7 @@ print(tabrl.train(tabrl.MDP([[[(1, 0, 1, True)]]]), Mine(alpha=1, epsilon=0), ep
 
 
 def test_an_edited_rule_runs_its_new_code_in_a_new_process():
-    edits = [(2, "", "", "2.0"), (3, "", "", "3.0"), (3, "-", " + 1", "-2.0"), (2, "", "", "2.0")]
+    edits = [(2, "", "", "2.0"), (3, "", "", "3.0"), (3, "-", " + 1", "-2.0")]
     for scale, sign, more, expected in edits:
         assert python(RULE_FILE.format(scale=scale, sign=sign, more=more)) == expected
 

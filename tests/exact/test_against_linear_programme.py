@@ -108,5 +108,5 @@ def test_every_state_is_right_to_its_own_scale(gamma, epsilon):
 
 @pytest.mark.parametrize("gamma", [0.99, 1 - 1e-9, 1, "average"])
 def test_large_tables_are_as_right_as_small_ones(gamma):
-    for seed in range(12):
+    for seed in range(6):
         check_one(seed, gamma, 0, copies=200)

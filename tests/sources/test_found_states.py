@@ -267,7 +267,8 @@ class Masked(gymnasium.Env):
 def test_a_mask_is_obeyed_on_every_step(algorithm):
     result = tabrl.train(Masked(), algorithm, steps=2000, seed=0)
     assert result.q.shape == (5, 3) and result.visits[:3].sum() > 0 == result.visits[3:].sum()
-    assert tabrl.evaluate(Masked(), "uniform", gamma=0, episodes=3000, seed=0).value == pytest.approx(1, abs=0.06)
+    at_random = tabrl.evaluate(Masked(), "uniform", gamma=0, episodes=3000, max_steps=3, seed=0)
+    assert at_random.value == pytest.approx(1, abs=0.06)
     assert tabrl.evaluate(Masked(), result, gamma=0, episodes=300, seed=0).value > 0
 
 
