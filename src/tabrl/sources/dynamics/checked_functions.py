@@ -99,8 +99,9 @@ def no_legal_action(state: Any) -> TabrlError:
 def explained(error: Exception, simulator: Any) -> Exception:
     """What to raise for an error from `checked_functions`. One from the user's own code stays as it is."""
     if not isinstance(error, Fault):
-        raised_in = traceback.extract_tb(error.__traceback__)[-1]
-        if isinstance(error, TypeError | ValueError) and (raised_in.name, raised_in.filename) == ("move", __file__):
+        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        raised_in = frame.f_code.co_name, frame.f_code.co_filename
+        if isinstance(error, TypeError | ValueError) and raised_in == ("move", __file__):
             return TabrlError(f"step must return {_ORDER}, with a number for the reward: {error}.")
         return error
     kind, found, *where = map(plain, error.args)
