@@ -1,4 +1,6 @@
-"""tabrl beside the peers that install from PyPI, on one core: pip install ".[peers]"
+"""tabrl beside the peers that install from PyPI, on one core.
+
+    pip install ".[peers]" && pip install --no-deps mushroom-rl
 
 Each peer gets its best case: a bare table for an environment, no compile time, no record of returns, and for JAX
 single precision and random numbers drawn before the clock starts.
