@@ -1,5 +1,7 @@
 """The exceptions that tabrl raises on purpose."""
 
+import traceback
+from types import FrameType
 from typing import Any
 
 
@@ -61,6 +63,12 @@ class LocationNote(str):
 def partial_result(error: BaseException) -> Any:
     """What had been learned when `error` stopped the work, or None."""
     return getattr(error, "result", None)
+
+
+def innermost_frame(error: BaseException) -> FrameType:
+    """The frame that raised `error`. Under Python 3.15, `extract_tb` warns about a user's file that `runpy` ran."""
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return frame
 
 
 class ConvergenceWarning(UserWarning):

@@ -1,12 +1,11 @@
 """A simulator's functions with their answers checked, and the words for what they got wrong."""
 
 import math
-import traceback
 from typing import Any
 
 import numpy as np
 
-from ...core.errors import TabrlError
+from ...core.errors import TabrlError, innermost_frame
 from ...core.layout import Labels, Layout, plain
 from ...jit.simulators.spec import SimulatorFunctions
 from ...jit.simulators.step_outputs import duration_in, row_of
@@ -99,9 +98,8 @@ def no_legal_action(state: Any) -> TabrlError:
 def explained(error: Exception, simulator: Any) -> Exception:
     """What to raise for an error from `checked_functions`. One from the user's own code stays as it is."""
     if not isinstance(error, Fault):
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        raised_in = frame.f_code.co_name, frame.f_code.co_filename
-        if isinstance(error, TypeError | ValueError) and raised_in == ("move", __file__):
+        code = innermost_frame(error).f_code
+        if isinstance(error, TypeError | ValueError) and (code.co_name, code.co_filename) == ("move", __file__):
             return TabrlError(f"step must return {_ORDER}, with a number for the reward: {error}.")
         return error
     kind, found, *where = map(plain, error.args)

@@ -2,7 +2,6 @@
 
 import copy
 import numbers
-import traceback
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +12,7 @@ import numpy as np
 
 from ...core.backend import Backend
 from ...core.codes import NONE
-from ...core.errors import TabrlError
+from ...core.errors import TabrlError, innermost_frame
 from ...core.layout import Labels, Layout, plain
 from ..parts.samplers import PythonEnvSampler
 from ..state_spaces import StateSpace
@@ -146,8 +145,7 @@ class PythonEnvDynamics(Dynamics):
         """Raise a clearer error, if this one came of an environment that does not keep to Gymnasium's API."""
         if isinstance(error, TabrlError):
             return
-        *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-        if frame.f_globals.get("__name__") in _PASS_THROUGH_MODULES:
+        if innermost_frame(error).f_globals.get("__name__") in _PASS_THROUGH_MODULES:
             raise TabrlError(
                 f"{self.name} does not keep to Gymnasium's API ({type(error).__name__}: {error}). {_RESET}; {_STEP}."
             ) from error
