@@ -20,12 +20,16 @@ pytestmark = pytest.mark.interpreted
 COMPILED = ("hashed-stepped", "tiles-default")
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("format_1")
-    with zipfile.ZipFile(Path(__file__).parent / "saved" / "format_1" / "stopped.zip") as archive:
+def extracted(name, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(name)
+    with zipfile.ZipFile(Path(__file__).parent / "saved" / name / "stopped.zip") as archive:
         archive.extractall(folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return extracted("format_1", tmp_path_factory)
 
 
 def test_every_result_opens_whole_and_saves_again(folder):
@@ -106,10 +110,7 @@ def test_a_run_of_format_2_goes_on_to_the_numbers_that_it_would_have(tmp_path, m
 
 @pytest.fixture(scope="module")
 def format_3(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("format_3")
-    with zipfile.ZipFile(Path(__file__).parent / "saved" / "format_3" / "stopped.zip") as archive:
-        archive.extractall(folder)
-    return folder
+    return extracted("format_3", tmp_path_factory)
 
 
 def assert_numbers(learned, path):
