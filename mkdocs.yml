@@ -54,6 +54,7 @@ nav:
       - studies.md
   - Results:
       - results/defaults.md
+      - results/evaluate.md
       - results/speed.md
       - results/logs.md
   - Reference:

@@ -8,6 +8,7 @@ import pytest
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each core has a worker, and idle threads spin
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each subprocess would parse all of tabrl again
 
+from tabrl.evaluation.rollouts import STEPS_A_SECOND
 from tabrl.jit.mode import interpreted
 
 gc.set_threshold(1_000_000)  # compiling makes millions of objects, and looking them over is a large share of its time
@@ -19,6 +20,17 @@ def short_differential_tests(request, monkeypatch):
     """Those in jit/ and sources/ are about the compiler, and take all the steps that a user's simulator does."""
     if request.path.parent.name not in ("jit", "sources"):
         monkeypatch.setattr("tabrl.jit.simulators.differential_test.STEPS", 200)
+
+
+@pytest.fixture(autouse=True)
+def quick_rollouts(monkeypatch):
+    """A second for each call of `evaluate` would add up. The tests of that work ask for `full_work`."""
+    monkeypatch.setattr("tabrl.evaluation.rollouts.USUAL_WORK", 2**15)
+
+
+@pytest.fixture
+def full_work(quick_rollouts, monkeypatch):
+    monkeypatch.setattr("tabrl.evaluation.rollouts.USUAL_WORK", STEPS_A_SECOND)
 
 
 @pytest.fixture(autouse=True)

@@ -1,9 +1,11 @@
 """`evaluate` and `record` on tasks in which a policy can act."""
 
+import gymnasium
 import numpy as np
 import pytest
 
 import tabrl
+from tabrl.evaluation.rollouts import rollout
 
 pytestmark = pytest.mark.interpreted
 
@@ -55,3 +57,93 @@ def test_a_gain_from_rollouts_is_on_shared_random_numbers():
     task = tabrl.MDP([[lottery, lottery], [[(1, 1, 0, True)], [(1, 1, 1, True)]]], start=0)
     gain = tabrl.evaluate(task, [0, 1], baseline=[0, 0], gamma=1, method="rollouts", episodes=100, seed=0).gain
     assert (gain.low, gain.high) == pytest.approx((1, 1))
+
+
+def fair_walk(top, **options):
+    """It costs its position, which is uniform in the long run."""
+    moves = [[[(0.5, max(at - 1, 0), -at, False), (0.5, min(at + 1, top), -at, False)]] for at in range(top + 1)]
+    return tabrl.MDP(moves, start=0, **options)
+
+
+@pytest.mark.compiled
+@pytest.mark.parametrize("time_limit", [None, 50])
+def test_the_average_reward_has_no_start_up_bias(full_work, time_limit):
+    walk = fair_walk(300, max_steps=time_limit)
+    estimate = tabrl.evaluate(walk, "uniform", gamma="average", method="rollouts", confidence=0.999, seed=0)
+    assert -180 < estimate.low <= -150 <= estimate.high < -120
+
+
+@pytest.mark.compiled
+def test_a_trainers_rollouts_grow_until_the_average_reward_settles(full_work):
+    """Its first episodes have 100 steps, and the walk takes 200 to forget its start."""
+    task = fair_walk(30).task()
+    estimates = [rollout(task, "uniform", "average", seed, 3000).estimate("average") for seed in range(100)]
+    assert sum(-np.inf < one.low <= -15 <= one.high for one in estimates) >= 85
+
+
+def test_a_costly_start_is_no_part_of_the_average_reward():
+    task = tabrl.MDP([[[(1, 1, -1e6, False)]], [[(1, 1, 1.05, False)]]], start=0)
+    found = tabrl.evaluate(task, "uniform", gamma="average", method="rollouts", episodes=2, max_steps=100)
+    assert (found.low, found.high) == pytest.approx((1.05, 1.05))
+
+
+class Counter(gymnasium.Env):
+    """Pays `pay(t)` on step t, and truncates by itself."""
+
+    observation_space = action_space = gymnasium.spaces.Discrete(1)
+
+    def __init__(self, pay, length):
+        self.pay = pay
+        self.length = length
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return 0, {}
+
+    def step(self, action):
+        self.t += 1
+        return 0, self.pay(self.t), False, self.t == self.length, {}
+
+
+@pytest.mark.parametrize("length", [64, 100, 127])
+def test_the_warm_up_fits_an_environment_that_cuts_its_own_episodes(length):
+    found = tabrl.evaluate(Counter(lambda t: 3.0 * (t > 16), length), "uniform", gamma="average", episodes=2)
+    assert (found.low, found.high) == (3, 3)
+
+
+@pytest.mark.parametrize("sign, bounds", [(1, (96.5, np.inf)), (-1, (-np.inf, -96.5))])
+def test_a_reward_that_never_settles_has_an_open_interval(sign, bounds):
+    """The mean of 65 to 128 is 96.5."""
+    found = tabrl.evaluate(Counter(lambda t: sign * t, 128), "uniform", gamma="average", episodes=2)
+    assert (found.low, found.high) == bounds
+    assert ("rising" if sign > 0 else "falling") in found.notes[-1]
+
+
+@pytest.mark.parametrize("period", [3, 5, 7])
+def test_a_cycle_is_not_a_trend(period):
+    found = tabrl.evaluate(Counter(lambda t: t % period, 1024), "uniform", gamma="average", episodes=2)
+    assert (found.low, found.high) == pytest.approx([(period - 1) / 2] * 2, abs=0.02)
+
+
+@pytest.mark.compiled
+def test_a_gain_over_an_unstable_baseline_has_no_upper_end():
+    climb = tabrl.MDP([[[(1, at, -at, False)], [(1, min(at + 1, 199), -at, False)]] for at in range(200)], start=0)
+    settings = {"gamma": "average", "method": "rollouts", "episodes": 2, "max_steps": 128}
+    found = tabrl.evaluate(climb, [0] * 200, baseline=[1] * 200, **settings)
+    assert (found.low, found.high, found.gain.low, found.gain.high) == (0, 0, 95.5, np.inf)
+
+
+@pytest.mark.compiled
+def test_closed_classes_count_by_their_probability_and_not_by_their_durations(full_work):
+    """One pays 1 an hour in steps of an hour, and the other nothing in steps of 100 hours."""
+    task = tabrl.MDP([[[(1, 0, 1, False, 1)]], [[(1, 1, 0, False, 100)]]], start=[0.5, 0.5])
+    found = tabrl.evaluate(task, "uniform", gamma="average", method="rollouts", episodes=40, max_steps=5000, seed=0)
+    assert found.low < 0.5 < found.high
+
+
+@pytest.mark.compiled
+def test_a_compiled_source_plays_enough_episodes_to_meet_a_rare_loss(full_work):
+    task = tabrl.MDP([[[(1 - 1e-5, 0, 1, True), (1e-5, 0, 1 - 1e5, True)]]])
+    found = tabrl.evaluate(task, "uniform", method="rollouts", confidence=0.999, seed=0)
+    assert -1.5 < found.low <= 0 <= found.high < 0.9

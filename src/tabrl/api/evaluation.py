@@ -31,6 +31,8 @@ def evaluate(
 ) -> Estimate:
     """The expected return of `policy`, within the task's time limit, with its interval.
 
+    With `gamma="average"` it is the long-run reward per unit of time, which no time limit cuts short.
+
     Args:
         source: a task or a log.
         policy: "uniform", an array, a dict, a function, a result or a solution. On a log, None is its own policy.

@@ -43,7 +43,8 @@ def mean_interval(sample: NDArray[np.float64], confidence: float) -> tuple[float
     if spread <= 1e-12 * abs(mean):
         return mean, mean, mean
     half = float(half_width(spread**2, n, confidence))
-    skew = float((((sample - mean) / spread) ** 3).mean())
+    scores = (sample - mean) / spread
+    skew = float((scores * scores * scores).mean())  # a power is many times slower
     if abs(skew) < 1e-3:
         return mean, mean - half, mean + half
     shifts = 3 / skew * (np.cbrt(1 + skew * (np.array([half, -half]) / spread - skew / (6 * n))) - 1)

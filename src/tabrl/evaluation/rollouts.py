@@ -19,9 +19,10 @@ from ..engine.job import LONGEST_EPISODE, Job, episode_limit, problem_spec
 from ..engine.runner import Runs
 from ..results.estimate import Estimate
 from ..results.history import History
-from ..rules.interfaces import Learner
-from ..rules.recorders import ReturnAccumulator
+from ..rules.interfaces import UNLIMITED, Learner
+from ..rules.recorders import RateAccumulator, ReturnAccumulator
 from ..sources.task import Task
+from . import steady_state
 
 USUAL_EPISODES = 10_000
 FEWEST_EPISODES = 30
@@ -31,17 +32,27 @@ FEWEST_MEASURING_STEPS = 2**17  # of a compiled source
 PRECISE_DECAY = 30
 QUICK_DECAY = 10
 
+# Work is counted in steps of a plain compiled simulator, so that a seed gives the same answer on any machine.
+STEPS_A_SECOND = 2**25
+USUAL_WORK = STEPS_A_SECOND
+EPISODE_WORK = 8
+NEW_STATE_WORK = 500  # Python asks the policy about it
+FIRST_LENGTH = 2**17  # of an episode under "average"
+SHORT_FIRST_LENGTH = 2**13  # where the task's own time limit suggests that short ones will do
+GROWTH = 8  # of that length at a time, and of the work where the reward has not settled
+
 
 class Rollouts(NamedTuple):
-    returns: Floats  # discounted, or for "average" the reward per unit of time
+    returns: Floats  # discounted, or for "average" the reward per unit of time after a warm-up
     lengths: NDArray[np.int64]
-    times: Floats
+    times: Floats  # that the returns cover
     n_truncated: int
+    trend: int | None = None  # for "average": 1 or -1 if the reward was still rising or falling, and 0 if it settled
 
     @property
     def step_limit(self) -> int | None:
-        """The length at which episodes were truncated, if any was."""
-        return int(self.lengths.max()) if self.n_truncated else None
+        """The length at which episodes were truncated, if any was. A long-run average is not one within a limit."""
+        return int(self.lengths.max()) if self.n_truncated and self.trend is None else None
 
     def mean(self) -> float:
         return float(self.returns.mean()) if len(self.returns) else 0.0
@@ -57,7 +68,13 @@ class Rollouts(NamedTuple):
     def estimate(self, gamma: float | str, confidence: float = 0.95, *notes: str) -> Estimate:
         n = len(self.returns)
         value, low, high = mean_interval(self.returns, confidence) if n > 1 else (math.nan, -math.inf, math.inf)
-        if low == high:
+        if self.trend:
+            low, high = (low, math.inf) if self.trend > 0 else (-math.inf, high)
+            notes += (
+                f"the reward was still {'rising' if self.trend > 0 else 'falling'} in episodes of "
+                f"{self.lengths.max():,} steps: the task is unstable under this policy, or needs a larger max_steps",
+            )
+        elif low == high:
             notes += (f"every episode returned the same, so any other return is rarer than about 3 in {n:,}",)
         settings: dict[str, Any] = {"confidence": confidence, "method": "rollouts", "gamma": gamma, "episodes": n}
         return Estimate(value=value, low=low, high=high, notes=notes, **settings)
@@ -81,28 +98,82 @@ def estimate_by_rollouts(
     """A second spec is a baseline. It meets the same random numbers, and `gain` is the paired difference."""
     task = specs[0].task
     has_limit = max_steps is not None or task.clock.max_steps is not None
-    if not has_limit and isinstance(gamma, float) and gamma < 1:
-        max_steps = min(100 * LONGEST_EPISODE, _steps_to_decay(task, gamma, PRECISE_DECAY))
-    wanted = USUAL_EPISODES if episodes is None else checks.count("episodes", episodes, 2)
+    episodes = None if episodes is None else checks.count("episodes", episodes, 2)
     decay = PRECISE_DECAY if task.clock.semi_markov and not has_limit else math.inf
-    every = [_start(spec, gamma, max_steps, seed, decay, common_random_numbers=len(specs) > 1) for spec in specs]
-    usual_steps = min(runs.job.task.usual_steps(runs.job.problem.policies) for runs in every)
-    most_steps = math.inf if episodes is not None else usual_steps * (2 if task.in_python else 1)
-    done = 0
-    while done < wanted and (done < FEWEST_EPISODES or sum(runs.steps[0] for runs in every) < most_steps):
-        done = wanted if episodes is not None else min(wanted, max(FEWEST_EPISODES, 2 * done))
-        for runs in every:
-            runs.set_budget(done)
-            runs.advance(1, progress)
+
+    def play(limit: int | None, n: int | None) -> list[Runs]:
+        every = [_start(spec, gamma, limit, seed, decay, common_random_numbers=len(specs) > 1) for spec in specs]
+        done = 0
+        while done < (wanted := n or _affordable_episodes(every, done)):
+            done = wanted
+            for runs in every:
+                runs.set_budget(done)
+                runs.advance(1, progress)
+        return every
+
+    if gamma == "average" and max_steps is None:
+        n = episodes or (None if task.in_python else FEWEST_EPISODES)  # an environment may cut its episodes short
+        length = SHORT_FIRST_LENGTH if has_limit else FIRST_LENGTH
+        every = _lengthen(
+            lambda limit: play(limit, n), max(length, task.clock.max_steps or 0), USUAL_WORK, GROWTH * USUAL_WORK
+        )
+    elif not has_limit and isinstance(gamma, float) and gamma < 1:
+        every = play(min(100 * LONGEST_EPISODE, _steps_to_decay(task, gamma, PRECISE_DECAY)), episodes)
+    else:
+        every = play(max_steps, episodes)
     own, *baselines = played = [_read(runs, gamma) for runs in every]
     for one in played:
         _check_finite(one, task, gamma, None if has_limit else every[0].job.max_steps)
-    cuts = f"; {own.n_truncated:,} episodes were cut at {own.lengths.max():,} steps or sooner"
-    estimate = own.estimate(gamma, confidence, f"seed {seed}{cuts if own.n_truncated else ''}")
+    estimate = own.estimate(gamma, confidence, f"seed {seed}{_describe_cuts(own)}")
     if not baselines:
         return estimate
     gain = own.minus(baselines[0]).estimate(gamma, confidence)
-    return replace(estimate, gain=gain, baseline=baselines[0].estimate(gamma).value)
+    if baselines[0].trend:
+        gain = replace(gain, high=math.inf) if baselines[0].trend < 0 else replace(gain, low=-math.inf)
+        estimate = replace(estimate, notes=(*estimate.notes, "the baseline's reward had not settled"))
+    return replace(estimate, gain=gain, baseline=baselines[0].mean())
+
+
+def _describe_cuts(played: Rollouts) -> str:
+    if played.trend is not None:
+        return f"; episodes of up to {played.lengths.max():,} steps, each with its warm-up left out"
+    cuts = f"; {played.n_truncated:,} episodes were cut at {played.lengths.max():,} steps or sooner"
+    return cuts if played.n_truncated else ""
+
+
+def _usual_steps(job: Job) -> int:
+    return job.task.usual_steps(job.problem.policies) * (2 if job.task.in_python else 1)
+
+
+def _work(runs: Runs) -> float:
+    """What its episodes have cost so far."""
+    task = runs.job.task
+    steps = int(runs.steps[0]) + EPISODE_WORK * int(runs.memory.run.episodes[0])
+    is_slow = task.in_python or task.states.uses_ring_buffer
+    steps_a_second = _usual_steps(runs.job) if is_slow else task.steps_in_time_of(STEPS_A_SECOND)
+    return steps * STEPS_A_SECOND / steps_a_second + NEW_STATE_WORK * runs.index.n_found()
+
+
+def _affordable_episodes(every: list[Runs], done: int) -> int:
+    """How many to have played next. The usual number is precise enough, and more serve to meet rare outcomes."""
+    if not done:
+        return FEWEST_EPISODES
+    if done < USUAL_EPISODES and sum(runs.steps[0] for runs in every) < min(_usual_steps(runs.job) for runs in every):
+        return min(USUAL_EPISODES, 2 * done)
+    growth = min(GROWTH, USUAL_WORK / max(map(_work, every)))
+    return done if every[0].job.task.in_python or growth < 1.25 else int(growth * done)
+
+
+def _lengthen(play: Callable[[int], list[Runs]], length: int, usual_work: float, most_work: float) -> list[Runs]:
+    """Plays ever longer episodes: up to the usual work, and up to the most while the reward has not settled."""
+    while True:
+        every = play(length)
+        played = [_read(runs, "average") for runs in every]
+        allowed = most_work if any(one.trend for one in played) else usual_work
+        growth = min(GROWTH, allowed / max(map(_work, every)))
+        if growth < 2 or any(one.lengths.min() < length for one in played):
+            return every
+        length <<= int(math.log2(growth))
 
 
 def _check_finite(played: Rollouts, task: Task, gamma: float | str, our_limit: int | None) -> None:
@@ -125,16 +196,28 @@ def measuring_steps(task: Task, learning_steps: int) -> int:
 def rollout(
     task: Task, policy: object, gamma: float | str, seed: int, steps: int, common_random_numbers: bool = False
 ) -> Rollouts:
-    """The episodes that end within a number of steps. Where the task has no time limit, several still do."""
+    """The episodes that end within a number of steps. Where the task has no time limit, several still do.
+
+    Under "average", a compiled source takes more steps if its reward has not settled, up to about a second's worth.
+    """
     limit = task.clock.max_steps or max(1, min(LONGEST_EPISODE, steps // 10))
     decay = math.inf
+
+    def play(limit: int, episodes: int, steps: int = UNLIMITED) -> Runs:
+        runs = _start(RolloutSpec(task, policy), gamma, limit, seed, decay, common_random_numbers)
+        runs.set_budget(episodes, steps)
+        runs.advance()
+        return runs
+
+    if gamma == "average" and not task.in_python:
+        length = max(1, steps // FEWEST_EPISODES)
+        return _read(_lengthen(lambda limit: [play(limit, FEWEST_EPISODES)], length, 0, USUAL_WORK)[0], gamma)
+    if gamma == "average":
+        limit = max(1, steps // 10)
     if task.clock.max_steps is None and isinstance(gamma, float) and gamma < 1:
         limit = min(max(1, steps // 10), _steps_to_decay(task, gamma, QUICK_DECAY))
         decay = QUICK_DECAY if task.clock.semi_markov else math.inf
-    runs = _start(RolloutSpec(task, policy), gamma, limit, seed, decay, common_random_numbers)
-    runs.set_budget(MOST_EPISODES, steps)
-    runs.advance()
-    return _read(runs, gamma)
+    return _read(play(limit, MOST_EPISODES, steps), gamma)
 
 
 def play_episodes(
@@ -179,7 +262,7 @@ def _start(
     decay: float = math.inf,
     common_random_numbers: bool = False,
 ) -> Runs:
-    recorder = ReturnAccumulator(
+    recorder = (RateAccumulator if gamma == "average" else ReturnAccumulator)(
         min_discount=math.exp(-decay), player_sign=spec.player_sign, common_random_numbers=common_random_numbers
     )
     discount = 1.0 if isinstance(gamma, str) else gamma
@@ -188,12 +271,10 @@ def _start(
 
 def _read(runs: Runs, gamma: float | str) -> Rollouts:
     episodes = runs.memory.buffer(0)
-    returns = episodes["total"]
-    times = episodes["time"]
-    if gamma == "average" and len(episodes):
-        if not times.any():
-            raise InfiniteValueError("No time passes under this policy, so it has no reward per unit of time.")
-        rate = returns.sum() / times.sum()  # the delta method: each episode's share of the error in this ratio
-        returns = returns / times if (times == times[0]).all() else rate + (returns - rate * times) / times.mean()
     lengths = History(1, runs.chunks).episodes["length"]
-    return Rollouts(returns, lengths, times, int(runs.memory.run.truncations.sum()))
+    played = Rollouts(episodes["total"], lengths, episodes["time"], int(runs.memory.run.truncations.sum()))
+    if gamma != "average" or not len(episodes):
+        return played
+    rates = steady_state.rates(episodes, lengths)
+    largest_rate = runs.memory.run.max_abs_reward[0] * runs.steps[0] / runs.elapsed()[0]
+    return played._replace(returns=rates, trend=steady_state.trend(episodes, largest_rate))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..core.codes import GOES_ON, NONE, TERMINATED, TRUNCATED
+from ..jit.branches import rarely
 from ..jit.parts import growing, setting, variable
 from .interfaces import UNLIMITED, Learner, Step
 
@@ -67,3 +68,44 @@ class ReturnAccumulator(Learner):
         if self.common_random_numbers:
             self.run.dynamics_stream = self.run.learning_bits()
             self.dynamics.reseed()
+
+
+class RateAccumulator(ReturnAccumulator):
+    """Keeps each episode's reward and time in three windows. The early and the middle one are its warm-up.
+
+    An environment may cut an episode at any step, so the windows move on whenever its length reaches a power of two.
+    The warm-up is then its first quarter to half.
+    """
+
+    buffer = growing([(f"{window}{of}", float) for window in ("early_", "middle_", "") for of in ("total", "time")])
+    early_total = variable(0.0)
+    early_time = variable(0.0)
+    middle_total = variable(0.0)
+    middle_time = variable(0.0)
+    late_total = variable(0.0)  # up to the latest power of two. `discounted` and `time` hold what has come since.
+    late_time = variable(0.0)
+
+    def update(self, step: Step) -> None:
+        self.discounted += step.reward
+        self.time += step.duration
+        length = self.run.episode_length()
+        if rarely(length & (length - 1) == 0):
+            self.early_total += self.middle_total
+            self.early_time += self.middle_time
+            self.middle_total = self.late_total
+            self.middle_time = self.late_time
+            self.late_total = self.discounted
+            self.late_time = self.time
+            self.discounted = self.time = 0.0
+
+    def flush(self) -> None:
+        kept = self.buffer[self.buffered]
+        kept.early_total = self.early_total
+        kept.early_time = self.early_time
+        kept.middle_total = self.middle_total
+        kept.middle_time = self.middle_time
+        kept.total = self.late_total + self.discounted
+        kept.time = self.late_time + self.time
+        self.buffered += 1
+        self.early_total = self.middle_total = self.late_total = self.discounted = 0.0
+        self.early_time = self.middle_time = self.late_time = self.time = 0.0
