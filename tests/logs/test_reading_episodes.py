@@ -34,12 +34,14 @@ ARRIVALS = "episode s a r / 1 A x - / 1 B x 1 / 1 Z - 2"
         (MIXED, {"ends": "terminated"}, "A1B B2Z. A3B. A4Z."),
         (MIXED, {"ends": "truncated"}, "A1B B2Z| A3B| A4Z|"),
         ("s a r sp / A x 1 B / B x 2 Z", {"continuing": True}, "A1B B2Z|"),
-        ("s a r / A x 1 / B x 2 / A x 3", {"continuing": True}, "A1B B2A|"),
+        ("s a r / A x 1 / B x 2 / A x 3", {"continuing": True}, "A1B B2A A3|"),
         ("s a r / A x 1 / B x 2", {"bandit": True}, "A1. B2."),
         ("a r / x 1 / y 2", {"bandit": True}, "01. 02."),
         (PLAIN, {"ends": "terminated"}, "A1B B2. B3A A4."),
-        (PLAIN, {"ends": "truncated"}, "A1B| B3A|"),
-        ("s a r done / A x 1 0 / B x 2 1 / A x 3 0 / B x 4 0", {}, "A1B B2. A3B|"),
+        (PLAIN, {"ends": "truncated"}, "A1B B2| B3A A4|"),
+        ("episode s a r / 1 A x 1 / 1 B x -", {"ends": "truncated"}, "A1B|"),
+        ("episode s a r done / 1 A x - 0 / 1 B x 1 1 / 2 A x - 0 / 2 B x - 0", {}, "A0B B1. A0B B0|"),
+        ("s a r done / A x 1 0 / B x 2 1 / A x 3 0 / B x 4 0", {}, "A1B B2. A3B B4|"),
         ("s a r sp done / A x 1 B 0 / A x 2 A 1 / A x 3 A 0", {}, "A1B| A2A. A3A|"),
         ("s a r sp done truncated / A x 1 A 1 1 / A x 2 A 1 0", {}, "A1A| A2A."),
         ("s a r sp done terminated / A x 1 A 1 0 / A x 2 A 1 1", {}, "A1A| A2A."),
@@ -77,7 +79,7 @@ def test_steps(text, options, expected):
         ("episode time s a r done / 1 soon A x 1 1", {}, 'time "soon" .* not a number or a date'),
         ("t s a r done / 0 A x 1 0 / 1 B x 2 1 / 0 A x 3 1", {"time": "t"}, "time occurs twice"),
         ("episode s a r / - A x 1", {}, "the episode .* is missing"),
-        ("episode s a r / 1 A x 1", {"ends": "truncated"}, "no complete transition"),
+        ("episode s a r / 1 A x -", {"ends": "truncated"}, "no complete transition"),
         ("s q a r sp / A 1 x 1 B", {"state": ["s", "q"]}, "2 columns and the next state 1"),
     ],
 )
@@ -87,7 +89,7 @@ def test_what_is_in_doubt_is_asked(text, options, message):
 
 
 def test_a_reward_that_belongs_to_no_step_is_counted_in_the_summary():
-    assert "2 rewards belong to no complete transition" in read(PLAIN, ends="truncated").summary()
+    assert "2 rewards belong to no complete" in read(PLAIN, ends="truncated", reward_on="arrival").summary()
 
 
 def test_several_columns_form_a_tuple():

@@ -26,15 +26,16 @@ def weights_of(log, policy, gamma):
 def test_importance_sampling_matches_the_plain_sums(seed, gamma):
     data = Experience(seed)
     found = tabrl.evaluate(data.log, data.pi, gamma=gamma, method="all")
+    episodes = plain.uncensored(data.episodes, gamma)
     expected = {
-        "is": plain.ordinary(data.episodes, data.pi, gamma),
-        "wis": plain.weighted(data.episodes, data.pi, gamma),
-        "pdis": plain.doubly_robust(data.episodes, data.pi, gamma, normalised=False),
-        "wpdis": plain.doubly_robust(data.episodes, data.pi, gamma, normalised=True),
+        "is": plain.ordinary(episodes, data.pi, 1),
+        "wis": plain.weighted(episodes, data.pi, 1),
+        "pdis": plain.doubly_robust(episodes, data.pi, 1, normalised=False),
+        "wpdis": plain.doubly_robust(episodes, data.pi, 1, normalised=True),
     }
     assert {method: found.methods[method].value for method in expected} == pytest.approx(expected)
     assert found.ess == pytest.approx(plain.effective_size(data.episodes, data.pi))
-    assert found.logged == pytest.approx(np.mean([plain.discounted(episode, gamma) for episode in data.episodes]))
+    assert found.logged == pytest.approx(np.mean([plain.discounted(episode, 1) for episode in episodes]))
     assert all(each.low <= each.value <= each.high for each in [found, found.gain, *found.methods.values()])
 
 
@@ -80,9 +81,9 @@ def test_the_value_stops_where_the_episodes_are_cut(length, gamma):
         assert found.methods[method].value == pytest.approx(0.7 * sum(gamma**t for t in range(length)))
 
 
-def test_episodes_cut_at_different_times_each_count_up_to_their_cut():
+def test_episodes_cut_at_different_times_all_count_up_to_the_last_cut():
     log = Log([0] * 4, [0] * 4, [1] * 4, [0] * 4, [0] * 4, truncated=[1, 0, 0, 1])
-    assert tabrl.evaluate(log, None, gamma=1, method="model").value == pytest.approx((1 + 3) / 2)
+    assert tabrl.evaluate(log, None, gamma=1, method="model", return_range=(0, 3)).value == pytest.approx(3)
 
 
 def bandit(actions, rewards, states=None, **columns):
@@ -110,7 +111,7 @@ def test_unsupported_is_the_share_on_actions_never_logged_in_a_state():
 
 
 def test_the_logging_policy_earns_the_logged_mean_and_gains_nothing():
-    data = Experience(1)
+    data = Experience(1, cut=0)
     for policy in (None, data.mu):
         found = tabrl.evaluate(data.log, policy, gamma=1)
         assert found.value == pytest.approx(data.log.returns.mean())

@@ -12,6 +12,23 @@ def discounted(episode, gamma):
     return sum(gamma**t * step.reward for t, step in enumerate(episode))
 
 
+def uncensored(episodes, gamma):
+    """The episodes with each reward discounted, weighted for censoring and augmented (Robins and Rotnitzky, 1992)."""
+    times = range(max(map(len, episodes)))
+    running = [[e for e in episodes if len(e) > t and not e[t].terminated] for t in times]
+    hazard = [np.mean([len(e) == t + 1 for e in running[t]] or [1]) for t in times]
+    followed = [np.prod([1 - h for h in hazard[:t]]) for t in times]
+    paid = [sum(gamma**t * e[t].reward / followed[t] for e in episodes if len(e) > t) for t in times]
+
+    def payoff(step, t, is_last):
+        own = gamma**t * step.reward / followed[t]
+        if step.terminated or hazard[t] == 1:
+            return own
+        return own + (is_last - hazard[t]) / (1 - hazard[t]) * sum(paid[t + 1 :]) / len(running[t])
+
+    return [[step._replace(reward=payoff(step, t, t + 1 == len(e))) for t, step in enumerate(e)] for e in episodes]
+
+
 def ordinary(episodes, pi, gamma):
     return np.mean([products(episode, pi)[-1] * discounted(episode, gamma) for episode in episodes])
 

@@ -16,7 +16,7 @@ from ..core.codes import GOES_ON, TERMINATED, TRUNCATED
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.text import printable
-from .categorical import Categorical, Integers, factorize, factorize_pairs, union_categories
+from .categorical import Categorical, Indices, Integers, factorize, factorize_pairs, union_categories
 from .propensity_checks import ADVICE, check_probabilities
 from .sketch import HashedSteps, digest, overlaps
 
@@ -56,7 +56,7 @@ class Log:
         state: the label of each step's state.
         action: the label of the action taken.
         reward: what the step earned.
-        next_state: where it led. It may be None where the step terminated.
+        next_state: where it led. It may be None where the step terminated or was truncated.
         terminated: whether the episode truly ended there.
         truncated: whether it was cut short there.
         probability: the logging policy's, for the action taken.
@@ -156,7 +156,7 @@ class Log:
         actions, (taken,) = union_categories([action])
         _require(row >= 0, "state", None, "given")
         _require(taken >= 0, "action", None, "given")
-        _require((self.next_row >= 0) | (self.end == TERMINATED), "next_state", None, "given, unless it terminated")
+        _require((self.next_row >= 0) | (self.end != GOES_ON), "next_state", None, "given, unless its episode ends")
         discontinuous = (self.end == GOES_ON) & np.append(self.next_row[:-1] != row[1:], True)
         self.end[discontinuous] = TRUNCATED
         if gaps := np.count_nonzero(discontinuous[:-1]):
@@ -221,7 +221,7 @@ class Log:
     @property
     def unknown(self) -> NDArray[np.bool_]:
         """Whether each step leads to a non-terminal state in which the log has no action."""
-        return (self.end != TERMINATED) & (self.layout.counts == 0)[self.next_row]
+        return (self.end != TERMINATED) & np.append(self.layout.counts == 0, False)[self.next_row]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -313,6 +313,25 @@ class Log:
         return printable("\n  ".join(lines))
 
     __repr__ = summary
+
+
+def impute_next_rows(pair: Indices, next_row: Indices, end: NDArray[np.uint8]) -> Indices:
+    """Return each step's next state, or -1 where it terminated.
+
+    A cut step whose next state is not logged borrows one from the other steps of its pair that did not terminate
+    (hot-deck imputation, by systematic sampling). If there are none, it gets -1 too.
+    """
+    imputed = np.where(end == TERMINATED, -1, next_row)
+    unseen = np.flatnonzero((end == TRUNCATED) & (next_row < 0))
+    if len(unseen) and len(donors := np.flatnonzero(imputed >= 0)):
+        unseen = unseen[np.argsort(pair[unseen], kind="stable")]
+        donors = donors[np.lexsort((next_row[donors], pair[donors]))]
+        key = pair[unseen]
+        first, stop = np.searchsorted(pair[donors], [key, key + 1])
+        quantile = (np.arange(len(key)) - np.searchsorted(key, key) + 0.5) / np.bincount(key)[key]
+        chosen = (first + quantile * (stop - first)).astype(int)
+        imputed[unseen[stop > first]] = next_row[donors[chosen[stop > first]]]
+    return imputed
 
 
 def _check_lengths(columns: dict[str, Any]) -> None:

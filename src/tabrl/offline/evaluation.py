@@ -41,7 +41,7 @@ def evaluate_log(
     markov: bool = False,
     **others: object,
 ) -> Estimate:
-    """`tabrl.evaluate`, for a log. The value is the expected return of episodes that end as the log's do."""
+    """`tabrl.evaluate`, for a log. The value is the expected return, up to the log's horizon if it has one."""
     if others:
         raise TabrlError(
             f"{next(iter(others))}= has no meaning for a log. Its options are return_range=, actions= and markov=."
@@ -139,6 +139,7 @@ def _checked_range(given: Any, episodes: LoggedEpisodes) -> Range | None:
         raise TabrlError(f"return_range must be two numbers, (low, high), not {given!r}.")
     low = checks.number("The low end of return_range", given[0])
     high = checks.number("The high end of return_range", given[1], low, above=True)
+    least, most = return_ranges(replace(episodes, censoring_weight=None, augmentation=None))[0]
     if max(low - least, most - high) > 1e-9 * (high - low):
         raise TabrlError(f"return_range is {low:g} to {high:g}, but the logged returns run from {least:g} to {most:g}.")
     return low, high

@@ -39,6 +39,7 @@ class EpisodeOptions:
     on_arrival: bool
     times: list[NDArray[np.number]]  # each possible interpretation of the time column
     guessed_time_title: str | None  # its title, if it was guessed to be the time from its name
+    unpaid: Mask  # whether each row of the table has no reward written in it
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,10 @@ def episode_steps(table: InputTable, rows: TableRows, options: EpisodeOptions, s
     actionless = last & (rows.action < 0)
     if rows.next_state is None and at_terminal is not None:
         actionless |= at_terminal
-    arrival = actionless | (last & (options.on_arrival | (~terminated & (following < 0))))
+    unpaid = options.unpaid[rows.table_row]
+    only_ends_pay = not last.all() and unpaid[~last].all()
+    pending = unpaid & ~terminated & (following < 0) & (not only_ends_pay)  # its outcome is not yet known
+    arrival = actionless | (last & (options.on_arrival | pending))
     end = np.where(terminated, TERMINATED, np.where(last, TRUNCATED, GOES_ON)).astype(np.uint8)
     notes = [f"{boundary_note}; {ending_note}"]
     steps: slice | Mask = slice(None)

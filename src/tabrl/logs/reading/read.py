@@ -120,8 +120,15 @@ def read_log(
     bins = bins.as_policy().pair_probabilities()[0].states.bins if isinstance(bins, HasPolicy) else bins
     states, actions, rows = _read_rows(table, columns, filled, bins, exact_labels, notes)
     terminal_mask = _terminal_mask(table, terminal, states)
+    unpaid = np.logical_and.reduce([c.blank for role in ("reward", "cost") for c in columns.get(role, ())])
     options = EpisodeOptions(
-        continuing, ends, terminal_mask, reward_on == "arrival", times if orders_rows else [], guessed_time_title
+        continuing,
+        ends,
+        terminal_mask,
+        reward_on == "arrival",
+        times if orders_rows else [],
+        guessed_time_title,
+        unpaid,
     )
     steps = bandit_steps(rows) if bandit else episode_steps(table, rows, options, states)
     del rows

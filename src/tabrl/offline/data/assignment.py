@@ -16,6 +16,7 @@ from scipy.special import chdtrc
 from ...logs.categorical import Indices, Integers, time_periods
 from ...logs.log import ROUNDING, Behavior, Log
 from ..stats.association import cluster_design_effect, p_value
+from .censoring import weight_for_censoring
 from .episodes import LoggedEpisodes
 
 type Grouping = tuple[Integers, Integers | None]
@@ -36,7 +37,7 @@ def prepare_log(
     In a randomised trial, or with `all_actions`, the layout is extended so that every state has every action.
     """
     logging_policy = log.behavior(behavior, actions)
-    episodes = LoggedEpisodes.of(log, logging_policy, gamma)
+    episodes = weight_for_censoring(LoggedEpisodes.of(log, logging_policy, gamma))
     drifted = logging_policy.estimated and log.time is not None and _has_drift(episodes, log.time)
     shares = _trial_probabilities(episodes, logging_policy, drifted)
     if shares is not None or (all_actions and _n_cells(episodes) <= MAX_CELLS):

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.codes import TERMINATED, Floats
+from ...core.codes import TERMINATED, TRUNCATED, Floats
 from ...core.errors import TabrlError
 from ...core.layout import Layout
 from ...logs.categorical import Indices, factorize
-from ...logs.log import Behavior, Log
+from ...logs.log import Behavior, Log, impute_next_rows
 
 MAX_REWARD = 1e100  # keeps the variances of returns finite
-_PER_STEP = ("pair", "next_row", "reward", "end", "propensity", "unit", "period")
+_PER_STEP = ("pair", "next_row", "reward", "end", "propensity", "unit", "period", "censoring_weight", "augmentation")
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class LoggedEpisodes:
     layout: Layout
     gamma: float
     pair: NDArray[np.int32]
-    next_row: NDArray[np.int32]
+    next_row: NDArray[np.int32]  # -1 where the log does not show it
     reward: Floats
     end: NDArray[np.uint8]
     propensity: Floats  # the logging policy's probability of the action taken
@@ -34,13 +34,17 @@ class LoggedEpisodes:
     period: Indices | None = None  # the period of time, if the logging policy drifted
     needs_reweighting: bool = False  # whether a pair's steps represent its state only when weighted by 1 / propensity
     stratified: bool = False  # whether a trial's actions are compared only within states
+    horizon: int | None = None  # how many steps the value is for, if some episodes were cut
+    censoring_weight: Floats | None = None  # 1 / the probability of being followed this long; 0 past the horizon
+    augmentation: Floats | None = None  # a term of mean 0 that is added to the weighted return
 
     @classmethod
     def of(cls, log: Log, behavior: Behavior, gamma: float) -> LoggedEpisodes:
         if (largest := max(log.reward.max(), -log.reward.min())) > MAX_REWARD:
             raise TabrlError(f"A reward of size {largest:g} is past the limit of {MAX_REWARD:g}. Rescale the rewards.")
         steps = log.pair, log.next_row, log.reward, log.end
-        return cls(log.layout, gamma, *steps, behavior.per_step, log.unit, needs_reweighting=not behavior.tabular)
+        horizon = int(log.lengths.max()) if (log.end == TRUNCATED).any() else None
+        return cls(log.layout, gamma, *steps, behavior.per_step, log.unit, None, not behavior.tabular, horizon=horizon)
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.end))
@@ -113,6 +117,11 @@ class LoggedEpisodes:
         return self.end != TERMINATED
 
     @cached_property
+    def successor(self) -> NDArray[np.int32]:
+        """Each step's next state for a model, or -1 if nothing is known to follow it."""
+        return impute_next_rows(self.pair, self.next_row, self.end)
+
+    @cached_property
     def truncated(self) -> NDArray[np.bool_]:
         """Whether each episode was truncated."""
         return self.alive[self.last_steps]
@@ -126,7 +135,17 @@ class LoggedEpisodes:
     def returns(self) -> Floats:
         if self.one_step:
             return self.reward
-        return self.episode_sums(self.discounts[self.time] * self.reward)
+        return self.episode_sums(self.payoffs())
+
+    def step_discounts(self) -> Floats:
+        """Each step's discount, times its weight for censoring."""
+        discounts = self.discounts[self.time]
+        return discounts if self.censoring_weight is None else discounts * self.censoring_weight
+
+    def payoffs(self) -> Floats:
+        """What each step adds to its episode's return."""
+        payoffs = self.step_discounts() * self.reward
+        return payoffs if self.augmentation is None else payoffs + self.augmentation
 
     def episode_sums(self, per_step: Floats) -> Floats:
         """The sum over each episode."""

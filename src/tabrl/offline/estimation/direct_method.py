@@ -92,9 +92,8 @@ class DirectMethod:
     def _occupancy(self) -> Floats:
         """The discounted state occupancy. Truncation is modelled as extra discounting that keeps the mean length."""
         episodes = self.episodes
-        cuts = (
-            episodes.discounts[episodes.lengths[episodes.truncated] - 1].sum() / episodes.discounts[episodes.time].sum()
-        )
+        discounts = episodes.step_discounts()
+        cuts = discounts[episodes.alive & (episodes.time + 1 == episodes.horizon)].sum() / discounts.sum()
         start = np.bincount(episodes.state[episodes.starts], minlength=len(self.model.known)) / len(episodes)
         return self.model.chain(self.action_probability).visits(start, episodes.gamma * (1 - cuts))
 
@@ -130,7 +129,7 @@ class DirectMethod:
         episodes = self.episodes
         model = self.model
         v = self.model_values.at_start
-        next_value = np.where(model.leaves_model, model.unknown_value, episodes.alive * v[episodes.next_row])
+        next_value = np.where(model.leaves_model, model.unknown_value, np.append(v, 0)[episodes.successor])
         errors = episodes.reward + episodes.gamma * next_value
         size = np.abs(errors).max()
         errors -= model.q(v)[episodes.pair]
@@ -145,7 +144,7 @@ def _imputable_pairs(episodes: LoggedEpisodes, policy: PairPolicy) -> NDArray[np
     if episodes.max_length == 1 or not wanted.any():
         return None
     taken = layout.action[episodes.pair]
-    arrived = np.where(episodes.alive, episodes.next_row + 1, 0)
+    arrived = episodes.successor + 1
     width = len(layout.actions)
     steps = np.bincount(taken, minlength=width)
     states = np.bincount(layout.action, episodes.visits > 0)

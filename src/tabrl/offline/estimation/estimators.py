@@ -24,7 +24,7 @@ def weighted(weights: ImportanceWeights) -> float:
 def per_decision(weights: ImportanceWeights, normalised: bool) -> float:
     """Per-decision importance sampling (PDIS): each reward is weighted only by the actions up to its step."""
     step_weights = _step_weights(weights, normalised)
-    return float(step_weights @ (weights.episodes.discounts[weights.episodes.time] * weights.episodes.reward))
+    return float(step_weights @ weights.episodes.payoffs())
 
 
 def doubly_robust(weights: ImportanceWeights, control_variates: tuple[Floats, Floats], normalised: bool) -> float:
@@ -35,9 +35,9 @@ def doubly_robust(weights: ImportanceWeights, control_variates: tuple[Floats, Fl
     episodes = weights.episodes
     v, q = control_variates
     step_weights = _step_weights(weights, normalised)
-    terms = step_weights * (episodes.reward - q)
-    terms += episodes.previous(step_weights, 1 / len(episodes)) * v
-    return float(terms @ episodes.discounts[episodes.time])
+    control = episodes.previous(step_weights, 1 / len(episodes)) * v
+    control -= step_weights * q
+    return float(step_weights @ episodes.payoffs() + control @ episodes.step_discounts())
 
 
 def cross_fitted_values(weights: ImportanceWeights, seed: int) -> tuple[Floats, Floats]:

@@ -53,7 +53,7 @@ class PolicyEvaluator:
                 value=value, low=low, high=high, confidence=self.confidence, method=method, gamma=episodes.gamma
             )
 
-        n_truncated = episodes.truncated.sum()
+        n_cut = episodes.truncated.sum()
         notes = {
             "there is no interval: all returns are equal, and the log cannot say what else may be": not self._bounded,
             "the log says little about this policy: go by the interval, not the value": (
@@ -65,7 +65,10 @@ class PolicyEvaluator:
             "the states do not look Markov, so the interval does not assume that they are": (
                 markov and not self.model_fits
             ),
-            f"{n_truncated:,} episodes were cut, and the value counts no reward past a cut": n_truncated > 0,
+            f"the value is for the first {episodes.horizon} steps, as {n_cut:,} episodes were cut": n_cut > 0,
+            "follow-up differs, so episodes that were followed longer are weighted to stand in for those cut sooner": (
+                episodes.censoring_weight is not None
+            ),
         }
         return replace(
             around(value, bounds.value),
@@ -211,10 +214,12 @@ class PolicyEvaluator:
 
 def return_ranges(episodes: LoggedEpisodes, given: Range | None = None) -> tuple[Range, Range]:
     """Return the `observed` and `possible` ranges for a `PolicyEvaluator`."""
-    if given is not None:
-        return given, given
     least = float(episodes.returns.min())
     most = float(episodes.returns.max())
+    if given is not None:
+        if episodes.censoring_weight is not None:  # a weighted return may lie outside the range of real ones
+            given = min(given[0], least), max(given[1], most)
+        return given, given
     if most - least <= 1e-12 * abs(most):  # the same rewards, added in another order
         most = least
     low, high = possible_returns(episodes)

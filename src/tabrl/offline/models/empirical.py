@@ -21,7 +21,7 @@ NEGLIGIBLE = 1e-9
 
 @dataclass(frozen=True)
 class ModelValues:
-    """A policy's values in the empirical MDP, for episodes that are truncated as the log's are."""
+    """A policy's values in the empirical MDP, up to the log's horizon."""
 
     values: Floats  # V at the requested states and times
     at_start: Floats  # V of every state at time 0
@@ -45,9 +45,7 @@ class EmpiricalMDP:
         self.modelled = self.visits > 0 if imputed is None else (self.visits > 0) | imputed
         self.state_visits = self.layout.reduce(np.add, self.visits)
         self.known = self.state_visits > 0
-        self.leaves_model = (
-            episodes.alive & ~self.known[episodes.next_row]
-        )  # Marks the steps that lead to a state with no data.
+        self.leaves_model = ~np.append(self.known, True)[episodes.successor]  # the steps into a state with no data
         if episodes.gamma == 1 and 0 < episodes.truncated.sum() < len(episodes):
             self.leaves_model |= self._truncated_in_closed_set()
         self.unknown_value = episodes.mean_to_go() if unknown_value is None else unknown_value
@@ -102,17 +100,14 @@ class EmpiricalMDP:
         return np.add(q, reward, out=q)
 
     def time_limited_values(self, action_probability: Floats, state: Integers, time: Integers) -> ModelValues:
-        """Return the expected return from each `state` at its `time`, if episodes are truncated as the log's are."""
+        """Return the expected return from each `state` at its `time`, up to the log's horizon if it has one."""
         episodes = self.episodes
-        cuts = np.bincount(episodes.lengths[episodes.truncated] - 1)
-        at_risk = np.bincount(episodes.time[episodes.alive], minlength=len(cuts))[: len(cuts)]
-        survival = 1 - cuts / np.maximum(at_risk, 1)
         chain = self.chain(action_probability)
-        v = chain.values(episodes.gamma) if len(cuts) < episodes.max_length else np.zeros(len(self.known))
-        if not np.isfinite(v).all():  # the model has a cycle with no exit, so stop at the longest logged episode
-            survival = np.append(survival, np.ones(episodes.max_length - len(cuts)))
-            v = np.zeros(len(v))
-        values, v = _backward_induction(chain, episodes.gamma, survival, v, state, time)
+        if episodes.horizon is None and np.isfinite(v := chain.values(episodes.gamma)).all():
+            values = v[state]
+        else:  # Where the model has a cycle with no exit, the longest logged episode gives a horizon.
+            horizon = episodes.horizon or episodes.max_length
+            values, v = _backward_induction(chain, episodes.gamma, horizon, state, time)
         del chain
         q = self.q(v if episodes.max_length > 1 else np.zeros(len(v)))
         q -= np.repeat(self.layout.reduce(np.add, action_probability * q), self.layout.counts)
@@ -124,7 +119,7 @@ class EmpiricalMDP:
         """Each pair's transition probabilities, its mean reward, and whether it can end an episode."""
         episodes = self.episodes
         n_pairs = self.layout.n_pairs
-        continues = self.episodes.alive & ~self.leaves_model
+        continues = (episodes.successor >= 0) & ~self.leaves_model
         step_reward = (
             episodes.reward + self.leaves_model * (episodes.gamma * self.unknown_value)
             if self.leaves_model.any()
@@ -143,7 +138,7 @@ class EmpiricalMDP:
         pair = pair[continues]
         share = inverse_count[pair] if weight is None else inverse_count[pair] * weight[continues]
         del inverse_count
-        transitions = sparse.csr_array((share, (pair, episodes.next_row[continues])), (n_pairs, len(self.known)))
+        transitions = sparse.csr_array((share, (pair, episodes.successor[continues])), (n_pairs, len(self.known)))
         if self.imputed is None:
             return transitions, reward, ends
         action = self.layout.action
@@ -165,7 +160,7 @@ class EmpiricalMDP:
         """
         episodes = self.episodes
         end = len(self.layout.states)
-        next_state = np.where(episodes.alive & ~self.leaves_model, episodes.next_row, end)
+        next_state = np.where((episodes.successor >= 0) & ~self.leaves_model, episodes.successor, end)
         backwards = sparse.csr_array(
             (np.ones(len(next_state), np.float32), (next_state, episodes.state)), (end + 1, end + 1)
         )
@@ -176,28 +171,22 @@ class EmpiricalMDP:
 
 
 def _backward_induction(
-    chain: Chain, gamma: float, survival: Floats, v: Floats, state: Integers, time: Integers
+    chain: Chain, gamma: float, horizon: int, state: Integers, time: Integers
 ) -> tuple[Floats, Floats]:
-    """Return the value of each `state` at its `time`, and of all states at time 0.
-
-    `v` holds the values after the last truncation. `survival` is the probability, at each time, that an episode that
-    has not terminated is not truncated.
-    """
-    values = v[state]
-    if not len(survival):
-        return values, v
+    """Return the value of each `state` from its `time` to the `horizon`, and of all states from time 0."""
+    values = np.zeros(len(state))
+    v = np.zeros(len(chain.reward))
     order = np.argsort(time.astype(np.min_scalar_type(time.max())), kind="stable")
-    edges = np.searchsorted(time[order], np.arange(len(survival) + 1))
-    first_cut = np.argmax(np.append(survival, 0) < 1)
+    edges = np.searchsorted(time[order], np.arange(horizon + 1))
     change = np.zeros(len(v))
-    for now in reversed(range(len(survival))):
-        earlier = chain.reward + gamma * survival[now] * (chain.transitions @ v)
+    for now in reversed(range(horizon)):
+        earlier = chain.reward + gamma * (chain.transitions @ v)
         last_change = change
         change = earlier - v
         v = earlier
         steps = order[edges[now] : edges[now + 1]]
         values[steps] = v[state[steps]]
-        if now + 1 < first_cut and (rate := _common_ratio(change, last_change, v)) is not None:
+        if now + 1 < horizon and (rate := _common_ratio(change, last_change, v)) is not None:
             # The changes now form a geometric series with ratio `rate`, so sum the rest in closed form.
             ahead = np.cumsum(rate ** np.arange(1, now + 1))
             steps = order[: edges[now]]

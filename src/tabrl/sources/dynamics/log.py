@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from ...algorithms.problem import ListedPolicies, RewardRange
 from ...core.backend import Backend
-from ...core.codes import NONE, TERMINATED, Floats
+from ...core.codes import TERMINATED, Floats
 from ...core.pair_policies import PairPolicy, on_log
-from ...logs.log import ROUNDING, Behavior, Log
+from ...logs.log import ROUNDING, Behavior, Log, impute_next_rows
 from ..parts.samplers import LogSampler
 from ..state_spaces import DeclaredStates, StateSpace, unsupported
 from ..task import Dynamics, Task
@@ -65,7 +65,7 @@ class LogDynamics(Dynamics):
             lengths=log.lengths,
             pairs=states.places[log.pair],
             rewards=log.reward,
-            next_states=np.where(log.end == TERMINATED, NONE, log.next_row),
+            next_states=impute_next_rows(log.pair, log.next_row, log.end),
             probabilities=self.behavior.per_step,
         )
 
