@@ -1,14 +1,20 @@
 import functools
+from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces, wrappers
+from gymnasium.envs import classic_control
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.envs.toy_text import BlackjackEnv, FrozenLakeEnv, TaxiEnv, blackjack, frozen_lake
 from scipy import stats
 
 import tabrl
+from tabrl.core.backend import Backend
+from tabrl.core.records import as_numbers
+from tabrl.engine.resolve import open_task
+from tabrl.sources.gym.spaces import bounds_of
 
 from helpers import assert_same
 
@@ -231,3 +237,51 @@ def test_a_stepped_environment_bootstraps_at_its_time_limit():
     """One state pays 1 for ever, so at γ = ½ it is worth 2. Taking each limit for an ending would give 1."""
     endless = gymnasium.Wrapper(tabrl.MDP([[[(1, 0, 1, False)]]], max_steps=1).to_gymnasium())
     assert tabrl.train(endless, tabrl.QLearning(alpha=1), gamma=0.5, steps=50).value(0) == pytest.approx(2)
+
+
+@pytest.mark.parametrize("name", ["MountainCar-v0", "CartPole-v1", "Acrobot-v1"])
+def test_a_helper_that_is_patched_in_another_module_is_followed(name, monkeypatch):
+    rule = tabrl.Sarsa(features=tabrl.Tiles(1, 2, low=-1, high=1))
+    assert open_task(name).dynamics.backend is not Backend.PYTHON
+    monkeypatch.setattr(classic_control.utils, "maybe_parse_reset_bounds", lambda options, low, high: (0.1, 0.1))
+    assert "maybe_parse_reset_bounds has been replaced" in tabrl.train(name, rule, steps=2).origin.how
+
+
+def test_a_dict_may_have_numbers_and_text_as_keys(tmp_path):
+    space = spaces.Dict({"b": spaces.Discrete(2), 10: spaces.Discrete(2), 2: spaces.Discrete(3)})
+    env = Echo(space, space, {"b": 1, 10: 0, 2: 2})
+    tabrl.train(env, tabrl.QLearning(alpha=1, epsilon=1), gamma=0, steps=1500, seed=0).save(tmp_path / "keys.npz")
+    assert tabrl.load(tmp_path / "keys.npz").action({2: 0, "b": 1, 10: 1}) == (2, 0, 1)
+
+
+def test_the_bounds_of_a_dict_are_in_the_order_of_its_numbers():
+    space = spaces.Dict({2: spaces.Box(0, 5), 10: spaces.Box(100, 200), "a": spaces.Box(-9, -8)})
+    low, high = bounds_of(space)
+    numbers = as_numbers(space.sample())
+    assert ((low <= numbers) & (numbers <= high)).all()
+
+
+@pytest.mark.parametrize("n_cells, mark", [(50, 1), (50, 0.1), (4, 1)])
+def test_a_box_of_floats_that_take_few_values_is_a_table(n_cells, mark):
+    cells = np.eye(n_cells, dtype=np.float32) * mark
+    echo = Echo(spaces.Discrete(4), spaces.Discrete(2), 1)
+    env = wrappers.TransformObservation(echo, cells.__getitem__, spaces.Box(0, 1, (n_cells,)))
+    result = tabrl.train(env, gamma=0, steps=200, seed=0)
+    assert (len(result.states), result.action(cells[2]), result.value(cells[2])) == (4, 1, 1)
+
+
+def test_a_box_of_floats_that_vary_is_not_a_table():
+    assert open_task(Echo(spaces.Box(0, 1, (4,)), spaces.Discrete(2), 1)).is_continuous
+
+
+def test_a_part_of_a_dict_that_makes_no_state_names_the_wrapper_that_drops_it():
+    """As MiniGrid's mission does."""
+    env = Echo(spaces.Dict(direction=spaces.Discrete(4), mission=spaces.Text(9)), spaces.Discrete(2), 1)
+    with pytest.raises(tabrl.TabrlError, match=r"FilterObservation\(env, \['direction'\]\)"):
+        tabrl.train(env)
+    assert len(tabrl.train(wrappers.FilterObservation(env, ["direction"]), Q, steps=50, seed=0).states) == 4
+
+
+def test_a_pettingzoo_game_is_sent_to_a_simulator():
+    with pytest.raises(tabrl.TabrlError, match="Simulator with player="):
+        tabrl.train(SimpleNamespace(possible_agents=["x", "o"], reset=None, step=None))

@@ -11,7 +11,6 @@ from ..engine.runner import Runs
 from ..evaluation.rollouts import rollout_job
 from ..logs.log import Log
 from ..results.horizons import horizon_of
-from ..rules.fixed_policy import FixedPolicy
 from ..rules.recorders import StepRecorder
 from ..sources.clock import SemiMarkovTimer
 
@@ -64,7 +63,7 @@ def record(
         steps["reward"],
         index.positions_of_rows(steps["next_state"]),
         steps["end"],
-        runs.memory.of(FixedPolicy).target_probability[0, pair],
+        steps["probability"],
         name=f"log of {task.name}",
         notes=[f"recorded with seed={seed}"],
     )

@@ -115,9 +115,13 @@ class Policy(ABC):
                     f"The {self.name} takes an action that is not legal: {action!r}, in state {plain(state)!r}."
                 )
         if not any(shares):
-            shares[legal[0]] = 1.0
+            shares[actions.find(self.fallback(state, [actions[at] for at in legal]))] = 1.0
         total = sum(shares)
         return [share / total for share in shares]
+
+    def fallback(self, state: object, legal: Sequence[Any]) -> Any:
+        """The action to take where a mask bars all that it would choose."""
+        return legal[0]
 
     def no_action(self, state: object) -> TabrlError:
         return TabrlError(f"The {self.name} gives no action for state {plain(state)!r}.")
@@ -148,11 +152,15 @@ class UniformPolicy(Policy):
 
 
 class TablePolicy(Policy):
-    """A probability for each pair of a layout. In a state that is not there, it takes the first legal action."""
+    """A probability for each pair of a layout. In a state that is not there, it takes the first legal action.
 
-    def __init__(self, layout: Layout, probability: Floats) -> None:
+    With `q`, the values of the pairs, it takes the best legal action wherever a mask bars its own.
+    """
+
+    def __init__(self, layout: Layout, probability: Floats, q: Floats | None = None) -> None:
         self.layout = layout
         self.probability = probability
+        self._q = q
 
     def pair_probabilities(self) -> tuple[Layout, Floats]:
         return self.layout, self.probability
@@ -166,6 +174,13 @@ class TablePolicy(Policy):
         pairs = slice(layout.indptr[row], layout.indptr[row + 1])
         listed = zip(layout.action[pairs].tolist(), self.probability[pairs].tolist(), strict=True)
         return {layout.actions[action]: share for action, share in listed if share}
+
+    def fallback(self, state: object, legal: Sequence[Any]) -> Any:
+        layout = self.layout
+        if self._q is None or (row := layout.states.find(state)) < 0:
+            return legal[0]
+        values = dict(zip(layout.legal(row), self._q[layout.indptr[row] : layout.indptr[row + 1]], strict=True))
+        return max(legal, key=lambda action: values.get(action, -np.inf))
 
     def on_layout(self, layout: Layout, needed: NDArray[np.bool_]) -> SparsePolicy:
         own = self.layout
@@ -337,6 +352,9 @@ class SwitchingPolicy(Policy):
 
     def choice(self, state: Any, legal: Sequence[Any]) -> Choice:
         return self.by_key(state[0]).choice(state[1], legal)
+
+    def fallback(self, state: Any, legal: Sequence[Any]) -> Any:
+        return self.by_key(state[0]).fallback(state[1], legal)
 
     def definition(self) -> Any:
         return self._definition

@@ -67,6 +67,8 @@ def open_task(source: object, horizon: int | None = None) -> Task:
         return task_of_env(source)
     if isinstance(source, gymnasium.vector.VectorEnv):
         advice = "Give one environment, and runs= for several"
+    elif hasattr(source, "possible_agents"):
+        advice = "For a PettingZoo game of two who take turns, write its rules as a Simulator with player="
     elif callable(source):
         advice = "Call it first"
     elif hasattr(source, "step") and hasattr(source, "reset"):

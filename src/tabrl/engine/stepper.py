@@ -53,7 +53,7 @@ class Stepper:
         if self.generator is not None:
             self.base.np_random.bit_generator.state = self.generator
             shown = dynamics.reset()
-        terminated = is_over = False
+        terminated = truncated = is_over = False
         replayed = 0
         for action in self.taken:
             if is_over:
@@ -63,7 +63,10 @@ class Stepper:
             is_over = terminated or truncated
             replayed += 1
         ended_early = replayed < len(self.taken) or (is_over and self.memory.run.state[self.at] != NONE)
-        self.replayed_exactly = not ended_early and self.finder.is_at(self.row, *shown, terminated)
+        if truncated and not terminated and not dynamics.allowed(shown[1]):
+            self.replayed_exactly = not ended_early and self.finder.find(shown[0]) == self.row
+        else:
+            self.replayed_exactly = not ended_early and self.finder.is_at(self.row, *shown, terminated)
         if not self.replayed_exactly:
             dynamics.env.reset(seed=self.seed + int(self.memory.run.steps[self.at]))
             entry_point(self.memory.composition, single_steps.abandon)(self.address)
@@ -99,7 +102,10 @@ class Stepper:
                         row = rows[observation]
                     except KeyError, TypeError, ValueError:
                         reward, terminated, truncated = dynamics.read(outcome)
-                        row = self.finder.row_of(outcome[0], outcome[4], terminated)
+                        if truncated and not terminated and not dynamics.allowed(outcome[4]):
+                            row = self._row_without_mask(outcome[0])
+                        else:
+                            row = self.finder.row_of(outcome[0], outcome[4], terminated)
                         rows = self.finder.rows
                     remember(action)
                     action = answer(address, reward, row, terminated, truncated)
@@ -108,6 +114,11 @@ class Stepper:
             raise
         finally:
             self.row = row
+
+    def _row_without_mask(self, observation: object) -> int:
+        """An empty mask at a time limit says only that the episode is over, so the state keeps its legal actions."""
+        row = self.finder.find(observation)
+        return self.finder.row_of(observation, None) if row is None else row
 
     def _reset(self, is_first: bool, has_own_seed: bool) -> int:
         """Begin an episode, and give its first row."""

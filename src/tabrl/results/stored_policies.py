@@ -100,7 +100,7 @@ class ListedPolicy(StoredPolicy):
         return self
 
     def for_acting(self) -> TablePolicy:
-        return TablePolicy(self.layout, self.probability())
+        return TablePolicy(self.layout, self.probability(), self.values.q)
 
     def action(self, state: object, default: object, legal: Collection[Any] | None) -> Any:
         layout = self.layout

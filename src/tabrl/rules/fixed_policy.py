@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..jit.parts import per, shared
+from ..core.codes import NONE
+from ..jit.parts import per, shared, variable
 from ..jit.rng import uniform
 from .alias import ALIAS, sample
 from .interfaces import PolicyPart
@@ -45,6 +46,23 @@ class LazyFixedPolicy(FixedPolicy):
     behavior_probability = per("pair")
     safe_alpha = per("state")
     target_aliases = behavior_aliases = None  # type: ignore[assignment]
+
+    # A step may lead back to its own state under another mask, which changes that row before the step is learned from.
+    chosen = variable(NONE, cache=True)
+    chosen_pi = variable(0.0, cache=True)
+    chosen_mu = variable(0.0, cache=True)
+
+    def choose(self, state: int) -> int:
+        self.chosen = self.draw_behavior(state, self.run.acting_bits())
+        self.chosen_pi = self.target_probability[self.chosen]
+        self.chosen_mu = self.behavior_probability[self.chosen]
+        return self.chosen
+
+    def pi(self, state: int, pair: int) -> float:
+        return self.chosen_pi if pair == self.chosen else self.target_probability[pair]
+
+    def mu(self, state: int, pair: int) -> float:
+        return self.chosen_mu if pair == self.chosen else self.behavior_probability[pair]
 
     def draw_behavior(self, state: int, bits: Any) -> int:
         return self.draw(self.behavior_probability, state, bits)

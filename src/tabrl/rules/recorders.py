@@ -11,7 +11,9 @@ from .interfaces import UNLIMITED, Learner, Step
 class StepRecorder(Learner):
     """Keeps every step."""
 
-    buffer = growing([("reward", float), ("pair", np.int32), ("next_state", np.int32), ("end", int)])
+    buffer = growing(
+        [("reward", float), ("probability", float), ("pair", np.int32), ("next_state", np.int32), ("end", int)]
+    )
 
     def steps_until_full(self) -> int:
         return len(self.buffer) - self.buffered
@@ -20,6 +22,7 @@ class StepRecorder(Learner):
         kept = self.buffer[self.buffered]
         kept.pair = step.pair
         kept.reward = step.reward
+        kept.probability = self.policy.pi(step.state, step.pair)
         kept.next_state = step.next_state
         kept.end = GOES_ON
         self.buffered += 1

@@ -27,7 +27,7 @@ def for_heuristic(task: Task, heuristic: Heuristic) -> tuple[Task, Any]:
     assert isinstance(dynamics, PythonEnvDynamics)
     one = Labels(range(1))
     env = _Following(task, dynamics, heuristic)
-    dynamics = replace(dynamics, env=env, actions=[0], row_finder=DeclaredRowFinder(task.name, one))
+    dynamics = replace(dynamics, env=env, actions=[0], read_mask=None, row_finder=DeclaredRowFinder(task.name, one))
     return Task(task.name, dynamics, DeclaredStates(Layout.full(one, one)), task.clock), "uniform"
 
 
@@ -65,14 +65,16 @@ class _Following:
             self.bins = self.bins.env
 
     def reset(self, seed: int | None = None) -> tuple[int, None]:
-        self.seen = self.dynamics.env.reset(seed=seed)[0]
+        self.seen, self.info = self.dynamics.env.reset(seed=seed)
         return 0, None
 
     def step(self, _: int) -> tuple[Any, ...]:
         state = (self.seen[0], self.bins.unbinned) if self.task.clock.horizon else self.bins.unbinned
-        if (position := self.task.layout.actions.find(action := self.heuristic(state))) < 0:
+        position = self.task.layout.actions.find(action := self.heuristic(state))
+        if position not in self.dynamics.allowed(self.info):
             raise _Refusal(state, action)
         self.seen, *outcome = self.dynamics.env.step(self.dynamics.actions[position])
+        self.info = outcome[-1]
         return 0, *outcome
 
 

@@ -14,4 +14,5 @@ def make(name: str, **options: Any) -> gymnasium.Env[Any, Any]:
             warnings.filterwarnings("ignore", ".*is out of date")  # the error that follows says the same
             return gymnasium.make(name, **options)
     except (gymnasium.error.Error, ImportError) as error:
-        raise TabrlError(f"{error} (`tabrl list` shows tabrl's own tasks.)") from error
+        package = "" if ":" in name else f" For another package's environment, write package:{name}."
+        raise TabrlError(f"{error} (`tabrl list` shows tabrl's own tasks.{package})") from error

@@ -2,7 +2,7 @@
 
 import copy
 import numbers
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from types import SimpleNamespace
@@ -21,7 +21,13 @@ from ..task import Dynamics
 _RESET = "reset(self, *, seed=None, options=None) must call super().reset(seed=seed), and return (observation, info)"
 _STEP = "step must return (observation, reward, terminated, truncated, info)"
 # Code that only passes an environment's calls and answers on. An error raised there is about their form.
-_PASS_THROUGH_MODULES = (__name__, "gymnasium.core", "gymnasium.wrappers.common", "gymnasium.utils.passive_env_checker")
+_PASS_THROUGH_MODULES = (
+    __name__,
+    "tabrl.sources.gym.masks",
+    "gymnasium.core",
+    "gymnasium.wrappers.common",
+    "gymnasium.utils.passive_env_checker",
+)
 # keys of a step's info
 MASK = "action_mask"
 CLOCK = "tabrl_clock"
@@ -44,6 +50,10 @@ class RowFinder:
 
     def row_of(self, observation: object, info: object, terminated: bool = False) -> int:
         raise NotImplementedError
+
+    def find(self, state: object) -> int | None:
+        """The row that a state already has, where rows are given as states are reached."""
+        return None
 
     def is_at(self, row: int, observation: object, info: object, terminated: bool) -> bool:
         """Whether the environment has come back to where a run left it."""
@@ -76,7 +86,7 @@ class PythonEnvDynamics(Dynamics):
     env: Any  # with Gymnasium's `reset`, `step` and `np_random`
     actions: Actions
     row_finder: RowFinder | None = None  # if its states are declared
-    has_masks: bool = False  # whether `info` says which actions are legal, which may change between visits
+    read_mask: Callable[[Any], Any] | None = None  # gives a flag for each action, if `info` holds masks
     simulator: Any = None
     by_positions: bool = False
 
@@ -86,6 +96,11 @@ class PythonEnvDynamics(Dynamics):
     @property
     def how(self) -> str:  # type: ignore[override]
         return f"stepped from Python: {self.why_not_compiled}"
+
+    @property
+    def has_masks(self) -> bool:
+        """Whether `info` says which actions are legal, which may change between visits."""
+        return self.read_mask is not None
 
     def sampler(self, states: StateSpace) -> PythonEnvSampler:
         return PythonEnvSampler(action=states.layout.action)
@@ -97,25 +112,32 @@ class PythonEnvDynamics(Dynamics):
         return self.env if self.simulator is None else self.simulator
 
     def random_states(self, steps: int, max_steps: int) -> Iterator[Any]:
-        yield self.reset(0)[0]
+        observation, info = self.reset(0)
+        yield observation
         length = 0
-        for action in np.random.default_rng(0).integers(len(self.actions), size=steps).tolist():
-            _, terminated, truncated = self.read(answer := self.env.step(self.actions[action]))
+        for drawn in np.random.default_rng(0).integers(len(self.actions), size=steps).tolist():
+            allowed = self.allowed(info)
+            answer = self.env.step(self.actions[allowed[drawn % len(allowed)]])
+            _, terminated, truncated = self.read(answer)
             length = 0 if terminated or truncated or length + 1 == max_steps else length + 1
-            yield answer[0] if length else self.reset()[0]
+            observation, info = (answer[0], answer[4]) if length else self.reset()
+            yield observation
 
     def legal(self, state: Any, info: Any, actions: Labels) -> Sequence[int]:
         """The positions of the actions that are legal now."""
         if self.simulator is not None and (legal := self.simulator.legal) is not None:
             return [at for at, action in enumerate(actions) if legal(state, action)]
-        if not self.has_masks or (mask := info.get(MASK) if info else None) is None:
-            return range(len(actions))
-        if np.shape(mask) != (len(actions),):
-            raise TabrlError(
-                f"{self.name}'s action_mask must have an item for each of its {len(actions)} actions, "
-                f"not the shape {np.shape(mask)}."
-            )
-        return np.asarray(mask).nonzero()[0].tolist()
+        return self.allowed(info)
+
+    def allowed(self, info: Any) -> Sequence[int]:
+        """The positions of the actions that the mask in `info` allows."""
+        if self.read_mask is None or (mask := info.get(MASK) if info else None) is None:
+            return range(len(self.actions))
+        try:
+            return self.read_mask(mask).nonzero()[0].tolist()
+        except (ValueError, TypeError, IndexError) as error:
+            wanted = error if type(error) is ValueError else "the form of its action space"
+            raise TabrlError(f"{self.name}'s action_mask must have {wanted}, and it is {mask!r}.") from None
 
     def reset(self, seed: int | None = None) -> tuple[Any, Any]:
         """Reset the environment, and give its observation and info."""

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import replace
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import gymnasium
@@ -10,18 +10,25 @@ import numpy as np
 from gymnasium import spaces, wrappers
 from gymnasium.envs import classic_control, toy_text
 
+from ...algorithms.defaults import MOST_DIMENSIONS
 from ...core.backend import Backend
+from ...core.codes import Floats
 from ...core.layout import Layout
+from ...core.records import as_numbers
 from ..binning import Discretized
-from ..dynamics.python_env import MASK, DeclaredRowFinder, PythonEnvDynamics
+from ..dynamics.python_env import DeclaredRowFinder, PythonEnvDynamics
 from ..exported import EXPORTED_ID, SimulatorEnv, TableEnv
 from ..mdp import MDP
 from ..registry import make
 from ..state_spaces import DeclaredStates, HashedStates
-from ..task import Task
+from ..task import LONGEST_SAMPLED, Task
 from . import classic_control as equations
+from . import masks
 from .blackjack import DECK, blackjack
-from .spaces import actions_of, bounds_of, labels_of
+from .spaces import MOST_NUMBERS, actions_of, bounds_of, labels_of
+
+PROBED_STEPS = 1000
+FEW_FRACTIONS = 32
 
 _HARMLESS = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
 _MOVES = {
@@ -80,7 +87,7 @@ def task_of_env(env: Any) -> Task:
         return _compiled(base, name, limit)
     task = _from_equations(env, base, name) if reason is None else _in_python(env, base, layers, name, reason)
     notes = {}
-    if isinstance(env.action_space, spaces.Box) and env.action_space.dtype.kind == "f":  # type: ignore[union-attr]
+    if _has_float_actions(env):
         values = (str([round(x, 6) for x in action]) for action in task.layout.actions)
         notes["actions"] = "cut from a Box into " + ", ".join(values)
     is_binned = any(isinstance(layer, Discretized) for layer in layers)
@@ -98,28 +105,53 @@ def _from_equations(env: Any, base: Any, name: str) -> Task:
 def _in_python(env: Any, base: Any, layers: list[Any], name: str, reason: str) -> Task:
     states, labels = labels_of(env)
     actions = actions_of(env.action_space, labels)
-    has_masks = _gives_masks(env, base, layers)
-    if states is None or has_masks:
-        hashed = HashedStates(
-            labels, known=states, bounds=bounds_of(env.observation_space), restricts_actions=has_masks
-        )
-        return Task(name, PythonEnvDynamics(name, reason, env, actions, has_masks=has_masks), hashed)
-    dynamics = PythonEnvDynamics(name, reason, env, actions, DeclaredRowFinder(name, states))
-    return Task(name, dynamics, DeclaredStates(Layout.full(states, labels)))
+    masked = _masked(env, base, layers)
+    dynamics = PythonEnvDynamics(name, reason, env, actions)
+    if masked is not None:
+        dynamics = replace(dynamics, env=masked, read_mask=masks.mask_reader(env.action_space))
+    elif states is not None:
+        dynamics = replace(dynamics, row_finder=DeclaredRowFinder(name, states))
+        return Task(name, dynamics, DeclaredStates(Layout.full(states, labels)))
+    bounds = bounds_of(env.observation_space)
+    if bounds is not None and _floats_are_discrete(dynamics, bounds):
+        bounds = None
+    return Task(name, dynamics, HashedStates(labels, known=states, bounds=bounds, restricts_actions=dynamics.has_masks))
 
 
-def _gives_masks(env: Any, base: Any, layers: list[Any]) -> bool:
-    """Taxi's mask marks the actions that change nothing, which are legal all the same."""
-    if isinstance(base, toy_text.TaxiEnv) or not isinstance(env.action_space, spaces.Discrete):
-        return False
-    if type(base) in _KNOWN and all(type(layer).__module__.startswith("gymnasium.") for layer in layers):
-        return False
+def _masked(env: Any, base: Any, layers: list[Any]) -> Any:
+    """`env` with a mask in each `info`, or None if every action is always legal."""
+    if _has_float_actions(env):
+        return None
     if isinstance(base, _EXPORTED):
-        return base.layout.n_pairs < len(base.layout.states) * len(base.layout.actions)
+        return env if base.layout.n_pairs < len(base.layout.states) * len(base.layout.actions) else None
+    is_gymnasiums = type(base) in _KNOWN and all(type(layer).__module__.startswith("gymnasium.") for layer in layers)
+    # Taxi's own mask marks the actions that change nothing, which are legal all the same.
+    return masks.with_mask_in_info(env, [*layers, base], not (is_gymnasiums or isinstance(base, toy_text.TaxiEnv)))
+
+
+def _has_float_actions(env: Any) -> bool:
+    return isinstance(env.action_space, spaces.Box) and env.action_space.dtype.kind == "f"  # type: ignore[union-attr]
+
+
+def _floats_are_discrete(dynamics: PythonEnvDynamics, bounds: Floats) -> bool:
+    """Whether each number in an observation is whole, or one of a few, as on a board that was made for a network.
+
+    Where tiles would do, they are kept for all but flags, since they generalise.
+    """
+    n_numbers = bounds.shape[1]
+    tiles_would_do = n_numbers <= MOST_DIMENSIONS and not dynamics.has_masks
+    if n_numbers > MOST_NUMBERS or (tiles_would_do and (bounds[1] > bounds[0] + 2).any()):
+        return False
+    fractions: set[float] = set()
     try:
-        return MASK in env.reset()[1]
+        for observation in dynamics.random_states(PROBED_STEPS, LONGEST_SAMPLED):
+            numbers = as_numbers(observation)
+            fractions.update(numbers[numbers != np.round(numbers)].tolist())
+            if len(fractions) > (0 if tiles_would_do else FEW_FRACTIONS):
+                return False
     except Exception:  # the run will meet it again, and explain it
         return False
+    return True
 
 
 def _why_not_compiled(env: Any, base: Any, layers: list[Any]) -> str | None:
@@ -130,6 +162,8 @@ def _why_not_compiled(env: Any, base: Any, layers: list[Any]) -> str | None:
         if type(layer) not in _HARMLESS:
             return f"the wrapper {type(layer).__name__} may change what happens"
     for layer in (base, *layers):
+        if hasattr(layer, masks.METHOD):
+            return f"{type(layer).__name__} has been given {masks.METHOD}"
         if replaced := _replaced(layer):
             return f"{type(layer).__name__}'s {replaced} has been replaced"
     if type(base) in _EQUATIONS:
@@ -150,13 +184,15 @@ def _replaced(layer: gymnasium.Env[Any, Any]) -> str | None:
     """The name of `step` or `reset`, or of a function that they call, if it is not the one that was installed."""
     classes = type(layer).__mro__
     names = ["step", "reset"]
+    modules = [sys.modules[type(layer).__module__]] if type(layer) in _KNOWN else []  # and then those that it calls
     for name in names:  # which grows, as the functions name others
         found = [(f"{kind.__name__}.{name}", vars(kind)[name]) for kind in classes if name in vars(kind)]
         if callable(vars(layer).get(name)) and found:
             return name
-        if type(layer) in _KNOWN:
-            found.append((name, getattr(sys.modules[type(layer).__module__], name, None)))
+        found += [(name, vars(module).get(name)) for module in modules]
         for full_name, member in found:
+            if isinstance(member, ModuleType) and member.__name__.startswith("gymnasium.") and member not in modules:
+                modules.append(member)
             if not callable(member) or isinstance(member, type) or member is getattr(np, name, None):
                 continue
             if not _is_original(member, full_name):

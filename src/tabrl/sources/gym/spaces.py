@@ -41,17 +41,43 @@ def _parts(space: object, what: str) -> list[Any] | range:
         low = space.low.astype(object)
         return _ranges(np.asarray(low + 0).tolist(), np.asarray(space.high.astype(object) - low + 1).tolist())
     if isinstance(space, spaces.Dict):
-        return [_parts(space[key], what) for key in sorted(space.keys())]
+        return [_part_of_dict(space, key, what) for key in action_keys(space)]
     if space is None:
         raise TabrlError(f"The environment has no {what}_space. Set one in its __init__, such as Discrete(n).")
     if isinstance(space, spaces.Box) and what == "action" and space.low.size <= 2 and space.is_bounded():
         n_values = FEW_ACTIONS[space.low.size - 1]
         return [np.linspace(low, high, n_values) for low, high in zip(space.low.flat, space.high.flat, strict=True)]
     kinds = "a Box" if what == "observation" else "a bounded Box of one or two numbers"
-    raise TabrlError(
+    raise _UnsupportedSpace(
         f"An {what} space must be Discrete, MultiDiscrete, MultiBinary, {kinds}, or a Tuple or Dict of those, "
         f"not {space}."
     )
+
+
+def _part_of_dict(space: Any, key: object, what: str) -> list[Any] | range:
+    try:
+        return _parts(space[key], what)
+    except _UnsupportedSpace as error:
+        if what == "action":
+            raise
+        others = [other for other in space if other != key]
+        raise TabrlError(
+            f"{error} Leave out {key!r} with the wrapper gymnasium.wrappers.FilterObservation(env, {others})."
+        ) from None
+
+
+class _UnsupportedSpace(TabrlError):
+    pass
+
+
+def action_keys(space: Any) -> list[Any]:
+    """Those of a `Dict`, in the order of an action's parts: numbers, and then text."""
+    return sorted(space.keys(), key=lambda key: (type(key).__name__, key))
+
+
+def choices_of(space: object) -> list[int]:
+    """How many values each number in an action may take."""
+    return list(map(len, _leaves(_parts(space, "action"))))
 
 
 def bounds_of(space: object) -> NDArray[np.float64] | None:
@@ -64,7 +90,7 @@ def bounds_of(space: object) -> NDArray[np.float64] | None:
 
 def _boxes(space: object) -> list[Any]:
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        parts = [space[key] for key in sorted(space.keys())] if isinstance(space, spaces.Dict) else space
+        parts = [space[key] for key in sorted(space.keys(), key=str)] if isinstance(space, spaces.Dict) else space
         return [box for part in parts for box in _boxes(part)]
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
         ranges = np.array([[part.start, part.stop] for part in _leaves(_parts(space, "observation"))])
@@ -72,8 +98,8 @@ def _boxes(space: object) -> list[Any]:
     return [space] if isinstance(space, spaces.Box) else []
 
 
-def _leaves(parts: Any) -> list[range]:
-    return [parts] if isinstance(parts, range) else [leaf for part in parts for leaf in _leaves(part)]
+def _leaves(parts: Any) -> list[Any]:
+    return [parts] if isinstance(parts, range | np.ndarray) else [leaf for part in parts for leaf in _leaves(part)]
 
 
 def _ranges(start: Any, count: Any) -> list[Any] | range:
@@ -123,7 +149,7 @@ def _member(space: Any, label: Any) -> Any:
     if isinstance(space, spaces.Tuple):
         return tuple(map(_member, space, label, strict=True))
     if isinstance(space, spaces.Dict):
-        return {key: _member(space[key], part) for key, part in zip(sorted(space.keys()), label, strict=True)}
+        return {key: _member(space[key], part) for key, part in zip(action_keys(space), label, strict=True)}
     return (
         _WholeNumber(label) if isinstance(space, spaces.Discrete) else np.array(label, space.dtype).reshape(space.shape)
     )
