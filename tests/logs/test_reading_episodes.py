@@ -110,16 +110,16 @@ def test_shuffled_rows_are_the_same_log_given_episode_and_time(seed):
     assert read_log(frame).fingerprint == log.fingerprint
 
 
-def test_a_measurement_needs_bins():
+def test_a_measurement_needs_bins_in_a_sequence():
     table = {"state": np.arange(100) + 0.5, "action": [0] * 100, "reward": [0] * 100}
     with pytest.raises(TabrlError, match=r"continuous measurement.* bins="):
-        read_log(table, bandit=True)
+        read_log(table, continuing=True)
     assert read_log(table, bandit=True, bins=4).visits.tolist() == [25] * 4
     by_edges = read_log(table, bandit=True, bins={"state": [10.5, 90]})
     counts = dict(zip(by_edges.states, by_edges.visits.tolist(), strict=True))
     assert counts == {"[-inf, 10.5)": 10, "[10.5, 90)": 80, "[90, inf)": 10}
     assert len(read_log(table, bandit=True, exact_labels=True).states) == 100
-    assert "bins=" in read_log(table | {"state": np.arange(100)}, bandit=True).summary()
+    assert "bins=" in read_log(table | {"state": np.arange(100)}, continuing=True).summary()
     with pytest.raises(TabrlError, match="must rise"):
         read_log(table, bandit=True, bins=[5, 1])
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import checks
-from .bins import Bins
+from .bins import Bins, with_missing_named
 from .errors import TabrlError
 from .records import PLAIN_DICTS, FrozenDict, as_record, holds_record, parts_of
 
@@ -78,8 +78,9 @@ class Labels:
         position = self._positions.get(label, -1) if isinstance(label, Hashable) else -1
         if position < 0 and self.has_records and isinstance(label, Hashable):
             return self._positions.get(as_record(label), -1)
-        if position < 0 and self.bins is not None and isinstance(label, Hashable):
-            return self._positions.get(self.bins.label(label), -1)
+        if position < 0 and isinstance(label, Hashable):
+            label = with_missing_named(label if self.bins is None else self.bins.label(label))
+            return self._positions.get(label, -1)
         return position
 
     @cached_property

@@ -17,6 +17,7 @@ from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.text import printable
 from .categorical import Categorical, Indices, Integers, factorize, factorize_pairs, union_categories
+from .covariates import Covariate
 from .propensity_checks import ADVICE, check_probabilities
 from .sketch import HashedSteps, digest, overlaps
 
@@ -67,7 +68,9 @@ class Log:
         tabrl.Log(["a", "b"], ["go", "stop"], [0, 1], ["b", None], terminated=[False, True])
     """
 
-    reread: Callable[..., Log] | None = None  # rereads a binned log with other `bins`
+    reread: Callable[..., Log] | None = None  # rereads a log that has covariates, with other `bins`
+    covariates: Sequence[Covariate] = ()  # the states' raw columns, where their labels leave something out
+    lists_states = True  # False if only the covariates tell the states apart, and all steps share one label
 
     def __init__(
         self,
@@ -114,6 +117,8 @@ class Log:
         *,
         time: NDArray[np.number] | None = None,
         unit: Integers | None = None,
+        covariates: Sequence[Covariate] = (),
+        lists_states: bool = True,
         name: str = "log",
         notes: Sequence[str] = (),
     ) -> Log:
@@ -127,6 +132,8 @@ class Log:
         after = _from_positions(states, next_state)
         log._set_steps(before, taken, reward, after, end, probability, name, notes)
         log._set_time_and_unit(time, unit)
+        log.covariates = covariates
+        log.lists_states = lists_states
         return log
 
     def _set_steps(
@@ -229,6 +236,8 @@ class Log:
         hashed = hashlib.sha256(repr((self.states, self.actions)).encode())
         for column in (self.layout.indptr, self.layout.action, self.pair, self.reward, self.end):
             hashed.update(column.data)
+        for covariate in () if self.lists_states else self.covariates:
+            hashed.update(covariate.values.data)
         return hashed.hexdigest()
 
     @property
@@ -239,14 +248,28 @@ class Log:
     @cached_property
     def sketch(self) -> str:
         """A small summary of the outcomes. A result stores it to detect logs that overlap its training log."""
-        return digest(self._hashed_steps(), self.visits)
+        return "|".join(digest(steps) if steps else "" for steps in self._hashed_steps())
 
     def overlaps(self, other: str) -> bool:
         """Whether this log shares rows with the one whose `sketch` is `other`."""
-        return overlaps(self._hashed_steps(), other)
+        pairs = zip(self._hashed_steps(), other.split("|"), strict=False)
+        return any(overlaps(steps, sketch) for steps, sketch in pairs if steps and sketch)
 
-    def _hashed_steps(self) -> HashedSteps:
-        return HashedSteps.of(self.layout, self.pair, self.reward, np.where(self.end == TERMINATED, -1, self.next_row))
+    def _hashed_steps(self) -> list[HashedSteps | None]:
+        """The steps as their states' labels tell them apart, and then as any covariates do."""
+        next_row = np.where(self.end == TERMINATED, -1, self.next_row)
+        by_label = HashedSteps.of(self.layout, self.pair, self.reward, next_row) if self.lists_states else None
+        if not self.covariates:
+            return [by_label]
+        action = self.layout.action[self.pair]
+        return [by_label, HashedSteps.of_covariates(self.covariates, self.layout.actions, action, self.reward)]
+
+    def require_listed_states(self, purpose: str) -> None:
+        if not self.lists_states:
+            raise TabrlError(
+                f"{purpose} needs a table of states, and nearly every row of {self.name} has its own. Use evaluate or "
+                "the default train, which take raw covariates, or read fewer state columns, with bins=."
+            )
 
     def behavior(self, behavior: object = None, actions: Iterable[Hashable] | None = None) -> Behavior:
         """The logging policy: `behavior` if given, else the probability column, else the log's own counts."""
@@ -277,7 +300,7 @@ class Log:
         check_probabilities(self.layout, self.pair, probability, self.time, self.unit, source, advice)
 
     def to_frame(self) -> pandas.DataFrame:
-        """One row per step, in columns that `read_log` finds by itself."""
+        """One row per step, in columns that `read_log` finds by itself, and any raw covariates by their names."""
         import pandas
 
         def label_series(labels: Labels, positions: Integers) -> pandas.Series:
@@ -295,7 +318,13 @@ class Log:
             "truncated": self.end == TRUNCATED,
         }
         optional = {"probability": self.probability, "time": self.time, "assignment_unit": self.unit}
-        return pandas.DataFrame(columns | {name: column for name, column in optional.items() if column is not None})
+        columns |= {name: column for name, column in optional.items() if column is not None}
+        if not self.lists_states:
+            del columns["state"], columns["next_state"]
+        for covariate in self.covariates:
+            name = f"raw_{covariate.name}" if covariate.name in columns else covariate.name
+            columns[name] = covariate.values if covariate.levels is None else covariate.cells()
+        return pandas.DataFrame(columns)
 
     def summary(self) -> str:
         layout = self.layout
@@ -305,7 +334,9 @@ class Log:
             f"({self.n_episodes - n_truncated:,} terminated, {n_truncated:,} cut), "
             f"mean return {self.returns.mean():.6g}",
             f"{np.count_nonzero(layout.counts):,} states acted in, {len(layout.actions):,} actions, "
-            f"{layout.n_pairs:,} pairs logged",
+            f"{layout.n_pairs:,} pairs logged"
+            if self.lists_states
+            else f"{len(self.covariates):,} covariates, {len(layout.actions):,} actions",
             *self.notes,
         ]
         if unknown := np.count_nonzero(self.unknown):

@@ -10,6 +10,7 @@ the signs of the centred rewards.
 
 import base64
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..core.layout import Labels, Layout
 from .categorical import Indices, Integers, factorize_pairs
+from .covariates import Covariate
 
 MAX_PAIRS = 1000
 MIN_OUTCOMES = 256
@@ -36,6 +38,7 @@ class HashedSteps:
     reward: NDArray[np.float64]
     next_key: Hashes  # the hash of each state, followed by 0 for termination
     next_row: Indices  # -1 where the step terminated
+    context: Hashes | None = None  # the hash of each step's covariates
 
     @classmethod
     def of(cls, layout: Layout, pair: Indices, reward: NDArray[np.float64], next_row: Indices) -> HashedSteps:
@@ -45,18 +48,35 @@ class HashedSteps:
             pair, _combine_hashes(states[layout.state], actions[layout.action]), reward, np.append(states, 0), next_row
         )
 
+    @classmethod
+    def of_covariates(
+        cls, covariates: Sequence[Covariate], actions: Labels, action: Indices, reward: NDArray[np.float64]
+    ) -> HashedSteps:
+        """Treat each action as a pair, and the raw covariates of its rows as a part of their outcomes."""
+        key = np.zeros(len(action), np.uint32)
+        for covariate in covariates:
+            if covariate.levels is None:
+                own = _number_hashes(np.nan_to_num(covariate.values, nan=np.inf))
+            else:
+                own = _label_hashes(Labels([*covariate.levels, None]))[
+                    np.nan_to_num(covariate.values, nan=-1).astype(int)
+                ]
+            key = _combine_hashes(key, own)
+        return cls(action, _label_hashes(actions), reward, np.zeros(1, np.uint32), np.full(len(key), -1, np.int32), key)
+
     def outcomes(self, chosen: NDArray[np.bool_], rows: slice) -> tuple[Indices, Hashes]:
         """Return the pair and the outcome's hash for each of `rows` whose pair is `chosen`."""
         steps = np.flatnonzero(chosen[self.pair[rows]]) + (rows.start or 0)
-        reward = np.clip(self.reward[steps], -1e38, 1e38).astype(np.float32) + np.float32(0)  # no -0.0
         pair = self.pair[steps]
-        return pair, _combine_hashes(
-            _combine_hashes(self.pair_key[pair], reward.view(np.uint32)), self.next_key[self.next_row[steps]]
-        )
+        paid = _combine_hashes(self.pair_key[pair], _number_hashes(self.reward[steps]))
+        return pair, _combine_hashes(paid, self._rest(steps))
+
+    def _rest(self, steps: Integers | slice) -> Hashes:
+        return self.next_key[self.next_row[steps]] if self.context is None else self.context[steps]
 
     def sequence_hash(self) -> int:
         """Return a hash of the sequence of states, actions and next states. Rewards are left out."""
-        return zlib.crc32(_combine_hashes(self.pair_key[self.pair], self.next_key[self.next_row]).data)
+        return zlib.crc32(_combine_hashes(self.pair_key[self.pair], self._rest(slice(None))).data)
 
     def reward_signs(self) -> tuple[Indices, NDArray[np.bool_]]:
         """Group a sample of steps by pair and next state. Return the groups, and which rewards are above their mean."""
@@ -66,8 +86,9 @@ class HashedSteps:
         return group, _centred(self.reward[steps], group) > 0
 
 
-def digest(steps: HashedSteps, visits: NDArray[np.int32]) -> str:
+def digest(steps: HashedSteps) -> str:
     """Return the sketch as text. It counts the pairs with the lowest hashes, and their outcomes with the lowest."""
+    visits = np.bincount(steps.pair, minlength=len(steps.pair_key))
     repeated = np.flatnonzero(visits > 1)
     pairs = repeated[steps.pair_key[repeated] <= _bottom_k_threshold(steps.pair_key[repeated], MAX_PAIRS)]
     chosen = np.zeros(len(visits), bool)
@@ -180,6 +201,10 @@ def _decode(text: str) -> bytes:
 
 def _label_hashes(labels: Labels) -> Hashes:
     return np.fromiter((zlib.crc32(str(label).encode(errors="replace")) for label in labels), np.uint32, len(labels))
+
+
+def _number_hashes(numbers: NDArray[np.float64]) -> Hashes:
+    return (np.clip(numbers, -1e38, 1e38).astype(np.float32) + np.float32(0)).view(np.uint32)  # no -0.0
 
 
 def _combine_hashes(first: Integers, second: Integers) -> Hashes:

@@ -10,18 +10,18 @@ from ..core import checks
 from ..core.backend import Backend
 from ..core.codes import EPISODE, Floats
 from ..core.errors import TabrlError
-from ..logs.log import Behavior, Log
+from ..logs.log import Log
 from ..results.estimate import Estimate
 from ..results.history import History
 from ..results.origin import Origin
-from ..results.stored_policies import FixedTable
+from ..results.stored_policies import FixedTable, StoredPolicy
 from ..results.value_functions import ValueTable
-from .alignment import AlignedPolicy, align_policy
-from .data.assignment import prepare_log
-from .improvement.candidates import FixedCandidates
+from .alignment import AlignedPolicy
+from .improvement.candidates import fixed_candidates
 from .improvement.changes import describe_changes
+from .improvement.fitting import fit_policy, imitation, stored_tree
 from .improvement.holdout import HoldoutEvaluator, holdout_estimate, shows_gain
-from .improvement.spibb import fit_on_all, fit_on_half, pessimistic_model
+from .improvement.spibb import pessimistic_model
 from .models.empirical import EmpiricalMDP
 from .models.shrinkage import ShrinkageRewardModel
 from .result import BatchResult
@@ -39,54 +39,62 @@ def train_batch(
     """Learn a policy from a log. In safe mode, keep the logging policy unless a test shows a gain."""
     start_time = time.perf_counter()
     seed = resolve_seed(seed)
-    episodes, logging_policy = prepare_log(log, check_gamma(gamma), behavior, None)
-    evaluator = HoldoutEvaluator(episodes, logging_policy, seed)
-    fitted = AlignedPolicy.of_pairs(
-        episodes.layout, logging_policy, fit_on_half(episodes, logging_policy, algorithm, seed), seed
-    )
+    evaluator = HoldoutEvaluator.of(log, check_gamma(gamma), behavior, None, seed)
+    fitted = fit_policy(evaluator, algorithm, seed)
     if algorithm.safe:
-        policy, estimate, improved, description = _select_safe_policy(evaluator, fitted, algorithm)
+        chosen, estimate, improved, description = _select_safe_policy(evaluator, fitted, algorithm)
     else:
         estimate = holdout_estimate(evaluator.for_policy(fitted))
         improved = shows_gain(estimate)
         estimate = replace(estimate, notes=(REFIT_NOTE, *estimate.notes))
-        policy = fit_on_all(episodes, logging_policy, algorithm)
+        chosen = fit_policy(evaluator, algorithm, None)
         description = "fitted on all episodes, with no test of its gain"
     learned = improved or not algorithm.safe
-    result = batch_result(
-        log, logging_policy, pessimistic_model(episodes), policy, algorithm, seed, start_time, description, learned
-    )
+    tree = chosen.tree
+    if tree is None and evaluator.adjustment is not None and not log.lists_states:
+        tree = imitation(evaluator.adjustment, algorithm.min_count)
+        description += "; the rules only approximate it"
+    notes = {"policy": description}
+    if tree is not None:
+        stored: StoredPolicy = stored_tree(evaluator, tree)
+    else:
+        episodes = evaluator.episodes
+        model = pessimistic_model(episodes)
+        table = chosen.policy.probability
+        stored, q = stored_table(log, model, table)
+        if learned:
+            notes |= describe_changes(episodes, evaluator.behavior.baseline(episodes.layout), table, q)
+        notes |= unknown_note(log, model)
+    result = batch_result(log, evaluator, stored, estimate, algorithm, start_time, notes, learned)
     return result.with_estimate(estimate, improved)
 
 
 def _select_safe_policy(
     evaluator: HoldoutEvaluator, fitted: AlignedPolicy, algorithm: Batch
-) -> tuple[Floats, Estimate, bool, str]:
+) -> tuple[AlignedPolicy, Estimate, bool, str]:
     """Choose between the fitted policy, the best fixed candidate and, if neither shows a gain, the logging policy.
 
     Return the policy, its estimate, whether it is an improvement, and a description for the summary.
     """
-    layout = evaluator.episodes.layout
-    logging_policy = evaluator.behavior
-    candidates = FixedCandidates(evaluator, algorithm.min_count)
+    candidates = fixed_candidates(evaluator, algorithm.min_count)
     fixed = candidates.best()
     estimate = holdout_estimate(evaluator.for_policy(fitted))
-    if shows_gain(estimate) and not candidates.includes(fitted.policy.probability):
+    if shows_gain(estimate) and not candidates.includes(fitted):
         advantage = None if fixed is None else evaluator.for_policy(fitted, fixed[0]).estimate().gain
         if advantage is None or advantage.value > 0:
             description = (
                 "improved: fitted on half of the episodes, and better than the logging policy on the other half"
             )
-            return fitted.policy.probability, estimate, True, description
+            return fitted, estimate, True, description
     if fixed is not None:
         aligned, evaluation, name = fixed
         description = f"improved: {name}, which is better than the logging policy on all episodes"
-        return aligned.policy.probability, evaluation.estimate(), True, description
-    kept = align_policy(layout, logging_policy, None)
+        return aligned, evaluation.estimate(), True, description
+    kept = evaluator.align(None)
     description = f"the logging policy, kept: {_why_not_improved(estimate, algorithm)}"
     if fitted.split_seed is not None:
         estimate = evaluator.for_policy(kept).estimate()
-    return kept.policy.probability, estimate, False, description
+    return kept, estimate, False, description
 
 
 def resolve_seed(seed: int | None) -> int:
@@ -112,19 +120,8 @@ def _why_not_improved(estimate: Estimate, algorithm: Batch) -> str:
     return f"on held-out episodes, the best change found has a gain of {gain}, which may be chance"
 
 
-def batch_result(
-    log: Log,
-    logging_policy: Behavior,
-    model: EmpiricalMDP,
-    policy: Floats,
-    algorithm: Batch,
-    seed: int,
-    start_time: float,
-    description: str,
-    learned: bool,
-    is_prediction: bool = False,
-) -> BatchResult:
-    """Build the result, with the values of `policy` in the empirical MDP."""
+def stored_table(log: Log, model: EmpiricalMDP, policy: Floats) -> tuple[FixedTable, Floats]:
+    """Return `policy` with its values in the empirical MDP, and its Q with a guess for the pairs that have no data."""
     episodes = model.episodes
     layout = model.layout
     v = model.values(model.restrict_policy(policy))
@@ -132,14 +129,6 @@ def batch_result(
     if not episodes.visits.all():  # In a randomised trial, a pair with no data takes its value from the reward model.
         q = np.where(episodes.visits > 0, q, ShrinkageRewardModel(episodes).q)
         v = layout.reduce(np.add, policy * q)
-    notes = {"policy": description}
-    if learned:
-        notes |= describe_changes(episodes, logging_policy.baseline(layout), policy, q)
-    notes["behavior"] = f"from {logging_policy.origin}"
-    if n_unknown := np.count_nonzero(log.unknown):
-        notes["unknown"] = (
-            f"{n_unknown:,} steps lead to a state that is never acted in, valued at {model.unknown_value:.6g}"
-        )
     values = ValueTable(
         layout=layout,
         q=np.where(episodes.visits > 0, q, np.nan),
@@ -147,24 +136,47 @@ def batch_result(
         visits=episodes.visits.astype(np.int64),
         missing=np.nan,
     )
+    return FixedTable(values, policy), q
+
+
+def unknown_note(log: Log, model: EmpiricalMDP) -> dict[str, str]:
+    if not (n_unknown := np.count_nonzero(log.unknown)):
+        return {}
+    return {
+        "unknown": f"{n_unknown:,} steps lead to a state that is never acted in, valued at {model.unknown_value:.6g}"
+    }
+
+
+def batch_result(
+    log: Log,
+    evaluator: HoldoutEvaluator,
+    stored: StoredPolicy,
+    estimate: Estimate,
+    algorithm: Batch,
+    start_time: float,
+    notes: dict[str, str],
+    learned: bool,
+    is_prediction: bool = False,
+) -> BatchResult:
+    episodes = evaluator.episodes
     counters = {"steps": np.array([log.n_steps]), "truncations": np.array([episodes.truncated.sum()])}
     logged = np.empty(log.n_episodes, EPISODE)
     logged["total"] = log.returns
     logged["length"] = log.lengths
     origin = Origin(
         source=log.name,
-        how="solved as the log's own model",
+        how="solved as the log's own model" if evaluator.adjustment is None else "adjusted for its covariates",
         backend=Backend.BATCH,
         algorithm=algorithm,
         gamma=episodes.gamma,
-        seed=seed,
+        seed=evaluator.seed,
         unit="passes",
         seconds=time.perf_counter() - start_time,
         is_prediction=is_prediction,
         from_log=True,
         identity=log.fingerprint + log.unit_digest,
         sketch=log.sketch if learned else "",
-        notes=notes,
+        notes=notes | {"behavior": f"from {estimate.behavior}"},
     )
     history = History(1, [(0, np.array([log.n_episodes]), [logged])])
-    return BatchResult(origin, FixedTable(values, policy), counters, history)
+    return BatchResult(origin, stored, counters, history)

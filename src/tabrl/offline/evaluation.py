@@ -16,13 +16,12 @@ from ..training.online import OnlineTrainer
 from ..training.request import Request
 from .alignment import AlignedPolicy, align_policy, rebin_for_policy
 from .batch import REFIT_NOTE, check_gamma, resolve_seed
-from .data.assignment import prepare_log
 from .data.episodes import LoggedEpisodes
 from .estimation.evaluator import METHODS, return_ranges
 from .estimation.intervals import Range
-from .improvement.candidates import FixedCandidates
+from .improvement.candidates import fixed_candidates
+from .improvement.fitting import fit_policy
 from .improvement.holdout import HoldoutEvaluator, holdout_estimate
-from .improvement.spibb import fit_on_all, fit_on_half
 from .provenance import TrainingRecord
 
 
@@ -54,10 +53,8 @@ def evaluate_log(
         log = log_for_policy(log, each)
     if baseline is not None and log.layout.states.bins is not None and rebin_for_policy(log, policy) is not log:
         raise TabrlError("The policy and the baseline have different bins. Evaluate each by itself.")
-    episodes, logging_policy = prepare_log(log, check_gamma(gamma), behavior, actions, all_actions=markov)
-    evaluator = HoldoutEvaluator(
-        episodes, logging_policy, resolve_seed(seed), confidence, _checked_range(return_range, episodes)
-    )
+    evaluator = HoldoutEvaluator.of(log, check_gamma(gamma), behavior, actions, resolve_seed(seed), all_actions=markov)
+    evaluator = replace(evaluator, confidence=confidence, return_range=_checked_range(return_range, evaluator.episodes))
     return out_of_sample_estimate(log, evaluator, compared, actions, method, markov)
 
 
@@ -95,35 +92,37 @@ def log_for_policy(log: Log, policy: object) -> Log:
             "Evaluate it on rows that it has not seen, or on that very log, whose held-out half is known."
         )
     states_repeat = log.layout.states.bins is None and log.n_steps >= 2 * np.count_nonzero(log.layout.counts)
-    return log if states_repeat else rebinned
+    return log if states_repeat and not log.covariates else rebinned
 
 
 def _align_out_of_sample(
     log: Log, evaluator: HoldoutEvaluator, policy: object, actions: Iterable[Hashable] | None
 ) -> AlignedPolicy:
     """Align a policy with the log. If it was trained on this log, record which half must not be used to evaluate it."""
-    layout = evaluator.episodes.layout
-    logging_policy = evaluator.behavior
     training = TrainingRecord.of(policy)
     if training is None or log.fingerprint not in training.log:
-        return align_policy(layout, logging_policy, policy, actions)
-    given = pair_policies.on_log(policy, layout)
+        return evaluator.align(policy, actions)
+    layout = evaluator.episodes.layout
+    given = evaluator.align(policy)
+    if given.policy.layout is layout and not given.policy.unsupported_example:
+        given = AlignedPolicy.of_pairs(layout, evaluator.behavior, given.policy.probability, None)
     algorithm = training.algorithm
-    if isinstance(algorithm, Batch) and algorithm.safe and not given.unsupported_example:
-        candidates = FixedCandidates(evaluator, algorithm.min_count)
-        if candidates.includes(given.probability):
-            return candidates.align(given.probability)
-        aligned = AlignedPolicy.of_pairs(layout, logging_policy, given.probability, training.seed)
-        if aligned.split_seed is not None and not training.log.endswith(log.fingerprint + log.unit_digest):
+    # Only a model of the covariates can vouch for an action that a state's own rows lack.
+    could_be_learned = evaluator.adjustment is not None or not given.policy.unsupported_example
+    if isinstance(algorithm, Batch) and algorithm.safe and could_be_learned:
+        if getattr(policy, "improved", None) is False or (given.unchanged is not None and given.unchanged.all()):
+            return evaluator.align(None)
+        candidates = fixed_candidates(evaluator, algorithm.min_count)
+        if candidates.includes(given):
+            return replace(given, n_candidates=len(candidates.actions))
+        if not training.log.endswith(log.fingerprint + log.unit_digest):
             raise TabrlError(
                 "This policy was learned from this log with other units, so its held-out half is unknown. "
                 "Read the log with the unit= that it was trained with, or train again."
             )
-        return aligned
-    refitted = _refit_on_half(
-        log, replace(evaluator.episodes, gamma=check_gamma(training.gamma)), logging_policy, training, given.probability
-    )
-    return replace(AlignedPolicy.of_pairs(layout, logging_policy, refitted, training.seed), notes=(REFIT_NOTE,))
+        return replace(given, split_seed=training.seed)
+    as_trained = replace(evaluator, episodes=replace(evaluator.episodes, gamma=check_gamma(training.gamma)))
+    return replace(_refit_on_half(log, as_trained, training, given), notes=(REFIT_NOTE,))
 
 
 def _checked_range(given: Any, episodes: LoggedEpisodes) -> Range | None:
@@ -146,23 +145,27 @@ def _checked_range(given: Any, episodes: LoggedEpisodes) -> Range | None:
 
 
 def _refit_on_half(
-    log: Log, episodes: LoggedEpisodes, logging_policy: Behavior, training: TrainingRecord, probability: Floats
-) -> Floats:
+    log: Log, evaluator: HoldoutEvaluator, training: TrainingRecord, given: AlignedPolicy
+) -> AlignedPolicy:
     """Repeat a policy's training on half of the episodes, after checking that all of them reproduce the policy."""
-    algorithm = training.algorithm
-    retrained = (
-        fit_on_all(episodes, logging_policy, algorithm)
-        if isinstance(algorithm, Batch)
-        else _train_by_replay(log, episodes, logging_policy, training)
-    )
-    if not np.allclose(retrained, probability, rtol=0, atol=1e-6):
+
+    def fit(seed: int | None) -> AlignedPolicy:
+        if isinstance(training.algorithm, Batch):
+            return fit_policy(evaluator, training.algorithm, seed)
+        episodes = evaluator.episodes
+        fitting = episodes if seed is None else episodes.subset(episodes.random_half(seed))
+        probability = _train_by_replay(log, fitting, evaluator.behavior, training)
+        return AlignedPolicy.of_pairs(episodes.layout, evaluator.behavior, probability, seed)
+
+    retrained = fit(None).policy
+    if retrained.layout != given.policy.layout or not np.allclose(
+        retrained.probability, given.policy.probability, rtol=0, atol=1e-6
+    ):
         raise TabrlError(
             "This policy was learned from this log, so these rows would flatter it, and it is not what its training "
             "gives, so it cannot be learned again from half of them. Evaluate it on a log that it has not seen."
         )
-    if isinstance(algorithm, Batch):
-        return fit_on_half(episodes, logging_policy, algorithm, training.seed)
-    return _train_by_replay(log, episodes.subset(episodes.random_half(training.seed)), logging_policy, training)
+    return fit(training.seed)
 
 
 def _train_by_replay(log: Log, episodes: LoggedEpisodes, logging_policy: Behavior, training: TrainingRecord) -> Floats:

@@ -5,10 +5,9 @@ from collections.abc import Hashable, Iterable
 
 from ..algorithms import Batch
 from ..core import pair_policies
+from ..core.errors import TabrlError
 from ..logs.log import Log
-from .alignment import align_policy
-from .batch import DEFAULT_SEED, batch_result, check_gamma
-from .data.assignment import prepare_log
+from .batch import DEFAULT_SEED, batch_result, check_gamma, stored_table, unknown_note
 from .evaluation import log_for_policy, out_of_sample_estimate
 from .improvement.holdout import HoldoutEvaluator
 from .models.empirical import EmpiricalMDP
@@ -27,10 +26,15 @@ def predict_batch(
     start_time = time.perf_counter()
     actions = pair_policies.spanned(actions)
     log = log_for_policy(log, policy)
-    episodes, logging_policy = prepare_log(log, check_gamma(gamma), behavior, actions)
-    estimate = out_of_sample_estimate(log, HoldoutEvaluator(episodes, logging_policy, DEFAULT_SEED), [policy], actions)
-    model = EmpiricalMDP(episodes, 0.0)
-    given = align_policy(episodes.layout, logging_policy, policy, actions).policy
+    log.require_listed_states("predict")
+    evaluator = HoldoutEvaluator.of(log, check_gamma(gamma), behavior, actions, DEFAULT_SEED)
+    estimate = out_of_sample_estimate(log, evaluator, [policy], actions)
+    model = EmpiricalMDP(evaluator.episodes, 0.0)
+    if (aligned := evaluator.by_state(evaluator.align(policy, actions))) is None:
+        raise TabrlError(
+            "The policy acts differently within one bin, so a bin has no one action. Use evaluate, or other bins."
+        )
+    given = aligned.policy
     description = "the logging policy" if policy is None else "as given"
     if given.unsupported_example:
         description += (
@@ -38,19 +42,10 @@ def predict_batch(
         )
     action_probability = (
         given.probability
-        if logging_policy.state_independent and not given.unsupported_example
+        if evaluator.behavior.state_independent and not given.unsupported_example
         else model.restrict_policy(given.probability)
     )
-    result = batch_result(
-        log,
-        logging_policy,
-        model,
-        action_probability,
-        algorithm,
-        DEFAULT_SEED,
-        start_time,
-        description,
-        learned=False,
-        is_prediction=True,
-    )
+    stored, _ = stored_table(log, model, action_probability)
+    notes = {"policy": description} | unknown_note(log, model)
+    result = batch_result(log, evaluator, stored, estimate, algorithm, start_time, notes, False, is_prediction=True)
     return result.with_estimate(estimate, None)

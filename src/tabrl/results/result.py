@@ -20,9 +20,10 @@ from . import storage
 from .checkpoint import Checkpoint
 from .convergence import ConvergenceReport, summary_lines
 from .history import History, late_reward_rates, reward_curve
+from .kinds import unpack_policy
 from .labels import pack_layout, unpack_layout
 from .origin import Origin
-from .stored_policies import StoredPolicy, unpack_policy
+from .stored_policies import StoredPolicy
 from .value_functions import check_array, read_only
 from .values import Values
 
@@ -198,7 +199,7 @@ class Result(Values):
             facts["reward"] = f"{describe(rates)} per step in the last tenth, while learning"
         if self.gain is not None:
             facts["gain"] = f"{describe(self.gain)} per {'unit of time' if origin.semi_markov else 'step'}"
-        return facts | origin.notes | summary_lines(self.reports, origin.is_prediction)
+        return facts | origin.notes | self.stored_policy.describe() | summary_lines(self.reports, origin.is_prediction)
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as numbers and text, for JSON. Counts and the gain are means over the runs."""
@@ -207,7 +208,7 @@ class Result(Values):
         for name in ("steps", "episodes", "truncations"):
             mean = float(np.mean(getattr(self, name)))
             fields[name] = int(mean) if mean.is_integer() else mean
-        fields |= {"seconds": self.seconds, "how": self.origin.how} | self.origin.notes
+        fields |= {"seconds": self.seconds, "how": self.origin.how} | self.origin.notes | self.stored_policy.describe()
         if self.gain is not None:
             fields["gain"] = float(np.mean(self.gain))
         if self.reports:

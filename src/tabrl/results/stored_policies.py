@@ -14,12 +14,10 @@ from ..algorithms.representations import LinearFeatures
 from ..algorithms.rollout import CompiledPolicy
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..core.layout import Layout
 from ..core.policies import Choice, Policy, TablePolicy
 from ..core.records import as_columns, as_numbers
 from ..jit.parts import Part
 from ..rules.exploration import Greedy
-from .origin import Origin
 from .storage import Arrays
 from .value_functions import TileValues, ValueFunction, ValueTable, check_array, not_listed
 
@@ -28,7 +26,7 @@ MOST_POINTS = 100_000  # in a table of a policy on continuous states
 
 
 class StoredPolicy:
-    """A subclass is saved by `kind` and `pack`, and must be listed in `_KINDS` below."""
+    """A subclass is saved by `kind` and `pack`, and must be listed in `kinds.py`."""
 
     kind: ClassVar[str]
     values: ValueFunction
@@ -47,6 +45,10 @@ class StoredPolicy:
 
     def listed(self) -> ListedPolicy:
         raise not_listed()
+
+    def describe(self) -> dict[str, str]:
+        """Lines for the summary."""
+        return {}
 
     def with_values(self, values: Any) -> StoredPolicy:
         """The same policy, beside a part of its values: one run's, or some states'."""
@@ -253,18 +255,3 @@ class NoPolicy(StoredPolicy):
         raise TabrlError("This result holds the values of a policy, and not the policy. Use the one that was given.")
 
     action = for_acting = columns = _refuse
-
-
-_KINDS: list[tuple[type[ValueFunction], type[StoredPolicy]]] = [
-    (ValueTable, GreedyOnTable),
-    (ValueTable, FixedTable),
-    (TileValues, GreedyOnTiles),
-    (TileValues, NoPolicy),
-]
-
-
-def unpack_policy(metadata: dict[str, Any], arrays: Arrays, layout: Layout, origin: Origin) -> StoredPolicy:
-    """A saved policy with its value function, which has an axis of runs."""
-    by_name = {(values.kind, policy.kind): (values, policy) for values, policy in _KINDS}
-    values, policy = by_name[metadata["value_function"], metadata["policy"]]
-    return policy.unpack(values.unpack(arrays, layout, origin), arrays)

@@ -15,10 +15,9 @@ from ..categorical import Categorical
 from .cells import infer_decimal_mark
 from .files import TextFile, duckdb_connection, scan_sql, temporary_text_file
 from .header import MAX_HEADER_ROW, ColumnSpec
-from .table import Column, ColumnKind, InputTable
+from .table import MAX_DISCRETE, SAMPLE_ROWS, Column, ColumnKind, InputTable
 
 DELIMITERS = ",;\t|"
-SAMPLE_ROWS = 1000
 # Each SQL template casts the text in {0}, and gives NULL unless that is unambiguous.
 _INTEGER = "CASE WHEN whole_{0}::VARCHAR = {0} THEN whole_{0} END"
 _DATE = "CASE WHEN {0} LIKE '____-__-__%' THEN epoch_us(TRY_CAST({0} AS TIMESTAMPTZ)) END"
@@ -68,6 +67,7 @@ class DelimitedTable(InputTable):
         integers = ", ".join(f"TRY_CAST({name} AS {size}) AS whole_{name}" for name, size in sizes.items())
         source = f"SELECT *, {integers} FROM {scan_sql('read_csv', copy.name, options, f'columns = {{{types}}}')}"
         casts = {"label": [_INTEGER], "number": [number], "time": [_INTEGER, number, _DATE], "text": ["NULL"]}
+        casts["covariate"] = [_INTEGER, number]
         with duckdb_connection(self.name) as connection:
 
             def select(expressions: Sequence[str], rest: str = "", rows: str = f"({source})") -> list[Any]:
@@ -79,7 +79,10 @@ class DelimitedTable(InputTable):
             texts = [f"coalesce({name}, '')" for name in names]
             for at, (_, kind) in enumerate(requests):
                 tried = [cast.format(names[at]) for cast in casts.get(kind, ["TRY_CAST({0} AS BOOLEAN)"])]
-                n_rows, *read = select(["count(*)", *(f"count({cast})" for cast in tried)], rows="top")
+                counts = [f"count({cast})" for cast in tried]
+                if kind == "covariate":
+                    counts[1] += f" * (count(DISTINCT {tried[1]}) FILTER ({tried[1]} % 1 != 0) > {MAX_DISCRETE})::INT"
+                n_rows, *read = select(["count(*)", *counts], rows="top")
                 if 2 * max(read) > n_rows:
                     parsed[at] = tried[np.argmax(read)]
             arrays = select([parsed.get(at, f"hash({text})") for at, text in enumerate(texts)])

@@ -16,7 +16,7 @@ from ..minari import minari_columns
 from .delimited import DelimitedTable
 from .files import TextFile, duckdb_connection, scan_sql, temporary_text_file
 from .header import MAX_HEADER_ROW, ColumnSpec, Header
-from .table import Column, ColumnKind, InputTable
+from .table import MAX_DISCRETE, SAMPLE_ROWS, Column, ColumnKind, InputTable
 
 
 @contextmanager
@@ -92,7 +92,7 @@ class RelationTable(FrameTable):
         cell = f"#{position + 1}"
         if nested := "JSON" in stored or stored.endswith("]") or stored.startswith("STRUCT"):
             cell = f"to_json({cell})::VARCHAR"
-        elif kind == "label" and stored.startswith(("DATE", "TIME", "UUID", "INTERVAL")):
+        elif kind in ("label", "covariate") and stored.startswith(("DATE", "TIME", "UUID", "INTERVAL")):
             cell += "::VARCHAR"
         (cells,) = self.frame.project(cell).fetchnumpy().values()
         if nested:
@@ -107,6 +107,9 @@ class RelationTable(FrameTable):
 def _to_column(title: str, cells: object, kind: ColumnKind) -> Column:
     if hasattr(cells, "__array__"):
         cells = np.asanyarray(cells)
+        if kind == "covariate":
+            is_measurement = cells.dtype.kind == "f" and len(np.unique(cells[:SAMPLE_ROWS])) > MAX_DISCRETE
+            kind = "number" if is_measurement else "label"
         native_kinds = {"label": "iu", "text": "", "flag": "b", "time": "iufmM"}.get(kind, "biuf")
         if cells.ndim == 1 and cells.dtype.kind in native_kinds:
             raw = np.ma.filled(cells != cells, True)
@@ -146,7 +149,7 @@ class WorkbookTable(InputTable):
         columns = []
         for at, kind in requests:
             cells = [getattr(row[at], "value", row[at]) for row in self.rows]  # an error's value is "#REF!"
-            if kind in ("label", "text"):  # as they would be in the same sheet saved as CSV
+            if kind in ("label", "covariate", "text"):  # as they would be in the same sheet saved as CSV
                 cells = [str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell) for cell in cells]
             columns.append(Column.of(self.header.titles[at], Categorical.of(cells)))
         return columns

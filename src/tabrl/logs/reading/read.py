@@ -20,6 +20,7 @@ from . import cells, header, labels
 from .episodes import EpisodeOptions, TableRows, Transitions, bandit_steps, episode_steps
 from .footer import count_data_rows
 from .formats import open_table
+from .states import BinSpec, States, read_states
 from .table import Column, ColumnKind, InputTable, Mask
 from .times import read_times
 
@@ -65,7 +66,7 @@ def read_log(
 
     Args:
         source: a CSV, TSV, Parquet, JSON or Excel file; a pandas, Polars or Arrow table; a dict; a Minari dataset.
-        state: its column. Several form a tuple.
+        state: its column. Several form a tuple. With `bandit` or `bins`, they may hold raw measurements.
         action: its column, or several.
         next_state: its column, or several. Without it, that is the state of the episode's next row.
         reward: the column to maximise. Several are summed.
@@ -82,7 +83,7 @@ def read_log(
         ends: "terminated" or "truncated", for the episodes whose end no flag explains.
         terminal: the states in which an episode terminates.
         reward_on: "arrival" if a row's reward was earned by the action of the row before.
-        bins: groups a continuous state: a number of bins, their edges, a dict of either by column, or a result.
+        bins: groups numbers for the policy: a number of bins, their edges, a dict of either by column, or a result.
         decimal: "." or ",", where the numbers are ambiguous.
         sheet: the sheet of a workbook, where several would do.
         exact_labels: keep labels apart even where they look like typos or measurements.
@@ -107,7 +108,9 @@ def read_log(
         names |= {role: [] for role in _SEQUENTIAL}
     required = ("action",) + (() if names["cost"] else ("reward",)) + (() if bandit else ("state",))
     with open_table(source, header.ColumnSpec(names, required), decimal, sheet) as table:
-        columns, filled, notes = _fetch(table)
+        measured = (bandit or bins is not None) and not exact_labels
+        kinds: dict[str, ColumnKind] = dict.fromkeys(["state", "next_state"] if measured else [], "covariate")
+        columns, filled, notes = _fetch(table, _KINDS | kinds)
     # Otherwise the time may be a step number that restarts with each episode.
     orders_rows = time is not None or "episode" in columns or continuing
     times = read_times(table, columns["time"][0], filled, time is not None, orders_rows) if "time" in columns else []
@@ -118,7 +121,11 @@ def read_log(
     )
 
     bins = bins.as_policy().pair_probabilities()[0].states.bins if isinstance(bins, HasPolicy) else bins
-    states, actions, rows = _read_rows(table, columns, filled, bins, exact_labels, notes)
+    coded = _read_states(table, columns, filled, bins, exact_labels, bandit, notes)
+    states, actions, rows = _read_rows(table, columns, filled, coded.sides, exact_labels)
+    covariates = coded.covariates
+    lists_states = coded.listed
+    del coded
     terminal_mask = _terminal_mask(table, terminal, states)
     unpaid = np.logical_and.reduce([c.blank for role in ("reward", "cost") for c in columns.get(role, ())])
     options = EpisodeOptions(
@@ -147,10 +154,12 @@ def read_log(
         *(states, actions, steps.state, steps.action, np.asarray(rewards), steps.next_state, steps.end, probabilities),
         time=times[0][steps.table_row] if times else None,
         unit=units,
+        covariates=[covariate[steps.table_row] for covariate in covariates],
+        lists_states=lists_states,
         name=table.name,
         notes=notes + steps.notes,
     )
-    log.reread = None if bins is None else partial(read_log, **arguments)
+    log.reread = None if bins is None and not covariates else partial(read_log, **arguments)
     return log
 
 
@@ -166,7 +175,7 @@ def _column_names(role: str, name: object) -> list[str] | None:
     return [str(each) for each in names]
 
 
-def _fetch(table: InputTable) -> tuple[Columns, Mask, list[str]]:
+def _fetch(table: InputTable, kinds: dict[str, ColumnKind]) -> tuple[Columns, Mask, list[str]]:
     """Return the columns without the footer, a mask of the non-empty rows, and notes on what was skipped."""
     roles = table.header.columns
     notes = []
@@ -176,7 +185,7 @@ def _fetch(table: InputTable) -> tuple[Columns, Mask, list[str]]:
             f"{len(roles['next_state'])}. Name one next_state column for each, or give next_state=False."
         )
     present = [role for role in _KINDS if role in roles]
-    fetched = iter(table.fetch([(position, _KINDS[role]) for role in present for position in roles[role]]))
+    fetched = iter(table.fetch([(position, kinds[role]) for role in present for position in roles[role]]))
     columns = {role: [next(fetched) for _ in roles[role]] for role in present}
     filled = ~np.logical_and.reduce([column.blank for role in roles.keys() - {"time"} for column in columns[role]])
     if (n := count_data_rows(table, columns)) < len(filled):
@@ -196,16 +205,23 @@ def _mask_of(rows: Integers | list[int], n_rows: int) -> Mask:
     return mask
 
 
+def _read_states(
+    table: InputTable, columns: Columns, filled: Mask, bins: BinSpec | None, exact: bool, bandit: bool, notes: list[str]
+) -> States:
+    sides = [columns[role] for role in ("state", "next_state") if role in columns]
+    if not sides:
+        return States.single(len(filled))
+    states, remarks = read_states(table, sides, filled, bins, exact, bandit)
+    notes += remarks
+    return states
+
+
 def _read_rows(
-    table: InputTable, columns: Columns, filled: Mask, bins: labels.BinSpec | None, exact: bool, notes: list[str]
+    table: InputTable, columns: Columns, filled: Mask, coded: list[Categorical], exact: bool
 ) -> tuple[Labels, Labels, TableRows]:
-    for role in ("state", "episode", "unit"):
+    for role in ("episode", "unit"):
         for column in columns.get(role, ()):
             table.require(~(column.blank & filled), role, column)
-    sides = [columns[role] for role in ("state", "next_state") if role in columns]
-    coded = (
-        labels.read_states(table, sides, bins, exact, notes) if sides else [Categorical.of(np.zeros(len(filled), int))]
-    )
     states, (state, *next_state) = union_categories(coded)
     parts = [labels.read_labels(table, "action", column) for column in columns["action"]]
     for column, part in () if exact else zip(columns["action"], parts, strict=True):

@@ -13,8 +13,11 @@ from ...core.errors import TabrlError
 from ..categorical import Categorical
 from .header import Header
 
-type ColumnKind = Literal["label", "text", "number", "time", "flag"]
+# A covariate is read as a label, unless its top rows hold more than `MAX_DISCRETE` different numbers.
+type ColumnKind = Literal["label", "covariate", "text", "number", "time", "flag"]
 type Mask = NDArray[np.bool_]
+SAMPLE_ROWS = 1000
+MAX_DISCRETE = 100
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ def prepare_log(
     """
     logging_policy = log.behavior(behavior, actions)
     episodes = weight_for_censoring(LoggedEpisodes.of(log, logging_policy, gamma))
+    if log.covariates and episodes.one_step:
+        return episodes, logging_policy  # The nuisance models do all that follows.
     drifted = logging_policy.estimated and log.time is not None and _has_drift(episodes, log.time)
     shares = _trial_probabilities(episodes, logging_policy, drifted)
     if shares is not None or (all_actions and _n_cells(episodes) <= MAX_CELLS):

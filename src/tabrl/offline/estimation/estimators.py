@@ -40,6 +40,14 @@ def doubly_robust(weights: ImportanceWeights, control_variates: tuple[Floats, Fl
     return float(step_weights @ episodes.payoffs() + control @ episodes.step_discounts())
 
 
+def doubly_robust_scores(weights: ImportanceWeights, control_variates: tuple[Floats, Floats]) -> Floats:
+    """Return each episode's term of the doubly robust estimate, which is their mean."""
+    episodes = weights.episodes
+    v, q = control_variates
+    control = episodes.previous(weights.cumulative, 1) * v - weights.cumulative * q
+    return episodes.episode_sums(weights.cumulative * episodes.payoffs() + control * episodes.step_discounts())
+
+
 def cross_fitted_values(weights: ImportanceWeights, seed: int) -> tuple[Floats, Floats]:
     """Return V and Q at each step by two-fold cross-fitting: from a model of the other half of the episodes."""
     episodes = weights.episodes

@@ -13,7 +13,15 @@ from ..data.weights import ImportanceWeights
 from ..models.shrinkage import ShrinkageRewardModel
 from . import bandit, estimators
 from .direct_method import DirectMethod
-from .intervals import ALPHA_FRACTION, ConfidenceBounds, Range, possible_returns, weighted_bounds, weighted_gain
+from .intervals import (
+    ALPHA_FRACTION,
+    ConfidenceBounds,
+    Range,
+    possible_returns,
+    score_interval,
+    weighted_bounds,
+    weighted_gain,
+)
 
 METHODS = ("is", "wis", "pdis", "wpdis", "dr", "wdr", "model")
 MAX_UNSAMPLED_MASS = 0.01  # the policy's mass on unsampled actions above which the direct method is too biased
@@ -54,7 +62,7 @@ class PolicyEvaluator:
             )
 
         n_cut = episodes.truncated.sum()
-        notes = {
+        notes = self._notes() | {
             "there is no interval: all returns are equal, and the log cannot say what else may be": not self._bounded,
             "the log says little about this policy: go by the interval, not the value": (
                 self._bounded and np.ptp(bounds.value) > np.ptp(self.observed) / 2
@@ -82,6 +90,10 @@ class PolicyEvaluator:
             behavior=self.weights.behavior.origin,
             notes=tuple(note for note, applies in notes.items() if applies),
         )
+
+    def _notes(self) -> dict[str, bool]:
+        """Further notes, each with whether it applies."""
+        return {}
 
     def shows_gain(self, alpha: float = 1.0) -> bool:
         """Whether the gain is significantly above 0, both at the confidence level and at the one-sided `alpha`."""
@@ -167,9 +179,30 @@ class PolicyEvaluator:
         return replace(bounds, value=self._bounds_at(self._tail / self.n_candidates).value)
 
     def _bounds_at(self, tail: float) -> ConfidenceBounds:
-        weights = self.weights
         if self._is_bandit:
             return self._bandit_intervals.bounds(tail)
+        return self._weighted_bounds(tail)
+
+    def _score_bounds(self, tail: float) -> ConfidenceBounds:
+        """Return intervals for the mean of the episodes' doubly robust scores."""
+        episodes = self.weights.episodes
+        weight = self.weights.final
+        other = episodes.returns if self.baseline is None else self.baseline._scores
+        other_weight = 1 if self.baseline is None else self.baseline.weights.final
+        return ConfidenceBounds(
+            score_interval(episodes, self._scores, weight, tail, self.possible),
+            score_interval(episodes, self._scores - other, weight - other_weight, tail, self.possible),
+            self.possible,
+        )
+
+    @cached_property
+    def _scores(self) -> Floats:
+        if self.weights.on_policy:
+            return self.weights.episodes.returns
+        return estimators.doubly_robust_scores(self.weights, self._control_variates)
+
+    def _weighted_bounds(self, tail: float) -> ConfidenceBounds:
+        weights = self.weights
         bounds = weighted_bounds(weights, tail, self.observed, self.possible)
         if self.baseline is None:
             return bounds

@@ -11,7 +11,7 @@ from ...core.codes import Floats
 from ...logs.categorical import factorize, factorize_pairs
 from ..data.episodes import LoggedEpisodes
 from ..data.weights import ImportanceWeights
-from ..stats.empirical_likelihood import EmpiricalLikelihood
+from ..stats.empirical_likelihood import EmpiricalLikelihood, mean_lower_bound
 
 type Range = tuple[float, float]
 MAX_UNBINNED = 5000  # more episodes than this are binned
@@ -28,6 +28,13 @@ class ConfidenceBounds:
     gain: Range
     returns: Range  # the range assumed for the returns of unobserved episodes
     weights_inconsistent: bool = False  # whether the weights are too large for the propensities to be right
+
+    def hull(self, other: ConfidenceBounds) -> ConfidenceBounds:
+        """Return these intervals, stretched to hold the others as far as the returns allow."""
+        least, most = self.returns
+        value = max(min(self.value[0], other.value[0]), least), min(max(self.value[1], other.value[1]), most)
+        gain = max(min(self.gain[0], other.gain[0]), least - most), min(max(self.gain[1], other.gain[1]), most - least)
+        return replace(self, value=value, gain=gain)
 
     def is_wider_than(self, other: ConfidenceBounds) -> bool:
         return bool(np.ptp(self.value) > np.ptp(other.value) and np.ptp(self.gain) > np.ptp(other.gain))
@@ -56,6 +63,21 @@ def design_effect(episodes: LoggedEpisodes, *scores: Floats) -> float:
     centred = [score - score.mean() for score in scores]
     ratios = [np.sum(np.bincount(episodes.units, score) ** 2) / (score @ score) for score in centred if score.any()]
     return max(float(max(ratios, default=0)) * n_units / (n_units - 1), 1.0)
+
+
+def score_interval(episodes: LoggedEpisodes, scores: Floats, weight: Floats, tail: float, possible: Range) -> Range:
+    """Return an interval for the mean of the episodes' `scores`, in each of which its return has that `weight`.
+
+    An unobserved episode may have a typical weight, of either sign that occurs, with any `possible` return.
+    """
+    mean = float(scores.mean())
+    sides = [side @ side / side.sum() for side in (weight[weight > 0], weight[weight < 0]) if len(side)]
+    extremes = np.outer(sides, np.subtract(possible, episodes.returns.mean()))
+    count, centred = bin_episodes([scores - mean], [scores - mean])
+    count /= design_effect(episodes, scores)
+    max_loss = likelihood_threshold(tail, effective_units(episodes, np.abs(weight)))
+    low = mean_lower_bound(centred, count, extremes.min(initial=0), max_loss)
+    return mean + low, mean - mean_lower_bound(-centred, count, -extremes.max(initial=0), max_loss)
 
 
 def possible_returns(episodes: LoggedEpisodes) -> Range:

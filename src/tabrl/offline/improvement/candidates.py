@@ -14,6 +14,7 @@ from ...core.codes import Floats
 from ..alignment import AlignedPolicy
 from ..estimation.evaluator import PolicyEvaluator
 from .holdout import HoldoutEvaluator
+from .trees import single_leaf
 
 ALWAYS_ALPHA = 0.0225  # the family-wise error rates of the two kinds of candidate
 NEVER_ALPHA = 0.0075
@@ -45,10 +46,8 @@ class FixedCandidates:
         """Return the best candidate that shows a gain, its evaluator and its name. "Always" comes before "never"."""
         if not len(self.actions):
             return None
-        # With two actions, "never a" is "always b", so this is one two-sided test.
-        alphas = {True: ALWAYS_ALPHA, False: NEVER_ALPHA} if self.layout.counts.max() > 2 else {True: 2 * ALWAYS_ALPHA}
         z_scores = self._screening_z_scores()
-        for always, family_alpha in alphas.items():
+        for always, family_alpha in self._alphas().items():
             scores = z_scores if always else -z_scores
             alpha = family_alpha / len(self.actions)
             passed = []
@@ -58,7 +57,7 @@ class FixedCandidates:
                     and not self.evaluator.behavior.state_independent
                 ):
                     break
-                aligned = self.align(self._policy(action, always))
+                aligned = self._candidate(action, always)
                 evaluation = self.evaluator.for_policy(aligned)
                 if not evaluation.shows_gain(alpha):
                     break
@@ -68,15 +67,18 @@ class FixedCandidates:
                 return max(passed, key=lambda found: found[1].estimate().value)
         return None
 
-    def align(self, probability: Floats) -> AlignedPolicy:
-        return replace(
-            AlignedPolicy.of_pairs(self.layout, self.evaluator.behavior, probability, None),
-            n_candidates=len(self.actions),
-        )
+    def _alphas(self) -> dict[bool, float]:
+        # With two actions, "never a" is "always b", so this is one two-sided test.
+        return {True: ALWAYS_ALPHA, False: NEVER_ALPHA} if self.layout.counts.max() > 2 else {True: 2 * ALWAYS_ALPHA}
 
-    def includes(self, probability: Floats) -> bool:
+    def _candidate(self, action: int, always: bool) -> AlignedPolicy:
+        policy = AlignedPolicy.of_pairs(self.layout, self.evaluator.behavior, self._policy(action, always), None)
+        return replace(policy, n_candidates=len(self.actions))
+
+    def includes(self, aligned: AlignedPolicy) -> bool:
         """Whether the policy is one of the candidates."""
-        if not len(self.actions):
+        probability = aligned.policy.probability
+        if not len(self.actions) or aligned.policy.layout is not self.layout:
             return False
         pairs = np.flatnonzero(self.eligible)
         change = probability[pairs] - self._baseline[pairs]
@@ -108,3 +110,36 @@ class FixedCandidates:
         error = episodes.reward - usual[group]
         standard_error = np.sqrt(np.bincount(action, weight * weight, width) * error.var())
         return np.bincount(action, weight * error, width) / np.maximum(standard_error, 1e-300)
+
+
+class ConstantTrees(FixedCandidates):
+    """The candidates for single decisions with covariates: one action in every row."""
+
+    def __init__(self, evaluator: HoldoutEvaluator, min_count: int) -> None:
+        assert evaluator.adjustment is not None
+        self.evaluator = evaluator
+        self.adjustment = evaluator.adjustment
+        self.layout = evaluator.episodes.layout
+        counts = self.adjustment.models.counts
+        self.actions = np.flatnonzero((2 * counts >= min_count) & (len(counts) > 1))
+
+    def includes(self, aligned: AlignedPolicy) -> bool:
+        policy = self.evaluator.by_row(aligned).policy
+        taken = np.unique(policy.layout.action[policy.probability > 0])
+        return len(taken) == 1 and taken[0] in self.actions
+
+    def _alphas(self) -> dict[bool, float]:
+        return {True: 2 * ALWAYS_ALPHA if len(self.layout.actions) == 2 else ALWAYS_ALPHA + NEVER_ALPHA}
+
+    def _candidate(self, action: int, always: bool) -> AlignedPolicy:
+        tree = single_leaf(self.adjustment.covariates, self.layout.actions, action)
+        return replace(AlignedPolicy.of_tree(tree, self.adjustment), n_candidates=len(self.actions))
+
+    def _screening_z_scores(self) -> NDArray[np.float64]:
+        gains = self.adjustment.scores() - self.evaluator.episodes.reward[:, None]
+        return gains.mean(axis=0) * np.sqrt(len(gains)) / np.maximum(gains.std(axis=0), 1e-300)
+
+
+def fixed_candidates(evaluator: HoldoutEvaluator, min_count: int) -> FixedCandidates:
+    has_trees = evaluator.adjustment is not None and evaluator.episodes.one_step
+    return (ConstantTrees if has_trees else FixedCandidates)(evaluator, min_count)

@@ -21,6 +21,7 @@ from ..task import Dynamics, Task
 def replay_task(
     log: Log, predicting: bool = False, behavior: object = None, actions: Iterable[Any] | None = None
 ) -> Task:
+    log.require_listed_states("Replay")
     dynamics = LogDynamics(log, behavior, actions)
     return Task(log.name, dynamics, LogStates(log.layout, dynamics, predicting))
 

@@ -1,0 +1,224 @@
+"""Cross-fitted models of the propensities and the outcomes, given raw covariates (Chernozhukov and others, 2018).
+
+Each is the best, by its loss on held-out folds, of a constant, a generalised linear model, and gradient boosting on top
+of that. Terms that predict the action also enter the model of the outcome (Belloni, Chernozhukov and Hansen, 2014).
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+
+from ...core.codes import Floats
+from ...logs.categorical import Indices, Integers
+from ...logs.covariates import Covariate
+from ..data.episodes import LoggedEpisodes
+from .features import Features, Matrix, Term
+
+type Fit = Callable[[Integers, Integers], Floats]  # from training rows and test rows to the test rows' predictions
+
+N_FOLDS = 5
+MAX_TRAINING_ROWS = 120_000  # a log with twice as many has two folds, and samples them
+MIN_ROWS_TO_BOOST = 100  # of each action
+MAX_MODELLED_ACTIONS = 10  # in a target encoding, and in boosted propensities
+BOOSTING_Z = 1.5  # by which boosting must lower the loss in one fold, to be tried in the others
+BOOSTING = {"learning_rate": 0.2, "max_leaf_nodes": 12, "max_bins": 63, "early_stopping": True, "n_iter_no_change": 4}
+OUTLIER = 3.0  # standard deviations, past which a propensity is not extrapolated
+MAX_BACKUPS = 20  # of fitted Q evaluation
+
+
+class NuisanceModels:
+    """Every prediction is by a model that was fitted without the row's episode, or its unit."""
+
+    def __init__(
+        self, episodes: LoggedEpisodes, covariates: Sequence[Covariate], cell: Indices | None, is_randomised: bool
+    ) -> None:
+        """`is_randomised` says that the actions are known not to depend on the covariates."""
+        self.action = episodes.layout.action[episodes.pair]
+        self.n_actions = len(episodes.layout.actions)
+        self.outcome = episodes.returns_to_go()
+        self.is_randomised = is_randomised or self.n_actions == 1
+        self.counts = np.bincount(self.action)
+        self.shares = self.counts / len(self.action)
+        units = np.arange(len(episodes)) if episodes.units is None else episodes.units
+        n_folds = 2 if len(self.action) > 2 * MAX_TRAINING_ROWS else N_FOLDS
+        self.fold = np.repeat(np.random.default_rng(0).permutation(units.max() + 1)[units] % n_folds, episodes.lengths)
+        self._modelled = np.argsort(-self.counts, kind="stable")[1:MAX_MODELLED_ACTIONS]
+        targets = np.array([self.outcome, *(self.action == at for at in self._modelled)])
+        self.features = Features(covariates, targets, self.fold, cell)
+        self._can_fit = self.fold.any() and self.features.columns.size > 0
+
+    @property
+    def propensities(self) -> Floats:
+        """The probability of each action in each row."""
+        fitted = self._propensity_model[0]
+        return np.tile(self.shares, (len(self.action), 1)) if fitted is None else fitted
+
+    @property
+    def is_confounded(self) -> bool:
+        """Whether the covariates predict the actions."""
+        return self._propensity_model[0] is not None
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        """The expected return from each row, after each action."""
+        return self._with_boosted_residuals(self._outcome_model[0], self.outcome)
+
+    def action_values(self, episodes: LoggedEpisodes, policy: Floats) -> Floats:
+        """Return a policy's Q in each row, by fitted Q evaluation. `episodes` are all of the log's."""
+        terms = self._outcome_model[1]
+        if episodes.max_length == 1 or not self._can_fit:
+            return self.outcomes
+        weight = np.ones(len(self.action)) if episodes.censoring_weight is None else episodes.censoring_weight
+        carry = episodes.gamma * (episodes.end == 0) * np.roll(weight, -1) / np.where(weight > 0, weight, 1)
+
+        def fit(training: Integers, test: Integers) -> Floats:
+            following = np.minimum(training + 1, len(policy) - 1)
+            design = self._design(terms, training, self.action[training])
+            expected = sum(policy[following, at, None] * self._design(terms, following, at) for at in self._actions)
+            target = self.outcome[training]
+            for _ in range(min(episodes.max_length, MAX_BACKUPS)):
+                value = self._limited(Ridge().fit(design, target).predict(expected))
+                target = episodes.reward[training] + carry[training] * value
+            return self._predict(Ridge().fit(design, target), terms, test)
+
+        q = self._cross_fit(fit)
+        return self._with_boosted_residuals(q, episodes.reward + carry * np.roll((policy * q).sum(axis=1), -1))
+
+    @cached_property
+    def _propensity_model(self) -> tuple[Floats | None, list[Term]]:
+        """The fitted propensities, or None if constant ones do as well, and the selected terms."""
+        if self.is_randomised or not self._can_fit:
+            return None, []
+        features = self.features
+
+        def logistic(terms: list[Term]) -> Floats:
+            model = LogisticRegression(alpha=3, solver="newton-cholesky" if self.n_actions == 2 else "lbfgs")
+            # Selected terms are all but unpenalised, so that a region without some action gets a propensity near 0.
+            scale = np.where(np.arange(len(terms)) < len(features.linear), 1, 5).astype(np.float32)
+            return self._cross_fit(
+                self._classifier(model, lambda rows: scale * features.design(terms, rows, limit=OUTLIER))
+            )
+
+        def loss(predicted: Floats, rows: Integers | slice = slice(None)) -> Floats:
+            return -np.log(np.maximum(_at(predicted, self.action[rows]), 1e-6))
+
+        constant = np.tile(self.shares, (len(self.action), 1))
+        best = logistic(features.linear) if features.linear else constant
+        selected = features.select(features.linear, (self.action[:, None] == self._modelled) - best[:, self._modelled])
+        best = logistic(features.linear + selected) if selected else best
+        best = min(constant, best, key=lambda predicted: loss(predicted).sum())
+        if self.n_actions <= MAX_MODELLED_ACTIONS:
+            model = HistGradientBoostingClassifier(**BOOSTING, l2_regularization=1, random_state=0)
+            fit = self._classifier(model, lambda rows: np.column_stack([features.columns[rows], best[rows, 1:]]))
+            best = self._boosted(best, fit, loss)
+        return None if best is constant else best, selected
+
+    @cached_property
+    def _outcome_model(self) -> tuple[Floats, list[Term]]:
+        """The outcomes by linear regression, and its terms."""
+        features = self.features
+        means = np.tile(np.bincount(self.action, self.outcome) / self.counts, (len(self.action), 1))
+        if not self._can_fit:
+            return means, []
+
+        def selected(given: list[Term]) -> list[Term]:
+            return given + features.select(given, self.outcome[:, None], self.action)
+
+        def regression(terms: list[Term]) -> tuple[Floats, list[Term]]:
+            def fit(training: Integers, test: Integers) -> Floats:
+                design = self._design(terms, training, self.action[training])
+                return self._predict(RidgeCV((1e-4, 1)).fit(design, self.outcome[training]), terms, test)
+
+            return self._cross_fit(fit) if terms else means, terms
+
+        full = list(dict.fromkeys(selected(features.linear) + self._propensity_model[1]))
+        if self.is_confounded:  # An omitted term would then be a bias, and a needless one is only noise.
+            return regression(features.with_splines(full))
+        models = regression([]), regression(selected([])), regression(full)
+        return min(models, key=lambda model: _squared_errors(model[0], self.action, self.outcome).sum())
+
+    def _with_boosted_residuals(self, q: Floats, target: Floats) -> Floats:
+        residual = target - _at(q, self.action)
+
+        def inputs(rows: Integers, action: Integers | int) -> Matrix:
+            return np.column_stack([self.features.columns[rows], np.broadcast_to(action, len(rows)), q[rows, action]])
+
+        def fit(training: Integers, test: Integers) -> Floats:
+            model = HistGradientBoostingRegressor(**BOOSTING, random_state=0)
+            model.fit(inputs(training, self.action[training]), residual[training])
+            return q[test] + np.column_stack([model.predict(inputs(test, at)) for at in self._actions])
+
+        return self._boosted(q, fit, lambda q, rows: _squared_errors(q, self.action[rows], target[rows]))
+
+    def _boosted(self, plain: Floats, fit: Fit, loss: Callable[[Floats, Any], Floats]) -> Floats:
+        """Return the predictions of `fit` if they beat the `plain` ones. Boosting is dear, so one fold screens it."""
+        if not self._can_fit or np.median(self.counts) < MIN_ROWS_TO_BOOST:
+            return plain
+        boosted = np.empty_like(plain)
+        for number, (training, test) in enumerate(self._splits()):
+            if np.bincount(self.action[training], minlength=self.n_actions).min() < 2:
+                return plain  # too few to hold some out for early stopping
+            boosted[test] = fit(training, test)
+            gain = loss(plain[test], test) - loss(boosted[test], test)
+            if number == 0 and gain.sum() <= BOOSTING_Z * np.sqrt(gain @ gain):
+                return plain
+        return min(plain, boosted, key=lambda predicted: loss(predicted, slice(None)).sum())
+
+    def _splits(self) -> Iterator[tuple[Integers, Integers]]:
+        for fold in range(self.fold.max() + 1):
+            training = np.flatnonzero(self.fold != fold)
+            if len(training) > MAX_TRAINING_ROWS:
+                training = np.sort(np.random.default_rng(fold).choice(training, MAX_TRAINING_ROWS, replace=False))
+            yield training, np.flatnonzero(self.fold == fold)
+
+    def _cross_fit(self, fit: Fit) -> Floats:
+        predicted = np.empty((len(self.action), self.n_actions))
+        for training, test in self._splits():
+            predicted[test] = fit(training, test)
+        return predicted
+
+    def _classifier(self, model: Any, inputs: Callable[[Integers], Matrix]) -> Fit:
+        def fit(training: Integers, test: Integers) -> Floats:
+            taken = self.action[training]
+            predicted = np.zeros((len(test), self.n_actions))
+            if taken.min() == taken.max():
+                return predicted + self.shares
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # its loss is checked
+                model.fit(inputs(training).astype(float), taken)
+            predicted[:, model.classes_] = model.predict_proba(inputs(test))
+            return predicted
+
+        return fit
+
+    @property
+    def _actions(self) -> range:
+        return range(self.n_actions)
+
+    def _design(self, terms: list[Term], rows: Integers, action: Integers | int) -> Floats:
+        # Large indicators leave the actions' own effects all but unpenalised.
+        indicators = 10 * np.eye(self.n_actions)[np.broadcast_to(action, len(rows))]
+        return np.column_stack([indicators, self.features.design(terms, rows, action)])
+
+    def _predict(self, model: Ridge | RidgeCV, terms: list[Term], rows: Integers) -> Floats:
+        chunks = np.array_split(rows, 1 + len(rows) // MAX_TRAINING_ROWS)
+        by_chunk = [[model.predict(self._design(terms, chunk, at)) for at in self._actions] for chunk in chunks]
+        return self._limited(np.hstack(by_chunk).T)
+
+    def _limited(self, predicted: Floats) -> Floats:
+        """Keep an extrapolation from an outlying row within reason."""
+        spread = np.ptp(self.outcome) / 2
+        return np.clip(predicted, self.outcome.min() - spread, self.outcome.max() + spread)
+
+
+def _at(matrix: Floats, action: Integers) -> Floats:
+    return matrix[np.arange(len(action)), action]
+
+
+def _squared_errors(q: Floats, action: Integers, target: Floats) -> Floats:
+    return (target - _at(q, action)) ** 2

@@ -1,0 +1,26 @@
+"""The kinds of value function and policy that a file can hold together."""
+
+from typing import Any
+
+from ..core.layout import Layout
+from .decision_tree import LeafValues, TreePolicy
+from .origin import Origin
+from .storage import Arrays
+from .stored_policies import FixedTable, GreedyOnTable, GreedyOnTiles, NoPolicy, StoredPolicy
+from .value_functions import TileValues, ValueFunction, ValueTable
+
+_KINDS: list[tuple[type[ValueFunction], type[StoredPolicy]]] = [
+    (ValueTable, GreedyOnTable),
+    (ValueTable, FixedTable),
+    (ValueTable, TreePolicy),
+    (LeafValues, TreePolicy),
+    (TileValues, GreedyOnTiles),
+    (TileValues, NoPolicy),
+]
+
+
+def unpack_policy(metadata: dict[str, Any], arrays: Arrays, layout: Layout, origin: Origin) -> StoredPolicy:
+    """A saved policy with its value function, which has an axis of runs."""
+    by_name = {(values.kind, policy.kind): (values, policy) for values, policy in _KINDS}
+    values, policy = by_name[metadata["value_function"], metadata["policy"]]
+    return policy.unpack(values.unpack(arrays, layout, origin), arrays)
