@@ -148,3 +148,61 @@ def test_a_learned_table_as_a_spreadsheet_saves_it(tmp_path, text):
 def test_a_misread_row_does_not_pass_for_a_state_never_visited(tmp_path, rows, all_states, message):
     with pytest.raises(TabrlError, match=message):
         read_for_the_shop(tmp_path, f"a,b,c,action,visits\n{rows}", all_states)
+
+
+def assert_reads_back(path, states, actions=(0, 1, 2), horizon=None):
+    """Each state pays for another action than the state before it."""
+    best = {state: actions[k % len(actions)] for k, state in enumerate(states)}
+    table = {state: {one: [(1, state, one == best[state], True)] for one in actions} for state in states}
+    task = tabrl.MDP(table, dict.fromkeys(states, 1 / len(states)))
+    rule = tabrl.QLearning(alpha=1, epsilon=1)
+    write_policy(tabrl.solve(task, horizon=horizon) if horizon else tabrl.train(task, rule, steps=400, seed=0), path)
+    policy = read_policy(path) if horizon else read_policy(path, task.task().layout, all_states=True)
+    assert tabrl.evaluate(task, policy, horizon=horizon).value == pytest.approx(1)
+
+
+def with_fields(names):
+    kind = collections.namedtuple("State", names)
+    return [kind(0, 0.5), kind(0, 0.25), kind(1, 0.5)]
+
+
+@pytest.mark.parametrize("horizon", [None, 2])
+@pytest.mark.parametrize(
+    "states",
+    [
+        ["a", "A", "é", "e\u0301"],
+        [(None, 1), (1, None), (None, None), (1, 1)],
+        [None, "None", 0],
+        [(1,), (1, 2), (1, None), (1, 3), 1],
+        [(2**60 + 1, None), (2**60, 1.5), (None, "x")],
+        *map(with_fields, ["x probability", "state probability", "s obs", "Action Value", "t learned_from"]),
+    ],
+    ids=str,
+)
+def test_a_trained_policy_or_a_plan_reads_back_whatever_its_states(tmp_path, states, horizon):
+    assert_reads_back(tmp_path / "policy.csv", states, horizon=horizon)
+
+
+@pytest.mark.parametrize("actions", [(None, "None", ""), ("go", "Go", (None, 1)), (1.5, "1.5", "=1+1")], ids=str)
+def test_a_trained_policy_reads_back_whatever_its_actions(tmp_path, actions):
+    assert_reads_back(tmp_path / "policy.csv", [0, 1, 2], actions)
+
+
+PARTS = st.none() | st.text(max_size=3) | st.integers() | st.floats(allow_nan=False) | st.sampled_from(RISKY)
+
+
+@examples
+@given(st.lists(PARTS | st.tuples(PARTS) | st.tuples(PARTS, PARTS), min_size=2, max_size=5, unique=True))
+def test_any_trained_policy_reads_back(tmp_path_factory, states):
+    assert_reads_back(tmp_path_factory.mktemp("any") / "policy.csv", states)
+
+
+def test_a_blank_that_pandas_wrote_for_none_reads_back(tmp_path):
+    (tmp_path / "policy.csv").write_text("state_0,state_1,action,value,visits\n,1,a,0,5\n1,,b,0,5\n")
+    policy = read_policy(tmp_path / "policy.csv")
+    assert [policy.choice(state, "ab") for state in [(None, 1), (1, None)]] == [{"a": 1}, {"b": 1}]
+
+
+def test_a_trained_policy_keeps_a_formula_as_text(tmp_path):
+    assert_reads_back(tmp_path / "policy.csv", ["=1+1", "b"], ("@x", "y"))
+    assert [(row["state"], row["action"]) for row in rows_of(tmp_path / "policy.csv")][:1] == [("'=1+1'", "'@x'")]

@@ -102,3 +102,7 @@ def test_a_run_that_fails_does_not_replace_a_finished_one(run, tmp_path):
     run(f"train {SHORT} --out r.npz")
     assert "r.npz is left as it was" in run("train late.py:task --algorithm sarsa --steps 9 --out r.npz", 2)
     assert (tabrl.load("r.npz").episodes, tabrl.load("r-stopped.npz").steps) == (2, 3)
+    kept = (tmp_path / "r-stopped.npz").read_bytes()
+    for name in ("r-stopped-2.npz", "r-stopped-3.npz"):
+        assert f"See {name}" in run("train late.py:task --algorithm sarsa --steps 9 --out r.npz", 2)
+        assert (tabrl.load(name).steps, (tmp_path / "r-stopped.npz").read_bytes()) == (3, kept)

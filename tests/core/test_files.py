@@ -74,6 +74,17 @@ def test_each_format_of_picture_is_known_again(suffix, tmp_path):
     assert files.kind_of(path) is files.PICTURE
 
 
+@pytest.mark.parametrize("suffix", files.PICTURE.suffixes)
+def test_a_picture_that_a_user_saved_is_not_replaced(suffix, tmp_path):
+    Figure(figsize=(1, 1)).savefig(path := tmp_path / f"a{suffix}")
+    held = path.read_bytes()
+    with pytest.raises(TabrlError, match="would destroy it"):
+        files.check_outputs((path, files.PICTURE))
+    with pytest.raises(TabrlError, match="would destroy it"):
+        tabrl.plots.save(Figure(figsize=(2, 1)), path)
+    assert path.read_bytes() == held
+
+
 def test_an_empty_file_and_a_cut_off_one_may_be_replaced(solution, tmp_path):
     (path := tmp_path / "a.npz").touch()
     solution.save(path)

@@ -1,5 +1,7 @@
 """Writing files so that nothing is lost. An output replaces only an earlier output of its own kind."""
 
+import itertools
+import mmap
 import os
 import re
 import stat
@@ -30,10 +32,12 @@ class Kind:
     suffixes: tuple[str, ...]
     opening: bytes  # a pattern for the first bytes of every such file
     free_name: bool = False  # whether it may also have a name that promises no format, such as "run-0.5"
+    mark: str = ""  # text that every such file holds somewhere
 
 
+DRAWN = "Drawn by tabrl"  # in the metadata of a picture
+_IMAGE = rb"\x89PNG|<\?xml|%PDF-|\xff\xd8\xff|RIFF....WEBP"
 _ARCHIVE = rb'PK\x03\x04.{26}metadata\.npy.*?"kind": '
-_BY_MATPLOTLIB = rb"(\x89PNG|<\?xml).*Matplotlib|%PDF-1\.\d\n%\xac\xdc \xab\xba|\xff\xd8\xff\xe0|RIFF....WEBP"
 _POLICY_HEADER = (
     rb"((\xef\xbb\xbf)?state,action,probability,(state_)?value(,(state_)?visits)?(,learned_from)?"
     rb"|[^\n]+,action,value,visits)\r?\n"
@@ -46,8 +50,8 @@ SCORES = Kind(
     "a table of scores", (".csv",), rb"(source,gamma,measure,)?setting,algorithm,[^\n]*,runs,diverged,note\r?\n"
 )
 REPORT = Kind("a report", (".html", ".htm"), rb"<!doctype html>.*<title>A study of ", free_name=True)
-PICTURE = Kind("a picture", (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp"), _BY_MATPLOTLIB)
-ANIMATION = Kind("an animation", (".gif",), rb"GIF89a.*Drawn by tabrl")
+PICTURE = Kind("a picture", (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp"), _IMAGE, mark=DRAWN)
+ANIMATION = Kind("an animation", (".gif",), rb"GIF89a", mark=DRAWN)
 LATEX = Kind("a LaTeX table", (".tex",), rb"% Written by tabrl\.")
 
 _KINDS = (STUDY, RESULT, POLICY, SCORES, REPORT, PICTURE, ANIMATION, LATEX)
@@ -105,7 +109,8 @@ def for_unfinished(path: Path | None) -> Path | None:
     """Where to write work that was stopped early: at `path`, unless it would replace an earlier output there."""
     if path is None or not has_content(path):
         return path
-    spare = path.with_stem(f"{path.stem}-stopped")
+    endings = itertools.chain(["stopped"], (f"stopped-{n}" for n in itertools.count(2)))
+    spare = next(itertools.filterfalse(has_content, (path.with_stem(f"{path.stem}-{ending}") for ending in endings)))
     warnings.warn(f"The work stopped early, so {path} is left as it was. See {spare}.", stacklevel=2)
     return spare
 
@@ -114,7 +119,11 @@ def kind_of(path: PathLike) -> Kind | None:
     """What the file holds, or None if tabrl did not write it."""
     with open(path, "rb") as file:
         opening = file.read(2048)
-    return next((kind for kind in _KINDS if re.match(kind.opening, opening, re.DOTALL)), None)
+        kind = next((kind for kind in _KINDS if re.match(kind.opening, opening, re.DOTALL)), None)
+        if kind is None or not kind.mark:
+            return kind
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:  # PDF and WebP keep metadata at the end
+            return kind if content.find(kind.mark.encode()) >= 0 else None
 
 
 def has_content(path: PathLike) -> bool:

@@ -126,11 +126,11 @@ def column_names(states: Any, horizon: int | None) -> list[str] | None:
 
 
 def as_columns(states: list[Any], names: list[str] | None) -> dict[str, list[Any]]:
-    """The states' parts, under `names` if those fit. A state that lacks a part has None there."""
+    """The states' parts, under `names` if those fit. A state that lacks a part has NaN there, which no state holds."""
     rows = [dict(parts_of(state)) for state in states]
     own = list(dict.fromkeys(name for row in rows for name in row))
     titles = names if names and len(set(names)) == len(names) == len(own) else own
-    return {title: [row.get(name) for row in rows] for title, name in zip(titles, own, strict=True)}
+    return {title: [row.get(name, np.nan) for row in rows] for title, name in zip(titles, own, strict=True)}
 
 
 def as_numbers(state: object) -> NDArray[np.float64]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # so that `inspect.signature` works without importing Matplotlib
 
+import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,15 @@ if TYPE_CHECKING:
 
 MAX_TEXT_LENGTH = 70
 MAX_SIDE_LEGEND_LENGTH = 24
+# By format, the options of `savefig` that mark a picture as one that may be replaced.
+_MARKS: dict[str, dict[str, Any]] = {
+    "png": {"metadata": {"Software": files.DRAWN}},
+    "svg": {"metadata": {"Creator": files.DRAWN}},
+    "pdf": {"metadata": {"Creator": files.DRAWN}},
+    "jpg": {"pil_kwargs": {"comment": files.DRAWN}},
+    "jpeg": {"pil_kwargs": {"comment": files.DRAWN}},
+    "webp": {"pil_kwargs": {"xmp": f'<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="{files.DRAWN}"/>'.encode()}},
+}
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -47,7 +57,7 @@ def show_message(ax: Axes, text: str) -> None:
 
 
 def save(ax: Axes | Figure, path: files.PathLike) -> None:
-    """Save a whole figure. An existing picture is replaced only once the new one is whole.
+    """Save a whole figure. It replaces only a picture that this function saved, and only once the new one is whole.
 
     Args:
         ax: the figure, or any axes in it.
@@ -57,5 +67,7 @@ def save(ax: Axes | Figure, path: files.PathLike) -> None:
         tabrl.plots.save(result.plot(), "curve.png")
     """
     files.check_suffix(path, files.PICTURE)
+    file_format = Path(path).suffix[1:].lower()
     with files.replacing(path) as file:
-        ax.figure.figure.savefig(file, format=Path(path).suffix[1:].lower(), bbox_inches="tight")  # type: ignore[union-attr]
+        figure: Any = ax.figure
+        figure.figure.savefig(file, format=file_format, bbox_inches="tight", **copy.deepcopy(_MARKS[file_format]))

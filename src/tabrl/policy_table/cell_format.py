@@ -1,6 +1,7 @@
 """Conversion between labels and CSV cells, in a form that a spreadsheet does not alter."""
 
 import re
+import unicodedata
 from collections.abc import Hashable
 
 from ..logs.parsing import normalise_label, parse_literal
@@ -19,7 +20,8 @@ def format_label(label: Hashable) -> str:
     label = as_saved(label)
     if isinstance(label, str) and label.isprintable() and _STAYS_TEXT.fullmatch(label) and parse_label(label) == label:
         return label
-    return repr(label).replace(";", r"\x3b")  # some spreadsheets would start a new cell there
+    text = repr(label) if unicodedata.is_normalized("NFC", repr(label)) else ascii(label)  # reading normalises cells
+    return text.replace(";", r"\x3b")  # some spreadsheets would start a new cell there
 
 
 def parse_label(cell: str) -> Hashable:

@@ -1,7 +1,7 @@
 """`read_policy`."""
 
 import unicodedata
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from ..core.layout import Labels, Layout
 from ..logs.parsing import normalise_label, strip_cell
 from ..logs.reading import cells
 from ..logs.reading.formats import open_table
-from ..logs.reading.header import ColumnSpec
+from ..logs.reading.header import ColumnSpec, Header
 from ..logs.reading.table import Column, InputTable, Mask
 from ..offline.provenance import TrainingRecord
 from .cell_format import parse_label
@@ -25,6 +25,19 @@ class PolicyTable(dict[Any, dict[Any, float]]):
     training: TrainingRecord | None = None
 
 
+class _PolicyColumns(ColumnSpec):
+    def find_header[Location](
+        self, source: str, rows: Iterable[tuple[Location, Sequence[object]]]
+    ) -> tuple[Location, Header]:
+        """In a header that ends as `write_policy` ends it, the rest are the state's parts, whatever their names."""
+        rows = list(rows)
+        for location, row in rows[:1]:
+            titles = [str(cell).strip() for cell in row]
+            if titles[-3:] == ["action", "value", "visits"]:
+                return location, Header(titles, {titles[at]: [at] for at in range(len(titles))[-3:]})
+        return super().find_header(source, rows)
+
+
 def read_policy(
     path: files.PathLike, layout: Layout | None = None, *, all_states: bool = False
 ) -> PolicyTable | MultiColumnPolicy:
@@ -34,8 +47,8 @@ def read_policy(
     `all_states` says that the layout lists every state, as a task's does, so that a row with an unknown state is an
     error.
     """
-    spec = ColumnSpec(dict.fromkeys(["state", "action", "probability", "learned_from", "value", "visits"]), ("action",))
-    with open_table(path, spec) as table:
+    names = ["state", "action", "probability", "learned_from", "value", "visits"]
+    with open_table(path, _PolicyColumns(dict.fromkeys(names), ("action",))) as table:
         roles = dict(table.header.columns)
         table.record_name = "the row"
         notes = [at for role in ("value", "visits") for at in roles.pop(role, [])]

@@ -4,7 +4,9 @@ import csv
 import functools
 import io
 import itertools
+import math
 from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from .cell_format import format_label
 
 
 def write_policy(result: Values, path: files.PathLike) -> None:
-    """Write a policy as CSV.
+    """Write a policy as CSV, in which a spreadsheet keeps each label as it is.
 
     A plan, or a policy trained on a task, has the rows of `policy_frame`. Any other has one row per state-action pair.
     """
@@ -26,9 +28,8 @@ def write_policy(result: Values, path: files.PathLike) -> None:
     if not trained and getattr(result, "plan", None) is None:
         columns = _pair_columns(result)
     else:
-        frame = result.policy_frame()
-        frame = (frame if trained else frame.assign(visits=None)).convert_dtypes().astype(object)
-        columns = {format_label(name): list(map(_cell, frame[name].where(frame[name].notna(), None))) for name in frame}
+        parts = _policy_columns(result) if trained else _plan_columns(result)
+        columns = {format_label(name): list(map(_cell, x)) for name, x in parts.items()}
     texts = (cell for name, column in columns.items() for cell in (name, *column) if isinstance(cell, str))
     # Excel needs the byte-order mark to show anything but ASCII, and other programs are better off without it.
     with files.replacing(path) as file:
@@ -39,7 +40,23 @@ def write_policy(result: Values, path: files.PathLike) -> None:
 
 @functools.lru_cache(maxsize=4096, typed=True)
 def _cell(label: Hashable) -> str:
-    return "" if label is None else format_label(label)
+    return "" if label != label else format_label(label)
+
+
+def _policy_columns(values: Values) -> dict[str, list[Any]]:
+    """Those of `policy_frame`, with NaN for a blank. A frame would take a label of None for a blank too."""
+    columns = values.stored_policy.columns(values.state_columns())
+    blanks = [math.nan] * len(columns["action"])
+    lists = {name: x.tolist() if isinstance(x, np.ndarray) else x for name, x in columns.items()}
+    return lists | {"visits": lists.get("visits") or blanks}
+
+
+def _plan_columns(plan: Any) -> dict[str, list[Any]]:
+    steps = [_policy_columns(plan.at_step(t)) for t in range(len(plan.plan))]
+    columns = {"state_t" if name == "t" else name: [x for step in steps for x in step[name]] for name in steps[0]}
+    n_later = len(columns["value"]) - len(steps[0]["value"])
+    columns["value"] = steps[0]["value"] + [math.nan] * n_later  # the later values are not kept
+    return {"t": [t for t, step in enumerate(steps) for _ in step["action"]]} | columns
 
 
 def _pair_columns(result: Values) -> dict[str, list[object]]:

@@ -125,10 +125,11 @@ class Values(HasPolicy):
     def policy_frame(self) -> pandas.DataFrame:
         """A row for each state in which the policy has acted: the state's parts, then `action` and `value`.
 
-        A result adds `visits`. Several runs add a `run` column.
+        A result adds `visits`. Several runs add a `run` column. To save it for a spreadsheet, use
+        `tabrl.policy_table.write_policy`, which keeps a label such as "=1+1" from being run as a formula.
 
         Example:
-            result.policy_frame().to_csv("policy.csv", index=False)
+            print(result.policy_frame().head())
         """
         import pandas
 
