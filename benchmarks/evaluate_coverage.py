@@ -91,7 +91,7 @@ TASKS = {
 }
 
 if __name__ == "__main__":
-    n_seeds = int(sys.argv[1]) if sys.argv[1:] else 60
+    n_seeds = int(sys.argv[1]) if sys.argv[1:] else 40
     header("Task", "Exact", "Covered", "Open intervals", "Median width", "CPU seconds")
     for name, (task, gamma, exact) in TASKS.items():
         tabrl.evaluate(task, "uniform", gamma=gamma, episodes=2, max_steps=100)  # to compile

@@ -40,6 +40,8 @@ NEW_STATE_WORK = 500  # Python asks the policy about it
 FIRST_LENGTH = 2**17  # of an episode under "average"
 SHORT_FIRST_LENGTH = 2**13  # where the task's own time limit suggests that short ones will do
 GROWTH = 8  # of that length at a time, and of the work where the reward has not settled
+LIKELY_TREND = 0.99  # the confidence in one at which episodes grow
+SURE_TREND = 0.998  # and at which it is reported
 
 
 class Rollouts(NamedTuple):
@@ -168,10 +170,9 @@ def _lengthen(play: Callable[[int], list[Runs]], length: int, usual_work: float,
     """Plays ever longer episodes: up to the usual work, and up to the most while the reward has not settled."""
     while True:
         every = play(length)
-        played = [_read(runs, "average") for runs in every]
-        allowed = most_work if any(one.trend for one in played) else usual_work
+        allowed = most_work if any(_trend(runs, LIKELY_TREND) for runs in every) else usual_work
         growth = min(GROWTH, allowed / max(map(_work, every)))
-        if growth < 2 or any(one.lengths.min() < length for one in played):
+        if growth < 2 or any(runs.steps[0] < length * runs.spent()[0] for runs in every):
             return every
         length <<= int(math.log2(growth))
 
@@ -275,6 +276,10 @@ def _read(runs: Runs, gamma: float | str) -> Rollouts:
     played = Rollouts(episodes["total"], lengths, episodes["time"], int(runs.memory.run.truncations.sum()))
     if gamma != "average" or not len(episodes):
         return played
-    rates = steady_state.rates(episodes, lengths)
-    largest_rate = runs.memory.run.max_abs_reward[0] * runs.steps[0] / runs.elapsed()[0]
-    return played._replace(returns=rates, trend=steady_state.trend(episodes, largest_rate))
+    return played._replace(returns=steady_state.rates(episodes, lengths), trend=_trend(runs, SURE_TREND))
+
+
+def _trend(runs: Runs, confidence: float) -> int:
+    elapsed = runs.elapsed()[0]
+    largest_rate = runs.memory.run.max_abs_reward[0] * runs.steps[0] / elapsed if elapsed else 0.0
+    return steady_state.trend(runs.memory.buffer(0), largest_rate, confidence)

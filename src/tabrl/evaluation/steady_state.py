@@ -9,8 +9,7 @@ from ..core.codes import Floats
 from ..core.errors import InfiniteValueError
 from ..core.statistics import half_width
 
-TREND_CONFIDENCE = 0.998
-DECAYED = 0.2  # the share of the start's effect that may be left in the second half of the warm-up
+DECAYED = 0.1  # the share of the start's effect that may be left in the second half of the warm-up
 PERIODIC = 0.01  # of the largest rate: how far a part of a cycle may move a deterministic episode's rate
 LONG_ENOUGH = 100  # steps in each episode for each episode played, at which a ratio's bias is far below the noise
 
@@ -26,7 +25,7 @@ def rates(episodes: NDArray[Any], lengths: NDArray[np.int64]) -> Floats:
     return _pooled(totals, times)
 
 
-def trend(episodes: NDArray[Any], largest_rate: float) -> int:
+def trend(episodes: NDArray[Any], largest_rate: float, confidence: float) -> int:
     """1 or -1 if the rate was still rising or falling when the warm-up ended, and 0 if it had settled.
 
     `largest_rate` is the size of the largest reward, over a step's mean duration.
@@ -36,7 +35,7 @@ def trend(episodes: NDArray[Any], largest_rate: float) -> int:
         return 0
     early, middle, late = (_pooled(*window) for window in windows)
     change = float((late - early).mean())
-    noise = half_width((late - early).var(ddof=1), len(episodes), TREND_CONFIDENCE)
+    noise = half_width((late - early).var(ddof=1), len(episodes), confidence)
     if noise <= 1e-12 * largest_rate:
         noise = PERIODIC * largest_rate
     if abs(change) <= noise or (late - middle).mean() / change < DECAYED:
