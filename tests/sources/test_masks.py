@@ -158,8 +158,10 @@ class Shifting(gymnasium.Env):
         return 0, float(action), False, False, {"action_mask": next(self.masks)}
 
 
-def test_where_a_mask_bars_the_best_action_a_result_takes_the_next_best():
-    result = tabrl.train(Shifting(), Q, gamma=0, steps=200, seed=0)
+@pytest.mark.parametrize("algorithm", [Q, None])
+@pytest.mark.parametrize("steps", [200, 201], ids=["ends on one mask", "ends on the other"])
+def test_where_a_mask_bars_the_best_action_a_result_takes_the_next_best(algorithm, steps):
+    result = tabrl.train(Shifting(), algorithm, gamma=0, steps=steps, seed=0)
     assert tabrl.evaluate(Shifting(), result, gamma=1, max_steps=2, episodes=2).value == 2 + 1
     assert tabrl.evaluate(Shifting(), result, gamma=1, horizon=2, episodes=2).value == 2 + 1
 

@@ -84,7 +84,7 @@ class MultiColumnPolicy(Policy):
         index = self._indexes[schema]
         if key in index.exact:
             return index.exact[key]
-        if len(rows := index.folded.get(tuple(map(_folded, key)), ())) == 1:
+        if len(rows := index.folded.get(tuple(map(_folded, key)), [])) == 1:
             return rows[0]
         if not (self.was_learned and index.exact):
             raise self.no_action(state)

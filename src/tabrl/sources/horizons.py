@@ -15,7 +15,6 @@ from .dynamics.checked_functions import itself
 from .dynamics.python_env import PythonEnvDynamics
 from .dynamics.table import HiddenTableDynamics, TableDynamics, table_task
 from .simulator import Simulator
-from .state_spaces import HashedStates
 from .task import Task
 
 
@@ -31,7 +30,7 @@ def _task_with_time(source: Task, horizon: int) -> Task:
     elif isinstance(dynamics, TableDynamics):
         task = table_task(source.name, _unrolled(dynamics, horizon), None)
     elif isinstance(dynamics, PythonEnvDynamics):
-        states = HashedStates(source.layout.actions, restricts_actions=dynamics.has_masks)
+        states = dynamics.hashed_states(source.layout.actions)
         dynamics = replace(dynamics, env=_TimeInObservation(dynamics.env, horizon), row_finder=None)
         task = Task(source.name, dynamics, states, source.clock)
     else:

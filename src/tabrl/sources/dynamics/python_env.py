@@ -9,13 +9,16 @@ from types import SimpleNamespace
 from typing import Any, Protocol, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.backend import Backend
 from ...core.codes import NONE
 from ...core.errors import TabrlError, innermost_frame
 from ...core.layout import Labels, Layout, plain
+from ...rules.interfaces import ValuesPart
+from ...rules.model import LearnedModel
 from ..parts.samplers import PythonEnvSampler
-from ..state_spaces import StateSpace
+from ..state_spaces import HashedStates, StateSpace
 from ..task import Dynamics
 
 _RESET = "reset(self, *, seed=None, options=None) must call super().reset(seed=seed), and return (observation, info)"
@@ -105,6 +108,10 @@ class PythonEnvDynamics(Dynamics):
     def sampler(self, states: StateSpace) -> PythonEnvSampler:
         return PythonEnvSampler(action=states.layout.action)
 
+    def hashed_states(self, actions: Labels, known: Labels | None = None, bounds: Any = None) -> HashedStates:
+        kind = ChangingMaskStates if self.has_masks else HashedStates
+        return kind(actions, known=known, bounds=bounds, restricts_actions=self.has_masks)
+
     def with_positions(self, layout: Layout) -> Self:
         return replace(self, by_positions=True)
 
@@ -173,6 +180,17 @@ class PythonEnvDynamics(Dynamics):
             ) from error
         if latest_answer is not None:
             self.read(latest_answer)
+
+
+class ChangingMaskStates(HashedStates):
+    """A state's mask may differ between visits, so an action counts if the latest allows it, or if it was tried."""
+
+    def legal_pairs(self, memory: Any, run: int) -> NDArray[np.bool_]:
+        legal = super().legal_pairs(memory, run)
+        if not memory.job.entries.q:
+            return legal
+        visits = memory.of(ValuesPart if memory.job.has_values else LearnedModel).visits
+        return legal | (visits[run, : len(legal)] > 0)
 
 
 class RecordedEnv:

@@ -20,7 +20,7 @@ from ..dynamics.python_env import DeclaredRowFinder, PythonEnvDynamics
 from ..exported import EXPORTED_ID, SimulatorEnv, TableEnv
 from ..mdp import MDP
 from ..registry import make
-from ..state_spaces import DeclaredStates, HashedStates
+from ..state_spaces import DeclaredStates
 from ..task import LONGEST_SAMPLED, Task
 from . import classic_control as equations
 from . import masks
@@ -115,7 +115,7 @@ def _in_python(env: Any, base: Any, layers: list[Any], name: str, reason: str) -
     bounds = bounds_of(env.observation_space)
     if bounds is not None and _floats_are_discrete(dynamics, bounds):
         bounds = None
-    return Task(name, dynamics, HashedStates(labels, known=states, bounds=bounds, restricts_actions=dynamics.has_masks))
+    return Task(name, dynamics, dynamics.hashed_states(labels, states, bounds))
 
 
 def _masked(env: Any, base: Any, layers: list[Any]) -> Any:
