@@ -206,3 +206,15 @@ def test_a_blank_that_pandas_wrote_for_none_reads_back(tmp_path):
 def test_a_trained_policy_keeps_a_formula_as_text(tmp_path):
     assert_reads_back(tmp_path / "policy.csv", ["=1+1", "b"], ("@x", "y"))
     assert [(row["state"], row["action"]) for row in rows_of(tmp_path / "policy.csv")][:1] == [("'=1+1'", "'@x'")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Plan\nstate;probability;action;value;visits\n0;0,5;a;0;5\n",
+        "Action,Visits,x,Probability\na,5,0,0.5\n",
+    ],
+)
+def test_a_part_named_probability_survives_a_spreadsheet(tmp_path, text):
+    (tmp_path / "policy.csv").write_text(text)
+    assert read_policy(tmp_path / "policy.csv").choice((0, 0.5), "ba") == {"a": 1}

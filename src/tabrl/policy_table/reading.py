@@ -31,7 +31,7 @@ class _PolicyColumns(ColumnSpec):
     ) -> tuple[Location, Header]:
         """In a header that ends as `write_policy` ends it, the rest are the state's parts, whatever their names."""
         rows = list(rows)
-        for location, row in rows[:1]:
+        for location, row in rows:
             titles = [str(cell).strip() for cell in row]
             if titles[-3:] == ["action", "value", "visits"]:
                 return location, Header(titles, {titles[at]: [at] for at in range(len(titles))[-3:]})
@@ -53,7 +53,9 @@ def read_policy(
         table.record_name = "the row"
         notes = [at for role in ("value", "visits") for at in roles.pop(role, [])]
         parts = [at for at, title in enumerate(table.header.titles) if title and at not in (*notes, *roles["action"])]
-        if "probability" not in roles and parts and (notes or "state" not in roles):
+        # With counts and no column of states, "probability" is the name of a state's part.
+        by_pair = "probability" in roles and ("state" in roles or "visits" not in table.header.columns)
+        if not by_pair and parts and (notes or "state" not in roles):
             return _read_multi_column(table, parts, layout.states if layout and all_states else None)
         if "state" not in roles:
             raise TabrlError(f'{table.name} has no column for the state. Name one "state".')
