@@ -1,6 +1,6 @@
 """Coverage, safety and width on logs with raw covariates or censored episodes.
 
-python benchmarks/log_covariates.py [LOGS_PER_SETTING] [observational | trials | modifier | censored | adaptive]
+python benchmarks/log_covariates.py [LOGS_PER_SETTING] [observational | trials | modifier | censored]
 """
 
 import sys

@@ -1,6 +1,6 @@
 """How often the default finds a gain in a log of single decisions, beside a t-test, and how often it errs.
 
-python benchmarks/log_trials.py [LOGS_PER_SETTING] [trials | differing | biased | blackjack]
+python benchmarks/log_trials.py [LOGS_PER_SETTING] [trials | differing | biased | adaptive | blackjack]
 """
 
 import itertools
@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 from scipy import stats
-from simulated_trials import Design, Trial, by_state, by_trait, by_user, drifting, randomised
+from simulated_trials import Design, Trial, by_state, by_trait, by_user, drifting, randomised, thompson
 from timing import header, row
 
 import tabrl
@@ -49,6 +49,7 @@ def measure(design: Design, n_logs: int, t_test: bool = False) -> dict[str, np.n
         covered += [(always.gain, arms[-1] - trial.logged), (paired, arms[-1] - arms[0])]
         found = {
             "improved": result.improved,
+            "leads": paired.low > 0,
             "gained": value > trial.logged + 1e-9,
             "worse": value < trial.logged - 1e-9,
             "covered": [estimate.low - 1e-9 <= truth <= estimate.high + 1e-9 for estimate, truth in covered],
@@ -134,6 +135,34 @@ def biased(n_logs: int) -> None:
         row(name, *map(percent, (helps["gained"], nothing["improved"], harms["worse"], covered)))
 
 
+def adaptively_weighted(trial: Trial) -> bool:
+    """Whether the second of two arms leads, by AIPW with constant-allocation weights (Hadad and others, 2021)."""
+    log = trial.log
+    action = log.layout.action[log.pair]
+    estimates = []
+    for arm in (0, 1):
+        taken = action == arm
+        chance = np.where(taken, log.probability, 1 - log.probability)
+        so_far = np.append(0, np.cumsum(taken * log.reward) / np.maximum(np.cumsum(taken), 1))[:-1]
+        scores = so_far + taken * (log.reward - so_far) / log.probability
+        weights = np.sqrt(chance) / np.sqrt(chance).sum()
+        estimates.append((weights @ scores, np.sum((weights * (scores - weights @ scores)) ** 2)))
+    (first, first_variance), (second, second_variance) = estimates
+    return second - first > 1.96 * np.sqrt(first_variance + second_variance)
+
+
+def adaptive(n_logs: int) -> None:
+    """Thompson sampling for 5,000 rows. "Significant" is for the last arm's lead over the first."""
+    header("Rates", "By AW-AIPW", "Significant", "Improved", "Worse", "Coverage")
+    for rates in [(0.2, 0.25), (0.2, 0.2), (0.2, 0.19), (0.2, 0.2, 0.2, 0.25)]:
+        found = measure(thompson(5000, rates), n_logs)
+        rng = np.random.default_rng(0)
+        two_arms = [thompson(5000, rates)(rng) for _ in range(n_logs if len(rates) == 2 else 0)]
+        reference = percent(list(map(adaptively_weighted, two_arms))) if two_arms else ""
+        shares = (found[name] for name in ("leads", "improved", "worse"))
+        row(", ".join(map(percent, rates)), reference, *map(percent, shares), least_coverage(found))
+
+
 def blackjack(n_logs: int) -> None:
     """The share of the gap between random and best play that 20,000 random hands close."""
     task = tabrl.envs.blackjack()
@@ -152,6 +181,6 @@ def blackjack(n_logs: int) -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (trials, differing, biased, blackjack)}
+    tables = {table.__name__: table for table in (trials, differing, biased, adaptive, blackjack)}
     for name in sys.argv[2:] or tables:
         tables[name](int(sys.argv[1]) if len(sys.argv) > 1 else 200)

@@ -89,6 +89,26 @@ def by_trait(rows: int, effect: float, n_states: int = 1) -> Design:
     return draw
 
 
+def thompson(rows: int, rates: tuple[float, ...], batch: int = 100) -> Design:
+    """Thompson sampling in batches, with its probabilities logged, and no floor under them."""
+
+    def draw(rng: np.random.Generator) -> Trial:
+        counts = np.ones((2, len(rates)))  # of failures and successes
+        steps = []
+        for _ in range(rows // batch):
+            best = rng.beta(counts[1], counts[0], (2000, len(rates))).argmax(axis=1)
+            chance = np.bincount(best, minlength=len(rates)) / len(best)
+            action = rng.choice(len(rates), batch, p=chance)
+            reward = (rng.random(batch) < np.take(rates, action)).astype(int)
+            np.add.at(counts, (reward, action), 1)
+            steps.append((action, reward, chance[action]))
+        action, reward, chance = np.hstack(steps)
+        action = action.astype(int)
+        return Trial(as_log(0 * action, action, reward, chance), np.array([rates]), np.take(rates, action).mean())
+
+    return draw
+
+
 def by_state(rows: int, n_states: int, imbalance: float, effect: float) -> Design:
     """Over the states, arm 1's probability runs through 0.5 ± `imbalance` as the success rate goes from 0.2 to 0.6."""
     order = np.linspace(-1, 1, n_states)

@@ -100,7 +100,9 @@ def test_amounts_units_and_one_actions_probability(run, tmp_path):
     rows = "".join(f"{user},{'AB'[user % 2]},10,{user % 3},3,0.5\n" for user in range(30) for _ in range(10))
     (tmp_path / "sales.csv").write_text("user,action,price,tip,fee,prob\n" + rows)
     flags = ["sales.csv", "--bandit", "--reward", "price", "--reward", "tip", "--cost", "fee", "--probability-of", "B"]
-    by_row, by_user = (run("evaluate", *flags, *more, "--policy", "A", "--json") for more in ([], ["--unit", "user"]))
+    by_row, by_user = (
+        run("evaluate", *flags, *more, "--policy", "A", "--json") for more in (["--unit", ""], ["--unit", "user"])
+    )
     assert by_row["value"] == by_user["value"] == pytest.approx(8)
     assert by_user["high"] - by_user["low"] > 2.5 * (by_row["high"] - by_row["low"])
 

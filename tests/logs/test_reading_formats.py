@@ -352,3 +352,27 @@ def test_a_dict_observation_has_one_order_whatever_the_storage():
         return SimpleNamespace(iterate_episodes=lambda: [episode])
 
     assert read_log(dataset("yx")).states == read_log(dataset("xy")).states == [(1, 7), (2, 8)]
+
+
+def test_columns_may_be_set_apart_by_spaces(tmp_path):
+    text = '  state   action  reward \n  "a b"   wait       1.5\n\n  c       treat     -2 \n'
+    log = read_log(saved(tmp_path, text), bandit=True)
+    assert (log.states, log.actions, log.reward.tolist()) == (["a b", "c"], ["treat", "wait"], [1.5, -2])
+    with pytest.raises(TabrlError, match=r"row 2: .* which are missing"):
+        read_log(saved(tmp_path, "state action reward\n   1   2\n"), bandit=True)
+
+
+def test_a_stata_file_is_read_with_its_value_labels(tmp_path):
+    frame = pandas.DataFrame({"action": pandas.Categorical(["wait", "treat"]), "reward": [0.5, 2.0]})
+    frame.to_stata(tmp_path / "log.dta", write_index=False)
+    log = read_log(tmp_path / "log.dta", bandit=True)
+    assert (log.to_frame().action.tolist(), log.reward.tolist()) == (["wait", "treat"], [0.5, 2])
+    for size in (0, 5, 200):
+        with pytest.raises(TabrlError, match="not a Stata file"):
+            read_log(saved(tmp_path, (tmp_path / "log.dta").read_bytes()[:size], "cut.dta"), bandit=True)
+
+
+@pytest.mark.parametrize("labels", [["01-02-03", "1-2-3"], ["10:00", "10:00:00"], [("1-2-3",), ("01-02-03",)]])
+def test_json_labels_that_look_like_dates_stay_text(tmp_path, labels):
+    text = "".join(json.dumps({"action": label, "reward": 1, "it's": 0}) + "\n" for label in labels)
+    assert read_log(saved(tmp_path, text, "log.jsonl"), bandit=True).actions == sorted(labels)

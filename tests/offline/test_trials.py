@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from log_trials import adaptively_weighted
 from scipy import stats
-from simulated_trials import as_log, by_state, by_trait, by_user, drifting, randomised
+from simulated_trials import as_log, by_state, by_trait, by_user, drifting, randomised, thompson
 
 import tabrl
 from tabrl import Batch, TabrlError
@@ -179,3 +180,36 @@ def test_in_large_groups_it_is_pearsons():
 def test_one_unlikely_action_does_not_discredit_true_probabilities():
     log = as_log([0] * 3000, [1] + [0] * 2999, [0, 1] * 1500, [1e-5] + [1 - 1e-5] * 2999)
     assert log.behavior().origin == "the probability column"
+
+
+def test_a_lead_of_the_commoner_arm_is_found():
+    log = as_log([0] * 2000, [0] * 100 + [1] * 1900, [1] * 30 + [0] * 70 + [0, 1] * 950)
+    assert tabrl.train(log, seed=0).facts()["policy"].startswith("improved: always 1")
+
+
+def test_thompson_sampling_gets_adaptive_weights():
+    trials = logs(thompson(3000, (0.2, 0.27)), 20)
+    gains = [tabrl.evaluate(trial.log, always(1), baseline=always(0)).gain for trial in trials]
+    assert sum(gain.low > 0 for gain in gains) >= sum(map(adaptively_weighted, trials)) - 2 >= 6
+    assert sum(gain.low < 0.07 < gain.high for gain in gains) >= 17
+    log = trials[0].log
+    first = log.layout.action[log.pair] == 0
+    found = tabrl.evaluate(log, always(0), method="all")
+    assert found.value == pytest.approx(np.average(log.reward[first], weights=log.probability[first] ** -0.5))
+    assert found.methods["is"].value == pytest.approx(np.mean(first * log.reward / log.probability))
+
+
+def test_probabilities_that_follow_the_rewards_get_no_adaptive_weights():
+    """Sorted by the trait, the probabilities change as slowly as an adaptive experiment's do."""
+    table = frail_table((0.9, 0.1), 20_000)
+    order = np.argsort(table["propensity_score"], kind="stable")
+    log = tabrl.read_log({name: x[order] for name, x in table.items()}, bandit=True, probability_of="treat")
+    found = tabrl.evaluate(log, always("treat"))
+    assert found.low < 0.55 < found.high and "adaptive" not in found.behavior
+
+
+def test_an_estimate_is_not_on_the_edge_of_its_interval():
+    for trial in logs(thompson(3000, (0.2, 0.3)), 15):
+        shuffled = tabrl.read_log(trial.log.to_frame().sample(frac=1, random_state=0).drop(columns="episode"))
+        found = tabrl.evaluate(shuffled, always(0), baseline=always(1))
+        assert all(each.low < each.value < each.high for each in (found, found.gain))

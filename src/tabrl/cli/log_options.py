@@ -10,7 +10,7 @@ import typer
 import tabrl
 
 from ..core.errors import TabrlError
-from .options import values
+from .options import value, values
 from .policies import policy_named
 
 _COLUMNS = (
@@ -20,6 +20,7 @@ _COLUMNS = (
     "next_state",
     "episode",
     "unit",
+    "weight",
     "time",
     "terminated",
     "truncated",
@@ -40,16 +41,18 @@ class LogOptions:
     next_state: Annotated[list[str] | None, _flag('The next state\'s column. For any column, "" goes without.')] = None
     episode: Annotated[list[str] | None, _flag("The column that tells episodes apart.")] = None
     unit: Annotated[list[str] | None, _flag("The column of what was assigned together, such as a user.")] = None
+    weight: Annotated[str | None, _flag("The column that counts how often each episode occurred.")] = None
     time: Annotated[str | None, _flag("The column that orders an episode's rows, and shows drift.")] = None
     terminated: Annotated[str | None, _flag("The column that flags a true ending.")] = None
     truncated: Annotated[str | None, _flag("The column that flags an episode cut short.")] = None
     probability: Annotated[str | None, _flag("The column with the logging policy's chance of the action.")] = None
-    probability_of: Annotated[str | None, _flag("The action whose chance that column holds on every row.")] = None
+    probability_of: Annotated[str | None, _flag("The action whose chance that column holds, or taken.")] = None
     bandit: Annotated[bool, _flag("Each row is a whole episode.", "--bandit")] = False
     continuing: Annotated[bool, _flag("The rows are one unbroken run.", "--continuing")] = False
     ends: Annotated[str | None, _flag("terminated or truncated: how episodes end where no flag says.")] = None
     terminal: Annotated[list[str] | None, _flag("A state in which episodes terminate. Repeat it for more.")] = None
-    reward_on: Annotated[str | None, _flag("arrival, if a row's reward belongs to the row before.")] = None
+    reward_on: Annotated[str | None, _flag("action, arrival (the row before earned it) or episode (repeated).")] = None
+    missing_reward: Annotated[str | None, _flag("The number that a blank reward stands for, or drop.")] = None
     bins: Annotated[list[str] | None, _flag("Group a continuous state: 10, or edges as 18,65, or age=18,65.")] = None
     decimal: Annotated[str | None, _flag('The decimal mark, "." or ",", where it is in doubt.')] = None
     sheet: Annotated[str | None, _flag("The sheet of a workbook.")] = None
@@ -67,6 +70,8 @@ class LogOptions:
             opened = open_source(source)
             return opened if isinstance(opened, tabrl.Log) else open_task(opened, horizon)
         given |= {name: False for name in _COLUMNS if given.get(name) in ("", [""])}
+        if self.missing_reward not in (None, "drop"):
+            given["missing_reward"] = value("missing_reward", self.missing_reward)
         given["bins"] = _bins(self.bins) if self.bins else _bins_of(policy)
         try:
             return tabrl.read_log(source, **given)

@@ -40,6 +40,7 @@ class Behavior:
     tabular: bool = True  # False if μ depends on more than the state, so that `per_pair` is only its average.
     estimated: bool = False  # whether μ is estimated from the log's action frequencies
     state_independent: bool = False  # whether μ is the same in every state, as in a randomised trial
+    adaptive: bool = False  # whether `per_step` holds the inverses of adaptive weights
     by_period: NDArray[np.float64] | None = None  # `per_pair` for each period of time, if μ drifted
 
     def baseline(self, layout: Layout) -> NDArray[np.float64]:

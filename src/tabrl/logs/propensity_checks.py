@@ -56,12 +56,17 @@ def check_probabilities(
             )
     # With two actions, a more powerful test detects a column that holds one action's probability on every row. It
     # raises only if reading the column that way fits, which rules out rounding as the cause.
-    if width == 2 and _calibration_z(probability, unit) > _critical_z(1):
-        for at, name in enumerate(layout.actions):
-            if _calibration_z(np.where(action == at, probability, 1 - probability), unit) < 3:
+    if width == 2 and calibration_z(probability, unit) > _critical_z(1):
+        for name, reading in zip(layout.actions, readings(probability, action)[1:], strict=True):
+            if calibration_z(reading, unit) < 3:
                 raise TabrlError(
                     f"The log is inconsistent with {source}, which seems to be that of {name!r} throughout. {advice}"
                 )
+
+
+def readings(column: NDArray[np.float64], action: Integers) -> list[NDArray[np.float64]]:
+    """Return the probability of the action taken, if `column` holds that, or the first's of two, or the second's."""
+    return [column, *(np.where(action == at, column, 1 - column) for at in (0, 1))]
 
 
 def _critical_z(n_tests: int) -> float:
@@ -97,7 +102,7 @@ def _mean_weight_test(
     return total / np.maximum(rows, 1), (total - rows) / np.sqrt(np.maximum(variance, 1))
 
 
-def _calibration_z(probability: NDArray[np.float64], unit: Indices | None) -> float:
+def calibration_z(probability: NDArray[np.float64], unit: Indices | None) -> float:
     """Return the absolute z-score of how often the likelier of two actions was taken.
 
     The variance is increased as in Bernstein's inequality, which holds however rare the other action is.

@@ -15,9 +15,9 @@ from ..categorical import Categorical
 from .cells import infer_decimal_mark
 from .files import TextFile, duckdb_connection, scan_sql, temporary_text_file
 from .header import MAX_HEADER_ROW, ColumnSpec
-from .table import MAX_DISCRETE, SAMPLE_ROWS, Column, ColumnKind, InputTable
+from .table import BLOCK_ROWS, MAX_DISCRETE, SAMPLE_ROWS, Column, ColumnKind, InputTable
 
-DELIMITERS = ",;\t|"
+DELIMITERS = ",;\t| "
 # Each SQL template casts the text in {0}, and gives NULL unless that is unambiguous.
 _INTEGER = "CASE WHEN whole_{0}::VARCHAR = {0} THEN whole_{0} END"
 _DATE = "CASE WHEN {0} LIKE '____-__-__%' THEN epoch_us(TRY_CAST({0} AS TIMESTAMPTZ)) END"
@@ -39,24 +39,28 @@ class DelimitedTable(InputTable):
         sample = (cells[at] for _, cells in islice(self._body(), SAMPLE_ROWS) for at in numeric)
         self.decimal = decimal or infer_decimal_mark(sample) or ("." if self.delimiter == "," else None)
 
-    def fetch(self, requests: Sequence[tuple[int, ColumnKind]]) -> list[Column]:
-        with (
-            suppress(TabrlError),
-            temporary_text_file() as copy,
-            self._open_after(self.delimiter, self.skipped) as (file, _),
-        ):
-            shutil.copyfileobj(file, copy)
-            return self._select(copy, requests)
+    def sample(self, positions: Sequence[int], stride: int) -> dict[int, Column]:
+        return dict(zip(positions, self.fetch([(at, "covariate") for at in positions], stride), strict=True))
+
+    def fetch(self, requests: Sequence[tuple[int, ColumnKind]], stride: int = 1) -> list[Column]:
+        if self.delimiter != " ":  # DuckDB would take a run of spaces for blank cells.
+            with (
+                suppress(TabrlError),
+                temporary_text_file() as copy,
+                self._open_after(self.delimiter, self.skipped) as (file, _),
+            ):
+                shutil.copyfileobj(file, copy)
+                return self._select(copy, requests, stride)
         # DuckDB rejects harmless defects, such as a short row, and its lenient mode would hide real damage. So validate
         # and rewrite the file with the `csv` module, and try again.
         with temporary_text_file() as copy:
             csv.writer(copy, delimiter=self.delimiter, lineterminator="\n").writerows(row for _, row in self._body())
-            return self._select(copy, requests)
+            return self._select(copy, requests, stride)
 
     def describe_row(self, row: int) -> str:
         return f"row {next(islice(self._body(), row, None))[0]}"
 
-    def _select(self, copy: IO[str], requests: Sequence[tuple[int, ColumnKind]]) -> list[Column]:
+    def _select(self, copy: IO[str], requests: Sequence[tuple[int, ColumnKind]], stride: int) -> list[Column]:
         """Read columns with DuckDB. For speed, text is passed to Python as hashes, and each distinct text only once."""
         copy.flush()
         types = ", ".join(f"c{at}: 'VARCHAR'" for at in range(len(self.header.titles)))
@@ -65,7 +69,8 @@ class DelimitedTable(InputTable):
         number = _NUMBER[self.decimal]
         sizes = dict.fromkeys(names, "INTEGER") | {f"c{at}": "BIGINT" for at, kind in requests if kind == "time"}
         integers = ", ".join(f"TRY_CAST({name} AS {size}) AS whole_{name}" for name, size in sizes.items())
-        source = f"SELECT *, {integers} FROM {scan_sql('read_csv', copy.name, options, f'columns = {{{types}}}')}"
+        scan = scan_sql("read_csv", copy.name, options, f"columns = {{{types}}}")
+        source = f"SELECT *, {integers} FROM {'sample' if stride > 1 else scan}"
         casts = {"label": [_INTEGER], "number": [number], "time": [_INTEGER, number, _DATE], "text": ["NULL"]}
         casts["covariate"] = [_INTEGER, number]
         with duckdb_connection(self.name) as connection:
@@ -74,6 +79,9 @@ class DelimitedTable(InputTable):
                 named = ", ".join(f"{expression} AS x{at}" for at, expression in enumerate(expressions))
                 return list(connection.sql(f"SELECT {named} FROM {rows} {rest}").fetchnumpy().values())
 
+            if stride > 1:
+                blocks = f"QUALIFY (row_number() OVER () - 1) // {BLOCK_ROWS} % {stride} = 0"
+                connection.execute(f"CREATE TABLE sample AS SELECT {', '.join(names)} FROM {scan} {blocks}")
             connection.execute(f"CREATE TABLE top AS {source} LIMIT {SAMPLE_ROWS}")
             parsed = {}
             texts = [f"coalesce({name}, '')" for name in names]
@@ -127,6 +135,11 @@ class DelimitedTable(InputTable):
                         raise TabrlError(
                             f"{self.name}, row {number}: it has {len(cells)} cells, and the header has {width}. "
                             f"Put quotes round any cell that holds {self.delimiter!r}."
+                        )
+                    if self.delimiter == " " and any(cells) and len(cells) < width - self.header.titles.count(""):
+                        raise TabrlError(
+                            f"{self.name}, row {number}: it has {len(cells)} cells, and spaces do not show which are "
+                            'missing. Write "" for a blank.'
                         )
                     if cells:
                         yield number, (cells + [""] * width)[:width]

@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import shutil
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +19,7 @@ from ..minari import minari_columns
 from .delimited import DelimitedTable
 from .files import TextFile, duckdb_connection, scan_sql, temporary_text_file
 from .header import MAX_HEADER_ROW, ColumnSpec, Header
-from .table import MAX_DISCRETE, SAMPLE_ROWS, Column, ColumnKind, InputTable
+from .table import MAX_DISCRETE, SAMPLE_ROWS, Column, ColumnKind, InputTable, sampled
 
 
 @contextmanager
@@ -41,15 +44,36 @@ def open_table(
             yield RelationTable(
                 connection.sql(f"FROM {scan_sql('read_parquet', path)}"), spec, decimal or ".", path.name
             )
+    elif suffix == ".dta":
+        yield FrameTable(_stata_frame(path), spec, decimal or ".", path.name)
     elif suffix in (".jsonl", ".ndjson", ".json"):
         with duckdb_connection(path.name) as connection, TextFile(path).opened() as file, temporary_text_file() as copy:
             shutil.copyfileobj(file, copy)
             copy.flush()
             options = "sample_size = -1, records = true, map_inference_threshold = -1, field_appearance_threshold = 0"
-            connection.execute(f"CREATE TABLE log AS FROM {scan_sql('read_json', copy.name, options)}")
+            guessed = connection.sql(f"FROM {scan_sql('read_json', copy.name, options)}")
+            types = {name: _as_written(str(kind)) for name, kind in zip(guessed.columns, guessed.types, strict=True)}
+            reader = scan_sql("read_json", copy.name, "records = true, columns = $types")
+            connection.execute(f"CREATE TABLE log AS FROM {reader}", {"types": types})
             yield RelationTable(connection.table("log"), spec, decimal or ".", path.name)
     else:
         yield DelimitedTable(path, spec, decimal)
+
+
+def _as_written(guessed: str) -> str:
+    """Return the type that keeps a JSON column's text, where DuckDB would make dates of it and so merge labels."""
+    if not re.search(r"\b(DATE|TIME\w*|UUID)\b", guessed):
+        return guessed
+    return "JSON" if guessed.endswith(("]", ")")) else "VARCHAR"
+
+
+def _stata_frame(path: Path) -> Any:
+    import pandas
+
+    try:
+        return pandas.read_stata(path)
+    except (ValueError, LookupError, EOFError, OSError, struct.error) as error:
+        raise TabrlError(f"{path.name} is not a Stata file, or it is damaged ({error}).") from None
 
 
 class FrameTable(InputTable):
@@ -75,6 +99,17 @@ class FrameTable(InputTable):
             raise TabrlError(f"The columns of the {self.name} differ in length: {lengths}.")
         return columns
 
+    def sample(self, positions: Sequence[int], stride: int) -> dict[int, Column]:
+        columns = {}
+        for at in positions:
+            with suppress(TypeError, ValueError, TabrlError):  # An unused column may hold anything.
+                cells = self.column(at, "time")
+                cells = np.asanyarray(cells) if hasattr(cells, "__array__") else np.fromiter(cells, object)
+                kind: ColumnKind = "time" if cells.dtype.kind in "fM" else "label"
+                column = _to_column(self.header.titles[at], cells[sampled(len(cells), stride)], kind)
+                columns[at] = replace(column, is_date=cells.dtype.kind == "M")
+        return columns
+
     def column(self, position: int, kind: ColumnKind) -> Any:
         cells = self.frame[self.keys[position]]
         zoned = kind == "time" and getattr(getattr(cells, "dtype", None), "tz", None)
@@ -97,7 +132,8 @@ class RelationTable(FrameTable):
         (cells,) = self.frame.project(cell).fetchnumpy().values()
         if nested:
             texts = Categorical.of(np.ma.filled(cells, "null"))
-            return Categorical.of([json.loads(str(text)) for text in texts.values])[texts.codes]
+            labels = Categorical.of([json.loads(str(text)) for text in texts.values])[texts.codes]
+            return labels.apply(lambda label: label, object)
         return cells
 
     def describe_row(self, row: int) -> str:
@@ -116,7 +152,7 @@ def _to_column(title: str, cells: object, kind: ColumnKind) -> Column:
             parsed = np.asarray(cells[~raw]).view(np.int64 if cells.dtype.kind in "mM" else cells.dtype)
             return Column(title, parsed, raw, Categorical([None], np.zeros(np.count_nonzero(raw), np.int32)))
     try:
-        return Column.of(title, cells if isinstance(cells, Categorical) else Categorical.of(cells))
+        return Column.of(title, Categorical.of(cells))
     except TypeError as error:
         raise TabrlError(f'Column "{title}" must hold numbers, text or tuples ({error}).') from None
 

@@ -9,20 +9,21 @@ from numpy.typing import NDArray
 
 from ...core import checks
 from ...core.bins import Bins
-from ...core.codes import GOES_ON, TERMINATED
+from ...core.codes import Floats
 from ...core.errors import TabrlError
 from ...core.layout import Labels
 from ...core.policies import HasPolicy
-from ..categorical import Categorical, Integers, union_categories
+from ..categorical import Categorical, union_categories
 from ..log import Log
 from ..parsing import find_label, normalise_label
-from . import cells, header, labels
+from . import amounts, cells, header, labels
 from .episodes import EpisodeOptions, TableRows, Transitions, bandit_steps, episode_steps
 from .footer import count_data_rows
 from .formats import open_table
 from .states import BinSpec, States, read_states
-from .table import Column, ColumnKind, InputTable, Mask
+from .table import Column, ColumnKind, InputTable, Mask, mask_of
 from .times import read_times
+from .unnamed import find_unnamed
 
 type Name = str | int | bool | None
 type Names = Name | Sequence[str]
@@ -30,10 +31,12 @@ type Columns = dict[str, list[Column]]
 
 _KINDS: dict[str, ColumnKind] = {
     **dict.fromkeys(["state", "action", "next_state", "episode", "unit"], "label"),
-    **dict.fromkeys(["reward", "cost", "probability"], "number"),
+    **dict.fromkeys(["reward", "cost", "probability", "weight"], "number"),
     **dict.fromkeys(["terminated", "truncated", "done"], "flag"),
     "time": "time",
 }
+_SIGNS = {"reward": 1, "cost": -1}
+_UNNAMED = ("time", "unit", "weight", "probability")  # the roles that a column may show by its contents
 _SEQUENTIAL = ("next_state", "episode", "terminated", "truncated", "done")
 
 
@@ -52,11 +55,13 @@ def read_log(
     probability: Name = None,
     probability_of: object = None,
     unit: Names = None,
+    weight: Name = None,
     bandit: bool = False,
     continuing: bool = False,
     ends: str | None = None,
     terminal: Iterable[Hashable] | None = None,
-    reward_on: str = "action",
+    reward_on: str | None = None,
+    missing_reward: float | str | None = None,
     bins: int | Sequence[float] | Mapping[str, int | Sequence[float]] | HasPolicy | Bins | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -65,7 +70,7 @@ def read_log(
     """Read a log. A column that is not named is looked for under its usual names, and False means there is none.
 
     Args:
-        source: a CSV, TSV, Parquet, JSON or Excel file; a pandas, Polars or Arrow table; a dict; a Minari dataset.
+        source: a text, Parquet, JSON, Excel or Stata file; a pandas, Polars or Arrow table; a dict; a Minari dataset.
         state: its column. Several form a tuple. With `bandit` or `bins`, they may hold raw measurements.
         action: its column, or several.
         next_state: its column, or several. Without it, that is the state of the episode's next row.
@@ -73,16 +78,19 @@ def read_log(
         cost: the column to minimise, or several. It is taken from the reward.
         episode: the column that tells episodes apart.
         unit: the column that tells apart groups of them that were assigned together, such as one user's.
+        weight: the column that counts how many times each episode occurred.
         time: the column that orders an episode's rows, and that shows whether the logging policy drifted.
         terminated: the column that flags termination.
         truncated: the column that flags truncation.
         probability: the column with the logging policy's probability of the action taken.
-        probability_of: one of two actions, if that column holds its probability on every row.
+        probability_of: one of two actions, if that column holds its probability on every row, or else "taken".
         bandit: each row is a whole episode.
         continuing: the rows are one unbroken run.
         ends: "terminated" or "truncated", for the episodes whose end no flag explains.
         terminal: the states in which an episode terminates.
-        reward_on: "arrival" if a row's reward was earned by the action of the row before.
+        reward_on: "arrival" if a row's reward was earned by the action of the row before, "episode" if it is the
+            episode's one outcome, repeated on each row, and "action" if neither.
+        missing_reward: the number that a blank reward stands for, or "drop" to leave out its episode.
         bins: groups numbers for the policy: a number of bins, their edges, a dict of either by column, or a result.
         decimal: "." or ",", where the numbers are ambiguous.
         sheet: the sheet of a workbook, where several would do.
@@ -93,73 +101,80 @@ def read_log(
     """
     arguments = dict(locals())
     checks.choice("ends", ends, (None, "terminated", "truncated"))
-    checks.choice("reward_on", reward_on, ("action", "arrival"))
+    checks.choice("reward_on", reward_on, (None, "action", "arrival", "episode"))
     checks.choice("decimal", decimal, (None, ".", ","))
     names = {role: _column_names(role, arguments.get(role)) for role in _KINDS}
-    names |= {"done": None if terminated is None else [], "cost": names["cost"] or []}
+    names |= {"done": None if terminated is None else [], "cost": names["cost"] or [], "weight": names["weight"] or []}
     if names["cost"]:
         names["reward"] = names["reward"] or []
     if names["action"] == [] or names["reward"] == names["cost"] == []:
         raise TabrlError("A log cannot do without its action column, nor without a reward or a cost.")
     if checks.choice("bandit", bandit, (False, True)):
-        sequential = {"continuing": continuing, "ends": ends, "terminal": terminal, "reward_on": reward_on != "action"}
+        sequential = {"continuing": continuing, "ends": ends, "terminal": terminal, "reward_on": reward_on == "arrival"}
         if clash := [name for name in (*sequential, *_SEQUENTIAL) if (names | sequential)[name]]:
             raise TabrlError(f"With bandit=True each row is a whole episode, so {clash[0]}= has no meaning.")
         names |= {role: [] for role in _SEQUENTIAL}
     required = ("action",) + (() if names["cost"] else ("reward",)) + (() if bandit else ("state",))
+    if missing_reward not in (None, "drop"):
+        checks.number('missing_reward, unless it is "drop",', missing_reward)
     with open_table(source, header.ColumnSpec(names, required), decimal, sheet) as table:
         measured = (bandit or bins is not None) and not exact_labels
         kinds: dict[str, ColumnKind] = dict.fromkeys(["state", "next_state"] if measured else [], "covariate")
         columns, filled, notes = _fetch(table, _KINDS | kinds)
-    # Otherwise the time may be a step number that restarts with each episode.
-    orders_rows = time is not None or "episode" in columns or continuing
-    times = read_times(table, columns["time"][0], filled, time is not None, orders_rows) if "time" in columns else []
-    titles = {role: "+".join(c.title for c in found) for role, found in columns.items() if times or role != "time"}
-    notes.insert(0, "columns: " + ", ".join(role if t == role else f'{role} "{t}"' for role, t in titles.items()))
-    guessed_time_title = (
-        titles["time"] if times and time is None and not header.default_columns("time", [titles["time"]]) else None
-    )
+        # Otherwise the time may be a step number that restarts with each episode.
+        orders_rows = time is not None or "episode" in columns or continuing
+        times = (
+            read_times(table, columns["time"][0], filled, time is not None, orders_rows) if "time" in columns else []
+        )
+        titles = {role: "+".join(c.title for c in found) for role, found in columns.items() if times or role != "time"}
+        notes.insert(0, "columns: " + ", ".join(role if t == role else f'{role} "{t}"' for role, t in titles.items()))
+        is_guessed = times and time is None and not header.default_columns("time", [titles["time"]])
 
-    bins = bins.as_policy().pair_probabilities()[0].states.bins if isinstance(bins, HasPolicy) else bins
-    coded = _read_states(table, columns, filled, bins, exact_labels, bandit, notes)
-    states, actions, rows = _read_rows(table, columns, filled, coded.sides, exact_labels)
-    covariates = coded.covariates
-    lists_states = coded.listed
-    del coded
-    terminal_mask = _terminal_mask(table, terminal, states)
-    unpaid = np.logical_and.reduce([c.blank for role in ("reward", "cost") for c in columns.get(role, ())])
-    options = EpisodeOptions(
-        continuing,
-        ends,
-        terminal_mask,
-        reward_on == "arrival",
-        times if orders_rows else [],
-        guessed_time_title,
-        unpaid,
-    )
-    steps = bandit_steps(rows) if bandit else episode_steps(table, rows, options, states)
-    del rows
-    if not len(steps.table_row):
-        raise TabrlError(f"{table.name} has no complete transition: every episode is one row with no next state.")
-    for column in columns["action"]:
-        table.require(~(column.blank & _mask_of(steps.table_row[steps.action < 0], len(filled))), "action", column)
-    signs = {"reward": 1, "cost": -1}
-    rewards = sum(
-        signs[role] * _read_rewards(table, role, c, steps, notes) for role in signs for c in columns.get(role, ())
-    )
-    probabilities = _read_probabilities(table, columns, steps, actions, probability_of)
-    units = labels.read_groups(table, "unit", columns["unit"])[steps.table_row] if "unit" in columns else None
+        bins = bins.as_policy().pair_probabilities()[0].states.bins if isinstance(bins, HasPolicy) else bins
+        coded = _read_states(table, columns, filled, bins, exact_labels, bandit, notes)
+        states, actions, rows = _read_rows(table, columns, filled, coded.sides, exact_labels)
+        coded.sides.clear()
+        options = EpisodeOptions(
+            continuing=continuing,
+            ends=ends,
+            terminal=_terminal_mask(table, terminal, states),
+            on_arrival=reward_on == "arrival",
+            times=times if orders_rows else [],
+            guessed_time_title=titles["time"] if is_guessed else None,
+            unpaid=np.logical_and.reduce([c.blank for role in _SIGNS for c in columns.get(role, ())]),
+        )
+        steps = bandit_steps(rows) if bandit else episode_steps(table, rows, options, states)
+        del rows
+        if not len(steps.table_row):
+            raise TabrlError(f"{table.name} has no complete transition: every episode is one row with no next state.")
+        for column in columns["action"]:
+            table.require(~(column.blank & mask_of(steps.table_row[steps.action < 0], len(filled))), "action", column)
+        rewards = _read_rewards(table, columns, steps, reward_on, missing_reward, notes)
+        stated, counts = (next(iter(columns.get(role, ())), None) for role in ("probability", "weight"))
+        probabilities = amounts.read_probabilities(table, stated, steps, actions, probability_of, bool(probability))
+        kept = amounts.steps_to_keep(table, counts, steps, rewards)
+        # Covariates may explain all that a propensity score does.
+        wanted = {role for role in _UNNAMED if arguments[role] is None and role not in titles}
+        wanted -= {"probability"} if coded.covariates else set()
+        groups = _read_unnamed(table, wanted, steps, rewards, actions, probabilities is None, notes)
+    if times:
+        groups["time"] = times[0][steps.table_row]
+    if "unit" in columns:
+        groups["unit"] = labels.read_groups(table, "unit", columns["unit"])[steps.table_row]
     del columns
     log = Log.from_positions(
-        *(states, actions, steps.state, steps.action, np.asarray(rewards), steps.next_state, steps.end, probabilities),
-        time=times[0][steps.table_row] if times else None,
-        unit=units,
-        covariates=[covariate[steps.table_row] for covariate in covariates],
-        lists_states=lists_states,
+        states,
+        actions,
+        *(steps.state[kept], steps.action[kept], rewards[kept], steps.next_state[kept], steps.end[kept]),
+        probability=None if probabilities is None else probabilities[kept],
+        time=groups["time"][kept] if "time" in groups else None,
+        unit=groups["unit"][kept] if "unit" in groups else None,
+        covariates=[covariate[steps.table_row[kept]] for covariate in coded.covariates],
+        lists_states=coded.listed,
         name=table.name,
         notes=notes + steps.notes,
     )
-    log.reread = None if bins is None and not covariates else partial(read_log, **arguments)
+    log.reread = None if bins is None and not log.covariates else partial(read_log, **arguments)
     return log
 
 
@@ -197,12 +212,6 @@ def _fetch(table: InputTable, kinds: dict[str, ColumnKind]) -> tuple[Columns, Ma
     if not filled.all():
         notes.append(f"{np.count_nonzero(~filled):,} rows with nothing in these columns were skipped")
     return columns, filled, notes
-
-
-def _mask_of(rows: Integers | list[int], n_rows: int) -> Mask:
-    mask = np.zeros(n_rows, bool)
-    mask[rows] = True
-    return mask
 
 
 def _read_states(
@@ -250,40 +259,38 @@ def _terminal_mask(table: InputTable, terminal: object, states: Labels) -> Mask 
     absent = [label for label, at in zip(listed, found, strict=True) if at < 0]
     if absent and (len(absent) == len(listed) or any(isinstance(normalise_label(label), str) for label in absent)):
         raise TabrlError(f"terminal lists {absent[0]!r}, which is no state of {table.name}.")
-    return _mask_of([at for at in found if at >= 0], len(states))
+    return mask_of([at for at in found if at >= 0], len(states))
 
 
 def _read_rewards(
-    table: InputTable, role: str, column: Column, steps: Transitions, notes: list[str]
-) -> NDArray[np.float64]:
-    """Return each step's amount from one reward or cost column."""
-    used = _mask_of(steps.reward_row, len(column.is_raw))
-    non_final = steps.reward_row[steps.end == GOES_ON]
-    needed = used
-    if len(non_final) and column.blank[non_final].all():  # rewards are recorded only at the ends of episodes
-        needed = used & (~column.blank | _mask_of(steps.reward_row[steps.end == TERMINATED], len(used)))
-    amounts = cells.read_numbers(table, role, column, needed)
-    misplaced = _mask_of(steps.actionless, len(used)) & ~used & (np.abs(amounts) > 0)
-    advice = 'stands where no action was taken. If each reward belongs to the row before, give reward_on="arrival".'
-    table.require(~misplaced, role, column, advice)
-    if unused := np.count_nonzero(np.abs(amounts[~used]) > 0):
-        notes.append(f"{unused:,} {role}s belong to no complete transition and are not used")
-    return np.nan_to_num(amounts[steps.reward_row], copy=False)
+    table: InputTable, columns: Columns, steps: Transitions, on: str | None, missing: Any, notes: list[str]
+) -> Floats:
+    def read(role: str, column: Column) -> Floats:
+        found = amounts.read_rewards(table, role, column, steps, missing, notes)
+        return _SIGNS[role] * amounts.paid_as_stated(table, column, found, steps, on)
+
+    return np.asarray(sum(read(role, column) for role in _SIGNS for column in columns.get(role, ())))
 
 
-def _read_probabilities(
-    table: InputTable, columns: Columns, steps: Transitions, actions: Labels, of: object
-) -> NDArray[np.float64] | None:
-    if of is not None and ("probability" not in columns or len(actions) != 2 or find_label(actions, of) < 0):
-        found = ", ".join(map(repr, actions[:10]))
-        raise TabrlError(f"probability_of needs a probability column and one of two actions. {table.name} has {found}.")
-    if "probability" not in columns:
-        return None
-    (column,) = columns["probability"]
-    used = _mask_of(steps.table_row, len(columns["action"][0].is_raw))
-    probabilities = cells.read_numbers(table, "probability", column, used)[steps.table_row]
-    if of is not None:
-        probabilities = np.where(steps.action == find_label(actions, of), probabilities, (1 - probabilities).round(15))
-    impossible = _mask_of(steps.table_row[(probabilities <= 0) | (probabilities > 1)], len(used))
-    table.require(~impossible, "probability", column, "must give the action taken a chance above 0 and at most 1.")
-    return probabilities
+def _read_unnamed(
+    table: InputTable,
+    wanted: set[str],
+    steps: Transitions,
+    rewards: Floats,
+    actions: Labels,
+    may_drift: bool,
+    notes: list[str],
+) -> dict[str, NDArray[Any]]:
+    """Return each step's time and unit, where a column that was given no role turns out to hold it."""
+    found = {}
+    n_rows = int(steps.table_row.max()) + 1
+    for role, position in find_unnamed(table, wanted, steps, rewards, actions, may_drift).items():
+        column = table.fetch([(position, _KINDS[role])])[0].head(n_rows)
+        if role == "unit":
+            values: NDArray[Any] = labels.read_groups(table, role, [column])
+            notes.append(f'each value of "{column.title}" keeps one action, so it is the unit (see unit=)')
+        else:
+            values = read_times(table, column, mask_of(steps.table_row, n_rows), True, False)[0]
+            notes.append(f'column "{column.title}" is taken for the time, to show drift (see time=)')
+        found[role] = values[steps.table_row]
+    return found

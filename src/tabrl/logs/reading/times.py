@@ -11,6 +11,8 @@ from .cells import infer_decimal_mark, parse_number
 from .table import Column, InputTable, Mask
 
 _DAY_AND_MONTH = re.compile(r"\s*(\d\d?)[-/.](\d\d?)[-/. ]")
+_QUARTER = re.compile(r"\s*(?P<year>\d{4})?[- ]?Q(?P<number>[1-4])(?(year)|[- ]?(?P<last>\d{4}))\s*", re.IGNORECASE)
+_GMT = re.compile(r"(?:GMT|UTC)([+-])(\d\d?):?(\d\d)?(?: \(.*\))?")
 
 
 def read_times(
@@ -19,8 +21,8 @@ def read_times(
     """Return each interpretation of the column: two if day and month are ambiguous, and none if it is not a time."""
     cells = column.raw.values
     decimal = table.decimal or infer_decimal_mark(column.raw.values[:1000])
-    if any(cells) and all(np.isnan(parse_number(cell, decimal)) for cell in cells[:1000]):
-        readings, known = _parse_dates([str(cell) for cell in cells])
+    if any(cells) and all(np.isnan(parse_number(_respelled(str(cell)), decimal)) for cell in cells[:1000]):
+        readings, known = parse_dates([str(cell) for cell in cells])
     else:
         numbers = np.array([parse_number(cell, decimal) for cell in cells])
         readings = [np.nan_to_num(numbers)]
@@ -38,10 +40,11 @@ def read_times(
     return times + _day_first_order(times[0], times[0][filled][:1000].astype(float))
 
 
-def _parse_dates(texts: list[str]) -> tuple[list[NDArray[np.int64]], Mask]:
+def parse_dates(texts: list[str]) -> tuple[list[NDArray[np.int64]], Mask]:
     """Return microseconds under each possible order of day and month, and a mask of the texts that are dates."""
     import pandas
 
+    texts = list(map(_respelled, texts))
     starts = np.array([found.groups() for text in texts if (found := _DAY_AND_MONTH.match(text))], int).reshape(-1, 2)
     choices = [first for first, month in ((False, 0), (True, 1)) if (starts[:, month] <= 12).all()] or [False, True]
     readings = [
@@ -49,6 +52,13 @@ def _parse_dates(texts: list[str]) -> tuple[list[NDArray[np.int64]], Mask]:
         for first in (choices if len(starts) else [False])
     ]
     return [reading.asi8 for reading in readings], readings[0].notna()
+
+
+def _respelled(text: str) -> str:
+    """Rewrite a quarter as its first day, and JavaScript's GMT+0200 as +0200, which pandas would take for -0200."""
+    if quarter := _QUARTER.fullmatch(text):
+        return f"{quarter['year'] or quarter['last']}-{3 * int(quarter['number']) - 2:02}-01"
+    return _GMT.sub(lambda zone: f"{zone[1]}{int(zone[2]):02}{zone[3] or '00'}", text)
 
 
 def _day_first_order(times: NDArray[Any], sample: NDArray[np.float64]) -> list[NDArray[np.number]]:

@@ -16,6 +16,7 @@ from scipy.special import chdtrc
 from ...logs.categorical import Indices, Integers, time_periods
 from ...logs.log import ROUNDING, Behavior, Log
 from ..stats.association import cluster_design_effect, p_value
+from .adaptive import with_adaptive_weights
 from .censoring import weight_for_censoring
 from .episodes import LoggedEpisodes
 
@@ -38,6 +39,7 @@ def prepare_log(
     """
     logging_policy = log.behavior(behavior, actions)
     episodes = weight_for_censoring(LoggedEpisodes.of(log, logging_policy, gamma))
+    episodes, logging_policy = with_adaptive_weights(episodes, logging_policy, log.time)
     if log.covariates and episodes.one_step:
         return episodes, logging_policy  # The nuisance models do all that follows.
     drifted = logging_policy.estimated and log.time is not None and _has_drift(episodes, log.time)

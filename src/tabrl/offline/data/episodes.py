@@ -13,7 +13,18 @@ from ...logs.categorical import Indices, factorize
 from ...logs.log import Behavior, Log, impute_next_rows
 
 MAX_REWARD = 1e100  # keeps the variances of returns finite
-_PER_STEP = ("pair", "next_row", "reward", "end", "propensity", "unit", "period", "censoring_weight", "augmentation")
+_PER_STEP = (
+    "pair",
+    "next_row",
+    "reward",
+    "end",
+    "propensity",
+    "unit",
+    "period",
+    "censoring_weight",
+    "augmentation",
+    "logged_propensity",
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,7 @@ class LoggedEpisodes:
     period: Indices | None = None  # the period of time, if the logging policy drifted
     needs_reweighting: bool = False  # whether a pair's steps represent its state only when weighted by 1 / propensity
     stratified: bool = False  # whether a trial's actions are compared only within states
+    logged_propensity: Floats | None = None  # if `propensity` holds the inverses of adaptive weights
     horizon: int | None = None  # how many steps the value is for, if some episodes were cut
     censoring_weight: Floats | None = None  # 1 / the probability of being followed this long; 0 past the horizon
     augmentation: Floats | None = None  # a term of mean 0 that is added to the weighted return

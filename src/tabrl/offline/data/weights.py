@@ -1,6 +1,6 @@
 """Importance weights π/μ of a target policy π against the logging policy μ, and measures of their overlap."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -39,6 +39,12 @@ class ImportanceWeights:
         n_states = len(episodes.layout.states)
         policy = PairPolicy(layout, behavior.baseline(layout), np.zeros(n_states), None)
         return cls(episodes, policy, behavior, np.ones(n_states, bool))
+
+    @property
+    def as_logged(self) -> ImportanceWeights:
+        """The plain importance weights, where these are adaptive ones."""
+        logged = self.episodes.logged_propensity
+        return self if logged is None else replace(self, episodes=replace(self.episodes, propensity=logged))
 
     @cached_property
     def cumulative(self) -> Floats:

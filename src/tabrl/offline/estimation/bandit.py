@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from ...core.codes import Floats
+from ..data.episodes import LoggedEpisodes
 from ..data.weights import ImportanceWeights
 from ..models.shrinkage import ShrinkageRewardModel
 from ..stats.empirical_likelihood import mean_lower_bound
@@ -22,7 +23,7 @@ def applies(weights: ImportanceWeights) -> bool:
     behavior = weights.behavior
     return (
         weights.episodes.one_step
-        and (behavior.tabular or behavior.estimated)
+        and (behavior.tabular or behavior.estimated or behavior.adaptive)
         and not weights.unsupported_by_state.any()
     )
 
@@ -33,6 +34,23 @@ def control_variates(weights: ImportanceWeights, model: ShrinkageRewardModel) ->
     q = model.q[weights.episodes.pair]
     v = episodes.layout.reduce(np.add, weights.policy.probability * model.q)[episodes.state]
     return v if weights.unchanged is None else np.where(weights.unchanged[episodes.state], q, v), q
+
+
+def adaptive_interval(episodes: LoggedEpisodes, scores: Floats, weight: Floats, q: Floats, tail: float) -> Range:
+    """Return Student's interval for the mean of adaptively weighted `scores`.
+
+    The rewards' variance is taken from all of an action's rows, since the few with large weights would give a noisy
+    one. Pseudo-observations at the extremes keep it above 0.
+    """
+    action = episodes.layout.action[episodes.pair]
+    residual = episodes.reward - q
+    variance = (np.bincount(action, residual**2) + np.ptp(episodes.reward) ** 2 / 2) / np.maximum(
+        np.bincount(action), 1
+    )
+    total = weight**2 @ variance[action] + len(scores) * np.var(scores - weight * residual)
+    threshold = likelihood_threshold(tail, effective_units(episodes, np.abs(weight)))
+    half = math.sqrt(2 * threshold * total * design_effect(episodes, scores)) / len(scores)
+    return float(scores.mean() - half), float(scores.mean() + half)
 
 
 class BanditIntervals:

@@ -81,7 +81,7 @@ class PolicyEvaluator:
         return replace(
             around(value, bounds.value),
             episodes=len(episodes),
-            ess=self.weights.ess,
+            ess=self.weights.as_logged.ess,
             unsupported=self.weights.unsupported,
             logged=logged,
             gain=around(0.0, (0.0, 0.0)) if self._no_gain else around(value - other, bounds.gain),
@@ -163,6 +163,11 @@ class PolicyEvaluator:
         return changed and all(bandit.applies(each.weights) for each in self._evaluators)
 
     @property
+    def _has_varying_propensities(self) -> bool:
+        """Whether the log is of single decisions, whose stated probabilities differ within a pair."""
+        return self.weights.episodes.one_step and not (self.weights.behavior.tabular or self.weights.behavior.estimated)
+
+    @property
     def _tail(self) -> float:
         """The probability with which each end of an interval may fail."""
         return (bandit.ALPHA_FRACTION if self._is_bandit else ALPHA_FRACTION) * (1 - self.confidence) / 2
@@ -180,8 +185,11 @@ class PolicyEvaluator:
 
     def _bounds_at(self, tail: float) -> ConfidenceBounds:
         if self._is_bandit:
-            return self._bandit_intervals.bounds(tail)
-        return self._weighted_bounds(tail)
+            return self._score_bounds(tail) if self.weights.behavior.adaptive else self._bandit_intervals.bounds(tail)
+        bounds = self._weighted_bounds(tail)
+        if self._has_varying_propensities:
+            return bounds.hull(self._score_bounds(tail))  # which are centred on the doubly robust estimate
+        return bounds
 
     def _score_bounds(self, tail: float) -> ConfidenceBounds:
         """Return intervals for the mean of the episodes' doubly robust scores."""
@@ -189,11 +197,14 @@ class PolicyEvaluator:
         weight = self.weights.final
         other = episodes.returns if self.baseline is None else self.baseline._scores
         other_weight = 1 if self.baseline is None else self.baseline.weights.final
-        return ConfidenceBounds(
-            score_interval(episodes, self._scores, weight, tail, self.possible),
-            score_interval(episodes, self._scores - other, weight - other_weight, tail, self.possible),
-            self.possible,
-        )
+
+        def interval(scores: Floats, weight: Floats) -> Range:
+            if self.weights.behavior.adaptive:
+                return bandit.adaptive_interval(episodes, scores, weight, self._control_variates[1], tail)
+            return score_interval(episodes, scores, weight, tail, self.possible)
+
+        gain = interval(self._scores - other, weight - other_weight)
+        return ConfidenceBounds(interval(self._scores, weight), gain, self.possible)
 
     @cached_property
     def _scores(self) -> Floats:
@@ -228,7 +239,7 @@ class PolicyEvaluator:
 
     @cached_property
     def _control_variates(self) -> tuple[Floats, Floats]:
-        if self._is_bandit:
+        if self._is_bandit or self._has_varying_propensities:
             return bandit.control_variates(self.weights, self._reward_model)
         return estimators.cross_fitted_values(self.weights, self.seed)
 
@@ -238,9 +249,9 @@ class PolicyEvaluator:
         if self.weights.on_policy:
             return float(self.weights.episodes.returns.mean())
         if method in ("is", "wis"):
-            return estimators.ordinary(self.weights) if method == "is" else estimators.weighted(self.weights)
+            return (estimators.ordinary if method == "is" else estimators.weighted)(self.weights.as_logged)
         if method in ("pdis", "wpdis"):
-            return estimators.per_decision(self.weights, normalised=method == "wpdis")
+            return estimators.per_decision(self.weights.as_logged, normalised=method == "wpdis")
         value = estimators.doubly_robust(self.weights, self._control_variates, normalised=method == "wdr")
         return float(np.clip(value, *self._bounds.returns)) if method == "wdr" else value
 

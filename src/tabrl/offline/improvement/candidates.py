@@ -108,7 +108,7 @@ class FixedCandidates:
         action = layout.action[episodes.pair]
         width = len(layout.actions)
         error = episodes.reward - usual[group]
-        standard_error = np.sqrt(np.bincount(action, weight * weight, width) * error.var())
+        standard_error = np.sqrt(np.bincount(action, weight * np.abs(weight - 1), width) * error.var())
         return np.bincount(action, weight * error, width) / np.maximum(standard_error, 1e-300)
 
 

@@ -98,6 +98,9 @@ class HoldoutEvaluator:
 
     def for_policy(self, aligned: AlignedPolicy, baseline: AlignedPolicy | None = None) -> PolicyEvaluator:
         sides = [aligned] if baseline is None else [aligned, baseline]
+        if self.behavior.adaptive and baseline is None and (aligned.unchanged is None or not aligned.unchanged.all()):
+            # The logged mean is weighted unlike the policy's value, so compare with the actions' overall frequencies.
+            sides.append(replace(self.align(None), unchanged=None))
         adjustment = self.adjustment
         # Over several steps a table has a model of its own, which is sound if the actions depend only on its states.
         tables = [] if self.episodes.needs_reweighting else list(filter(None, map(self.by_state, sides)))

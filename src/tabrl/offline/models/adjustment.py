@@ -53,9 +53,8 @@ class Adjustment:
             *log.covariates,
             *(Covariate(name, x.astype(float) + 0.5) for name, x in clocks.items() if x is not None),
         ]
-        is_randomised = known is not None and np.allclose(
-            known, (np.bincount(action, known) / np.bincount(action))[action]
-        )
+        by_action = np.bincount(action, stated.per_step) / np.bincount(action)
+        is_randomised = stated.adaptive or (known is not None and np.allclose(known, by_action[action]))
         key = 0.0 if episodes.max_length == 1 else episodes.gamma, is_randomised
         if key not in (fitted := _FITTED.setdefault(log, {})):
             from .nuisance import NuisanceModels  # scikit-learn takes a second to import
@@ -125,7 +124,7 @@ def _supported_propensities(models: NuisanceModels, known: Floats | None) -> Flo
     n = len(models.action)
     taken = np.eye(models.n_actions, dtype=bool)[models.action]
     fitted = models.propensities
-    if known is not None and models.n_actions == 2:
+    if known is not None and models.n_actions == 2 and not models.is_randomised:
         fitted = np.where(taken, known[:, None], 1 - known[:, None])
     rare = fitted < POOR_OVERLAP * models.shares
     enough = np.maximum(MIN_OVERLAPPING, POOR_OVERLAP / 10 * models.shares * rare.sum(axis=0))
