@@ -24,6 +24,7 @@ class OnlineAlgorithm(Algorithm):
     trainer: ClassVar[str] = "tabrl.training.online:OnlineTrainer"
     learns: ClassVar[str] = "q"  # or "v"
     specializes_width: ClassVar[bool] = True  # whether it gains enough to compile its loop for each width of row
+    restores_states: ClassVar[bool] = False  # whether it puts the dynamics back in states that they have been in
 
     def __init_subclass__(cls) -> None:
         for name, member in vars(cls).items():

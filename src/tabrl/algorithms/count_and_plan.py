@@ -1,9 +1,7 @@
 """The learner that needs no tuning."""
 
-from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -11,13 +9,10 @@ from ..core import checks
 from ..core.errors import TabrlError
 from ..jit.parts import Part
 from ..planning.counts import TransitionCounts
-from ..rules import count_based, counting
+from ..rules import count_based, counting, exploring_starts
 from ..rules.fixed_policy import FixedPolicy
 from .algorithm import OnlineAlgorithm
 from .problem import Learned, Memory, ProblemSpec
-
-if TYPE_CHECKING:
-    from ..planning.solution import ModelSolution
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,6 +32,7 @@ class CountAndPlan(OnlineAlgorithm):
 
     trainer: ClassVar[str] = "tabrl.training.count_and_plan:CountAndPlanTrainer"
     specializes_width: ClassVar[bool] = False
+    restores_states: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         checks.number("tolerance", self.tolerance, 0, 1, above=True)
@@ -53,9 +49,9 @@ class CountAndPlan(OnlineAlgorithm):
         }
         learner = counting.SemiMarkovCounting() if problem.semi_markov else counting.Counting()
         if not problem.predicting:
-            return [learner, count_based.CountBasedExploration(**settings)]
-        listed = count_based.EvaluationExplorer
-        lazy = count_based.LazyEvaluationExplorer
+            return [learner, exploring_starts.ExploringStarts(**settings)]
+        listed = exploring_starts.EvaluationExplorer
+        lazy = exploring_starts.LazyEvaluationExplorer
         return [learner, problem.policy_part(listed, lazy, may_explore=not problem.off_policy, **settings)]
 
     @property
@@ -64,24 +60,39 @@ class CountAndPlan(OnlineAlgorithm):
 
     def counts(self, memory: Memory, problem: ProblemSpec, run: int) -> TransitionCounts:
         counted = memory.of(counting.Counting)
+        explorer = memory.of(exploring_starts.ExploringStarts)
+        legal = memory.legal_pairs(run)
+        found = explorer.found[run, : explorer.n_found[run]]
+        restorable = np.zeros(len(problem.layout.states), bool)
+        left_out = found[:0]
+        if explorer.uses_starts[run]:
+            restorable[found] = memory.can_restore(run)[found]
+            left_out = found[explorer.max_expanded[run] :]
+            is_modelled = np.ones(len(restorable), bool)
+            is_modelled[left_out] = False
+            visits = np.where(is_modelled[problem.layout.state], counted.visits[run], 0)
+        else:
+            visits = counted.visits[run]
         return TransitionCounts(
             layout=problem.layout,
-            legal=memory.legal_pairs(run),
-            visits=counted.visits[run],
+            legal=legal,
+            visits=visits,
             blocks=counted.blocks[run],
             outcomes=memory.buffer(run),
             starts=counted.starts[run],
-            optimistic_policy=memory.of(count_based.CountBasedExploration).argmax[run, :, count_based.OPTIMISTIC],
+            optimistic_policy=explorer.argmax[run, :, count_based.OPTIMISTIC],
             steps=int(memory.run.steps[run]),
             target_policy=memory.of(FixedPolicy).target_probability[run] if problem.predicting else None,
+            restorable=restorable,
+            is_capped=bool(restorable[left_out].any()),
         )
 
-    def plan(self, counts: TransitionCounts, problem: ProblemSpec) -> ModelSolution:
-        from ..planning.solver import solve_model  # which imports SciPy
-
-        return solve_model(counts, problem.gamma)  # type: ignore[arg-type]
-
     def read(self, memory: Memory, problem: ProblemSpec) -> Learned:
-        solutions = (self.plan(self.counts(memory, problem, run), problem) for run in range(len(memory.run.steps)))
+        from ..planning.empirical import EmpiricalModel  # these import SciPy
+        from ..planning.solver import solve_model
+
+        gamma: Any = problem.gamma
+        models = (EmpiricalModel(self.counts(memory, problem, run), gamma) for run in range(len(memory.run.steps)))
+        solutions = (solve_model(model, gamma) for model in models)
         q, values = zip(*((solution.full_q(), solution.value) for solution in solutions), strict=True)
         return Learned(np.array(q), memory.of(counting.Counting).visits, np.array(values) if problem.average else None)

@@ -34,7 +34,7 @@ class Loop(Run):
         """Whether there is a step to take before `stop`. If so, it begins an episode where none is under way."""
         if self.steps >= stop or self.finished() or self.needs_space():
             return False
-        state = self.dynamics.reset() if self.state == NONE else self.state
+        state = self.learner.begin_episode() if self.state == NONE else self.state
         if self.dynamics.needs_python():
             return False
         self.state = state
@@ -75,7 +75,7 @@ class Loop(Run):
 
     def end_episode(self) -> None:
         self.learner.on_episode_end()
-        if self.learner.is_iid():
+        if self.learner.is_logging():
             self.log_episode()
         self.learner.between_episodes()
         self.state = NONE

@@ -13,6 +13,7 @@ from ..jit.parts import Field, Part
 from ..jit.rng import stream_starts
 from ..results.checkpoint import BUFFER, BUFFERED, Checkpoint, buffers_of
 from ..rules.interfaces import Learner
+from ..sources.parts.samplers import UNREACHED, RestorableSimulatorSampler
 from .job import Job
 from .loop import Loop, refresh
 
@@ -136,6 +137,12 @@ class RunMemory:
 
     def legal_pairs(self, run: int) -> NDArray[np.bool_]:
         return self.job.task.states.legal_pairs(self, run)
+
+    def can_restore(self, run: int) -> NDArray[np.bool_]:
+        """For each row, as `Sampler.can_restore` says."""
+        if "dynamics.depth" not in self.own:
+            return np.ones(self.job.sizes["state"], bool)
+        return self.of(RestorableSimulatorSampler).depth[run] < min(self.job.max_steps or UNREACHED, UNREACHED)
 
     def refresh(self) -> None:
         entry_point(self.composition, refresh, int, int)(self._base, len(self.records), self.job.sizes["state"])

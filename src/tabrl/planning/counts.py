@@ -23,3 +23,5 @@ class TransitionCounts(NamedTuple):
     optimistic_policy: NDArray[np.int32]  # the pair that UCB exploration prefers in each state
     steps: int
     target_policy: Floats | None  # in prediction, the probability of each pair; None in control
+    restorable: NDArray[np.bool_]  # the states from which exploring starts can sample
+    is_capped: bool  # whether some of those are left out, to bound the model's size

@@ -13,6 +13,7 @@ from ..exact.table import TransitionTable
 from ..jit.compiling import kernel
 from .counts import Ints, TransitionCounts
 
+FEW_VISITS = 8  # up to this many, a pair has not shown what its outcomes are
 GOOD_TURING_PSEUDOCOUNT = 0.5  # keeps the estimate above 0 when no outcome was seen exactly once
 DEFAULT_MISSING_MASS = 0.5  # used when no pair has been visited twice
 
@@ -42,7 +43,7 @@ class EmpiricalModel:
         self.outcome_count = counts.outcomes["count"][used]
         self.split_half_difference = counts.outcomes["split_half"][used]
         reward = counts.outcomes["reward"][used]
-        task_next_state = counts.outcomes["next_state"][used]
+        self.task_next_state = task_next_state = counts.outcomes["next_state"][used]
 
         start = counts.starts[self.states].astype(float)
         start = start / start.sum() if start.any() else np.full(len(start), 1 / max(1, len(start)))
@@ -92,18 +93,33 @@ class EmpiricalModel:
         """The root mean square of each pair's rewards."""
         return np.sqrt(self.table.per_pair(self.table.reward**2) + self.blocks["squares"] / self.visits)
 
-    def with_termination(self, probability: Floats) -> TransitionTable:
-        """Return a copy of the table in which each pair also ends the episode with the given probability."""
-        return self._with_extra_outcome(probability, terminated=True)
+    @cached_property
+    def target_policy(self) -> Floats | None:
+        """In prediction, the policy rescaled over each state's visited pairs, or their frequencies if it takes none."""
+        if self.counts.target_policy is None:
+            return None
+        probability = self.counts.target_policy[self.pairs]
+        is_covered = self.layout.reduce(np.add, probability) > 0
+        return self.layout.shares(np.where(is_covered[self.layout.state], probability, self.visits))
 
-    def with_restart(self, probability: Floats) -> TransitionTable:
-        """Return a copy of the table in which each pair also leads to the likeliest start state."""
-        return self._with_extra_outcome(probability, terminated=False)
+    def unvisited_probability(self) -> Floats:
+        """Return each state's probability that the target policy takes a pair that was never visited."""
+        if self.counts.target_policy is None:
+            return np.zeros(len(self.states))
+        return 1 - self.layout.reduce(np.add, self.counts.target_policy[self.pairs])
 
-    def _with_extra_outcome(self, probability: Floats, terminated: bool) -> TransitionTable:
-        """The extra outcome pays the pair's mean reward, which therefore does not change."""
-        table = self.table
+    def with_unseen_outcomes(self, table: TransitionTable) -> TransitionTable:
+        """A pair with few visits may seem to loop for ever, so let its unseen outcomes lead back to the start."""
+        return self.with_restart(table, np.where(self.visits <= FEW_VISITS, self.missing_mass / (self.visits + 1), 0))
+
+    def with_restart(self, table: TransitionTable, probability: Floats) -> TransitionTable:
+        """Return a table of this model in which each pair also leads to the likeliest start state.
+
+        The extra outcome pays the pair's mean reward, which therefore does not change.
+        """
         affected = probability > 0
+        if not affected.any():
+            return table
         positions = table.indptr[1:][affected]
         scaled = table.probability * np.repeat(1 - probability, self.blocks["size"])
         return TransitionTable(
@@ -112,7 +128,7 @@ class EmpiricalModel:
             probability=np.insert(scaled, positions, probability[affected]),
             next_state=np.insert(table.next_state, positions, table.start.argmax()),
             reward=np.insert(table.reward, positions, table.mean_reward[affected]),
-            terminated=np.insert(table.terminated, positions, terminated),
+            terminated=np.insert(table.terminated, positions, False),
             start=table.start,
             survival=None if table.survival is None else np.insert(table.survival, positions, 1.0),
         )

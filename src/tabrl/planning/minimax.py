@@ -9,6 +9,7 @@ import numpy as np
 from ..core.codes import Floats
 from ..exact.chain import Chain, PolicyValues
 from ..exact.negamax import Game
+from ..exact.table import TransitionTable
 from .counts import Ints
 from .solution import ModelSolution
 
@@ -20,7 +21,9 @@ class MinimaxSolution(ModelSolution):
 
     @cached_property
     def _game(self) -> Game:
-        table = self.model.table
+        return self._game_of(self.model.table)
+
+    def _game_of(self, table: TransitionTable) -> Game:
         assert self.model.turn_sign is not None
         return Game(table, replace(table, probability=table.probability * self.model.turn_sign))
 
@@ -42,10 +45,26 @@ class MinimaxSolution(ModelSolution):
         return self._game.q(self.values.v, self.discount)
 
     @override
-    def value_scale(self, occupancy: Floats) -> float:
+    def _open_barely_visited_classes(self) -> None:
+        """A game that goes round for ever is a draw."""
+
+    @override
+    def challenge(self, table: TransitionTable) -> tuple[float, Floats]:
+        """The regret is what each player's moves lose against the best ones, over the positions that play reaches."""
+        layout = self.model.layout
+        game = self._game_of(table)
+        discount = min(self.discount, TIE_BREAK_DISCOUNT)
+        v, _ = game.values(discount)
+        q = game.q(v, discount)
+        regret = float(self.own_usage @ (v[layout.state] - q)) / 2
+        probability = layout.soft(layout.best_pair(q), 0)
+        return regret, self.usage(Chain.of(table, probability), probability)
+
+    @override
+    def value_scale(self) -> float:
         """A fair game is worth 0 at the start, so the scale is the largest value of any position."""
         return float(np.abs(self.values.v).max())
 
     @override
-    def discounted_chain(self) -> Chain | None:
+    def step_chain(self) -> Chain | None:
         return None

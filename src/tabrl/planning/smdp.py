@@ -1,5 +1,6 @@
 """The solution of a semi-Markov decision process (SMDP) for the average reward per unit of time."""
 
+import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import override
@@ -20,7 +21,7 @@ class SMDPSolution(ModelSolution):
     """Maximises the ratio of reward to time by Dinkelbach's method (Dinkelbach, 1967).
 
     Each iteration subtracts `rate` × duration from the rewards, solves the resulting MDP, and sets `rate` to what that
-    policy earns per unit of time. The model's table is left with the adjusted rewards.
+    policy earns per unit of time. Its own copy of the model is left with the adjusted rewards.
     """
 
     rate: float
@@ -28,6 +29,7 @@ class SMDPSolution(ModelSolution):
     @override
     def _solve(self) -> None:
         table = self.model.table
+        self.model = copy.copy(self.model)
         duration = self.model.duration
         count = self.model.outcome_count
         assert duration is not None
@@ -69,5 +71,5 @@ class SMDPSolution(ModelSolution):
         return self.rate + self._rate_correction()
 
     @override
-    def discounted_chain(self) -> Chain | None:
+    def step_chain(self) -> Chain | None:
         return None

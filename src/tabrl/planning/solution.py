@@ -1,4 +1,4 @@
-"""Pessimistic certainty equivalence: a policy and its values, computed as if the empirical model were the task."""
+"""Certainty equivalence: a policy and its values, computed as if the empirical model were the task."""
 
 from functools import cached_property
 
@@ -6,35 +6,38 @@ import numpy as np
 
 from ..core.codes import Floats
 from ..exact.chain import Chain, Gamma, PolicyValues
-from ..exact.optimal import best_policy
+from ..exact.optimal import BestPolicy, best_policy
+from ..exact.table import TransitionTable
 from .counts import Ints
-from .empirical import EmpiricalModel
-from .uncertainty import standard_errors
+from .empirical import FEW_VISITS, EmpiricalModel
+from .uncertainty import SamplingErrors, sampling_errors
 
-PESSIMISM_Z = 1.0  # how many standard errors are taken off each reward when the policy is chosen
+PESSIMISM_Z = 1.0  # how many standard errors are taken off each reward when a pessimistic policy is chosen
 NEAR_UNIT_DISCOUNT = 1 - 1e-6  # replaces γ = 1 where values must be finite
-FEW_VISITS = 8  # up to this many, a pair's unseen outcomes are modelled as a restart
 MIN_VALUE_SCALE = 0.02  # a value counts as at least this share of the magnitude of the rewards that add up to it
 
 
 class ModelSolution:
     """A policy and its values in the empirical model (certainty equivalence; Sutton and Barto, 6.3).
 
-    In prediction the policy is the target policy. In control, the largest of many noisy values is biased upward, so the
-    policy maximises a lower confidence bound: each reward less `PESSIMISM_Z` standard errors (as in Rashidinejad et
-    al., 2021). It is then evaluated without that penalty.
+    In prediction the policy is the target policy. In control it is the model's best. While noise still matters, the
+    largest of many noisy values is biased upward, so a `pessimistic` policy maximises a lower confidence bound: each
+    reward less `PESSIMISM_Z` standard errors (as in Rashidinejad et al., 2021). It is evaluated without that penalty.
     """
 
     policy: Ints  # in control, the pair chosen in each state
     probability: Floats  # with which the policy takes each pair
     unvisited_probability: Floats  # with which the target policy takes a pair that was never visited, in each state
-    chain: Chain  # the Markov chain of the policy in the model
+    table: TransitionTable  # in which the policy is evaluated
+    chain: Chain  # the Markov chain of the policy there
     values: PolicyValues
 
-    def __init__(self, model: EmpiricalModel, gamma: Gamma) -> None:
+    def __init__(self, model: EmpiricalModel, gamma: Gamma, pessimistic: bool) -> None:
         self.model = model
         self.gamma = gamma
+        self.pessimistic = pessimistic
         self.discount = model.discount
+        self.criterion: Gamma = gamma if gamma == "average" else model.discount
         self.is_prediction = model.counts.target_policy is not None
         self.mean_duration = 1.0  # of the policy's steps; not 1 only where the value is per unit of time
         self.infinite_value = 0.0  # the start's value if it is infinite or NaN, which can happen at γ = 1; otherwise 0
@@ -43,29 +46,42 @@ class ModelSolution:
 
     def _solve(self) -> None:
         model = self.model
-        target_policy = model.counts.target_policy
-        if target_policy is None:
+        if model.target_policy is None:
             self.policy = self._choose_policy()
             self.probability = model.layout.soft(self.policy, 0)
-            self.unvisited_probability = np.zeros(len(model.states))
         else:
-            self.probability = _renormalized(target_policy[model.pairs], model)
-            self.unvisited_probability = 1 - model.layout.reduce(np.add, target_policy[model.pairs])
-        self.chain = Chain.of(model.table, self.probability)
+            self.probability = model.target_policy
+        self.unvisited_probability = model.unvisited_probability()
+        self.table = model.table
+        self.chain = Chain.of(self.table, self.probability)
+        if self.discount == 1:
+            self._open_barely_visited_classes()
         self.values = self._evaluate()
 
     def _choose_policy(self) -> Ints:
         model = self.model
-        # A pair with few visits may seem to loop for ever, so let its unseen outcomes lead back to the start.
-        table = model.with_restart(np.where(model.visits <= FEW_VISITS, model.missing_mass / (model.visits + 1), 0))
-        discount = NEAR_UNIT_DISCOUNT if self.discount == 1 else self.discount
-        greedy, v, _ = best_policy(table, discount, start=model.initial_policy)
-        penalty = PESSIMISM_Z * standard_errors(model, v, discount)
+        table = model.with_unseen_outcomes(model.table)
+        criterion = NEAR_UNIT_DISCOUNT if self.pessimistic and self.criterion == 1 else self.criterion
+        greedy, v, _ = best_policy(table, criterion, start=model.initial_policy)
+        v = np.where(np.isfinite(v), v, 0)
+        penalty = np.zeros(len(model.pairs))
+        if self.pessimistic:
+            penalty += PESSIMISM_Z * sampling_errors(model, v, 1.0 if criterion == "average" else criterion).backup
         if model.unmodelled.any():  # value an unmodelled state like the worst state in the model
             worst_loss = np.ptp(v) if self.gamma == "average" else max(0, -v.min())
             penalty += model.table.per_pair(model.unmodelled) * worst_loss
-        pessimistic = table.with_rewards(table.mean_reward - penalty)
-        return best_policy(pessimistic, discount, start=greedy).chosen
+        if not penalty.any():
+            return greedy
+        return best_policy(table.with_rewards(table.mean_reward - penalty), criterion, start=greedy).chosen
+
+    def _open_barely_visited_classes(self) -> None:
+        """With no discount, a closed class decides the value of all that lead to it. A few visits cannot show one."""
+        model = self.model
+        is_closed = self.chain.recurrent if self.gamma == "average" else self.chain.recurrent & self.chain.unbounded
+        is_doubtful = is_closed[model.layout.state] & (self.probability > 0) & (model.visits <= FEW_VISITS)
+        if is_doubtful.any():
+            self.table = model.with_restart(model.table, is_doubtful / (model.visits + 1))
+            self.chain = Chain.of(self.table, self.probability)
 
     def _evaluate(self) -> PolicyValues:
         """Return the policy's values. Any that are infinite at γ = 1 are replaced by slightly discounted ones."""
@@ -77,7 +93,7 @@ class ModelSolution:
         if finite.all():
             return PolicyValues(v, None)
         with np.errstate(invalid="ignore"):
-            self.infinite_value = float(np.sum(v[(self.model.table.start > 0) & ~finite]))
+            self.infinite_value = float(np.sum(v[(self.table.start > 0) & ~finite]))
         return PolicyValues(np.where(finite, v, chain.values(NEAR_UNIT_DISCOUNT)), None)
 
     @cached_property
@@ -85,32 +101,88 @@ class ModelSolution:
         """The expected value of the start state, or the average reward."""
         if not len(self.model.pairs):
             return 0.0
-        v, gain = self.values
-        return float(self.model.table.start @ (v if gain is None else gain))
+        return self._at_start(self.values)
+
+    def _at_start(self, values: PolicyValues | BestPolicy) -> float:
+        start = self.table.start
+        possible = start > 0  # other states may be worth infinity
+        with np.errstate(invalid="ignore"):
+            return float(start[possible] @ (values.v if values.gain is None else values.gain)[possible])
+
+    @cached_property
+    def value_range(self) -> float:
+        """The most that one step can change the return by, as far as the model shows."""
+        return float(np.ptp(self.values.v) + np.ptp(self.table.mean_reward))
 
     @cached_property
     def q(self) -> Floats:
         """The action value of each of the model's pairs."""
-        table = self.model.table
+        table = self.table
         v, gain = self.values
         reward = table.mean_reward if gain is None else table.mean_reward - gain[self.model.layout.state]
         return reward + self.discount * (table.transitions @ v)
 
     @cached_property
-    def standard_errors(self) -> Floats:
-        """The standard error of each pair's backup of the policy's values."""
-        return standard_errors(self.model, self.values.v, self.discount)
+    def errors(self) -> SamplingErrors:
+        """Those of each pair's backup of the policy's values."""
+        return sampling_errors(self.model, self.values.v, self.discount)
 
-    def value_scale(self, occupancy: Floats) -> float:
+    def usage(self, chain: Chain, probability: Floats) -> Floats:
+        """Return how often a policy takes each pair: its discounted visits or, for the average reward, its share.
+
+        At γ = 1, recurrent states get the probability of ending up in them in place of infinity.
+        """
+        start = self.table.start
+        if self.gamma == "average":
+            visits = chain.stationary(start)
+        else:
+            visits = chain.visits(start, self.discount)
+            if self.discount == 1 and chain.recurrent.any():
+                visits = np.where(chain.recurrent, chain.stationary(start), visits)
+        return visits[self.model.layout.state] * probability
+
+    @cached_property
+    def own_usage(self) -> Floats:
+        return self.usage(self.chain, self.probability)
+
+    def absorption_variance(self) -> float:
+        """Return the variance of the average reward that comes from which closed class the policy ends up in."""
+        gain = self.values.gain
+        if gain is None or not np.ptp(gain):
+            return 0.0
+        model = self.model
+        visits = np.where(self.chain.recurrent, 0, self.chain.visits(self.table.start, 1.0))
+        errors = sampling_errors(model, gain, 1.0).transition
+        return float(np.sum((visits[model.layout.state] * self.probability * errors) ** 2))
+
+    def challenge(self, table: TransitionTable) -> tuple[float, Floats]:
+        """Return what the best policy of another table gains over this one there, and that challenger's `usage`."""
+        table = self.model.with_unseen_outcomes(table)
+        best = best_policy(table, self.criterion, start=self.policy)
+        own = Chain.of(table, self.probability)
+        own_value = self._at_start(
+            PolicyValues(own.gain.rounded if self.gamma == "average" else own.values(self.discount), None)
+        )
+        regret = self._at_start(best) - own_value
+        probability = self.model.layout.soft(best.chosen, 0)
+        return np.inf if np.isnan(regret) else max(0.0, regret), self.usage(Chain.of(table, probability), probability)
+
+    def value_scale(self) -> float:
         """Return the magnitude that a relative tolerance refers to. It stays above 0 when rewards cancel out."""
-        total_reward = float(occupancy[self.model.layout.state] @ (self.probability * self.model.reward_rms))
-        return max(abs(self.value), MIN_VALUE_SCALE * total_reward / self.mean_duration)
+        return max(
+            abs(self.value), MIN_VALUE_SCALE * float(self.own_usage @ self.model.reward_rms) / self.mean_duration
+        )
 
-    def discounted_chain(self) -> Chain | None:
-        """Return the policy's chain with its transitions scaled by γ, or None if that would not give n-step values."""
-        if not len(self.model.pairs):
-            return None
-        return Chain(self.discount * self.chain.transitions, self.chain.reward, self.chain.p_terminal)
+    def step_chain(self) -> Chain | None:
+        """Return the policy's chain, or None if it would not give n-step values."""
+        return self.chain
+
+    def start_error(self) -> float:
+        """Return the standard error of `value` that comes from the frequencies of the start states."""
+        v, gain = self.values
+        start = self.table.start
+        worth = v if gain is None else gain
+        return float(np.sqrt(start @ (worth - start @ worth) ** 2 / max(1, self.model.counts.starts.sum())))
 
     def full_q(self) -> Floats:
         """Return an action value for every pair of the task, visited or not.
@@ -138,10 +210,3 @@ class ModelSolution:
         q = np.minimum(q, np.where(precedes_chosen, np.nextafter(cap, -np.inf), cap))
         q[chosen[model.states]] = self.values.v
         return q
-
-
-def _renormalized(probability: Floats, model: EmpiricalModel) -> Floats:
-    """Rescale a policy to sum to 1 over each state's visited pairs. If it takes none of them, use their frequencies."""
-    layout = model.layout
-    is_covered = layout.reduce(np.add, probability) > 0
-    return layout.shares(np.where(is_covered[layout.state], probability, model.visits))

@@ -1,17 +1,15 @@
-"""Builds the empirical model from the counts, and solves it by the method that suits the task."""
+"""Solves the empirical model by the method that suits the task."""
 
 from ..exact.chain import Gamma
-from .counts import TransitionCounts
 from .empirical import EmpiricalModel
 from .minimax import MinimaxSolution
 from .smdp import SMDPSolution
 from .solution import ModelSolution
 
 
-def solve_model(counts: TransitionCounts, gamma: Gamma) -> ModelSolution:
-    model = EmpiricalModel(counts, gamma)
+def solve_model(model: EmpiricalModel, gamma: Gamma, pessimistic: bool = True) -> ModelSolution:
     if model.turn_sign is not None:
-        return MinimaxSolution(model, gamma)
+        return MinimaxSolution(model, gamma, pessimistic)
     if model.duration is not None:
-        return SMDPSolution(model, gamma)
-    return ModelSolution(model, gamma)
+        return SMDPSolution(model, gamma, pessimistic)
+    return ModelSolution(model, gamma, pessimistic)

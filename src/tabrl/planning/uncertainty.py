@@ -1,5 +1,7 @@
 """The standard error of each state-action pair's Bellman backup, the sample mean of R + γ V(S′)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,14 +13,27 @@ from .empirical import EmpiricalModel
 POOLING_DECAY = 4  # a state's degrees of freedom at which the variance of all pairs has a weight of 1/e
 RANGE_IN_STDS = 4  # the range rule of thumb: a sample spans about four standard deviations
 VARIANCE_RATIO_PRIOR_PAIRS = 2  # the ratio of the group with half the visits counts as this many pairs
+MAX_TAIL_FACTOR = 30  # enough for an index down to about 1.05
+VISITS_PER_TAIL_FACTOR = 32
+VISITS_FOR_OWN_RATIO = 1024
 
 
-def standard_errors(model: EmpiricalModel, v: Floats, discount: float) -> Floats:
-    """Return the standard error of each pair's backup of the state values `v`."""
+class SamplingErrors(NamedTuple):
+    """Each has an item for every pair. The first four are standard errors."""
+
+    backup: Floats
+    transition: Floats  # the part of that which comes from the frequencies of the next states
+    reward: Floats  # and the part which comes from the rewards that go with them
+    tail: Floats  # what rewards larger than any seen could add, if they are heavy-tailed
+    variance_ratio: Floats  # the variance of the pair's mean, as a share of that under i.i.d. sampling
+
+
+def sampling_errors(model: EmpiricalModel, v: Floats, discount: float) -> SamplingErrors:
+    """Return the errors of each pair's backup of the state values `v`."""
     table = model.table
     layout = model.layout
     visits = model.visits
-    sum_squares, split_half_difference, lowest, highest = _target_statistics(
+    between_outcomes, split_half_difference, lowest, highest = _target_statistics(
         table.indptr,
         model.outcome_count,
         model.split_half_difference,
@@ -29,7 +44,7 @@ def standard_errors(model: EmpiricalModel, v: Floats, discount: float) -> Floats
         discount,
     )
     # Add the variation of the rewards within each outcome to the variation between outcomes.
-    sum_squares = sum_squares + model.blocks["squares"]
+    sum_squares = between_outcomes + model.blocks["squares"]
     split_half_difference = split_half_difference + model.blocks["split_half"]
 
     # A small sample understates the variance, so each pair gets one pseudo-observation of a pooled variance. That is
@@ -39,20 +54,40 @@ def standard_errors(model: EmpiricalModel, v: Floats, discount: float) -> Floats
     pooled += sum_squares.sum() / max(degrees_of_freedom.sum(), 1) * np.exp(-degrees_of_freedom / POOLING_DECAY)
     variance = (sum_squares + pooled[layout.state]) / visits
 
-    variance *= variance_ratios(model.log2_visits, sum_squares, split_half_difference)[model.log2_visits]
+    ratio = variance_ratios(model.log2_visits, sum_squares, split_half_difference)
+    variance *= ratio
 
     # An outcome that has not been seen yet could lie anywhere in the range of the state's targets.
     target_range = layout.reduce(np.maximum, highest) - layout.reduce(np.minimum, lowest)
     variance = np.maximum(variance, model.missing_mass * (target_range[layout.state] / RANGE_IN_STDS) ** 2)
-    return np.sqrt(variance / visits)
+    return SamplingErrors(
+        backup=np.sqrt(variance / visits),
+        transition=np.sqrt(ratio * between_outcomes) / visits,
+        reward=np.sqrt(ratio * model.blocks["squares"]) / visits,
+        tail=_tail_errors(model),
+        variance_ratio=ratio,
+    )
+
+
+def _tail_errors(model: EmpiricalModel) -> Floats:
+    """Under a power law of index α, the unseen tail adds α / (α − 1) times the largest of n rewards, divided by n.
+
+    The largest square's share of the sum of squares stays high under such a law, and falls to 0 under any other. In a
+    small sample it is high anyway, so the factor grows with the visits.
+    """
+    extreme = model.blocks["extreme"]
+    squares = model.blocks["squares"]
+    share = np.divide(extreme**2, squares, out=np.zeros(len(squares)), where=squares > 0)
+    return np.minimum(MAX_TAIL_FACTOR / model.visits, 1 / VISITS_PER_TAIL_FACTOR) * share * np.abs(extreme)
 
 
 def variance_ratios(log2_visits: Ints, sum_squares: Floats, split_half_difference: Floats) -> Floats:
     """Estimate the variance under randomised quasi-Monte Carlo sampling, as a share of that under i.i.d. sampling.
 
     A pair's split-half difference is the sum of its odd-numbered samples less that of its even-numbered ones. Under
-    i.i.d. sampling its square is about `sum_squares`. There is one ratio for each value of `log2_visits`. The ratio
-    falls as visits grow, so each is shrunk toward the one before it, which errs on the safe side.
+    i.i.d. sampling its square is about `sum_squares`. Pairs with the same `log2_visits` pool their ratios. The
+    ratio falls as visits grow, so each is shrunk toward the one before it, which errs on the safe side. So does giving a
+    well-visited pair half its own ratio, where that is more.
     """
     noisy = sum_squares > 0
     pair_ratio = np.divide(split_half_difference**2, sum_squares, out=np.zeros(len(log2_visits)), where=noisy)
@@ -62,7 +97,8 @@ def variance_ratios(log2_visits: Ints, sum_squares: Floats, split_half_differenc
     for group, n_pairs in enumerate(np.bincount(log2_visits, noisy)):
         shrunk = (totals[group] + VARIANCE_RATIO_PRIOR_PAIRS * prior) / (n_pairs + VARIANCE_RATIO_PRIOR_PAIRS)
         ratios[group] = prior = min(1.0, shrunk)
-    return ratios
+    own = np.where(2**log2_visits >= VISITS_FOR_OWN_RATIO, np.minimum(1.0, pair_ratio / 2), 0.0)
+    return np.maximum(ratios[log2_visits], own)
 
 
 @kernel

@@ -22,12 +22,21 @@ class ConvergenceReport:
     gap: float = math.inf  # the likely shortfall from the best policy or, in prediction, the likely error
     model_value: float | None = None  # what the learned model predicts for `estimate`, if there is a model
     step_limit: int | None = None  # at which both of those were cut, if that matters
+    uncut_value: float | None = None  # the model's value past the task's own time limit, if that is far from the same
+    fewest_visits: int | None = None  # of any state-action pair in the model
+    hides_state: bool = False  # whether the learner sees only a part of the state
+
+    def best_known_gain(self, in_model: float) -> float:
+        """The average reward. A model that has not converged may be far off, so a measurement comes first."""
+        is_measured = self.step_limit is None and not math.isnan(self.estimate.value)
+        return self.estimate.value if is_measured and not self.converged else in_model
 
     def pack(self) -> dict[str, Any]:
-        numbers = {"gap": self.gap, "model_value": self.model_value}
+        numbers = {"gap": self.gap, "model_value": self.model_value, "uncut_value": self.uncut_value}
         numbers |= {name: getattr(self.estimate, name) for name in _ENDS}
         as_text = {name: None if x is None else str(x) for name, x in numbers.items()}  # JSON has no infinity
         others = {"converged": self.converged, "reason": self.reason, "step_limit": self.step_limit}
+        others |= {"fewest_visits": self.fewest_visits, "hides_state": self.hides_state}
         return as_text | others | {"estimate": self.estimate.to_dict()}
 
     @classmethod
@@ -40,6 +49,9 @@ class ConvergenceReport:
             gap=float(packed["gap"]),
             model_value=None if packed["model_value"] is None else float(packed["model_value"]),
             step_limit=packed["step_limit"],
+            uncut_value=None if packed["uncut_value"] is None else float(packed["uncut_value"]),
+            fewest_visits=packed["fewest_visits"],
+            hides_state=packed["hides_state"],
         )
 
 
@@ -57,11 +69,23 @@ def summary_lines(reports: Sequence[ConvergenceReport], predicting: bool) -> dic
     size = min(map(abs, model_values))
     share = f" ({gap / size:.2%})" if gap < size else ""
     distance = f"probably within {gap:.2g}{share} of the {'true value' if predicting else 'best policy'}"
-    return {
-        "measured": f"{_measured(reports)}, against {describe(model_values)} in the learned model{limit}",
-        "gap": distance if math.isfinite(gap) else "unknown",
-        "verdict": _verdict(reports),
-    }
+    if first.hides_state and not predicting:
+        distance = distance.replace("best policy", "best among policies that see only this part of the state")
+    lines = {"measured": f"{_measured(reports)}, against {describe(model_values)} in the learned model{limit}"}
+    if first.uncut_value is not None:
+        lines["limit"] = (
+            f"the time limit hides some of the value, which is {first.uncut_value:.6g} with none. "
+            "If episodes really end there, give it as horizon=."
+        )
+    if first.fewest_visits:
+        lines["unseen"] = _unseen(min(report.fewest_visits or 0 for report in reports))
+    return lines | {"gap": distance if math.isfinite(gap) else "unknown", "verdict": _verdict(reports)}
+
+
+def _unseen(visits: int) -> str:
+    """By the rule of three: an outcome with a probability of 3 / n is missed in n trials once in twenty times."""
+    outcome = f"an outcome rarer than 1 in {visits // 3:,}" if visits >= 6 else "even a common outcome"
+    return f"{outcome} could have been missed, since some action was tried only {visits:,} times in its state"
 
 
 def _measured(reports: Sequence[ConvergenceReport]) -> str:

@@ -14,7 +14,7 @@ from ..core.errors import TabrlError
 from ..core.files import PathLike, replacing
 from . import migrations
 
-FORMAT = 4
+FORMAT = 5
 Arrays = dict[str, NDArray[Any]]
 
 

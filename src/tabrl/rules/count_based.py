@@ -13,7 +13,6 @@ import numpy as np
 from ..core.codes import NONE
 from ..jit.parts import out_of_line, per, setting, variable
 from .argmax import Argmax
-from .fixed_policy import FixedPolicy, LazyFixedPolicy
 from .interfaces import PolicyPart, Step
 
 NOVELTY, OPTIMISTIC, FORCED = range(3)  # the two plans, and an action that overrides them
@@ -37,8 +36,7 @@ MEAN_ABSOLUTE_NORMAL = 0.8
 
 MIN_EPISODE = 32  # steps, before which no episode is truncated
 LONG_EPISODE = 1000
-MAX_LOGGED_EPISODE = 100_000
-ABSORBING_VISITS = 32  # a state counts as absorbing once each action has led back to it more often
+ABSORBING_SHARE = 1 / 8  # of the mean visits of a pair: those in which every action must have led back to its state
 
 # A sweep of value iteration costs 8 credits an outcome. A step earns more while states are still being discovered.
 SWEEP_COST = 8
@@ -78,8 +76,7 @@ class CountBasedExploration(Argmax, PolicyPart):
     expected_error = variable(0.0, cache=True)
 
     def choose(self, state: int) -> int:
-        if self.argmax[state, NOVELTY] == NONE:
-            self.discover(state, 0.0)
+        self.discover_if_new(state, 0.0)
         if self.argmax[state, FORCED] != NONE:
             return self.argmax[state, FORCED]
         return self.argmax[state, NOVELTY if self.v[state, NOVELTY] == UNVISITED else self.active_plan]
@@ -95,24 +92,27 @@ class CountBasedExploration(Argmax, PolicyPart):
         length = self.run.episode_length()
         if length < MIN_EPISODE or not self.can_reset:
             return False
-        past_horizon = length * self.task_clock.mean_duration() >= self.effective_horizon
-        if self.absorbing[state] or (past_horizon and length >= max(LONG_EPISODE, 4 * self.n_found)):
+        if self.absorbing[state]:
             return True
         if self.active_plan == NOVELTY:
             return self.v[state, NOVELTY] < self.restart_value / 10
-        return past_horizon and self.effective_horizon > 0
+        if self.effective_horizon:
+            return length * self.task_clock.mean_duration() >= self.effective_horizon
+        return length >= max(LONG_EPISODE, 4 * self.n_found)
 
-    def after_step(self, step: Step) -> None:
+    def note_arrival(self, step: Step) -> None:
         """Called once the step has been counted."""
-        state = step.state
-        visits = self.learner.visits[step.pair]
-        may_force = visits % FORCING_INTERVAL == 0 and self.active_plan == OPTIMISTIC
-        self.argmax[state, FORCED] = self.least_visited(state, visits) if may_force else NONE
         if step.terminated or step.discount < 0:  # a game's rewards have no rate
             self.is_episodic = 1
             self.reward_rate = 0.0
-        if not step.terminated and self.argmax[step.next_state, NOVELTY] == NONE:
-            self.discover(step.next_state, math.copysign(1.0, step.discount) * self.v[state, OPTIMISTIC])
+        if not step.terminated:
+            self.discover_if_new(step.next_state, math.copysign(1.0, step.discount) * self.v[step.state, OPTIMISTIC])
+
+    def update_plans(self, step: Step) -> None:
+        state = step.state
+        visits = self.learner.visits[step.pair]
+        may_force = visits % FORCING_INTERVAL == 0 and self.active_plan == OPTIMISTIC
+        self.argmax[state, FORCED] = self.forced_pair(state, visits) if may_force else NONE
         self.update_pair(state, step.pair, visits)
         self.schedule()
 
@@ -120,8 +120,7 @@ class CountBasedExploration(Argmax, PolicyPart):
         if (visits & -visits) * 8 > visits:  # its count has grown by a fifth or so since its last backup
             if visits == 1:
                 self.last_discovery = self.run.steps
-                if self.argmax[state, NOVELTY] == NONE:  # an Agent's user need not have asked for an action
-                    self.discover(state, 0.0)
+                self.discover_if_new(state, 0.0)  # an Agent's user need not have asked for an action
             for plan in (NOVELTY, OPTIMISTIC):
                 self.q[pair, plan] = self.backup(state, pair, plan)
                 self.update_argmax(state, plan)
@@ -142,14 +141,23 @@ class CountBasedExploration(Argmax, PolicyPart):
             self.sweep_credit = 0
             self.sweep(self.active_plan)
 
-    def least_visited(self, state: int, visits: int) -> int:
+    def forced_pair(self, state: int, visits: int) -> int:
         """Forced exploration: the state's least visited pair, if it lags the square root of another's `visits`."""
+        least = self.least_visited(state)
+        return least if self.learner.visits[least] < math.sqrt(visits) else NONE
+
+    def least_visited(self, state: int) -> int:
         least = self.rows.pair(state, 0)
         for k in range(1, self.rows.size(state)):
             pair = self.rows.pair(state, k)
             least = pair if self.learner.visits[pair] < self.learner.visits[least] else least
-        return least if self.learner.visits[least] < math.sqrt(visits) else NONE
+        return least
 
+    def discover_if_new(self, state: int, initial_value: float) -> None:
+        if self.argmax[state, NOVELTY] == NONE:
+            self.discover(state, initial_value)
+
+    @out_of_line
     def discover(self, state: int, initial_value: float) -> None:
         self.found[self.n_found] = state
         self.n_found += 1
@@ -256,6 +264,7 @@ class CountBasedExploration(Argmax, PolicyPart):
         """Back up each of the state's visited pairs, and give the state's visits."""
         state_visits = 0
         absorbing = True
+        enough = max(MIN_EPISODE, ABSORBING_SHARE * self.run.steps / (self.n_found * self.rows.size(state)))
         for k in range(self.rows.size(state)):
             pair = self.rows.pair(state, k)
             block = self.learner.blocks[pair]
@@ -263,36 +272,7 @@ class CountBasedExploration(Argmax, PolicyPart):
             if visits:
                 self.q[pair, plan] = self.backup(state, pair, plan)
             state_visits += visits
-            absorbing &= (
-                visits > ABSORBING_VISITS and block.size == 1 and self.learner.buffer[block.start].next_state == state
-            )
+            absorbing &= visits > enough and block.size == 1 and self.learner.buffer[block.start].next_state == state
         self.update_argmax(state, plan)
         self.absorbing[state] = absorbing
         return state_visits
-
-
-class EvaluationExplorer(FixedPolicy, CountBasedExploration):
-    """For prediction. The fixed policy takes the optimistic plan's turns, and all of each episode that is logged."""
-
-    may_explore = setting(int)
-
-    planned_choice = CountBasedExploration.choose
-    plan_truncates = CountBasedExploration.should_truncate
-
-    def choose(self, state: int) -> int:
-        planned = self.planned_choice(state)
-        return planned if self.is_exploring() else self.draw_behavior(state, self.run.acting_bits())
-
-    def is_exploring(self) -> bool:
-        return self.may_explore != 0 and self.active_plan == NOVELTY and not self.learner.is_iid()
-
-    def should_truncate(self, state: int) -> bool:
-        if not self.learner.is_iid():
-            return self.plan_truncates(state)
-        length = self.run.episode_length()  # a logged episode runs on, unless it is stuck
-        is_stuck = self.absorbing[state] != 0 or length >= MAX_LOGGED_EPISODE
-        return self.can_reset != 0 and length >= MIN_EPISODE and is_stuck
-
-
-class LazyEvaluationExplorer(LazyFixedPolicy, EvaluationExplorer):
-    pass

@@ -9,7 +9,8 @@ import numpy as np
 
 from ..core.codes import NONE
 from ..jit.parts import growing, per, variable
-from .count_based import OPTIMISTIC, CountBasedExploration
+from .count_based import OPTIMISTIC
+from .exploring_starts import ExploringStarts
 from .interfaces import UNLIMITED, Step
 from .model import OUTCOME, LearnedModel
 
@@ -18,7 +19,7 @@ from .model import OUTCOME, LearnedModel
 COUNTED = np.dtype([*OUTCOME, ("split_half", "i4")])
 BLOCK = np.dtype(
     [(name, int) for name in ("start", "capacity", "size", "first_step")]
-    + [(name, float) for name in ("squares", "split_half")]  # of the rewards' residuals
+    + [(name, float) for name in ("squares", "split_half", "extreme")]  # of the rewards' residuals
 )
 MIN_HEADROOM = 32  # blocks that grow from nothing take under 6 places a step
 
@@ -26,12 +27,13 @@ MIN_HEADROOM = 32  # blocks that grow from nothing take under 6 places a step
 class Counting(LearnedModel):
     """A pair's outcomes are a hash table in one block of the buffer, so they are quick to find and to go through.
 
-    After `iid_steps`, new episodes use randomised quasi-Monte Carlo: a pair's k-th outcome comes from the k-th point of
-    its own randomly shifted Weyl sequence. That has far less noise. It distorts the episodes, so they are not logged.
+    Episodes that begin after `logged_steps` are not logged. They use randomised quasi-Monte Carlo, which has far less
+    noise: a pair's k-th outcome comes from the k-th point of its own randomly shifted Weyl sequence. Hidden state would
+    carry one pair's point over to the next pair, and so bias that. Such dynamics keep their independent draws.
     """
 
     if TYPE_CHECKING:
-        policy: CountBasedExploration
+        policy: ExploringStarts
 
     buffer = growing(COUNTED, next_state="state")
     headroom = variable(MIN_HEADROOM, cache=True)
@@ -39,11 +41,11 @@ class Counting(LearnedModel):
     starts = per("state", int, count_of="step")
     n_outcomes = variable(0, count_of="step")
     largest_block = variable(0, count_of="step")
-    iid_steps = variable(UNLIMITED)
-    uses_qmc = variable(0)
+    logged_steps = variable(UNLIMITED)
+    has_stopped_logging = variable(0)
 
     def update(self, step: Step) -> None:
-        if self.run.episode_length() == 1:
+        if self.run.episode_length() == 1 and not self.policy.is_restored:
             self.starts[step.state] += 1
         outcome = self.count_outcome(step)
         sign = 2 * (self.visits[step.pair] & 1) - 1
@@ -53,6 +55,8 @@ class Counting(LearnedModel):
             block = self.blocks[step.pair]
             block.squares += residual * residual * outcome.count / max(1, outcome.count - 1)
             block.split_half += sign * residual
+            if abs(residual) > abs(block.extreme):
+                block.extreme = residual
         self.policy.after_step(step)
 
     def residual(self, step: Step, outcome: Any) -> float:
@@ -124,13 +128,16 @@ class Counting(LearnedModel):
         return self.policy.should_truncate(state)
 
     def between_episodes(self) -> None:
-        self.uses_qmc = self.run.steps >= self.iid_steps
+        self.has_stopped_logging = self.run.steps >= self.logged_steps
 
-    def is_iid(self) -> bool:
-        return self.uses_qmc == 0
+    def begin_episode(self) -> int:
+        return self.policy.begin_episode()
+
+    def is_logging(self) -> bool:
+        return self.has_stopped_logging == 0
 
     def qmc_index(self, pair: int) -> int:
-        return self.visits[pair] + 1 if self.uses_qmc else 0
+        return self.visits[pair] + 1 if self.has_stopped_logging and self.dynamics.is_restorable() else 0
 
 
 class SemiMarkovCounting(Counting):

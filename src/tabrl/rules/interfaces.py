@@ -164,6 +164,18 @@ class Sampler(RunPart):
         """The state in which the last step terminated. Only a log has a use for it."""
         return NONE
 
+    # For exploring starts.
+
+    def is_restorable(self) -> bool:
+        """Whether each row stands for one whole state, which `restore` can go back to."""
+        return False
+
+    def can_restore(self, state: int) -> bool:
+        return True
+
+    def restore(self, state: int) -> None:
+        """Make it the state from which the next step is taken."""
+
     # A semi-Markov clock asks these three about the step just taken.
 
     def duration(self) -> float:
@@ -319,8 +331,12 @@ class Learner(RunPart):
         """Whether to cut the episode on reaching this state."""
         return False
 
-    def is_iid(self) -> bool:
-        """Whether this episode's outcomes are drawn independently. Only such an episode is logged."""
+    def begin_episode(self) -> int:
+        """Give its first state. If the dynamics then need Python, this is called again."""
+        return self.dynamics.reset()
+
+    def is_logging(self) -> bool:
+        """Whether this episode is an ordinary one, whose return is logged."""
         return True
 
     def qmc_index(self, pair: int) -> int:

@@ -1,12 +1,12 @@
-"""Validates the tabular default's model against rollouts, and writes its report.
+"""Validates the tabular default's model against a measurement of its policy, and writes its report.
 
 Where the state may hide something, the policy of Q-learning or Sarsa(λ) may be returned in place of the model's.
 """
 
 import contextlib
-import functools
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -23,8 +23,10 @@ from ..evaluation.exact import exact_solution, start_values
 from ..evaluation.rollouts import Rollouts, measuring_steps
 from ..evaluation.selection import Selection
 from ..exact.chain import Chain
+from ..exact.triple_double import PrecisionError
 from ..planning.convergence import ConvergenceCheck, StopReason
 from ..planning.solution import ModelSolution
+from ..planning.truncation import Prediction, rate_between, value_within
 from ..results.convergence import GO_ON, ConvergenceReport
 from ..results.estimate import Estimate
 from ..sources.task import Task
@@ -32,17 +34,22 @@ from .online import OnlineTrainer
 from .request import Request
 
 REJECTION_LEVEL = 1e-4  # of the test of the model against rollouts
+START_Z = 4  # standard errors, at about that level
 FEWEST_TEST_EPISODES = 10
 CANDIDATE_Z = 3  # standard errors by which another policy must beat one that had converged
-MIXING_STEPS = 1000  # after which a chain has forgotten its start, or never will
+NOTABLE_CUT = 0.1  # of a policy's value, lost to the time limit
 
 REASONS = {
     StopReason.CONVERGED: "",
     StopReason.NO_REWARD: f"no reward has been seen. Check that the task pays one. {GO_ON}.",
     StopReason.DISCOVERING: f"states are still turning up. {GO_ON}, or make the state coarser.",
     StopReason.NOISY: f"the noise is still too large. {GO_ON} or a looser tolerance.",
+    StopReason.TIME_LIMIT: "the time limit hides states that count, since values run on past it. "
+    "If episodes really end there, give it as horizon=. Otherwise raise max_steps.",
     StopReason.INFINITE_VALUE: "as far as the steps show, episodes never end and their rewards never stop. "
     f'{GO_ON}, a gamma below 1, or gamma="average".',
+    StopReason.CONTRADICTED: "the measurement disagrees with the learned model, which has probably missed a rare "
+    f"outcome. {GO_ON}.",
     StopReason.PARTIALLY_OBSERVABLE: "the state hides something that matters, so counts of it mislead. "
     "Put more into the state, or try Sarsa(lam=0.9) or MonteCarlo().",
 }
@@ -54,33 +61,32 @@ class FinalPlan(NamedTuple):
     q: Floats
     value: float
     check: ConvergenceCheck
-    chain: Chain | None  # of the policy in the model, with the discount in its transitions
+    chain: Chain | None  # of the policy in the model, if its steps are the task's
+    discount: float
     start: Floats
-    value_range: float  # of the model's values and rewards
+    start_error: float  # the standard error of the value that comes from the frequencies of the start states
+    value_range: float
     steps: int
-    earlier_q: list[Floats]  # of the solutions before it
+    fewest_visits: int
+    hides_state: bool  # whether one row is known or declared to stand for several states
 
     @classmethod
-    def of(cls, solution: ModelSolution, check: ConvergenceCheck, earlier_q: list[Floats]) -> Self:
+    def of(cls, solution: ModelSolution, check: ConvergenceCheck, hides_state: bool) -> Self:
         model = solution.model
-        chain = solution.discounted_chain() if len(model.pairs) else None
-        value_range = 0.0 if chain is None else float(np.ptp(solution.values.v) + np.ptp(model.table.reward))
-        start = model.table.start
-        return cls(solution.full_q(), solution.value, check, chain, start, value_range, model.counts.steps, earlier_q)
-
-    def model_value(self, gamma: float | str, limit: int | None) -> float:
-        """The value that the model gives to episodes that are truncated at `limit`."""
-        if limit is None or self.chain is None:
-            return self.value
-        v = np.zeros(len(self.start))
-        for step in range(limit):
-            before = v
-            v = self.chain.reward + self.chain.transitions @ before
-            if gamma == "average" and step == MIXING_STEPS:
-                return float(self.start @ v + (limit - step - 1) * self.value) / limit
-            if gamma != "average" and np.abs(v - before).max() <= 1e-9 * np.abs(v).max():
-                break
-        return float(self.start @ v) / (limit if gamma == "average" else 1)
+        is_empty = not len(model.pairs)
+        return cls(
+            q=solution.full_q(),
+            value=solution.value,
+            check=check._replace(usage=np.zeros(0)),
+            chain=None if is_empty else solution.step_chain(),
+            discount=solution.discount,
+            start=model.table.start,
+            start_error=0.0 if is_empty else solution.start_error(),
+            value_range=0.0 if is_empty else solution.value_range,
+            steps=model.counts.steps,
+            fewest_visits=0 if is_empty else int(model.visits.min()),
+            hides_state=hides_state,
+        )
 
 
 class _Greedy(TablePolicy):
@@ -90,7 +96,7 @@ class _Greedy(TablePolicy):
 
 
 class Validation:
-    """Of one run. Where the state is suspect, it may put another policy in the place of the model's."""
+    """Of one run's plan. `reason` is its verdict once the policy has been measured."""
 
     def __init__(self, task: Task, job: Job, plan: FinalPlan, index: ResultIndex, seed: int, number: int) -> None:
         self.task = task
@@ -100,30 +106,11 @@ class Validation:
         self.seed = seed
         self.number = number
         self.selection = Selection[_Greedy](task, job.gamma, seed, number)
-        self.model_value = functools.cache(functools.partial(plan.model_value, job.gamma))
         # In an environment, only the behavior policy was to act.
         self.steps = 0 if job.problem.off_policy and task.in_python else measuring_steps(task, plan.steps)
-
-    def run(self) -> tuple[Floats, ConvergenceReport]:
-        """The Q to report, by the loop's pairs, and the report."""
-        task = self.task
-        gap, _, reason = self.plan.check
-        own = _Greedy(self.index, self.index.by_pair(self.plan.q[None])[0])
-        chosen = own
-        policy = self._target_policy() or own
-        played = None
-        if task.table is None or task.partially_observable:
-            played = self.selection.measure(policy, self.steps)
-            if reason in (StopReason.CONVERGED, StopReason.NOISY) and self._rollouts_reject_model(played):
-                may_hide_state = task.partially_observable or task.in_python
-                reason = StopReason.PARTIALLY_OBSERVABLE if may_hide_state else StopReason.NOISY
-                gap = np.inf
-            if self._may_select(reason) and (chosen := self._select(own, reason)) is not own:
-                policy = chosen
-                played = self.selection.measure(chosen, self.steps)
-                reason = StopReason.PARTIALLY_OBSERVABLE
-        gap = np.inf if reason is StopReason.PARTIALLY_OBSERVABLE else gap
-        return self.index.by_loop_pair(chosen.q), self._report(policy, played, reason, gap)
+        self.own = _Greedy(index, index.by_pair(plan.q[None])[0])
+        self.policy = self._target_policy() or self.own
+        self._predictions: dict[int, Prediction] = {}
 
     def _target_policy(self) -> Policy | None:
         policies = self.job.problem.policies
@@ -131,38 +118,106 @@ class Validation:
             return TablePolicy(self.index.layout, policies.policy.probability)
         return None if policies is None else policies.target
 
-    def _rollouts_reject_model(self, played: Rollouts) -> bool:
-        """Whether they rule out the model's value, by more than the noise in either."""
-        if len(played.returns) < FEWEST_TEST_EPISODES:
-            return False
-        gamma = self.job.gamma
-        measured = played.estimate(gamma, 1 - REJECTION_LEVEL)
-        sample_size = played.times.sum() if gamma == "average" else len(played.returns)
-        unseen = 10 * self.plan.value_range / sample_size  # what outcomes too rare for the rollouts could add
-        slack = 2 * self.plan.check.allowed_gap + 8 * self.plan.check.gap + unseen
-        return not measured.low - slack <= self.model_value(played.step_limit) <= measured.high + slack
+    @cached_property
+    def _played(self) -> Rollouts:
+        return self.selection.measure(self.policy, self.steps)
 
-    def _may_select(self, reason: StopReason) -> bool:
-        is_suspect = self.task.partially_observable or reason is StopReason.PARTIALLY_OBSERVABLE
+    @cached_property
+    def _exact_value(self) -> float:
+        """With no time limit."""
+        return float(start_values(self.task, self.job.gamma, self.policy.pair_probabilities()[1])[0])
+
+    @cached_property
+    def reason(self) -> StopReason:
+        check = self.plan.check
+        if check.reason not in (StopReason.CONVERGED, StopReason.NOISY):
+            return check.reason
+        discrepancy = self._discrepancy() - 2 * check.allowed_gap - START_Z * self.plan.start_error
+        if (self.plan.hides_state or self.task.in_python) and discrepancy > 2 * check.value_error:
+            return StopReason.PARTIALLY_OBSERVABLE
+        if check.converged and (not discrepancy <= 0 or self._exact_regret() > 2 * check.allowed_gap):
+            return StopReason.CONTRADICTED
+        return check.reason
+
+    def _discrepancy(self) -> float:
+        """How far the model's value lies outside what the measurement allows."""
+        if self.task.table is not None:
+            return abs(self._exact_value - self.plan.value)
+        played = self._played
+        if len(played.returns) < FEWEST_TEST_EPISODES:
+            return 0.0
+        measured = played._replace(trend=None).estimate(self.job.gamma, 1 - REJECTION_LEVEL)
+        sample_size = played.times.sum() if self.job.problem.average else len(played.returns)
+        unseen = 10 * self.plan.value_range / sample_size  # what outcomes too rare for the rollouts could add
+        predicted = self._prediction(self._step_limit(played))
+        return max(predicted.low - measured.high, measured.low - predicted.high) - unseen
+
+    def _exact_regret(self) -> float:
+        """Where a table gives it. The learner never sees this, but its verdict must not contradict it."""
+        if self.task.table is None or self.plan.hides_state or self.job.problem.predicting:
+            return 0.0
+        try:
+            return exact_solution(self.task, self.job.gamma).start_value - self._exact_value
+        except InfiniteValueError:
+            return np.inf
+        except PrecisionError:
+            return 0.0
+
+    def _step_limit(self, played: Rollouts) -> int | None:
+        """The length of the episodes, if the model says that they were too short to show the whole value."""
+        if not self.job.problem.average:
+            return played.step_limit
+        if not len(played.returns):
+            return None
+        measured = played._replace(trend=None).estimate(self.job.gamma, 1 - REJECTION_LEVEL)
+        margin = self.plan.check.allowed_gap
+        if measured.low - margin <= self.plan.value <= measured.high + margin:
+            return None
+        length = int(played.lengths.max())
+        return length if abs(self._prediction(length).value - self.plan.value) > margin else None
+
+    def _prediction(self, limit: int | None) -> Prediction:
+        """The model's value for episodes that are cut at `limit`. For the average reward, that is after a warm-up."""
+        plan = self.plan
+        if limit is None or plan.chain is None:
+            return Prediction(plan.value, plan.value, plan.value)
+        if limit not in self._predictions:
+            if self.job.problem.average:
+                warm_up = limit - int(self._played.times.max())
+                self._predictions[limit] = rate_between(plan.chain, plan.start, warm_up, limit)
+            else:
+                self._predictions[limit] = value_within(plan.chain, plan.discount, plan.start, limit)
+        return self._predictions[limit]
+
+    def conclude(self, earlier_q: list[Floats]) -> tuple[Floats, ConvergenceReport]:
+        """The Q to report, by the loop's pairs, and the report. `earlier_q` are of the run's earlier solutions."""
+        chosen = self._select(earlier_q) if self._may_select() else self.own
+        if chosen is not self.own:
+            self.policy = chosen
+            self.reason = StopReason.PARTIALLY_OBSERVABLE
+            self._played = self.selection.measure(chosen, self.steps)
+        return self.index.by_loop_pair(chosen.q), self._report()
+
+    def _may_select(self) -> bool:
+        is_suspect = self.plan.hides_state or self.reason is StopReason.PARTIALLY_OBSERVABLE
         is_open_ended_control = not (self.job.budget.amount or self.job.problem.predicting)
         return is_suspect and is_open_ended_control and not self.task.clock.two_player
 
-    def _select(self, own: _Greedy, reason: StopReason) -> _Greedy:
+    def _select(self, earlier_q: list[Floats]) -> _Greedy:
         """The candidate that earns most. To unseat a policy that had converged, it must beat that clearly."""
         selection = self.selection
-        for candidate in [own, *self._other_candidates()]:
+        earlier = (_Greedy(self.index, self.index.by_pair(q[None])[0]) for q in earlier_q)
+        for candidate in [self.own, *earlier, *self._model_free_candidates()]:
             selection.add(candidate, self.steps)
         lead = selection.lead_over(selection.played[0])
         margin = 0.0
-        if reason is StopReason.CONVERGED:
+        if self.reason is StopReason.CONVERGED:
             margin = CANDIDATE_Z * lead.standard_error() + self.plan.check.allowed_gap
-        return selection.best if lead.mean() > margin else own
+        return selection.best if lead.mean() > margin else self.own
 
-    def _other_candidates(self) -> Iterator[_Greedy]:
-        """The earlier solutions, and the policies of two rules that lean less on the Markov property."""
+    def _model_free_candidates(self) -> Iterator[_Greedy]:
+        """The policies of two rules that lean less on the Markov property."""
         layout = self.index.layout
-        for q in self.plan.earlier_q:
-            yield _Greedy(self.index, self.index.by_pair(q[None])[0])
         settings = {"gamma": self.job.gamma, "max_steps": self.job.max_steps, "progress": False}
         for algorithm in (QLearning(), Sarsa(lam=0.9)):
             request = Request(algorithm=algorithm, seed=self.seed, first_run=self.number, **settings)  # type: ignore[arg-type]
@@ -171,31 +226,37 @@ class Validation:
                 assert learned is not None
                 yield _Greedy(self.index, learned[layout.state, layout.action])
 
-    def _report(self, policy: Policy, played: Rollouts | None, reason: StopReason, gap: float) -> ConvergenceReport:
+    def _report(self) -> ConvergenceReport:
         gamma = self.job.gamma
+        plan = self.plan
+        reason = self.reason
         if self.task.table is None:
-            assert played is not None
-            limit = played.step_limit
-            estimate = played.estimate(gamma)
+            limit = self._step_limit(self._played)
+            estimate = self._played.estimate(gamma)
         else:
             limit = None if gamma == "average" else self.task.clock.max_steps
-            estimate = self._exact_estimate(policy, limit)
-        limit_matters = limit is not None and gamma != "average" and float(gamma) ** limit > 1e-3
+            estimate = self._exact_estimate(limit)
+        limit_matters = limit is not None and (gamma == "average" or float(gamma) ** limit > 1e-3)
         if limit_matters:
             estimate = replace(estimate, notes=(f"within {limit:,} steps", *estimate.notes))
+        model_value = self._prediction(limit).value
+        is_cut = limit is not None and limit == self.task.clock.max_steps and gamma != "average"
+        is_disproved = reason in (StopReason.CONTRADICTED, StopReason.PARTIALLY_OBSERVABLE)
         return ConvergenceReport(
             converged=reason is StopReason.CONVERGED,
             reason=REASONS[reason],
             estimate=estimate,
-            gap=gap,
-            model_value=self.model_value(limit),
+            gap=np.inf if is_disproved else plan.check.gap,
+            model_value=model_value,
             step_limit=limit if limit_matters else None,
+            uncut_value=plan.value
+            if is_cut and abs(plan.value - model_value) > NOTABLE_CUT * abs(plan.value)
+            else None,
+            fewest_visits=plan.fewest_visits,
+            hides_state=plan.hides_state,
         )
 
-    def _exact_estimate(self, policy: Policy, limit: int | None) -> Estimate:
+    def _exact_estimate(self, limit: int | None) -> Estimate:
         gamma = self.job.gamma
-        try:
-            value = exact_solution(self.task, gamma, policy, limit).start_value
-        except InfiniteValueError:
-            value = float(start_values(self.task, gamma, policy.pair_probabilities()[1])[0])
+        value = self._exact_value if limit is None else exact_solution(self.task, gamma, self.policy, limit).start_value
         return Estimate(value=value, low=value, high=value, method="exact", gamma=gamma)

@@ -14,7 +14,8 @@ from ...core.errors import LocationNote, TabrlError
 from ...core.layout import Layout, plain
 from ...jit.simulators.abi import IS_LEGAL, RAISED, RESET
 from ...jit.simulators.compiler import SimulatorCode
-from ..parts.samplers import NO_FAULT, NO_LEGAL_ACTION, SimulatorSampler
+from ...rules.interfaces import Sampler
+from ..parts.samplers import NO_FAULT, NO_LEGAL_ACTION, RestorableSimulatorSampler, SimulatorSampler
 from ..state_spaces import KeyLayout, StateSpace
 from ..task import Dynamics
 from .checked_functions import explained, no_legal_action
@@ -51,6 +52,13 @@ class SimulatorDynamics(Dynamics):
 
     def sampler(self, states: StateSpace) -> SimulatorSampler:
         return SimulatorSampler(simulate=self.code.address, action=states.layout.action)
+
+    def restorable(self, sampler: Sampler) -> Sampler:
+        return RestorableSimulatorSampler(
+            state_words=self.code.memory_layout.state.words,
+            may_hide_state=self.simulator.observe is not None,
+            **sampler.settings,
+        )
 
     def sizes(self) -> dict[str, int]:
         return {"word": self.code.memory_layout.words}

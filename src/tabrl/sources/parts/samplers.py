@@ -8,12 +8,13 @@ from ...core.codes import NONE
 from ...jit.branches import rarely
 from ...jit.parts import per, setting, shared, variable
 from ...jit.rng import qmc_bits
-from ...jit.simulators.abi import DURATION, RAISED, REPORTED, RESET, REWARD, SIDE, STREAM, TURN, call_simulator
+from ...jit.simulators.abi import DURATION, RAISED, REPORTED, RESET, REWARD, SIDE, STATE, STREAM, TURN, call_simulator
 from ...jit.spans import prefetch
 from ...rules.alias import ALIAS, sample, sample_entry
 from ...rules.interfaces import UNLIMITED, Sampler
 
 NO_FAULT, RAISED_ERROR, NO_LEGAL_ACTION, TABLE_FULL, NEEDS_POLICY = range(5)  # why a simulator waits for Python
+UNREACHED = 2**30  # the depth of a row that has no snapshot
 
 
 class TableSampler(Sampler):
@@ -59,7 +60,10 @@ class TableSampler(Sampler):
 
     def time_limit(self) -> int:
         """A limit only truncates, so it would keep the default learner from states of the table that still count."""
-        return self.run.max_steps if self.learner.is_iid() else UNLIMITED
+        return self.run.max_steps if self.learner.is_logging() else UNLIMITED
+
+    def is_restorable(self) -> bool:
+        return True
 
     def bits(self, pair: int, n_buckets: int) -> Any:
         k = self.learner.qmc_index(pair)
@@ -98,6 +102,9 @@ class HiddenTableSampler(TableSampler):
 
     def table_pair(self, pair: int) -> int:
         return pair + self.shift[self.hidden]
+
+    def is_restorable(self) -> bool:
+        return False
 
     def enter(self, outcome: int) -> int:
         self.hidden = ~outcome if outcome < 0 else outcome
@@ -206,6 +213,54 @@ class SimulatorSampler(Sampler):
 
     def turn_sign(self) -> float:
         return self.memory[len(self.memory) + TURN]
+
+
+class RestorableSimulatorSampler(SimulatorSampler):
+    """Keeps a snapshot of the simulator's state for each row. Two states in one row show that state is hidden."""
+
+    state_words = setting(int)
+    may_hide_state = setting(int)
+    hides_state = variable(0)
+    snapshots = per("state", int, width="state_words")
+    depth = per("state", np.int32, fill=UNREACHED)  # the fewest steps in which a row has been reached
+
+    plain_reset = SimulatorSampler.reset
+    plain_step = SimulatorSampler.step
+
+    def reset(self) -> int:
+        row = self.plain_reset()
+        self.take_snapshot(row, 0)
+        return row
+
+    def step(self, pair: int) -> tuple[float, int]:
+        reward, row = self.plain_step(pair)
+        self.take_snapshot(row, self.depth[self.run.state] + 1)
+        return reward, row
+
+    def take_snapshot(self, row: int, depth: int) -> None:
+        if row < 0 or self.fault != NO_FAULT:
+            return
+        if self.depth[row] == UNREACHED:
+            for k in range(self.state_words):
+                self.snapshots[row, k] = self.state_word(k)
+        elif self.may_hide_state and not self.hides_state:
+            for k in range(self.state_words):
+                self.hides_state |= self.snapshots[row, k] != self.state_word(k)
+        self.depth[row] = min(self.depth[row], depth)
+
+    def state_word(self, k: int) -> int:
+        return np.float64(self.memory[STATE + k]).view(np.int64)  # type: ignore[return-value]
+
+    def is_restorable(self) -> bool:
+        return self.hides_state == 0
+
+    def can_restore(self, state: int) -> bool:
+        """A simulator need not work past its time limit, so no step is taken that an episode could not have taken."""
+        return self.depth[state] < min(self.run.max_steps, UNREACHED)
+
+    def restore(self, state: int) -> None:
+        for k in range(self.state_words):
+            self.memory[STATE + k] = np.int64(self.snapshots[state, k]).view(np.float64)
 
 
 class ExternalSampler(Sampler):

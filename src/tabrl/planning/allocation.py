@@ -1,0 +1,60 @@
+"""How many more samples each state-action pair should get: a Neyman allocation, tempered to spread more widely."""
+
+import numpy as np
+
+from ..core.codes import Floats
+from .counts import Ints
+from .empirical import EmpiricalModel
+from .solution import ModelSolution
+
+TEMPERING = 2 / 3  # the best power where errors fall as 1 / n, as they nearly do under quasi-Monte Carlo
+CLOSE_ERRORS = 2  # standard errors, within which an action may be as good as the policy's
+UNSEEN_WEIGHT = 0.1  # of the mean noise: what a pair that shows none counts for, since it may have a rare outcome
+
+
+def allocate(solution: ModelSolution, usage: Floats, steps: int) -> Ints:
+    """Return the visits that each pair should have after `steps` more, or 0 where it has enough.
+
+    `usage` is how often the policy and its challengers take each pair. A pair's priority is that times the noise of its
+    backup. In control, the actions that are nearly as good in those states count too.
+    """
+    model = solution.model
+    layout = model.layout
+    error = np.hypot(solution.errors.backup, solution.errors.tail)
+    if not solution.is_prediction:
+        state_usage = layout.reduce(np.add, usage)[layout.state]
+        shortfall = np.maximum(solution.q[solution.policy][layout.state] - solution.q, 0)
+        doubt = CLOSE_ERRORS * np.hypot(error, error[solution.policy][layout.state])
+        distance = np.divide(shortfall, doubt, out=np.full(len(doubt), np.inf), where=doubt > 1e-30 * shortfall)
+        usage = np.maximum(usage, state_usage / (1 + distance**2) ** 2)
+    noise = error * np.sqrt(model.visits)
+    mean_noise = usage @ noise / usage.sum()
+    priority = usage * (noise / mean_noise + UNSEEN_WEIGHT) if mean_noise else usage
+    return _water_filling(priority**TEMPERING, model.visits, steps)
+
+
+def stratify(model: EmpiricalModel, steps: int) -> Ints:
+    """Return visits as `allocate` does, but shared equally among strata of pairs that look alike.
+
+    This is the search for rare outcomes. A large stratum is likely to show one in some member, while a pair that is
+    unlike any other has only its own samples to show it.
+    """
+    table = model.table
+    highest_reward = np.maximum.reduceat(table.reward, table.indptr[:-1])
+    is_noisy = model.blocks["squares"] > 0
+    shape = 4 * model.blocks["size"] + 2 * table.can_terminate + is_noisy
+    _, stratum, sizes = np.unique(
+        shape + 1j * np.where(is_noisy, 0, highest_reward), return_inverse=True, return_counts=True
+    )
+    return _water_filling(1 / sizes[stratum], model.visits, steps)
+
+
+def _water_filling(share: Floats, visits: Ints, steps: int) -> Ints:
+    """Return totals in proportion to `share` that take `steps` more visits, leaving out pairs that are above theirs."""
+    is_short = share > 0
+    while True:
+        target = share * ((steps + visits[is_short].sum()) / share[is_short].sum())
+        still_short = is_short & (target > visits)
+        if np.array_equal(still_short, is_short) or not still_short.any():
+            return np.where(is_short, np.round(target), 0).astype(np.int64)
+        is_short = still_short

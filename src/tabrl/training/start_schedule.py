@@ -1,0 +1,77 @@
+"""Directs one run's exploring starts: how many states they cover, and which pairs get more than their fair share."""
+
+import numpy as np
+
+from ..core.codes import Floats
+from ..engine.memory import RunMemory
+from ..planning.allocation import allocate, stratify
+from ..planning.counts import Ints
+from ..planning.empirical import EmpiricalModel
+from ..planning.solution import ModelSolution
+from ..rules.count_based import OPTIMISTIC
+from ..rules.counting import Counting
+from ..rules.exploring_starts import ExploringStarts
+from ..rules.interfaces import UNLIMITED
+
+FIRST_EXPANDED = 2**15  # states. More are explored only if some policy can reach them.
+# The shares of the steps after a check. The rest go to the least-visited pairs.
+NEYMAN_SHARE = 0.65
+STRATIFIED_SHARE = 0.1
+FIRST_STRATIFIED_STEPS = 2**22
+
+# Before the first check, each pair gets a share of these steps, within these bounds.
+FAIR_STEPS = 2**24
+FEWEST_FAIR_VISITS = 4
+MOST_FAIR_VISITS = 2048
+
+
+class StartSchedule:
+    def __init__(self, memory: RunMemory, run: int) -> None:
+        self.run = run
+        self.explorer = memory.of(ExploringStarts)
+        self.counting = memory.of(Counting)
+        self.has_stratified = False
+
+    @property
+    def is_active(self) -> bool:
+        return bool(self.explorer.uses_starts[self.run])
+
+    def enable(self) -> None:
+        """They begin once episodes are no longer logged, if the dynamics allow it."""
+        self.explorer.max_expanded[self.run] = max(self.explorer.max_expanded[self.run], FIRST_EXPANDED)
+
+    def widen(self) -> bool:
+        """Explore every state that is found. Gives whether that is a change."""
+        was_limited = self.explorer.max_expanded[self.run] < UNLIMITED
+        self.explorer.max_expanded[self.run] = UNLIMITED
+        return bool(was_limited)
+
+    def steps_for_fair_share(self) -> int:
+        """Those after which every pair found so far has had enough visits to show a slow transition."""
+        if not self.is_active:
+            return 0
+        n_pairs = int(np.count_nonzero(self.counting.visits[self.run]))
+        return int(np.clip(FAIR_STEPS, FEWEST_FAIR_VISITS * n_pairs, MOST_FAIR_VISITS * n_pairs))
+
+    def set_quotas(self, solution: ModelSolution, usage: Floats, steps: int) -> None:
+        """Give most of the next steps to the pairs that matter to the gap."""
+        if not (self.is_active and usage.any()):
+            return
+        model = solution.model
+        neyman = allocate(solution, usage, int(NEYMAN_SHARE * steps))
+        self._give(model, np.maximum(neyman, stratify(model, int(STRATIFIED_SHARE * steps))))
+        if not solution.is_prediction:  # from which the next solution starts
+            self.explorer.argmax[self.run, model.states, OPTIMISTIC] = model.pairs[solution.policy]
+
+    def search_for_rare_outcomes(self, model: EmpiricalModel) -> int:
+        """Once, before the first check. Gives the steps that it needs."""
+        if self.has_stratified or not self.is_active or model.visits.min() >= FIRST_STRATIFIED_STEPS // 32:
+            return 0
+        self.has_stratified = True
+        self._give(model, stratify(model, FIRST_STRATIFIED_STEPS))
+        return FIRST_STRATIFIED_STEPS
+
+    def _give(self, model: EmpiricalModel, quotas: Ints) -> None:
+        explorer = self.explorer
+        explorer.quota[self.run, model.pairs] = quotas
+        explorer.quota_state[self.run] = explorer.quota_pair[self.run] = 0
