@@ -13,6 +13,7 @@ from scipy.sparse import csgraph, linalg
 
 from ..core.codes import Floats
 from .arrays import Indices
+from .components import Components
 from .graph import can_reach
 from .gth import GTHFactors, gth_factorize
 from .triple_double import UNDERFLOW, PrecisionError, TripleDouble
@@ -21,6 +22,8 @@ RESIDUAL_RTOL = 1e-13  # relative to the magnitude of a row's terms
 MAX_SLOW_REFINEMENTS = 4  # that fail to cut the residual tenfold, before the next method is tried
 MAX_VISIT_REFINEMENTS = 8
 SMALL_SYSTEM = 5000  # states; up to here, sparse LU is affordable whatever the fill-in
+HUGE_SYSTEM = 100_000  # states; from here, one of many small components is solved by sweeps of each
+MAX_COMPONENT_SWEEPS = 100
 
 # Both return an approximate solution, or None if they fail. A method's flag asks for the transposed system.
 type Method = Callable[[Floats, bool], Floats | None]
@@ -101,6 +104,8 @@ class LinearSystem:
         """Yield the methods to try, those likely to be cheapest first. Raise when none is left."""
         n = self.n
         nnz = self.transitions.nnz
+        if n > HUGE_SYSTEM and (components := Components(self.transitions)).sizes.max() < n / 100:
+            yield partial(self._solve_by_components, components)
         if self._is_well_mixed:
             yield partial(self._solve_by_krylov, _bicgstab)
         # SciPy numbers the components in reverse topological order. Other orders would work too, but with more fill-in.
@@ -159,6 +164,16 @@ class LinearSystem:
         except RuntimeError:  # singular in double precision
             return None
         return lambda b, transposed: lu.solve(b, "T") / p_leave if transposed else lu.solve(b / p_leave)
+
+    def _solve_by_components(self, components: Components, b: Floats, transposed: bool) -> Floats | None:
+        p_leave, jumps = self._jump_chain
+        weights = jumps.T.tocsr() if transposed else jumps
+        b = b if transposed else b / p_leave
+        x = np.zeros(self.n)
+        tolerance = 1e-15 * np.abs(b).max()
+        rows = np.arange(self.n + 1)
+        components.solve(weights, rows, b, np.zeros(0), x, tolerance, MAX_COMPONENT_SWEEPS, transposed)
+        return x / p_leave if transposed else x
 
     def _solve_by_krylov(self, solver: KrylovSolver, b: Floats, transposed: bool) -> Floats | None:
         p_leave, jumps = self._jump_chain

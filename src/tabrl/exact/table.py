@@ -118,6 +118,15 @@ class TransitionTable:
         return sparse.csr_array((probability, next_state, indptr), (self.layout.n_pairs, len(self.layout.states)))
 
     @cached_property
+    def state_graph(self) -> sparse.csr_array:
+        """A square matrix in which each state's row holds the transitions of all its pairs."""
+        from scipy import sparse
+
+        transitions = self.transitions
+        indptr = transitions.indptr[self.layout.indptr]
+        return sparse.csr_array((transitions.data, transitions.indices, indptr), (len(self.layout.states),) * 2)
+
+    @cached_property
     def p_terminal(self) -> Floats:
         """The probability that each pair terminates the episode."""
         if self.survival is not None:

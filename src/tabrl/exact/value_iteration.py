@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse import csgraph
 
 from ..core.codes import Floats
@@ -49,7 +48,7 @@ class ValueIteration:
         `policy` is returned as it is, with no values.
         """
         table = self.table
-        if len(policy) < MIN_WARM_START_STATES or not is_well_mixed(self._state_graph):
+        if len(policy) < MIN_WARM_START_STATES or not is_well_mixed(self.table.state_graph):
             return policy, None
         v = np.zeros(len(policy))
         previous_changes = np.inf
@@ -97,21 +96,13 @@ class ValueIteration:
         return n_changed
 
     @cached_property
-    def _state_graph(self) -> sparse.csr_array:
-        """A square matrix in which each state's row holds the transitions of all its pairs."""
-        transitions = self.table.transitions
-        layout = self.table.layout
-        indptr = transitions.indptr[layout.indptr]
-        return sparse.csr_array((transitions.data, transitions.indices, indptr), (len(layout.states),) * 2)
-
-    @cached_property
     def _banded_order(self) -> tuple[Indices, int]:
         """An order of the states in which many transitions are short, and its bandwidth (0 if there is none)."""
         natural = np.arange(len(self.table.layout.states))
-        if bandwidth := _bandwidth(transition_lengths(self._state_graph, natural)):
+        if bandwidth := _bandwidth(transition_lengths(self.table.state_graph, natural)):
             return natural, bandwidth
-        reordered = csgraph.reverse_cuthill_mckee(self._state_graph.copy()).astype(np.int64)
-        if bandwidth := _bandwidth(transition_lengths(self._state_graph, np.argsort(reordered))):
+        reordered = csgraph.reverse_cuthill_mckee(self.table.state_graph.copy()).astype(np.int64)
+        if bandwidth := _bandwidth(transition_lengths(self.table.state_graph, np.argsort(reordered))):
             return reordered, bandwidth
         return natural, 0
 

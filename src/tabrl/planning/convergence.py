@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.codes import Floats
 from .bootstrap import sample_tables
+from .counts import Ints
 from .solution import ModelSolution
 
 MIN_STEPS = 10_000  # fewer could easily miss a rare outcome with a large reward
@@ -50,12 +51,6 @@ class ConvergenceCheck(NamedTuple):
         return self.reason is StopReason.CONVERGED
 
 
-class _Regret(NamedTuple):
-    estimate: float
-    usage: Floats  # the mean over the challengers
-    n_samples: int
-
-
 def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int], is_open: bool) -> ConvergenceCheck:
     """Estimate the solution's gap, and compare it with the relative `tolerance`. `is_open` is said of the frontier."""
     model = solution.model
@@ -76,10 +71,11 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
     n_solves = 0
     if not solution.is_prediction:
         # A policy that was chosen by luck also distorts the bootstrap, so part of the error bound is a floor.
-        regret = _bootstrap_regret(solution, allowed_gap, seed)
-        gap = max(MIN_GAP_SHARE * value_error, regret.estimate)
-        usage = usage + regret.usage
-        n_solves = regret.n_samples
+        regret, challengers = _bootstrap_regret(solution, allowed_gap, seed)
+        gap = max(MIN_GAP_SHARE * value_error, regret)
+        n_solves = len(challengers)
+        if gap > allowed_gap:
+            usage = usage + sum(map(solution.usage_of, challengers)) / len(challengers)
 
     if has_enough_steps and gap <= allowed_gap:
         reason = StopReason.CONVERGED
@@ -119,7 +115,7 @@ def _is_cut_by_time_limit(solution: ModelSolution, usage: Floats, gap: float) ->
     return bool(usage @ model.table.per_pair(past_limit) * solution.value_range > gap / 2)
 
 
-def _bootstrap_regret(solution: ModelSolution, allowed_gap: float, seed: list[int]) -> _Regret:
+def _bootstrap_regret(solution: ModelSolution, allowed_gap: float, seed: list[int]) -> tuple[float, list[Ints]]:
     """Estimate what the best policy of a sampled model, its challenger, gains over the solution's policy there.
 
     Where few choices matter, the regret is usually small and occasionally large, so the mean alone is too low. The
@@ -128,12 +124,12 @@ def _bootstrap_regret(solution: ModelSolution, allowed_gap: float, seed: list[in
     model = solution.model
     most_samples = int(np.clip(BOOTSTRAP_OUTCOMES // len(model.outcome_count), 2, MAX_REGRET_SAMPLES))
     regrets = []
-    usage = np.zeros(len(model.pairs))
+    challengers = []
     for table in itertools.islice(sample_tables(solution, seed), most_samples):
-        regret, challenger_usage = solution.challenge(table)
+        regret, challenger = solution.challenge(table)
         regrets.append(regret / solution.mean_duration)
-        usage += challenger_usage
+        challengers.append(challenger)
         estimate = max(max(regrets) / WORST_REGRET_DIVISOR, sum(regrets) / len(regrets))
         if len(regrets) >= MIN_REGRET_SAMPLES and not allowed_gap / CLEAR_PASS_FACTOR < estimate <= allowed_gap:
             break
-    return _Regret(estimate, usage / len(regrets), len(regrets))
+    return estimate, challengers

@@ -1,6 +1,5 @@
 """The solution of a two-player zero-sum game, whose counts have a negative discount where the turn passes."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import override
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from ..core.codes import Floats
 from ..exact.chain import Chain, PolicyValues
+from ..exact.components import Components
 from ..exact.negamax import Game
 from ..exact.table import TransitionTable
 from .counts import Ints
@@ -19,19 +19,30 @@ TIE_BREAK_DISCOUNT = 1 - 1e-4  # makes a player who can win prefer to do so soon
 class MinimaxSolution(ModelSolution):
     """Values are for the player to move. `chain` gives the transitions between positions, whoever moves."""
 
+    _guess: Floats | None = None  # of the values
+
+    @cached_property
+    def _components(self) -> Components:
+        return Components(Chain.of(self.model.table, np.ones(len(self.model.pairs))).transitions)
+
     @cached_property
     def _game(self) -> Game:
         return self._game_of(self.model.table)
 
     def _game_of(self, table: TransitionTable) -> Game:
         assert self.model.turn_sign is not None
-        return Game(table, replace(table, probability=table.probability * self.model.turn_sign))
+        return Game(table, self.model.turn_sign, self._components)
+
+    def _best_play(self, game: Game) -> tuple[Floats, Floats]:
+        """Return V and Q."""
+        discount = min(self.discount, TIE_BREAK_DISCOUNT)
+        v, _ = game.values(discount, guess=self._guess)
+        return v, game.q(v, discount)
 
     @override
     def _choose_policy(self) -> Ints:
-        discount = min(self.discount, TIE_BREAK_DISCOUNT)
-        v, _ = self._game.values(discount)
-        return self.model.layout.best_pair(self._game.q(v, discount))
+        self._guess, q = self._best_play(self._game)
+        return self.model.layout.best_pair(q)
 
     @override
     def _evaluate(self) -> PolicyValues:
@@ -49,16 +60,11 @@ class MinimaxSolution(ModelSolution):
         """A game that goes round for ever is a draw."""
 
     @override
-    def challenge(self, table: TransitionTable) -> tuple[float, Floats]:
-        """The regret is what each player's moves lose against the best ones, over the positions that play reaches."""
+    def challenge(self, table: TransitionTable) -> tuple[float, Ints]:
+        """The regret is what a player's moves lose against the best ones, over the positions that play reaches."""
         layout = self.model.layout
-        game = self._game_of(table)
-        discount = min(self.discount, TIE_BREAK_DISCOUNT)
-        v, _ = game.values(discount)
-        q = game.q(v, discount)
-        regret = float(self.own_usage @ (v[layout.state] - q)) / 2
-        probability = layout.soft(layout.best_pair(q), 0)
-        return regret, self.usage(Chain.of(table, probability), probability)
+        v, q = self._best_play(self._game_of(table))
+        return float(self.own_usage @ (v[layout.state] - q)) / 2, layout.best_pair(q)
 
     @override
     def value_scale(self) -> float:

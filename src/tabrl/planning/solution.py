@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.codes import Floats
 from ..exact.chain import Chain, Gamma, PolicyValues
-from ..exact.optimal import BestPolicy, best_policy
+from ..exact.optimal import best_policy
 from ..exact.table import TransitionTable
 from .counts import Ints
 from .empirical import FEW_VISITS, EmpiricalModel
@@ -101,13 +101,14 @@ class ModelSolution:
         """The expected value of the start state, or the average reward."""
         if not len(self.model.pairs):
             return 0.0
-        return self._at_start(self.values)
+        v, gain = self.values
+        return self._at_start(v if gain is None else gain)
 
-    def _at_start(self, values: PolicyValues | BestPolicy) -> float:
+    def _at_start(self, worth: Floats) -> float:
         start = self.table.start
         possible = start > 0  # other states may be worth infinity
         with np.errstate(invalid="ignore"):
-            return float(start[possible] @ (values.v if values.gain is None else values.gain)[possible])
+            return float(start[possible] @ worth[possible])
 
     @cached_property
     def value_range(self) -> float:
@@ -127,7 +128,7 @@ class ModelSolution:
         """Those of each pair's backup of the policy's values."""
         return sampling_errors(self.model, self.values.v, self.discount)
 
-    def usage(self, chain: Chain, probability: Floats) -> Floats:
+    def _usage(self, chain: Chain, probability: Floats) -> Floats:
         """Return how often a policy takes each pair: its discounted visits or, for the average reward, its share.
 
         At γ = 1, recurrent states get the probability of ending up in them in place of infinity.
@@ -143,7 +144,11 @@ class ModelSolution:
 
     @cached_property
     def own_usage(self) -> Floats:
-        return self.usage(self.chain, self.probability)
+        return self._usage(self.chain, self.probability)
+
+    def usage_of(self, policy: Ints) -> Floats:
+        probability = self.model.layout.soft(policy, 0)
+        return self._usage(Chain.of(self.table, probability), probability)
 
     def absorption_variance(self) -> float:
         """Return the variance of the average reward that comes from which closed class the policy ends up in."""
@@ -155,17 +160,18 @@ class ModelSolution:
         errors = sampling_errors(model, gain, 1.0).transition
         return float(np.sum((visits[model.layout.state] * self.probability * errors) ** 2))
 
-    def challenge(self, table: TransitionTable) -> tuple[float, Floats]:
-        """Return what the best policy of another table gains over this one there, and that challenger's `usage`."""
+    def challenge(self, table: TransitionTable) -> tuple[float, Ints]:
+        """Return what the best policy of another table gains over this one there, and that challenger."""
         table = self.model.with_unseen_outcomes(table)
         best = best_policy(table, self.criterion, start=self.policy)
+        if np.array_equal(best.chosen, self.policy):
+            return 0.0, best.chosen
         own = Chain.of(table, self.probability)
-        own_value = self._at_start(
-            PolicyValues(own.gain.rounded if self.gamma == "average" else own.values(self.discount), None)
-        )
-        regret = self._at_start(best) - own_value
-        probability = self.model.layout.soft(best.chosen, 0)
-        return np.inf if np.isnan(regret) else max(0.0, regret), self.usage(Chain.of(table, probability), probability)
+        if best.gain is None:
+            regret = self._at_start(best.v) - self._at_start(own.values(self.discount))
+        else:
+            regret = self._at_start(best.gain) - self._at_start(own.gain.rounded)
+        return np.inf if np.isnan(regret) else max(0.0, regret), best.chosen
 
     def value_scale(self) -> float:
         """Return the magnitude that a relative tolerance refers to. It stays above 0 when rewards cancel out."""

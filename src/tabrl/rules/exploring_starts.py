@@ -11,6 +11,7 @@ from .fixed_policy import FixedPolicy, LazyFixedPolicy
 from .interfaces import UNLIMITED, Step
 
 RESET_INTERVAL = 32  # one episode in so many begins in a real start state, to learn how those are distributed
+FIRST_SHARE = 16  # visits of each pair of a new state
 MAX_LOGGED_EPISODE = 100_000
 
 
@@ -93,14 +94,14 @@ class ExploringStarts(CountBasedExploration):
         return False
 
     def find_least_visited(self) -> bool:
-        """A new state takes the passes for itself, from a share of 1, until it has caught up with those before it."""
+        """A new state takes the passes for itself, from `FIRST_SHARE` on, until it has caught up with those before it."""
         while self.n_found and self.pass_share < UNLIMITED:
             if self.pass_position >= min(self.n_found, self.max_expanded):
                 self.begin_pass()
             state = self.found[self.pass_position]
-            if self.fair_share[state] == 0 and self.pass_share != 1:
+            if self.fair_share[state] == 0 and self.pass_share != FIRST_SHARE:
                 self.pass_start = self.pass_position
-                self.pass_share = 1
+                self.pass_share = FIRST_SHARE
             while self.pass_action < self.rows.size(state):
                 self.pass_action += 1
                 if self.take_if_short(state, self.rows.pair(state, self.pass_action - 1), self.pass_share):
@@ -108,7 +109,7 @@ class ExploringStarts(CountBasedExploration):
             self.fair_share[state] = self.pass_share
             self.pass_position += 1
             self.pass_action = 0
-        self.pass_share = 1  # no state can be restored yet
+        self.pass_share = FIRST_SHARE  # no state can be restored yet
         return False
 
     def begin_pass(self) -> None:

@@ -32,6 +32,7 @@ from .validation import FinalPlan, Validation
 
 LOGGED_STEPS = 2**19  # after which it uses exploring starts and quasi-Monte Carlo
 FIRST_CHECK = 2**22  # steps
+DISCOVERY_GROWTH = 1.25  # of the steps, between looks at a model that is not yet worth solving
 MOST_WORK = 3 * 10**9  # in steps of a small table: about a minute
 SOLVE_WORK = 15  # of solving a model, for each of its outcomes
 MOST_OUTCOMES = 2**23  # about 2 GB, with the planning
@@ -104,16 +105,17 @@ class CountAndPlanTrainer(OnlineTrainer):
         must_stop = is_at_cap or runs.stopped_early or not self.open_ended
 
         counts = self.algorithm.counts(runs.memory, problem, run)
-        is_growing = frontier.is_growing(counts) and outcomes > CHEAP_OUTCOMES
-        if not (must_stop or counts.is_capped) and (is_growing or steps < schedule.steps_for_fair_share()):
-            runs.budget()[run] = min(
-                cap, 2 * steps if is_growing else max(schedule.steps_for_fair_share(), 1.25 * steps)
-            )
-            return
+        if not (must_stop or counts.is_capped):
+            if outcomes > CHEAP_OUTCOMES and frontier.is_growing(counts):
+                runs.budget()[run] = min(cap, DISCOVERY_GROWTH * steps)
+                return
+            if steps < (fair_steps := schedule.steps_for_fair_share()):
+                runs.budget()[run] = min(cap, max(fair_steps, DISCOVERY_GROWTH * steps))
+                return
         gamma: Any = problem.gamma
         model = EmpiricalModel(counts, gamma)
         is_open = frontier.is_open(model)
-        if is_open and not must_stop and (not counts.is_capped or schedule.widen()):
+        if not must_stop and is_open and (schedule.widen() if counts.is_capped else frontier.is_growing(counts)):
             runs.budget()[run] = min(cap, 2 * steps)
             return
         if not must_stop and (more := schedule.search_for_rare_outcomes(model)):
@@ -129,7 +131,7 @@ class CountAndPlanTrainer(OnlineTrainer):
             return
         if plan.hides_state or self.task.in_python:
             self.earlier_q[run].append(plan.q)
-        runs.budget()[run] = min(cap, int(steps * self._growth(check)))
+        runs.budget()[run] = min(cap, steps + (self._growth(check) - 1) * schedule.comparable_steps(steps))
         schedule.set_quotas(solution, check.usage, int(runs.budget()[run]) - steps)
 
     def _plan(

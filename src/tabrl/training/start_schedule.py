@@ -10,7 +10,7 @@ from ..planning.empirical import EmpiricalModel
 from ..planning.solution import ModelSolution
 from ..rules.count_based import OPTIMISTIC
 from ..rules.counting import Counting
-from ..rules.exploring_starts import ExploringStarts
+from ..rules.exploring_starts import FIRST_SHARE, ExploringStarts
 from ..rules.interfaces import UNLIMITED
 
 FIRST_EXPANDED = 2**15  # states. More are explored only if some policy can reach them.
@@ -21,7 +21,6 @@ FIRST_STRATIFIED_STEPS = 2**22
 
 # Before the first check, each pair gets a share of these steps, within these bounds.
 FAIR_STEPS = 2**24
-FEWEST_FAIR_VISITS = 4
 MOST_FAIR_VISITS = 2048
 
 
@@ -31,6 +30,7 @@ class StartSchedule:
         self.explorer = memory.of(ExploringStarts)
         self.counting = memory.of(Counting)
         self.has_stratified = False
+        self.unguided_steps = 0
 
     @property
     def is_active(self) -> bool:
@@ -51,7 +51,14 @@ class StartSchedule:
         if not self.is_active:
             return 0
         n_pairs = int(np.count_nonzero(self.counting.visits[self.run]))
-        return int(np.clip(FAIR_STEPS, FEWEST_FAIR_VISITS * n_pairs, MOST_FAIR_VISITS * n_pairs))
+        return int(np.clip(FAIR_STEPS, FIRST_SHARE * n_pairs, MOST_FAIR_VISITS * n_pairs))
+
+    def comparable_steps(self, steps: int) -> float:
+        """How many steps with quotas would have taught as much. Those before the first quotas were spread thinly."""
+        if not self.is_active:
+            return steps
+        self.unguided_steps = self.unguided_steps or steps
+        return max(min(steps, FAIR_STEPS), steps - 0.75 * self.unguided_steps)
 
     def set_quotas(self, solution: ModelSolution, usage: Floats, steps: int) -> None:
         """Give most of the next steps to the pairs that matter to the gap."""

@@ -53,12 +53,21 @@ class CompiledHashIndex(HashIndex):
         self.dynamics = self.task.dynamics
         self.indexer = memory.of(HashIndexer)
         self.faults = memory.of(SimulatorSampler).fault
+        self._latest: tuple[object, HashedResultIndex] | None = None
 
     def states(self, run: int) -> Sequence[Any]:
         return self.dynamics.states_of_keys(self.indexer.keys[run, : self.indexer.n_found[run]])
 
     def n_found(self) -> int:
         return int(self.indexer.n_found.max())
+
+    def result_index(self, runs: Sequence[int] | None = None) -> HashedResultIndex:
+        """Listing a million states takes seconds, so the latest index is kept until more are found."""
+        runs = range(len(self.memory.records)) if runs is None else runs
+        key = list(runs), self.indexer.n_found.tolist(), self.memory.job.sizes["state"]
+        if self._latest is None or self._latest[0] != key:
+            self._latest = key, super().result_index(runs)
+        return self._latest[1]
 
     def handle_stop(self, run: int) -> bool:
         memory = self.memory

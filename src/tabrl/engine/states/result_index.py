@@ -1,6 +1,6 @@
 """From the loop's rows and pairs to those of a result, and so from what runs have learned to a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -90,12 +90,12 @@ class HashedResultIndex(ResultIndex):
         self.memory = memory
         self.runs = runs
         actions = memory.job.task.layout.actions
-        states = _in_order(reached) if known is None else known
+        states, positions_by_run = _in_order(reached) if known is None else (known, map(known.find_all, reached))
         self.position_of_row = np.full((len(runs), memory.job.sizes["state"]), -1, np.int32)
         self.row_of_position = np.full((len(runs), len(states)), -1, np.int64)
         legal = np.zeros((len(states), len(actions)), bool)
-        for k, (run, labels) in enumerate(zip(runs, reached, strict=True)):
-            self.position_of_row[k, : len(labels)] = positions = states.find_all(labels)
+        for k, (run, labels, positions) in enumerate(zip(runs, reached, positions_by_run, strict=True)):
+            self.position_of_row[k, : len(labels)] = positions
             self.row_of_position[k, positions] = np.arange(len(labels))
             legal[positions] |= memory.legal_pairs(run).reshape(-1, len(actions))[: len(labels)]
         legal[~legal.any(axis=1)] = True
@@ -142,9 +142,12 @@ def _take(values: NDArray[Any], places: NDArray[Any], unknown: float) -> NDArray
     return np.where((places >= 0) & (places < len(values)), values.take(places, mode="clip"), unknown)
 
 
-def _in_order(reached: list[Labels]) -> Labels:
-    states = reached[0].names if len(reached) == 1 else set().union(*reached)
+def _in_order(reached: list[Labels]) -> tuple[Labels, Iterable[NDArray[np.int64]]]:
+    """All the states, sorted, and the positions there of each run's."""
+    names: Any = reached[0].names if len(reached) == 1 else list(set().union(*reached))
     try:
-        return Labels(sorted(states))  # type: ignore[type-var]
+        order = sorted(range(len(names)), key=names.__getitem__)
     except TypeError:
-        return Labels(sorted(states, key=repr))
+        order = sorted(range(len(names)), key=lambda at: repr(names[at]))
+    states = Labels([names[at] for at in order])
+    return states, [np.argsort(order)] if len(reached) == 1 else map(states.find_all, reached)

@@ -76,7 +76,11 @@ class StateLayout:
 
     @functools.cached_property
     def has_names(self) -> bool:
-        return self.is_named or any(part.has_names for part in self.parts)
+        return self.is_named or self._has_named_parts
+
+    @functools.cached_property
+    def _has_named_parts(self) -> bool:
+        return any(part.has_names for part in self.parts)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -90,9 +94,9 @@ class StateLayout:
 
     def as_label(self, tuples: Any) -> Any:
         """Restores the named tuples in a value that was read as nested plain tuples."""
-        if any(part.has_names for part in self.parts):
+        if self._has_named_parts:
             tuples = tuple(part.as_label(item) for part, item in zip(self.parts, tuples, strict=True))
-        return _named_tuple(self.dtype.names)(*tuples) if self.is_named else tuples
+        return _named_tuple(self.dtype.names)._make(tuples) if self.is_named else tuples
 
     def numbers(self, offset: int = 0) -> list[tuple[np.dtype[Any], int]]:
         """The dtype and the byte offset of every number in it."""
