@@ -13,7 +13,7 @@ MOST_OUTCOMES = 4
 
 @dataclass
 class Blueprint:
-    """`rows[s][a]` lists `(probability, next_state, reward)`. A simulator adds noise with a mean of 0 to the rewards."""
+    """`rows[s][a]` lists `(probability, next_state, reward)`. A simulator adds zero-mean noise to the rewards."""
 
     gamma: float | str
     rows: list = field(default_factory=list)

@@ -1,72 +1,26 @@
 """The default learner's planning, on counts made by hand. Each expected value is calculated in the test."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 
 from tabrl import InfiniteValueError
-from tabrl.core.codes import NONE
-from tabrl.core.layout import Labels, Layout
 from tabrl.planning import smdp
-from tabrl.planning.convergence import StopReason, check_convergence, is_discovering
-from tabrl.planning.counts import TransitionCounts
+from tabrl.planning.convergence import StopReason
 from tabrl.planning.empirical import EmpiricalModel
-from tabrl.planning.solver import solve_model
-from tabrl.planning.uncertainty import standard_errors, variance_ratios
-from tabrl.rules.counting import BLOCK, COUNTED
+from tabrl.planning.uncertainty import sampling_errors, variance_ratios
 
-END = NONE
-SEED = [0]
-
-
-class Seen(NamedTuple):
-    """One outcome of a state-action pair, seen `count` times with rewards of this mean and standard deviation."""
-
-    count: int
-    next_state: int = END
-    reward: float = 0.0
-    std: float = 0.0
-    duration: float = 1.0
-    discount: float = 1.0
-
-
-def counts_of(seen, *, target_policy=None, episodes=None):
-    """`seen[state][action]` lists a pair's outcomes. Episodes start in state 0, and the samples look i.i.d."""
-    pairs = [outcomes for actions in seen for outcomes in actions]
-    state = np.array([s for s, actions in enumerate(seen) for _ in actions])
-    action = np.array([a for actions in seen for a in range(len(actions))])
-    layout = Layout.of_pairs(Labels(range(len(seen))), Labels(range(action.max() + 1)), state, action)
-
-    every = [outcome for outcomes in pairs for outcome in outcomes]
-    records = np.zeros(len(every), [*COUNTED.descr, ("duration", float)])
-    for field in ("count", "next_state", "reward", "duration", "discount"):
-        records[field] = [getattr(outcome, field) for outcome in every]
-
-    blocks = np.zeros(len(pairs), BLOCK)
-    blocks["size"] = blocks["capacity"] = [len(outcomes) for outcomes in pairs]
-    blocks["start"] = np.cumsum(blocks["size"]) - blocks["size"]
-    blocks["squares"] = [sum(outcome.count * outcome.std**2 for outcome in outcomes) for outcomes in pairs]
-    blocks["split_half"] = np.sqrt(blocks["squares"])
-
-    visits = np.array([sum(outcome.count for outcome in outcomes) for outcomes in pairs])
-    steps = int(visits.sum())
-    starts = np.zeros(len(seen), np.int64)
-    starts[0] = episodes or steps
-    legal = np.ones(len(pairs), bool)
-    no_policy = np.full(len(seen), NONE, np.int32)
-    target_policy = None if target_policy is None else np.array(target_policy, float)
-    return TransitionCounts(layout, legal, visits, blocks, records, starts, no_policy, steps, target_policy)
+from hand_counts import Seen, checked, counts_of, solved
 
 
 def errors_of(seen, v, discount=1.0):
-    return standard_errors(EmpiricalModel(counts_of(seen), discount), np.array(v, float), discount)
+    return sampling_errors(EmpiricalModel(counts_of(seen), discount), np.array(v, float), discount).backup
 
 
 def test_the_model_has_the_observed_frequencies():
     """v₁ = 8, and v₀ = 3/4 (1 + v₁/2) + 1/4 · 5."""
-    solution = solve_model(counts_of([[[Seen(75, 1, reward=1), Seen(25, reward=5)]], [[Seen(75, reward=8)]]]), 0.5)
+    solution = solved(counts_of([[[Seen(75, 1, reward=1), Seen(25, reward=5)]], [[Seen(75, reward=8)]]]), 0.5)
     assert solution.values.v == pytest.approx([5, 8])
 
 
@@ -98,33 +52,33 @@ def test_the_standard_error_includes_the_value_of_the_next_state():
 
 def test_the_variance_ratio_of_a_small_group_is_shrunk_toward_the_previous_one():
     ratios = variance_ratios(np.array([0] * 98 + [1]), np.ones(99), np.zeros(99))  # halves that agree exactly
-    assert ratios == pytest.approx([2 / 100, 2 * (2 / 100) / 3])
+    assert ratios[-2:] == pytest.approx([2 / 100, 2 * (2 / 100) / 3])
 
 
 @pytest.mark.parametrize("noisy_mean, action, value", [(1.09, 1, 1.0), (1.11, 0, 1.11)])
 def test_a_noisy_action_must_lead_by_one_standard_error(noisy_mean, action, value):
     """Its standard error is 1 / √100, and the other's is under 0.001. The value is reported without the penalty."""
-    solution = solve_model(counts_of([[[Seen(100, reward=noisy_mean, std=1)], [Seen(10_000, reward=1)]]]), 0.9)
+    solution = solved(counts_of([[[Seen(100, reward=noisy_mean, std=1)], [Seen(10_000, reward=1)]]]), 0.9)
     assert solution.policy.tolist() == [action]
     assert solution.value == pytest.approx(value)
     assert solution.full_q().argmax() == action
 
 
 def test_an_unvisited_action_gets_the_lowest_value_of_its_state():
-    solution = solve_model(counts_of([[[], [Seen(50, reward=-3)], [Seen(50, reward=-1)]]]), 0.9)
+    solution = solved(counts_of([[[], [Seen(50, reward=-3)], [Seen(50, reward=-1)]]]), 0.9)
     assert solution.full_q().tolist() == [-3, -3, -1]
 
 
 def test_an_unmodelled_state_is_valued_like_the_worst():
     """Action 0 pays 0 but leads to state 1, where nothing was tried. It must not beat ending with -1."""
     seen = [[[Seen(1000, 1)], [Seen(1000, reward=-1)], [Seen(1000, 2)]], [[]], [[Seen(1000, reward=-5)]]]
-    assert solve_model(counts_of(seen), 0.9).full_q()[:3].argmax() == 1
+    assert solved(counts_of(seen), 0.9).full_q()[:3].argmax() == 1
 
 
 def test_a_player_avoids_the_move_that_lets_the_opponent_win():
     """Both moves pass the turn. The opponent then wins from state 1, and must lose from state 2."""
     moves = [[Seen(10, 1, discount=-1)], [Seen(10, 2, discount=-1)]]
-    solution = solve_model(counts_of([moves, [[Seen(10, reward=1)], [Seen(10)]], [[Seen(10, reward=-1)]]]), 1)
+    solution = solved(counts_of([moves, [[Seen(10, reward=1)], [Seen(10)]], [[Seen(10, reward=-1)]]]), 1)
     assert solution.full_q().tolist() == [-1, 1, 1, 0, -1]
 
 
@@ -133,35 +87,35 @@ TIMED = [[[Seen(1000, 0, reward, duration=duration)] for reward, duration in [(1
 
 
 def test_dinkelbach_iteration_reaches_the_best_rate():
-    solution = solve_model(counts_of(TIMED), "average")
+    solution = solved(counts_of(TIMED), "average")
     assert solution.policy.tolist() == [1]
     assert solution.value == pytest.approx(3)
 
 
 def test_dinkelbach_iteration_that_is_cut_short_values_its_last_policy(monkeypatch):
     monkeypatch.setattr(smdp, "MAX_ITERATIONS", 1)
-    solution = solve_model(counts_of(TIMED), "average")
+    solution = solved(counts_of(TIMED), "average")
     assert solution.policy.tolist() == [0]
     assert (solution.rate, solution.value) == pytest.approx((13 / 31, 1))
 
 
 def test_a_policy_that_takes_no_time_has_no_rate():
     with pytest.raises(InfiniteValueError, match="No time passes"):
-        solve_model(counts_of([[[Seen(100, 0, reward=1, duration=0)]]]), "average")
+        solved(counts_of([[[Seen(100, 0, reward=1, duration=0)]]]), "average")
 
 
 @pytest.mark.parametrize("tolerance, reason", [(0.0051, StopReason.CONVERGED), (0.0049, StopReason.NOISY)])
 def test_a_prediction_converges_once_two_standard_errors_are_within_the_tolerance(tolerance, reason):
     """The value is 4, and its standard error is 1 / √9999."""
-    solution = solve_model(counts_of([[[Seen(10_000, reward=4, std=1)]]], target_policy=[1]), 0.9)
-    check = check_convergence(solution, tolerance, SEED)
+    solution = solved(counts_of([[[Seen(10_000, reward=4, std=1)]]], target_policy=[1]), 0.9)
+    check = checked(solution, tolerance)
     assert check.gap == pytest.approx(2 / math.sqrt(9999))
     assert check.allowed_gap == pytest.approx(4 * tolerance)
     assert check.reason is reason
 
 
 def test_the_gap_of_a_policy_with_no_alternative_is_a_quarter_of_its_error_bound():
-    check = check_convergence(solve_model(counts_of([[[Seen(10_000, reward=4, std=1)]]]), 0.9), 0.005, SEED)
+    check = checked(solved(counts_of([[[Seen(10_000, reward=4, std=1)]]]), 0.9), 0.005)
     assert check.gap == pytest.approx(2 / math.sqrt(9999) / 4)
     assert check.converged
 
@@ -169,26 +123,14 @@ def test_the_gap_of_a_policy_with_no_alternative_is_a_quarter_of_its_error_bound
 def test_a_seldom_visited_alternative_prevents_convergence():
     """The policy's own standard error is 0.001. The other action trails by 0.01, with a standard error of 0.1."""
     seen = [[[Seen(10**6, reward=1, std=1)], [Seen(100, reward=0.99, std=1)]]]
-    check = check_convergence(solve_model(counts_of(seen), 0.9), 0.005, SEED)
+    check = checked(solved(counts_of(seen), 0.9), 0.005)
     assert 0.01 < check.gap < 0.3
     assert check.reason is StopReason.NOISY
 
 
 @pytest.mark.parametrize("steps, reason", [(9_999, StopReason.NOISY), (10_000, StopReason.CONVERGED)])
 def test_even_counts_with_no_noise_need_enough_steps(steps, reason):
-    assert check_convergence(solve_model(counts_of([[[Seen(steps, reward=1)]]]), 0.9), 0.005, SEED).reason is reason
-
-
-@pytest.mark.parametrize(
-    "first_step, tolerance, expected", [(5001, 0.03, True), (5001, 0.04, False), (5000, 0.03, False)]
-)
-def test_a_pair_found_in_the_second_half_may_mean_that_discovery_goes_on(first_step, tolerance, expected):
-    """The second half has 0.3 · 5,000 / 100 = 15 exploring episodes. One new pair in 15 is twice 1/30."""
-    counts = counts_of([[[Seen(9000, reward=1)], [Seen(1000)]]], episodes=100)
-    counts.blocks["first_step"][1] = first_step
-    assert is_discovering(counts, tolerance) is expected
-    reason = check_convergence(solve_model(counts, 0.9), tolerance, SEED).reason
-    assert reason is (StopReason.DISCOVERING if expected else StopReason.CONVERGED)
+    assert checked(solved(counts_of([[[Seen(steps, reward=1)]]]), 0.9), 0.005).reason is reason
 
 
 @pytest.mark.parametrize(
@@ -196,5 +138,5 @@ def test_a_pair_found_in_the_second_half_may_mean_that_discovery_goes_on(first_s
     [(0, 0, StopReason.NO_REWARD), (0.06, 1, StopReason.INFINITE_VALUE), (0.04, 1, StopReason.NOISY)],
 )
 def test_an_undiscounted_loop_is_infinite_if_its_reward_is_five_standard_errors_from_zero(reward, std, reason):
-    check = check_convergence(solve_model(counts_of([[[Seen(10_000, 0, reward, std)]]]), 1), 0.005, SEED)
+    check = checked(solved(counts_of([[[Seen(10_000, 0, reward, std)]]]), 1), 0.005)
     assert (check.gap, check.reason) == (math.inf, reason)

@@ -18,7 +18,7 @@ COINS = {
 
 @pytest.mark.parametrize("name", COINS)
 def test_quasi_monte_carlo_has_far_less_error_than_independent_draws(name, monkeypatch):
-    monkeypatch.setattr(count_and_plan, "IID_STEPS", 100)
+    monkeypatch.setattr(count_and_plan, "LOGGED_STEPS", 100)
     monkeypatch.setattr(count_and_plan, "FIRST_CHECK", 100_000)
     result = tabrl.train(COINS[name], tabrl.CountAndPlan(tolerance=0.5), runs=8, seed=0)
     independent_error = np.sqrt(P * (1 - P) / result.steps)

@@ -61,22 +61,14 @@ class CountAndPlan(OnlineAlgorithm):
     def counts(self, memory: Memory, problem: ProblemSpec, run: int) -> TransitionCounts:
         counted = memory.of(counting.Counting)
         explorer = memory.of(exploring_starts.ExploringStarts)
-        legal = memory.legal_pairs(run)
-        found = explorer.found[run, : explorer.n_found[run]]
+        uses_starts = explorer.uses_starts[run]
+        found = explorer.found[run, : explorer.n_found[run] if uses_starts else 0]
         restorable = np.zeros(len(problem.layout.states), bool)
-        left_out = found[:0]
-        if explorer.uses_starts[run]:
-            restorable[found] = memory.can_restore(run)[found]
-            left_out = found[explorer.max_expanded[run] :]
-            is_modelled = np.ones(len(restorable), bool)
-            is_modelled[left_out] = False
-            visits = np.where(is_modelled[problem.layout.state], counted.visits[run], 0)
-        else:
-            visits = counted.visits[run]
-        return TransitionCounts(
+        restorable[found] = memory.can_restore(run)[found]
+        counts = TransitionCounts(
             layout=problem.layout,
-            legal=legal,
-            visits=visits,
+            legal=memory.legal_pairs(run),
+            visits=counted.visits[run],
             blocks=counted.blocks[run],
             outcomes=memory.buffer(run),
             starts=counted.starts[run],
@@ -84,15 +76,14 @@ class CountAndPlan(OnlineAlgorithm):
             steps=int(memory.run.steps[run]),
             target_policy=memory.of(FixedPolicy).target_probability[run] if problem.predicting else None,
             restorable=restorable,
-            is_capped=bool(restorable[left_out].any()),
+            is_capped=False,
         )
+        return counts.without(found[explorer.max_expanded[run] :])
 
     def read(self, memory: Memory, problem: ProblemSpec) -> Learned:
-        from ..planning.empirical import EmpiricalModel  # these import SciPy
-        from ..planning.solver import solve_model
+        from ..planning.planner import Planner  # which imports SciPy
 
         gamma: Any = problem.gamma
-        models = (EmpiricalModel(self.counts(memory, problem, run), gamma) for run in range(len(memory.run.steps)))
-        solutions = (solve_model(model, gamma) for model in models)
+        solutions = (Planner(gamma).solve(self.counts(memory, problem, run)) for run in range(len(memory.run.steps)))
         q, values = zip(*((solution.full_q(), solution.value) for solution in solutions), strict=True)
         return Learned(np.array(q), memory.of(counting.Counting).visits, np.array(values) if problem.average else None)

@@ -213,12 +213,16 @@ class Runs:
             stopped_early=self.stopped_early,
             logs_iid_episodes_only=self.logs_iid_episodes_only,
             reached_only=self.index.lists_reached_only,
-            semi_markov=task.clock.semi_markov and bool((self.elapsed() != self.steps).any()),
+            semi_markov=task.clock.semi_markov and self._has_seen_durations(),
             state_columns=column_names(layout.states, task.clock.horizon),
             grid=task.grid,
             endings=task.endings,
             notes=dict(self.notes),
         )
+
+    def _has_seen_durations(self) -> bool:
+        """Short steps and long ones may happen to add up to their number."""
+        return bool(((self.elapsed() != self.steps) | (self.memory.of(SemiMarkovTimer).shortest < 1)).any())
 
     def elapsed(self) -> NDArray[Any]:
         """The time that each run's steps have taken."""

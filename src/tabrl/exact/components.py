@@ -1,4 +1,4 @@
-"""Topological value iteration (Dai et al., 2011): Gauss-Seidel sweeps of one strongly connected component at a time."""
+"""Topological value iteration (Dai et al., 2011): sweeps of one strongly connected component at a time."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -17,6 +17,7 @@ from .components import Components
 from .graph import can_reach
 from .gth import GTHFactors, gth_factorize
 from .triple_double import UNDERFLOW, PrecisionError, TripleDouble
+from .work import spend
 
 RESIDUAL_RTOL = 1e-13  # relative to the magnitude of a row's terms
 MAX_SLOW_REFINEMENTS = 4  # that fail to cut the residual tenfold, before the next method is tried
@@ -24,6 +25,8 @@ MAX_VISIT_REFINEMENTS = 8
 SMALL_SYSTEM = 5000  # states; up to here, sparse LU is affordable whatever the fill-in
 HUGE_SYSTEM = 100_000  # states; from here, one of many small components is solved by sweeps of each
 MAX_COMPONENT_SWEEPS = 100
+KRYLOV_STATE_WORK = 15  # for each state, of the vector arithmetic that goes with one product
+SETUP_WORK = 100  # for each transition, of ordering a system and refining its solution
 
 # Both return an approximate solution, or None if they fail. A method's flag asks for the transposed system.
 type Method = Callable[[Floats, bool], Floats | None]
@@ -37,6 +40,7 @@ class LinearSystem:
         self.transitions = transitions
         self.p_terminal = p_terminal
         self.n = len(p_terminal)
+        spend(SETUP_WORK * transitions.nnz)
         self._is_well_mixed = is_well_mixed(self._without_dense_columns)
         self._fallbacks = self._methods()
         self._method = next(self._fallbacks)
@@ -122,8 +126,11 @@ class LinearSystem:
             yield partial(self._solve_by_krylov, _gcrot)
         elif (is_wide or is_large) and not self._is_well_mixed:
             yield partial(self._solve_by_krylov, _bicgstab)
-        if (not is_large or bandwidth <= 8 * np.sqrt(n)) and (lu := self._sparse_lu()):
-            yield lu
+        if not is_large or bandwidth <= 8 * np.sqrt(n):
+            spend(min(bandwidth, n) ** 3 / 10 + 1000 * n)
+            if lu := self._sparse_lu():
+                yield lu
+        spend(min(3e9, n * bandwidth**2))
         max_entries = min(n * n, 3 * 10**7)
         if factors := gth_factorize(self.transitions, self.p_terminal, self._banded_order, 3 * 10**9, max_entries):
             yield factors
@@ -182,8 +189,13 @@ class LinearSystem:
         else:
             b = b / p_leave
         scale = np.abs(b).max() or 1.0
+
+        def product(x: Floats) -> Floats:
+            spend(jumps.nnz + KRYLOV_STATE_WORK * self.n)
+            return x - jumps @ x
+
         with np.errstate(all="ignore"):
-            x = solver(linalg.LinearOperator(jumps.shape, lambda x: x - jumps @ x, dtype=float), b / scale)
+            x = solver(linalg.LinearOperator(jumps.shape, product, dtype=float), b / scale)
         if x is None or not np.isfinite(x).all():
             return None
         return x * (scale / p_leave if transposed else scale)

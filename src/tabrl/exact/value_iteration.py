@@ -10,6 +10,7 @@ from .arrays import Indices, csr_parts
 from .backups import gauss_seidel_sweep
 from .linear_system import is_well_mixed, transition_lengths
 from .table import TransitionTable
+from .work import spend
 
 MAX_BANDWIDTH = 16  # of a sweep's banded elimination, whose cost grows with the square of the bandwidth
 MAX_SWEEPS = 128  # for one improvement
@@ -88,6 +89,7 @@ class ValueIteration:
     ) -> int:
         """Update `v` and `policy` in place, and return how many states changed their action."""
         problem = *csr_parts(self.table.transitions), self.table.layout.indptr, reward, gamma, self.epsilon
+        spend((2 + bandwidth) * self.table.transitions.nnz)
         increase = np.empty(len(v))
         upper = np.zeros((len(v), bandwidth))
         sensitivity = np.zeros((bandwidth + 1, bandwidth + 1))

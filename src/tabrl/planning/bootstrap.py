@@ -7,10 +7,12 @@ import numpy as np
 
 from ..core.codes import Floats
 from ..exact.table import TransitionTable
+from ..exact.work import spend
 from .empirical import FEW_VISITS
 from .solution import ModelSolution
 
 ROUNDING_VARIANCE = 0.25  # of a count, however evenly it was sampled
+SAMPLE_WORK = 50  # for each outcome
 
 
 def sample_tables(solution: ModelSolution, seed: list[int]) -> Iterator[TransitionTable]:
@@ -33,6 +35,7 @@ def sample_tables(solution: ModelSolution, seed: list[int]) -> Iterator[Transiti
         count_noise = relative_error * rng.standard_normal(len(count))
         reward_noise = np.repeat(reward_error * rng.standard_normal(len(sizes)), sizes)
         for sign in (1, -1):
+            spend(SAMPLE_WORK * len(count))
             weight = count * np.exp(sign * count_noise)
             probability = weight / np.repeat(np.add.reduceat(weight, model.table.indptr[:-1]), sizes)
             yield replace(model.table, probability=probability, reward=reward + sign * reward_noise)

@@ -44,7 +44,6 @@ class ConvergenceCheck(NamedTuple):
     reason: StopReason
     value_error: float = 0.0  # the error bound of the policy's value
     usage: Floats = np.zeros(0)  # how often the policy and its challengers take each of the model's pairs
-    n_solves: int = 0  # of models, in the bootstrap
 
     @property
     def converged(self) -> bool:
@@ -68,12 +67,10 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
         return ConvergenceCheck(np.inf, allowed_gap, StopReason.DISCOVERING, value_error, usage)
 
     gap = value_error
-    n_solves = 0
     if not solution.is_prediction:
         # A policy that was chosen by luck also distorts the bootstrap, so part of the error bound is a floor.
         regret, challengers = _bootstrap_regret(solution, allowed_gap, seed)
         gap = max(MIN_GAP_SHARE * value_error, regret)
-        n_solves = len(challengers)
         if gap > allowed_gap:
             usage = usage + sum(map(solution.usage_of, challengers)) / len(challengers)
 
@@ -83,7 +80,7 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
         reason = StopReason.TIME_LIMIT
     else:
         reason = StopReason.NOISY
-    return ConvergenceCheck(gap, allowed_gap, reason, value_error, usage, n_solves)
+    return ConvergenceCheck(gap, allowed_gap, reason, value_error, usage)
 
 
 def _has_nonzero_gain(solution: ModelSolution) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.codes import NONE, Floats
+from ..exact.arrays import Mask
 from ..exact.chain import Chain
 from ..exact.optimal import best_policy
 from ..exact.value_iteration import ValueIteration
@@ -20,8 +21,10 @@ LONGEST_NEW = 2**24  # steps, or half the run if that is less: for so long, a ne
 # A growing model may hide a long way to a large prize, so its frontier must be very nearly impossible to reach.
 GROWING_HORIZON = 1e9
 GROWING_REACH = 1e-6
-# One that has stopped growing still meets a rare state now and then, about once in all its steps.
-SETTLED_HORIZON_SHARE = 1 / 500  # of the steps
+# One that has stopped growing still has rare pairs on its frontier, each met about once in all its steps. Its horizon
+# is short enough for those to be negligible together.
+SETTLED_HORIZON_SHARE = 1 / 1000  # of the steps for each such pair
+SHORTEST_HORIZON = 100
 SETTLED_REACH = 0.01
 MOST_EXACT_STATES = 2**16  # in a larger model, a few sweeps of value iteration must do
 
@@ -34,29 +37,32 @@ def is_growing(counts: TransitionCounts) -> bool:
 def is_open(model: EmpiricalModel) -> bool:
     """Return whether the frontier can be reached with more than a negligible discounted probability."""
     counts = model.counts
+    is_new = model.blocks["first_step"] > counts.steps - min(counts.steps / 2, LONGEST_NEW)
+    has_untried = _has_untried_pair(counts)
+    n_on_frontier = np.count_nonzero(is_new) + np.count_nonzero(has_untried)
+    if not n_on_frontier:
+        return False
+    arrives = np.repeat(is_new, model.blocks["size"])
+    arrives |= (model.task_next_state != NONE) & has_untried[model.task_next_state]
+    starts_there = has_untried[model.states]
     if counts.is_capped or is_growing(counts):
-        return _can_reach(model, GROWING_HORIZON, GROWING_REACH)
-    return _can_reach(model, max(2, SETTLED_HORIZON_SHARE * counts.steps), SETTLED_REACH)
+        return _can_reach(model, arrives, starts_there, GROWING_HORIZON, GROWING_REACH)
+    horizon = max(SHORTEST_HORIZON, SETTLED_HORIZON_SHARE * counts.steps / n_on_frontier)
+    return _can_reach(model, arrives, starts_there, horizon, SETTLED_REACH)
 
 
-def _can_reach(model: EmpiricalModel, horizon: float, threshold: float) -> bool:
-    """Return whether the target policy, or in control any, reaches the frontier with a higher discounted probability."""
-    counts = model.counts
-    table = model.table
+def _has_untried_pair(counts: TransitionCounts) -> Mask:
+    """Of the task's states. One in which nothing was tried, and which cannot be restored, lies past the time limit."""
     untried = counts.legal & (counts.visits == 0)
     if counts.target_policy is not None:
         untried &= counts.target_policy > 0
-    # A state in which nothing was tried, and which cannot be restored, lies past the time limit.
     may_be_tried = counts.restorable | (counts.layout.reduce(np.add, counts.visits) > 0)
-    on_frontier = counts.layout.reduce(np.logical_or, untried) & may_be_tried
+    return (counts.layout.reduce(np.add, untried.astype(np.int32)) > 0) & may_be_tried
 
-    arrives = (model.task_next_state != NONE) & on_frontier[model.task_next_state]
-    arrives |= np.repeat(
-        model.blocks["first_step"] > counts.steps - min(counts.steps / 2, LONGEST_NEW), model.blocks["size"]
-    )
-    starts_there = on_frontier[model.states]
-    if not (arrives.any() or table.start[starts_there].any()):
-        return False
+
+def _can_reach(model: EmpiricalModel, arrives: Mask, starts_there: Mask, horizon: float, threshold: float) -> bool:
+    """Return whether the target policy, or in control any, has more than this discounted chance of such an outcome."""
+    table = model.table
 
     def is_likely(reach: Floats) -> bool:
         return bool(table.start @ np.where(starts_there, 1.0, reach) > threshold)

@@ -85,8 +85,8 @@ def variance_ratios(log2_visits: Ints, sum_squares: Floats, split_half_differenc
     """Estimate the variance under randomised quasi-Monte Carlo sampling, as a share of that under i.i.d. sampling.
 
     A pair's split-half difference is the sum of its odd-numbered samples less that of its even-numbered ones. Under
-    i.i.d. sampling its square is about `sum_squares`. Pairs with the same `log2_visits` pool their ratios. The
-    ratio falls as visits grow, so each is shrunk toward the one before it, which errs on the safe side. So does giving a
+    i.i.d. sampling its square is about `sum_squares`. Pairs with the same `log2_visits` pool their ratios. The ratio
+    falls as visits grow, so each is shrunk toward the one before it, which errs on the safe side. So does giving a
     well-visited pair half its own ratio, where that is more.
     """
     noisy = sum_squares > 0

@@ -27,9 +27,10 @@ class ConvergenceReport:
     hides_state: bool = False  # whether the learner sees only a part of the state
 
     def best_known_gain(self, in_model: float) -> float:
-        """The average reward. A model that has not converged may be far off, so a measurement comes first."""
-        is_measured = self.step_limit is None and not math.isnan(self.estimate.value)
-        return self.estimate.value if is_measured and not self.converged else in_model
+        """The average reward. A model that has not converged may be far off, so a measurement can overrule it."""
+        estimate = self.estimate
+        is_overruled = self.step_limit is None and (in_model < estimate.low or in_model > estimate.high)
+        return estimate.value if is_overruled and not self.converged else in_model
 
     def pack(self) -> dict[str, Any]:
         numbers = {"gap": self.gap, "model_value": self.model_value, "uncut_value": self.uncut_value}
@@ -84,8 +85,9 @@ def summary_lines(reports: Sequence[ConvergenceReport], predicting: bool) -> dic
 
 def _unseen(visits: int) -> str:
     """By the rule of three: an outcome with a probability of 3 / n is missed in n trials once in twenty times."""
-    outcome = f"an outcome rarer than 1 in {visits // 3:,}" if visits >= 6 else "even a common outcome"
-    return f"{outcome} could have been missed, since some action was tried only {visits:,} times in its state"
+    if visits < 6:
+        return "some state-action pairs were hardly tried, so even a common outcome could have been missed there"
+    return f"an outcome rarer than 1 in {visits // 3:,} could have been missed in a pair with only {visits:,} visits"
 
 
 def _measured(reports: Sequence[ConvergenceReport]) -> str:

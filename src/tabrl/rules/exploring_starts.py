@@ -1,7 +1,7 @@
 """Exploring starts (Sutton and Barto, 5.3), for dynamics that can be put back in any state that they have been in.
 
-Each episode is then one step from a chosen state-action pair, so depth and slow transitions are no obstacle. The planner
-gives quotas of visits to the pairs that it needs to know better. Once those are met, the least-visited pairs come first.
+Each episode is then one step from a chosen state-action pair, so depth and slow transitions are no obstacle. The
+planner gives quotas of visits to the pairs that it needs to know better. After those, the least-visited come first.
 """
 
 from ..core.codes import NONE

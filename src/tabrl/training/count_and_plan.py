@@ -16,10 +16,10 @@ from ..core.errors import InfiniteValueError
 from ..engine.job import Job
 from ..engine.memory import bytes_per_run
 from ..planning import frontier
-from ..planning.convergence import ConvergenceCheck, StopReason, check_convergence
-from ..planning.empirical import EmpiricalModel
+from ..planning.convergence import ConvergenceCheck, StopReason
+from ..planning.counts import TransitionCounts
+from ..planning.planner import QUICK_OUTCOMES, Planner
 from ..planning.solution import ModelSolution
-from ..planning.solver import solve_model
 from ..results.result import Result
 from ..rules.count_based import CountBasedExploration
 from ..rules.counting import Counting
@@ -34,8 +34,10 @@ LOGGED_STEPS = 2**19  # after which it uses exploring starts and quasi-Monte Car
 FIRST_CHECK = 2**22  # steps
 DISCOVERY_GROWTH = 1.25  # of the steps, between looks at a model that is not yet worth solving
 MOST_WORK = 3 * 10**9  # in steps of a small table: about a minute
-SOLVE_WORK = 15  # of solving a model, for each of its outcomes
-MOST_OUTCOMES = 2**23  # about 2 GB, with the planning
+SOLVER_WORK_A_STEP = 20
+MOST_COVERED_OUTCOMES = 7_000_000  # past which exploring starts give up
+MOST_OUTCOMES = 12_000_000  # about 3 GB, with the planning
+CALLBACK_STEPS = 2**24  # at most, between calls
 CHEAP_OUTCOMES = 2**17  # a model of more is not solved while it is growing
 MOST_TABLE_BYTES = 8 * 10**8  # of a table that grows as states are found
 STEPS_TO_GIVE_UP = 2**26  # after which no reward, or no ending, is taken to mean that there is none
@@ -54,10 +56,12 @@ class CountAndPlanTrainer(OnlineTrainer):
         self.counting = runs.memory.of(Counting)
         self.open_ended = not job.budget.amount
         self.first_steps = runs.steps.copy()
-        self.planning_work = np.zeros(len(runs.numbers))
+        gamma: Any = job.gamma
+        self.planners = [Planner(gamma) for _ in runs.numbers]
         self.schedules = [StartSchedule(runs.memory, run) for run in range(len(runs.numbers))]
-        self.final_plans: dict[int, FinalPlan] = {}  # of the runs that have stopped
-        self.validations: dict[int, Validation] = {}  # of those that have been measured too
+        self.unfinished = set(range(len(runs.numbers)))
+        self.plans: list[FinalPlan | None] = [None] * len(runs.numbers)  # the latest of each run
+        self.validations: dict[int, Validation] = {}  # of the final plans that have been measured
         self.earlier_q: list[list[Floats]] = [[] for _ in runs.numbers]
         first_check = PYTHON_FIRST_CHECK if task.in_python else task.steps_in_time_of(FIRST_CHECK)
         if job.budget.counts_episodes:  # which must all be logged
@@ -71,86 +75,102 @@ class CountAndPlanTrainer(OnlineTrainer):
         if not job.problem.off_policy:
             for schedule in self.schedules:
                 schedule.enable()
-        due = np.minimum(
-            np.maximum(first_check, 2 * runs.steps), self._cap(0, outcomes=0) + self.first_steps - self.first_steps[0]
-        )
+        due = np.minimum(np.maximum(first_check, 2 * runs.steps), list(map(self._cap, range(len(runs.numbers)))))
         runs.set_budget(np.where(runs.memory.finished() | (runs.steps == 0), due, runs.budget()))
 
     def advance(self) -> None:
-        if self.open_ended:
-            self.runs.advance(self.request.workers, self.request.progress)
-            self.call_back()
-        else:
+        if not self.open_ended:
             super().advance()
+            return
+        runs = self.runs
+        due = runs.budget().copy()
+        stride = UNLIMITED if self.request.callback is None else self.task.steps_in_time_of(CALLBACK_STEPS)
+        try:
+            while not (runs.memory.finished().all() or runs.stopped_early):
+                runs.set_budget(due, stride)
+                runs.advance(self.request.workers, self.request.progress)
+                due[list(runs.index.over_limit)] = 0
+                runs.set_budget(due)
+                self.call_back()
+        finally:
+            runs.set_budget(due)
+
+    def learned_so_far(self) -> Learned:
+        """A callback and Ctrl-C must not wait for a large model, so it has its last plan, or else a quick one."""
+        gamma: Any = self.job.gamma
+        q = np.zeros(self.counting.visits.shape)
+        values = np.zeros(len(q))
+        for run, plan in enumerate(self.plans):
+            if plan is None or self.counting.n_outcomes[run] <= QUICK_OUTCOMES:
+                solution = Planner.quick(gamma).solve(self.algorithm.counts(self.runs.memory, self.job.problem, run))
+                q[run] = solution.full_q()
+                values[run] = solution.value
+            else:
+                q[run, : len(plan.q)] = plan.q
+                values[run] = plan.value
+        return Learned(q, self.counting.visits, values if self.job.problem.average else None)
 
     def assess(self) -> bool:
         began = time.perf_counter()
-        for run in range(len(self.runs.numbers)):
-            if run not in self.final_plans:
-                self._assess_run(run)
+        for run in sorted(self.unfinished):
+            if (more_steps := self._assess_run(run)) is None:
+                self.unfinished.remove(run)
+            else:
+                self.runs.budget()[run] = min(self._cap(run), self.runs.steps[run] + more_steps)
         self.runs.seconds += time.perf_counter() - began
-        return len(self.final_plans) == len(self.runs.numbers)
+        return not self.unfinished
 
-    def _assess_run(self, run: int) -> None:
-        """Either record the run's final plan, or give it more steps."""
+    def _assess_run(self, run: int) -> float | None:
+        """Give how many more steps the run needs, or None if its latest plan is final."""
         runs = self.runs
         problem = self.job.problem
         schedule = self.schedules[run]
         if problem.average:
             self.task.check_endless(bool(runs.memory.of(CountBasedExploration).is_episodic[run]))
         steps = int(runs.steps[run])
-        outcomes = int(self.counting.n_outcomes[run])
-        cap = self._cap(run, outcomes)
-        is_at_cap = steps >= 0.9 * cap or outcomes > MOST_OUTCOMES or run in runs.index.over_limit
-        must_stop = is_at_cap or runs.stopped_early or not self.open_ended
+        is_at_cap = steps >= 0.9 * self._cap(run) or self.counting.n_outcomes[run] > MOST_OUTCOMES
+        must_stop = is_at_cap or run in runs.index.over_limit or runs.stopped_early or not self.open_ended
 
         counts = self.algorithm.counts(runs.memory, problem, run)
-        if not (must_stop or counts.is_capped):
-            if outcomes > CHEAP_OUTCOMES and frontier.is_growing(counts):
-                runs.budget()[run] = min(cap, DISCOVERY_GROWTH * steps)
-                return
-            if steps < (fair_steps := schedule.steps_for_fair_share()):
-                runs.budget()[run] = min(cap, max(fair_steps, DISCOVERY_GROWTH * steps))
-                return
-        gamma: Any = problem.gamma
-        model = EmpiricalModel(counts, gamma)
-        is_open = frontier.is_open(model)
-        if not must_stop and is_open and (schedule.widen() if counts.is_capped else frontier.is_growing(counts)):
-            runs.budget()[run] = min(cap, 2 * steps)
-            return
-        if not must_stop and (more := schedule.search_for_rare_outcomes(model)):
-            runs.budget()[run] = min(cap, steps + more)
-            return
-
-        solution, check = self._plan(run, model, is_open, must_stop)
+        if not must_stop and (more_steps := self._steps_before_planning(run, counts)):
+            return more_steps
+        if runs.stopped_early:
+            self.planners[run] = Planner.quick(self.planners[run].gamma)
+        seed = [self.request.seed, runs.numbers[run], steps]
+        solution, check = self.planners[run].plan(counts, self.algorithm.tolerance, seed, is_last=must_stop)
         if check.reason is StopReason.INFINITE_VALUE:
             self._refuse_if_infinite(solution, steps, must_stop)
-        plan = FinalPlan.of(solution, check, self._hides_state(run))
+        self.plans[run] = plan = FinalPlan.of(solution, check, self._hides_state(run))
         if must_stop or self._is_final(run, plan):
-            self.final_plans[run] = plan
-            return
+            return None
+
         if plan.hides_state or self.task.in_python:
             self.earlier_q[run].append(plan.q)
-        runs.budget()[run] = min(cap, steps + (self._growth(check) - 1) * schedule.comparable_steps(steps))
-        schedule.set_quotas(solution, check.usage, int(runs.budget()[run]) - steps)
+        more_steps = (self._growth(check) - 1) * schedule.comparable_steps(steps)
+        schedule.set_quotas(solution, check.usage, int(min(more_steps, self._cap(run) - steps)))
+        return more_steps
 
-    def _plan(
-        self, run: int, model: EmpiricalModel, is_open: bool, must_stop: bool
-    ) -> tuple[ModelSolution, ConvergenceCheck]:
-        """The model's best policy, unless that is to be the answer while noise still matters."""
-        seed = [self.request.seed, self.runs.numbers[run], model.counts.steps]
-        gamma: Any = self.job.gamma
-        for pessimistic in (False, True):
-            solution = solve_model(model, gamma, pessimistic)
-            check = check_convergence(solution, self.algorithm.tolerance, seed, is_open)
-            self.planning_work[run] += SOLVE_WORK * len(model.outcome_count) * (1 + check.n_solves)
-            if (
-                check.converged
-                or solution.is_prediction
-                or not (must_stop or check.reason is StopReason.NOISY and solution.infinite_value)
-            ):
-                break
-        return solution, check
+    def _steps_before_planning(self, run: int, counts: TransitionCounts) -> float:
+        """A model is worth solving once it has stopped growing, and every pair has had its share of the steps."""
+        schedule = self.schedules[run]
+        planner = self.planners[run]
+        outcomes = self.counting.n_outcomes[run]
+        short_wait = (DISCOVERY_GROWTH - 1) * counts.steps
+        if schedule.is_active and outcomes > MOST_COVERED_OUTCOMES:
+            schedule.give_up()
+            return short_wait
+        if counts.is_capped:
+            if planner.is_open(counts):
+                schedule.widen()
+                return short_wait
+        elif frontier.is_growing(counts):
+            if outcomes > CHEAP_OUTCOMES:
+                return short_wait
+            if planner.is_open(counts):
+                return counts.steps
+        if counts.steps < (fair_steps := schedule.steps_for_fair_share()):
+            return max(fair_steps - counts.steps, short_wait)
+        return schedule.search_for_rare_outcomes(counts)
 
     def _is_final(self, run: int, plan: FinalPlan) -> bool:
         """Whether more steps would not help. An environment is measured last, since rollouts would move it."""
@@ -184,12 +204,13 @@ class CountAndPlanTrainer(OnlineTrainer):
                 'gamma="average" for the reward per step, or horizon= for a fixed number of steps.'
             )
 
-    def _cap(self, run: int, outcomes: int) -> int:
+    def _cap(self, run: int) -> int:
         """The run's last step. A step costs more in a simulator, and more as the counts outgrow the caches."""
         if self.task.in_python:
             return int(self.first_steps[run]) + PYTHON_MOST_STEPS
-        step_cost = self.task.dynamics.step_cost + min(10, outcomes / 150_000)
-        return int(self.first_steps[run] + (MOST_WORK - self.planning_work[run]) / step_cost)
+        most_cache_cost = 2 if self.schedules[run].is_active else 10
+        step_cost = self.task.dynamics.step_cost + min(most_cache_cost, self.counting.n_outcomes[run] / 150_000)
+        return int(self.first_steps[run] + (MOST_WORK - self.planners[run].work / SOLVER_WORK_A_STEP) / step_cost)
 
     def _growth(self, check: ConvergenceCheck) -> float:
         """By how much to multiply the steps. A check costs as much as some millions of them."""
@@ -199,7 +220,7 @@ class CountAndPlanTrainer(OnlineTrainer):
 
     def finish(self) -> Result:
         runs = self.runs
-        plans = [self.final_plans[run] for run in range(len(runs.numbers))]
+        plans = [plan for plan in self.plans if plan is not None]
         with self.attaching_partial_result():
             concluded = [
                 (self.validations.get(run) or self._validation(run, plan)).conclude(self.earlier_q[run])

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..algorithms.problem import Learned
 from ..core import checks, progress
 from ..core.errors import ConvergenceWarning, Interrupted, TabrlError
 from ..engine.job import Job
@@ -85,11 +86,15 @@ class OnlineTrainer(Trainer):
     def finish(self) -> Result:
         return self.runs.result(single=self.request.runs is None)
 
+    def learned_so_far(self) -> Learned | None:
+        """For a callback or an interruption. None leaves it to the algorithm to read."""
+        return None
+
     def call_back(self) -> bool:
         """Give whether the callback asks to stop."""
         if self.request.callback is None:
             return False
-        result = self.runs.result(single=self.request.runs is None)
+        result = self.runs.result(single=self.request.runs is None, learned=self.learned_so_far())
         result.checkpoint = {name: array.copy() for name, array in result.checkpoint.items()}
         if checks.is_true(self.request.callback(result)):
             self.runs.note_early_stop("by the callback")
@@ -148,7 +153,7 @@ class OnlineTrainer(Trainer):
             if not (runs.intact and runs.steps.any()):
                 raise
             runs.note_early_stop("early")
-            result = runs.result(single=self.request.runs is None, check=False)
+            result = runs.result(single=self.request.runs is None, check=False, learned=self.learned_so_far())
             if isinstance(error, KeyboardInterrupt):
                 raise Interrupted(result) from None
             error.result = result  # type: ignore[attr-defined]

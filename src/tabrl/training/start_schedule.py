@@ -5,7 +5,7 @@ import numpy as np
 from ..core.codes import Floats
 from ..engine.memory import RunMemory
 from ..planning.allocation import allocate, stratify
-from ..planning.counts import Ints
+from ..planning.counts import Ints, TransitionCounts
 from ..planning.empirical import EmpiricalModel
 from ..planning.solution import ModelSolution
 from ..rules.count_based import OPTIMISTIC
@@ -40,11 +40,13 @@ class StartSchedule:
         """They begin once episodes are no longer logged, if the dynamics allow it."""
         self.explorer.max_expanded[self.run] = max(self.explorer.max_expanded[self.run], FIRST_EXPANDED)
 
-    def widen(self) -> bool:
-        """Explore every state that is found. Gives whether that is a change."""
-        was_limited = self.explorer.max_expanded[self.run] < UNLIMITED
+    def widen(self) -> None:
+        """Explore every state that is found."""
         self.explorer.max_expanded[self.run] = UNLIMITED
-        return bool(was_limited)
+
+    def give_up(self) -> None:
+        """For a task too large to cover. Episodes from its own start states then find what matters."""
+        self.explorer.max_expanded[self.run] = 0
 
     def steps_for_fair_share(self) -> int:
         """Those after which every pair found so far has had enough visits to show a slow transition."""
@@ -70,11 +72,14 @@ class StartSchedule:
         if not solution.is_prediction:  # from which the next solution starts
             self.explorer.argmax[self.run, model.states, OPTIMISTIC] = model.pairs[solution.policy]
 
-    def search_for_rare_outcomes(self, model: EmpiricalModel) -> int:
+    def search_for_rare_outcomes(self, counts: TransitionCounts) -> int:
         """Once, before the first check. Gives the steps that it needs."""
-        if self.has_stratified or not self.is_active or model.visits.min() >= FIRST_STRATIFIED_STEPS // 32:
+        if self.has_stratified or not self.is_active:
             return 0
         self.has_stratified = True
+        if counts.visits[counts.visits > 0].min() >= FIRST_STRATIFIED_STEPS // 32:
+            return 0
+        model = EmpiricalModel(counts, 1.0)
         self._give(model, stratify(model, FIRST_STRATIFIED_STEPS))
         return FIRST_STRATIFIED_STEPS
 
