@@ -4,14 +4,13 @@ import math
 
 import numpy as np
 import pytest
+from hand_counts import Seen, checked, counts_of, solved
 
 from tabrl import InfiniteValueError
 from tabrl.planning import smdp
 from tabrl.planning.convergence import StopReason
 from tabrl.planning.empirical import EmpiricalModel
 from tabrl.planning.uncertainty import sampling_errors, variance_ratios
-
-from hand_counts import Seen, checked, counts_of, solved
 
 
 def errors_of(seen, v, discount=1.0):

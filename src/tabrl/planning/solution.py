@@ -188,7 +188,7 @@ class ModelSolution:
         v, gain = self.values
         start = self.table.start
         worth = v if gain is None else gain
-        return float(np.sqrt(start @ (worth - start @ worth) ** 2 / max(1, self.model.counts.starts.sum())))
+        return float(np.sqrt(start @ (worth - start @ worth) ** 2 / max(1, int(self.model.counts.starts.sum()))))
 
     def full_q(self) -> Floats:
         """Return an action value for every pair of the task, visited or not.

@@ -1,8 +1,6 @@
 """The saved format: a zip of NumPy arrays beside JSON metadata, with no pickle, written atomically."""
 
 import json
-import zipfile
-import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -34,7 +32,9 @@ def read(path: PathLike) -> tuple[dict[str, Any], Arrays]:
             newer = metadata["format"] > FORMAT
             for migrate in migrations.STEPS[max(1, metadata["format"]) - 1 :]:
                 metadata, arrays = migrate(metadata, arrays)
-        except (zipfile.BadZipFile, zlib.error, AttributeError, EOFError, LookupError, TypeError, ValueError) as error:
+        except MemoryError:
+            raise
+        except Exception as error:  # the readers of zip and NumPy headers raise many kinds
             raise TabrlError(f"{path} is not a file saved by tabrl, or it is cut off or damaged.") from error
     if newer:
         raise TabrlError(f"{path} has format {metadata['format']}, from a newer tabrl. Upgrade tabrl to open it.")

@@ -94,7 +94,7 @@ class ExploringStarts(CountBasedExploration):
         return False
 
     def find_least_visited(self) -> bool:
-        """A new state takes the passes for itself, from `FIRST_SHARE` on, until it has caught up with those before it."""
+        """A new state has the passes to itself until it has caught up with those before it."""
         while self.n_found and self.pass_share < UNLIMITED:
             if self.pass_position >= min(self.n_found, self.max_expanded):
                 self.begin_pass()
