@@ -9,10 +9,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
 import duckdb
+import numpy as np
+from simulated_cohorts import nonlinear
 
 import tabrl
 
@@ -27,6 +30,9 @@ LOGS = {
     "the same, with timestamps and no probabilities": (10**7, 1000, 10, 1, False, True),
     "episodes cut at 100,000 steps": (10**7, 1000, 10, 10**5, False),
 }
+
+
+COVARIATES = "a million single decisions with 20 covariates"
 
 
 def write(path: Path, rows: int, n_states: int, n_actions: int, length: int, text: bool, dated: bool = False) -> None:
@@ -49,9 +55,18 @@ def write(path: Path, rows: int, n_states: int, n_actions: int, length: int, tex
     )
 
 
+def write_covariates(path: Path, rows: int = 10**6, columns: int = 20) -> None:
+    """Nonlinear confounding, and an effect of ±0.5 by the sign of one covariate."""
+    population = replace(nonlinear(columns, 0), effect=lambda x: 0.5 * np.sign(x[:, 7]))
+    table = population.table(np.random.default_rng(0), rows).round(6)
+    duckdb.from_df(table).to_csv(str(path))
+
+
 def measure(name: str, path: Path) -> None:
     marks = [time.perf_counter()]
-    log = tabrl.read_log(path)
+    log = tabrl.read_log(
+        path, **({"state": [f"x{at}" for at in range(20)], "bandit": True} if name == COVARIATES else {})
+    )
     marks.append(time.perf_counter())
     tabrl.train(log, seed=0)
     marks.append(time.perf_counter())
@@ -83,6 +98,9 @@ def main(part: str = "") -> None:
         for name in filter(lambda name: part in name, LOGS):
             apart(write, path, *LOGS[name])
             apart(measure, name, path)
+        if part in COVARIATES:
+            apart(write_covariates, path)
+            apart(measure, COVARIATES, path)
         write(path, 1000, 10, 2, 10, True)
         for command in (["train"], ["evaluate", "--policy", "uniform"]):
             began = time.perf_counter()

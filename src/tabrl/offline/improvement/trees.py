@@ -41,7 +41,7 @@ def fit_tree(
         DecisionTreeRegressor(
             max_depth=MAX_DEPTH,
             max_leaf_nodes=MAX_LEAVES,
-            min_samples_leaf=max(min_rows, 1),
+            min_samples_leaf=max(min_rows, math.ceil(2 * math.sqrt(len(rows)))),
             ccp_alpha=PENALTY * math.log(n_questions + 1) * advantages.var(axis=0).mean() / len(rows),
             random_state=0,
         )

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import chdtri
+from scipy.special import chdtri, ndtr, ndtri
 from sklearn.tree import DecisionTreeRegressor
 
 from ...core.codes import Floats
@@ -23,6 +23,8 @@ MAX_SELECTED = 60  # terms
 MAX_SELECTION_CELLS = 2 * 10**7  # rows times terms
 MAX_INTERACTING_ACTIONS = 5
 KNOTS = np.array([0.03, *np.linspace(0.1, 0.9, 9), 0.97])  # as quantiles
+MAX_KNOTS = 300  # in all splines
+TAIL_ROWS = 60  # beyond a spline's last knot
 MAX_RULE_ROUNDS = 4
 MIN_RULE_ROWS = 20
 SELECTION_ALPHA = 0.05  # the risk of selecting any term that explains nothing
@@ -41,6 +43,10 @@ class Term(NamedTuple):
 
     factors: tuple[Factor, ...]
     action: int | None = None
+
+    @property
+    def is_indicator(self) -> bool:
+        return all(factor.shape in ("above", "below") for factor in self.factors)
 
 
 _SHAPES: dict[str, Callable[[Matrix, float], NDArray[Any]]] = {
@@ -149,10 +155,15 @@ class Features:
         return [candidates[at] for at in chosen]
 
     def with_splines(self, terms: list[Term]) -> list[Term]:
-        """Add a whole linear spline of each column that has a curve, since selection drops its gentler bends."""
-        curved = {term.factors[0].column for term in terms if _is_curve(term)}
-        hinges = [term for term in self._univariate if term.factors[0].shape == "hinge"]
-        return list(dict.fromkeys(terms + [term for term in hinges if term.factors[0].column in curved]))
+        """Give a whole linear spline to each column that has a curve, since selection drops its gentler bends."""
+        n = len(self.columns)
+        # The error of a spline must shrink faster than the sampling error, in the tails too.
+        reach = ndtri(1 - min(TAIL_ROWS / n, 0.05))
+        curved = sorted({term.factors[0].column for term in terms if _is_curve(term)})
+        quantiles = ndtr(np.linspace(-reach, reach, min(int(1.4 * n**0.25), MAX_KNOTS // max(len(curved), 1))))
+        knots = {at: np.unique(np.quantile(self.columns[:, at], quantiles, method="lower")).tolist() for at in curved}
+        splines = [Term((Factor(at, "hinge", knot),)) for at in curved for knot in knots[at]]
+        return [term for term in terms if not _is_plain_hinge(term)] + splines
 
     def _rules(self, rows: Integers, target: Matrix) -> list[Term]:
         """Return the conditions on the path to each node of a regression tree, and their subsets."""
@@ -169,6 +180,10 @@ class Features:
 def _is_curve(term: Term) -> bool:
     first, *others = term.factors
     return all(other.column == first.column for other in others) and (bool(others) or first.shape != "linear")
+
+
+def _is_plain_hinge(term: Term) -> bool:
+    return term.action is None and [factor.shape for factor in term.factors] == ["hinge"]
 
 
 def _target_encoding(codes: Indices, target: Floats, fold: Integers) -> Floats:

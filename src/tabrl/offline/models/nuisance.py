@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge, RidgeCV
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from ...core.codes import Floats
 from ...logs.categorical import Indices, Integers
-from ...logs.covariates import Covariate
+from ...logs.covariates import CHUNK_ROWS, Covariate
 from ..data.episodes import LoggedEpisodes
 from .features import Features, Matrix, Term
 
@@ -98,9 +98,9 @@ class NuisanceModels:
         features = self.features
 
         def logistic(terms: list[Term]) -> Floats:
-            model = LogisticRegression(alpha=3, solver="newton-cholesky" if self.n_actions == 2 else "lbfgs")
-            # Selected terms are all but unpenalised, so that a region without some action gets a propensity near 0.
-            scale = np.where(np.arange(len(terms)) < len(features.linear), 1, 5).astype(np.float32)
+            model = LogisticRegression(alpha=12, solver="newton-cholesky" if self.n_actions == 2 else "lbfgs")
+            # Indicators are all but unpenalised, so that a region without some action gets a propensity near 0.
+            scale = np.array([10 if term.is_indicator else 1 for term in terms], np.float32)
             return self._cross_fit(
                 self._classifier(model, lambda rows: scale * features.design(terms, rows, limit=OUTLIER))
             )
@@ -133,7 +133,7 @@ class NuisanceModels:
         def regression(terms: list[Term]) -> tuple[Floats, list[Term]]:
             def fit(training: Integers, test: Integers) -> Floats:
                 design = self._design(terms, training, self.action[training])
-                return self._predict(RidgeCV((1e-4, 1)).fit(design, self.outcome[training]), terms, test)
+                return self._predict(_ridge(design, self.outcome[training]), terms, test)
 
             return self._cross_fit(fit) if terms else means, terms
 
@@ -205,8 +205,8 @@ class NuisanceModels:
         indicators = 10 * np.eye(self.n_actions)[np.broadcast_to(action, len(rows))]
         return np.column_stack([indicators, self.features.design(terms, rows, action)])
 
-    def _predict(self, model: Ridge | RidgeCV, terms: list[Term], rows: Integers) -> Floats:
-        chunks = np.array_split(rows, 1 + len(rows) // MAX_TRAINING_ROWS)
+    def _predict(self, model: Ridge, terms: list[Term], rows: Integers) -> Floats:
+        chunks = np.array_split(rows, 1 + len(rows) // CHUNK_ROWS)
         by_chunk = [[model.predict(self._design(terms, chunk, at)) for at in self._actions] for chunk in chunks]
         return self._limited(np.hstack(by_chunk).T)
 
@@ -214,6 +214,12 @@ class NuisanceModels:
         """Keep an extrapolation from an outlying row within reason."""
         spread = np.ptp(self.outcome) / 2
         return np.clip(predicted, self.outcome.min() - spread, self.outcome.max() + spread)
+
+
+def _ridge(design: Floats, target: Floats) -> Ridge:
+    """Fit with a penalty equal to the share of the variance that is noise, so that an exact fit is not shrunk."""
+    noise = 1 - Ridge(1e-2).fit(design, target).score(design, target)
+    return Ridge(max(noise, 1e-6)).fit(design, target)
 
 
 def _at(matrix: Floats, action: Integers) -> Floats:
