@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -49,6 +50,19 @@ def test_a_trained_policy_is_judged_as_its_training_judged_it(run, out):
     assert trained["improved"]
     found = run("evaluate", *READ, "--policy", out, "--json")
     assert (found["value"], found["episodes"], found["low"]) == (pytest.approx(1), 800, trained["estimate"]["low"])
+
+
+@pytest.mark.parametrize("out", ["policy.npz", "policy.csv"])
+def test_a_tree_is_printed_as_rules_and_read_back(run, tmp_path, out):
+    for name, shift in (("old.csv", 0.25), ("new.csv", 0.75)):
+        rows = "".join(f"{x + shift},{'ab'[x % 2]},{int(x % 2 == (x >= 200))},1\n" for x in range(400))
+        (tmp_path / name).write_text(f"age,action,reward,n\n{rows}7,a,,1\n")
+    flags = ["--bandit", "--state", "age", "--weight", "n", "--missing-reward", "1"]
+    text = run("train", "old.csv", *flags, "--out", out, "--seed", "0")
+    assert re.search(r"rule 1 +if age < (19\d|20\d): 'a'", text)
+    assert run("evaluate", "old.csv", *flags, "--policy", out, "--json")["episodes"] == 201
+    assert run("evaluate", "new.csv", *flags, "--policy", out, "--json")["value"] > 0.97
+    assert out.endswith(".csv") or "if age >= " in run("show", out)
 
 
 def test_the_reading_flags_reach_the_reader(run, tmp_path):

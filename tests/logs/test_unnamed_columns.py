@@ -54,6 +54,15 @@ def test_a_column_that_may_be_a_time_or_an_outcome_is_asked_about(spell):
         read_log(launch("jour", spell, in_order=False), bandit=True)
 
 
+def test_an_outcome_is_not_taken_for_the_time_because_of_its_name():
+    """Each week of a year, an event has a chance of 1% or 0.5%. The column holds its week, or else the last."""
+    draw = rng()
+    action = draw.integers(2, size=4000)
+    week = np.minimum(draw.geometric(0.01 / (1 + action)), 52)
+    with pytest.raises(TabrlError, match="If it is an outcome, give time=False"):
+        read_log({"week": week, "action": action, "reward": week == 52}, bandit=True)
+
+
 def users(rows=4000, each=20):
     draw = rng()
     user = np.arange(rows) // each

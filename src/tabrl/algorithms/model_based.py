@@ -97,7 +97,7 @@ class PrioritizedSweeping(Planning):
 
 @dataclass(frozen=True)
 class Batch(Algorithm):
-    """For logs: solves the log's own model.
+    """For logs: solves the log's own model, or fits a decision tree to raw covariates.
 
     Args:
         min_count: pairs seen less often keep the logging policy's probability, unless the same action in other states

@@ -76,8 +76,8 @@ def align_policy(
     """
     if policy is None:
         return AlignedPolicy.of_pairs(layout, logging_policy, logging_policy.baseline(layout), None)
-    if tree_of(policy) is not None:
-        return AlignedPolicy(on_log(policy, layout))
+    if (tree := tree_of(policy)) is not None:
+        return AlignedPolicy(on_log(tree.choice, layout))
     own = policy_states(policy)
     new = np.zeros(len(layout.states), bool)
     if own is not None and TrainingRecord.of(policy) is not None:
@@ -139,8 +139,17 @@ class _OnRawStates(Policy):
 
 
 def tree_of(policy: object) -> DecisionTree | None:
-    stored = policy.stored_policy if isinstance(policy, Values) else policy
-    return stored.tree if isinstance(stored, TreePolicy) else None
+    """Return a result's tree, or the one whose leaves a policy table lists, with the actions that it lists."""
+    if isinstance(policy, Values):
+        return policy.stored_policy.tree if isinstance(policy.stored_policy, TreePolicy) else None
+    if not (isinstance(policy, dict) and (training := TrainingRecord.of(policy)) and training.tree):
+        return None
+    tree = DecisionTree.from_text(training.tree)
+    if policy.keys() != set(tree.conditions):
+        raise TabrlError("The policy's states are the leaves of a tree, so only their probabilities may be edited.")
+    actions = Labels(list(dict.fromkeys(action for choice in policy.values() for action in choice)))
+    shares = [[policy[leaf].get(action, 0.0) for action in actions] for leaf in tree.conditions]
+    return replace(tree, actions=actions, probabilities=np.array(shares))
 
 
 def tree_leaves(tree: DecisionTree, covariates: Sequence[Covariate]) -> NDArray[np.int64]:

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 
 from .. import algorithms
+from ..results.decision_tree import DecisionTree, LeafValues
 from ..results.result import Result
 
 
@@ -17,6 +18,7 @@ class TrainingRecord:
     seed: int
     steps: int
     sketch: str = ""  # the log's sketch, or "" if the policy does not depend on its outcomes
+    tree: str = ""  # if the policy's states are the leaves of a tree
 
     @classmethod
     def of(cls, policy: object) -> TrainingRecord | None:
@@ -26,7 +28,10 @@ class TrainingRecord:
         if policy.origin.is_prediction or not policy.origin.from_log:
             return None
         steps = int(policy.counters["steps"].max())
-        return cls(policy.origin.identity, policy.algorithm, policy.gamma, policy.seed, steps, policy.origin.sketch)
+        values = policy.value_function
+        tree = values.tree.to_text() if isinstance(values, LeafValues) and values.tree else ""
+        origin = policy.origin
+        return cls(origin.identity, policy.algorithm, policy.gamma, policy.seed, steps, origin.sketch, tree)
 
     def to_text(self) -> str:
         return json.dumps(asdict(self) | {"algorithm": algorithms.pack(self.algorithm)})
@@ -34,4 +39,6 @@ class TrainingRecord:
     @classmethod
     def from_text(cls, text: str) -> TrainingRecord:
         fields = json.loads(text)
+        if fields.get("tree"):
+            DecisionTree.from_text(fields["tree"])  # which checks it
         return cls(**fields | {"algorithm": algorithms.unpack(fields["algorithm"])})

@@ -64,6 +64,10 @@ class DecisionTree:
             node = split.yes if self.answer(split, parts[split.part]) else split.no
         return ~node
 
+    def choice(self, state: object) -> Choice:
+        shares = self.probabilities[self.leaf(state)].tolist()
+        return {action: share for action, share in zip(self.actions, shares, strict=True) if share}
+
     def answer(self, split: Split, value: object) -> bool:
         if split.threshold is None:
             return is_missing(value) if split.label is None else not is_missing(value) and value == split.label
@@ -197,8 +201,7 @@ class TreePolicy(StoredPolicy, Policy):
         return self
 
     def choice(self, state: object, legal: Sequence[Any]) -> Choice:
-        shares = self.tree.probabilities[self.tree.leaf(state)].tolist()
-        return {action: share for action, share in zip(self.tree.actions, shares, strict=True) if share}
+        return self.tree.choice(state)
 
     def definition(self) -> str:
         return self.tree.to_text()

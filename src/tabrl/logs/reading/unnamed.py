@@ -27,7 +27,7 @@ SIGNIFICANCE = 0.01
 MIN_UNITS = 10
 MIN_AGREEMENT = 0.8  # of the actions within a unit, as Cohen's kappa
 MIN_COMPLETENESS = 0.7  # of a table of counts: its share of all the combinations of its columns' values
-_PERIOD = re.compile(r"(?i)(.*[\W_])?(hour|day|week|month|quarter|year|period|batch|wave)([\W_]?(id|no|num\w*|index))?")
+_PERIOD = re.compile(r"(?i)(hour|day|week|month|quarter|year|period|batch|wave)([\W_]?(id|no|num\w*|index))?")
 _COUNT = re.compile(r"(?i)(.*[\W_])?(n|count|freq|frequency|weight)")
 _DATE = re.compile(r".*\d.*[-/.:, ].*\d.*|\d{4}Q\d")
 
@@ -45,6 +45,12 @@ class _Unnamed:
     @cached_property
     def sizes(self) -> Integers:
         return np.bincount(self.codes)
+
+    @property
+    def is_even(self) -> bool:
+        """Whether its values recur, and about equally often."""
+        usual = np.median(self.sizes)
+        return bool(usual >= max(4, np.quantile(self.sizes, 0.9) / 2, self.sizes.max() / 4))
 
     @property
     def is_whole(self) -> bool:
@@ -172,17 +178,18 @@ def _find_clock(
     A clock's values are about equally common, which those of an outcome seldom are. Adjusting for an outcome would be
     wrong, so a column is used unasked only if its name agrees, or if the rows are in its order.
     """
-    if periods := list(filter(_is_period, columns)):
-        return max(periods, key=lambda column: len(column.sizes))
-    for column in sorted(columns, key=lambda column: -len(column.sizes)):
-        sizes = column.sizes
-        is_even = len(sizes) >= 4 and sizes.mean() >= 4 and np.median(sizes) >= np.quantile(sizes, 0.9) / 2
-        if not (column.is_date or (column.is_whole and is_even)):
+    for column in sorted(columns, key=lambda column: (not _is_period(column), -len(column.sizes))):
+        n_values = len(column.sizes)
+        is_named = _is_period(column)
+        is_ordered = bool((np.diff(column.codes) >= 0).all())
+        if is_named and (column.is_even or is_ordered):
+            return column
+        if not (is_named or column.is_date or (column.is_whole and column.is_even and n_values >= 4)):
             continue
         on_actions, on_rewards = sample.predicts(column.codes, rows)
-        if on_actions and (np.diff(column.codes) >= 0).all():
+        if on_actions and is_ordered:
             return column
-        if on_actions and on_rewards and may_ask and (column.is_date or len(sizes) >= 8):
+        if on_actions and on_rewards and may_ask and (is_named or column.is_date or n_values >= 8):
             raise TabrlError(
                 f'{table.name}: both the actions and the rewards change with column "{column.title}". If it says when '
                 f'each action was taken, give time="{column.title}". If it was known beforehand, add it to state=. If '
