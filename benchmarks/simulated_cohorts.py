@@ -10,6 +10,7 @@ import pandas
 from scipy.special import expit, logit
 
 import tabrl
+from tabrl.offline.alignment import tree_of
 
 
 def churn(rng: np.random.Generator, customers: int, follow_up: tuple[int, ...], cost: float = 1.0) -> pandas.DataFrame:
@@ -84,14 +85,16 @@ class Population:
     def logged(self) -> float:
         return self.value(self.propensity(self.people))
 
-    def value_of(self, result: tabrl.Result, sample: int = 2000) -> float:
-        """Of the policy that `train` returned, by asking it about a sample of the people."""
+    def value_of(self, result: tabrl.Result) -> float:
+        """Of the policy that `train` returned. Asking about one person at a time is slow, so only a sample is asked."""
         if not result.improved:
             return self.logged
-        states = self.people[:sample].tolist()
+        if (tree := tree_of(result)) is not None:
+            leaves = tree.leaves(len(self.people), lambda split: split.holds_for_numbers(self.people[:, split.part]))
+            return self.value(tree.probabilities[leaves, 1])
+        states = self.people[:2000].tolist()
         treated = np.array([result.action(state if len(state) > 1 else state[0], default=0) for state in states])
-        effect = self._means[1][:sample]
-        return self.value(treated.mean()) + float(np.mean((treated - treated.mean()) * effect))
+        return self.value(treated.mean()) + float(np.mean((treated - treated.mean()) * self._means[1][:2000]))
 
 
 def read(table: pandas.DataFrame, **options) -> tabrl.Log:
