@@ -10,8 +10,8 @@ from hypothesis import given
 import tabrl
 from tabrl.core.layout import Labels
 from tabrl.logs.covariates import Covariate, raw_states
-from tabrl.offline.alignment import tree_leaves
 from tabrl.offline.improvement.trees import fit_tree
+from tabrl.offline.row_alignment import tree_leaves
 from tabrl.results.decision_tree import DecisionTree, Split
 
 from helpers import examples, seeds

@@ -71,6 +71,16 @@ def test_either_model_is_enough():
     assert given.value == pytest.approx(np.mean((2 * table.action - 1) * table.reward / table.probability))
 
 
+def test_covariates_do_not_explain_away_the_differences_between_units():
+    """100 users with 20 rows each, whose covariates, action and level are their own. Nothing predicts the level."""
+    draw = rng()
+    users = cohorts.trial(5, 0).table(draw, 100)
+    table = users.loc[users.index.repeat(20)].rename_axis("user").reset_index()
+    table["reward"] += 0.1 * draw.normal(size=2000)
+    found = effect(cohorts.read(table, unit="user"))
+    assert (found.high - found.low) / welch_width(users) == pytest.approx(1, abs=0.1)
+
+
 def test_a_column_of_many_labels_is_adjusted_for():
     draw = rng()
     site = draw.integers(60, size=6000)

@@ -87,7 +87,7 @@ class BinnedNumber(float):
     __slots__ = ("label",)
     label: str
 
-    def __new__(cls, value: float, label: str) -> Self:
+    def __new__(cls, value: float, label: str = "") -> Self:
         number = super().__new__(cls, value)
         number.label = label
         return number

@@ -1,6 +1,6 @@
 """Alignment of a policy, in any form, with the state-action pairs of a log."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,14 +12,12 @@ from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.pair_policies import PairPolicy, on_log
-from ..core.policies import CallablePolicy, Choice, HasPolicy, Policy, SparsePolicy, as_policy
-from ..logs.covariates import Covariate, raw_states
+from ..core.policies import HasPolicy
 from ..logs.log import Behavior, Log
-from ..results.decision_tree import DecisionTree, LeafValues, Split, TreePolicy
+from ..results.decision_tree import DecisionTree, LeafValues, TreePolicy
 from ..results.values import Values
 from .data.episodes import LoggedEpisodes
 from .data.weights import ImportanceWeights
-from .models.adjustment import Adjustment
 from .provenance import TrainingRecord
 
 
@@ -42,26 +40,6 @@ class AlignedPolicy:
         policy = PairPolicy(layout, probability, np.zeros(len(layout.states)), None)
         # The logging policy was not fitted, so it can be evaluated on every episode.
         return cls(policy, layout.reduce(np.logical_and, kept, empty=True), None if kept.all() else split_seed)
-
-    @classmethod
-    def of_tree(cls, tree: DecisionTree, adjustment: Adjustment, split_seed: int | None = None) -> AlignedPolicy:
-        """Align a tree with the rows of a log that has covariates."""
-        n_leaves = len(tree.probabilities)
-        leaves = Layout.full(Labels(range(n_leaves)), adjustment.episodes.layout.actions)
-        by_leaf = {at: dict(zip(tree.actions, tree.probabilities[at], strict=True)) for at in range(n_leaves)}
-        aligned = cls(on_log(by_leaf, leaves), split_seed=split_seed, tree=tree)
-        return aligned.by_row(adjustment, tree_leaves(tree, adjustment.covariates))
-
-    def by_row(self, adjustment: Adjustment, state: NDArray[np.integer]) -> AlignedPolicy:
-        """Return this policy in each row of a log, given each row's `state`, or -1 to follow the logging policy."""
-        layout = adjustment.episodes.layout
-        unchanged = state < 0 if self.unchanged is None else np.append(self.unchanged, True)[state]
-        probability = self.policy.layout.dense(self.policy.probability, 0.0)[state]
-        if unchanged.any():
-            probability[unchanged] = adjustment.by_row(adjustment.behavior.baseline(layout))[unchanged]
-        unsupported = self.policy.unsupported_mass[state] * ~unchanged
-        policy = PairPolicy(layout, probability.ravel(), unsupported, self.policy.unsupported_example)
-        return replace(self, policy=policy, unchanged=unchanged if unchanged.any() else None)
 
     def weights(self, episodes: LoggedEpisodes, logging_policy: Behavior) -> ImportanceWeights:
         return ImportanceWeights(episodes, self.policy, logging_policy, self.unchanged)
@@ -96,48 +74,6 @@ def align_policy(
     )
 
 
-def align_with_rows(adjustment: Adjustment, policy: object, name: str = "policy") -> AlignedPolicy:
-    """Align a tree, a function or a table with the raw covariates of each row."""
-    covariates = adjustment.covariates
-    if (tree := tree_of(policy)) is not None:
-        return AlignedPolicy.of_tree(tree, adjustment)
-    layout = adjustment.episodes.layout
-    if (own := policy_states(policy)) is None:
-        return AlignedPolicy(policy_by_row(covariates, layout, policy, name))
-    state = np.fromiter(map(own.find, raw_states(covariates)), np.int64)
-    if (unseen := np.count_nonzero(state < 0)) and (TrainingRecord.of(policy) is None or unseen == len(state)):
-        first = np.argmin(state, keepdims=True)
-        raise as_policy(policy, name).no_action(next(raw_states([covariate[first] for covariate in covariates])))
-    notes = (f"in {unseen:,} rows that the policy has no state for, it does as the logging policy does",) * bool(unseen)
-    return AlignedPolicy(on_log(policy, Layout.full(own, layout.actions)), notes=notes).by_row(adjustment, state)
-
-
-def policy_by_row(covariates: Sequence[Covariate], rows: Layout, policy: object, name: str) -> PairPolicy:
-    return on_log(_OnRawStates(as_policy(policy, name), covariates), rows, name=name)
-
-
-def takes_raw_states(policy: object) -> bool:
-    return tree_of(policy) is not None or (callable(policy) and isinstance(as_policy(policy), CallablePolicy))
-
-
-class _OnRawStates(Policy):
-    """A policy whose states are the numbers of a log's rows."""
-
-    def __init__(self, policy: Policy, covariates: Sequence[Covariate]) -> None:
-        self.policy = policy
-        self.covariates = covariates
-
-    def choice(self, state: object, legal: Sequence[Any]) -> Choice:
-        return self.policy.choice(state, legal)
-
-    def on_layout(self, layout: Layout, needed: NDArray[np.bool_]) -> SparsePolicy:
-        legal = list(layout.actions)
-        return SparsePolicy.of(enumerate(self.choice(state, legal) for state in raw_states(self.covariates)))
-
-    def definition(self) -> Any:
-        return self.policy.definition()
-
-
 def tree_of(policy: object) -> DecisionTree | None:
     """Return a result's tree, or the one whose leaves a policy table lists, with the actions that it lists."""
     if isinstance(policy, Values):
@@ -150,24 +86,6 @@ def tree_of(policy: object) -> DecisionTree | None:
     actions = Labels(list(dict.fromkeys(action for choice in policy.values() for action in choice)))
     shares = [[policy[leaf].get(action, 0.0) for action in actions] for leaf in tree.conditions]
     return replace(tree, actions=actions, probabilities=np.array(shares))
-
-
-def tree_leaves(tree: DecisionTree, covariates: Sequence[Covariate]) -> NDArray[np.int64]:
-    """Return each row's leaf. Columns are matched by name if they can be, and otherwise by order."""
-    by_name = {covariate.name: covariate for covariate in covariates}
-    if by_name.keys() >= set(tree.names):
-        covariates = [by_name[name] for name in tree.names]
-    if len(covariates) != len(tree.names):
-        raise TabrlError(f"The policy reads {', '.join(tree.names)}, and the log's state is {', '.join(by_name)}.")
-
-    def answers(split: Split) -> NDArray[np.bool_]:
-        covariate = covariates[split.part]
-        if covariate.levels is None:
-            return split.holds_for_numbers(covariate.values)
-        by_level = np.array([tree.answer(split, level) for level in (*covariate.levels, None)])
-        return by_level[np.nan_to_num(covariate.values, nan=-1).astype(int)]
-
-    return tree.leaves(len(covariates[0].values), answers)
 
 
 def policy_states(policy: object) -> Labels | None:

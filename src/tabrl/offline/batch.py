@@ -17,6 +17,7 @@ from ..results.origin import Origin
 from ..results.stored_policies import FixedTable, StoredPolicy
 from ..results.value_functions import ValueTable
 from .alignment import AlignedPolicy
+from .improvement.adjusted_holdout import AdjustedHoldout, evaluator_for
 from .improvement.candidates import fixed_candidates
 from .improvement.changes import describe_changes
 from .improvement.fitting import fit_policy, imitation, stored_tree
@@ -39,7 +40,7 @@ def train_batch(
     """Learn a policy from a log. In safe mode, keep the logging policy unless a test shows a gain."""
     start_time = time.perf_counter()
     seed = resolve_seed(seed)
-    evaluator = HoldoutEvaluator.of(log, check_gamma(gamma), behavior, None, seed)
+    evaluator = evaluator_for(log, check_gamma(gamma), behavior, None, seed)
     fitted = fit_policy(evaluator, algorithm, seed)
     if algorithm.safe:
         chosen, estimate, improved, description = _select_safe_policy(evaluator, fitted, algorithm)
@@ -50,13 +51,12 @@ def train_batch(
         chosen = fit_policy(evaluator, algorithm, None)
         description = "fitted on all episodes, with no test of its gain"
     learned = improved or not algorithm.safe
-    tree = chosen.tree
-    if tree is None and evaluator.adjustment is not None and not log.lists_states:
-        tree = imitation(evaluator.adjustment, algorithm.min_count)
-        description += "; the rules only approximate it"
     notes = {"policy": description}
-    if tree is not None:
-        stored: StoredPolicy = stored_tree(evaluator, tree)
+    if isinstance(evaluator, AdjustedHoldout) and (chosen.tree or not log.lists_states):
+        stored: StoredPolicy = stored_tree(
+            evaluator, chosen.tree or imitation(evaluator.adjustment, algorithm.min_count)
+        )
+        notes["policy"] += "" if chosen.tree else "; the rules only approximate it"
     else:
         episodes = evaluator.episodes
         model = pessimistic_model(episodes)
@@ -165,7 +165,7 @@ def batch_result(
     logged["length"] = log.lengths
     origin = Origin(
         source=log.name,
-        how="solved as the log's own model" if evaluator.adjustment is None else "adjusted for its covariates",
+        how="adjusted for its covariates" if log.covariates else "solved as the log's own model",
         backend=Backend.BATCH,
         algorithm=algorithm,
         gamma=episodes.gamma,

@@ -19,6 +19,7 @@ from .batch import REFIT_NOTE, check_gamma, resolve_seed
 from .data.episodes import LoggedEpisodes
 from .estimation.evaluator import METHODS, return_ranges
 from .estimation.intervals import Range
+from .improvement.adjusted_holdout import evaluator_for
 from .improvement.candidates import fixed_candidates
 from .improvement.fitting import fit_policy
 from .improvement.holdout import HoldoutEvaluator, holdout_estimate
@@ -53,7 +54,7 @@ def evaluate_log(
         log = log_for_policy(log, each)
     if baseline is not None and log.layout.states.bins is not None and rebin_for_policy(log, policy) is not log:
         raise TabrlError("The policy and the baseline have different bins. Evaluate each by itself.")
-    evaluator = HoldoutEvaluator.of(log, check_gamma(gamma), behavior, actions, resolve_seed(seed), all_actions=markov)
+    evaluator = evaluator_for(log, check_gamma(gamma), behavior, actions, resolve_seed(seed), all_actions=markov)
     evaluator = replace(evaluator, confidence=confidence, return_range=_checked_range(return_range, evaluator.episodes))
     return out_of_sample_estimate(log, evaluator, compared, actions, method, markov)
 
@@ -108,7 +109,7 @@ def _align_out_of_sample(
         given = AlignedPolicy.of_pairs(layout, evaluator.behavior, given.policy.probability, None)
     algorithm = training.algorithm
     # Only a model of the covariates can vouch for an action that a state's own rows lack.
-    could_be_learned = evaluator.adjustment is not None or not given.policy.unsupported_example
+    could_be_learned = bool(log.covariates) or not given.policy.unsupported_example
     if isinstance(algorithm, Batch) and algorithm.safe and could_be_learned:
         if getattr(policy, "improved", None) is False or (given.unchanged is not None and given.unchanged.all()):
             return evaluator.align(None)

@@ -9,7 +9,7 @@ from ..core.errors import TabrlError
 from ..logs.log import Log
 from .batch import DEFAULT_SEED, batch_result, check_gamma, stored_table, unknown_note
 from .evaluation import log_for_policy, out_of_sample_estimate
-from .improvement.holdout import HoldoutEvaluator
+from .improvement.adjusted_holdout import evaluator_for
 from .models.empirical import EmpiricalMDP
 from .result import BatchResult
 
@@ -27,7 +27,7 @@ def predict_batch(
     actions = pair_policies.spanned(actions)
     log = log_for_policy(log, policy)
     log.require_listed_states("predict")
-    evaluator = HoldoutEvaluator.of(log, check_gamma(gamma), behavior, actions, DEFAULT_SEED)
+    evaluator = evaluator_for(log, check_gamma(gamma), behavior, actions, DEFAULT_SEED)
     estimate = out_of_sample_estimate(log, evaluator, [policy], actions)
     model = EmpiricalMDP(evaluator.episodes, 0.0)
     if (aligned := evaluator.by_state(evaluator.align(policy, actions))) is None:

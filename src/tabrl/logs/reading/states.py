@@ -22,6 +22,7 @@ type BinSpec = int | Sequence[float] | Mapping[str, int | Sequence[float]] | Bin
 MIN_ROWS_FOR_CHECK = 30  # in fewer rows, even a discrete column may have no repeats
 MAX_DISTINCT_SHARE = 0.8
 MAX_LISTED = 100_000  # states of a log that has covariates
+MAX_FRACTIONS = 20  # different values, above which a column of fractions is a measurement
 THIN_STATE = 20  # rows, below which a state's own counts are a poor guide
 MAX_THIN_SHARE = 0.02  # of the rows
 _CODE = re.compile(r"\s*0\d")
@@ -169,11 +170,12 @@ def _needs_adjusting(covariates: list[Covariate], sizes: Floats | None) -> bool:
         return False
     if any(np.isnan(covariate.values).any() for covariate in numeric):
         return True  # so that a function gets a number in every row
-    if len(covariates) == 1:
-        sizes = np.bincount(numeric[0].codes()).astype(float) if sizes is None else sizes
-        if numeric[0].is_whole and len(sizes) <= min(MAX_DISCRETE, MAX_DISTINCT_SHARE * n):
-            return False
-    return sizes is None or bool(sizes[sizes < THIN_STATE].sum() > MAX_THIN_SHARE * n)
+    if any(not each.is_whole and len(np.unique(each.values[:SAMPLE_ROWS])) > MAX_FRACTIONS for each in numeric):
+        return True
+    if sizes is None:  # Too many to list, but a single column of codes may yet have enough rows for each.
+        return len(covariates) > 1 or n < THIN_STATE * (int(numeric[0].codes().max()) + 1)
+    is_thin = bool(sizes[sizes < THIN_STATE].sum() > MAX_THIN_SHARE * n)
+    return is_thin and (len(covariates) > 1 or len(sizes) > MAX_DISCRETE)
 
 
 def _check_discrete(table: InputTable, column: Column, labels: Categorical) -> list[str]:

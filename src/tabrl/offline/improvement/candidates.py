@@ -13,6 +13,8 @@ from scipy.special import ndtri
 from ...core.codes import Floats
 from ..alignment import AlignedPolicy
 from ..estimation.evaluator import PolicyEvaluator
+from ..row_alignment import align_tree
+from .adjusted_holdout import AdjustedHoldout
 from .holdout import HoldoutEvaluator
 from .trees import single_leaf
 
@@ -115,8 +117,9 @@ class FixedCandidates:
 class ConstantTrees(FixedCandidates):
     """The candidates for single decisions with covariates: one action in every row."""
 
-    def __init__(self, evaluator: HoldoutEvaluator, min_count: int) -> None:
-        assert evaluator.adjustment is not None
+    evaluator: AdjustedHoldout
+
+    def __init__(self, evaluator: AdjustedHoldout, min_count: int) -> None:
         self.evaluator = evaluator
         self.adjustment = evaluator.adjustment
         self.layout = evaluator.episodes.layout
@@ -133,7 +136,7 @@ class ConstantTrees(FixedCandidates):
 
     def _candidate(self, action: int, always: bool) -> AlignedPolicy:
         tree = single_leaf(self.adjustment.covariates, self.layout.actions, action)
-        return replace(AlignedPolicy.of_tree(tree, self.adjustment), n_candidates=len(self.actions))
+        return replace(align_tree(tree, self.adjustment), n_candidates=len(self.actions))
 
     def _screening_z_scores(self) -> NDArray[np.float64]:
         gains = self.adjustment.scores() - self.evaluator.episodes.reward[:, None]
@@ -141,5 +144,6 @@ class ConstantTrees(FixedCandidates):
 
 
 def fixed_candidates(evaluator: HoldoutEvaluator, min_count: int) -> FixedCandidates:
-    has_trees = evaluator.adjustment is not None and evaluator.episodes.one_step
-    return (ConstantTrees if has_trees else FixedCandidates)(evaluator, min_count)
+    if isinstance(evaluator, AdjustedHoldout) and evaluator.episodes.one_step:
+        return ConstantTrees(evaluator, min_count)
+    return FixedCandidates(evaluator, min_count)

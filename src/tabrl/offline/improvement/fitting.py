@@ -8,8 +8,10 @@ from ...core.layout import Labels, Layout
 from ...logs.categorical import Integers
 from ...results.decision_tree import DecisionTree, LeafValues, TreePolicy
 from ...results.value_functions import ValueTable
-from ..alignment import AlignedPolicy, tree_leaves
+from ..alignment import AlignedPolicy
 from ..models.adjustment import Adjustment, group_means
+from ..row_alignment import align_tree, tree_leaves
+from .adjusted_holdout import AdjustedHoldout
 from .holdout import HoldoutEvaluator
 from .spibb import fit_on_all, fit_on_half, policy_iteration
 from .trees import fit_tree, single_leaf
@@ -19,14 +21,18 @@ def fit_policy(evaluator: HoldoutEvaluator, algorithm: Batch, seed: int | None) 
     """Fit a policy to the half of the episodes that `seed` picks, or to all of them if it is None."""
     episodes = evaluator.episodes
     behavior = evaluator.behavior
+    if isinstance(evaluator, AdjustedHoldout) and episodes.one_step:
+        return _fit_to_scores(evaluator, algorithm, seed)
+    if seed is None:
+        return AlignedPolicy.of_pairs(episodes.layout, behavior, fit_on_all(episodes, behavior, algorithm), None)
+    return AlignedPolicy.of_pairs(episodes.layout, behavior, fit_on_half(episodes, behavior, algorithm, seed), seed)
+
+
+def _fit_to_scores(evaluator: AdjustedHoldout, algorithm: Batch, seed: int | None) -> AlignedPolicy:
+    """Fit a tree to the doubly robust scores, or a table if the log lists its states and that does better."""
+    episodes = evaluator.episodes
+    behavior = evaluator.behavior
     adjustment = evaluator.adjustment
-    if adjustment is None or not episodes.one_step:
-        table = (
-            fit_on_all(episodes, behavior, algorithm)
-            if seed is None
-            else fit_on_half(episodes, behavior, algorithm, seed)
-        )
-        return AlignedPolicy.of_pairs(episodes.layout, behavior, table, seed)
     scores = adjustment.scores()
     layout = episodes.layout
 
@@ -38,7 +44,7 @@ def fit_policy(evaluator: HoldoutEvaluator, algorithm: Batch, seed: int | None) 
 
     def as_tree(rows: Integers) -> AlignedPolicy:
         tree = fit_tree(adjustment.covariates, scores, rows, layout.actions, algorithm.min_count)
-        return AlignedPolicy.of_tree(tree, adjustment, seed)
+        return align_tree(tree, adjustment, seed)
 
     rows = np.arange(len(episodes)) if seed is None else np.flatnonzero(episodes.random_half(seed))
     if len(rows) < 2:
@@ -70,10 +76,9 @@ def imitation(adjustment: Adjustment, min_count: int) -> DecisionTree:
     return DecisionTree(tree.names, tree.splits, actions, shares)
 
 
-def stored_tree(evaluator: HoldoutEvaluator, tree: DecisionTree) -> TreePolicy:
+def stored_tree(evaluator: AdjustedHoldout, tree: DecisionTree) -> TreePolicy:
     """Return the tree with its values: in each of the log's states if it lists them, and otherwise in each leaf."""
     adjustment = evaluator.adjustment
-    assert adjustment is not None
     leaves = tree_leaves(tree, adjustment.covariates)
     states = evaluator.episodes.layout.states if evaluator.lists_states else Labels(tree.conditions)
     group = evaluator.episodes.state if evaluator.lists_states else leaves

@@ -60,9 +60,17 @@ _SHAPES: dict[str, Callable[[Matrix, float], NDArray[Any]]] = {
 class Features:
     """Standardised columns: numbers, indicators of levels and of missing numbers, and target encodings."""
 
-    def __init__(self, covariates: Sequence[Covariate], targets: Floats, fold: Integers, cell: Indices | None) -> None:
+    def __init__(
+        self,
+        covariates: Sequence[Covariate],
+        targets: Floats,
+        fold: Integers,
+        cell: Indices | None,
+        unit: Indices | None,
+    ) -> None:
         """`targets` has a row for each quantity to be predicted. `cell` groups the rows by all covariates at once."""
         n = len(fold)
+        self.unit = unit
         plain: list[NDArray[np.number | np.bool_]] = []
         groupings = []
         steps = []  # at the edges of bins
@@ -138,7 +146,8 @@ class Features:
         base = np.column_stack([np.eye(n_actions)[taken], self.design(given, rows, taken)])
         design = self.design(candidates, rows, taken)
         n_fixed = len(candidates)
-        chosen = _forward_selection(base, design, target[rows])
+        unit = None if self.unit is None else self.unit[rows]
+        chosen = _forward_selection(base, design, target[rows], unit)
         # Conjunctions of thresholds are too many to list, so trees propose them (Friedman and Popescu, 2008). Each tree
         # is fitted to what the rules that were chosen so far leave unexplained.
         kept: list[int] = []
@@ -148,7 +157,7 @@ class Features:
             earlier = len(candidates)
             candidates += rules
             design = np.column_stack([design, self.design(rules, rows)])
-            chosen = _forward_selection(base, design, target[rows])
+            chosen = _forward_selection(base, design, target[rows], unit)
             if max(chosen, default=0) < earlier:
                 break
             kept = [at for at in chosen if at >= n_fixed]
@@ -194,7 +203,7 @@ def _target_encoding(codes: Indices, target: Floats, fold: Integers) -> Floats:
     return total / (np.bincount(codes)[codes] - np.bincount(own)[own] + PRIOR_ROWS)
 
 
-def _forward_selection(base: Matrix, candidates: Matrix, target: Matrix) -> list[int]:
+def _forward_selection(base: Matrix, candidates: Matrix, target: Matrix, unit: Indices | None) -> list[int]:
     """Add the candidate that most reduces the residual sum of squares, for as long as it passes a Bonferroni test."""
     n, n_candidates = candidates.shape
     vectors, sizes, _ = np.linalg.svd(base, full_matrices=False)
@@ -207,6 +216,8 @@ def _forward_selection(base: Matrix, candidates: Matrix, target: Matrix) -> list
     chosen: list[int] = []
     while len(chosen) < MAX_SELECTED and (dof := n - basis.shape[1]) > 10:
         variance = np.maximum((residual**2).sum(axis=0) / dof, 1e-8)
+        if unit is not None:  # Rows of one unit are less evidence than their number suggests.
+            variance = np.maximum(variance, [np.sum(np.bincount(unit, column) ** 2) / dof for column in residual.T])
         usable = unexplained > 1e-3 * total
         statistic = (candidates.T @ residual) ** 2 @ (1 / variance) / np.where(usable, unexplained, np.inf)
         if statistic.max() < critical:

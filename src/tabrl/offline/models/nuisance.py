@@ -50,7 +50,7 @@ class NuisanceModels:
         self.fold = np.repeat(np.random.default_rng(0).permutation(units.max() + 1)[units] % n_folds, episodes.lengths)
         self._modelled = np.argsort(-self.counts, kind="stable")[1:MAX_MODELLED_ACTIONS]
         targets = np.array([self.outcome, *(self.action == at for at in self._modelled)])
-        self.features = Features(covariates, targets, self.fold, cell)
+        self.features = Features(covariates, targets, self.fold, cell, episodes.unit)
         self._can_fit = self.fold.any() and self.features.columns.size > 0
 
     @property
