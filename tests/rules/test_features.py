@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 
 import tabrl
+from tabrl.engine.resolve import open_task
 
 from helpers import Experience, assert_same, assert_table, assert_values, examples, feed, seeds
 from reference import linear, run
@@ -173,3 +174,31 @@ def test_tiles_over_listed_states_are_a_matrix():
     ]
     assert_same(*learned, 1e-12)
     assert learned[0].v[1:6].all()
+
+
+@pytest.mark.interpreted
+@pytest.mark.parametrize(
+    "rule, options",
+    [
+        (tabrl.TD, {}),
+        (partial(tabrl.TD, lam=0.8), {"behavior": [[0.1, 0.9]] * 7}),
+        (tabrl.MonteCarlo, {"behavior": [[0.3, 0.7]] * 7}),
+        (tabrl.TD, {"source": "access_control", "gamma": "average"}),
+    ],
+)
+def test_small_features_learn_the_same_values_by_default(rule, options):
+    settings = {"source": "random_walk", "policy": "uniform", "gamma": 1, "steps": 500, "seed": 0} | options
+    identity = np.eye(len(open_task(settings["source"]).layout.states))
+    small, unit = (tabrl.predict(algorithm=rule(features=identity * size), **settings) for size in (0.01, 1))
+    assert unit.v.any()
+    np.testing.assert_allclose(small.v, unit.v, atol=1e-9)
+
+
+@pytest.mark.interpreted
+def test_small_features_take_a_large_step_size():
+    for settings in ({}, {"alpha": 200}):
+        rule = tabrl.TD(features=np.eye(7) / 100, **settings)
+        result = tabrl.predict("random_walk", "uniform", rule, gamma=1, steps=5000, seed=0)
+        assert result.v[3] == pytest.approx(0.5, abs=0.1)
+    with pytest.raises(tabrl.TabrlError, match="alpha"):
+        tabrl.TD(alpha=20_000, features=np.eye(7) / 100)

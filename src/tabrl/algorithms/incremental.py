@@ -43,7 +43,7 @@ class Incremental(OnlineAlgorithm):
     beta: float | None = None
 
     def __post_init__(self) -> None:
-        check_rate("alpha", self.alpha)
+        check_rate("alpha", self.alpha, self.representation.largest_alpha)
         if isinstance(self.initial, numbers.Number | str | None):
             checks.number("initial", self.initial)
         else:
@@ -57,11 +57,13 @@ class Incremental(OnlineAlgorithm):
 
     def parts(self, problem: ProblemSpec) -> list[Part]:
         objective = Objective()
+        largest_alpha = self.representation.largest_alpha
         if problem.average:
-            objective = targets.AverageReward(beta=self.beta or 0, beta_per_alpha=0.1 if self.beta is None else 0)
+            beta_per_alpha = 0.1 / largest_alpha if self.beta is None else 0
+            objective = targets.AverageReward(beta=self.beta or 0, beta_per_alpha=beta_per_alpha)
         elif self.beta is not None:
             raise TabrlError('beta is the step size of the average reward. Give gamma="average", or leave beta out.')
-        parts = [*self.rule(problem), objective, rate_part("alpha", self.alpha)]
+        parts = [*self.rule(problem), objective, rate_part("alpha", self.alpha, largest_alpha)]
         if problem.predicting:
             parts.append(problem.policy_part(fixed_policy.FixedPolicy, fixed_policy.LazyFixedPolicy))
         else:
@@ -129,8 +131,9 @@ class Approximate(Incremental):
     """A rule that can learn the weights of a linear function.
 
     Args:
-        features: `Tiles(...)`, or for listed states a matrix with a row for each. `alpha` is then per weight, and by
-            default falls from 0.3 / xᵀx. `initial` is a value, an array of weights or an earlier result.
+        features: `Tiles(...)`, or for listed states a matrix with a row for each. `alpha` is then per weight, may
+            reach 1 / xᵀx, and by default falls from 0.3 / xᵀx. `initial` is a value, an array of weights or an earlier
+            result.
     """
 
     features: Any = None

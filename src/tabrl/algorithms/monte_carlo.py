@@ -76,14 +76,18 @@ class MonteCarlo(Approximate, Control):
                 'Use importance="per-decision" or "ordinary".'
             )
         visit = {"first_visit": self.visit == "first"}
+        weighted = visit | {"largest_alpha": self.representation.largest_alpha}
+        off_policy = weighted if self.importance == "weighted" else visit
         tail = targets.ExpectedSarsaTarget(tree_backup=False, largest_coefficient=1)
         n_pairs = problem.indptr[-1]
         if problem.off_policy:
-            return [monte_carlo.WITH_STATE_VALUES[self.importance](n_pairs=n_pairs, **visit), tail, targets.Ratios()]
+            learner = monte_carlo.WITH_STATE_VALUES[self.importance](n_pairs=n_pairs, **off_policy)
+            return [learner, tail, targets.Ratios()]
         if problem.predicting:
             return [monte_carlo.WithStateValues(n_pairs=n_pairs, **visit), tail, Correction()]
         if self.off_policy:
-            return [monte_carlo.IMPORTANCE[self.importance](**visit), targets.QLearningTarget(), targets.GreedyRatios()]
+            learner = monte_carlo.IMPORTANCE[self.importance](**off_policy)
+            return [learner, targets.QLearningTarget(), targets.GreedyRatios()]
         if self.importance != "weighted":
             raise TabrlError("importance applies only off-policy. Add off_policy=True, or leave importance out.")
         return [monte_carlo.OnPolicyControl(**visit), tail, Correction()]

@@ -37,6 +37,11 @@ class Representation:
     has_features = False
     divergence_cause = ""
 
+    @property
+    def largest_alpha(self) -> float:
+        """It is above 1 where features are so small that only a larger α can move a value all the way to its target."""
+        return 1
+
     def part(self, rule: Rule, problem: ProblemSpec) -> Part:
         raise NotImplementedError
 
@@ -98,6 +103,10 @@ class LinearFeatures(Representation):
     def tiles(self) -> Tiles | None:  # type: ignore[override]
         return self.features if isinstance(self.features, Tiles) else None
 
+    @property
+    def largest_alpha(self) -> float:
+        return max(1, 1 / self.features.squared_length)
+
     def with_defaults(self, algorithm: Any, problem: ProblemSpec) -> Any:
         policies = problem.policies
         if (
@@ -113,7 +122,7 @@ class LinearFeatures(Representation):
         alpha = algorithm.alpha
         unit = 1 / features.squared_length
         if isinstance(alpha, Inverse) and alpha.is_default:  # which suits a table
-            alpha = Linear(min(1, 0.3 * unit), min(1, 0.01 * unit)) if problem.span else min(1, 0.1 * unit)
+            alpha = Linear(0.3 * unit, 0.01 * unit) if problem.span else 0.1 * unit
         if (largest := _largest(alpha)) > LARGEST_STEP * unit:
             raise TabrlError(
                 f"alpha reaches {largest:g}, and it is per weight: with these features an update would move a value "

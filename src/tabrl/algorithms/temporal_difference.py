@@ -130,7 +130,10 @@ class TD(Bootstrapping, Approximate):
         if self.importance == "ordinary":
             return [n_step.OrdinaryNSteps(n=self.n or 1), targets.StateValueTarget(), targets.Ratios()]
         capped = self.importance == "v-trace"
-        target = targets.OffPolicyStateValueTarget(largest_coefficient=1 if capped else math.inf, capped=capped)
+        target = targets.OffPolicyStateValueTarget(
+            largest_coefficient=1 if capped else math.inf,
+            largest_step=self.representation.largest_alpha if capped else 0,
+        )
         return [self.updater_part(problem), target, targets.Ratios()]
 
     def bounds(self, stats: RewardStats, memory: Memory, problem: ProblemSpec) -> tuple[Any, Any]:

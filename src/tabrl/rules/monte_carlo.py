@@ -165,11 +165,13 @@ class PerDecisionImportance(OrdinaryImportance):
 class WeightedImportance(OrdinaryImportance):
     """W weighs the step size, and leaves the return as it is (5.6)."""
 
+    largest_alpha = setting(float)  # which forgets all of C
     mass = per("entry", fill=1)  # C, the running mean of W
     mass_exponent = per("entry", int)
 
     def average(self, step: Any, entry: int) -> None:
-        alpha = self.add_mass(entry, self.step_size(step.state, entry), step.weight, step.exponent)
+        share = self.step_size(step.state, entry) / self.largest_alpha
+        alpha = self.largest_alpha * self.add_mass(entry, share, step.weight, step.exponent)
         if alpha:
             self.apply_error(step.state, entry, alpha, step.target - self.values.value(entry))
 

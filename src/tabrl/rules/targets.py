@@ -110,7 +110,7 @@ class OffPolicyStateValueTarget(StateValueTarget):
         policy: FixedPolicy
 
     largest_coefficient = setting(float)
-    capped = setting(int)  # whether α ρ is kept at or below 1
+    largest_step = setting(float)  # at or below which α ρ is kept, or 0 for no limit
     last_ratio = variable(0.0)
 
     def td_error(self, step: Any, next_value: float) -> float:
@@ -123,7 +123,7 @@ class OffPolicyStateValueTarget(StateValueTarget):
         return coefficient
 
     def clip_alpha(self, state: int, alpha: float) -> float:
-        return min(alpha, self.policy.safe_alpha[state]) if self.capped else alpha
+        return min(alpha, self.largest_step * self.policy.safe_alpha[state]) if self.largest_step else alpha
 
 
 class Ratios(Correction):
