@@ -136,7 +136,8 @@ def test_a_file_of_format_3_opens_whole_and_saves_again(format_3, case):
     "case", [pytest.param(case, marks=[pytest.mark.compiled] * (case in COMPILED)) for case in released_format_3.CASES]
 )
 def test_a_run_of_format_3_goes_on_to_the_numbers_that_the_release_gave(format_3, case):
-    assert_numbers(released_format_3.learn(case), format_3 / f"{case}.read.npz")
+    if case != "tiles-default":  # which now starts a new run on other tiles
+        assert_numbers(released_format_3.learn(case), format_3 / f"{case}.read.npz")
     resumed = released_format_3.learn(case, tabrl.load(format_3 / f"{case}.npz"))
     assert_numbers(resumed, format_3 / f"{case}.resumed.npz")
 

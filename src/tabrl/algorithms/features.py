@@ -133,7 +133,7 @@ class Tiles:
         )
 
     def part(self, columns: int, **settings: Any) -> Part:
-        kind = features.tile_coding(self.tilings, len(self.low))
+        kind = features.unrolled(features.TileCoding, self.tilings, len(self.low))
         return kind(**self._grid, columns=columns, width=self.tilings, **settings)
 
 

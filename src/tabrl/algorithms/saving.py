@@ -16,6 +16,7 @@ from .features import FeatureMatrix, Tiles
 from .initial import InitialValues
 from .names import ALGORITHMS
 from .problem import ProblemSpec
+from .quantile_tiles import QuantileTiles
 from .representations import Representation, representation_of
 from .schedules import Exponential, Inverse, Linear
 from .user_rule import value_text
@@ -23,6 +24,7 @@ from .user_rule import value_text
 _BUILT_IN = {
     kind.__name__: kind for kind in (*ALGORITHMS.values(), KeepBest, Softmax, UCB, Inverse, Linear, Exponential)
 }
+_TILES = {kind.__name__: kind for kind in (Tiles, QuantileTiles)}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -53,7 +55,7 @@ def pack(setting: object) -> Any:
         arrays = {"q": setting.q, "v": setting.v}
         return {"type": "InitialValues"} | {name: None if x is None else x.tolist() for name, x in arrays.items()}
     if isinstance(setting, Tiles | FeatureMatrix):
-        listed = {one.name: np.array(getattr(setting, one.name)).tolist() for one in fields(setting)}
+        listed = {one.name: _as_lists(getattr(setting, one.name)) for one in fields(setting)}
         return {"type": type(setting).__name__} | listed
     if isinstance(setting, np.generic):
         return setting.item()
@@ -74,14 +76,18 @@ def pack(setting: object) -> Any:
     return {"type": kind.__name__, "fingerprint": digest, "text": text, "options": options, "chosen": chosen}
 
 
+def _as_lists(numbers: object) -> Any:
+    return list(map(_as_lists, numbers)) if isinstance(numbers, tuple) else np.array(numbers).tolist()
+
+
 def unpack(packed: object) -> Any:
     if not isinstance(packed, dict):
         return packed
     if packed["type"] == "InitialValues" and not _is_users(packed):
         q, v = (None if packed[name] is None else np.array(packed[name], float) for name in "qv")
         return InitialValues(q, v)
-    if packed["type"] == "Tiles":
-        return Tiles(*(packed[one.name] for one in fields(Tiles)))
+    if tiles := _TILES.get(packed["type"]):
+        return tiles(*(packed[one.name] for one in fields(tiles)))
     if packed["type"] == "FeatureMatrix":
         indptr, feature = (np.array(packed[name], np.int64) for name in ("indptr", "feature"))
         matrix = FeatureMatrix(indptr, feature, np.array(packed["size"], float), packed["n_features"]).sparse

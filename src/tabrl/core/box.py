@@ -22,14 +22,20 @@ class Box(NamedTuple):
         return self.bounds.shape[1]
 
     def estimated(self) -> Floats:
-        """Bounds that hold the sample, rounded outwards to a hundredth or so of their span."""
-        points = self.sample()
-        low, high = points.min(axis=0), points.max(axis=0)
-        low, high = low - (low == high), high + (low == high)
-        digits = [1 - math.floor(math.log10(span)) for span in (high - low).tolist()]
-        return np.array(
-            [
-                [round(rounded(x * 10.0**n) / 10.0**n, n) for x, n in zip(side.tolist(), digits, strict=True)]
-                for rounded, side in [(math.floor, low), (math.ceil, high)]
-            ]
-        )
+        """Bounds that hold the sample, but for its far outliers (Tukey's outer fences)."""
+        least, first, third, most = np.quantile(self.sample(), [0, 0.25, 0.75, 1], axis=0)
+        reach = np.where(first < third, 3 * (third - first), np.inf)
+        return rounded_outwards(np.array([np.maximum(least, first - reach), np.minimum(most, third + reach)]))
+
+
+def rounded_outwards(bounds: Floats) -> Floats:
+    """To a hundredth or so of their span, which is never 0."""
+    low, high = bounds
+    low, high = low - (low == high), high + (low == high)
+    digits = [1 - math.floor(math.log10(span)) for span in (high - low).tolist()]
+    return np.array(
+        [
+            [round(rounded(x * 10.0**n) / 10.0**n, n) for x, n in zip(side.tolist(), digits, strict=True)]
+            for rounded, side in [(math.floor, low), (math.ceil, high)]
+        ]
+    )

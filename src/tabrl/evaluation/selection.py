@@ -34,6 +34,10 @@ class Selection[Candidate]:
         """On the common random numbers, without entering the policy as a candidate."""
         return rollout(self.task, policy, self.gamma, self._common_seed, steps, common_random_numbers=True)
 
+    def replay_best(self, steps: int) -> None:
+        """For longer, so that `lead_over` another policy that has played as long is more precise."""
+        self.best_rollouts = self.play(self.best, steps)
+
     def lead_over(self, other: Rollouts) -> Rollouts:
         """The best candidate's paired differences from another policy's episodes."""
         return self.best_rollouts.minus(other)
@@ -41,3 +45,7 @@ class Selection[Candidate]:
     def measure(self, policy: object, steps: int) -> Rollouts:
         """On fresh episodes, since those that chose a policy would flatter it."""
         return rollout(self.task, policy, self.gamma, self._fresh_seed, steps)
+
+    def judge(self, policy: object, steps: int) -> Rollouts:
+        """On fresh episodes too, which are the same for each policy that is judged."""
+        return rollout(self.task, policy, self.gamma, self._fresh_seed, steps, common_random_numbers=True)

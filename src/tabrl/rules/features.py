@@ -83,17 +83,26 @@ def tiles_of(points: Any, low: Any, scale: Any, tilings: int, multipliers: Any, 
     return features
 
 
-class TileCoding(LinearValues):
-    """Tile coding of continuous states. Active features are kept in a ring buffer of rows, for the last few steps."""
+class RingBufferValues(LinearValues):
+    """For tiles over continuous states. Active features are kept in a ring buffer of rows, for the last few steps."""
 
     tilings: ClassVar[int]
     dimensions: ClassVar[int]
+    columns = setting(int)
+    first_weight = per("state", np.int32, width="width", position="first weight")  # of each active feature
+
+    def n_active(self, entry: int) -> int:
+        return self.tilings
+
+    def active(self, entry: int, k: int) -> tuple[int, float]:
+        return self.first_weight[self.state_of[entry], k] + self.column_of[entry], 1.0
+
+
+class TileCoding(RingBufferValues):
     low = shared()
     scale = shared()
     multipliers = shared(np.uint64)
     bits = setting(int)  # each tiling has 2**bits features
-    columns = setting(int)
-    first_weight = per("state", np.int32, width="width", position="first weight")  # of each active feature
     cells = per("dimension", int, cache=True)
 
     def encode(self, state: int, observation: Any) -> None:
@@ -103,15 +112,9 @@ class TileCoding(LinearValues):
             feature = tile_of(self.cells, self.dimensions, tiling, self.tilings, self.multipliers, self.bits)
             self.first_weight[state, tiling] = feature * self.columns
 
-    def n_active(self, entry: int) -> int:
-        return self.tilings
-
-    def active(self, entry: int, k: int) -> tuple[int, float]:
-        return self.first_weight[self.state_of[entry], k] + self.column_of[entry], 1.0
-
 
 @functools.cache
-def tile_coding(tilings: int, dimensions: int) -> type[TileCoding]:
+def unrolled[P: RingBufferValues](kind: type[P], tilings: int, dimensions: int) -> type[P]:
     """With these two as constants, so that the compiler unrolls the loops over them."""
-    constants = {"tilings": tilings, "dimensions": dimensions, "__module__": __name__}
-    return type(f"TileCoding{tilings}x{dimensions}", (TileCoding,), constants)
+    constants = {"tilings": tilings, "dimensions": dimensions, "__module__": kind.__module__}
+    return type(f"{kind.__name__}{tilings}x{dimensions}", (kind,), constants)

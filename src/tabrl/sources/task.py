@@ -19,10 +19,12 @@ from ..core.records import as_numbers, parts_of
 from ..exact.table import TransitionTable
 from ..rules.interfaces import Sampler
 from .clock import Clock
+from .probing import distinct_values, has_continuous_part
 from .state_spaces import ContinuousStates, KeyLayout, StateSpace
 
 SAMPLED_STEPS = 5000  # random ones, from which the bounds of continuous states are estimated
 LONGEST_SAMPLED = 500  # of those, in one episode
+FEW_STATES = 20_000  # which a table learns better than tiles, even if they are floats
 SLOW_STEPS = 300_000  # a budget on continuous states, where each step goes through Python
 
 
@@ -134,14 +136,20 @@ class Task:
         """Whether its states never repeat."""
         if self.states.uses_ring_buffer or self.states.bounds is not None:
             return True
-        if self.states.is_declared or self.states.restricts_actions or self.dynamics.simulator is None:
+        simulator = self.dynamics.simulator
+        if self.states.is_declared or self.states.restricts_actions or simulator is None:
             return False
         with contextlib.suppress(Exception):  # the run will meet it again, and explain it
             parts = (part for state in self._random_states(3) for _, part in parts_of(state))
             if any(isinstance(part, float | np.floating) for part in parts):
-                floats = self._sample[:, (self._sample % 1 != 0).any(axis=0)]
-                return any(len(np.unique(column)) > len(column) / 4 for column in floats.T)
+                return self._sample_hardly_repeats() or has_continuous_part(simulator, self.clock.max_steps)
         return False
+
+    def _sample_hardly_repeats(self) -> bool:
+        sample = self._sample
+        floats = sample[:, (sample % 1 != 0).any(axis=0)]
+        has_varied_float = any(len(np.unique(column)) > len(column) / 4 for column in floats.T)
+        return has_varied_float and distinct_values(map(tuple, sample.tolist())) > FEW_STATES
 
     def box(self) -> Box:
         """Its states, taken as numbers."""
