@@ -62,6 +62,13 @@ def test_a_rule_without_noise_is_recovered_and_read_alike_by_row_and_by_column(s
     assert tree.probabilities[leaves].argmax(axis=1).tolist() == best.tolist()
 
 
+def test_noise_is_seldom_split():
+    rng = np.random.default_rng(0)
+    covariates = [Covariate(name, rng.normal(size=500)) for name in "abc"]
+    trees = [fit_tree(covariates, rng.normal(size=(500, 2)), np.arange(500), Labels([0, 1]), 1) for _ in range(20)]
+    assert sum(bool(tree.splits) for tree in trees) <= 6
+
+
 def test_a_tree_from_a_log_acts_in_a_task():
     """In state s of 200, action 1 pays 1 from s = 100 on, and action 0 pays 1 below that."""
     state, action = np.divmod(np.arange(2000), 2)

@@ -1,0 +1,37 @@
+"""The regression models of a log with covariates, against the functions that made it."""
+
+import numpy as np
+import simulated_cohorts as cohorts
+
+from tabrl.offline.improvement.adjusted_holdout import evaluator_for
+
+
+def models(table):
+    return evaluator_for(cohorts.read(table), 1, None, None, 0).adjustment.models
+
+
+def error(population, rows):
+    table = population.table(np.random.default_rng(0), rows)
+    return np.mean((models(table).outcomes[:, 0] - population.baseline(table.filter(like="x").to_numpy())) ** 2)
+
+
+def test_no_row_shapes_its_own_prediction():
+    table = cohorts.linear(3, 0).table(np.random.default_rng(0), 150)
+    before = models(table).outcomes
+    table.loc[0, "reward"] += 0.5
+    after = models(table).outcomes
+    assert (after[0] == before[0]).all() and np.abs(after - before).max() > 0.005
+
+
+def test_curves_products_and_joint_thresholds_are_found():
+    """With unit noise, each of about 45 coefficients adds an error of 1 / rows."""
+    assert error(cohorts.nonlinear(5, 0), 3000) < 0.05
+    assert error(cohorts.interacting(5, 0), 3000) < 0.05
+
+
+def test_boosting_fits_what_the_terms_cannot():
+    def ripple(x):
+        return np.cos(4 * np.hypot(x[:, 0], x[:, 1]))
+
+    population = cohorts.Population(cohorts.normal(2), cohorts.constant(0.5), ripple, cohorts.constant(0), ripple, 0.1)
+    assert error(population, 3000) < 0.07  # of a variance of 0.5
