@@ -45,6 +45,11 @@ def test_episodes_stay_paired_when_one_policy_draws_more_numbers():
 
 
 @pytest.mark.interpreted
+def test_the_episodes_that_are_kept_hold_no_larger_array():
+    assert select(1).played[0].lengths.base is None
+
+
+@pytest.mark.interpreted
 def test_the_winner_is_measured_on_other_episodes():
     selection = select(1)
     assert not set(selection.measure(selection.best, 50).returns) & set(selection.best_rollouts.returns)

@@ -32,7 +32,8 @@ class Selection[Candidate]:
 
     def play(self, policy: object, steps: int) -> Rollouts:
         """On the common random numbers, without entering the policy as a candidate."""
-        return rollout(self.task, policy, self.gamma, self._common_seed, steps, common_random_numbers=True)
+        played = rollout(self.task, policy, self.gamma, self._common_seed, steps, common_random_numbers=True)
+        return played._replace(lengths=played.lengths.copy())  # a view would keep a page for a million episodes
 
     def replay_best(self, steps: int) -> None:
         """For longer, so that `lead_over` another policy that has played as long is more precise."""
