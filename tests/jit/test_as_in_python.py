@@ -14,6 +14,7 @@ LATE = 600  # steps into an episode, which is further than the differential test
 DECK = [1 + k % 10 for k in range(70)]
 HEIGHTS = np.array([3, 1], np.uint8)
 FLAGS = np.array([True, True])
+ONE = np.int64(1)
 
 
 def counting(step, n_actions=1, allowed=None):
@@ -137,9 +138,10 @@ def fibonacci(n):
         (lambda t, action, rng: (t, max(DECK * 2), False), 10, "long list"),
         (lambda t, action, rng: (t, len(DECK + DECK), False), 140, "long list"),
         (lambda t, action, rng: (t, len(DECK[1:] + DECK[1:]), False), 138, "long list"),
-        (lambda t, action, rng: (t, FLAGS[0] + FLAGS[1], False), 1, "step(0, 0) gives the reward 1.0 in Python, but 2"),
+        (lambda t, action, rng: (t, FLAGS[0] + FLAGS[1], False), 1, "most of its steps"),
+        (lambda t, action, rng: (ONE, (t > 0) + (t > 0), False), 1, "step(1, 0) gives the reward 1.0 in Python, but 2"),
         (lambda t, action, rng: (2 * t + 1, t > 2.0**64, False), 1, f"gives the state {2**64 - 1}"),
-        (lambda t, action, rng: (t, 0 * rng.random() if FLAGS[0] + FLAGS[1] == 2 else 0, False), 0, "other random"),
+        (lambda t, action, rng: (ONE, 0 * rng.random() if (t > 0) + (t > 0) == 2 else 0, False), 0, "other random"),
         (lambda t, action, rng: (t, fibonacci(70), False), 190392490709135, "calls itself"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,6 +12,7 @@ from numba import types
 from ...numba_internals import Callee, CalleeOptions, FunctionLowering, Value, cgutils, ir
 
 WIDE = llvm.IntType(128)  # holds any sum or product of two whole numbers
+COMPARISONS = (operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt)
 type Typed = tuple[Value, types.Type]
 _TOO_LARGE = "a whole number does not fit its type, which has at most 64 bits in compiled code"
 
@@ -105,6 +107,13 @@ class BaseLower(FunctionLowering):
         kind = self._plain_type_of(variable)
         extend = self.builder.sext if getattr(kind, "signed", False) else self.builder.zext
         return extend(self._load_as(kind, variable), WIDE)
+
+
+def operation_of(expression: ir.Expr) -> Any:
+    """The function in `operator` that an expression applies, with `add` for `+=`. None if it applies no operator."""
+    if expression.op == "inplace_binop":
+        return expression.immutable_fn
+    return expression.fn if expression.op in ("binop", "unary") else None
 
 
 def plain_type(kind: types.Type) -> types.Type:

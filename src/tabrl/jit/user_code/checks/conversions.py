@@ -9,9 +9,8 @@ from numba import types
 
 from ...numba_internals import Value, cgutils, definition_of, ir
 from ..containers import DictConstant
-from .base import BaseLower, plain_type
+from .base import COMPARISONS, BaseLower, operation_of, plain_type
 
-_COMPARISONS = (operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt)
 _ROUNDINGS = (round, math.floor, math.ceil, math.trunc)
 _EXACT_UP_TO = 2.0**53
 _INEXACT = "a whole number past 2**53 has no exact float"
@@ -28,8 +27,7 @@ class ConversionChecks(BaseLower):
         if not self._has_fallback:  # the nearest float serves an update rule better than an error
             return result
         if expression.op in ("binop", "inplace_binop"):
-            operation = expression.fn if expression.op == "binop" else expression.immutable_fn
-            self._check_operands(operation, expression.lhs, expression.rhs)
+            self._check_operands(operation_of(expression), expression.lhs, expression.rhs)
         elif expression.op == "call":
             self._check_call(expression, result, kind)
         elif expression.op == "cast":
@@ -47,9 +45,9 @@ class ConversionChecks(BaseLower):
             self._require(self._call_predicate(_divides_exactly, [left, right]), OverflowError, _INEXACT)
         elif operation is operator.contains:
             self._check_lookup(right, kinds[0])
-        elif operation in _COMPARISONS and isinstance(kinds[0], types.BaseTuple | types.List):
+        elif operation in COMPARISONS and isinstance(kinds[0], types.BaseTuple | types.List):
             self._check_lookup(left, kinds[1])
-        elif operation in _COMPARISONS and all(isinstance(kind, types.Number) for kind in kinds) and _mixes(*kinds):
+        elif operation in COMPARISONS and all(isinstance(kind, types.Number) for kind in kinds) and _mixes(*kinds):
             self._require(self._call_predicate(_compares_exactly, [left, right]), OverflowError, _INEXACT)
 
     def _check_call(self, call: ir.Expr, result: Value, kind: types.Type) -> None:

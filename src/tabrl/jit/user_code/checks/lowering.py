@@ -11,14 +11,14 @@ from ...numba_internals import Value, cgutils, exception_checks_after_calls, ir
 from ..containers import ListArray
 from ..linked_arrays import symbol_for
 from ..unsupported import Unsupported
-from .base import WIDE
+from .base import COMPARISONS, WIDE, operation_of
 from .conversions import ConversionChecks
 from .draws import DrawChecks
 from .sums import SumLowering
 
 DEPTH = "tabrl_depth"  # the parameter that counts a function's calls to itself
 _EXACT = {operator.add: "add", operator.sub: "sub", operator.mul: "mul", operator.lshift: "shl"}
-_NOT_WHOLE = (operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt, operator.truediv)
+_NOT_WHOLE = (*COMPARISONS, operator.truediv)
 _TO_WHOLE = (round, math.floor, math.ceil, math.trunc)
 
 
@@ -47,7 +47,7 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
         elif expression.op == "unary":
             self._check_unary(expression.fn, expression.value)
         elif expression.op in ("binop", "inplace_binop"):
-            operation = expression.fn if expression.op == "binop" else expression.immutable_fn
+            operation = operation_of(expression)
             self._check_binary(operation, expression.lhs, expression.rhs)
             if operation is operator.pow:
                 return self._check_domain(super().lower_expr(kind, expression), kind, [expression.lhs, expression.rhs])

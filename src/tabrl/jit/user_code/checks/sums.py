@@ -10,8 +10,9 @@ from numba import types
 from ...numba_internals import Value, cgutils, ir
 from ..containers import ListArray
 from . import summation
-from .base import BaseLower, Typed, plain_type
-from .numpy_scalars import RETURNS_NUMPY, numpy_variables
+from .base import Typed, plain_type
+from .numpy_scalars import Number
+from .promotion import PromotionChecks
 
 _METHODS = {"sum": np.sum, "mean": np.mean, "var": np.var, "std": np.std, "dot": np.dot}
 _REDUCTIONS = {np.sum: summation.total, np.mean: summation.mean, np.var: summation.variance}
@@ -21,14 +22,7 @@ _LEFT_TO_PYTHON = (np.nanvar, np.nanstd, np.cov, np.corrcoef, np.convolve, np.co
 _OTHER_ORDER = "NumPy adds these floats in another order"
 
 
-class SumLowering(BaseLower):
-    def pre_lower(self) -> None:
-        super().pre_lower()
-        self._from_numpy = numpy_variables(self.blocks, self.fndesc.typemap, self.fndesc.calltypes)
-        ends = [block.terminator for block in self.blocks.values()]
-        returned = {end.value.name for end in ends if isinstance(end, ir.Return)}
-        self.metadata[RETURNS_NUMPY] = bool(returned & self._from_numpy)
-
+class SumLowering(PromotionChecks):
     def lower_binop(self, kind: types.Type, expression: ir.Expr, operation: Callable[..., object]) -> Value:
         if operation is operator.matmul:
             self._check_product([self._typed(expression.lhs), self._typed(expression.rhs)])
@@ -69,7 +63,8 @@ class SumLowering(BaseLower):
         """Python compensates for rounding only until it meets a number that is not its own."""
         given = self._arguments(call, ["items", "start"])
         is_pythons = isinstance(given["items"][1], types.BaseTuple | types.List | ListArray | types.Generator)
-        if result != types.float64 or not is_pythons or any(part.name in self._from_numpy for part in call.list_vars()):
+        holds_numpy = any(self._flow[part] & Number.NUMPY for part in call.list_vars())
+        if result != types.float64 or not is_pythons or holds_numpy:
             return None
         start = given.get("start", (self.context.get_constant(types.float64, 0.0), types.float64))
         return self._call(summation.compensated_sum, result, given["items"], start)
