@@ -98,6 +98,41 @@ def test_a_mask_of_the_wrong_shape_is_an_error():
         tabrl.train(env, Q, steps=10)
 
 
+class LateMask(gymnasium.Env):
+    """One state, in which each action pays its number. Only `step` gives a mask."""
+
+    observation_space, action_space = spaces.Discrete(1), spaces.Discrete(2)
+
+    def __init__(self, mask, terminated=False):
+        self.mask, self.terminated = mask, terminated
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return 0, {}
+
+    def step(self, action):
+        return 0, float(action), self.terminated, False, {"action_mask": self.mask}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda env: tabrl.train(env, Q, steps=5),
+        lambda env: tabrl.train(env, Q, steps=5, horizon=3),
+        lambda env: tabrl.evaluate(env, "uniform", episodes=2, max_steps=3),
+        lambda env: tabrl.record(env, episodes=1, max_steps=3),
+    ],
+)
+def test_a_mask_that_only_step_gives_is_refused(call):
+    with pytest.raises(tabrl.TabrlError, match="its reset gave no mask"):
+        call(LateMask([1, 0]))
+
+
+@pytest.mark.parametrize("env", [LateMask([1, 1]), LateMask(None), LateMask([0, 0], terminated=True)])
+def test_a_mask_from_step_that_changes_nothing_is_allowed(env):
+    assert tabrl.train(env, Q, gamma=0, steps=50, seed=0).action(0) == 1
+
+
 def test_a_mask_that_is_added_to_a_compiled_environment_is_obeyed():
     env = gymnasium.make("Taxi-v4")
     env.action_masks = lambda: np.arange(6) < 4

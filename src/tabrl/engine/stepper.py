@@ -79,6 +79,7 @@ class Stepper:
         offer, answer = self.compile(self.memory.composition)
         step = self._reporting_time(dynamics.env.step) if self.memory.job.problem.semi_markov else dynamics.env.step
         reseeded = self.memory.of(PythonEnvSampler).reseeded
+        watches_masks = dynamics.read_late_mask is not None
         rows: dict[Any, int] = {}  # empty until the first outcome has been checked in full
         outcome: Any = None
         row = self.row
@@ -107,6 +108,8 @@ class Stepper:
                         else:
                             row = self.finder.row_of(outcome[0], outcome[4], terminated)
                         rows = self.finder.rows
+                    if watches_masks and outcome[4] and not (terminated or truncated):
+                        dynamics.check_late_mask(outcome[4])
                     remember(action)
                     action = answer(address, reward, row, terminated, truncated)
         except Exception as error:

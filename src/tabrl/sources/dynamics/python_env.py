@@ -92,6 +92,7 @@ class PythonEnvDynamics(Dynamics):
     read_mask: Callable[[Any], Any] | None = None  # gives a flag for each action, if `info` holds masks
     simulator: Any = None
     by_positions: bool = False
+    read_late_mask: Callable[[Any], Any] | None = None  # as `read_mask`, if a step may show one where `reset` did not
 
     backend = Backend.PYTHON
     usual_steps = 100_000
@@ -145,6 +146,16 @@ class PythonEnvDynamics(Dynamics):
         except (ValueError, TypeError, IndexError) as error:
             wanted = error if type(error) is ValueError else "the form of its action space"
             raise TabrlError(f"{self.name}'s action_mask must have {wanted}, and it is {mask!r}.") from None
+
+    def check_late_mask(self, info: object) -> None:
+        """Refuse a mask that bars an action. The run was set up without masks, since `reset` gave none."""
+        if not isinstance(info, _INFOS) or not info or info.get(MASK) is None:
+            return
+        if len(replace(self, read_mask=self.read_late_mask).allowed(info)) < len(self.actions):
+            raise TabrlError(
+                f"{self.name}'s step gave an action_mask that bars an action, but its reset gave no mask. Return one "
+                "in reset's info too, with all ones if every action is legal at the start."
+            )
 
     def reset(self, seed: int | None = None) -> tuple[Any, Any]:
         """Reset the environment, and give its observation and info."""

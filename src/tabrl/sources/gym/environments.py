@@ -109,7 +109,9 @@ def _in_python(env: Any, base: Any, layers: list[Any], name: str, reason: str) -
     dynamics = PythonEnvDynamics(name, reason, env, actions)
     if masked is not None:
         dynamics = replace(dynamics, env=masked, read_mask=masks.mask_reader(env.action_space))
-    elif states is not None:
+    elif _may_have_info_mask(env, base, layers):
+        dynamics = replace(dynamics, read_late_mask=masks.mask_reader(env.action_space))
+    if masked is None and states is not None:
         dynamics = replace(dynamics, row_finder=DeclaredRowFinder(name, states))
         return Task(name, dynamics, DeclaredStates(Layout.full(states, labels)))
     bounds = bounds_of(env.observation_space)
@@ -124,9 +126,13 @@ def _masked(env: Any, base: Any, layers: list[Any]) -> Any:
         return None
     if isinstance(base, _EXPORTED):
         return env if base.layout.n_pairs < len(base.layout.states) * len(base.layout.actions) else None
+    return masks.with_mask_in_info(env, [*layers, base], _may_have_info_mask(env, base, layers))
+
+
+def _may_have_info_mask(env: Any, base: Any, layers: list[Any]) -> bool:
     is_gymnasiums = type(base) in _KNOWN and all(type(layer).__module__.startswith("gymnasium.") for layer in layers)
     # Taxi's own mask marks the actions that change nothing, which are legal all the same.
-    return masks.with_mask_in_info(env, [*layers, base], not (is_gymnasiums or isinstance(base, toy_text.TaxiEnv)))
+    return not (is_gymnasiums or isinstance(base, (toy_text.TaxiEnv, *_EXPORTED)) or _has_float_actions(env))
 
 
 def _has_float_actions(env: Any) -> bool:
