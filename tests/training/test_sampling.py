@@ -4,10 +4,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
 
 import tabrl
 from tabrl.rules import count_based
 from tabrl.training import count_and_plan
+
+from helpers import assert_same, examples, seeds
 
 P = 0.3
 COINS = {
@@ -63,3 +66,49 @@ def test_an_action_is_forced_until_it_has_the_square_root_of_the_best_ones_visit
         agent.observe(0, action, 1.0 - 2 * action, None, True)
     best, worst = agent.result().visits[0]
     assert worst == pytest.approx(np.sqrt(best), abs=4)
+
+
+@pytest.fixture
+def early_starts(monkeypatch):
+    monkeypatch.setattr(count_and_plan, "LOGGED_STEPS", 0)
+    monkeypatch.setattr(count_and_plan, "FIRST_CHECK", 3000)
+
+
+def stop(result):
+    return True
+
+
+@pytest.mark.usefixtures("early_starts")
+@examples
+@given(seeds)
+def test_exploring_starts_give_every_pair_its_share_whatever_its_depth(seed):
+    """Passes double the share. Start states get more, from the episodes that really begin there."""
+    rng = np.random.default_rng(seed)
+    depth = int(rng.integers(2, 30))
+    rows = [[[(1, s, 1, True)], [(1, min(s + 1, depth - 1), 0, s == depth - 1)]] for s in range(depth)]
+    visits = tabrl.train(tabrl.MDP(rows), gamma=1, callback=stop, seed=seed).visits[1:]
+    assert visits.min() >= max(visits.max() / 2, 1000 / visits.size)
+
+
+def wander(state, action, rng):
+    x, parity = state
+    return ((x + action + rng.integers(3)) % 40, 1 - parity), float(x == 0), False
+
+
+@pytest.mark.usefixtures("early_starts")
+@pytest.mark.interpreted
+def test_exploring_starts_are_saved_and_resumed_without_changing_a_bit(tmp_path):
+    task = tabrl.Simulator(lambda rng: (0, 0), wander, n_actions=2)
+    tabrl.train(task, gamma=0.9, callback=stop, seed=0).save(tmp_path / "part.npz")
+    whole = tabrl.train(task, resume=tabrl.load(tmp_path / "part.npz"), steps=2001)
+    tabrl.train(task, resume=tabrl.load(tmp_path / "part.npz"), steps=1000).save(tmp_path / "more.npz")
+    assert_same(tabrl.train(task, resume=tabrl.load(tmp_path / "more.npz"), steps=1001), whole)
+    assert whole.visits.min() >= 16
+
+
+def test_a_callback_is_called_within_a_long_round(monkeypatch):
+    monkeypatch.setattr(count_and_plan, "CALLBACK_STEPS", 10**6)
+    seen = []
+    result = tabrl.train(COINS["table"], callback=lambda so_far: seen.append(so_far.steps) or len(seen) == 2, seed=0)
+    assert seen == [10**6, 2 * 10**6]
+    assert result.steps == 2 * 10**6
