@@ -140,8 +140,9 @@ def test_a_heavy_tail_keeps_the_question_open(monkeypatch):
     monkeypatch.setattr(count_and_plan, "MOST_WORK", 2 * 10**7)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         results = tabrl.train(Simulator(lambda rng: 0, pareto, n_actions=2), runs=6, seed=0)
-    assert (results.action(0) == 0).any()
-    assert (results.action(0)[results.converged] == 1).all()
+    takes_the_sure_reward = results.q[:, 0].argmax(axis=1) == 0
+    assert takes_the_sure_reward.any()
+    assert not results.converged[takes_the_sure_reward].any()
 
 
 def tiger_step(state, action, rng):

@@ -71,7 +71,7 @@ def test_noise_at_the_end_of_a_long_way_counts():
     seen = [[[Seen(MANY, reward=1)], [Seen(20, 1)]], *way, [[Seen(100, reward=0.98, std=1)]]]
     check = checked(solved(counts_of(seen), 1, pessimistic=False), 0.005)
     assert check.reason is StopReason.NOISY
-    assert check.usage[-1] > 0
+    assert check.usage.visits[-1] > 0
 
 
 def test_samples_go_to_the_noisy_pairs_that_may_be_best():

@@ -5,31 +5,30 @@ import numpy as np
 from ..core.codes import Floats
 from .counts import Ints
 from .empirical import EmpiricalModel
-from .solution import ModelSolution
+from .solution import ModelSolution, Usage
 
 TEMPERING = 2 / 3  # the best power where errors fall as 1 / n, as they nearly do under quasi-Monte Carlo
 CLOSE_ERRORS = 2  # standard errors, within which an action may be as good as the policy's
 UNSEEN_WEIGHT = 0.1  # of the mean noise: what a pair that shows none counts for, since it may have a rare outcome
 
 
-def allocate(solution: ModelSolution, usage: Floats, steps: int) -> Ints:
+def allocate(solution: ModelSolution, usage: Usage, steps: int) -> Ints:
     """Return the visits that each pair should have after `steps` more, or 0 where it has enough.
 
-    `usage` is how often the policy and its challengers take each pair. A pair's priority is that times the noise of its
-    backup. In control, the actions that are nearly as good in those states count too.
+    A pair's priority is how often the policy and its challengers take it, times the noise of its backup. In control,
+    the actions that are nearly as good in those states count too.
     """
     model = solution.model
     layout = model.layout
+    weight = usage.visits
     error = np.hypot(solution.errors.backup, solution.errors.tail)
     if not solution.is_prediction:
-        state_usage = layout.reduce(np.add, usage)[layout.state]
         shortfall = np.maximum(solution.q[solution.policy][layout.state] - solution.q, 0)
         doubt = CLOSE_ERRORS * np.hypot(error, error[solution.policy][layout.state])
         distance = np.divide(shortfall, doubt, out=np.full(len(doubt), np.inf), where=doubt > 1e-30 * shortfall)
-        usage = np.maximum(usage, state_usage / (1 + distance**2) ** 2)
-    noise = error * np.sqrt(model.visits)
-    mean_noise = usage @ noise / usage.sum()
-    priority = usage * (noise / mean_noise + UNSEEN_WEIGHT) if mean_noise else usage
+        weight = np.maximum(weight, layout.reduce(np.add, weight)[layout.state] / (1 + distance**2) ** 2)
+    noise = (weight * error + usage.absorption_error) * np.sqrt(model.visits)
+    priority = noise / (noise.sum() or 1) + UNSEEN_WEIGHT * weight / weight.sum()
     return _water_filling(priority**TEMPERING, model.visits, steps)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.codes import Floats
 from .bootstrap import sample_tables
 from .counts import Ints
-from .solution import ModelSolution
+from .solution import ModelSolution, Usage
 
 MIN_STEPS = 10_000  # fewer could easily miss a rare outcome with a large reward
 CONFIDENCE_Z = 2  # standard errors in the error bound of a value
@@ -43,7 +43,7 @@ class ConvergenceCheck(NamedTuple):
     allowed_gap: float  # the tolerance, in units of value
     reason: StopReason
     value_error: float = 0.0  # the error bound of the policy's value
-    usage: Floats = np.zeros(0)  # how often the policy and its challengers take each of the model's pairs
+    usage: Usage | None = None  # of the policy and its challengers together
 
     @property
     def converged(self) -> bool:
@@ -62,7 +62,7 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
         is_certain = has_enough_steps and _has_nonzero_gain(solution)
         reason = StopReason.DISCOVERING if is_open else StopReason.INFINITE_VALUE if is_certain else StopReason.NOISY
         return ConvergenceCheck(np.inf, allowed_gap, reason, np.inf, usage)
-    value_error = _value_error_bound(solution, usage) / solution.mean_duration
+    value_error = _value_error_bound(solution) / solution.mean_duration
     if is_open:
         return ConvergenceCheck(np.inf, allowed_gap, StopReason.DISCOVERING, value_error, usage)
 
@@ -72,11 +72,11 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
         regret, challengers = _bootstrap_regret(solution, allowed_gap, seed)
         gap = max(MIN_GAP_SHARE * value_error, regret)
         if gap > allowed_gap:
-            usage = usage + sum(map(solution.usage_of, challengers)) / len(challengers)
+            usage = usage.plus_mean_of(list(map(solution.usage_of, challengers)))
 
     if has_enough_steps and gap <= allowed_gap:
         reason = StopReason.CONVERGED
-    elif has_enough_steps and _is_cut_by_time_limit(solution, usage, gap):
+    elif has_enough_steps and _is_cut_by_time_limit(solution, usage.visits, gap):
         reason = StopReason.TIME_LIMIT
     else:
         reason = StopReason.NOISY
@@ -91,7 +91,7 @@ def _has_nonzero_gain(solution: ModelSolution) -> bool:
     return bool(abs(weights @ model.table.mean_reward) > NONZERO_GAIN_Z * standard_error)
 
 
-def _value_error_bound(solution: ModelSolution, usage: Floats) -> float:
+def _value_error_bound(solution: ModelSolution) -> float:
     """Bound the error of the policy's value.
 
     The bound is `CONFIDENCE_Z` standard errors by the delta method (as in Mannor et al., 2007), plus the most that
@@ -100,16 +100,17 @@ def _value_error_bound(solution: ModelSolution, usage: Floats) -> float:
     model = solution.model
     errors = solution.errors
     error = np.hypot(errors.backup, errors.tail) if solution.is_prediction else errors.backup
-    variance = np.sum((usage * error) ** 2) + solution.absorption_variance()
+    visits, absorption_error = solution.own_usage
+    standard_error = np.linalg.norm(np.hypot(visits * error, absorption_error))
     p_unknown = solution.unvisited_probability[model.layout.state] + model.table.per_pair(model.unmodelled)
-    return CONFIDENCE_Z * float(np.sqrt(variance)) + float(usage @ p_unknown) * solution.value_range
+    return CONFIDENCE_Z * float(standard_error) + float(visits @ p_unknown) * solution.value_range
 
 
-def _is_cut_by_time_limit(solution: ModelSolution, usage: Floats, gap: float) -> bool:
+def _is_cut_by_time_limit(solution: ModelSolution, visits: Floats, gap: float) -> bool:
     """Return whether unmodelled states, of the kind that exploring starts may not visit, could explain the gap."""
     model = solution.model
     past_limit = model.unmodelled & ~model.counts.restorable[model.task_next_state]
-    return bool(usage @ model.table.per_pair(past_limit) * solution.value_range > gap / 2)
+    return bool(visits @ model.table.per_pair(past_limit) * solution.value_range > gap / 2)
 
 
 def _bootstrap_regret(solution: ModelSolution, allowed_gap: float, seed: list[int]) -> tuple[float, list[Ints]]:

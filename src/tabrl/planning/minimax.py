@@ -64,7 +64,7 @@ class MinimaxSolution(ModelSolution):
         """The regret is what a player's moves lose against the best ones, over the positions that play reaches."""
         layout = self.model.layout
         v, q = self._best_play(self._game_of(table))
-        return float(self.own_usage @ (v[layout.state] - q)) / 2, layout.best_pair(q)
+        return float(self.own_usage.visits @ (v[layout.state] - q)) / 2, layout.best_pair(q)
 
     @override
     def value_scale(self) -> float:

@@ -1,6 +1,7 @@
 """Certainty equivalence: a policy and its values, computed as if the empirical model were the task."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,18 @@ from .uncertainty import SamplingErrors, sampling_errors
 PESSIMISM_Z = 1.0  # how many standard errors are taken off each reward when a pessimistic policy is chosen
 NEAR_UNIT_DISCOUNT = 1 - 1e-6  # replaces γ = 1 where values must be finite
 MIN_VALUE_SCALE = 0.02  # a value counts as at least this share of the magnitude of the rewards that add up to it
+
+
+class Usage(NamedTuple):
+    """How much a policy's value depends on each pair."""
+
+    # Its discounted visits or, for the average reward, its share of the steps. At γ = 1, a recurrent pair has the
+    # probability of ending up there in place of infinity.
+    visits: Floats
+    absorption_error: Floats  # of the average reward, through which closed class the policy ends up in
+
+    def plus_mean_of(self, others: list[Usage]) -> Usage:
+        return Usage(*(np.array(self) + np.mean(others, axis=0)))
 
 
 class ModelSolution:
@@ -128,37 +141,34 @@ class ModelSolution:
         """Those of each pair's backup of the policy's values."""
         return sampling_errors(self.model, self.values.v, self.discount)
 
-    def _usage(self, chain: Chain, probability: Floats) -> Floats:
-        """Return how often a policy takes each pair: its discounted visits or, for the average reward, its share.
-
-        At γ = 1, recurrent states get the probability of ending up in them in place of infinity.
-        """
+    def _usage(self, chain: Chain, probability: Floats) -> Usage:
         start = self.table.start
+        state = self.model.layout.state
+        absorption_error = np.zeros(len(state))
         if self.gamma == "average":
             visits = chain.stationary(start)
+            if self._gain_errors is not None:
+                transient_visits = np.where(chain.recurrent, 0, chain.visits(start, 1.0))
+                absorption_error = transient_visits[state] * probability * self._gain_errors
         else:
             visits = chain.visits(start, self.discount)
             if self.discount == 1 and chain.recurrent.any():
                 visits = np.where(chain.recurrent, chain.stationary(start), visits)
-        return visits[self.model.layout.state] * probability
+        return Usage(visits[state] * probability, absorption_error)
 
     @cached_property
-    def own_usage(self) -> Floats:
+    def _gain_errors(self) -> Floats | None:
+        """The standard error of each pair's expected next gain, or None if all states have the same gain."""
+        gain = self.values.gain
+        return None if gain is None or not np.ptp(gain) else sampling_errors(self.model, gain, 1.0).transition
+
+    @cached_property
+    def own_usage(self) -> Usage:
         return self._usage(self.chain, self.probability)
 
-    def usage_of(self, policy: Ints) -> Floats:
+    def usage_of(self, policy: Ints) -> Usage:
         probability = self.model.layout.soft(policy, 0)
         return self._usage(Chain.of(self.table, probability), probability)
-
-    def absorption_variance(self) -> float:
-        """Return the variance of the average reward that comes from which closed class the policy ends up in."""
-        gain = self.values.gain
-        if gain is None or not np.ptp(gain):
-            return 0.0
-        model = self.model
-        visits = np.where(self.chain.recurrent, 0, self.chain.visits(self.table.start, 1.0))
-        errors = sampling_errors(model, gain, 1.0).transition
-        return float(np.sum((visits[model.layout.state] * self.probability * errors) ** 2))
 
     def challenge(self, table: TransitionTable) -> tuple[float, Ints]:
         """Return what the best policy of another table gains over this one there, and that challenger."""
@@ -176,7 +186,7 @@ class ModelSolution:
     def value_scale(self) -> float:
         """Return the magnitude that a relative tolerance refers to. It stays above 0 when rewards cancel out."""
         return max(
-            abs(self.value), MIN_VALUE_SCALE * float(self.own_usage @ self.model.reward_rms) / self.mean_duration
+            abs(self.value), MIN_VALUE_SCALE * float(self.own_usage.visits @ self.model.reward_rms) / self.mean_duration
         )
 
     def step_chain(self) -> Chain | None:

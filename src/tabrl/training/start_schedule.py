@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from ..core.codes import Floats
 from ..engine.memory import RunMemory
 from ..planning.allocation import allocate, stratify
 from ..planning.counts import Ints, TransitionCounts
 from ..planning.empirical import EmpiricalModel
-from ..planning.solution import ModelSolution
+from ..planning.solution import ModelSolution, Usage
 from ..rules.count_based import OPTIMISTIC
 from ..rules.counting import Counting
 from ..rules.exploring_starts import FIRST_SHARE, ExploringStarts
@@ -62,9 +61,9 @@ class StartSchedule:
         self.unguided_steps = self.unguided_steps or steps
         return max(min(steps, FAIR_STEPS), steps - 0.75 * self.unguided_steps)
 
-    def set_quotas(self, solution: ModelSolution, usage: Floats, steps: int) -> None:
+    def set_quotas(self, solution: ModelSolution, usage: Usage | None, steps: int) -> None:
         """Give most of the next steps to the pairs that matter to the gap."""
-        if not (self.is_active and usage.any()):
+        if usage is None or not self.is_active:
             return
         model = solution.model
         neyman = allocate(solution, usage, int(NEYMAN_SHARE * steps))

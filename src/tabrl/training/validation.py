@@ -77,7 +77,7 @@ class FinalPlan(NamedTuple):
         return cls(
             q=solution.full_q(),
             value=solution.value,
-            check=check._replace(usage=np.zeros(0)),
+            check=check._replace(usage=None),
             chain=None if is_empty else solution.step_chain(),
             discount=solution.discount,
             start=model.table.start,
