@@ -1,6 +1,9 @@
 """How often the default says "converged" on deceptive tasks, and how often it is then over 1% short.
 
-    python benchmarks/convergence.py routes 0 1000    # a generator and a range of seeds; every third is a simulator
+    python benchmarks/convergence.py routes 1000 2000 0.2
+
+The arguments are a generator, a range of seeds, and a share of the usual cap on work, since the tasks that reach the
+cap take most of the time. Every third task is a simulator.
 
 With a table, the verdict also has the exact optimum to go by. The last column counts the tables on which that alone
 overruled the stopping rule.
@@ -16,6 +19,7 @@ import deceptive
 from timing import header, row
 
 import tabrl
+from tabrl.training import count_and_plan
 from tabrl.training.validation import Validation
 
 COLUMNS = "Tasks", "Converged", "Converged but over 1% short", "Not converged and over 1% short", "Overruled"
@@ -42,6 +46,7 @@ def judge(blueprint, is_simulator, seed):
 if __name__ == "__main__":
     warnings.simplefilter("ignore", tabrl.ConvergenceWarning)
     generator = getattr(deceptive, sys.argv[1])
+    count_and_plan.MOST_WORK *= float(sys.argv[4])
     totals = {"Tables": Counter(), "Simulators": Counter()}
     for seed in range(int(sys.argv[2]), int(sys.argv[3])):
         began = time.process_time()

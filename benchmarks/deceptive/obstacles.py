@@ -58,7 +58,7 @@ class _Routes:
             return self.payoff([(1, mean)], (mean * rng.choice([-1, 1]), 1 + log_uniform(rng, 0.1, 2)))
         p = log_uniform(rng, 1e-3, 0.5)
         ((_, good, _),), ((_, poor, _),) = (self.payoff([(1, share * mean)]) for share in (0.8 / p, 0.2 / (1 - p)))
-        return [(p, good, 0.0), (1 - p, poor, 0.0)]
+        return [(1, self.task.add([(p, good, 0.0), (1 - p, poor, 0.0)]), 0.0)]
 
     def waiting_discount(self, p):
         """The expected discount of waiting for an event with this probability at each step."""

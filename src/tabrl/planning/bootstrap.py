@@ -19,7 +19,8 @@ def sample_tables(solution: ModelSolution, seed: list[int]) -> Iterator[Transiti
     """Yield tables without end, in antithetic pairs.
 
     Each outcome's count, and each pair's mean reward, moves by its own standard error. A pair with few visits has not
-    shown its outcomes, so its reward carries the whole error of its backup.
+    shown its outcomes, so its reward carries the whole error of its backup. A heavy tail moves a reward only towards
+    that tail, by up to twice its estimate.
     """
     model = solution.model
     errors = solution.errors
@@ -27,18 +28,21 @@ def sample_tables(solution: ModelSolution, seed: list[int]) -> Iterator[Transiti
     count = model.outcome_count.astype(float)
     count_variance = np.minimum(count, np.repeat(errors.variance_ratio, sizes) * count + ROUNDING_VARIANCE)
     relative_error = np.sqrt(count_variance) / count
-    reward_error = np.hypot(np.where(model.visits <= FEW_VISITS, errors.backup, errors.reward), errors.tail)
+    reward_error = np.where(model.visits <= FEW_VISITS, errors.backup, errors.reward)
+    tail = np.copysign(errors.tail, model.blocks["extreme"])
     reward = model.table.reward + _unmodelled_bonus(solution)
 
     rng = np.random.default_rng(seed)
     while True:
         count_noise = relative_error * rng.standard_normal(len(count))
-        reward_noise = np.repeat(reward_error * rng.standard_normal(len(sizes)), sizes)
+        reward_noise = reward_error * rng.standard_normal(len(sizes)) + tail * rng.uniform(-1, 1, len(sizes))
         for sign in (1, -1):
             spend(SAMPLE_WORK * len(count))
             weight = count * np.exp(sign * count_noise)
             probability = weight / np.repeat(np.add.reduceat(weight, model.table.indptr[:-1]), sizes)
-            yield replace(model.table, probability=probability, reward=reward + sign * reward_noise)
+            yield replace(
+                model.table, probability=probability, reward=reward + np.repeat(tail + sign * reward_noise, sizes)
+            )
 
 
 def _unmodelled_bonus(solution: ModelSolution) -> Floats | float:

@@ -17,6 +17,8 @@ NONZERO_GAIN_Z = 5  # standard errors by which the average reward must differ fr
 
 # The bootstrap of the regret
 MIN_GAP_SHARE = 1 / 4  # of the value's error bound
+HEAVY_TAIL = 0.5  # standard errors, that its unseen part may add
+HEAVY_TAIL_WEIGHT = 0.1
 WORST_REGRET_DIVISOR = 1.5  # the gap is at least the largest sampled regret divided by this
 MIN_REGRET_SAMPLES = 4
 MAX_REGRET_SAMPLES = 24
@@ -62,15 +64,15 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
         is_certain = has_enough_steps and _has_nonzero_gain(solution)
         reason = StopReason.DISCOVERING if is_open else StopReason.INFINITE_VALUE if is_certain else StopReason.NOISY
         return ConvergenceCheck(np.inf, allowed_gap, reason, np.inf, usage)
-    value_error = _value_error_bound(solution) / solution.mean_duration
+    errors = solution.errors
+    value_error = _value_error_bound(solution, np.hypot(errors.backup, errors.tail))
     if is_open:
         return ConvergenceCheck(np.inf, allowed_gap, StopReason.DISCOVERING, value_error, usage)
 
     gap = value_error
     if not solution.is_prediction:
-        # A policy that was chosen by luck also distorts the bootstrap, so part of the error bound is a floor.
         regret, challengers = _bootstrap_regret(solution, allowed_gap, seed)
-        gap = max(MIN_GAP_SHARE * value_error, regret)
+        gap = max(_least_gap(solution), regret)
         if gap > allowed_gap:
             usage = usage.plus_mean_of(list(map(solution.usage_of, challengers)))
 
@@ -91,19 +93,27 @@ def _has_nonzero_gain(solution: ModelSolution) -> bool:
     return bool(abs(weights @ model.table.mean_reward) > NONZERO_GAIN_Z * standard_error)
 
 
-def _value_error_bound(solution: ModelSolution) -> float:
-    """Bound the error of the policy's value.
+def _least_gap(solution: ModelSolution) -> float:
+    """A policy that was chosen by luck also distorts the bootstrap, so a share of its value's error is a floor.
+
+    The mean of a heavy tail is never precise, though the choice may be clear, so such errors count for less.
+    """
+    errors = solution.errors
+    is_heavy = errors.tail > HEAVY_TAIL * errors.backup
+    return MIN_GAP_SHARE * _value_error_bound(solution, np.where(is_heavy, HEAVY_TAIL_WEIGHT, 1) * errors.backup)
+
+
+def _value_error_bound(solution: ModelSolution, error: Floats) -> float:
+    """Bound the error of the policy's value, given that of each pair's backup.
 
     The bound is `CONFIDENCE_Z` standard errors by the delta method (as in Mannor et al., 2007), plus the most that
-    unvisited pairs and unmodelled states could change. In control, a heavy tail counts only through the regret.
+    unvisited pairs and unmodelled states could change.
     """
     model = solution.model
-    errors = solution.errors
-    error = np.hypot(errors.backup, errors.tail) if solution.is_prediction else errors.backup
     visits, absorption_error = solution.own_usage
     standard_error = np.linalg.norm(np.hypot(visits * error, absorption_error))
     p_unknown = solution.unvisited_probability[model.layout.state] + model.table.per_pair(model.unmodelled)
-    return CONFIDENCE_Z * float(standard_error) + float(visits @ p_unknown) * solution.value_range
+    return float(CONFIDENCE_Z * standard_error + visits @ p_unknown * solution.value_range) / solution.mean_duration
 
 
 def _is_cut_by_time_limit(solution: ModelSolution, visits: Floats, gap: float) -> bool:

@@ -94,6 +94,14 @@ class EmpiricalModel:
         return np.sqrt(self.table.per_pair(self.table.reward**2) + self.blocks["squares"] / self.visits)
 
     @cached_property
+    def reward_size(self) -> Floats:
+        """Roughly each pair's mean absolute reward, which a rare or heavy-tailed one does not inflate."""
+        squares = self.blocks["squares"]
+        extreme = np.abs(self.blocks["extreme"])
+        deviations = np.divide(squares, extreme, out=np.zeros(len(squares)), where=extreme > 0)  # a lower bound
+        return self.table.per_pair(np.abs(self.table.reward)) + deviations / self.visits
+
+    @cached_property
     def target_policy(self) -> Floats | None:
         """In prediction, the policy rescaled over each state's visited pairs, or their frequencies if it takes none."""
         if self.counts.target_policy is None:

@@ -128,6 +128,13 @@ class ModelSolution:
         """The most that one step can change the return by, as far as the model shows."""
         return float(np.ptp(self.values.v) + np.ptp(self.table.mean_reward))
 
+    def return_range(self) -> float:
+        """Return the same for the policy's own steps, with the rarest rewards that they have shown."""
+        model = self.model
+        is_taken = self.own_usage.visits > 0
+        rewards = model.table.reward[np.repeat(is_taken, model.blocks["size"])]
+        return self.value_range + float(np.ptp(rewards) + np.abs(model.blocks["extreme"][is_taken]).max())
+
     @cached_property
     def q(self) -> Floats:
         """The action value of each of the model's pairs."""
@@ -186,7 +193,8 @@ class ModelSolution:
     def value_scale(self) -> float:
         """Return the magnitude that a relative tolerance refers to. It stays above 0 when rewards cancel out."""
         return max(
-            abs(self.value), MIN_VALUE_SCALE * float(self.own_usage.visits @ self.model.reward_rms) / self.mean_duration
+            abs(self.value),
+            MIN_VALUE_SCALE * float(self.own_usage.visits @ self.model.reward_size) / self.mean_duration,
         )
 
     def step_chain(self) -> Chain | None:

@@ -13,8 +13,9 @@ from .empirical import EmpiricalModel
 POOLING_DECAY = 4  # a state's degrees of freedom at which the variance of all pairs has a weight of 1/e
 RANGE_IN_STDS = 4  # the range rule of thumb: a sample spans about four standard deviations
 VARIANCE_RATIO_PRIOR_PAIRS = 2  # the ratio of the group with half the visits counts as this many pairs
-MAX_TAIL_FACTOR = 30  # enough for an index down to about 1.05
-VISITS_PER_TAIL_FACTOR = 32
+MAX_TAIL_FACTOR = 25  # enough for an index of 1.1, even if the largest draw is unusually small
+HEAVY_SHARE = 0.2  # of the sum of squares, from which the largest square gets the whole factor
+VISITS_PER_TAIL_FACTOR = 50
 VISITS_FOR_OWN_RATIO = 1024
 
 
@@ -78,7 +79,8 @@ def _tail_errors(model: EmpiricalModel) -> Floats:
     extreme = model.blocks["extreme"]
     squares = model.blocks["squares"]
     share = np.divide(extreme**2, squares, out=np.zeros(len(squares)), where=squares > 0)
-    return np.minimum(MAX_TAIL_FACTOR / model.visits, 1 / VISITS_PER_TAIL_FACTOR) * share * np.abs(extreme)
+    factor = np.minimum(MAX_TAIL_FACTOR, model.visits / VISITS_PER_TAIL_FACTOR) * np.minimum(1, share / HEAVY_SHARE)
+    return factor * np.abs(extreme) / model.visits
 
 
 def variance_ratios(log2_visits: Ints, sum_squares: Floats, split_half_difference: Floats) -> Floats:

@@ -65,7 +65,7 @@ class FinalPlan(NamedTuple):
     discount: float
     start: Floats
     start_error: float  # the standard error of the value that comes from the frequencies of the start states
-    value_range: float
+    return_range: float
     steps: int
     fewest_visits: int
     hides_state: bool  # whether one row is known or declared to stand for several states
@@ -82,7 +82,7 @@ class FinalPlan(NamedTuple):
             discount=solution.discount,
             start=model.table.start,
             start_error=0.0 if is_empty else solution.start_error(),
-            value_range=0.0 if is_empty else solution.value_range,
+            return_range=0.0 if is_empty else solution.return_range(),
             steps=model.counts.steps,
             fewest_visits=0 if is_empty else int(model.visits.min()),
             hides_state=hides_state,
@@ -91,7 +91,7 @@ class FinalPlan(NamedTuple):
 
 class _Greedy(TablePolicy):
     def __init__(self, index: ResultIndex, q: Floats) -> None:
-        super().__init__(index.layout, index.layout.soft(index.layout.best_pair(q), 0))
+        super().__init__(index.layout, index.layout.soft(index.layout.best_pair(q), 0), q)
         self.q = q
 
 
@@ -133,9 +133,12 @@ class Validation:
         if check.reason not in (StopReason.CONVERGED, StopReason.NOISY):
             return check.reason
         discrepancy = self._discrepancy() - 2 * check.allowed_gap - START_Z * self.plan.start_error
-        if (self.plan.hides_state or self.task.in_python) and discrepancy > 2 * check.value_error:
+        is_rejected = not discrepancy <= 2 * check.value_error
+        if is_rejected and (self.plan.hides_state or self.task.in_python):
             return StopReason.PARTIALLY_OBSERVABLE
-        if check.converged and (not discrepancy <= 0 or self._exact_regret() > 2 * check.allowed_gap):
+        if self.task.table is not None:  # an exact value is held to the tolerance alone
+            is_rejected = not discrepancy <= 0
+        if check.converged and (is_rejected or self._exact_regret() > 2 * check.allowed_gap):
             return StopReason.CONTRADICTED
         return check.reason
 
@@ -146,11 +149,18 @@ class Validation:
         played = self._played
         if len(played.returns) < FEWEST_TEST_EPISODES:
             return 0.0
-        measured = played._replace(trend=None).estimate(self.job.gamma, 1 - REJECTION_LEVEL)
-        sample_size = played.times.sum() if self.job.problem.average else len(played.returns)
-        unseen = 10 * self.plan.value_range / sample_size  # what outcomes too rare for the rollouts could add
+        measured = self._widest_estimate()
         predicted = self._prediction(self._step_limit(played))
-        return max(predicted.low - measured.high, measured.low - predicted.high) - unseen
+        return max(predicted.low - measured.high, measured.low - predicted.high) - self._unseen(REJECTION_LEVEL)
+
+    def _widest_estimate(self) -> Estimate:
+        return self._played._replace(trend=None).estimate(self.job.gamma, 1 - REJECTION_LEVEL)
+
+    def _unseen(self, level: float) -> float:
+        """What outcomes could add that are so rare that the rollouts miss them with this probability."""
+        played = self._played
+        sample_size = played.times.sum() if self.job.problem.average else len(played.returns)
+        return float(-np.log(level) * self.plan.return_range / sample_size)
 
     def _exact_regret(self) -> float:
         """Where a table gives it. The learner never sees this, but its verdict must not contradict it."""
@@ -169,7 +179,7 @@ class Validation:
             return played.step_limit
         if not len(played.returns):
             return None
-        measured = played._replace(trend=None).estimate(self.job.gamma, 1 - REJECTION_LEVEL)
+        measured = self._widest_estimate()
         margin = self.plan.check.allowed_gap
         if measured.low - margin <= self.plan.value <= measured.high + margin:
             return None
@@ -232,7 +242,7 @@ class Validation:
         reason = self.reason
         if self.task.table is None:
             limit = self._step_limit(self._played)
-            estimate = self._played.estimate(gamma)
+            estimate = self._rollout_estimate(self._prediction(limit).value)
         else:
             limit = None if gamma == "average" else self.task.clock.max_steps
             estimate = self._exact_estimate(limit)
@@ -255,6 +265,15 @@ class Validation:
             fewest_visits=plan.fewest_visits,
             hides_state=plan.hides_state,
         )
+
+    def _rollout_estimate(self, predicted: float) -> Estimate:
+        """Where the model knows of a rare outcome that the rollouts may have missed, the interval allows for it."""
+        estimate = self._played.estimate(self.job.gamma)
+        miss = max(predicted - estimate.high, estimate.low - predicted)
+        if self.reason is not StopReason.CONVERGED or not miss > self.plan.check.allowed_gap:
+            return estimate
+        unseen = self._unseen(1 - estimate.confidence)
+        return replace(estimate, low=estimate.low - unseen, high=estimate.high + unseen)
 
     def _exact_estimate(self, limit: int | None) -> Estimate:
         gamma = self.job.gamma
