@@ -46,6 +46,13 @@ def test_a_pair_first_taken_in_the_second_half_is_on_the_frontier(first_step, is
     assert frontier.is_open(EmpiricalModel(counts, 0.9)) is is_open
 
 
+@pytest.mark.parametrize("visits, is_open", [(3499, True), (3500, False)])
+def test_a_pair_that_has_never_left_its_state_must_outwait_the_slowest_that_has(visits, is_open):
+    """State 0 is left once in 500 steps."""
+    seen = [[[Seen(49_900, 0), Seen(100, 1)]], [[Seen(visits, 1)], [Seen(100, reward=1)]]]
+    assert frontier.is_open(EmpiricalModel(counts_of(seen), 1)) is is_open
+
+
 def test_a_barely_visited_state_is_not_a_closed_class():
     """State 1 is entered once in a million steps. Its 3 visits give it a stay of 4 steps, at -100 each."""
     seen = [[[Seen(MANY - 1, 0, reward=1), Seen(1, 1, reward=1)]], [[Seen(3, 1, reward=-100)]]]

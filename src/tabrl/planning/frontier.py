@@ -26,6 +26,8 @@ GROWING_REACH = 1e-6
 SETTLED_HORIZON_SHARE = 1 / 1000  # of the steps for each such pair
 SHORTEST_HORIZON = 100
 SETTLED_REACH = 0.01
+LONG_WAIT = 30  # steps
+WAITS_TO_BE_SURE = 7  # which leaves a chance of 1 in 1,000 that a like transition has not been seen
 MOST_EXACT_STATES = 2**16  # in a larger model, a few sweeps of value iteration must do
 
 
@@ -36,6 +38,10 @@ def is_growing(counts: TransitionCounts) -> bool:
 
 def is_open(model: EmpiricalModel) -> bool:
     """Return whether the frontier can be reached with more than a negligible discounted probability."""
+    return _can_reach_new_pairs(model) or _can_reach_short_waits(model)
+
+
+def _can_reach_new_pairs(model: EmpiricalModel) -> bool:
     counts = model.counts
     is_new = model.blocks["first_step"] > counts.steps - min(counts.steps / 2, LONGEST_NEW)
     has_untried = _has_untried_pair(counts)
@@ -49,6 +55,22 @@ def is_open(model: EmpiricalModel) -> bool:
         return _can_reach(model, arrives, starts_there, GROWING_HORIZON, GROWING_REACH)
     horizon = max(SHORTEST_HORIZON, SETTLED_HORIZON_SHARE * counts.steps / n_on_frontier)
     return _can_reach(model, arrives, starts_there, horizon, SETTLED_REACH)
+
+
+def _can_reach_short_waits(model: EmpiricalModel) -> bool:
+    """Where some pairs leave their state only after a long wait, one that has never left must have waited longer still.
+
+    Exploring starts give every pair the same chance, so this concerns only runs without them.
+    """
+    sizes = model.blocks["size"]
+    stays = model.task_next_state == np.repeat(model.states[model.layout.state], sizes)
+    n_exits = np.add.reduceat(np.where(stays, 0, model.outcome_count), model.table.indptr[:-1])
+    longest_wait = (model.visits / np.maximum(n_exits, 1)).max(where=n_exits > 0, initial=0)
+    is_short = (n_exits == 0) & (model.visits < WAITS_TO_BE_SURE * longest_wait)
+    if model.counts.restorable.any() or longest_wait < LONG_WAIT or not is_short.any():
+        return False
+    nowhere = np.zeros(len(model.states), bool)
+    return _can_reach(model, np.repeat(is_short, sizes), nowhere, GROWING_HORIZON, SETTLED_REACH)
 
 
 def _has_untried_pair(counts: TransitionCounts) -> Mask:

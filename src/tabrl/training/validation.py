@@ -205,7 +205,8 @@ class Validation:
         if chosen is not self.own:
             self.policy = chosen
             self.reason = StopReason.PARTIALLY_OBSERVABLE
-            self._played = self.selection.measure(chosen, self.steps)
+            for measurement in ("_played", "_exact_value"):
+                vars(self).pop(measurement, None)
         return self.index.by_loop_pair(chosen.q), self._report()
 
     def _may_select(self) -> bool:
