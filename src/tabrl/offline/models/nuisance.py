@@ -28,6 +28,8 @@ MIN_ROWS_TO_BOOST = 100  # of each action
 MAX_MODELLED_ACTIONS = 10  # in a target encoding, and in boosted propensities
 BOOSTING_Z = 1.5  # by which boosting must lower the loss in one fold, to be tried in the others
 BOOSTING = {"learning_rate": 0.2, "max_leaf_nodes": 12, "max_bins": 63, "early_stopping": True, "n_iter_no_change": 4}
+MIN_EVIDENCE = 5.0  # the held-out log-likelihood by which fitted propensities must win, as needless ones add noise
+SELECTION_GAIN = 7.0  # what a term gains by chance, from having been selected on all rows
 OUTLIER = 3.0  # standard deviations, past which a propensity is not extrapolated
 MAX_BACKUPS = 20  # of fitted Q evaluation
 
@@ -112,7 +114,8 @@ class NuisanceModels:
         best = logistic(features.linear) if features.linear else constant
         selected = features.select(features.linear, (self.action[:, None] == self._modelled) - best[:, self._modelled])
         best = logistic(features.linear + selected) if selected else best
-        best = min(constant, best, key=lambda predicted: loss(predicted).sum())
+        if loss(constant).sum() - loss(best).sum() < MIN_EVIDENCE + SELECTION_GAIN * len(selected):
+            best = constant
         if self.n_actions <= MAX_MODELLED_ACTIONS:
             model = HistGradientBoostingClassifier(**BOOSTING, l2_regularization=1, random_state=0)
             fit = self._classifier(model, lambda rows: np.column_stack([features.columns[rows], best[rows, 1:]]))
