@@ -139,9 +139,8 @@ def fibonacci(n):
         (lambda t, action, rng: (t, len(DECK + DECK), False), 140, "long list"),
         (lambda t, action, rng: (t, len(DECK[1:] + DECK[1:]), False), 138, "long list"),
         (lambda t, action, rng: (t, FLAGS[0] + FLAGS[1], False), 1, "most of its steps"),
-        (lambda t, action, rng: (ONE, (t > 0) + (t > 0), False), 1, "step(1, 0) gives the reward 1.0 in Python, but 2"),
+        (lambda t, action, rng: (ONE, (t > 5) + (t > 5), False), 0, "its state holds NumPy's numbers"),
         (lambda t, action, rng: (2 * t + 1, t > 2.0**64, False), 1, f"gives the state {2**64 - 1}"),
-        (lambda t, action, rng: (ONE, 0 * rng.random() if (t > 0) + (t > 0) == 2 else 0, False), 0, "other random"),
         (lambda t, action, rng: (t, fibonacci(70), False), 190392490709135, "calls itself"),
     ],
 )

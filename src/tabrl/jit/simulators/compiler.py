@@ -21,6 +21,7 @@ from ..mode import is_interpreted
 from ..numba_internals import compiler_lock
 from ..user_code import c_functions
 from ..user_code.c_functions import Compilation, pointer_to
+from ..user_code.checks.promotion import check_state
 from ..user_code.snapshot import Snapshot
 from .abi import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, SIDE, SIMULATE, STATE, STREAM, TURN
 from .differential_test import differential_test
@@ -88,6 +89,12 @@ def _compile(
 ) -> Compilation[MemoryLayout]:
     reset, step, locate, last_row, _ = frozen
     state_type, gives_duration = _infer_state_type(frozen)
+    check_state(
+        state_type,
+        _overload(reset, GENERATOR),
+        _overload(step, state_type, types.int64, GENERATOR),
+        _overload(locate, state_type),
+    )
     key_type = None if spec.layout else widened(_return_type(locate, state_type))
     layout = _memory_layout(state_type, key_type, python, spec.is_game or gives_duration)
     read = reader(state_type, layout.state)
@@ -187,8 +194,12 @@ def _by_key(
 
 
 def _return_type(dispatcher: Any, *arguments: types.Type) -> types.Type:
+    return _overload(dispatcher, *arguments).signature.return_type
+
+
+def _overload(dispatcher: Any, *arguments: types.Type) -> Any:
     dispatcher.compile(arguments)
-    return dispatcher.overloads[arguments].signature.return_type
+    return dispatcher.overloads[arguments]
 
 
 def _id_of(name: str) -> int:

@@ -43,7 +43,7 @@ def differential_test(simulate: Callable[..., int], python: PythonSteps, spec: S
             state, row = _step_both_ways(simulate, python, memory, state, action)
             steps += 1
     if python.steps_taken > steps / 2:
-        raise Unsupported("most of its steps need Python, as for printing or for whole numbers past 64 bits")
+        raise Unsupported("most of its steps need Python, as for printing, float32 or whole numbers past 64 bits")
 
 
 def _legal_both_ways(

@@ -68,7 +68,7 @@ class Flow:
         self.analysis = analysis
         self._arguments = arguments
         self._held = {name: _fitted(Number.NONE, kind) for name, kind in analysis.typemap.items()}
-        self._returned: list[Held] = []
+        self.returns: list[Held] = []
         before = None
         while self._held != before:
             before = dict(self._held)
@@ -83,7 +83,7 @@ class Flow:
 
     def returned(self, kind: types.Type) -> Held:
         """What the function returns, as a value of the type `kind`."""
-        return functools.reduce(_joined, (_fitted(held, kind) for held in {Number.NONE, *self._returned}))
+        return functools.reduce(_joined, (_fitted(held, kind) for held in {Number.NONE, *self.returns}))
 
     def of_helper(self, call: ir.Expr) -> Flow | None:
         """The flow within the user's function that is called. None for any other function."""
@@ -100,7 +100,7 @@ class Flow:
         if isinstance(statement, ir.SetItem | ir.StaticSetItem):
             self._add(statement.target, self[statement.value])
         elif isinstance(statement, ir.Return):
-            self._returned.append(self._held[statement.value.name])
+            self.returns.append(self._held[statement.value.name])
         elif isinstance(statement, ir.Assign):
             value = statement.value
             self._add(statement.target, self._of_value(value, self.type_of(statement.target)))
@@ -195,6 +195,17 @@ class Flow:
     def _items(self, variable: ir.Var) -> tuple[Held, ...]:
         held = self._held[variable.name]
         return held if isinstance(held, tuple) else (held,)
+
+
+def reachable(reset: Analysis, step: Analysis, kind: types.Type) -> Held:
+    """What a state of the type `kind` may hold. `step` takes it first, and returns it first."""
+    state = reset.flow().returned(kind)
+    while True:
+        outcomes: list[Any] = step.flow(((0, state),)).returns
+        wider = functools.reduce(_joined, (_fitted(outcome[0], kind) for outcome in outcomes), state)
+        if wider == state:
+            return state
+        state = wider
 
 
 def is_number(kind: types.Type) -> bool:

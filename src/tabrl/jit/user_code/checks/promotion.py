@@ -13,8 +13,9 @@ import numpy as np
 from numba import types
 
 from ...numba_internals import Value, cgutils, ir
+from ..unsupported import Unsupported
 from .base import COMPARISONS, BaseLower, operation_of
-from .numpy_scalars import ANALYSIS, Analysis, Flow, Number, is_number, pairs, promoted
+from .numpy_scalars import ANALYSIS, Analysis, Flow, Number, is_number, pairs, promoted, reachable
 
 _ON_FLOATS = (operator.add, operator.sub, operator.mul, operator.truediv, operator.floordiv, operator.mod, operator.pow)
 _DIFFERS = "NumPy's flags or float32 give another answer here"
@@ -86,6 +87,14 @@ class PromotionChecks(BaseLower):
                 self._require(cgutils.bool_t(int(_fits_float32(operand.value))), ArithmeticError, _DIFFERS)
             elif is_number(self._plain_type_of(operand)):
                 self._require(self._call_predicate(_fits_float32, [operand]), ArithmeticError, _DIFFERS)
+
+
+def check_state(kind: types.Type, reset: Any, step: Any, locate: Any) -> None:
+    """Refuses compiled functions whose operators depend on NumPy's numbers in the state, which memory does not keep."""
+    first, *readers = (function.metadata[ANALYSIS] for function in (reset, step, locate))
+    state = reachable(first, readers[0], kind)
+    if not all(_is_as_compiled(reader.flow(((0, state),))) for reader in readers):
+        raise Unsupported("its state holds NumPy's numbers, whose arithmetic differs here; use int() or float()")
 
 
 def _treatment(expression: ir.Expr, flow: Flow) -> _Treatment:
