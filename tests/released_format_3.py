@@ -1,6 +1,7 @@
 """What format 3 added: hashed states, tiles, durations, games and horizons. Each is stopped and then resumed.
 
 Run with release 0.2.0, this wrote saved/format_3/stopped.zip: each stopped run, and the numbers that resuming it gave.
+saved/format_4/stopped.zip has the tabular default's cases, as the last version with that format wrote them.
 """
 
 import json

@@ -142,6 +142,24 @@ def test_a_run_of_format_3_goes_on_to_the_numbers_that_the_release_gave(format_3
     assert_numbers(resumed, format_3 / f"{case}.resumed.npz")
 
 
+@pytest.mark.compiled
+def test_a_simulators_run_from_before_exploring_starts_goes_on_with_them(format_3):
+    """Its checkpoint has no snapshot of any state."""
+    earlier = tabrl.load(format_3 / "converged.npz")
+    resumed = tabrl.train(released_format_3.SOURCES["hashed"](), resume=earlier)
+    assert resumed.converged
+    assert resumed.visits.min() > resumed.visits.mean() / 4 > earlier.visits.min()
+
+
+@pytest.mark.parametrize("case", ["hashed-default", "default-prediction", "durations-default"])
+def test_a_default_run_of_format_4_opens_whole_and_goes_on(case, tmp_path_factory):
+    folder = extracted("format_4", tmp_path_factory)
+    opened = tabrl.load(folder / f"{case}.npz")
+    assert repr(opened) == (folder / f"{case}.txt").read_text()
+    assert_numbers(opened, folder / f"{case}.read.npz")
+    assert_numbers(released_format_3.learn(case, opened), folder / f"{case}.resumed.npz")
+
+
 def test_what_format_3_said_in_words_still_counts(format_3):
     called_back = tabrl.load(format_3 / "called-back.npz")
     assert called_back.origin.stopped_early and not tabrl.load(format_3 / "endless.npz").origin.stopped_early

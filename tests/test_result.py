@@ -1,5 +1,6 @@
 """Reading a result, and keeping it."""
 
+import io
 import signal
 import subprocess
 import sys
@@ -121,6 +122,14 @@ def test_damaged_and_foreign_files(result, tmp_path):
     np.savez(path, q=np.zeros(3))
     flipped = whole[:200] + bytes([whole[200] ^ 1]) + whole[201:]
     for content in (b"", b"state,action\n", whole[: len(whole) // 2], whole[:-30], flipped, pickled, path.read_bytes()):
+        path.write_bytes(content)
+        with pytest.raises(tabrl.TabrlError, match=r"file\.npz is not"):
+            tabrl.load(path)
+    directory = whole.index(b"PK\x01\x02")
+    unknown_compression = whole[: directory + 10] + b"\x63" + whole[directory + 11 :]
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr("metadata.npy", b"\x93NUMPY\x01\x00\x04\x00{(' \n")
+    for content in (unknown_compression, buffer.getvalue()):
         path.write_bytes(content)
         with pytest.raises(tabrl.TabrlError, match=r"file\.npz is not"):
             tabrl.load(path)

@@ -16,7 +16,6 @@ from ..jit.hashing.fingerprint import fingerprint
 from ..jit.parts import Part
 from ..rules.interfaces import OPTIONAL_SLOTS, SLOTS, UNLIMITED, RunPart
 from ..rules.rows import fixed_width_rows
-from ..sources.dynamics.simulator import SimulatorDynamics
 from ..sources.task import Task
 from .budget import Budget
 from .loop import Loop
@@ -49,7 +48,7 @@ class Job:
         sampler = task.dynamics.sampler(task.states)
         if self.algorithm.uses_exploring_starts:
             sampler = task.dynamics.with_exploring_starts(sampler, task.name)
-        if self.algorithm.restores_states and isinstance(task.dynamics, SimulatorDynamics):
+        if self.algorithm.restores_states:
             sampler = task.dynamics.restorable(sampler)
         return [
             Loop(gamma=self.problem.discount, max_steps=self.max_steps or UNLIMITED),

@@ -13,7 +13,6 @@ from ..jit.parts import Field, Part
 from ..jit.rng import stream_starts
 from ..results.checkpoint import BUFFER, BUFFERED, Checkpoint, buffers_of
 from ..rules.interfaces import Learner
-from ..sources.parts.samplers import UNREACHED, RestorableSimulatorSampler
 from .job import Job
 from .loop import Loop, refresh
 
@@ -139,10 +138,7 @@ class RunMemory:
         return self.job.task.states.legal_pairs(self, run)
 
     def can_restore(self, run: int) -> NDArray[np.bool_]:
-        """For each row, as `Sampler.can_restore` says."""
-        if "dynamics.depth" not in self.own:
-            return np.ones(self.job.sizes["state"], bool)
-        return self.of(RestorableSimulatorSampler).depth[run] < min(self.job.max_steps or UNREACHED, UNREACHED)
+        return np.broadcast_to(self.job.task.dynamics.restorable_rows(self, run), self.job.sizes["state"])
 
     def refresh(self) -> None:
         entry_point(self.composition, refresh, int, int)(self._base, len(self.records), self.job.sizes["state"])

@@ -131,6 +131,7 @@ def _bootstrap_regret(solution: ModelSolution, allowed_gap: float, seed: list[in
     """
     model = solution.model
     most_samples = int(np.clip(BOOTSTRAP_OUTCOMES // len(model.outcome_count), 2, MAX_REGRET_SAMPLES))
+    fewest_samples = min(MIN_REGRET_SAMPLES, most_samples)
     regrets = []
     challengers = []
     for table in itertools.islice(sample_tables(solution, seed), most_samples):
@@ -138,6 +139,7 @@ def _bootstrap_regret(solution: ModelSolution, allowed_gap: float, seed: list[in
         regrets.append(regret / solution.mean_duration)
         challengers.append(challenger)
         estimate = max(max(regrets) / WORST_REGRET_DIVISOR, sum(regrets) / len(regrets))
-        if len(regrets) >= MIN_REGRET_SAMPLES and not allowed_gap / CLEAR_PASS_FACTOR < estimate <= allowed_gap:
+        is_clear = not allowed_gap / CLEAR_PASS_FACTOR < estimate <= allowed_gap
+        if (is_clear and len(regrets) >= fewest_samples) or (most_samples == 2 and estimate > allowed_gap):
             break
     return estimate, challengers

@@ -29,7 +29,7 @@ class Origin:
     identity: str = ""  # of the task and the policies, which a resumed run must share
     sketch: str = ""  # by which a log that overlaps the one learned from is recognised
     stopped_early: bool = False  # by Ctrl-C, an error or the callback, with some of its budget left
-    logs_iid_episodes_only: bool = False  # whether later episodes used quasi-Monte Carlo, and so were not logged
+    logs_iid_episodes_only: bool = False  # whether later episodes only explored, and so were not logged
     reached_only: bool = False  # whether it lists only the states that were reached
     semi_markov: bool = False  # whether steps differed in their durations
     state_columns: list[str] | None = None

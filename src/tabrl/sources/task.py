@@ -65,6 +65,14 @@ class Dynamics:
             "Use MonteCarlo(epsilon=...) instead."
         )
 
+    def restorable(self, sampler: Sampler) -> Sampler:
+        """Its `sampler`, changed to keep what it needs to go back to a state, if it can."""
+        return sampler
+
+    def restorable_rows(self, memory: Memory, run: int) -> NDArray[np.bool_] | bool:
+        """What that sampler's `can_restore` says of each row."""
+        return True
+
     def with_positions(self, layout: Layout) -> Self:
         """The same dynamics, for a task whose states and actions are labelled by their positions in `layout`."""
         raise NotImplementedError

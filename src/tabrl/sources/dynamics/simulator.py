@@ -15,7 +15,7 @@ from ...core.layout import Layout, plain
 from ...jit.simulators.abi import IS_LEGAL, RAISED, RESET
 from ...jit.simulators.compiler import SimulatorCode
 from ...rules.interfaces import Sampler
-from ..parts.samplers import NO_FAULT, NO_LEGAL_ACTION, RestorableSimulatorSampler, SimulatorSampler
+from ..parts.samplers import NO_FAULT, NO_LEGAL_ACTION, UNREACHED, RestorableSimulatorSampler, SimulatorSampler
 from ..state_spaces import KeyLayout, StateSpace
 from ..task import Dynamics
 from .checked_functions import explained, no_legal_action
@@ -59,6 +59,9 @@ class SimulatorDynamics(Dynamics):
             may_hide_state=self.simulator.observe is not None,
             **sampler.settings,
         )
+
+    def restorable_rows(self, memory: Memory, run: int) -> NDArray[np.bool_]:
+        return memory.of(RestorableSimulatorSampler).depth[run] < min(memory.run.max_steps[run], UNREACHED)  # type: ignore[index]
 
     def sizes(self) -> dict[str, int]:
         return {"word": self.code.memory_layout.words}
