@@ -49,8 +49,22 @@ def test_a_pair_first_taken_in_the_second_half_is_on_the_frontier(first_step, is
 @pytest.mark.parametrize("visits, is_open", [(3499, True), (3500, False)])
 def test_a_pair_that_has_never_left_its_state_must_outwait_the_slowest_that_has(visits, is_open):
     """State 0 is left once in 500 steps."""
-    seen = [[[Seen(49_900, 0), Seen(100, 1)]], [[Seen(visits, 1)], [Seen(100, reward=1)]]]
+    seen = [[[Seen(49_900, 0), Seen(100, 1)]], [[Seen(visits, 1)], [Seen(5000, reward=1)]]]
     assert frontier.is_open(EmpiricalModel(counts_of(seen), 1)) is is_open
+
+
+@pytest.mark.parametrize("visits, is_open", [(99, True), (101, False)])
+def test_a_pair_with_under_a_thirty_second_of_the_mean_visits_is_on_the_frontier(visits, is_open):
+    seen = [[[Seen(6400 - visits, reward=1)], [Seen(visits)]]]
+    assert frontier.is_open(EmpiricalModel(counts_of(seen), 1)) is is_open
+
+
+def test_one_unlucky_draw_does_not_rule_out_an_action():
+    """Without its one loss of 3 million, the second action would lead by 1."""
+    counts = counts_of([[[Seen(MANY, reward=9)], [Seen(MANY, reward=7, std=3000)]]])
+    counts.blocks["extreme"][1] = -3e6
+    counts.blocks["split_half"][1] = 0
+    assert checked(solved(counts, 0.9, pessimistic=False), 0.005).reason is StopReason.NOISY
 
 
 def test_a_barely_visited_state_is_not_a_closed_class():

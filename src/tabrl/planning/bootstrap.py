@@ -19,8 +19,8 @@ def sample_tables(solution: ModelSolution, seed: list[int]) -> Iterator[Transiti
     """Yield tables without end, in antithetic pairs.
 
     Each outcome's count, and each pair's mean reward, moves by its own standard error. A pair with few visits has not
-    shown its outcomes, so its reward carries the whole error of its backup. A heavy tail moves a reward only towards
-    that tail, by up to twice its estimate.
+    shown its outcomes, so its reward carries the whole error of its backup. In one table of the two, a pair gets
+    what a heavy tail could add. In the other it loses its most extreme reward, which may have been luck.
     """
     model = solution.model
     errors = solution.errors
@@ -30,19 +30,21 @@ def sample_tables(solution: ModelSolution, seed: list[int]) -> Iterator[Transiti
     relative_error = np.sqrt(count_variance) / count
     reward_error = np.where(model.visits <= FEW_VISITS, errors.backup, errors.reward)
     tail = np.copysign(errors.tail, model.blocks["extreme"])
+    without_extreme = -model.blocks["extreme"] / model.visits
     reward = model.table.reward + _unmodelled_bonus(solution)
 
     rng = np.random.default_rng(seed)
     while True:
         count_noise = relative_error * rng.standard_normal(len(count))
-        reward_noise = reward_error * rng.standard_normal(len(sizes)) + tail * rng.uniform(-1, 1, len(sizes))
+        reward_noise = reward_error * rng.standard_normal(len(sizes))
+        tail_side = rng.choice([-1, 1], len(sizes))
+        unseen_tail = tail * rng.uniform(1, 2, len(sizes))
         for sign in (1, -1):
             spend(SAMPLE_WORK * len(count))
+            shift = sign * reward_noise + np.where(tail_side == sign, unseen_tail, without_extreme)
             weight = count * np.exp(sign * count_noise)
             probability = weight / np.repeat(np.add.reduceat(weight, model.table.indptr[:-1]), sizes)
-            yield replace(
-                model.table, probability=probability, reward=reward + np.repeat(tail + sign * reward_noise, sizes)
-            )
+            yield replace(model.table, probability=probability, reward=reward + np.repeat(shift, sizes))
 
 
 def _unmodelled_bonus(solution: ModelSolution) -> Floats | float:

@@ -1,4 +1,4 @@
-"""Whether the counts cover the task, or some policy could still reach a part of it that is new or untried.
+"""Whether the counts cover the task, or some policy could still reach a part of it that is new or barely tried.
 
 Nothing is known of what lies there, so no estimate of the gap holds until that frontier is out of reach.
 """
@@ -26,6 +26,10 @@ GROWING_REACH = 1e-6
 SETTLED_HORIZON_SHARE = 1 / 1000  # of the steps for each such pair
 SHORTEST_HORIZON = 100
 SETTLED_REACH = 0.01
+
+# A pair is barely visited if it has neither enough visits nor this share of the mean.
+ENOUGH_VISITS = 2**16
+LEAST_SHARE = 1 / 32
 LONG_WAIT = 30  # steps
 WAITS_TO_BE_SURE = 7  # which leaves a chance of 1 in 1,000 that a like transition has not been seen
 MOST_EXACT_STATES = 2**16  # in a larger model, a few sweeps of value iteration must do
@@ -38,12 +42,12 @@ def is_growing(counts: TransitionCounts) -> bool:
 
 def is_open(model: EmpiricalModel) -> bool:
     """Return whether the frontier can be reached with more than a negligible discounted probability."""
-    return _can_reach_new_pairs(model) or _can_reach_short_waits(model)
+    return _can_reach_new_pairs(model) or _can_reach_barely_visited(model)
 
 
 def _can_reach_new_pairs(model: EmpiricalModel) -> bool:
     counts = model.counts
-    is_new = model.blocks["first_step"] > counts.steps - min(counts.steps / 2, LONGEST_NEW)
+    is_new = _is_new(model)
     has_untried = _has_untried_pair(counts)
     n_on_frontier = np.count_nonzero(is_new) + np.count_nonzero(has_untried)
     if not n_on_frontier:
@@ -57,20 +61,30 @@ def _can_reach_new_pairs(model: EmpiricalModel) -> bool:
     return _can_reach(model, arrives, starts_there, horizon, SETTLED_REACH)
 
 
-def _can_reach_short_waits(model: EmpiricalModel) -> bool:
-    """Where some pairs leave their state only after a long wait, one that has never left must have waited longer still.
+def _can_reach_barely_visited(model: EmpiricalModel) -> bool:
+    """Exploring starts give every pair its share of the steps, so this concerns only runs without them."""
+    if model.counts.restorable.any():
+        return False
+    is_barely_visited = _has_short_wait(model)
+    if not _is_new(model).any():  # otherwise the task may have ever rarer states, which no run could visit often
+        is_barely_visited |= model.visits < min(ENOUGH_VISITS, LEAST_SHARE * model.visits.mean())
+    if not is_barely_visited.any():
+        return False
+    arrives = np.repeat(is_barely_visited, model.blocks["size"])
+    return _can_reach(model, arrives, np.zeros(len(model.states), bool), GROWING_HORIZON, SETTLED_REACH)
 
-    Exploring starts give every pair the same chance, so this concerns only runs without them.
-    """
-    sizes = model.blocks["size"]
-    stays = model.task_next_state == np.repeat(model.states[model.layout.state], sizes)
+
+def _has_short_wait(model: EmpiricalModel) -> Mask:
+    """Where some pairs leave their state only after a long wait, one that has never left must wait longer still."""
+    stays = model.task_next_state == np.repeat(model.states[model.layout.state], model.blocks["size"])
     n_exits = np.add.reduceat(np.where(stays, 0, model.outcome_count), model.table.indptr[:-1])
     longest_wait = (model.visits / np.maximum(n_exits, 1)).max(where=n_exits > 0, initial=0)
-    is_short = (n_exits == 0) & (model.visits < WAITS_TO_BE_SURE * longest_wait)
-    if model.counts.restorable.any() or longest_wait < LONG_WAIT or not is_short.any():
-        return False
-    nowhere = np.zeros(len(model.states), bool)
-    return _can_reach(model, np.repeat(is_short, sizes), nowhere, GROWING_HORIZON, SETTLED_REACH)
+    return (n_exits == 0) & (model.visits < WAITS_TO_BE_SURE * longest_wait) & (longest_wait >= LONG_WAIT)
+
+
+def _is_new(model: EmpiricalModel) -> Mask:
+    steps = model.counts.steps
+    return model.blocks["first_step"] > steps - min(steps / 2, LONGEST_NEW)
 
 
 def _has_untried_pair(counts: TransitionCounts) -> Mask:

@@ -20,12 +20,14 @@ FIRST_STRATIFIED_STEPS = 2**22
 
 # Before the first check, each pair gets a share of these steps, within these bounds.
 FAIR_STEPS = 2**24
-MOST_FAIR_VISITS = 2048
+MOST_FAIR_VISITS = 8192
+MOST_FAIR_TABLE_VISITS = 2048  # an exact measurement will show what these miss
 
 
 class StartSchedule:
     def __init__(self, memory: RunMemory, run: int) -> None:
         self.run = run
+        self.most_fair_visits = MOST_FAIR_VISITS if memory.job.task.table is None else MOST_FAIR_TABLE_VISITS
         self.explorer = memory.of(ExploringStarts)
         self.counting = memory.of(Counting)
         self.has_stratified = False
@@ -52,7 +54,7 @@ class StartSchedule:
         if not self.is_active:
             return 0
         n_pairs = int(np.count_nonzero(self.counting.visits[self.run]))
-        return int(np.clip(FAIR_STEPS, FIRST_SHARE * n_pairs, MOST_FAIR_VISITS * n_pairs))
+        return int(np.clip(FAIR_STEPS, FIRST_SHARE * n_pairs, self.most_fair_visits * n_pairs))
 
     def comparable_steps(self, steps: int) -> float:
         """How many steps with quotas would have taught as much. Those before the first quotas were spread thinly."""
