@@ -154,7 +154,7 @@ def tiger_step(state, action, rng):
 
 def test_hidden_state_is_sampled_without_bias(monkeypatch):
     """The tiger problem is worth 19.37 (Kaelbling, Littman and Cassandra, 1998)."""
-    monkeypatch.setattr(validation.Validation, "_model_free_candidates", lambda self: [])
+    monkeypatch.setattr(validation, "model_free_policies", lambda *arguments: [])
     tiger = Simulator(lambda rng: (2 * rng.integers(2) - 1, 0), tiger_step, n_actions=3, observe=lambda state: state[1])
     result = tabrl.train(tiger, gamma=0.95, seed=0)
     assert result.converged

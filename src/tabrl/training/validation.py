@@ -1,21 +1,15 @@
-"""Validates the tabular default's model against a measurement of its policy, and writes its report.
+"""Validates the tabular default's model against a measurement of its policy, and writes its report."""
 
-Where the state may hide something, the policy of Q-learning or Sarsa(λ) may be returned in place of the model's.
-"""
-
-import contextlib
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..algorithms import QLearning, Sarsa
-from ..algorithms.initial import InitialValues
 from ..algorithms.problem import ListedPolicies
 from ..core.codes import Floats
-from ..core.errors import DivergedError, InfiniteValueError
+from ..core.errors import InfiniteValueError
 from ..core.policies import Policy, TablePolicy
 from ..engine.job import Job
 from ..engine.states.result_index import ResultIndex
@@ -24,19 +18,19 @@ from ..evaluation.rollouts import Rollouts, measuring_steps
 from ..evaluation.selection import Selection
 from ..exact.chain import Chain
 from ..exact.triple_double import PrecisionError
+from ..exact.work import Meter, WorkLimitError, limited_work
 from ..planning.convergence import ConvergenceCheck, StopReason
+from ..planning.planner import MOST_SOLVER_WORK
 from ..planning.solution import ModelSolution
 from ..planning.truncation import Prediction, rate_between, value_within
 from ..results.convergence import GO_ON, ConvergenceReport
 from ..results.estimate import Estimate
 from ..sources.task import Task
-from .online import OnlineTrainer
-from .request import Request
+from .candidates import Greedy, best_of, model_free_policies
 
 REJECTION_LEVEL = 1e-4  # of the test of the model against rollouts
 START_Z = 4  # standard errors, at about that level
 FEWEST_TEST_EPISODES = 10
-CANDIDATE_Z = 3  # standard errors by which another policy must beat one that had converged
 NOTABLE_CUT = 0.1  # of a policy's value, lost to the time limit
 
 REASONS = {
@@ -89,10 +83,21 @@ class FinalPlan(NamedTuple):
         )
 
 
-class _Greedy(TablePolicy):
-    def __init__(self, index: ResultIndex, q: Floats) -> None:
-        super().__init__(index.layout, index.layout.soft(index.layout.best_pair(q), 0), q)
-        self.q = q
+_optima: WeakKeyDictionary[Task, dict[float | str, float]] = WeakKeyDictionary()  # by γ, for all of a task's runs
+
+
+def _exact_optimum(task: Task, gamma: float | str) -> float:
+    """Or minus infinity, if the table is too hard to solve."""
+    known = _optima.setdefault(task, {})
+    if gamma not in known:
+        try:
+            with limited_work(Meter(MOST_SOLVER_WORK)):
+                known[gamma] = exact_solution(task, gamma).start_value
+        except InfiniteValueError:
+            known[gamma] = np.inf
+        except PrecisionError, WorkLimitError:
+            known[gamma] = -np.inf
+    return known[gamma]
 
 
 class Validation:
@@ -105,10 +110,10 @@ class Validation:
         self.index = index
         self.seed = seed
         self.number = number
-        self.selection = Selection[_Greedy](task, job.gamma, seed, number)
+        self.selection = Selection[Greedy](task, job.gamma, seed, number)
         # In an environment, only the behavior policy was to act.
         self.steps = 0 if job.problem.off_policy and task.in_python else measuring_steps(task, plan.steps)
-        self.own = _Greedy(index, index.by_pair(plan.q[None])[0])
+        self.own = Greedy.of_loop_pairs(index, plan.q)
         self.policy = self._target_policy() or self.own
         self._predictions: dict[int, Prediction] = {}
 
@@ -166,12 +171,7 @@ class Validation:
         """Where a table gives it. The learner never sees this, but its verdict must not contradict it."""
         if self.task.table is None or self.plan.hides_state or self.job.problem.predicting:
             return 0.0
-        try:
-            return exact_solution(self.task, self.job.gamma).start_value - self._exact_value
-        except InfiniteValueError:
-            return np.inf
-        except PrecisionError:
-            return 0.0
+        return _exact_optimum(self.task, self.job.gamma) - self._exact_value
 
     def _step_limit(self, played: Rollouts) -> int | None:
         """The length of the episodes, if the model says that they were too short to show the whole value."""
@@ -209,33 +209,16 @@ class Validation:
                 vars(self).pop(measurement, None)
         return self.index.by_loop_pair(chosen.q), self._report()
 
+    def _select(self, earlier_q: list[Floats]) -> Greedy:
+        others = [Greedy.of_loop_pairs(self.index, q) for q in earlier_q]
+        others += model_free_policies(self.task, self.job, self.index, self.seed, self.number)
+        tolerance = self.plan.check.allowed_gap if self.reason is StopReason.CONVERGED else None
+        return best_of(self.selection, self.own, others, self.steps, tolerance)
+
     def _may_select(self) -> bool:
         is_suspect = self.plan.hides_state or self.reason is StopReason.PARTIALLY_OBSERVABLE
         is_open_ended_control = not (self.job.budget.amount or self.job.problem.predicting)
         return is_suspect and is_open_ended_control and not self.task.clock.two_player
-
-    def _select(self, earlier_q: list[Floats]) -> _Greedy:
-        """The candidate that earns most. To unseat a policy that had converged, it must beat that clearly."""
-        selection = self.selection
-        earlier = (_Greedy(self.index, self.index.by_pair(q[None])[0]) for q in earlier_q)
-        for candidate in [self.own, *earlier, *self._model_free_candidates()]:
-            selection.add(candidate, self.steps)
-        lead = selection.lead_over(selection.played[0])
-        margin = 0.0
-        if self.reason is StopReason.CONVERGED:
-            margin = CANDIDATE_Z * lead.standard_error() + self.plan.check.allowed_gap
-        return selection.best if lead.mean() > margin else self.own
-
-    def _model_free_candidates(self) -> Iterator[_Greedy]:
-        """The policies of two rules that lean less on the Markov property."""
-        layout = self.index.layout
-        settings = {"gamma": self.job.gamma, "max_steps": self.job.max_steps, "progress": False}
-        for algorithm in (QLearning(), Sarsa(lam=0.9)):
-            request = Request(algorithm=algorithm, seed=self.seed, first_run=self.number, **settings)  # type: ignore[arg-type]
-            with contextlib.suppress(DivergedError):
-                learned = InitialValues.of(OnlineTrainer.train(request, self.task, None)).by_position(layout).q
-                assert learned is not None
-                yield _Greedy(self.index, learned[layout.state, layout.action])
 
     def _report(self) -> ConvergenceReport:
         gamma = self.job.gamma
