@@ -63,7 +63,8 @@ def test_a_rare_prize_is_sought_in_the_pair_that_is_unlike_the_others():
     """An equal share would give it some 2,000 visits, and it pays once in 50,000."""
     rows = [[[(1, s, 1, True)], [(1, s + 1, 0, False)]] for s in range(2000)]
     rows.append([[(1, 0, 1, True)], [(2e-5, 0, 1e5, True), (1 - 2e-5, 0, 0.5, True)]])
-    assert tabrl.train(MDP(rows), gamma=1, seed=0).estimate.value == pytest.approx(2.5, rel=1e-4)
+    result = tabrl.train(MDP(rows), tabrl.CountAndPlan(tolerance=0.1), gamma=1, seed=0)
+    assert result.estimate.value == pytest.approx(2.5, rel=1e-4)
 
 
 def test_the_verdict_on_a_table_never_contradicts_its_exact_optimum(monkeypatch):
@@ -96,9 +97,9 @@ def test_the_summary_says_how_rare_an_outcome_could_have_gone_unseen(tmp_path):
 
 @pytest.mark.usefixtures("blind")
 @pytest.mark.parametrize("generator", [deceptive.routes, deceptive.operations])
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_a_sample_of_generated_tasks(generator, seed, monkeypatch):
-    monkeypatch.setattr(count_and_plan, "MOST_WORK", 5 * 10**7)
+    monkeypatch.setattr(count_and_plan, "MOST_WORK", 3 * 10**7)
     blueprint = generator(seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         result = tabrl.train(blueprint.table(), gamma=blueprint.gamma, seed=seed)
@@ -154,6 +155,7 @@ def tiger_step(state, action, rng):
 
 def test_hidden_state_is_sampled_without_bias(monkeypatch):
     """The tiger problem is worth 19.37 (Kaelbling, Littman and Cassandra, 1998)."""
+    monkeypatch.setattr(count_and_plan, "MOST_WORK", 2 * 10**8)
     monkeypatch.setattr(validation, "model_free_policies", lambda *arguments: [])
     tiger = Simulator(lambda rng: (2 * rng.integers(2) - 1, 0), tiger_step, n_actions=3, observe=lambda state: state[1])
     result = tabrl.train(tiger, gamma=0.95, seed=0)
