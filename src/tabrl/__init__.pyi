@@ -36,6 +36,7 @@ from .core.errors import InfiniteValueError as InfiniteValueError
 from .core.errors import Interrupted as Interrupted
 from .core.errors import TabrlError as TabrlError
 from .core.pair_policies import epsilon_greedy as epsilon_greedy
+from .core.product import Product as Product
 from .jit.parts import per as per
 from .jit.parts import variable as variable
 from .loading import load as load

@@ -5,8 +5,10 @@ by side, so an illegal action takes no memory and can never win a max.
 """
 
 import itertools
+import math
 import numbers
-from collections.abc import Hashable, Iterator, Sequence
+import operator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -58,7 +60,29 @@ class Labels:
         return self.names[position]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Labels) and (self.names == other.names or list(self.names) == list(other.names))
+        if not isinstance(other, Labels) or len(self) != len(other):
+            return False
+        return self.names == other.names or all(map(operator.eq, self, other, strict=True))
+
+    @cached_property
+    def part_sizes(self) -> tuple[int, ...]:
+        """The size of each part, if the labels are the tuples of an `itertools.product`. Otherwise their number."""
+        names: Sequence[Any] = self.names
+        if names and all(isinstance(name, tuple) and 0 < len(name) == len(names[0]) for name in names):
+            parts = [dict.fromkeys(column) for column in zip(*names, strict=True)]
+            sizes = tuple(map(len, parts))
+            if math.prod(sizes) == len(names) and list(itertools.product(*parts)) == list(names):
+                return sizes
+        return (len(names),)
+
+    @property
+    def too_many_to_list(self) -> bool:
+        """Whether these are the actions of a `Product` that is too large for a table."""
+        return False
+
+    def listed(self) -> Any:
+        """As a list for users, or as the `Product` itself if that is too large."""
+        return self.names if self.too_many_to_list else list(self.names)
 
     @cached_property
     def _positions(self) -> dict[Hashable, int]:
@@ -119,6 +143,9 @@ class Layout:
     @classmethod
     def full(cls, states: Labels, actions: Labels) -> Layout:
         """Every action is legal in every state."""
+        if not len(states):
+            return cls(states, actions, np.zeros(1, np.int64), np.zeros(0, np.int32))
+        check_listable(actions)
         check_size(len(states), len(actions))
         indptr = np.arange(len(states) + 1) * len(actions)
         return cls(states, actions, indptr, np.tile(np.arange(len(actions), dtype=np.int32), len(states)))
@@ -209,11 +236,27 @@ class Layout:
         return np.append(self.action, -1)[pair].astype(np.int64)
 
 
+def check_listable(actions: Labels) -> None:
+    if actions.too_many_to_list:
+        raise TabrlError(
+            f"A Product of {len(actions):,} actions is too large for a table, which has an entry for each. "
+            "Learn with FittedPolicyIteration(), whose cost follows the sum of the parts' sizes."
+        )
+
+
 def check_size(n_states: int, n_actions: int) -> None:
     what = f"A table of {n_states:,} states and {n_actions:,} actions"
     checks.fits_in_memory(what, n_states * (32.0 + 24.0 * n_actions))
     if n_states * n_actions > MOST_PAIRS:
         raise TabrlError(f"{what} is past the limit of {MOST_PAIRS:,} pairs.")
+
+
+def action_labels_in(given: Iterable[Any], name: str) -> list[Any]:
+    """The labels that a user lists, checked. A set has no order of its own, so it is sorted."""
+    labels = list(map(state_label, sorted(given, key=repr) if isinstance(given, set | frozenset) else given))
+    if not labels or len(set(labels)) < len(labels):
+        raise TabrlError(f"{name} must list one action or more, each once, not {labels!r:.200}.")
+    return labels
 
 
 def state_label(state: object) -> Hashable:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, plain
+from ..core.product import Product, ProductLabels
 from ..core.records import FrozenDict, Record, StandIn, as_record
 from .storage import Arrays
 
@@ -54,12 +55,16 @@ def unpack_layout(metadata: Mapping[str, Any], arrays: Arrays) -> Layout:
 
 
 def pack_labels(labels: Labels) -> Any:
+    if isinstance(labels, ProductLabels):
+        return {"parts": [pack_labels(part) for part in labels.parts]}
     if isinstance(labels.names, range):
         return {"from": labels.names.start, "count": len(labels)}
     return [_pack_label(label) for label in labels]
 
 
 def unpack_labels(packed: Any) -> Labels:
+    if isinstance(packed, dict) and "parts" in packed:
+        return ProductLabels(Product(*(unpack_labels(part).names for part in packed["parts"])))
     if isinstance(packed, dict):
         return Labels(range(packed["from"], packed["from"] + packed["count"]))
     return Labels([_unpack_label(label, sys.modules) for label in packed])

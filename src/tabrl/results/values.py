@@ -69,7 +69,7 @@ class Values(HasPolicy):
 
     @cached_property
     def actions(self) -> list[Any]:
-        return list(self.layout.actions)
+        return self.layout.actions.listed()
 
     @cached_property
     def q(self) -> Any:

@@ -47,7 +47,8 @@ class Exported(gymnasium.Env[Any, Any]):
     def follow_source(self, thorough: bool = True) -> None:
         """Read the source again if it has changed. Only a `thorough` look sees a new constant behind `legal`."""
         attributes = [self.source, *vars(self.source).values()]
-        rule = DependencyHash(getattr(self.source, "legal", None)).key if thorough else self._legal_rule
+        rules = [getattr(self.source, name, None) for name in ("legal", "legal_choice")]
+        rule = DependencyHash(rules).key if thorough else self._legal_rule
         unchanged = len(attributes) == len(self._attributes) and all(
             map(operator.is_, attributes, self._attributes, strict=True)
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
-from .dynamics.checked_functions import any_action, itself
+from .dynamics.action_functions import itself, legal_by_label
 from .dynamics.python_env import DeclaredRowFinder, PythonEnvDynamics
 from .dynamics.table import TableDynamics, table_task
 from .simulator import Simulator
@@ -40,12 +40,11 @@ def _following(simulator: Simulator, heuristic: Heuristic) -> Simulator:
     """The whole state may never repeat, so the heuristic acts inside the simulator, where it needs no table."""
     step = simulator.step
     observe = simulator.observe or itself
-    legal = simulator.legal or any_action
-    actions = simulator.actions
+    is_legal = legal_by_label(simulator)
 
     def follow(state: Any, _: int, rng: Any) -> Any:
         action = heuristic(state)
-        if action not in actions or not legal(observe(state), action):
+        if not is_legal(observe(state), action):
             raise _Refusal(state, action)
         return step(state, action, rng)
 
@@ -90,7 +89,7 @@ def with_player_in_observation(game: Task) -> Task:
         observe=lambda state: (player(state), observe(state)),
         legal=legal and (lambda seen, action: legal(seen[1], action)),
         player=player,
-        actions=simulator.actions,
+        actions=simulator.actions_for_pairs(),
     )
     return shown.task().renamed(game.name, game.clock.max_steps)
 

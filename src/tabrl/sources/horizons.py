@@ -11,7 +11,7 @@ from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, check_size
 from ..exact.table import TransitionTable
 from ..jit.simulators.step_outputs import row_of
-from .dynamics.checked_functions import itself
+from .dynamics.action_functions import itself, label_by_position, legal_by_position
 from .dynamics.python_env import PythonEnvDynamics
 from .dynamics.table import HiddenTableDynamics, TableDynamics, table_task
 from .simulator import Simulator
@@ -45,16 +45,16 @@ def _by_positions(simulator: Simulator) -> Simulator:
     """As its exported environment shows it."""
     step = simulator.step
     observe = simulator.observe or itself
-    legal = simulator.legal
+    is_legal = legal_by_position(simulator)
     shape = simulator.n_states
     states = simulator.states
-    actions = simulator.actions
+    label_of = label_by_position(simulator.action_labels.names)
     return Simulator(
         simulator.reset,
-        lambda state, action, rng: step(state, actions[action], rng),
+        lambda state, action, rng: step(state, label_of(action), rng),
         observe=lambda state: row_of(observe(state), shape),
-        legal=legal and (lambda row, action: legal(states[row], actions[action])),
-        n_actions=len(actions),
+        legal=(lambda row, action: is_legal(states[row], action)) if simulator.restricts_actions else None,
+        n_actions=simulator.n_actions,
         name=simulator.name,
     )
 
@@ -77,7 +77,7 @@ def _with_time(simulator: Simulator, horizon: int) -> Simulator:
         observe=simulator.observe and (lambda timed: (timed[0], observe(timed[1]))),
         legal=legal and (lambda timed, action: legal(timed[1], action)),
         player=player and (lambda timed: player(timed[1])),
-        actions=simulator.actions,
+        actions=simulator.actions_for_pairs(),
         name=simulator.name,
     )
 

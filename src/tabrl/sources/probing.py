@@ -14,6 +14,8 @@ from ..core.records import parts_of
 PROBED_STEPS = 5000
 MOST_FAILURES = 30  # of each state-action pair to bring anything new, after which there is nothing left to find
 MOST_VALUES = 200_000  # of a float that is taken to repeat
+MOST_ACTIONS = 1000  # that are all tried. Of more, each place tries a sample
+SAMPLED_ACTIONS = 30
 RESET = -1
 
 
@@ -58,7 +60,11 @@ def has_continuous_part(simulator: Any, max_steps: int | None) -> bool:
         if depth + 1 == max_steps:
             continue
         if reached not in starts:
-            for each in range(simulator.n_actions):
+            for each in _actions_to_try(simulator.n_actions, rng):
                 heapq.heappush(queue, (0, next(order), reached, each))
         starts[reached] = state, depth + 1, parts
     return any(distinct_values(values) > MOST_VALUES for values in drawn.values())
+
+
+def _actions_to_try(n_actions: int, rng: np.random.Generator) -> Iterable[int]:
+    return range(n_actions) if n_actions <= MOST_ACTIONS else rng.integers(n_actions, size=SAMPLED_ACTIONS).tolist()

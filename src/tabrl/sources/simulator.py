@@ -11,13 +11,15 @@ import numpy as np
 
 from ..core import checks
 from ..core.errors import TabrlError
-from ..core.layout import Labels, Layout, check_size, state_label
+from ..core.layout import Labels, Layout, action_labels_in, check_listable, check_size
+from ..core.product import MOST_LISTED, Product, ProductLabels
 from ..jit.simulators.compiler import compile_simulator
 from ..jit.simulators.legal_pairs import legal_pairs
 from ..jit.simulators.spec import SimulatorSpec
 from ..jit.user_code.unsupported import Unsupported
 from .clock import Clock
-from .dynamics.checked_functions import checked_functions, labelled
+from .dynamics.action_functions import legal_by_position
+from .dynamics.checked_functions import checked_functions
 from .dynamics.python_env import DeclaredRowFinder, PythonEnvDynamics
 from .dynamics.python_simulator import PythonSimulator
 from .dynamics.simulator import SimulatorDynamics
@@ -41,7 +43,7 @@ class Simulator(Source):
         observe: `observe(state)` gives what the learner sees. Without it, that is the state.
         legal: `legal(state, action)` says whether an action is allowed, given what the learner sees. It is asked once.
         max_steps: Cuts an episode after this many steps. The value beyond a cut still counts.
-        actions: The actions' labels, in place of `n_actions`.
+        actions: The actions' labels, in place of `n_actions`. A `Product` gives actions of several parts.
         player: For a two-player, zero-sum game: `player(state)` is 0 or 1, whoever is to move. A reward goes to the
             one who moved, and a value is for the one to move.
         name: For summaries and saved results.
@@ -77,15 +79,24 @@ class Simulator(Source):
         self.player = player
         self.name = name
         self.n_actions, self._actions = _checked_actions(n_actions, actions)
+        if self.legal_choice is not None:
+            _check_signature("Product's legal", self.legal_choice, "state", "part", "choice")
+        is_large = self.action_labels.too_many_to_list
+        if is_large and legal is not None:
+            raise TabrlError(
+                f"legal would have to be asked about each of {self.n_actions:,} actions, and the limit is "
+                f"{MOST_LISTED:,}. State legality part by part, with Product(legal=), as legal(state, part, choice)."
+            )
         self.max_steps = None if max_steps is None else checks.count("max_steps", max_steps)
         self.n_states: Any = None
         if n_states is None:
-            check_size(FIRST_CAPACITY, self.n_actions)
+            if not is_large:
+                check_size(FIRST_CAPACITY, self.n_actions)
             return
         shape = tuple(checks.count("n_states", n) for n in np.ravel(n_states).tolist())
         self.n_states = shape if np.ndim(n_states) else shape[0]
         try:
-            check_size(math.prod(shape), self.n_actions)
+            check_size(math.prod(shape), 1 if is_large else self.n_actions)
         except TabrlError as error:
             raise TabrlError(f"{error} Leave out n_states, and only the states that are reached are stored.") from None
 
@@ -94,12 +105,30 @@ class Simulator(Source):
         return list(self._labels())
 
     @property
-    def actions(self) -> list[Any]:
-        return list(self.action_labels)
+    def actions(self) -> Any:
+        """A list of their labels, or the `Product` that was given."""
+        return self._actions if isinstance(self._actions, Product) else list(self.action_labels)
 
     @property
     def action_labels(self) -> Labels:
+        if isinstance(self._actions, Product):
+            return ProductLabels(self._actions)
         return Labels(self._actions or range(self.n_actions))
+
+    @property
+    def legal_choice(self) -> Callable[[Any, int, Any], Any] | None:
+        """The `legal` of its `Product`, which judges one part at a time."""
+        return self._actions.legal if isinstance(self._actions, Product) else None
+
+    @property
+    def restricts_actions(self) -> bool:
+        return self.legal is not None or self.legal_choice is not None
+
+    def actions_for_pairs(self) -> Any:
+        """Its actions, for a simulator that wraps it and shows `(something more, what this one shows)`."""
+        if (legal := self.legal_choice) is None:
+            return self.actions
+        return Product(*self.actions.parts, legal=lambda pair, part, choice: legal(pair[1], part, choice))
 
     def __repr__(self) -> str:
         states = "states as they are reached" if self.n_states is None else f"{self.n_states} states"
@@ -113,17 +142,19 @@ class Simulator(Source):
     def layout(self) -> Layout:
         states = self._labels()
         actions = self.action_labels
-        if self.legal is None:
+        if not self.restricts_actions:
             return Layout.full(states, actions)
-        allowed = legal_pairs(labelled(self.legal, actions), states, self.n_states, self.n_actions)
+        check_listable(actions)
+        allowed = legal_pairs(legal_by_position(self), states, self.n_states, self.n_actions)
         if not allowed.any():
             raise TabrlError("legal allows no action in any state.")
         return Layout.of_pairs(states, actions, *np.nonzero(allowed))
 
     def task(self) -> Task:
         """Made anew for each call, so that an edited function or constant is always seen."""
-        layout = None if self.n_states is None else self.layout()
-        spec = SimulatorSpec(layout, self.n_actions, self.max_steps, self.player is not None)
+        layout = None if self.n_states is None or self.action_labels.too_many_to_list else self.layout()
+        part_sizes = self._actions.sizes if isinstance(self._actions, Product) else ()
+        spec = SimulatorSpec(layout, self.n_actions, self.max_steps, self.player is not None, part_sizes)
         try:
             code = compile_simulator(checked_functions(self, layout), spec)
         except Unsupported as reason:
@@ -143,7 +174,7 @@ class Simulator(Source):
         return self._task(dynamics, layout, semi_markov=True)  # Python cannot tell whether step will give a duration
 
     def _task(self, dynamics: Dynamics, layout: Layout | None, semi_markov: bool) -> Task:
-        hashed = HashedStates(self.action_labels, restricts_actions=self.legal is not None)
+        hashed = HashedStates(self.action_labels, restricts_actions=self.restricts_actions)
         return Task(
             self.name,
             dynamics,
@@ -158,17 +189,17 @@ class Simulator(Source):
         return SimulatorEnv(self)
 
 
-def _checked_actions(n_actions: Any, actions: Any) -> tuple[int, list[Any] | None]:
+def _checked_actions(n_actions: Any, actions: Any) -> tuple[int, list[Any] | Product | None]:
     """Their number, and their labels unless those are their positions."""
     if (n_actions is None) == (actions is None):
         raise TabrlError("Give actions, a list of their labels, or else n_actions for the whole numbers below it.")
     if actions is None:
         return checks.count("n_actions", n_actions), None
+    if isinstance(actions, Product):
+        return len(actions), actions
     if isinstance(actions, str) or not isinstance(actions, Iterable):
         raise TabrlError(f"actions must list the actions, not be {actions!r}. For a count of them, use n_actions.")
-    labels = list(map(state_label, sorted(actions, key=repr) if isinstance(actions, set | frozenset) else actions))
-    if not labels or len(set(labels)) < len(labels):
-        raise TabrlError(f"actions must list one action or more, each once, not {labels!r:.200}.")
+    labels = action_labels_in(actions, "actions")
     are_positions = all(type(label) is int and label == at for at, label in enumerate(labels))
     return len(labels), None if are_positions else labels
 
@@ -177,6 +208,7 @@ def _check_signature(name: str, function: Any, *arguments: str) -> None:
     try:
         inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF).bind(*arguments)
     except TypeError:
-        raise TabrlError(f"{name} must be a function that can be called as {name}({', '.join(arguments)}).") from None
+        call = f"{name.split()[-1]}({', '.join(arguments)})"
+        raise TabrlError(f"{name} must be a function that can be called as {call}.") from None
     except ValueError:  # a built-in with no signature
         pass

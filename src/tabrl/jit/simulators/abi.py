@@ -9,6 +9,14 @@ A simulator is one C function, `row = simulate(memory, action, key, k)`, so the 
     STATE, and on           the user's state
     after the state         if the states are not declared, the observation as a key to hash. The row is then 0.
     DURATION, SIDE, TURN    the last three words, in a semi-Markov task or a game
+
+If the states are not declared, the function also answers two queries about the key in memory, with 1, 0 or RAISED.
+Neither changes the memory.
+
+    IS_LEGAL - a                whether the action a is legal, by the simulator's `legal` and that of its `Product`
+    IS_LEGAL - (n_actions + c)  whether the `legal` of its `Product`, if it has one, allows the choice c
+
+Choices are numbered across the parts of an action laid end to end, from 0 to `sum(part_sizes) - 1`.
 """
 
 import ctypes
@@ -22,7 +30,7 @@ from ..numba_internals import Builder, Context, Definition, Signature, Value, Va
 STREAM, REWARD, REPORTED, STATE = range(4)
 DURATION, SIDE, TURN = range(-3, 0)
 RESET = -1  # the action that starts an episode
-IS_LEGAL = -2  # the action IS_LEGAL - a asks whether a is legal for the key in memory, and gets 1 or 0
+IS_LEGAL = -2  # this action and those below it are queries
 RAISED = -2  # the row that reports an exception
 
 SIMULATE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)

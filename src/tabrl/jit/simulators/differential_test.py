@@ -1,6 +1,7 @@
 """Differential testing: takes a simulator's first steps both compiled and in Python, on the same random numbers."""
 
 import contextlib
+import functools
 import io
 import time
 from collections.abc import Callable
@@ -34,7 +35,7 @@ def differential_test(simulate: Callable[..., int], python: PythonSteps, spec: S
             if row < 0 or episode_steps == longest:
                 legal = []
             elif spec.layout is None:
-                legal = _legal_both_ways(simulate, python, memory, spec.n_actions)
+                legal = spec.some_legal_actions(functools.partial(_legal_both_ways, simulate, python, memory), chooser)
             else:
                 legal = spec.legal_actions(row)
             action = legal[chooser.integers(len(legal))] if legal else RESET
@@ -47,18 +48,16 @@ def differential_test(simulate: Callable[..., int], python: PythonSteps, spec: S
 
 
 def _legal_both_ways(
-    simulate: Callable[..., int], python: PythonSteps, memory: NDArray[np.float64], n_actions: int
-) -> list[int]:
-    answers = [simulate(memory.ctypes.data, IS_LEGAL - a, 0, 0) for a in range(n_actions)]
-    observation = python.read_key(memory)
-    for action, answer in enumerate(answers):
-        try:
-            in_python = python.step(memory, IS_LEGAL - action)
-        except Exception:
-            in_python = RAISED
-        if answer != in_python:
-            raise Unsupported(f"legal gives another answer for {_shown(observation)} when compiled")
-    return [action for action, answer in enumerate(answers) if answer == 1]
+    simulate: Callable[..., int], python: PythonSteps, memory: NDArray[np.float64], query: int
+) -> bool:
+    answer = simulate(memory.ctypes.data, IS_LEGAL - query, 0, 0)
+    try:
+        in_python = python.step(memory, IS_LEGAL - query)
+    except Exception:
+        in_python = RAISED
+    if answer != in_python:
+        raise Unsupported(f"legal gives another answer for {_shown(python.read_key(memory))} when compiled")
+    return answer == 1
 
 
 def _step_both_ways(

@@ -54,7 +54,7 @@ def _sampled_layout(functions: SimulatorFunctions, spec: SimulatorSpec) -> Memor
                 seen.add(classes)
             if first is None:
                 first, first_key = copy.deepcopy((state, located))  # a step may change a list in place
-            legal = _legal_actions(functions, spec, located)
+            legal = _legal_actions(functions, spec, located, rng)
             action = int(legal[int(rng.random() * len(legal))])
             state, _, terminated, rest, *_ = functions.step(state, action, rng)
             clocked |= bool(rest)
@@ -75,9 +75,11 @@ def _classes_in(value: object) -> object:
     return (value.dtype, value.ndim) if isinstance(value, np.ndarray) else type(value)
 
 
-def _legal_actions(functions: SimulatorFunctions, spec: SimulatorSpec, located: Any) -> list[int]:
+def _legal_actions(
+    functions: SimulatorFunctions, spec: SimulatorSpec, located: Any, rng: np.random.Generator
+) -> list[int]:
     if spec.layout is None:
-        return [action for action in range(spec.n_actions) if functions.is_legal(located, action)]
+        return spec.some_legal_actions(functools.partial(functions.is_legal, located), rng)
     return spec.legal_actions(located)
 
 

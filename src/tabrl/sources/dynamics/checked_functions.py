@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from ...core.errors import TabrlError, innermost_frame
-from ...core.layout import Labels, Layout, plain
+from ...core.layout import Layout, plain
 from ...jit.simulators.spec import SimulatorFunctions
 from ...jit.simulators.step_outputs import duration_in, row_of
+from .action_functions import any_action, itself, label_by_position, legal_by_position
 
 _ORDER = "(next_state, reward, terminated)"
 
@@ -17,22 +18,8 @@ class Fault(Exception):
     """Compiled code cannot format a message, so it raises the facts."""
 
 
-def itself(state: Any) -> Any:
-    return state
-
-
 def first_player(state: Any) -> int:
     return 0
-
-
-def any_action(state: Any, action: Any) -> bool:
-    return True
-
-
-def labelled(legal: Any, actions: Labels) -> Any:
-    """`legal`, taking an action's position in place of its label."""
-    labels = actions.names
-    return legal if isinstance(labels, range) else lambda state, action: legal(state, labels[action])
 
 
 def checked_functions(simulator: Any, layout: Layout | None) -> SimulatorFunctions:
@@ -40,8 +27,7 @@ def checked_functions(simulator: Any, layout: Layout | None) -> SimulatorFunctio
     reset = simulator.reset
     step = simulator.step
     player = simulator.player or first_player
-    labels = simulator.action_labels.names
-    label_of = itself if isinstance(labels, range) else lambda action: labels[action]
+    label_of = label_by_position(simulator.action_labels.names)
 
     def side_of(state: Any) -> float:
         mover = player(state)
@@ -64,8 +50,7 @@ def checked_functions(simulator: Any, layout: Layout | None) -> SimulatorFunctio
         return after, reward * 1.0, terminated == 1, outcome[3:], duration, side, turn
 
     if layout is None:
-        allows = labelled(simulator.legal or any_action, simulator.action_labels)
-        return SimulatorFunctions(reset, move, simulator.observe or itself, _no_row, allows)
+        return SimulatorFunctions(reset, move, simulator.observe or itself, _no_row, legal_by_position(simulator))
     return SimulatorFunctions(reset, move, *_locating(simulator, layout), any_action)
 
 

@@ -20,6 +20,7 @@ from ...rules.model import LearnedModel
 from ..parts.samplers import PythonEnvSampler
 from ..state_spaces import HashedStates, StateSpace
 from ..task import Dynamics
+from .action_functions import legal_by_position
 
 _RESET = "reset(self, *, seed=None, options=None) must call super().reset(seed=seed), and return (observation, info)"
 _STEP = "step must return (observation, reward, terminated, truncated, info)"
@@ -133,8 +134,9 @@ class PythonEnvDynamics(Dynamics):
 
     def legal(self, state: Any, info: Any, actions: Labels) -> Sequence[int]:
         """The positions of the actions that are legal now."""
-        if self.simulator is not None and (legal := self.simulator.legal) is not None:
-            return [at for at, action in enumerate(actions) if legal(state, action)]
+        if self.simulator is not None and self.simulator.restricts_actions:
+            is_legal = legal_by_position(self.simulator)
+            return [at for at in range(len(actions)) if is_legal(state, at)]
         return self.allowed(info)
 
     def allowed(self, info: Any) -> Sequence[int]:

@@ -18,6 +18,7 @@ from ...rules.interfaces import Sampler
 from ..parts.samplers import NO_FAULT, NO_LEGAL_ACTION, UNREACHED, RestorableSimulatorSampler, SimulatorSampler
 from ..state_spaces import KeyLayout, StateSpace
 from ..task import Dynamics
+from .action_functions import describe_query
 from .checked_functions import explained, no_legal_action
 
 
@@ -112,7 +113,7 @@ class SimulatorDynamics(Dynamics):
             steps.step(memory.copy(), int(action), int(qmc_shift), int(qmc_index))
         except Exception as error:
             if action <= IS_LEGAL:
-                where = f"legal({steps.read_key(memory)!r}, {labels[IS_LEGAL - action]!r})"
+                where = describe_query(self.simulator, steps.read_key(memory), IS_LEGAL - int(action))
             else:
                 where = "reset" if action == RESET else f"step({steps.read(memory)!r}, {labels[action]!r})"
             error.add_note(LocationNote(f"Raised by the simulator's {where}."))
