@@ -54,6 +54,10 @@ class OnlineAlgorithm(Algorithm):
         """The learner, the policy, and the other parts that those use. Its defaults must have been resolved."""
         raise NotImplementedError
 
+    def sizes(self) -> dict[str, int]:
+        """Those that the fields of its parts name, beyond the task's and its representation's."""
+        return {}
+
     def entries(self, problem: ProblemSpec) -> Entries:
         return Entries(q=self.learns == "q", v=self.learns == "v")
 

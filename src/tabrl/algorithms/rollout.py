@@ -1,28 +1,33 @@
 """What takes the place of a learning algorithm in a rollout: a policy acts, and a recorder watches."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
+from ..core.codes import Floats
 from ..core.layout import Labels
 from ..core.policies import Policy
 from ..jit.parts import Part
+from ..rules.exploration import Greedy
 from ..rules.fixed_policy import FixedPolicy, LazyFixedPolicy
 from ..rules.interfaces import Learner
 from .algorithm import OnlineAlgorithm
 from .problem import Entries, ProblemSpec
-from .representations import Representation
+from .representations import LinearFeatures
 
 
 class CompiledPolicy(Policy):
     """A policy that works out its action in compiled code, in any state, from the state's numbers."""
 
     actions: Labels
-    representation: Representation
 
     @abstractmethod
-    def parts(self, problem: ProblemSpec) -> list[Part]:
-        """The policy's part, and those that it reads."""
+    def rollout_on(self, task: Any, recorder: Learner) -> tuple[Any, Rollout] | None:
+        """For a task that has its actions, and does not declare its states.
+
+        Gives the task with the state space that it needs, and what acts there. With None, `choice` is asked instead.
+        """
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -41,15 +46,33 @@ class Rollout(OnlineAlgorithm):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class CompiledRollout(Rollout):
-    policy: CompiledPolicy
+class LinearRollout(Rollout):
+    """It is greedy on the action values that some weights give."""
+
+    linear: LinearFeatures
+    weights: Floats
 
     @property
-    def representation(self) -> Representation:
-        return self.policy.representation
+    def representation(self) -> LinearFeatures:
+        return self.linear
 
     def entries(self, problem: ProblemSpec) -> Entries:
         return Entries(q=True, v=False)
 
     def parts(self, problem: ProblemSpec) -> list[Part]:
-        return [self.recorder, *self.policy.parts(problem)]
+        return [self.recorder, Greedy(), self.linear.part_with(self.weights, self.entries(problem), problem)]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ActorRollout(Rollout):
+    """A state's action is worked out when the state is given a row."""
+
+    actor: Part
+    act: Callable[[Any], int]  # gives the action's position, where Python takes the steps
+    actor_sizes: dict[str, int] = field(default_factory=dict)
+
+    def sizes(self) -> dict[str, int]:
+        return self.actor_sizes
+
+    def parts(self, problem: ProblemSpec) -> list[Part]:
+        return [self.recorder, self.actor]

@@ -2,10 +2,11 @@
 
 import builtins
 import dataclasses
+import math
 import numbers
 from collections.abc import Iterator
 from enum import Enum
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -142,3 +143,23 @@ def as_numbers(state: object) -> NDArray[np.float64]:
     if not all(isinstance(part, numbers.Real | np.bool_) for part in parts):
         raise TabrlError(f"Tiles need states made of numbers, and {state!r} is not one. Give observe= to make it so.")
     return np.array(parts, float)
+
+
+class Categories(Protocol):
+    def find(self, label: object) -> int: ...
+
+
+def is_number(part: object) -> bool:
+    return isinstance(part, float | int | numbers.Real | np.bool_)  # the first two are quick to test
+
+
+def coded_numbers(state: object, categories: Categories) -> list[float]:
+    """A number for each part of a state. One that is not a number goes by its position in `categories`, or is -1."""
+    return [_as_float(part) if is_number(part) else float(categories.find(part)) for _, part in parts_of(state)]
+
+
+def _as_float(number: Any) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf

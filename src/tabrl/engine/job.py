@@ -79,7 +79,7 @@ class Job:
         columns = self.algorithm.representation.n_columns(self.entries, self.problem)
         sizes |= {"state": len(indptr) - 1, "action": len(self.task.layout.actions), "pair": int(indptr[-1])}
         sizes |= {"weight and spare": sizes["weight"] + 1, "first weight": sizes["weight"] - columns + 1}
-        return sizes | self.task.dynamics.sizes() | self.task.states.sizes()
+        return sizes | self.task.dynamics.sizes() | self.task.states.sizes() | self.algorithm.sizes()
 
     def with_capacity(self, n_states: int) -> Job:
         """The same job, with room for more states."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.rollout import CompiledPolicy, CompiledRollout, Rollout
+from ..algorithms.rollout import CompiledPolicy, Rollout
 from ..core import checks
 from ..core.codes import Floats
 from ..core.errors import InfiniteValueError
@@ -19,8 +19,11 @@ from ..engine.job import LONGEST_EPISODE, Job, episode_limit, problem_spec
 from ..engine.runner import Runs
 from ..results.estimate import Estimate
 from ..results.history import History
+from ..results.networks import NetworkPolicy
 from ..rules.interfaces import UNLIMITED, Learner
 from ..rules.recorders import RateAccumulator, ReturnAccumulator
+from ..sources.parts.actors import NetworkActor
+from ..sources.state_spaces import CachedStates
 from ..sources.task import Task
 from . import steady_state
 
@@ -37,8 +40,10 @@ STEPS_A_SECOND = 2**25
 USUAL_WORK = STEPS_A_SECOND
 EPISODE_WORK = 8
 NEW_STATE_WORK = 500  # Python asks the policy about it
+NUMPY_PASS_WORK = 1500  # more than that, if the policy is a network
+WEIGHTS_A_STEP = 1000  # that a compiled network multiplies in the time of a step
 FIRST_LENGTH = 2**17  # of an episode under "average"
-SHORT_FIRST_LENGTH = 2**13  # where the task's own time limit suggests that short ones will do
+SHORT_FIRST_LENGTH = 2**13  # where the task's own time limit suggests that short ones will do, or a network acts
 GROWTH = 8  # of that length at a time, and of the work where the reward has not settled
 LIKELY_TREND = 0.99  # the confidence in one at which episodes grow
 SURE_TREND = 0.998  # and at which it is reported
@@ -115,7 +120,7 @@ def estimate_by_rollouts(
 
     if gamma == "average" and max_steps is None:
         n = episodes or (None if task.in_python else FEWEST_EPISODES)  # an environment may cut its episodes short
-        length = SHORT_FIRST_LENGTH if has_limit else FIRST_LENGTH
+        length = _first_length(specs)
         every = _lengthen(
             lambda limit: play(limit, n), max(length, task.clock.max_steps or 0), USUAL_WORK, GROWTH * USUAL_WORK
         )
@@ -136,6 +141,18 @@ def estimate_by_rollouts(
     return replace(estimate, gain=gain, baseline=baselines[0].mean())
 
 
+def _first_length(specs: list[RolloutSpec]) -> int:
+    """Of an episode under "average". What a network's step costs varies widely, and only playing it tells."""
+    task = specs[0].task
+    if any(isinstance(_acting(spec.policy), NetworkPolicy) for spec in specs):
+        return SHORT_FIRST_LENGTH // GROWTH if task.in_python else SHORT_FIRST_LENGTH
+    return FIRST_LENGTH if task.clock.max_steps is None else SHORT_FIRST_LENGTH
+
+
+def _acting(policy: object) -> object:
+    return policy.as_policy() if isinstance(policy, HasPolicy) else policy
+
+
 def _describe_cuts(played: Rollouts) -> str:
     if played.trend is not None:
         return f"; episodes of up to {played.lengths.max():,} steps, each with its warm-up left out"
@@ -143,8 +160,15 @@ def _describe_cuts(played: Rollouts) -> str:
     return cuts if played.n_truncated else ""
 
 
-def _usual_steps(job: Job) -> int:
+def _task_steps(job: Job) -> int:
     return job.task.usual_steps(job.problem.policies) * (2 if job.task.in_python else 1)
+
+
+def _usual_steps(runs: Runs) -> float:
+    """Those of its task, or for a network about a second's worth."""
+    if isinstance(runs.job.task.states, CachedStates):
+        return runs.steps[0] * STEPS_A_SECOND / _work(runs)
+    return _task_steps(runs.job)
 
 
 def _work(runs: Runs) -> float:
@@ -152,15 +176,27 @@ def _work(runs: Runs) -> float:
     task = runs.job.task
     steps = int(runs.steps[0]) + EPISODE_WORK * int(runs.memory.run.episodes[0])
     is_slow = task.in_python or task.states.uses_ring_buffer
-    steps_a_second = _usual_steps(runs.job) if is_slow else task.steps_in_time_of(STEPS_A_SECOND)
-    return steps * STEPS_A_SECOND / steps_a_second + NEW_STATE_WORK * runs.index.n_found()
+    steps_a_second = _task_steps(runs.job) if is_slow else task.steps_in_time_of(STEPS_A_SECOND)
+    return steps * STEPS_A_SECOND / steps_a_second + NEW_STATE_WORK * runs.index.n_found() + _network_work(runs)
+
+
+def _network_work(runs: Runs) -> float:
+    """Its forward passes, and its queries about legality. A state that is in the cache needs neither."""
+    task = runs.job.task
+    if not isinstance(task.states, CachedStates):
+        return 0.0
+    if task.in_python:
+        return NUMPY_PASS_WORK * runs.index.n_found()
+    actor = runs.memory.of(NetworkActor)
+    query_work = STEPS_A_SECOND / task.steps_in_time_of(STEPS_A_SECOND)
+    return int(actor.n_passes[0]) * len(actor.weights[0]) / WEIGHTS_A_STEP + int(actor.n_queries[0]) * query_work
 
 
 def _affordable_episodes(every: list[Runs], done: int) -> int:
     """How many to have played next. The usual number is precise enough, and more serve to meet rare outcomes."""
     if not done:
         return FEWEST_EPISODES
-    if done < USUAL_EPISODES and sum(runs.steps[0] for runs in every) < min(_usual_steps(runs.job) for runs in every):
+    if done < USUAL_EPISODES and sum(runs.steps[0] for runs in every) < min(map(_usual_steps, every)):
         return min(USUAL_EPISODES, 2 * done)
     growth = min(GROWTH, USUAL_WORK / max(map(_work, every)))
     return done if every[0].job.task.in_python or growth < 1.25 else int(growth * done)
@@ -237,10 +273,12 @@ def rollout_job(
     """`policy` acts within the task's time limit, and `recorder` takes the place of a learner."""
     budget = Budget.of(task, episodes)
     limit = episode_limit(task, budget, max_steps)
-    policy = policy.as_policy() if isinstance(policy, HasPolicy) else policy
-    if isinstance(policy, CompiledPolicy) and not task.states.is_declared and policy.actions == task.layout.actions:
-        task = task.with_ring_buffer(lookback=1)
-        algorithm: Rollout = CompiledRollout(recorder=recorder, policy=policy)
+    policy = _acting(policy)
+    compiled = None
+    if isinstance(policy, CompiledPolicy) and not task.states.is_declared and policy.actions == task.states.actions:
+        compiled = policy.rollout_on(task, recorder)
+    if compiled is not None:
+        task, algorithm = compiled
         policies = None
     else:
         task = task.with_ring_buffer(lookback=1) if task.is_continuous else task

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..core.errors import TabrlError
 
-SIZES = ("state", "pair", "entry", "weight", "weight and spare", "word", "bucket", "dimension")
+SIZES = ("state", "pair", "entry", "weight", "weight and spare", "word", "bucket", "dimension", "unit")
 
 
 class Role(enum.Enum):

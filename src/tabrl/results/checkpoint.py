@@ -25,11 +25,12 @@ def buffers_of(checkpoint: Checkpoint) -> dict[int, NDArray[Any]]:
 
 
 def of_run(checkpoint: Checkpoint, run: int) -> Checkpoint:
-    if not checkpoint:
-        return {}
+    own = {name: array[run : run + 1] for name, array in checkpoint.items()}
+    if BUFFER not in checkpoint:
+        return own
     stop = checkpoint[BUFFERED][: run + 1].sum()
     buffer = checkpoint[BUFFER][stop - checkpoint[BUFFERED][run] : stop]
-    return {name: array[run : run + 1] for name, array in checkpoint.items()} | {BUFFER: buffer}
+    return own | {BUFFER: buffer}
 
 
 def pack(checkpoint: Checkpoint) -> tuple[dict[str, str], Checkpoint]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..core.layout import Layout
 from .decision_tree import LeafValues, TreePolicy
+from .networks import NetworkPolicy, NetworkValues
 from .origin import Origin
 from .storage import Arrays
 from .stored_policies import FixedTable, GreedyOnTable, GreedyOnTiles, NoPolicy, StoredPolicy
@@ -16,6 +17,8 @@ _KINDS: list[tuple[type[ValueFunction], type[StoredPolicy]]] = [
     (LeafValues, TreePolicy),
     (TileValues, GreedyOnTiles),
     (TileValues, NoPolicy),
+    (NetworkValues, NetworkPolicy),
+    (NetworkValues, NoPolicy),
 ]
 
 

@@ -70,7 +70,7 @@ class Result(Values):
     ) -> None:
         """`policy` holds the value function. Each of `counters` has a leading axis of runs, and so may the values."""
         if origin.runs is None and policy.values.runs is not None:
-            policy = policy.with_values(policy.values.of_run(0))
+            policy = policy.of_run(0)
         self.origin = origin
         self.stored_policy = policy
         self.counters = counters
@@ -136,15 +136,14 @@ class Result(Values):
         one = slice(run, run + 1)
         share = self.steps[run] / max(1, self.steps.sum())
         origin = replace(self.origin, runs=None, first_run=self.origin.first_run + run, seconds=self.seconds * share)
-        values = self.value_function.of_run(run)
+        policy = self.stored_policy.of_run(run)
         checkpoint = checkpoints.of_run(self.checkpoint, run)
         if origin.reached_only:  # leave out the states that only other runs reached
             rows = checkpoint[checkpoints.ROWS]
             reached = np.bincount(rows[rows >= 0], minlength=len(self.layout.states)) > 0
             checkpoint[checkpoints.ROWS] = np.append(np.cumsum(reached) - 1, -1)[rows].astype(np.int32)
-            values = values.table().of_states(reached)
+            policy = policy.with_values(policy.values.table().of_states(reached))
         counters = {name: array[one] for name, array in self.counters.items()}
-        policy = self.stored_policy.with_values(values)
         return type(self)(origin, policy, counters, self.history.of_run(run), checkpoint, self.reports[one])
 
     @property

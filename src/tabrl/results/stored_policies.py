@@ -9,15 +9,13 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.problem import Entries, ProblemSpec
 from ..algorithms.representations import LinearFeatures
-from ..algorithms.rollout import CompiledPolicy
+from ..algorithms.rollout import CompiledPolicy, LinearRollout
 from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.policies import Choice, Policy, TablePolicy
 from ..core.records import as_columns, as_numbers
-from ..jit.parts import Part
-from ..rules.exploration import Greedy
+from ..rules.interfaces import Learner
 from .storage import Arrays
 from .value_functions import TileValues, ValueFunction, ValueTable, check_array, not_listed
 
@@ -54,6 +52,9 @@ class StoredPolicy:
         """The same policy, beside a part of its values: one run's, or some states'."""
         return type(self)(values)  # type: ignore[call-arg]
 
+    def of_run(self, run: int) -> StoredPolicy:
+        return self.with_values(self.values.of_run(run))
+
     def pack(self) -> Arrays:
         return {}
 
@@ -63,13 +64,18 @@ class StoredPolicy:
 
     def _allowed(self, legal: Collection[Any] | None) -> NDArray[np.bool_]:
         """A mask of the actions."""
+        allowed = np.full(len(self.values.layout.actions), legal is None)
+        allowed[self._positions(() if legal is None else legal)] = True
+        return allowed
+
+    def _positions(self, legal: Collection[Any]) -> list[int]:
         actions = self.values.layout.actions
-        allowed = np.full(len(actions), legal is None)
-        for action in () if legal is None else legal:
+        positions = []
+        for action in legal:
             if (at := actions.find(action)) < 0:
                 raise TabrlError(f"legal lists {action!r}, which is no action. Actions look like {actions[0]!r}.")
-            allowed[at] = True
-        return allowed
+            positions.append(at)
+        return positions
 
 
 class ListedPolicy(StoredPolicy):
@@ -202,7 +208,6 @@ class GreedyOnTiles(StoredPolicy, CompiledPolicy):
     def __init__(self, values: TileValues) -> None:
         self.values = values
         self.actions = values.layout.actions
-        self.representation = self._linear = LinearFeatures(values.tiles)
 
     def action(self, state: object, default: object, legal: Collection[Any] | None) -> Any:
         q = self.values.columns_at([as_numbers(state)])[..., 0, :]
@@ -219,9 +224,11 @@ class GreedyOnTiles(StoredPolicy, CompiledPolicy):
         shared = [action for action in legal if self.actions.find(action) >= 0]
         return {self.action(state, NO_DEFAULT, shared or None): 1.0}
 
-    def parts(self, problem: ProblemSpec) -> list[Part]:
-        self.values.check_dimensions(problem.box().dimensions)
-        return [Greedy(), self._linear.part_with(self.values.weights.ravel(), Entries(q=True, v=False), problem)]
+    def rollout_on(self, task: Any, recorder: Learner) -> tuple[Any, LinearRollout]:
+        task = task.with_ring_buffer(lookback=1)
+        self.values.check_dimensions(task.box().dimensions)
+        linear = LinearFeatures(self.values.tiles)
+        return task, LinearRollout(recorder=recorder, linear=linear, weights=self.values.weights.ravel())
 
     def pair_probabilities(self) -> NoReturn:
         raise not_listed()

@@ -61,7 +61,7 @@ class Values(HasPolicy):
             return policy.for_acting()
         if runs > 1:
             raise TabrlError(f"This result holds {runs:,} runs, and only one can be a policy. Pick one: result[0].")
-        return policy.with_values(policy.values.of_run(0)).for_acting()
+        return policy.of_run(0).for_acting()
 
     @cached_property
     def states(self) -> list[Any]:

@@ -1,4 +1,4 @@
-"""A task's states, and how they get their rows: declared beforehand, hashed as they are reached, or continuous."""
+"""A task's states, and how they get their rows: declared beforehand, hashed as they are reached, or for a while."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +19,7 @@ from ..rules.rows import MaskedRows, RaggedRows, fixed_width
 from .parts import indexers
 
 FIRST_CAPACITY = 64  # states
+CACHED_STATES = 2**16
 
 
 class KeyLayout(NamedTuple):
@@ -28,11 +29,16 @@ class KeyLayout(NamedTuple):
     words: int
     numbers: Any  # a function that gives the type and the byte offset of each number
 
+    def records(self) -> NDArray[Any]:
+        """Where each number lies, as compiled code reads it."""
+        return np.array([indexers.number_at(*number) for number in self.numbers()], indexers.NUMBER)
+
 
 class StateSpace:
     """The defaults here are for states that are declared."""
 
     layout: Layout  # of the rows that there is room for
+    actions: Labels  # if its states are not declared. They may be too many for a `layout`
     is_declared: ClassVar[bool] = True  # whether each state's row is known before the state is reached
     uses_ring_buffer: ClassVar[bool] = False
     bounds: Floats | None = None  # (2, dimensions), if Gymnasium declares a `Box` of floats
@@ -166,8 +172,7 @@ class ContinuousStates(StateSpace):
         n_rows = len(self.layout.states)
         if key is None:
             return indexers.RingBufferIndexer(n_rows=n_rows)
-        numbers = np.array([indexers.number_at(*number) for number in key.numbers()], indexers.NUMBER)
-        return indexers.SimulatorRingBufferIndexer(n_rows=n_rows, key_at=key.at, numbers=numbers)
+        return indexers.SimulatorRingBufferIndexer(n_rows=n_rows, key_at=key.at, numbers=key.records())
 
     def sizes(self) -> dict[str, int]:
         return {"dimension": self.box.dimensions}
@@ -177,6 +182,29 @@ class ContinuousStates(StateSpace):
         if all(isinstance(one, str | None) for one in (policy, behavior)):
             return super().policies(policy, behavior)
         return _lazy_policies(policy, behavior)
+
+
+@dataclass(frozen=True, eq=False)
+class CachedStates(StateSpace):
+    """For a rollout of a policy that acts in any state. A row holds a recent state's action, as its only pair.
+
+    So nothing grows with the number of states or of actions.
+    """
+
+    actions: Labels
+
+    is_declared = False
+
+    @cached_property
+    def layout(self) -> Layout:  # type: ignore[override]
+        """The sampler holds each pair's action, so those here are unused."""
+        rows = Labels(range(CACHED_STATES))
+        return Layout(rows, self.actions, np.arange(len(rows) + 1), np.zeros(len(rows), np.int32))
+
+    def indexer(self, key: KeyLayout | None) -> Indexer:
+        if key is None:  # Python keeps the cache
+            return super().indexer(key)
+        return indexers.CacheIndexer(n_rows=len(self.layout.states), key_at=key.at, key_words=key.words)
 
 
 def _lazy_policies(policy: object, behavior: object) -> LazyPolicies:

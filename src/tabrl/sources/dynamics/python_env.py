@@ -17,8 +17,8 @@ from ...core.errors import TabrlError, innermost_frame
 from ...core.layout import Labels, Layout, plain
 from ...rules.interfaces import ValuesPart
 from ...rules.model import LearnedModel
-from ..parts.samplers import PythonEnvSampler
-from ..state_spaces import HashedStates, StateSpace
+from ..parts.samplers import CachedPythonEnvSampler, PythonEnvSampler
+from ..state_spaces import CachedStates, HashedStates, StateSpace
 from ..task import Dynamics
 from .action_functions import legal_by_position
 
@@ -108,6 +108,8 @@ class PythonEnvDynamics(Dynamics):
         return self.read_mask is not None
 
     def sampler(self, states: StateSpace) -> PythonEnvSampler:
+        if isinstance(states, CachedStates):
+            return CachedPythonEnvSampler()
         return PythonEnvSampler(action=states.layout.action)
 
     def hashed_states(self, actions: Labels, known: Labels | None = None, bounds: Any = None) -> HashedStates:

@@ -15,8 +15,16 @@ from ...core.layout import Layout, plain
 from ...jit.simulators.abi import IS_LEGAL, RAISED, RESET
 from ...jit.simulators.compiler import SimulatorCode
 from ...rules.interfaces import Sampler
-from ..parts.samplers import NO_FAULT, NO_LEGAL_ACTION, UNREACHED, RestorableSimulatorSampler, SimulatorSampler
-from ..state_spaces import KeyLayout, StateSpace
+from ..parts.samplers import (
+    NO_FAULT,
+    NO_LEGAL_ACTION,
+    NOT_FINITE,
+    UNREACHED,
+    CachedSimulatorSampler,
+    RestorableSimulatorSampler,
+    SimulatorSampler,
+)
+from ..state_spaces import CachedStates, KeyLayout, StateSpace
 from ..task import Dynamics
 from .action_functions import describe_query
 from .checked_functions import explained, no_legal_action
@@ -52,6 +60,8 @@ class SimulatorDynamics(Dynamics):
         return None if key is None else KeyLayout(self.code.memory_layout.key_at, key.words, key.numbers)
 
     def sampler(self, states: StateSpace) -> SimulatorSampler:
+        if isinstance(states, CachedStates):
+            return CachedSimulatorSampler(simulate=self.code.address)
         return SimulatorSampler(simulate=self.code.address, action=states.layout.action)
 
     def restorable(self, sampler: Sampler) -> Sampler:
@@ -100,6 +110,8 @@ class SimulatorDynamics(Dynamics):
         sampler = memory.of(SimulatorSampler)
         if sampler.fault[run] == NO_LEGAL_ACTION:
             return no_legal_action(plain(self.current_state(memory, run)))
+        if sampler.fault[run] == NOT_FINITE:
+            return not_finite(plain(self.current_state(memory, run)))
         sampler.fault[run] = NO_FAULT
         return self.repeat_in_python(
             sampler.last_action[run], sampler.memory[run], sampler.last_qmc_shift[run], sampler.last_qmc_index[run]
@@ -119,6 +131,10 @@ class SimulatorDynamics(Dynamics):
             error.add_note(LocationNote(f"Raised by the simulator's {where}."))
             return explained(error, self.simulator)
         return TabrlError(f"A step of {self.simulator.name} failed, but not when it was repeated. Was memory short?")
+
+
+def not_finite(state: object) -> TabrlError:
+    return TabrlError(f"A network needs states of finite numbers, and {state!r} is not one.")
 
 
 def _compiled_again(simulator: Any, backend: Backend, by_positions: bool) -> SimulatorDynamics:

@@ -1,4 +1,4 @@
-"""The parts that give rows to states that are not declared: a hash table, or a ring buffer for continuous states."""
+"""The parts that give rows to states that are not declared: a hash table, a cache, or a ring buffer."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.codes import NONE
 from ...jit.parts import per, setting, shared, variable
-from ...jit.rng import STRIDE
+from ...jit.rng import STRIDE, mix
 from ...jit.simulators.abi import IS_LEGAL, RAISED, call_simulator
 from ...rules.interfaces import Indexer
 from ...rules.rows import MaskedRows
@@ -27,6 +27,37 @@ class KeyReader(Indexer):
 
     def key_word(self, k: int) -> int:
         return np.float64(self.dynamics.memory[self.key_at + k]).view(np.int64)  # type: ignore[return-value]
+
+    def number(self, number: Any) -> float:
+        """The one that a `NUMBER` record describes."""
+        if number.kind == DOUBLE:
+            return self.dynamics.memory[self.key_at + number.word]
+        bits = self.key_word(number.word) << number.bits_above
+        if number.kind == UNSIGNED:
+            return float(np.uint64(bits) >> np.uint64(number.bits_unused))
+        whole = bits >> number.bits_unused
+        return float(whole) if number.kind == SIGNED else float(np.int32(whole).view(np.float32))
+
+
+class CacheIndexer(KeyReader):
+    """A direct-mapped cache: a key's hash picks its row, which it takes over from any other key.
+
+    Keys with the same 64-bit hash count as one. That is about one chance in 2**48 for each miss.
+    """
+
+    key_words = setting(int)
+    hashes = per("state", np.uint64, cache=True)
+
+    def locate(self, is_first: bool) -> int:
+        code = np.uint64(0)
+        for k in range(self.key_words):  # as in Zobrist hashing, no word waits for the one before it
+            code += mix(np.uint64(np.int64(self.key_word(k))) + np.uint64(k + 1) * STRIDE)
+        row = int(np.int64(code)) & (self.n_rows - 1)
+        self.dynamics.fault = NO_FAULT
+        if self.hashes[row] != code:
+            self.learner.on_row_change(row)
+            self.hashes[row] = code if self.dynamics.fault == NO_FAULT else np.uint64(0)
+        return row
 
 
 class HashIndexer(KeyReader):
@@ -111,8 +142,9 @@ class HashIndexer(KeyReader):
         self.found_at[row] = self.run.steps
         self.n_found += 1
         self.rows.n_legal[row] = n_legal
+        self.dynamics.fault = NO_FAULT
         self.learner.on_row_change(row)
-        return NO_FAULT
+        return self.dynamics.fault  # which a policy that acts on the key may have set
 
 
 class RingBufferIndexer(Indexer):
@@ -139,21 +171,10 @@ class SimulatorRingBufferIndexer(RingBufferIndexer, KeyReader):
             self.dynamics.fault = NO_FAULT if self.has_policy else NEEDS_POLICY
             return self.latest
         for d in range(len(self.numbers)):
-            number = self.numbers[d]
-            if number.kind == DOUBLE:
-                self.observation[d] = self.dynamics.memory[self.key_at + number.word]
-            else:
-                self.observation[d] = self.unpack(number)
+            self.observation[d] = self.number(self.numbers[d])
         self.dynamics.fault = NEEDS_POLICY if self.policy.is_lazy else NO_FAULT
         self.has_policy = 0
         return self.enter(is_first)
-
-    def unpack(self, number: Any) -> float:
-        bits = self.key_word(number.word) << number.bits_above
-        if number.kind == UNSIGNED:
-            return float(np.uint64(bits) >> np.uint64(number.bits_unused))
-        whole = bits >> number.bits_unused
-        return float(whole) if number.kind == SIGNED else float(np.int32(whole).view(np.float32))
 
 
 def number_at(dtype: np.dtype[Any], offset: int) -> tuple[int, int, int, int]:

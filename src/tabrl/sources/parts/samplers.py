@@ -13,7 +13,8 @@ from ...jit.spans import prefetch
 from ...rules.alias import ALIAS, sample, sample_entry
 from ...rules.interfaces import UNLIMITED, Sampler
 
-NO_FAULT, RAISED_ERROR, NO_LEGAL_ACTION, TABLE_FULL, NEEDS_POLICY = range(5)  # why a simulator waits for Python
+# Why a simulator waits for Python.
+NO_FAULT, RAISED_ERROR, NO_LEGAL_ACTION, TABLE_FULL, NEEDS_POLICY, NOT_FINITE = range(6)
 UNREACHED = 2**30  # the depth of a row that has no snapshot
 
 
@@ -215,6 +216,12 @@ class SimulatorSampler(Sampler):
         return self.memory[len(self.memory) + TURN]
 
 
+class CachedSimulatorSampler(SimulatorSampler):
+    """Each row has one pair, whose action is set when a state is given the row."""
+
+    action = per("state", int, cache=True)
+
+
 class RestorableSimulatorSampler(SimulatorSampler):
     """Keeps a snapshot of the simulator's state for each row. Two states in one row show that state is hidden."""
 
@@ -296,3 +303,9 @@ class PythonEnvSampler(ExternalSampler):
 
     def turn_sign(self) -> float:
         return self.last_turn_sign
+
+
+class CachedPythonEnvSampler(PythonEnvSampler):
+    """Each row has one pair, whose action is set when a state is given the row."""
+
+    action = per("state", int, cache=True)

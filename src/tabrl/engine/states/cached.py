@@ -1,0 +1,60 @@
+"""The state index of a rollout whose policy acts in any state, so that a row only caches a state's action."""
+
+from typing import Any
+
+from ...algorithms.rollout import ActorRollout
+from ...core.codes import NONE
+from ...core.layout import plain, state_label
+from ...core.records import by_value
+from ...sources.dynamics.python_env import RowFinder
+from ...sources.parts.samplers import PythonEnvSampler
+from ..memory import RunMemory
+from .index import StateIndex
+
+
+class CacheIndex(StateIndex):
+    """A compiled simulator needs nothing of it, since the loop's `CacheIndexer` finds the rows."""
+
+    def __init__(self, memory: RunMemory) -> None:
+        super().__init__(memory)
+        self.finders: dict[int, CachedRows] = {}
+
+    def row_finder(self, run: int) -> CachedRows:
+        if run not in self.finders:
+            self.finders[run] = CachedRows(self.memory, run)
+        return self.finders[run]
+
+    def n_found(self) -> int:
+        return max((finder.n_asked for finder in self.finders.values()), default=0)
+
+
+class CachedRows(RowFinder):
+    """For a task that is stepped from Python. It asks the policy about each new state, and starts afresh when full."""
+
+    def __init__(self, memory: RunMemory, run: int) -> None:
+        algorithm = memory.job.algorithm
+        assert isinstance(algorithm, ActorRollout)
+        self.rows = {}
+        self.n_asked = 0
+        self._act = algorithm.act
+        self._actions = memory.of(PythonEnvSampler).action[run]
+
+    def row_of(self, observation: Any, info: object, terminated: bool = False) -> int:
+        if terminated:
+            return NONE
+        try:
+            return self.rows[plain(observation)]
+        except KeyError, TypeError:
+            label = by_value(state_label(observation))
+        if label not in self.rows:
+            action = self._act(observation)
+            self.n_asked += 1
+            if len(self.rows) == len(self._actions):
+                self.rows.clear()
+            self._actions[len(self.rows)] = action
+            self.rows[label] = len(self.rows)
+        return self.rows[label]
+
+    def is_at(self, row: int, observation: object, info: object, terminated: bool) -> bool:
+        """A state's row may have changed since the run left it, and a rollout's environment is its own."""
+        return True
