@@ -35,6 +35,8 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
             self._check_index(statement.target, statement.index)
         elif isinstance(statement, ir.StaticSetItem):
             self._check_index(statement.target, statement.index_var)
+        if isinstance(statement, ir.DelItem) or self._assigns_to_slice(statement):
+            self._check_shift(self._plain_type_of(statement.target))
         super().lower_inst(statement)
 
     def lower_expr(self, kind: types.Type, expression: ir.Expr) -> Value:
@@ -72,6 +74,8 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
             )
         elif function in _TO_WHOLE and arguments:
             self._check_fits(arguments[0], types.int64)
+        elif isinstance(callee, types.BoundFunction) and call.args and self._function_of(call) in ("pop", "remove"):
+            self._check_shift(callee.this)
         result = super().lower_expr(kind, call)
         if function is pow or getattr(function, "__module__", None) == "math":
             self._check_domain(result, kind, arguments)
@@ -144,10 +148,27 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
         if isinstance(self._plain_type_of(items), types.List) and isinstance(self._plain_type_of(index), types.Integer):
             self._require(self._call_predicate(_is_within, [items, index]), IndexError, "list index out of range")
 
+    def _assigns_to_slice(self, statement: ir.Inst) -> bool:
+        if isinstance(statement, ir.StaticSetItem):
+            return isinstance(statement.index, slice)
+        return isinstance(statement, ir.SetItem) and isinstance(self._plain_type_of(statement.index), types.SliceType)
+
+    def _check_shift(self, kind: types.Type) -> None:
+        """Numba miscounts the references to the items that it moves along a list, and frees some that are in use."""
+        if isinstance(kind, types.List) and _is_allocated(kind.dtype):
+            name = self.func_ir.func_id.code.co_name
+            raise Unsupported(f"{name} shifts the items of a list of lists or arrays (line {self.loc.line})")
+
     def _refuse_list(self) -> None:
         raise Unsupported(
             f"{self.func_ir.func_id.code.co_name} applies an operator to a long list (line {self.loc.line})"
         )
+
+
+def _is_allocated(kind: types.Type) -> bool:
+    if isinstance(kind, types.BaseTuple):
+        return any(map(_is_allocated, kind))
+    return isinstance(kind, types.List | types.Array | types.Set)
 
 
 def _kept_by_numpy(kinds: tuple[types.Type, types.Type]) -> types.Type:
