@@ -33,6 +33,8 @@ from numba.np.numpy_support import as_dtype
 from numba.np.random.generator_core import NumPyRandomGeneratorTypeModel, next_uint32, next_uint64
 from numba.np.random.random_methods import bounded_lemire_uint64, buffered_bounded_lemire_uint32
 
+from . import list_runtime
+
 # What other modules use just as Numba defines it.
 __all__ = [
     "Context",
@@ -474,6 +476,8 @@ class _SealedLibrary(codegen.JITCodeLibrary):
     is_portable: bool
 
     def _optimize_final_module(self) -> None:
+        if list_runtime.suits(symbol.name for symbol in self._symbols()):
+            self._link_list_runtime()
         for symbol in self._symbols():
             # An address stays exported, or the optimiser would fold it into the code and hide it from the search below.
             if not (
@@ -482,6 +486,15 @@ class _SealedLibrary(codegen.JITCodeLibrary):
                 symbol.linkage = "internal"
         super()._optimize_final_module()
         self.is_portable = not any(symbol.name.startswith(self.ADDRESS_PREFIXES) for symbol in self._symbols())
+
+    def _link_list_runtime(self) -> None:
+        """Numba first removes the reference counts that cancel, which it can find only before ours are inlined."""
+        passes, builder = self._codegen._module_pass_manager(opt=1, loop_vectorize=False, cost="cheap")
+        passes.run(self._final_module, builder)
+        runtime = binding.parse_assembly(list_runtime.LLVM)
+        runtime.triple = self._final_module.triple
+        runtime.data_layout = self._final_module.data_layout
+        self._final_module.link_in(runtime)  # its definitions win, since Numba's are weak
 
     def _symbols(self) -> list[binding.ValueRef]:
         return [*self._final_module.functions, *self._final_module.global_variables]

@@ -161,13 +161,24 @@ def reader(kind: types.Type, layout: StateLayout) -> Reader:
         number = kind.dtype
         return inline_jit(lambda address: numba.carray(pointer_to(address, number), shape).copy())
     if isinstance(kind, types.List):
-        item = reader(kind.dtype, layout.parts[0])
-        return inline_jit(lambda address: [item(address + k * size) for k in range(length)])
+        return _reading_each(reader(kind.dtype, layout.parts[0]), length, size)
     read = inline_jit(lambda address: ())
     for part, (inner, offset) in zip(kind, _with_offsets(layout), strict=True):
         read = _also_reading(read, reader(part, inner), offset)
     named = getattr(kind, "instance_class", None)
     return read if named is None else inline_jit(lambda address: named(*read(address)))
+
+
+def _reading_each(item: Reader, length: int, size: int) -> Reader:
+    """The `reader` of a list. A comprehension would make it grow item by item."""
+
+    def read_each(address: int) -> list[Any]:
+        items = [item(address)] * length
+        for k in range(1, length):
+            items[k] = item(address + k * size)
+        return items
+
+    return inline_jit(read_each)
 
 
 def _also_reading(before: Reader, last: Reader, offset: int) -> Reader:
