@@ -1,5 +1,6 @@
 import contextlib
 import gc
+import math
 import os
 import signal
 
@@ -10,16 +11,24 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each subprocess would pars
 
 from tabrl.evaluation.rollouts import STEPS_A_SECOND
 from tabrl.jit.mode import interpreted
+from tabrl.jit.simulators import differential_test
 
 gc.set_threshold(1_000_000)  # compiling makes millions of objects, and looking them over is a large share of its time
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore Ctrl-C
 
 
-@pytest.fixture(autouse=True)
-def short_differential_tests(request, monkeypatch):
-    """Those in jit/ and sources/ are about the compiler, and take all the steps that a user's simulator does."""
-    if request.path.parent.name not in ("jit", "sources"):
-        monkeypatch.setattr("tabrl.jit.simulators.differential_test.STEPS", 200)
+@pytest.fixture(autouse=True, scope="session")
+def short_differential_tests():
+    """Gives the usual length. A test of the compiler whose simulator has many outcomes asks for that."""
+    with pytest.MonkeyPatch.context() as patch:
+        usual = differential_test.STEPS
+        patch.setattr(differential_test, "STEPS", 200)
+        yield usual
+
+
+@pytest.fixture
+def full_differential_tests(short_differential_tests, monkeypatch):
+    monkeypatch.setattr(differential_test, "STEPS", short_differential_tests)
 
 
 @pytest.fixture(autouse=True)
@@ -31,6 +40,12 @@ def quick_rollouts(monkeypatch):
 @pytest.fixture
 def full_work(quick_rollouts, monkeypatch):
     monkeypatch.setattr("tabrl.evaluation.rollouts.USUAL_WORK", STEPS_A_SECOND)
+
+
+@pytest.fixture
+def one_run_at_a_time(monkeypatch):
+    """Interleaving runs compiles each loop a second time. It changes no number, as rules/test_shapes.py checks."""
+    monkeypatch.setattr("tabrl.engine.threads.WORTH_INTERLEAVING", math.inf)
 
 
 @pytest.fixture(autouse=True)

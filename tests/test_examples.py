@@ -18,7 +18,7 @@ EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
 @pytest.fixture
-def example(monkeypatch):
+def example(monkeypatch, one_run_at_a_time):
     monkeypatch.syspath_prepend(EXAMPLES)
 
     def run(name, **smaller):

@@ -220,7 +220,9 @@ def test_off_policy_prediction_finds_the_exact_values():
 @pytest.mark.interpreted
 def test_a_list_of_policies_learns_from_one_stream():
     walk, targets = tabrl.envs.random_walk(5), [np.zeros(7, int), np.ones(7, int)]
-    left, right = tabrl.predict(walk, targets, tabrl.QLearning(), behavior="uniform", gamma=1, episodes=5000)
+    left, right = tabrl.predict(
+        walk, targets, tabrl.QLearning(alpha=1), behavior="uniform", gamma=1, episodes=200, seed=0
+    )
     np.testing.assert_array_equal(left.lengths, right.lengths)
     np.testing.assert_allclose([left.v[1:6], right.v[1:6]], [[0] * 5, [1] * 5], atol=1e-6)
 

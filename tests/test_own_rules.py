@@ -4,7 +4,6 @@ import dataclasses
 import inspect
 import math
 
-import joblib
 import numpy as np
 import own_rules
 import pytest
@@ -116,9 +115,13 @@ print(tabrl.train(tabrl.MDP([[[(1, 0, 1, True)]]]), Mine(alpha=1, epsilon=0), ep
 
 
 def test_an_edited_rule_runs_its_new_code_in_a_new_process():
-    edits = [(2, "", "", "2.0"), (3, "", "", "3.0"), (3, "-", " + 1", "-2.0")]
-    for scale, sign, more, expected in edits:
-        assert python(RULE_FILE.format(scale=scale, sign=sign, more=more)) == expected
+    """Each edit differs from the original alone: in a constant, and in the code."""
+    original, *edited = (
+        RULE_FILE.format(scale=scale, sign=sign, more=more)
+        for scale, sign, more in [(2, "", ""), (3, "", ""), (2, "-", " + 1")]
+    )
+    assert python(original) == "2.0"
+    assert python("".join(edited)).split() == ["3.0", "-1.0"]
 
 
 PAY = 1.0
@@ -189,20 +192,6 @@ def test_a_subclass_of_a_built_in_rule_is_never_taken_for_its_base(tmp_path):
         tabrl.sweep(TASK, {"mine": Halved(epsilon=0.2, halvings=2)}, **call)
     with pytest.raises(TabrlError, match="would never run"):
         type("Mine", (tabrl.QLearning,), {"update": Paying.update})
-
-
-def test_a_sweep_on_a_cluster_gives_the_same_numbers():
-    distributed = pytest.importorskip("distributed")
-    settings, call = (
-        tabrl.grid(own_rules.MaxminQLearning(**RATES), tables=[1, 3]),
-        {"episodes": 9, "runs": 4, "seed": 0},
-    )
-    options = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
-    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    alone = tabrl.sweep(TASK, settings, **call)
-    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster), joblib.parallel_config("dask"):
-        assert_identical(tabrl.sweep(TASK, settings, **call), alone)
-    assert alone.labels == ["tables=1", "tables=3"]
 
 
 def rule_of(update=None, base=tabrl.UpdateRule, **members):

@@ -17,6 +17,9 @@ pytestmark = pytest.mark.interpreted
 RISKY = ["=1+1", "+1", "-x", "@a", "\t=1", "007", "7", "1.10", "1e5", "3-4", "MAR1", "TRUE", " pad ", "", "a;=1", ".5"]
 LABELS = [*RISKY, "plain", "é", "it's", '"q"', "a\nb", "(1, 2)", "None", 7, -3, 1.5, -np.inf, (1, 2), ("=", (5,)), b"x"]
 LABELS += [frozenset(), frozenset({1, "a"}), (True, None)]
+# All that UTF-8 can encode, as by default. Hypothesis would take seconds to find them by encoding each one.
+CHARACTERS = st.characters(max_codepoint=0xD7FF) | st.characters(min_codepoint=0xE000)
+SHORT_TEXT = st.text(CHARACTERS, max_size=3)
 
 
 def taking(labels):
@@ -38,7 +41,7 @@ def test_labels_of_every_kind_read_back(tmp_path):
 
 
 @examples
-@given(st.lists(st.text(max_size=6) | st.integers() | st.tuples(st.text(max_size=3)), min_size=1, unique=True))
+@given(st.lists(st.text(CHARACTERS, max_size=6) | st.integers() | st.tuples(SHORT_TEXT), min_size=1, unique=True))
 def test_any_text_reads_back(tmp_path_factory, labels):
     (result, expected), path = taking(labels), tmp_path_factory.mktemp("any") / "policy.csv"
     write_policy(result, path)
@@ -188,7 +191,7 @@ def test_a_trained_policy_reads_back_whatever_its_actions(tmp_path, actions):
     assert_reads_back(tmp_path / "policy.csv", [0, 1, 2], actions)
 
 
-PARTS = st.none() | st.text(max_size=3) | st.integers() | st.floats(allow_nan=False) | st.sampled_from(RISKY)
+PARTS = st.none() | SHORT_TEXT | st.integers() | st.floats(allow_nan=False) | st.sampled_from(RISKY)
 
 
 @examples

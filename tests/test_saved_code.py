@@ -13,6 +13,8 @@ from tabrl.jit.hashing.fingerprint import Fingerprint, Match, compare, fingerpri
 
 import saved_code
 
+pytestmark = pytest.mark.interpreted
+
 
 @pytest.fixture(params=["python-3.14", "python-3.15", "release-0.2.0"])
 def folder(request, tmp_path):
@@ -26,6 +28,7 @@ def checked_unless_old(folder):
     return warnings.catch_warnings(action="ignore" if "release" in folder.name else "error")
 
 
+@pytest.mark.compiled
 def test_an_agent_goes_on_as_if_never_stopped(folder):
     with checked_unless_old(folder):
         agent = tabrl.load(folder / "agent.npz", saved_code.RULE)

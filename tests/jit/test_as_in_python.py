@@ -76,6 +76,7 @@ def fails_late(t, action, rng):
         (10, OverflowError, f"{2**63 + LATE + 1} does not fit"),
     ],
 )
+@pytest.mark.usefixtures("full_differential_tests")
 def test_a_late_fault_raises_as_in_python_and_keeps_what_was_learned(action, error, message):
     with pytest.raises(error, match=message) as raised:
         tabrl.train(counting(fails_late, 11, action), Q, steps=1000, seed=0)
@@ -114,6 +115,7 @@ def test_a_step_past_64_bits_is_taken_in_python_on_any_thread():
 Place = collections.namedtuple("Place", "t flags")
 
 
+@pytest.mark.usefixtures("full_differential_tests")
 def test_python_takes_over_a_nested_state_with_the_same_random_numbers():
     def walk(scale):
         def step(place, action, rng):

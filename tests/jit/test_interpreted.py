@@ -55,6 +55,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("task, algorithm", CASES.values(), ids=CASES)
+@pytest.mark.usefixtures("full_differential_tests")
 def test_a_run_is_the_same_to_the_last_bit(task, algorithm):
     options = {"steps": 1200, "max_steps": 100, "runs": 2, "seed": 1}
     compiled = tabrl.train(task, algorithm, **options)

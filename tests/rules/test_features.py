@@ -10,6 +10,7 @@ from hypothesis import given
 
 import tabrl
 from tabrl.engine.resolve import open_task
+from tabrl.jit.mode import interpreted
 
 from helpers import Experience, assert_same, assert_table, assert_values, examples, feed, seeds
 from reference import linear, run
@@ -154,7 +155,8 @@ def test_a_simulator_with_tiles(algorithm, tmp_path):
 
     algorithm = replace(algorithm, features=TILES)
     settings = {"gamma": 0.9, "seed": 0, "max_steps": 12}
-    stepped = tabrl.train(tabrl.Simulator(begin, watched, actions=[-1, 1]), algorithm, steps=400, **settings)
+    with interpreted():
+        stepped = tabrl.train(tabrl.Simulator(begin, watched, actions=[-1, 1]), algorithm, steps=400, **settings)
     source = tabrl.Simulator(lambda rng: (0.2, 1), drift, actions=[-1, 1])
     tabrl.train(source, algorithm, steps=151, **settings).save(tmp_path / "part.npz")
     compiled = tabrl.train(source, resume=tabrl.load(tmp_path / "part.npz"), steps=249)

@@ -85,6 +85,36 @@ def test_two_runs_at_once(algorithm, seed, unit, amount, runs, workers):
         np.testing.assert_array_equal(getattr(one_by_one, name), getattr(in_twos, name))
 
 
+@pytest.mark.interpreted
+@pytest.mark.parametrize(
+    "algorithm, options",
+    [
+        (tabrl.Sarsa(alpha=0.5, epsilon=0.3), {}),
+        (tabrl.ExpectedSarsa(alpha=0.5, epsilon=0.3), {}),
+        (tabrl.DoubleQLearning(alpha=0.5, epsilon=0.3), {}),
+        (tabrl.Sarsa(alpha=0.5, epsilon=0.3, lam=0.5), {}),
+        (tabrl.Sarsa(alpha=0.1, epsilon=0.3, lam=0.5, features=np.tri(3)), {}),
+        (tabrl.TD(alpha=0.5), {"policy": "uniform"}),
+        (tabrl.TD(alpha=0.5, n=2), {"policy": "uniform"}),
+        (tabrl.TD(alpha=0.5, lam=0.5), {"policy": "uniform"}),
+        (tabrl.MonteCarlo(alpha=0.5), {"policy": "uniform"}),
+        (tabrl.MonteCarlo(alpha=0.5, importance="ordinary"), {"policy": [0, 1, 2], "behavior": "uniform"}),
+    ],
+    ids=repr,
+)
+def test_two_runs_at_once_by_other_rules(algorithm, options, monkeypatch):
+    def learn(worth_pairing):
+        monkeypatch.setattr("tabrl.engine.threads.WORTH_INTERLEAVING", worth_pairing)
+        call = tabrl.predict if options else tabrl.train
+        return call(tied_task(0, 4), algorithm=algorithm, episodes=20, runs=5, workers=1, seed=0, **options)
+
+    one_by_one = learn(math.inf)
+    in_twos = learn(0)
+    assert in_twos.v.any()
+    for name in ("v", "visits", "steps", "returns", "lengths"):
+        np.testing.assert_array_equal(getattr(one_by_one, name), getattr(in_twos, name))
+
+
 @pytest.mark.parametrize(
     "source, algorithm, parts",
     [

@@ -49,6 +49,7 @@ def assert_alike(result, whole):
     ],
     ids=repr,
 )
+@pytest.mark.usefixtures("full_differential_tests")
 def test_found_states_learn_what_declared_ones_do(algorithm):
     assert_alike(*(tabrl.train(source, algorithm, steps=3000, seed=1) for source in (found, declared)))
 
@@ -76,7 +77,8 @@ def in_python(place, action, rng):
     return wander(int(Fraction(place)), action, rng)
 
 
-@pytest.mark.parametrize("step", [pytest.param(wander, marks=pytest.mark.compiled), in_python])
+@pytest.mark.compiled
+@pytest.mark.parametrize("step", [wander, in_python])
 def test_a_run_depends_on_no_other_and_survives_a_file(step, tmp_path):
     source = tabrl.Simulator(lambda rng: 0, step, None, 3, legal=is_open)
     many = tabrl.train(source, Q_LEARNING, steps=150, runs=5, seed=3, workers=2)

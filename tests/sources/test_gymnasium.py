@@ -187,11 +187,12 @@ def test_trouble_halfway_loses_nothing(trouble, error, message):
     assert_same(raised.value.result, tabrl.train(echo(None), TRACED, steps=49, seed=0))
 
 
-@pytest.mark.parametrize("budget", ["steps", "episodes"])
-def test_a_new_environment_resumes_exactly(budget, tmp_path):
-    whole = tabrl.train(stepped("FrozenLake-v1"), TRACED, runs=2, seed=3, **{budget: 900})
-    tabrl.train(stepped("FrozenLake-v1"), TRACED, runs=2, seed=3, **{budget: 401}).save(tmp_path / "part.npz")
-    resumed = tabrl.train(stepped("FrozenLake-v1"), resume=tabrl.load(tmp_path / "part.npz"), **{budget: 499})
+@pytest.mark.parametrize("budget, first, rest", [("steps", 401, 499), ("episodes", 51, 69)])
+def test_a_new_environment_resumes_exactly(budget, first, rest, tmp_path):
+    whole = tabrl.train(stepped("FrozenLake-v1"), TRACED, runs=2, seed=3, **{budget: first + rest})
+    tabrl.train(stepped("FrozenLake-v1"), TRACED, runs=2, seed=3, **{budget: first}).save(tmp_path / "part.npz")
+    resumed = tabrl.train(stepped("FrozenLake-v1"), resume=tabrl.load(tmp_path / "part.npz"), **{budget: rest})
+    assert whole.q.any()
     assert_same(resumed, whole)
     np.testing.assert_array_equal(resumed.lengths, whole.lengths)
 
@@ -207,6 +208,7 @@ def test_several_policies_step_the_environment_once():
 
 @pytest.mark.compiled
 @pytest.mark.parametrize("rules", [{}, {"sab": False}, {"sab": False, "natural": True}], ids=str)
+@pytest.mark.usefixtures("full_differential_tests")
 def test_compiled_blackjack_plays_like_the_real_one(rules):
     """Steps are counted by total, softness, action and outcome, and each count must fit the compiled game's share."""
 

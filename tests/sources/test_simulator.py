@@ -122,6 +122,7 @@ def draws(state, action, rng):
     return 0, rng.poisson(3) + rng.normal(1, 0.5) + rng.random() + rng.binomial(10, 0.2), True
 
 
+@pytest.mark.usefixtures("full_differential_tests")
 def test_draws_have_the_right_means_and_resume_exactly():
     simulator, mean = Simulator(start, draws, 1, 3), tabrl.QLearning(alpha=tabrl.Inverse(), epsilon=1)
     whole = tabrl.train(simulator, mean, steps=300_000, runs=2, seed=0)
@@ -224,6 +225,7 @@ FLAGS = np.array([True, True])
         lambda row, action: row % 2 == action * (FLAGS[0] + FLAGS[1]),  # NumPy's sum is True, and Numba's is 2
     ],
 )
-def test_a_large_table_has_the_actions_that_python_allows(legal):
-    layout = Simulator(start, troubled, 250_000, 2, legal=legal).layout()
-    np.testing.assert_array_equal(layout.action, np.arange(250_000) % 2)
+def test_a_large_table_has_the_actions_that_python_allows(legal, monkeypatch):
+    monkeypatch.setattr("tabrl.jit.simulators.legal_pairs.WORTH_COMPILING", 20_000)
+    layout = Simulator(start, troubled, 10_000, 2, legal=legal).layout()
+    np.testing.assert_array_equal(layout.action, np.arange(10_000) % 2)

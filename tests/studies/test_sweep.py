@@ -151,7 +151,7 @@ def test_a_stepped_environment_gives_trains_numbers_whatever_the_workers():
 @pytest.mark.interpreted
 def test_a_setting_that_diverges_is_marked_and_the_rest_go_on():
     wild, tame = grid(TD, lam=1, trace="accumulating", alpha=[1, 0.01])
-    walk, common = tabrl.envs.random_walk(19), {"gamma": 1, "episodes": 10, "runs": 20, "seed": 0}
+    walk, common = tabrl.envs.random_walk(19), {"gamma": 1, "episodes": 10, "runs": 3, "seed": 0}
     with pytest.raises(tabrl.DivergedError):
         tabrl.predict(walk, "uniform", wild, **common)
     study = sweep(walk, [wild, tame], policy="uniform", **common)

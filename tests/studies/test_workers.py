@@ -10,6 +10,7 @@ import venv
 
 import gymnasium
 import joblib
+import own_rules
 import psutil
 import pytest
 from studying import assert_identical
@@ -108,20 +109,27 @@ def test_a_cluster_runs_a_simulator_that_it_cannot_import_and_survives_a_killed_
     assert killed and killed[0] not in client.nthreads()
 
 
-@pytest.mark.interpreted
 def test_each_batch_on_a_cluster_steps_an_environment_of_its_own(client):
     def slowly(reward):
         time.sleep(0)  # lets a worker's other thread in
         return reward - 0.1
 
-    env, call = (
-        gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), slowly),
-        {"episodes": 20, "runs": 4, "seed": 0},
-    )
+    env, twin = (gymnasium.wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), slowly) for _ in range(2))
+    call = {"episodes": 20, "runs": 4, "seed": 0}
+    alone = sweep(twin, SETTINGS, **call)  # first, so that the workers find its loop in the cache
     with joblib.parallel_config(backend="dask"):
-        elsewhere = sweep(env, SETTINGS, **call)
-        assert not env.get_wrapper_attr("has_reset")
-    assert_identical(elsewhere, sweep(env, SETTINGS, **call))
+        assert_identical(sweep(env, SETTINGS, **call), alone)
+    assert not env.get_wrapper_attr("has_reset")
+
+
+def test_a_users_rule_gives_the_same_numbers_on_a_cluster(client):
+    task = tabrl.envs.random_mdp(5, 3)
+    settings = grid(own_rules.MaxminQLearning(alpha=0.5, epsilon=0.2), tables=[1, 3])
+    call = {"episodes": 9, "runs": 4, "seed": 0}
+    alone = sweep(task, settings, **call)
+    with joblib.parallel_config(backend="dask"):
+        assert_identical(sweep(task, settings, **call), alone)
+    assert alone.labels == ["tables=1", "tables=3"]
 
 
 def test_what_cannot_be_sent_is_refused(client):
