@@ -42,8 +42,10 @@ EPISODE_WORK = 8
 NEW_STATE_WORK = 500  # Python asks the policy about it
 NUMPY_PASS_WORK = 1500  # more than that, if the policy is a network
 WEIGHTS_A_STEP = 1000  # that a compiled network multiplies in the time of a step
+NUMBERS_A_STEP = 6  # in a state, that double the time of a call of its simulator
 FIRST_LENGTH = 2**17  # of an episode under "average"
-SHORT_FIRST_LENGTH = 2**13  # where the task's own time limit suggests that short ones will do, or a network acts
+SHORT_FIRST_LENGTH = 2**13  # where the task's own time limit suggests that short ones will do
+NETWORK_FIRST_LENGTH = 2**10  # what a network's step costs varies widely, and only playing it tells
 GROWTH = 8  # of that length at a time, and of the work where the reward has not settled
 LIKELY_TREND = 0.99  # the confidence in one at which episodes grow
 SURE_TREND = 0.998  # and at which it is reported
@@ -142,11 +144,9 @@ def estimate_by_rollouts(
 
 
 def _first_length(specs: list[RolloutSpec]) -> int:
-    """Of an episode under "average". What a network's step costs varies widely, and only playing it tells."""
-    task = specs[0].task
     if any(isinstance(_acting(spec.policy), NetworkPolicy) for spec in specs):
-        return SHORT_FIRST_LENGTH // GROWTH if task.in_python else SHORT_FIRST_LENGTH
-    return FIRST_LENGTH if task.clock.max_steps is None else SHORT_FIRST_LENGTH
+        return NETWORK_FIRST_LENGTH
+    return FIRST_LENGTH if specs[0].task.clock.max_steps is None else SHORT_FIRST_LENGTH
 
 
 def _acting(policy: object) -> object:
@@ -181,15 +181,17 @@ def _work(runs: Runs) -> float:
 
 
 def _network_work(runs: Runs) -> float:
-    """Its forward passes, and its queries about legality. A state that is in the cache needs neither."""
+    """Its forward passes and queries about legality, which a cached state does without, and the cost of wide states."""
     task = runs.job.task
     if not isinstance(task.states, CachedStates):
         return 0.0
     if task.in_python:
         return NUMPY_PASS_WORK * runs.index.n_found()
     actor = runs.memory.of(NetworkActor)
-    query_work = STEPS_A_SECOND / task.steps_in_time_of(STEPS_A_SECOND)
-    return int(actor.n_passes[0]) * len(actor.weights[0]) / WEIGHTS_A_STEP + int(actor.n_queries[0]) * query_work
+    queries = int(actor.n_queries[0])
+    calls = queries + (queries + int(runs.steps[0])) * len(actor.numbers[0]) / NUMBERS_A_STEP
+    passes = int(actor.n_passes[0]) * len(actor.weights[0]) / WEIGHTS_A_STEP
+    return passes + calls * STEPS_A_SECOND / task.steps_in_time_of(STEPS_A_SECOND)
 
 
 def _affordable_episodes(every: list[Runs], done: int) -> int:

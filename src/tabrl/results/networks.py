@@ -28,7 +28,7 @@ from ..sources.state_spaces import CachedStates
 from ..sources.task import Task
 from .best_action import Legality, best_legal, best_listed
 from .labels import pack_labels, unpack_labels
-from .network_arrays import pack_networks, unpack_networks
+from .network_arrays import check_network, pack_networks, unpack_networks
 from .origin import Origin
 from .storage import Arrays
 from .stored_policies import NO_DEFAULT, StoredPolicy
@@ -45,6 +45,10 @@ class NetworkValues(ValueFunction):
     scales: tuple[float, ...]
     n_numbers: int  # in a state
     categories: Labels = field(default_factory=lambda: Labels([]))  # the parts of states that are not numbers
+
+    def __post_init__(self) -> None:
+        for critic in self.critics:
+            check_network("critic", critic, self.n_numbers, 1)
 
     def value(self, state: object, action: object) -> NDArray[np.float64]:
         if action is not None:
@@ -90,14 +94,13 @@ class NetworkValues(ValueFunction):
         check_array("offsets", arrays["offsets"], (runs,), "f")
         check_array("scales", arrays["scales"], (runs,), "f")
         check_array("n_numbers", arrays["n_numbers"], (), "i")
-        n_numbers = int(arrays["n_numbers"])
         return cls(
             layout=layout,
             runs=runs,
-            critics=unpack_networks("critic", arrays, runs, n_numbers, 1),
+            critics=unpack_networks("critic", arrays, runs),
             offsets=tuple(arrays["offsets"].tolist()),
             scales=tuple(arrays["scales"].tolist()),
-            n_numbers=n_numbers,
+            n_numbers=int(arrays["n_numbers"]),
             categories=unpack_labels(json.loads(arrays["categories"].tobytes())),
         )
 
@@ -117,6 +120,8 @@ class NetworkPolicy(StoredPolicy, CompiledPolicy):
     def __init__(
         self, values: NetworkValues, actors: Sequence[Network], simulator: Any = None, restricts_actions: bool = False
     ) -> None:
+        for actor in actors:
+            check_network("actor", actor, values.n_numbers, sum(values.layout.actions.part_sizes))
         self.values = values
         self.actors = tuple(actors)
         self.actions = values.layout.actions
@@ -219,9 +224,8 @@ class NetworkPolicy(StoredPolicy, CompiledPolicy):
 
     @classmethod
     def unpack(cls, values: NetworkValues, arrays: Arrays) -> NetworkPolicy:
-        n_choices = sum(values.layout.actions.part_sizes)
         check_array("restricts_actions", arrays["restricts_actions"], (), "b")
-        actors = unpack_networks("actor", arrays, len(values.critics), values.n_numbers, n_choices)
+        actors = unpack_networks("actor", arrays, len(values.critics))
         return cls(values, actors, restricts_actions=bool(arrays["restricts_actions"]))
 
 

@@ -54,7 +54,3 @@ class CachedRows(RowFinder):
             self._actions[len(self.rows)] = action
             self.rows[label] = len(self.rows)
         return self.rows[label]
-
-    def is_at(self, row: int, observation: object, info: object, terminated: bool) -> bool:
-        """A state's row may have changed since the run left it, and a rollout's environment is its own."""
-        return True
