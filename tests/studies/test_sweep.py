@@ -221,7 +221,7 @@ def test_memory_does_not_grow_with_runs_times_episodes():
         (CLIFF, grid(Sarsa, initial=range(1000)), {"runs": 10**9}, "GB of memory"),
         (CLIFF, TWO, {"episodes": 1, "runs": 2, "measure": lambda result: 1.0}, "one number for each run"),
         ("access_control", TWO, {"steps": 10**12, "measure": "return"}, "never ends"),
-        (tabrl.discretize("CartPole-v1", 2, -1, 1), TWO, {"measure": "value"}, "need a transition table"),
+        (tabrl.discretize("CartPole-v1", 2, -1, 1), TWO, {"measure": "regret"}, "need a transition table"),
         (tabrl.Log([0], [0], [1.0], [0], [True]), TWO, {}, "A log has no exact values"),
     ],
 )

@@ -139,7 +139,7 @@ def _fields(study: Any) -> dict[str, Any]:
         return {"studies": list(map(_fields, study))}
     design = study.design
     fields = {name: getattr(design, name) for name in ("source", "how", "measure", "gamma", "seed", "runs")}
-    fields |= {"budget": {design.unit: design.budget}, "steps": study.steps, "seconds": study.seconds}
+    fields |= {"budget": {design.unit: design.budget or None}, "steps": study.steps, "seconds": study.seconds}
     rows = [output.plain(row) for row in study.to_frame().to_dict("records")]
     best = output.plain(study.best()._asdict()) if study.complete and study.ranking() else None
     return fields | {"complete": study.complete, "settings": rows, "best": best}

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.codes import Floats
 from ..core.errors import DivergedError, TabrlError
 from ..engine import diagnostics
 from ..engine.runner import Runs
 from ..results.history import History
 from .aggregation import BatchOutcome, Moments, RunStatistics
 from .plan import MAX_UNREAD, Plan
-from .trackers import Measurements
+from .trackers import Measurements, read_column
 
 SLICE = 2**30  # of work between pauses, where a step costs as much as 32 table entries
 REPEATED_RUNS = 3
@@ -66,7 +67,8 @@ class Abandoned(Exception):
 def run(plan: Plan, batch: Share, watch: Watch) -> list[BatchOutcome]:
     """One for each of the batch's measures."""
     with watch.working():
-        return list(_measure(plan, batch, watch))
+        measure = _measure_online if plan.is_online(batch.setting) else _measure_results
+        return list(measure(plan, batch, watch))
 
 
 def repeats_stored_runs(plan: Plan, measure: int, stats: RunStatistics) -> bool:
@@ -80,7 +82,33 @@ def repeats_stored_runs(plan: Plan, measure: int, stats: RunStatistics) -> bool:
     return True
 
 
-def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchOutcome]:
+def _measure_results(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchOutcome]:
+    """A trainer cannot be paused for a reading, so each checkpoint is a run of its own with that budget."""
+    measures = {position: plan.measures[position] for position in batch.measures}
+    readings: dict[int, list[Floats]] = {position: [] for position in measures}
+    steps = 0
+    for number in batch.numbers:
+        for mark in sorted({mark for measure in measures.values() for mark in measure.checkpoints}):
+            try:
+                result = plan.learn(batch.setting, number, mark, lambda so_far: watch.stop.is_set())
+            except DivergedError as error:
+                note = f"In run {number:,}: {error}"
+                for position in measures:
+                    yield BatchOutcome(position, batch.row, batch.first, steps, failure=note, diverged=True)
+                return
+            watch.check()
+            steps += int(result.steps.sum())
+            for position, measure in measures.items():
+                if mark in measure.checkpoints:
+                    readings[position].append(read_column(measure.function, result))
+    for position, columns in readings.items():
+        curves = np.reshape(columns, (len(batch.numbers), -1))
+        with np.errstate(all="ignore"):
+            outcome = _outcome(batch, position, steps, Measurements(curves.mean(axis=1), curves))
+        yield outcome
+
+
+def _measure_online(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchOutcome]:
     job = plan.job(batch.setting)
     n_runs = len(batch.numbers)
     runs = Runs(job, plan.request.seed, batch.numbers)
@@ -106,7 +134,8 @@ def _measure(plan: Plan, batch: Share, watch: Watch) -> Iterator[BatchOutcome]:
         with np.errstate(all="ignore"):
             for tracker in trackers.values():
                 tracker.update(history, goal)
-            outcomes = [_outcome(batch, position, runs, trackers.pop(position).measurements()) for position in ending]
+            steps = int(runs.steps.sum())
+            outcomes = [_outcome(batch, position, steps, trackers.pop(position).measurements()) for position in ending]
         yield from outcomes
 
 
@@ -122,11 +151,11 @@ def _advance(runs: Runs, goal: int, most_steps: int, stop: threading.Event) -> N
     runs.advance(stop=None if threading.current_thread() is threading.main_thread() else stop)
 
 
-def _outcome(batch: Share, measure: int, runs: Runs, measurements: Measurements) -> BatchOutcome:
+def _outcome(batch: Share, measure: int, steps: int, measurements: Measurements) -> BatchOutcome:
     scores, curves, present = measurements
     moments = Moments.of(curves, present)
     kept = curves[: batch.keep].copy()
-    return BatchOutcome(measure, batch.row, batch.first, int(runs.steps.sum()), scores, moments, kept)
+    return BatchOutcome(measure, batch.row, batch.first, steps, scores, moments, kept)
 
 
 def _refusals(batch: Share, runs: Runs, measures: Iterable[int]) -> list[BatchOutcome]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from .. import algorithms
-from ..algorithms import OnlineAlgorithm
+from ..algorithms import Algorithm
 from ..jit.hashing.fingerprint import Match, compare
 
 OTHER_CODE = "its table, simulator, policy or measure was not the same as this one"
@@ -15,10 +15,10 @@ class Design:
     source: str
     how: str
     labels: list[str]
-    algorithms: list[OnlineAlgorithm]
+    algorithms: list[Algorithm]
     gamma: float | str
     unit: str  # of the budget and the checkpoints: "episodes", "steps" or "passes"
-    budget: int
+    budget: int  # 0 if each setting stops by itself
     max_steps: int | None
     runs: int
     seed: int

@@ -2,12 +2,25 @@
 
 from types import SimpleNamespace
 
+from ..core.policies import as_policy
 from ..engine.job import Job
 from ..engine.runner import Runs
+from ..jit.hashing import fingerprint as fingerprints
 from ..jit.hashing.dependencies import DependencyHash
 from ..jit.hashing.fingerprint import Fingerprint, SourceHash
+from .plan import Plan
 
 TRIAL_STEPS = 100
+
+
+def fingerprint_of_plan(plan: Plan, measure: object) -> str:
+    terms = plan.terms()
+    if terms.job is not None:
+        return fingerprint(terms.job, measure)
+    dynamics = terms.task.dynamics
+    policies = [None if one is None else as_policy(one).definition() for one in (plan.policy, plan.behavior)]
+    task = dynamics.defining_arrays() or dynamics.defining_code()
+    return fingerprints.fingerprint([task, terms.task.clock.horizon, terms.task.clock.max_steps, policies, measure])
 
 
 def fingerprint(job: Job, measure: object) -> str:

@@ -1,15 +1,23 @@
 """A checked sweep, and how its runs are cut into batches. The cuts never depend on the workers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..algorithms import OnlineAlgorithm
+from ..algorithms import Algorithm, OnlineAlgorithm
+from ..core import checks
+from ..core.errors import TabrlError
+from ..engine.budget import Budget
 from ..engine.job import Job
 from ..engine.resolve import open_task
 from ..logs.log import Log
+from ..results.horizons import horizon_of
+from ..results.result import Result
 from ..training.jobs import control_job, prediction_jobs
 from ..training.request import Request
+from ..training.trainer import trainer_of
 from . import measures
+from .terms import Terms
 
 # In episodes and in steps, by the budget's clock.
 MAX_UNREAD = {"episode": 2**18, "step": 2**21}  # so a batch's episode log stays small
@@ -24,7 +32,7 @@ class Plan:
     def __init__(
         self,
         source: object,
-        algorithms: list[OnlineAlgorithm],
+        algorithms: list[Algorithm],
         request: Request,
         policy: object,
         behavior: object,
@@ -32,19 +40,48 @@ class Plan:
         checkpoints: object,
         minimize: bool | None,
     ) -> None:
-        self.source = source if isinstance(source, Log) else open_task(source, request.horizon)
+        self.source = source if isinstance(source, Log) else open_task(source, request.horizon or horizon_of(policy))
         self.algorithms = algorithms
         self.request = request
         self.policy = policy
         self.behavior = behavior
         # A default budget suits one algorithm's cost, and a fair comparison needs the same for all.
-        budget = min((self._build(one).budget for one in algorithms), key=lambda budget: budget.amount)
-        self.request = replace(request, **{budget.unit: budget.amount})  # type: ignore[arg-type]
+        if budgets := [self._build(one).budget for one in algorithms if isinstance(one, OnlineAlgorithm)]:
+            budget = min(budgets, key=lambda budget: budget.amount)
+            self.request = replace(request, **{budget.unit: budget.amount})  # type: ignore[arg-type]
         self._latest: tuple[int, Job] | None = None
         self.stepped = not isinstance(self.source, Log) and self.source.in_python
-        self.measures = [measures.choose(one, checkpoints, minimize, self.job(0), policy) for one in wanted]
+        terms = self.terms()
+        self.measures = [measures.choose(one, checkpoints, minimize, terms, policy) for one in wanted]
 
-    def _build(self, algorithm: OnlineAlgorithm) -> Job:
+    def is_online(self, setting: int) -> bool:
+        """Whether it has a `job`, which the sweep itself advances. Any other is left to its trainer."""
+        return isinstance(self.algorithms[setting], OnlineAlgorithm)
+
+    def terms(self) -> Terms:
+        if all(map(self.is_online, range(len(self.algorithms)))):
+            return Terms.of(self.job(0))
+        task = self.source
+        request = self.request
+        if isinstance(task, Log):
+            raise TabrlError("A sweep on a log takes only rules that replay it step by step, such as QLearning.")
+        budget = Budget("steps", 0)
+        if request.has_budget:
+            budget = Budget.of(task, request.episodes, request.steps, request.passes)
+        max_steps = None if request.max_steps is None else checks.count("max_steps", request.max_steps)
+        return Terms(task, request.discount(self.policy), budget, max_steps, self.policy is not None)
+
+    def learn(self, setting: int, run: int, amount: int, callback: Callable[[Result], bool]) -> Result:
+        """One run by the setting's own trainer, with this `amount` of the budget's unit. With 0, it stops by itself."""
+        algorithm = self.algorithms[setting]
+        budget: dict[str, Any] = {"steps" if self.request.episodes is None else "episodes": amount or None}
+        request = replace(self.request, algorithm=algorithm, first_run=run, runs=1, **budget)
+        request = replace(request, workers=1, progress=False, callback=callback)
+        if self.policy is None:
+            return trainer_of(algorithm).train(request, self.source, self.behavior)
+        return trainer_of(algorithm).predict(request, self.source, [self.policy], self.behavior, None)[0]
+
+    def _build(self, algorithm: Algorithm) -> Job:
         request = replace(self.request, algorithm=algorithm)
         if self.policy is None:
             return control_job(request, self.source, self.behavior)
@@ -61,9 +98,11 @@ class Plan:
         return vars(self) | {"_latest": None}
 
     def batch_size(self, runs: int, n_settings: int) -> int:
-        if self.stepped:  # one environment is in one place at a time
+        """For the settings that are online. Any other has a batch for each run."""
+        first = next(filter(self.is_online, range(len(self.algorithms))), None)
+        if first is None or self.stepped:  # one environment is in one place at a time
             return 1
-        job = self.job(0)
+        job = self.job(first)
         points = max(len(measure.checkpoints) for measure in self.measures)
         work = job.budget.amount * job.budget.scale
         clock = job.budget.counter

@@ -87,12 +87,13 @@ class Sweep:
     def _batches(self, wanted: list[dict[int, int]], first_number: int) -> Iterator[Share]:
         numbers = range(first_number, first_number + self.n_runs)
         keep = self.studies[0].design.keep
-        size = self.plan.batch_size(self.n_runs, max(map(len, wanted)))
+        online_size = self.plan.batch_size(self.n_runs, max(map(len, wanted)))
         sharing = defaultdict(list)
         for measure, setting_of_row in enumerate(wanted):
             for row, setting in setting_of_row.items():
                 sharing[row, setting, int(self.studies[measure].stats.done[row])].append(measure)
         for (row, setting, done), measures in sharing.items():
+            size = online_size if self.plan.is_online(setting) else 1
             for first in range(done, self.n_runs, size):
                 if all(self.studies[measure].stats.finished(row) for measure in measures):
                     break

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
-from ..algorithms import Batch, OnlineAlgorithm, as_online_algorithm
+from ..algorithms import Algorithm, Batch, as_algorithm
 from ..algorithms.user_rule import value_text
 from ..core import checks
 from ..core.errors import TabrlError
@@ -17,7 +17,7 @@ MOST_SETTINGS = 100_000
 _FRACTION = re.compile(r"(?<![\w.])\d+\.\d+(e[+-]?\d+)?")
 
 
-def grid(algorithms: Any, **options: Any) -> list[OnlineAlgorithm]:
+def grid(algorithms: Any, **options: Any) -> list[Algorithm]:
     """Every combination of some options, with the last changing fastest. Grids are lists, so `+` joins them.
 
     Args:
@@ -49,30 +49,30 @@ def grid(algorithms: Any, **options: Any) -> list[OnlineAlgorithm]:
     return settings
 
 
-def labelled(given: Any) -> tuple[list[str], list[OnlineAlgorithm]]:
+def labelled(given: Any) -> tuple[list[str], list[Algorithm]]:
     """The labels and algorithms of one algorithm, a list of them, or a dict of them by label."""
     algorithms = [_checked(one) for one in (given.values() if isinstance(given, Mapping) else _listed(given))]
     checks.count("The number of settings", len(algorithms), 1, MOST_SETTINGS)
     return list(map(str, given)) if isinstance(given, Mapping) else names(algorithms), algorithms
 
 
-def chosen_options(algorithms: Sequence[OnlineAlgorithm], always: Sequence[str] = ("alpha",)) -> list[str]:
+def chosen_options(algorithms: Sequence[Algorithm], always: Sequence[str] = ("alpha",)) -> list[str]:
     """The options that some setting has moved from their default."""
     moved = (field.name for one in algorithms for field in fields(one) if getattr(one, field.name) != field.default)
     return list(dict.fromkeys([*always, *moved]))
 
 
-def varied_options(algorithms: Sequence[OnlineAlgorithm]) -> list[str]:
+def varied_options(algorithms: Sequence[Algorithm]) -> list[str]:
     return [name for name in chosen_options(algorithms) if len(_values(algorithms, name)) > 1]
 
 
-def names(algorithms: Sequence[OnlineAlgorithm], without: str = "") -> list[str]:
+def names(algorithms: Sequence[Algorithm], without: str = "") -> list[str]:
     """Short labels, which show only what differs between the settings, to as few digits as tell them apart."""
     varied = [name for name in varied_options(algorithms) if name != without]
     kinds = {type(one) for one in algorithms}
     moved = {kind: chosen_options([one for one in algorithms if type(one) is kind], ()) for kind in kinds}
 
-    def name(algorithm: OnlineAlgorithm) -> str:
+    def name(algorithm: Algorithm) -> str:
         values = ((option, getattr(algorithm, option)) for option in varied if option in moved[type(algorithm)])
         options = ", ".join(f"{option}={value_text(value)}" for option, value in values if value is not None)
         kind = type(algorithm).__name__
@@ -87,7 +87,7 @@ def _rounded(label: str, digits: int) -> str:
     return _FRACTION.sub(lambda number: f"{float(format(float(number[0]), f'.{digits}g')):.15g}", label)
 
 
-def _values(algorithms: Sequence[OnlineAlgorithm], option: str) -> set[Any]:
+def _values(algorithms: Sequence[Algorithm], option: str) -> set[Any]:
     return {getattr(one, option) for one in algorithms if hasattr(one, option)}
 
 
@@ -96,7 +96,7 @@ def _listed(values: Any) -> list[Any]:
     return list(itertools.islice(values, MOST_SETTINGS + 1)) if several else [values]
 
 
-def _checked(algorithm: Any) -> OnlineAlgorithm:
+def _checked(algorithm: Any) -> Algorithm:
     if isinstance(algorithm, Batch):
         raise TabrlError("Batch solves a log at once, so it has no runs to compare. Use it in train or predict.")
-    return as_online_algorithm(algorithm)
+    return as_algorithm(algorithm)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms import OnlineAlgorithm
+from ..algorithms import Algorithm
 from ..core import checks, files
 from ..core.errors import TabrlError
 from ..core.statistics import Curve, half_width
@@ -40,7 +40,7 @@ class Best(NamedTuple):
     """The setting with the best score. `mean`, `low` and `high` come from runs that had no part in choosing it."""
 
     label: str
-    algorithm: OnlineAlgorithm
+    algorithm: Algorithm
     mean: float
     low: float
     high: float
@@ -93,7 +93,7 @@ class Study:
         if isinstance(setting, numbers.Integral) and int(setting) in range(-len(self.labels), len(self.labels)):
             return int(setting) % len(self.labels)
         for known in (self.labels, self.algorithms):
-            if isinstance(setting, str | OnlineAlgorithm) and setting in known:
+            if isinstance(setting, str | Algorithm) and setting in known:
                 return known.index(setting)  # type: ignore[arg-type]
         raise TabrlError(
             f"There is no setting {setting!r}. Give an algorithm of the study, a position below {len(self.labels)}, "
@@ -184,12 +184,14 @@ class Study:
         when = (
             f"after {self.checkpoints[0]:,} {design.unit}" if points == 1 else f"averaged over {points:,} checkpoints"
         )
+        when = when if design.budget else "at the end"
         when = {RETURN: "while learning", REWARD: "while learning", REGRET: "in all"}.get(design.measure, when)
         better = "lower" if design.minimize else "higher"
         noun = "settings" if n_settings > 1 else "setting"
+        budget = f", {design.unit}={design.budget}" if design.budget else ""
         facts = {
             "source": f"{design.source}, {design.how}",
-            "settings": f"gamma={self.gamma}, seed={self.seed}, runs={self.runs}, {design.unit}={design.budget}",
+            "settings": f"gamma={self.gamma}, seed={self.seed}, runs={self.runs}{budget}",
             "measure": f"{design.measure} {when}; {better} is better",
             "work": f"{n_settings:,} {noun}, {self.steps:,} steps in {self.seconds:.3g} s",
         }

@@ -99,7 +99,8 @@ def sweep(
         algorithms: one, a list such as `grid` gives, or a dict of them by label.
         gamma: the discount, from 0 to 1, or "average"; or a list of those. By default 0.99.
         episodes: each run's budget.
-        steps: each run's budget, in place of `episodes`. By default, one that suits the costliest setting.
+        steps: each run's budget, in place of `episodes`. By default, one that suits the costliest rule that learns
+            step by step. With no such rule, each setting stops by itself.
         runs: how many seeds. By default 30.
         seed: a whole number. By default a fresh one, or that of `out`.
         max_steps: cuts each episode after this many steps, in place of the task's time limit.
@@ -110,7 +111,8 @@ def sweep(
         policy: a policy to predict. Without it, the settings learn to act.
         behavior: the policy that acts while another is predicted.
         measure: "return" (per episode while learning; the default), "reward" (per step; the default where no episode
-            ends), "regret" (in all, against `solve`), "value" (the greedy policy's, exact), "rms" (the default with
+            ends), "regret" (in all, against `solve`), "value" (the policy's, exact or by rollouts; the default
+            with `FittedPolicyIteration`), "rms" (the default with
             `policy`), or a function from a `Result` of several runs to one number for each; or a list of those.
         checkpoints: a number of evenly spaced ones, or a list, in the budget's unit. "value", "rms" and a function are
             measured at each, and a run's score is their mean.
@@ -190,9 +192,9 @@ def _numbered(out: files.PathLike, k: int) -> Path:
 def _study(plan: Plan, design: Design, position: int, measure: Any, out: Any, stored: Study | None) -> Study:
     """A new one, or the `stored` one to go on from."""
     if out is not None:
-        from .fingerprint import fingerprint
+        from .fingerprint import fingerprint_of_plan
 
-        design = replace(design, fingerprint=fingerprint(plan.job(0), measure if callable(measure) else None))
+        design = replace(design, fingerprint=fingerprint_of_plan(plan, measure if callable(measure) else None))
     if stored is None:
         return Study(design)
     difference = design.difference_from(stored.design)
@@ -216,18 +218,18 @@ def _stored(out: files.PathLike) -> Study | None:
 
 
 def _design(plan: Plan, measure: Measure, labels: list[str], keep: int) -> Design:
-    job = plan.job(0)
+    terms = plan.terms()
     request = plan.request
     assert request.runs is not None
     return Design(
-        source=job.task.name,
-        how=job.task.dynamics.how,
+        source=terms.task.name,
+        how=terms.task.dynamics.how,
         labels=labels,
         algorithms=plan.algorithms,
-        gamma=job.gamma,
-        unit=job.budget.unit,
-        budget=job.budget.amount,
-        max_steps=job.max_steps,
+        gamma=terms.gamma,
+        unit=terms.budget.unit,
+        budget=terms.budget.amount,
+        max_steps=terms.max_steps,
         runs=request.runs,
         seed=request.seed,
         measure=measure.name,

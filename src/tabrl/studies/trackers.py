@@ -152,14 +152,18 @@ class TableTracker:
             return
         result = self.runs.result(check=False)
         result.history = _HistorySoFar(history.n_runs, self._chunks)
-        column = np.array(self.function(result))
-        if column.shape != (history.n_runs,) or column.dtype.kind not in "biuf":
-            raise TabrlError(
-                f"measure must give one number for each run of the result that it gets, here {history.n_runs}, "
-                f"not {column.dtype} of the shape {column.shape}."
-            )
-        self.columns.append(column.astype(float))
+        self.columns.append(read_column(self.function, result))
 
     def measurements(self) -> Measurements:
         curves = np.column_stack(self.columns)
         return Measurements(curves.mean(axis=1), curves)
+
+
+def read_column(function: Callable[[Result], Any], result: Result) -> Floats:
+    column = np.array(function(result))
+    if column.shape != (len(result),) or column.dtype.kind not in "biuf":
+        raise TabrlError(
+            f"measure must give one number for each run of the result that it gets, here {len(result)}, "
+            f"not {column.dtype} of the shape {column.shape}."
+        )
+    return column.astype(float)
