@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import fields, is_dataclass, replace
 from typing import Any
 
 from ..algorithms import Algorithm, Batch, as_algorithm
@@ -56,7 +56,7 @@ def labelled(given: Any) -> tuple[list[str], list[Algorithm]]:
     return list(map(str, given)) if isinstance(given, Mapping) else names(algorithms), algorithms
 
 
-def chosen_options(algorithms: Sequence[Algorithm], always: Sequence[str] = ("alpha",)) -> list[str]:
+def chosen_options(algorithms: Sequence[Any], always: Sequence[str] = ("alpha",)) -> list[str]:
     """The options that some setting has moved from their default."""
     moved = (field.name for one in algorithms for field in fields(one) if getattr(one, field.name) != field.default)
     return list(dict.fromkeys([*always, *moved]))
@@ -96,7 +96,9 @@ def _listed(values: Any) -> list[Any]:
     return list(itertools.islice(values, MOST_SETTINGS + 1)) if several else [values]
 
 
-def _checked(algorithm: Any) -> Algorithm:
+def _checked(algorithm: Any) -> Any:
     if isinstance(algorithm, Batch):
         raise TabrlError("Batch solves a log at once, so it has no runs to compare. Use it in train or predict.")
-    return as_algorithm(algorithm)
+    if not is_dataclass(as_algorithm(algorithm)):
+        raise TabrlError(f"{type(algorithm).__name__} must be a frozen dataclass, whose fields are its options.")
+    return algorithm
