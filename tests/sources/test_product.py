@@ -15,6 +15,7 @@ from tabrl.core.layout import Labels, Layout
 from tabrl.core.product import ProductLabels
 from tabrl.jit.hashing.fingerprint import fingerprint
 from tabrl.jit.simulators.abi import IS_LEGAL, RAISED, RESET, REWARD
+from tabrl.jit.simulators.spec import SimulatorSpec
 from tabrl.results.labels import pack_labels, unpack_labels
 from tabrl.sources.dynamics.action_functions import label_by_position, legal_by_label, legal_by_position
 from tabrl.sources.full_observability import with_player_in_observation
@@ -80,6 +81,10 @@ def test_a_product_agrees_with_the_list_of_its_tuples(parts, data):
     answers = [legal_by_position(simulator)(0, query) for query in range(len(listed) + len(choices))]
     assert answers == legal + [choice not in barred for choice in choices]
     assert [legal_by_label(simulator)(0, action) for action in listed] == legal
+    spec = SimulatorSpec(None, len(listed), None, False, labels.part_sizes)
+    drawn = spec.some_legal_actions(answers.__getitem__, np.random.default_rng(0))
+    assert all(legal[action] for action in drawn)
+    assert drawn or legal.count(True) < 4  # with few left, every attempt may meet the barred action
     for stranger in ((*listed[0], 0), (*listed[0][:-1], 99)):
         assert stranger not in product
         assert not legal_by_label(simulator)(0, stranger)
@@ -124,6 +129,11 @@ def test_a_small_product_learns_the_same_numbers_as_its_list(source, tmp_path):
         assert result.layout == listed.layout
         assert result.actions == listed.actions
         np.testing.assert_array_equal(result.q, listed.q)
+
+
+def test_a_stepped_simulator_obeys_legality_by_part_alone():
+    task = Simulator(start, deliver, actions=Product(*PARTS, legal=has_room)).python_task("to test it", None)
+    assert task.dynamics.legal(2, None, task.layout.actions) == [0, 1, 2, 3]  # up to 2 units, by either means
 
 
 def huge(**options):
