@@ -372,6 +372,27 @@ def test_a_stata_file_is_read_with_its_value_labels(tmp_path):
             read_log(saved(tmp_path, (tmp_path / "log.dta").read_bytes()[:size], "cut.dta"), bandit=True)
 
 
+def test_stata_labels_hide_neither_a_time_nor_an_indicator(tmp_path):
+    def read(reward, labels):
+        columns = {"episode": 1, "time": [2, 1], "state": [1, 2], "action": 0, "reward": reward, "terminated": [1, 0]}
+        others = {"time": {1: "Start", 2: "End"}, "terminated": {0: "Open", 1: "Closed"}, "site": {1: "?", 2: "?"}}
+        frame = pandas.DataFrame(columns | {"site": [1, 2]})
+        frame.to_stata(tmp_path / "log.dta", write_index=False, value_labels=others | labels)
+        return read_log(tmp_path / "log.dta")
+
+    assert read([1, 0], {"reward": {0: "Died", 1: "Lived"}}).reward.tolist() == [0, 1]
+    assert read([1, 0], {"reward": {0: "Yes", 1: "No"}}).reward.tolist() == [1, 0]
+    with pytest.raises(TabrlError, match='reward "Refused"'):
+        read([9, 0], {"reward": {9: "Refused"}})
+    with pytest.raises(TabrlError, match='two values of column "state" have one label'):
+        read([1, 0], {"state": {1: "Other", 2: "Other"}})
+
+
+def test_an_empty_json_file_is_called_empty(tmp_path):
+    with pytest.raises(TabrlError, match=r"log\.json is empty"):
+        read_log(saved(tmp_path, "", "log.json"))
+
+
 @pytest.mark.parametrize("labels", [["01-02-03", "1-2-3"], ["10:00", "10:00:00"], [("1-2-3",), ("01-02-03",)]])
 def test_json_labels_that_look_like_dates_stay_text(tmp_path, labels):
     text = "".join(json.dumps({"action": label, "reward": 1, "it's": 0}) + "\n" for label in labels)

@@ -1,6 +1,7 @@
-"""The choice of a reader for a source, and the readers of data frames, Parquet, JSON and workbooks."""
+"""The choice of a reader for a source, and the readers of data frames, Parquet, JSON, Stata and workbooks."""
 
 import json
+import math
 import os
 import re
 import shutil
@@ -16,6 +17,7 @@ import numpy as np
 from ...core.errors import TabrlError
 from ..categorical import Categorical
 from ..minari import minari_columns
+from .cells import parse_number
 from .delimited import DelimitedTable
 from .files import TextFile, duckdb_connection, scan_sql, temporary_text_file
 from .header import MAX_HEADER_ROW, ColumnSpec, Header
@@ -45,10 +47,12 @@ def open_table(
                 connection.sql(f"FROM {scan_sql('read_parquet', path)}"), spec, decimal or ".", path.name
             )
     elif suffix == ".dta":
-        yield FrameTable(_stata_frame(path), spec, decimal or ".", path.name)
+        yield StataTable(path, spec, decimal or ".")
     elif suffix in (".jsonl", ".ndjson", ".json"):
         with duckdb_connection(path.name) as connection, TextFile(path).opened() as file, temporary_text_file() as copy:
             shutil.copyfileobj(file, copy)
+            if not copy.tell():
+                raise TabrlError(f"{path.name} is empty.")
             copy.flush()
             options = "sample_size = -1, records = true, map_inference_threshold = -1, field_appearance_threshold = 0"
             guessed = connection.sql(f"FROM {scan_sql('read_json', copy.name, options)}")
@@ -65,15 +69,6 @@ def _as_written(guessed: str) -> str:
     if not re.search(r"\b(DATE|TIME\w*|UUID)\b", guessed):
         return guessed
     return "JSON" if guessed.endswith(("]", ")")) else "VARCHAR"
-
-
-def _stata_frame(path: Path) -> Any:
-    import pandas
-
-    try:
-        return pandas.read_stata(path)
-    except (ValueError, LookupError, EOFError, OSError, struct.error) as error:
-        raise TabrlError(f"{path.name} is not a Stata file, or it is damaged ({error}).") from None
 
 
 class FrameTable(InputTable):
@@ -138,6 +133,40 @@ class RelationTable(FrameTable):
 
     def describe_row(self, row: int) -> str:
         return f"record {row + 1}"
+
+
+class StataTable(FrameTable):
+    """A Stata file, whose numbers may have value labels. A time is its number, and a state or an action its label."""
+
+    def __init__(self, path: Path, spec: ColumnSpec, decimal: str) -> None:
+        from pandas.io.stata import StataReader
+
+        self.path = path
+        try:
+            with StataReader(path, convert_categoricals=False) as reader:
+                numbers = reader.read()
+                self.has_labels = bool(reader.value_labels())
+        except (ValueError, LookupError, EOFError, OSError, struct.error) as error:
+            raise TabrlError(f"{path.name} is not a Stata file, or it is damaged ({error}).") from None
+        super().__init__(numbers, spec, decimal, path.name)
+
+    def column(self, position: int, kind: ColumnKind) -> Any:
+        from pandas import read_stata
+
+        numbers = super().column(position, kind)
+        if kind == "time" or not self.has_labels:
+            return numbers
+        try:
+            labels = read_stata(self.path, columns=[numbers.name])[numbers.name]
+        except ValueError:
+            raise TabrlError(
+                f'{self.name}: two values of column "{numbers.name}" have one label. Recode or relabel them.'
+            ) from None
+        # Other codes than 0 and 1 need not be amounts: 1 may be "Yes", 2 "No" and 9 "Refused".
+        is_indicator = kind in ("number", "flag") and numbers.dropna().isin([0, 1]).all()
+        if is_indicator and any(math.isnan(parse_number(label, ".")) for label in labels.dropna().unique()):
+            return numbers
+        return labels
 
 
 def _to_column(title: str, cells: object, kind: ColumnKind) -> Column:
