@@ -102,6 +102,40 @@ def test_covariates_never_widen_a_trials_interval(explained, options, most):
 
 
 @pytest.fixture(scope="module")
+def imbalanced():
+    """Two of 200 small trials whose actions the covariates predict by chance: by joint thresholds, and linearly."""
+    draw = rng()
+    tables = [cohorts.trial(20, -0.01).table(draw, 200) for _ in range(151)]
+    return tables[23], tables[150]
+
+
+def test_a_chance_imbalance_does_not_widen_a_trials_interval(imbalanced):
+    for table in imbalanced:
+        found = effect(cohorts.read(table))
+        assert found.high - found.low < 1.05 * welch_width(table)
+
+
+def test_an_imbalance_that_predicts_the_reward_is_taken_for_confounding(imbalanced):
+    table = imbalanced[1]
+    x = table.filter(like="x")
+    imbalance = x[table.action == 1].mean() - x[table.action == 0].mean()
+    log = cohorts.read(table.assign(reward=table.reward + x @ imbalance))
+    assert tabrl.evaluate(log, lambda state: 1).behavior == "a model of the covariates"
+
+
+def test_a_slope_that_fits_only_the_common_arm_does_not_widen_the_rare_ones_interval():
+    """Too few rows are treated to show that their rewards have a slope of their own, which is 0."""
+    draw = rng()
+    x = draw.standard_normal(1000)
+    action = (np.arange(1000) < 15).astype(int)
+    table = pandas.DataFrame({"x": x, "action": action, "reward": np.where(action, 0.1, 1) * draw.normal(size=1000)})
+    table["reward"] += 0.4 * x * (1 - action)
+    adjusted = effect(cohorts.read(table))
+    plain = effect(tabrl.read_log(table.drop(columns="x"), bandit=True))
+    assert adjusted.high - adjusted.low < 1.05 * (plain.high - plain.low)
+
+
+@pytest.fixture(scope="module")
 def modified():
     table = cohorts.modified().table(rng(), 4000)
     log = cohorts.read(table)

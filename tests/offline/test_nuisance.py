@@ -4,6 +4,7 @@ import numpy as np
 import simulated_cohorts as cohorts
 
 from tabrl.offline.improvement.adjusted_holdout import evaluator_for
+from tabrl.offline.models.nuisance import shrunk_to_means
 
 
 def models(table):
@@ -21,6 +22,13 @@ def test_no_row_shapes_its_own_prediction():
     table.loc[0, "reward"] += 0.5
     after = models(table).outcomes
     assert (after[0] == before[0]).all() and np.abs(after - before).max() > 0.005
+
+
+def test_predictions_are_shrunk_by_each_actions_own_slope():
+    """The outcomes of actions 0, 1 and 2 rise by 0.5, -1 and 3 for each unit of their predictions."""
+    q = np.tile([[0.0], [2]], (3, 3))
+    shrunk = shrunk_to_means(q, np.repeat([0, 1, 2], 2), np.array([0, 1, 5, 3, 0, 6]))
+    np.testing.assert_allclose(shrunk, [[0, 4, 2], [1, 4, 4]] * 3)
 
 
 def test_curves_products_and_joint_thresholds_are_found():

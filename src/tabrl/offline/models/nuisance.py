@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtrc
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -29,7 +30,9 @@ MAX_MODELLED_ACTIONS = 10  # in a target encoding, and in boosted propensities
 BOOSTING_Z = 1.5  # by which boosting must lower the loss in one fold, to be tried in the others
 BOOSTING = {"learning_rate": 0.2, "max_leaf_nodes": 12, "max_bins": 63, "early_stopping": True, "n_iter_no_change": 4}
 MIN_EVIDENCE = 5.0  # the held-out log-likelihood by which fitted propensities must win, as needless ones add noise
-SELECTION_GAIN = 7.0  # what a term gains by chance, from having been selected on all rows
+STRONG_EVIDENCE = 15.0  # short of which they must also predict the outcome, as a trial's chance imbalance seldom does
+OUTCOME_ALPHA = 0.05  # the level of that test
+SELECTION_GAIN = 7.0  # what each factor of a term gains by chance, from having been selected on all rows
 OUTLIER = 3.0  # standard deviations, past which a propensity is not extrapolated
 MAX_BACKUPS = 20  # of fitted Q evaluation
 
@@ -69,7 +72,8 @@ class NuisanceModels:
     @cached_property
     def outcomes(self) -> Floats:
         """The expected return from each row, after each action."""
-        return self._with_boosted_residuals(self._outcome_model[0], self.outcome)
+        q = self._with_boosted_residuals(self._outcome_model[0], self.outcome)
+        return q if self.is_confounded else shrunk_to_means(q, self.action, self.outcome)
 
     def action_values(self, episodes: LoggedEpisodes, policy: Floats) -> Floats:
         """Return a policy's Q in each row, by fitted Q evaluation. `episodes` are all of the log's."""
@@ -110,17 +114,24 @@ class NuisanceModels:
         def loss(predicted: Floats, rows: Integers | slice = slice(None)) -> Floats:
             return -np.log(np.maximum(_at(predicted, self.action[rows]), 1e-6))
 
+        def evidence(predicted: Floats, n_factors: int = 0) -> float:
+            return float(loss(constant).sum() - loss(predicted).sum()) - SELECTION_GAIN * n_factors
+
         constant = np.tile(self.shares, (len(self.action), 1))
-        best = logistic(features.linear) if features.linear else constant
-        selected = features.select(features.linear, (self.action[:, None] == self._modelled) - best[:, self._modelled])
-        best = logistic(features.linear + selected) if selected else best
-        if loss(constant).sum() - loss(best).sum() < MIN_EVIDENCE + SELECTION_GAIN * len(selected):
-            best = constant
+        linear = logistic(features.linear) if features.linear else constant
+        unexplained = (self.action[:, None] == self._modelled) - linear[:, self._modelled]
+        selected = features.select(features.linear, unexplained)
+        best = logistic(features.linear + selected) if selected else linear
+        found = max(evidence(linear), evidence(best, sum(len(term.factors) for term in selected)))
+        best = best if found >= MIN_EVIDENCE else constant
         if self.n_actions <= MAX_MODELLED_ACTIONS:
             model = HistGradientBoostingClassifier(**BOOSTING, l2_regularization=1, random_state=0)
             fit = self._classifier(model, lambda rows: np.column_stack([features.columns[rows], best[rows, 1:]]))
-            best = self._boosted(best, fit, loss)
-        return None if best is constant else best, selected
+            boosted = self._boosted(best, fit, loss)
+            found = evidence(boosted) if best is constant else found
+            best = boosted
+        is_hinted = found >= MIN_EVIDENCE and _predicts_outcome(best, self.action, self.outcome)
+        return best if is_hinted or found >= STRONG_EVIDENCE else None, selected
 
     @cached_property
     def _outcome_model(self) -> tuple[Floats, list[Term]]:
@@ -217,6 +228,28 @@ class NuisanceModels:
         """Keep an extrapolation from an outlying row within reason."""
         spread = np.ptp(self.outcome) / 2
         return np.clip(predicted, self.outcome.min() - spread, self.outcome.max() + spread)
+
+
+def _predicts_outcome(propensities: Floats, action: Integers, outcome: Floats) -> bool:
+    """Whether the outcome is correlated with the propensity among the rows of an action, which biases their mean."""
+    counts = np.bincount(action)
+    first, second = (x - (np.bincount(action, x) / counts)[action] for x in (_at(propensities, action), outcome))
+    products = first * second
+    statistic = np.sum(np.bincount(action, products) ** 2 / np.maximum(np.bincount(action, products**2), 1e-300))
+    return bool(chdtrc(len(counts), statistic) < OUTCOME_ALPHA)
+
+
+def shrunk_to_means(q: Floats, action: Integers, outcome: Floats) -> Floats:
+    """Regress each action's outcomes on its predictions, so that adjusting a trial adds no variance to that action.
+
+    A model with the least loss overall may still be poor for a rare action.
+    """
+    counts = np.bincount(action)
+    centred = q - np.bincount(action, _at(q, action)) / counts
+    own = _at(centred, action)
+    means = np.bincount(action, outcome) / counts
+    slope = np.bincount(action, own * (outcome - means[action])) / np.maximum(np.bincount(action, own**2), 1e-300)
+    return means + np.clip(slope, 0, 1) * centred
 
 
 def _ridge(design: Floats, target: Floats) -> Ridge:
