@@ -97,7 +97,9 @@ def factorize(keys: NDArray[Any]) -> tuple[NDArray[Any], Indices]:
     if len(keys) and keys.dtype.kind != "f" and keys.min() >= 0 and keys.max() < 4 * len(keys):
         present = np.zeros(int(keys.max()) + 1, bool)
         present[keys] = True
-        return np.flatnonzero(present), np.cumsum(present, dtype=np.int32)[keys] - 1
+        if present.all():  # as most codes are, which saves a random access for each row
+            return np.arange(len(present)), keys.astype(np.int32)
+        return np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[keys]
     keys, order = _sort_with_order(keys)
     new = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=new[1:])

@@ -47,6 +47,8 @@ class EmpiricalLikelihood:
         An unobserved episode's outcome is at least `at_zero` if its weight is 0, and `at_max_weight` if it has the
         largest weight. Any shortfall in the mean weight has outcome 0.
         """
+        if not self.slack and self.max_weight - self.weight.min() < 1e-5:  # on-policy, so the constraint is idle
+            return mean_lower_bound(outcome, self.count, at_max_weight, max_loss)
         log_scale = -(self.constraint_cost + max_loss) / self.count.sum()
 
         def dual(multiplier: float) -> float:
@@ -70,10 +72,10 @@ def mean_lower_bound(outcome: Floats, count: Floats, floor: float, max_loss: flo
 
 def _dual_bound(excess: Floats, share: Floats, log_scale: float) -> float:
     """Maximise exp(log_scale) × geometric_mean(excess + s) - s over s > 0, by Newton's method on log s."""
-    mean = float(share @ excess)
+    mean = float(share.dot(excess))
     if mean <= 0:
         return 0.0
-    spread = math.sqrt(share @ (excess - mean) ** 2)
+    spread = math.sqrt(share.dot((excess - mean) ** 2))
     low = math.log(mean) - 30
     high = math.log(mean + spread) + 15
     at = math.log(max(spread / math.sqrt(-2 * log_scale) - mean, 1e-9 * mean))
@@ -81,11 +83,11 @@ def _dual_bound(excess: Floats, share: Floats, log_scale: float) -> float:
         shift = math.exp(at)
         scaled = excess / shift
         inverse = 1 / (1 + scaled)
-        log_mean = log_scale + float(share @ np.log1p(scaled))
-        harmonic = float(share @ inverse)
+        log_mean = log_scale + float(share.dot(np.log1p(scaled)))
+        harmonic = float(share.dot(inverse))
         slope = log_mean + math.log(harmonic)
         low, high = (at, high) if slope > 0 else (low, at)
-        step = slope * harmonic / max(float(share @ (inverse - harmonic) ** 2), 1e-300)
+        step = slope * harmonic / max(float(share.dot((inverse - harmonic) ** 2)), 1e-300)
         if abs(step) < 1e-3 or high - low < 1e-3 or (slope < 0 and shift < 1e-8 * mean):
             break
         at = at + step if low < at + step < high else (low + high) / 2
