@@ -107,7 +107,7 @@ def modifier(n_logs: int) -> None:
 
 
 def censored(n_logs: int) -> None:
-    """An offer that costs 1 is worth making, and one that costs 12 is not."""
+    """An offer that costs 1 is worth making, and one that costs 4 is not."""
     header("Months followed", "Cost", "Improved", "Worse", "Coverage", "Error of the value")
     for follow_up, cost in [((2,), 1), ((1, 2, 3), 1), ((1, 2, 3), 4), (range(1, 7), 1), (range(1, 13), 1)]:
         rng = np.random.default_rng(0)

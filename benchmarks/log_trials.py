@@ -1,21 +1,30 @@
 """How often the default finds a gain in a log of single decisions, beside a t-test, and how often it errs.
 
-python benchmarks/log_trials.py [LOGS_PER_SETTING] [trials | differing | biased | adaptive | blackjack]
+python benchmarks/log_trials.py [LOGS_PER_SETTING] [trials | differing | biased | adaptive | regression | blackjack]
 """
 
 import itertools
 import sys
+import time
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 from simulated_trials import Design, Trial, by_state, by_trait, by_user, drifting, randomised, thompson
 from timing import header, row
 
 import tabrl
+from tabrl.logs.covariates import Covariate
 
 
 def percent(shares) -> str:
     return f"{100 * np.mean(shares):.3g}%"
+
+
+def margin(first: np.ndarray, second: np.ndarray, alpha: float = 0.05) -> float:
+    """Half the width of Welch's interval. SciPy's `ttest_ind` would take a fifth of this benchmark's time."""
+    variances = np.array([sample.var(ddof=1) / len(sample) for sample in (first, second)])
+    dof = variances.sum() ** 2 / np.sum(variances**2 / [len(first) - 1, len(second) - 1])
+    return float(special.stdtrit(dof, 1 - alpha / 2) * np.sqrt(variances.sum()))
 
 
 def welch(trial: Trial) -> tuple[bool, float, float]:
@@ -26,11 +35,9 @@ def welch(trial: Trial) -> tuple[bool, float, float]:
     log = trial.log
     action = log.layout.action[log.pair]
     arms = [log.reward[action == arm] for arm in range(action.max() + 1)]
-    tests = [stats.ttest_ind(arm, arms[0], equal_var=False) for arm in arms[1:]]
-    found = any(test.statistic > 0 and test.pvalue < 0.05 / len(tests) for test in tests)
-    others = stats.ttest_ind(arms[-1], np.concatenate(arms[:-1]), equal_var=False)
+    found = any(arm.mean() - arms[0].mean() > margin(arm, arms[0], 0.05 / len(arms[1:])) for arm in arms[1:])
     share = 1 - len(arms[-1]) / log.n_steps
-    return found, np.ptp(tests[-1].confidence_interval()), share * np.ptp(others.confidence_interval())
+    return found, 2 * margin(arms[-1], arms[0]), 2 * share * margin(arms[-1], np.concatenate(arms[:-1]))
 
 
 def measure(design: Design, n_logs: int, t_test: bool = False) -> dict[str, np.ndarray]:
@@ -43,8 +50,9 @@ def measure(design: Design, n_logs: int, t_test: bool = False) -> dict[str, np.n
         last = trial.means.shape[1] - 1
         value = trial.value(result)
         arms = trial.means.mean(axis=0)
-        always = tabrl.evaluate(trial.log, lambda state, arm=last: arm)
-        paired = tabrl.evaluate(trial.log, lambda state, arm=last: arm, baseline=lambda state: 0).gain
+        first_arm, last_arm = (dict.fromkeys(trial.log.states, arm) for arm in (0, last))
+        always = tabrl.evaluate(trial.log, last_arm)
+        paired = tabrl.evaluate(trial.log, last_arm, baseline=first_arm).gain
         covered = [(result.estimate, value), (result.estimate.gain, value - trial.logged), (always, arms[-1])]
         covered += [(always.gain, arms[-1] - trial.logged), (paired, arms[-1] - arms[0])]
         found = {
@@ -163,6 +171,35 @@ def adaptive(n_logs: int) -> None:
         row(", ".join(map(percent, rates)), reference, *map(percent, shares), least_coverage(found))
 
 
+def with_covariate(design: Design) -> Design:
+    """The same logs with the state as a covariate, so that regression models stand in for the counts."""
+
+    def draw(rng: np.random.Generator) -> Trial:
+        trial = design(rng)
+        log = trial.log
+        log.covariates = [Covariate("state", log.layout.state[log.pair].astype(float), log.states)]
+        return trial
+
+    return draw
+
+
+def regression(n_logs: int) -> None:
+    """Pooling in thin trials, periods under drift and shrinkage, each beside the estimator for covariates."""
+    settings = {
+        "50 irrelevant states, 100 rows": randomised(np.tile([0.4, 0.6], (50, 1)), 100),
+        "assigned by 50 states, 200 rows, harm of 0.01": by_state(200, 50, 0.3, -0.01),
+        "drift, 1,000 rows, harm of 0.01": drifting(1000, -0.01),
+        "12 states with their own best of 3 arms, 1,500 rows": randomised(opposed(12, 3, 0.2), 1500),
+    }
+    header("Log", "Estimator", "Gain found", "Worse", "Coverage", "CPU time a log")
+    for name, design in settings.items():
+        for estimator, each in {"counts": design, "regression": with_covariate(design)}.items():
+            began = time.process_time()
+            found = measure(each, n_logs)
+            cost = f"{1000 * (time.process_time() - began) / n_logs:.0f} ms"
+            row(name, estimator, percent(found["gained"]), percent(found["worse"]), least_coverage(found), cost)
+
+
 def blackjack(n_logs: int) -> None:
     """The share of the gap between random and best play that 20,000 random hands close."""
     task = tabrl.envs.blackjack()
@@ -181,6 +218,6 @@ def blackjack(n_logs: int) -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (trials, differing, biased, adaptive, blackjack)}
+    tables = {table.__name__: table for table in (trials, differing, biased, adaptive, regression, blackjack)}
     for name in sys.argv[2:] or tables:
         tables[name](int(sys.argv[1]) if len(sys.argv) > 1 else 200)

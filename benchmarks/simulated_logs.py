@@ -17,15 +17,16 @@ class SimulatedMDP:
     horizon: int
     gamma: float = 1.0
     noise: float = 0.0  # the standard deviation added to each reward
-    aliasing: int = 1  # the log shows `state // blur`, so above 1 its states are not Markov
+    aliasing: int = 1  # the log shows `state // aliasing`, so above 1 its states are not Markov
 
     def q(self, policy: np.ndarray | None = None) -> np.ndarray:
         """At the first step, for `policy` or the best one."""
         v = np.zeros(len(self.p))
         reward = (self.p * self.r).sum(axis=2)
+        onward = self.gamma * self.p[..., :-1]
         for _ in range(self.horizon):
-            q = reward + self.gamma * self.p[..., :-1] @ v
-            v = q.max(axis=1) if policy is None else (policy * q).sum(axis=1)
+            q = reward + onward @ v
+            v = q.max(axis=1) if policy is None else np.vecdot(policy, q)
         return q
 
     def value(self, policy: np.ndarray) -> float:
@@ -43,18 +44,19 @@ class SimulatedMDP:
         return replace(self, p=self.p[:, same], r=self.r[:, same])
 
     def log(self, policy: np.ndarray, episodes: int, rng: np.random.Generator, known: bool = True) -> tabrl.Log:
-        def draw(cumulative: np.ndarray) -> np.ndarray:
-            return (cumulative < rng.random((len(cumulative), 1)) * cumulative[:, -1:]).sum(axis=1)
+        def draw(cumulative: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            """`cumulative` has a column for each distribution."""
+            return (cumulative.take(rows, axis=1) < rng.random(len(rows)) * cumulative[-1][rows]).sum(axis=0)
 
         n_states, n_actions = policy.shape
-        actions = policy.cumsum(axis=1)
-        outcomes = self.p.cumsum(axis=2)
+        actions = policy.cumsum(axis=1).T.copy()
+        outcomes = self.p.cumsum(axis=2).reshape(-1, n_states + 1).T.copy()
         episode = np.arange(episodes)
         state = np.zeros(episodes, int)
         steps = []
         for time in range(self.horizon):
-            action = draw(actions[state])
-            reached = draw(outcomes[state, action])
+            action = draw(actions, state)
+            reached = draw(outcomes, state * n_actions + action)
             reward = self.r[state, action, reached] + self.noise * rng.standard_normal(len(state))
             over = reached == n_states
             end = np.where(over, 1, 2 * (time == self.horizon - 1))
@@ -65,7 +67,8 @@ class SimulatedMDP:
             if over.all():
                 break
         episode, *columns = map(np.concatenate, zip(*steps, strict=True))
-        *columns, chance = (column[np.argsort(episode, kind="stable")] for column in columns)
+        order = np.argsort(episode, kind="stable")
+        *columns, chance = (column[order] for column in columns)
         labels = Labels(range(n_states)), Labels(range(n_actions))
         return tabrl.Log.from_positions(*labels, *columns, chance if known else None)
 

@@ -160,10 +160,10 @@ def noise(seed):
 
 
 @pytest.mark.interpreted
-@pytest.mark.parametrize("algorithm", [GREEDY, tabrl.QLearning(alpha=tabrl.Inverse())])
-def test_its_own_log_does_not_bias_a_policys_estimate(algorithm):
+@pytest.mark.parametrize(("algorithm", "passes"), [(GREEDY, None), (tabrl.QLearning(alpha=tabrl.Inverse()), 2)])
+def test_its_own_log_does_not_bias_a_policys_estimate(algorithm, passes):
     log = noise(0)
-    result = tabrl.train(log, algorithm, gamma=1, seed=0)
+    result = tabrl.train(log, algorithm, gamma=1, passes=passes, seed=0)
     assert tabrl.evaluate(log, result.policy).value > 0.7
     honest = tabrl.evaluate(log, result)
     assert honest.episodes == 750

@@ -15,6 +15,11 @@ def always(action):
     return lambda state: action
 
 
+def lead(log, action=1, over=0):
+    """Tables are far quicker than functions, which are asked 10,000 times to see that they draw nothing."""
+    return tabrl.evaluate(log, dict.fromkeys(log.states, action), baseline=dict.fromkeys(log.states, over))
+
+
 def logs(design, n):
     rng = np.random.default_rng(0)
     return [design(rng) for _ in range(n)]
@@ -85,7 +90,7 @@ def test_an_arm_with_no_success_may_still_have_some():
 def test_no_gain_is_found_where_there_is_none(design):
     trials = logs(design, 40)
     assert sum(tabrl.train(trial.log, seed=0).improved for trial in trials) <= 5
-    gains = [tabrl.evaluate(trial.log, always(1), baseline=always(0)).gain for trial in trials]
+    gains = [lead(trial.log).gain for trial in trials]
     assert sum(gain.low <= 0 <= gain.high for gain in gains) >= 35
 
 
@@ -189,7 +194,7 @@ def test_a_lead_of_the_commoner_arm_is_found():
 
 def test_thompson_sampling_gets_adaptive_weights():
     trials = logs(thompson(3000, (0.2, 0.27)), 20)
-    gains = [tabrl.evaluate(trial.log, always(1), baseline=always(0)).gain for trial in trials]
+    gains = [lead(trial.log).gain for trial in trials]
     assert sum(gain.low > 0 for gain in gains) >= sum(map(adaptively_weighted, trials)) - 2 >= 6
     assert sum(gain.low < 0.07 < gain.high for gain in gains) >= 17
     log = trials[0].log
@@ -211,5 +216,5 @@ def test_probabilities_that_follow_the_rewards_get_no_adaptive_weights():
 def test_an_estimate_is_not_on_the_edge_of_its_interval():
     for trial in logs(thompson(3000, (0.2, 0.3)), 15):
         shuffled = tabrl.read_log(trial.log.to_frame().sample(frac=1, random_state=0).drop(columns="episode"))
-        found = tabrl.evaluate(shuffled, always(0), baseline=always(1))
+        found = lead(shuffled, 0, over=1)
         assert all(each.low < each.value < each.high for each in (found, found.gain))
