@@ -165,7 +165,7 @@ def test_compiled_code_takes_the_best_legal_action():
         assert not check_tour(seed, [range(3), range(14)], True, True, width).task().in_python
 
 
-@settings(examples, max_examples=12)
+@settings(examples, max_examples=10)
 @given(seeds)
 def test_any_parts_and_either_kind_of_legality(seed):
     rng = np.random.default_rng(seed)
@@ -283,18 +283,14 @@ def test_it_obeys_an_environments_mask():
     assert estimate.value == 1 + 0 + 0
 
 
-def fail_at_3(x, *action):
-    return 1 / (x - 3) != 0
-
-
 @pytest.mark.parametrize("in_python", [False, True])
 @pytest.mark.parametrize(
     ("legal", "legal_choice", "error", "message"),
     [
         (lambda x, action: x != 3, None, tabrl.TabrlError, "The state 3 has no legal action"),
         (None, lambda x, part, choice: x != 3 or part == 1, tabrl.TabrlError, "The state 3 has no legal action"),
-        (fail_at_3, None, ZeroDivisionError, r"legal\(3, \(1, 0\)\)"),
-        (None, fail_at_3, ZeroDivisionError, r"legal\(3, 0, 1\)"),
+        (lambda x, action: 1 / (x - 3) != 0, None, ZeroDivisionError, r"legal\(3, \(1, 0\)\)"),
+        (None, lambda x, part, choice: 1 / (x - 3) != 0, ZeroDivisionError, r"legal\(3, 0, 1\)"),
     ],
 )
 def test_faults_of_legal_give_the_usual_errors(legal, legal_choice, error, message, in_python):

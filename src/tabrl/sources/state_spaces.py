@@ -19,7 +19,7 @@ from ..rules.rows import MaskedRows, RaggedRows, fixed_width
 from .parts import indexers
 
 FIRST_CAPACITY = 64  # states
-CACHED_STATES = 2**16
+CACHED_STATES = 2**14  # more would not fit the processor's second-level cache, and slow each miss
 
 
 class KeyLayout(NamedTuple):

@@ -42,7 +42,7 @@ class KeyReader(Indexer):
 class CacheIndexer(KeyReader):
     """A direct-mapped cache: a key's hash picks its row, which it takes over from any other key.
 
-    Keys with the same 64-bit hash count as one. That is about one chance in 2**48 for each miss.
+    Keys with the same 64-bit hash count as one. That is about one chance in 2**50 for each miss.
     """
 
     key_words = setting(int)
