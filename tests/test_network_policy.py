@@ -218,10 +218,10 @@ def test_evaluate_stops_when_the_work_is_spent(monkeypatch):
 def test_nothing_lists_the_actions_of_a_huge_product(start):
     actions = tabrl.Product(*[range(4)] * 31, legal=lambda state, part, choice: choice != part % 4)
     simulator = tabrl.Simulator(lambda rng: start, lambda x, action, rng: (x, sum(action), False), actions=actions)
-    result = result_of(simulator, 1, constant_network(1, [0, 1, 2, 3] * 31))
-    best = (3, 3, 3, 2) * 7 + (3, 3, 3)
+    result = result_of(simulator, 1, constant_network(1, [0, 1, 2, 3] * 30 + [3, 2, 1, 0]))
+    best = (3, 3, 3, 2) * 7 + (3, 3, 0)
     assert result.action(start) == result.action(start, legal=[(0,) * 31, best]) == best
-    assert earned(simulator, result, 3).value == 3 * 86
+    assert earned(simulator, result, 3).value == 3 * 83
     assert f"{2**62:,} actions" in str(result)
 
 
