@@ -418,6 +418,8 @@ def test_damaged_arrays_are_refused(shop, tmp_path):
     ]
     damages += [{name: arrays[name] + shift} for name in ("actor.0.column", "critic.0.column") for shift in (-1, 1)]
     for damage in damages:
-        storage.write(tmp_path / "damaged.npz", "result", metadata, arrays | damage)
-        with pytest.raises(tabrl.TabrlError, match="not a whole tabrl file"):
-            tabrl.load(tmp_path / "damaged.npz")
+        with pytest.raises(ValueError):
+            Result.restore(metadata, arrays | damage)
+    storage.write(tmp_path / "damaged.npz", "result", metadata, arrays | damages[-1])
+    with pytest.raises(tabrl.TabrlError, match="not a whole tabrl file"):
+        tabrl.load(tmp_path / "damaged.npz")

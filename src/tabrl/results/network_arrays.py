@@ -1,6 +1,7 @@
 """Networks as the arrays of a file. Each run has its own, since their encodings differ in length."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from ..core.network import Encoding, Network
 from .storage import Arrays
@@ -12,7 +13,7 @@ _LAYERS = Network._fields[1:]
 def pack_networks(role: str, networks: Sequence[Network]) -> Arrays:
     arrays: Arrays = {}
     for run, (encoding, *layers) in enumerate(networks):
-        named = zip(Encoding._fields + _LAYERS, [*encoding, *layers], strict=True)
+        named: Any = zip(Encoding._fields + _LAYERS, [*encoding, *layers], strict=True)
         arrays |= {f"{role}.{run}.{name}": array for name, array in named}
     return arrays
 
@@ -36,5 +37,5 @@ def check_network(role: str, network: Network, n_numbers: int, n_outputs: int) -
     for name, array in zip(Encoding._fields[1:], intervals, strict=True):
         check_array(f"{role}.{name}", array, (n_inputs,), "f")
     shapes = [(n_inputs, width), (width,), (width, width), (width,), (width, n_outputs), (n_outputs,)]
-    for name, array, shape in zip(_LAYERS, network[1:], shapes, strict=True):
-        check_array(f"{role}.{name}", array, shape, "f")
+    for name, layer, shape in zip(_LAYERS, network[1:], shapes, strict=True):
+        check_array(f"{role}.{name}", layer, shape, "f")
