@@ -13,6 +13,7 @@ from ...logs.categorical import Indices, factorize
 from ...logs.log import Behavior, Log, impute_next_rows
 
 MAX_REWARD = 1e100  # keeps the variances of returns finite
+MAX_CELLS = 10**6  # the size limit of a dense table of states and actions
 _PER_STEP = (
     "pair",
     "next_row",
@@ -73,16 +74,10 @@ class LoggedEpisodes:
         columns = {name: column[chosen] for name in _PER_STEP if (column := getattr(self, name)) is not None}
         return replace(self, **columns)
 
-    def with_all_actions(self) -> tuple[LoggedEpisodes, NDArray[np.int64]]:
-        """Give every state that has an action all of the actions. Also return each old pair's new index."""
-        layout = self.layout
-        width = len(self.layout.actions)
-        acted = np.flatnonzero(layout.counts)
-        full = Layout.of_pairs(
-            layout.states, layout.actions, np.repeat(acted, width), np.tile(np.arange(width), len(acted))
-        )
-        new_pair = full.indptr[layout.state] + layout.action
-        return replace(self, layout=full, pair=new_pair[self.pair].astype(np.int32)), new_pair
+    @property
+    def n_cells(self) -> int:
+        """The size of a dense table of the actions in the states that are acted in."""
+        return int(np.count_nonzero(self.layout.counts)) * len(self.layout.actions)
 
     @cached_property
     def units(self) -> Indices | None:

@@ -12,7 +12,7 @@ from ...core.layout import Labels, Layout
 from ...core.pair_policies import PairPolicy
 from ...logs.log import Log
 from ..alignment import AlignedPolicy, align_policy
-from ..data.assignment import prepare_log
+from ..data.assignment import prepare_log, with_all_actions
 from ..estimation.adjusted import AdjustedEvaluator
 from ..estimation.evaluator import PolicyEvaluator
 from ..models.adjustment import Adjustment
@@ -51,10 +51,8 @@ class AdjustedHoldout(HoldoutEvaluator):
         if not (self.episodes.one_step and aligned.policy.unsupported_example):
             return aligned
         # The nuisance models may know an action in a state whose own rows lack it.
-        widened, pair = self.episodes.with_all_actions()
-        table = np.zeros(widened.layout.n_pairs)
-        table[pair] = self.behavior.per_pair
-        return self.by_row(align_policy(widened.layout, replace(self.behavior, per_pair=table), policy, actions))
+        widened, behavior = with_all_actions(self.episodes, self.behavior)
+        return self.by_row(align_policy(widened.layout, behavior, policy, actions))
 
     def by_row(self, aligned: AlignedPolicy) -> AlignedPolicy:
         if aligned.policy.layout is self.adjustment.episodes.layout:

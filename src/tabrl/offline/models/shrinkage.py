@@ -44,9 +44,8 @@ class ShrinkageRewardModel:
         self._state_denominator = in_state + (
             0.01 if episodes.stratified else n / states / max(variance_ratio, min_variance_ratio)
         )
-        for _ in range(
-            BACKFITTING_ROUNDS if variance_ratio or episodes.stratified else 1
-        ):  # Backfitting: fit each effect given the other.
+        # Backfitting: fit each effect given the other.
+        for _ in range(BACKFITTING_ROUNDS if variance_ratio or episodes.stratified else 1):
             effect = (layout.reduce(np.add, total - visits * q) / self._state_denominator)[layout.state]
             q = self._by_action(total - visits * effect)
         q += effect
