@@ -109,11 +109,15 @@ def test_each_stratum_gets_the_same_number_of_samples():
     assert stratify(model, 750).tolist() == [100] * 4 + [400]
 
 
+def planned(counts, planner):
+    return planner.plan(planner.survey(counts), 0.005, [0], is_last=True)
+
+
 def test_a_model_that_is_too_much_work_is_cut_to_its_most_visited_states():
     ring = [[[Seen(5000 - s, (s + 1) % 4000, reward=1)]] for s in range(4000)]
     with pytest.raises(WorkLimitError), limited_work(Meter(10**5)):
         solved(counts_of(ring), 0.9)
-    cut = planner.Planner(0.9, most_work=10**5).plan(counts_of(ring), 0.005, [0], is_last=True)
+    cut = planned(counts_of(ring), planner.Planner(0.9, most_work=10**5))
     assert cut.solution.model.states.tolist() == list(range(4000 // planner.SHRINKAGE))
     assert cut.solution.value == pytest.approx(10)
 

@@ -8,6 +8,7 @@ from scipy.sparse import csgraph
 from ..core.codes import Floats
 from ..jit.compiling import kernel
 from .arrays import Indices
+from .work import spend
 
 MAX_PASSES = 8
 
@@ -41,8 +42,12 @@ class Components:
         ends = np.cumsum(self.sizes[::-1] if transposed else self.sizes)
         problem = weights.indptr, weights.indices, weights.data, state_indptr, reward, policy
         # SciPy numbers the components in reverse topological order, so the second pass normally only confirms.
-        changes = (_solve_components(*problem, order, ends, v, tolerance, max_sweeps) for _ in range(MAX_PASSES))
-        return any(change <= 100 * tolerance for change in changes)
+        for _ in range(MAX_PASSES):
+            change, work = _solve_components(*problem, order, ends, v, tolerance, max_sweeps)
+            spend(work)
+            if change <= 100 * tolerance:
+                return True
+        return False
 
 
 @kernel
@@ -58,8 +63,9 @@ def _solve_components(
     v: Floats,
     tolerance: float,
     max_sweeps: int,
-) -> float:
-    """Sweep each component until it converges, and return the largest change. An empty `policy` means best play."""
+) -> tuple[float, int]:
+    """Sweep each component until it converges. Return the largest change, and the work. No `policy` is best play."""
+    work = 0
     largest_change = 0.0
     first = 0
     for stop in component_ends:
@@ -73,6 +79,7 @@ def _solve_components(
                     q = reward[pair]
                     for k in range(indptr[pair], indptr[pair + 1]):
                         q += weight[k] * v[next_state[k]]
+                    work += indptr[pair + 1] - indptr[pair]
                     best = max(best, q)
                     if len(policy):
                         mean += policy[pair] * q
@@ -83,4 +90,4 @@ def _solve_components(
             if change <= tolerance:
                 break
         first = stop
-    return largest_change
+    return largest_change, work

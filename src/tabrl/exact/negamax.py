@@ -24,12 +24,12 @@ class Game:
         return self.reward + gamma * (self.signed_transitions @ v)
 
     def values(
-        self, gamma: float, probability: Floats | None = None, guess: Floats | None = None
+        self, gamma: float, probability: Floats | None = None, guess: Floats | None = None, rtol: float = RTOL
     ) -> tuple[Floats, bool]:
         """Return the values under best play, or when both sides follow `probability`, and whether they converged."""
         weights = gamma * self.signed_transitions
         policy = np.zeros(0) if probability is None else probability
-        tolerance = RTOL * np.abs(self.reward).max()
+        tolerance = rtol * np.abs(self.reward).max()
         max_sweeps = 1000 + 2**28 // (1 + weights.nnz)
         v = np.zeros(len(self.layout.states)) if guess is None else guess.copy()
         converged = self.components.solve(weights, self.layout.indptr, self.reward, policy, v, tolerance, max_sweeps)

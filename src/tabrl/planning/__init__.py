@@ -10,6 +10,7 @@ they pass through these modules, which `planner` calls within a bound on their w
   two-player games and to semi-Markov tasks.
 - `frontier`: whether some policy could still reach a part of the task that the counts do not cover.
 - `convergence`: estimates how far the policy is from optimal, on the models that `bootstrap` samples.
+- `adaptive_bias`: what that estimate would miss, since pairs with a rare outcome get more samples than their like.
 - `allocation`: where the next samples should go.
 - `truncation`: what the model predicts for the episodes that rollouts can measure.
 """

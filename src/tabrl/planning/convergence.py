@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.codes import Floats
+from .adaptive_bias import hidden_regret, value_bias
 from .bootstrap import sample_tables
 from .counts import Ints
 from .solution import ModelSolution, Usage
@@ -69,12 +70,10 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
     if is_open:
         return ConvergenceCheck(np.inf, allowed_gap, StopReason.DISCOVERING, value_error, usage)
 
-    gap = value_error
-    if not solution.is_prediction:
-        regret, challengers = _bootstrap_regret(solution, allowed_gap, seed)
-        gap = max(_least_gap(solution), regret)
-        if gap > allowed_gap:
-            usage = usage.plus_mean_of(list(map(solution.usage_of, challengers)))
+    if solution.is_prediction:
+        gap = value_error + value_bias(solution)
+    else:
+        gap, usage = _regret(solution, allowed_gap, seed)
 
     if has_enough_steps and gap <= allowed_gap:
         reason = StopReason.CONVERGED
@@ -83,6 +82,17 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
     else:
         reason = StopReason.NOISY
     return ConvergenceCheck(gap, allowed_gap, reason, value_error, usage)
+
+
+def _regret(solution: ModelSolution, allowed_gap: float, seed: list[int]) -> tuple[float, Usage]:
+    """Return the gap in control, and the usage of the policy and of those that keep the gap open."""
+    usage = solution.own_usage
+    regret, challengers = _bootstrap_regret(solution, allowed_gap, seed)
+    gap = max(_least_gap(solution), regret)
+    if gap > allowed_gap:
+        return gap, usage.plus_mean_of(list(map(solution.usage_of, challengers)))
+    regret, challenger_usage = hidden_regret(solution)
+    return max(gap, regret), usage.plus_mean_of([challenger_usage])
 
 
 def _has_nonzero_gain(solution: ModelSolution) -> bool:
@@ -100,7 +110,8 @@ def _least_gap(solution: ModelSolution) -> float:
     """
     errors = solution.errors
     is_heavy = errors.tail > HEAVY_TAIL * errors.backup
-    return MIN_GAP_SHARE * _value_error_bound(solution, np.where(is_heavy, HEAVY_TAIL_WEIGHT, 1) * errors.backup)
+    error = _value_error_bound(solution, np.where(is_heavy, HEAVY_TAIL_WEIGHT, 1) * errors.backup)
+    return MIN_GAP_SHARE * (error + value_bias(solution))
 
 
 def _value_error_bound(solution: ModelSolution, error: Floats) -> float:
@@ -110,7 +121,7 @@ def _value_error_bound(solution: ModelSolution, error: Floats) -> float:
     unvisited pairs and unmodelled states could change.
     """
     model = solution.model
-    visits, absorption_error = solution.own_usage
+    visits, absorption_error, _ = solution.own_usage
     standard_error = np.linalg.norm(np.hypot(visits * error, absorption_error))
     p_unknown = solution.unvisited_probability[model.layout.state] + model.table.per_pair(model.unmodelled)
     return float(CONFIDENCE_Z * standard_error + visits @ p_unknown * solution.value_range) / solution.mean_duration
@@ -119,7 +130,7 @@ def _value_error_bound(solution: ModelSolution, error: Floats) -> float:
 def _is_cut_by_time_limit(solution: ModelSolution, visits: Floats, gap: float) -> bool:
     """Return whether unmodelled states, of the kind that exploring starts may not visit, could explain the gap."""
     model = solution.model
-    past_limit = model.unmodelled & ~model.counts.restorable[model.task_next_state]
+    past_limit = model.unmodelled & ~model.counts.may_be_tried[model.task_next_state]
     return bool(visits @ model.table.per_pair(past_limit) * solution.value_range > gap / 2)
 
 

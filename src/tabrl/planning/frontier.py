@@ -10,6 +10,8 @@ import numpy as np
 from ..core.codes import NONE, Floats
 from ..exact.arrays import Mask
 from ..exact.chain import Chain
+from ..exact.components import Components
+from ..exact.graph import can_reach
 from ..exact.optimal import best_policy
 from ..exact.value_iteration import ValueIteration
 from .counts import TransitionCounts
@@ -32,7 +34,9 @@ ENOUGH_VISITS = 2**16
 LEAST_SHARE = 1 / 32
 LONG_WAIT = 30  # steps
 WAITS_TO_BE_SURE = 7  # which leaves a chance of 1 in 1,000 that a like transition has not been seen
-MOST_EXACT_STATES = 2**16  # in a larger model, a few sweeps of value iteration must do
+
+BOUND_SWEEPS = 16  # of each component, in a pass
+BOUND_RTOL = 1e-4
 
 
 def is_growing(counts: TransitionCounts) -> bool:
@@ -54,11 +58,10 @@ def _can_reach_new_pairs(model: EmpiricalModel) -> bool:
         return False
     arrives = np.repeat(is_new, model.blocks["size"])
     arrives |= (model.task_next_state != NONE) & has_untried[model.task_next_state]
-    starts_there = has_untried[model.states]
     if counts.is_capped or is_growing(counts):
-        return _can_reach(model, arrives, starts_there, GROWING_HORIZON, GROWING_REACH)
+        return _can_reach(model, arrives, has_untried, GROWING_HORIZON, GROWING_REACH)
     horizon = max(SHORTEST_HORIZON, SETTLED_HORIZON_SHARE * counts.steps / n_on_frontier)
-    return _can_reach(model, arrives, starts_there, horizon, SETTLED_REACH)
+    return _can_reach(model, arrives, has_untried, horizon, SETTLED_REACH)
 
 
 def _can_reach_barely_visited(model: EmpiricalModel) -> bool:
@@ -71,7 +74,7 @@ def _can_reach_barely_visited(model: EmpiricalModel) -> bool:
     if not is_barely_visited.any():
         return False
     arrives = np.repeat(is_barely_visited, model.blocks["size"])
-    return _can_reach(model, arrives, np.zeros(len(model.states), bool), GROWING_HORIZON, SETTLED_REACH)
+    return _can_reach(model, arrives, np.zeros(len(model.counts.starts), bool), GROWING_HORIZON, SETTLED_REACH)
 
 
 def _has_short_wait(model: EmpiricalModel) -> Mask:
@@ -88,20 +91,24 @@ def _is_new(model: EmpiricalModel) -> Mask:
 
 
 def _has_untried_pair(counts: TransitionCounts) -> Mask:
-    """Of the task's states. One in which nothing was tried, and which cannot be restored, lies past the time limit."""
+    """Of the task's states, except those past the time limit."""
     untried = counts.legal & (counts.visits == 0)
     if counts.target_policy is not None:
         untried &= counts.target_policy > 0
-    may_be_tried = counts.restorable | (counts.layout.reduce(np.add, counts.visits) > 0)
-    return (counts.layout.reduce(np.add, untried.astype(np.int32)) > 0) & may_be_tried
+    return counts.layout.reduce(np.logical_or, untried) & counts.may_be_tried
 
 
-def _can_reach(model: EmpiricalModel, arrives: Mask, starts_there: Mask, horizon: float, threshold: float) -> bool:
-    """Return whether the target policy, or in control any, has more than this discounted chance of such an outcome."""
+def _can_reach(model: EmpiricalModel, arrives: Mask, is_there: Mask, horizon: float, threshold: float) -> bool:
+    """Return whether the target policy, or in control any, has more than this discounted chance of such an outcome.
+
+    It also counts to start in one of the task's states that `is_there`, which the model may lack.
+    """
     table = model.table
+    starts = model.counts.starts
+    p_start_there = starts[is_there].sum() / max(1, starts.sum())
 
     def is_likely(reach: Floats) -> bool:
-        return bool(table.start @ np.where(starts_there, 1.0, reach) > threshold)
+        return bool(p_start_there + table.start @ np.where(is_there[model.states], 0.0, reach) > threshold)
 
     reaching = replace(table, reward=arrives.astype(float), terminated=table.terminated | arrives)
     discount = min(model.discount, 1 - 1 / horizon)
@@ -109,6 +116,14 @@ def _can_reach(model: EmpiricalModel, arrives: Mask, starts_there: Mask, horizon
         return is_likely(Chain.of(reaching, model.target_policy).values(discount))
     greedy = model.layout.best_pair(reaching.mean_reward)
     policy, lower_bound = ValueIteration(reaching, 0.0).improve(greedy, reaching.mean_reward, discount)
-    if is_likely(lower_bound) or len(model.states) > MOST_EXACT_STATES:
-        return is_likely(lower_bound)
+    if is_likely(lower_bound):
+        return True
+    # Interval iteration: sweeps from below and from above. Policy iteration costs far more, so it only breaks a tie.
+    components = Components(reaching.state_graph)
+    problem = discount * reaching.transitions, model.layout.indptr, reaching.mean_reward, np.zeros(0)
+    upper_bound = can_reach(reaching.state_graph, model.layout.reduce(np.maximum, reaching.mean_reward) > 0) * 1.0
+    for bound, verdict in ((lower_bound, True), (upper_bound, False)):
+        components.solve(*problem, bound, BOUND_RTOL * threshold, BOUND_SWEEPS)
+        if is_likely(bound) == verdict:
+            return verdict
     return is_likely(best_policy(reaching, discount, start=policy).v)

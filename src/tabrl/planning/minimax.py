@@ -8,12 +8,13 @@ import numpy as np
 from ..core.codes import Floats
 from ..exact.chain import Chain, PolicyValues
 from ..exact.components import Components
-from ..exact.negamax import Game
+from ..exact.negamax import RTOL, Game
 from ..exact.table import TransitionTable
 from .counts import Ints
 from .solution import ModelSolution
 
 TIE_BREAK_DISCOUNT = 1 - 1e-4  # makes a player who can win prefer to do so sooner, rather than wait for ever
+CHALLENGE_RTOL = 1e-6  # the regret needs few digits
 
 
 class MinimaxSolution(ModelSolution):
@@ -33,10 +34,10 @@ class MinimaxSolution(ModelSolution):
         assert self.model.turn_sign is not None
         return Game(table, self.model.turn_sign, self._components)
 
-    def _best_play(self, game: Game) -> tuple[Floats, Floats]:
+    def _best_play(self, game: Game, rtol: float = RTOL) -> tuple[Floats, Floats]:
         """Return V and Q."""
         discount = min(self.discount, TIE_BREAK_DISCOUNT)
-        v, _ = game.values(discount, guess=self._guess)
+        v, _ = game.values(discount, guess=self._guess, rtol=rtol)
         return v, game.q(v, discount)
 
     @override
@@ -63,7 +64,7 @@ class MinimaxSolution(ModelSolution):
     def challenge(self, table: TransitionTable) -> tuple[float, Ints]:
         """The regret is what a player's moves lose against the best ones, over the positions that play reaches."""
         layout = self.model.layout
-        v, q = self._best_play(self._game_of(table))
+        v, q = self._best_play(self._game_of(table), CHALLENGE_RTOL)
         return float(self.own_usage.visits @ (v[layout.state] - q)) / 2, layout.best_pair(q)
 
     @override

@@ -25,6 +25,7 @@ class Usage(NamedTuple):
     # probability of ending up there in place of infinity.
     visits: Floats
     absorption_error: Floats  # of the average reward, through which closed class the policy ends up in
+    transient_visits: Floats  # on the way to those classes, if they differ in gain
 
     def plus_mean_of(self, others: list[Usage]) -> Usage:
         return Usage(*(np.array(self) + np.mean(others, axis=0)))
@@ -151,17 +152,17 @@ class ModelSolution:
     def _usage(self, chain: Chain, probability: Floats) -> Usage:
         start = self.table.start
         state = self.model.layout.state
-        absorption_error = np.zeros(len(state))
+        absorption_error = transient_visits = np.zeros(len(state))
         if self.gamma == "average":
             visits = chain.stationary(start)
             if self._gain_errors is not None:
-                transient_visits = np.where(chain.recurrent, 0, chain.visits(start, 1.0))
-                absorption_error = transient_visits[state] * probability * self._gain_errors
+                transient_visits = np.where(chain.recurrent, 0, chain.visits(start, 1.0))[state] * probability
+                absorption_error = transient_visits * self._gain_errors
         else:
             visits = chain.visits(start, self.discount)
             if self.discount == 1 and chain.recurrent.any():
                 visits = np.where(chain.recurrent, chain.stationary(start), visits)
-        return Usage(visits[state] * probability, absorption_error)
+        return Usage(visits[state] * probability, absorption_error, transient_visits)
 
     @cached_property
     def _gain_errors(self) -> Floats | None:

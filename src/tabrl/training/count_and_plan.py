@@ -18,7 +18,7 @@ from ..engine.memory import bytes_per_run
 from ..planning import frontier
 from ..planning.convergence import ConvergenceCheck, StopReason
 from ..planning.counts import TransitionCounts
-from ..planning.planner import QUICK_OUTCOMES, Planner
+from ..planning.planner import QUICK_OUTCOMES, Planner, Survey
 from ..planning.solution import ModelSolution
 from ..results.result import Result
 from ..rules.count_based import CountBasedExploration
@@ -31,8 +31,11 @@ from .start_schedule import StartSchedule
 from .validation import FinalPlan, Validation
 
 LOGGED_STEPS = 2**19  # after which it uses exploring starts and quasi-Monte Carlo
-FIRST_CHECK = 2**22  # steps
+FIRST_LOOK = 2**21  # steps, after which exploring starts can be directed
+FIRST_CHECK = 2**22  # steps, in a run without them
 DISCOVERY_GROWTH = 1.25  # of the steps, between looks at a model that is not yet worth solving
+LEAST_GROWTH = 1.5  # between checks
+MOST_GROWTH = 3
 MOST_WORK = 3 * 10**9  # in steps of a small table: about a minute
 SOLVER_WORK_A_STEP = 20
 MOST_COVERED_OUTCOMES = 7_000_000  # past which exploring starts give up
@@ -63,7 +66,7 @@ class CountAndPlanTrainer(OnlineTrainer):
         self.plans: list[FinalPlan | None] = [None] * len(runs.numbers)  # the latest of each run
         self.validations: dict[int, Validation] = {}  # of the final plans that have been measured
         self.earlier_q: list[list[Floats]] = [[] for _ in runs.numbers]
-        first_check = PYTHON_FIRST_CHECK if task.in_python else task.steps_in_time_of(FIRST_CHECK)
+        first_check = PYTHON_FIRST_CHECK if task.in_python else min(FIRST_LOOK, task.steps_in_time_of(FIRST_CHECK))
         if job.budget.counts_episodes:  # which must all be logged
             self.counting.logged_steps[:] = UNLIMITED
         if not self.open_ended:
@@ -132,12 +135,15 @@ class CountAndPlanTrainer(OnlineTrainer):
         must_stop = is_at_cap or run in runs.index.over_limit or runs.stopped_early or not self.open_ended
 
         counts = self.algorithm.counts(runs.memory, problem, run)
-        if not must_stop and (more_steps := self._steps_before_planning(run, counts)):
+        if not must_stop and (more_steps := self._steps_before_surveying(run, counts)):
             return more_steps
         if runs.stopped_early:
             self.planners[run] = Planner.quick(self.planners[run].gamma)
+        survey = self.planners[run].survey(counts)
+        if not must_stop and (more_steps := self._steps_before_planning(run, counts, survey)):
+            return more_steps
         seed = [self.request.seed, runs.numbers[run], steps]
-        solution, check = self.planners[run].plan(counts, self.algorithm.tolerance, seed, is_last=must_stop)
+        solution, check = self.planners[run].plan(survey, self.algorithm.tolerance, seed, is_last=must_stop)
         if check.reason is StopReason.INFINITE_VALUE:
             self._refuse_if_infinite(solution, steps, must_stop)
         self.plans[run] = plan = FinalPlan.of(solution, check, self._hides_state(run))
@@ -150,27 +156,38 @@ class CountAndPlanTrainer(OnlineTrainer):
         schedule.set_quotas(solution, check.usage, int(min(more_steps, self._cap(run) - steps)))
         return more_steps
 
-    def _steps_before_planning(self, run: int, counts: TransitionCounts) -> float:
-        """A model is worth solving once it has stopped growing, and every pair has had its share of the steps."""
+    def _steps_before_surveying(self, run: int, counts: TransitionCounts) -> float:
+        """A large model is not even built while it is growing, nor any until each pair has had its share of steps."""
         schedule = self.schedules[run]
-        planner = self.planners[run]
         outcomes = self.counting.n_outcomes[run]
         short_wait = (DISCOVERY_GROWTH - 1) * counts.steps
         if schedule.is_active and outcomes > MOST_COVERED_OUTCOMES:
             schedule.give_up()
             return short_wait
+        schedule.try_new_states(counts)
         if counts.is_capped:
-            if planner.is_open(counts):
-                schedule.widen()
-                return short_wait
-        elif frontier.is_growing(counts):
-            if outcomes > CHEAP_OUTCOMES:
-                return short_wait
-            if planner.is_open(counts):
-                return counts.steps
-        if counts.steps < (fair_steps := schedule.steps_for_fair_share()):
-            return max(fair_steps - counts.steps, short_wait)
-        return schedule.search_for_rare_outcomes(counts)
+            return 0
+        if frontier.is_growing(counts):
+            return short_wait if outcomes > CHEAP_OUTCOMES else 0
+        return self._steps_for_fair_share(run, counts.steps)
+
+    def _steps_for_fair_share(self, run: int, steps: int) -> float:
+        schedule = self.schedules[run]
+        if schedule.is_active:
+            return max(0, schedule.steps_for_fair_share() - steps)
+        return 0 if self.task.in_python else max(0, self.task.steps_in_time_of(FIRST_CHECK) - steps)
+
+    def _steps_before_planning(self, run: int, counts: TransitionCounts, survey: Survey) -> float:
+        """A plan proves nothing while the model grows within reach, or before the search for rare outcomes."""
+        schedule = self.schedules[run]
+        if survey.is_open and counts.is_capped:
+            schedule.widen()
+            return (DISCOVERY_GROWTH - 1) * counts.steps
+        if survey.is_open and frontier.is_growing(counts):
+            return counts.steps
+        if more_steps := self._steps_for_fair_share(run, counts.steps):
+            return more_steps
+        return schedule.search_for_rare_outcomes(survey.model)
 
     def _is_final(self, run: int, plan: FinalPlan) -> bool:
         """Whether more steps would not help. An environment is measured last, since rollouts would move it."""
@@ -216,7 +233,7 @@ class CountAndPlanTrainer(OnlineTrainer):
         """By how much to multiply the steps. A check costs as much as some millions of them."""
         if self.task.in_python or not check.allowed_gap or check.converged:
             return 2
-        return float(np.clip(1.2 * check.gap / check.allowed_gap, 1.5, 3))
+        return float(np.clip(1.2 * check.gap / check.allowed_gap, LEAST_GROWTH, MOST_GROWTH))
 
     def finish(self) -> Result:
         runs = self.runs

@@ -16,10 +16,13 @@ FIRST_EXPANDED = 2**15  # states. More are explored only if some policy can reac
 # The shares of the steps after a check. The rest go to the least-visited pairs.
 NEYMAN_SHARE = 0.65
 STRATIFIED_SHARE = 0.1
-FIRST_STRATIFIED_STEPS = 2**22
+UNGUIDED_WORTH = 0.25  # of a step that no quota directed, as a share of one that a quota did
+CHECK_COST = 2**22  # in steps, for a small model. Rounds that were much shorter would save nothing.
 
-# Before the first check, each pair gets a share of these steps, within these bounds.
-FAIR_STEPS = 2**24
+# Before the first check, the search for rare outcomes takes these steps,
+FIRST_STRATIFIED_STEPS = 3 * 2**20
+# and each pair gets a share of these, within these bounds.
+FAIR_STEPS = 3 * 2**22
 MOST_FAIR_VISITS = 8192
 MOST_FAIR_TABLE_VISITS = 2048  # an exact measurement will show what these miss
 
@@ -30,7 +33,7 @@ class StartSchedule:
         self.most_fair_visits = MOST_FAIR_VISITS if memory.job.task.table is None else MOST_FAIR_TABLE_VISITS
         self.explorer = memory.of(ExploringStarts)
         self.counting = memory.of(Counting)
-        self.has_stratified = False
+        self.stratified_steps = 0
         self.unguided_steps = 0
 
     @property
@@ -54,14 +57,15 @@ class StartSchedule:
         if not self.is_active:
             return 0
         n_pairs = int(np.count_nonzero(self.counting.visits[self.run]))
-        return int(np.clip(FAIR_STEPS, FIRST_SHARE * n_pairs, self.most_fair_visits * n_pairs))
+        fair_steps = int(np.clip(FAIR_STEPS, FIRST_SHARE * n_pairs, self.most_fair_visits * n_pairs))
+        return fair_steps + self.stratified_steps
 
     def comparable_steps(self, steps: int) -> float:
         """How many steps with quotas would have taught as much. Those before the first quotas were spread thinly."""
         if not self.is_active:
             return steps
         self.unguided_steps = self.unguided_steps or steps
-        return max(min(steps, FAIR_STEPS), steps - 0.75 * self.unguided_steps)
+        return max(min(steps, CHECK_COST), steps - (1 - UNGUIDED_WORTH) * self.unguided_steps)
 
     def set_quotas(self, solution: ModelSolution, usage: Usage | None, steps: int) -> None:
         """Give most of the next steps to the pairs that matter to the gap."""
@@ -69,22 +73,26 @@ class StartSchedule:
             return
         model = solution.model
         neyman = allocate(solution, usage, int(NEYMAN_SHARE * steps))
-        self._give(model, np.maximum(neyman, stratify(model, int(STRATIFIED_SHARE * steps))))
+        self._give(model.pairs, np.maximum(neyman, stratify(model, int(STRATIFIED_SHARE * steps))))
         if not solution.is_prediction:  # from which the next solution starts
             self.explorer.argmax[self.run, model.states, OPTIMISTIC] = model.pairs[solution.policy]
 
-    def search_for_rare_outcomes(self, counts: TransitionCounts) -> int:
-        """Once, before the first check. Gives the steps that it needs."""
-        if self.has_stratified or not self.is_active:
-            return 0
-        self.has_stratified = True
-        if counts.visits[counts.visits > 0].min() >= FIRST_STRATIFIED_STEPS // 32:
-            return 0
-        model = EmpiricalModel(counts, 1.0)
-        self._give(model, stratify(model, FIRST_STRATIFIED_STEPS))
-        return FIRST_STRATIFIED_STEPS
+    def try_new_states(self, counts: TransitionCounts) -> None:
+        """A pass through a large model is long, and the states that it finds would otherwise wait for its end."""
+        if not self.is_active:
+            return
+        is_due = counts.restorable if counts.left_out is None else counts.restorable & ~counts.left_out
+        self._give(np.flatnonzero(is_due[counts.layout.state] & counts.legal & (counts.visits == 0)), FIRST_SHARE)
 
-    def _give(self, model: EmpiricalModel, quotas: Ints) -> None:
+    def search_for_rare_outcomes(self, model: EmpiricalModel) -> int:
+        """Once, before the first check. Gives the steps that it needs."""
+        if self.stratified_steps or not self.is_active:
+            return 0
+        self.stratified_steps = FIRST_STRATIFIED_STEPS
+        self._give(model.pairs, stratify(model, self.stratified_steps))
+        return self.stratified_steps
+
+    def _give(self, pairs: Ints, quotas: Ints | int) -> None:
         explorer = self.explorer
-        explorer.quota[self.run, model.pairs] = quotas
+        explorer.quota[self.run, pairs] = quotas
         explorer.quota_state[self.run] = explorer.quota_pair[self.run] = 0
