@@ -74,6 +74,8 @@ def test_untried_pairs_get_a_quota_unless_their_state_is_left_out_or_cannot_be_r
     counts = counts_of([UNTRIED] * 3)._replace(restorable=np.array([True, True, False])).without(np.array([1]))
     explorer = SimpleNamespace(uses_starts=[1], quota=np.zeros((1, 6), int), quota_state=[3], quota_pair=[6])
     memory = SimpleNamespace(job=SimpleNamespace(task=SimpleNamespace(table=None)), of=lambda part: explorer)
-    StartSchedule(memory, 0).try_new_states(counts)
+    schedule = StartSchedule(memory, 0)
+    assert schedule.try_new_states(counts) >= FIRST_SHARE
     assert explorer.quota.tolist() == [[0, FIRST_SHARE, 0, 0, 0, 0]]
     assert explorer.quota_pair == [0]
+    assert schedule.try_new_states(counts) == 0  # or an endless task would never be planned on

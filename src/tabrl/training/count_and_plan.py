@@ -164,12 +164,12 @@ class CountAndPlanTrainer(OnlineTrainer):
         if schedule.is_active and outcomes > MOST_COVERED_OUTCOMES:
             schedule.give_up()
             return short_wait
-        schedule.try_new_states(counts)
+        new_state_steps = schedule.try_new_states(counts)
         if counts.is_capped:
             return 0
         if frontier.is_growing(counts):
             return short_wait if outcomes > CHEAP_OUTCOMES else 0
-        return self._steps_for_fair_share(run, counts.steps)
+        return self._steps_for_fair_share(run, counts.steps) or new_state_steps
 
     def _steps_for_fair_share(self, run: int, steps: int) -> float:
         schedule = self.schedules[run]

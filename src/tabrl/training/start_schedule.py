@@ -35,6 +35,7 @@ class StartSchedule:
         self.counting = memory.of(Counting)
         self.stratified_steps = 0
         self.unguided_steps = 0
+        self.tried_until = 0  # the step by which the latest new states had been tried
 
     @property
     def is_active(self) -> bool:
@@ -77,12 +78,19 @@ class StartSchedule:
         if not solution.is_prediction:  # from which the next solution starts
             self.explorer.argmax[self.run, model.states, OPTIMISTIC] = model.pairs[solution.policy]
 
-    def try_new_states(self, counts: TransitionCounts) -> None:
-        """A pass through a large model is long, and the states that it finds would otherwise wait for its end."""
-        if not self.is_active:
-            return
+    def try_new_states(self, counts: TransitionCounts) -> int:
+        """Gives the steps that they need. They would otherwise wait for the end of a pass, or of the next quotas.
+
+        They may lead to ever more states, so it never asks twice running.
+        """
+        if counts.steps <= self.tried_until or not self.is_active:
+            return 0
         is_due = counts.restorable if counts.left_out is None else counts.restorable & ~counts.left_out
-        self._give(np.flatnonzero(is_due[counts.layout.state] & counts.legal & (counts.visits == 0)), FIRST_SHARE)
+        pairs = np.flatnonzero(is_due[counts.layout.state] & counts.legal & (counts.visits == 0))
+        self._give(pairs, FIRST_SHARE)
+        steps = 2 * FIRST_SHARE * len(pairs)  # some begin in real start states instead
+        self.tried_until = counts.steps + steps
+        return steps
 
     def search_for_rare_outcomes(self, model: EmpiricalModel) -> int:
         """Once, before the first check. Gives the steps that it needs."""
@@ -93,6 +101,8 @@ class StartSchedule:
         return self.stratified_steps
 
     def _give(self, pairs: Ints, quotas: Ints | int) -> None:
+        """In place of all earlier quotas."""
         explorer = self.explorer
+        explorer.quota[self.run] = 0
         explorer.quota[self.run, pairs] = quotas
         explorer.quota_state[self.run] = explorer.quota_pair[self.run] = 0
