@@ -105,7 +105,7 @@ def _can_reach(model: EmpiricalModel, arrives: Mask, is_there: Mask, horizon: fl
     """
     table = model.table
     starts = model.counts.starts
-    p_start_there = starts[is_there].sum() / max(1, starts.sum())
+    p_start_there = starts[is_there].sum() / max(1, int(starts.sum()))
 
     def is_likely(reach: Floats) -> bool:
         return bool(p_start_there + table.start @ np.where(is_there[model.states], 0.0, reach) > threshold)
@@ -121,7 +121,8 @@ def _can_reach(model: EmpiricalModel, arrives: Mask, is_there: Mask, horizon: fl
     # Interval iteration: sweeps from below and from above. Policy iteration costs far more, so it only breaks a tie.
     components = Components(reaching.state_graph)
     problem = discount * reaching.transitions, model.layout.indptr, reaching.mean_reward, np.zeros(0)
-    upper_bound = can_reach(reaching.state_graph, model.layout.reduce(np.maximum, reaching.mean_reward) > 0) * 1.0
+    is_next_to_it = model.layout.reduce(np.maximum, reaching.mean_reward) > 0
+    upper_bound: Floats = can_reach(reaching.state_graph, is_next_to_it).astype(float)
     for bound, verdict in ((lower_bound, True), (upper_bound, False)):
         components.solve(*problem, bound, BOUND_RTOL * threshold, BOUND_SWEEPS)
         if is_likely(bound) == verdict:
