@@ -1,4 +1,4 @@
-"""The second generator: problems from several fields, with extreme parameters. The learner was not tuned on these."""
+"""The second generator: problems from several fields, with extreme parameters. Only seed 126 shaped the learner."""
 
 import numpy as np
 
