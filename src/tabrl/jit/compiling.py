@@ -1,5 +1,6 @@
 """Decorators that compile plain functions, through a disk cache that is keyed by the source."""
 
+import ctypes
 import functools
 import hashlib
 from collections.abc import Callable
@@ -18,7 +19,6 @@ from .numba_internals import CalleeCompiler, MachineCode, compiler_lock
 
 _PACKAGE = Path(__file__).parents[1]
 _LOADED: list[MachineCode] = []  # an entry point does not keep its own code alive
-_ARRAY_TYPES: dict[tuple[object, ...], types.Type] = {}
 
 
 # Numba's options for a function that only compiled code calls. They spare it two wrappers and its own machine code.
@@ -37,13 +37,17 @@ def jitable[F: Callable[..., Any]](function: F) -> F:
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compiles a function of arrays and numbers that Python calls. It may allocate, and it releases the GIL."""
+    by_types: dict[object, Callable[..., Any]] = {}
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         if is_jit_disabled():
             with np.errstate(all="ignore"):
                 return function(*map(_with_field_attributes, arguments))
-        return compiled(function, tuple(map(_type_of, arguments)), nogil=True, allocates=True)(*arguments)
+        key = _type_key(arguments)
+        if key not in by_types:
+            by_types[key] = compiled(function, tuple(map(numba.typeof, arguments)), nogil=True, allocates=True)
+        return by_types[key](*arguments)
 
     return cast(F, call)
 
@@ -53,14 +57,16 @@ def _with_field_attributes(argument: object) -> object:
     return argument.view(np.recarray) if isinstance(argument, np.ndarray) and argument.dtype.names else argument
 
 
-def _type_of(argument: object) -> types.Type:
-    """`numba.typeof`, memoised for arrays, since it takes longer than a small kernel's work."""
-    if type(argument) is not np.ndarray:
-        return numba.typeof(argument)
-    key = argument.dtype, argument.ndim, argument.flags.num
-    if key not in _ARRAY_TYPES:
-        _ARRAY_TYPES[key] = numba.typeof(argument)
-    return _ARRAY_TYPES[key]
+def _type_key(argument: object) -> object:
+    """All that Numba's type for an argument depends on. Finding that type takes longer than a small kernel's work."""
+    if type(argument) is np.ndarray:
+        return argument.dtype, argument.ndim, argument.flags.num
+    if isinstance(argument, tuple):
+        return type(argument), *map(_type_key, argument)
+    if isinstance(argument, int):
+        return type(argument), argument.bit_length() < 64
+    is_plain = isinstance(argument, float | np.number | ctypes._CFuncPtr)  # type: ignore[attr-defined]
+    return type(argument) if is_plain else numba.typeof(argument)
 
 
 @functools.cache
