@@ -9,6 +9,7 @@ from .algorithms import DoubleQLearning as DoubleQLearning
 from .algorithms import DynaQ as DynaQ
 from .algorithms import ExpectedSarsa as ExpectedSarsa
 from .algorithms import ExplorationRule as ExplorationRule
+from .algorithms import FittedPolicyIteration as FittedPolicyIteration
 from .algorithms import MonteCarlo as MonteCarlo
 from .algorithms import PrioritizedSweeping as PrioritizedSweeping
 from .algorithms import QLearning as QLearning

@@ -6,6 +6,7 @@ from .defaults import default_algorithm
 from .documenting import list_every_option
 from .exploration import UCB, ExplorationRule, Softmax
 from .features import Tiles
+from .fitted import FittedPolicyIteration
 from .model_based import Batch, DynaQ, PrioritizedSweeping
 from .monte_carlo import GLIE, MonteCarlo
 from .names import ALGORITHMS
@@ -25,6 +26,7 @@ __all__ = [
     "DynaQ",
     "ExpectedSarsa",
     "ExplorationRule",
+    "FittedPolicyIteration",
     "MonteCarlo",
     "OnlineAlgorithm",
     "PrioritizedSweeping",

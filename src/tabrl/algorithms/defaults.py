@@ -5,7 +5,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from ..jit.parts import Part
 from ..rules.persistent import PersistentEpsilonGreedy
-from .algorithm import OnlineAlgorithm
+from .algorithm import Algorithm
 from .count_and_plan import CountAndPlan
 from .features import too_many_dimensions
 from .problem import ProblemSpec
@@ -72,7 +72,16 @@ class KeepBest(Sarsa):
         )
 
 
-def default_algorithm(continuous: bool, predicting: bool) -> OnlineAlgorithm:
+class Automatic(Algorithm):
+    """Tries several methods on a simulator. Its result names the one that won."""
+
+    trainer: ClassVar[str] = "tabrl.training.automatic:AutomaticTrainer"
+
+
+def default_algorithm(continuous: bool, predicting: bool, may_fit: bool) -> Algorithm:
+    """`may_fit` says that the task is a simulator that `FittedPolicyIteration` takes, and that lists no states."""
+    if may_fit and not predicting:
+        return Automatic()
     if not continuous:
         return CountAndPlan()
     return TD(lam=0.8, features=TILES) if predicting else KeepBest()

@@ -46,7 +46,7 @@ def train(
         source: a Gymnasium id or environment, a built-in task's name, "file.py:name", an `MDP`, a `Simulator`, a `Log`
             or its file.
         algorithm: such as `Sarsa(lam=0.9)`. By default `CountAndPlan()`, tiles for continuous states, or `Batch()` for
-            a log.
+            a log. On a simulator, `FittedPolicyIteration()` takes over where a table or tiles are not enough.
         gamma: the discount, from 0 to 1, or "average" for the reward per step. By default 0.99.
         episodes: each run's budget. With no budget the default learner stops by itself, and any other gets one that
             suits the source.
@@ -55,7 +55,7 @@ def train(
         seed: a whole number. By default a fresh one, which the result shows.
         max_steps: cuts each episode after this many steps, in place of the task's time limit.
         horizon: episodes end after this many steps, and a state is `(t, state)`, with t from 0.
-        workers: how many threads share the runs. By default, one for each core.
+        workers: how many threads share the work. By default, one for each core.
         passes: the budget on a log: how often to replay it.
         resume: an earlier result, to which the budget is added.
         progress: whether to show a bar. By default, only for long work on a terminal or in a notebook.
@@ -192,8 +192,11 @@ def _open(request: Request, source: Any, predicting: bool, horizon: int | None =
     source = open_source(source)
     if not isinstance(source, Log):
         source = open_task(source, request.horizon or horizon)
-    if request.algorithm is None:
-        request.algorithm = Batch() if isinstance(source, Log) else default_algorithm(source.is_continuous, predicting)
+    if request.algorithm is None and isinstance(source, Log):
+        request.algorithm = Batch()
+    elif request.algorithm is None:
+        may_fit = source.can_look_ahead and not source.states.is_declared
+        request.algorithm = default_algorithm(source.is_continuous, predicting, may_fit)
     request.algorithm = as_algorithm(request.algorithm)
     return source
 

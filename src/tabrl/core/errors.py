@@ -27,6 +27,10 @@ class InfiniteValueError(TabrlError):
     """
 
 
+class StatesNeverRepeat(TabrlError):
+    """A table was asked for, and each step brings a new state."""
+
+
 class DivergedError(TabrlError):
     """Learning produced values that no policy could have.
 

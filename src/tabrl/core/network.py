@@ -45,4 +45,4 @@ class Network(NamedTuple):
 
 
 def _squareplus(z: Singles) -> Singles:
-    return (z + np.sqrt(z * z + 1)) / 2
+    return np.float32(0.5) * (z + np.sqrt(z * z + np.float32(1)))

@@ -1,5 +1,7 @@
 """Selection by rollouts: candidates play on common random numbers, and fresh episodes measure the winner."""
 
+from concurrent.futures import Executor
+
 import numpy as np
 
 from ..sources.task import Task
@@ -12,7 +14,9 @@ class Selection[Candidate]:
     best: Candidate
     best_rollouts: Rollouts
 
-    def __init__(self, task: Task, gamma: float | str, seed: int, run: int) -> None:
+    def __init__(self, task: Task, gamma: float | str, seed: int, run: int, doubt: float = 0) -> None:
+        """In `better_of`, the later policy wins unless it trails by `doubt` standard errors."""
+        self.doubt = doubt
         self.task = task
         self.gamma = gamma
         self.played: list[Rollouts] = []  # of each candidate, in order
@@ -24,6 +28,14 @@ class Selection[Candidate]:
             self.best = candidate
             self.best_rollouts = played
         self.played.append(played)
+
+    def better_of(self, earlier: Candidate, later: Candidate, steps: int, pool: Executor) -> Candidate:
+        """They play side by side."""
+        before, now = pool.map(self.play, [earlier, later], [steps, steps])
+        if not (len(before.returns) and len(now.returns)):
+            return later if len(now.returns) >= len(before.returns) else earlier
+        lead = now.minus(before)
+        return later if lead.mean() + self.doubt * lead.standard_error() >= 0 else earlier
 
     def _is_at_least_as_good(self, played: Rollouts) -> bool:
         if not len(played.returns):  # it finished no episode, so nothing speaks for it

@@ -117,6 +117,11 @@ class Task:
         """Whether Python takes the steps, and hands each to the loop."""
         return self.dynamics.backend in (Backend.PYTHON, Backend.AGENT)
 
+    @property
+    def can_look_ahead(self) -> bool:
+        """Whether it is a simulator of one player, in which several actions can be tried from one state."""
+        return self.dynamics.simulator is not None and not (self.clock.two_player or self.dynamics.by_positions)
+
     def renamed(self, name: str, max_steps: int | None) -> Task:
         return replace(self, name=name, clock=replace(self.clock, max_steps=max_steps))
 

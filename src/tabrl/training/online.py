@@ -1,17 +1,15 @@
 """The trainer of algorithms that learn step by step: advance, assess, and finish."""
 
-import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ..algorithms.problem import Learned
 from ..core import checks, progress
-from ..core.errors import ConvergenceWarning, Interrupted, TabrlError
+from ..core.errors import TabrlError
 from ..engine.job import Job
 from ..logs.log import Log
 from ..results.result import Result
@@ -19,7 +17,7 @@ from ..sources.dynamics.python_env import PythonEnvDynamics, RecordedEnv
 from ..sources.task import Task
 from .jobs import control_job, prediction_jobs, start_runs
 from .request import Request
-from .trainer import Trainer
+from .trainer import Trainer, attaching_result, warn_unless_converged
 
 PAUSES = 100  # in a budget, for the callback or the curve
 
@@ -57,10 +55,7 @@ class OnlineTrainer(Trainer):
         """All the learning comes first, since the rollouts of `finish` would move an environment that jobs share."""
         trainers = [cls(request, job, task) for job in jobs]
         for trainer in trainers:
-            with trainer.attaching_partial_result():
-                trainer.advance()
-                while not trainer.assess():
-                    trainer.advance()
+            trainer.learn()
         return [trainer.finish() for trainer in trainers]
 
     def __init__(self, request: Request, job: Job, task: Task) -> None:
@@ -71,6 +66,12 @@ class OnlineTrainer(Trainer):
     @property
     def job(self) -> Job:
         return self.runs.job
+
+    def learn(self) -> None:
+        with self.attaching_partial_result():
+            self.advance()
+            while not self.assess():
+                self.advance()
 
     def advance(self) -> None:
         """Take the next steps. Here those are the whole budget."""
@@ -101,9 +102,7 @@ class OnlineTrainer(Trainer):
         return self.runs.stopped_early
 
     def warn_unless_converged(self, result: Result) -> None:
-        if not self.runs.stopped_early and not np.all(result.converged):
-            message = f"{self.task.name}: {result.facts()['verdict']}"
-            warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
+        warn_unless_converged(result)
 
     @property
     def _may_never_end(self) -> bool:
@@ -143,22 +142,15 @@ class OnlineTrainer(Trainer):
             finally:
                 runs.set_budget(total)
 
-    @contextmanager
-    def attaching_partial_result(self) -> Iterator[None]:
-        """Whatever stops the work, Ctrl-C too, carries what has been learned."""
+    def attaching_partial_result(self) -> AbstractContextManager[None]:
+        return attaching_result(self._partial_result)
+
+    def _partial_result(self) -> Result | None:
         runs = self.runs
-        try:
-            yield
-        except BaseException as error:
-            if not (runs.intact and runs.steps.any()):
-                raise
-            runs.note_early_stop("early")
-            result = runs.result(single=self.request.runs is None, check=False, learned=self.learned_so_far())
-            if isinstance(error, KeyboardInterrupt):
-                raise Interrupted(result) from None
-            error.result = result  # type: ignore[attr-defined]
-            error.add_note("What tabrl had learned by then is in this exception's .result.")
-            raise
+        if not (runs.intact and runs.steps.any()):
+            return None
+        runs.note_early_stop("early")
+        return runs.result(single=self.request.runs is None, check=False, learned=self.learned_so_far())
 
 
 def _sharing_steps(jobs: list[Job]) -> list[Job]:

@@ -2,11 +2,17 @@
 
 import functools
 import pkgutil
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ..algorithms import Algorithm
+from ..core.errors import ConvergenceWarning, Interrupted
 from ..logs.log import Log
 from ..results.result import Result
 from ..sources.task import Task
@@ -36,6 +42,27 @@ class Trainer(ABC):
         actions: Iterable[Any] | None,
     ) -> list[Result]:
         """A result for each of the target policies."""
+
+
+def warn_unless_converged(result: Result) -> None:
+    if not result.origin.stopped_early and not np.all(result.converged):
+        message = f"{result.origin.source}: {result.facts()['verdict']}"
+        warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
+
+
+@contextmanager
+def attaching_result(so_far: Callable[[], Result | None]) -> Iterator[None]:
+    """Whatever stops the work, Ctrl-C too, carries what has been learned, if anything has."""
+    try:
+        yield
+    except BaseException as error:
+        if (result := so_far()) is None:
+            raise
+        if isinstance(error, KeyboardInterrupt):
+            raise Interrupted(result) from None
+        error.result = result  # type: ignore[attr-defined]
+        error.add_note("What tabrl had learned by then is in this exception's .result.")
+        raise
 
 
 def trainer_of(algorithm: Algorithm) -> type[Trainer]:

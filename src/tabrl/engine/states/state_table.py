@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core import checks
 from ...core.codes import NONE
-from ...core.errors import TabrlError
+from ...core.errors import StatesNeverRepeat
 from ...core.layout import Labels, check_size, plain, state_label
 from ...core.records import as_record, by_value, parts_of
 from ...jit.entry import entry_point
@@ -49,10 +49,11 @@ def check_states_repeat(name: str, states: Callable[[], Sequence[Any]], found_at
     for column in itertools.zip_longest(*map(parts_of, states()[-MOST_NEW_FLOATS:]), fillvalue=("", None)):
         part, example = column[-1]
         if len(set(column)) > MOST_NEW_FLOATS / 4 and (isinstance(example, float) or n >= MOST_NEW):
-            raise TabrlError(
+            raise StatesNeverRepeat(
                 f"The states of {name} never repeat: {found_at[-1] + 1:,} steps brought {n:,} new ones, since "
                 f"{part} keeps taking new values, such as {example!r}. A table learns nothing from that. Give "
-                "observe= to round or drop that part, or learn with features=Tiles() in place of a table."
+                "observe= to round or drop that part, or learn with features=Tiles() or "
+                "FittedPolicyIteration() in place of a table."
             )
 
 

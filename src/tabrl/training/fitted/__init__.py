@@ -1,0 +1,1 @@
+"""The outer loop of `FittedPolicyIteration`. `fitting/` has the iterations that it is made of."""

@@ -1,0 +1,80 @@
+"""A run that improves its policy, keeps the best by rollouts, and decides when to stop."""
+
+from ...fitting.actor import Actor, Greedy
+from ...fitting.encoding import encoding_of
+from ...fitting.iteration import Rates
+from ...fitting.mlp import Perceptron
+from ...fitting.schedule import MOST_STAGES, Stage, further_stage
+from ...fitting.simulation import Simulation
+from ...results.convergence import GO_ON, ConvergenceReport
+from ...results.networks import NetworkPolicy
+from ...results.result import Result
+from .run import FittedRun, Settings
+from .verdict import Evidence
+
+SETTLING = 0.98  # of a stage, after which the actor stays as it is, and the critic learns its greedy policy's values
+SETTLING_ANNEALING = 0.2
+MOST_UNTRAINED_STEPS = 200_000  # of the rollouts of the policy that it began with
+
+
+class ControlRun(FittedRun):
+    def __init__(self, settings: Settings, simulation: Simulation, number: int, resumed: Result | None) -> None:
+        super().__init__(settings, simulation, number, resumed)
+        encoding = encoding_of(simulation.observations(self.chains.visited), 0)
+        self.actor = Actor(Perceptron.random(encoding, int(simulation.actions.parts[-1]), self.rng), simulation)
+        self.untrained = self._current_policy()
+        self.best: NetworkPolicy | None = None
+        self.lookahead_gain = 0.0  # of the best policy
+        if resumed is not None:
+            assert isinstance(resumed.stored_policy, NetworkPolicy)
+            self.actor = Actor(Perceptron.of(resumed.stored_policy.actors[0]), simulation)
+            self.best = NetworkPolicy(resumed.stored_policy.values, resumed.stored_policy.actors, self._simulator)
+
+    @property
+    def _simulator(self) -> object:
+        return self.settings.task.dynamics.simulator
+
+    def _current_policy(self) -> NetworkPolicy:
+        return NetworkPolicy(self.current_values(), [self.actor.perceptron.frozen()], self._simulator)
+
+    def policy(self) -> NetworkPolicy:
+        """In the middle of a stage the actor explores, so the best of the stages before is the safer answer."""
+        return self.best or self._current_policy()
+
+    def iterate(self, stage: Stage, rates: Rates) -> None:
+        if stage.done(self.spent) < SETTLING:
+            self.iteration.improve(self.actor, rates)
+        else:
+            self.iteration.evaluate(Greedy(self.actor), rates._replace(annealing=SETTLING_ANNEALING))
+
+    def end_stage(self, stage: Stage) -> None:
+        latest = self._current_policy()
+        gain = self.iteration.lookahead_gain(self.actor, stage.rates(self.spent, self.is_average))
+        earlier = self.best
+        steps = self.rollout_steps()
+        if earlier is None or self.selection.better_of(earlier, latest, steps, self.settings.pool) is latest:
+            self.best = latest
+            self.lookahead_gain = gain
+        if earlier is None and self.stages:
+            return
+
+        now, *before = self.settings.pool.map(self.selection.judge, filter(None, [latest, earlier]), [steps, steps])
+        evidence = Evidence(
+            best=now if self.best is latest else before[0],
+            untrained=self.selection.judge(self.untrained, min(steps, MOST_UNTRAINED_STEPS)),
+            last_gain=now.minus(before[0]) if before else None,
+            lookahead_gain=self.lookahead_gain,
+            gamma=self.settings.gamma,
+        )
+        reason = evidence.why_not_converged()
+        estimate = evidence.best.estimate(self.settings.gamma)
+        self.report = ConvergenceReport(converged=not reason, reason=reason and f"{reason}. {GO_ON}", estimate=estimate)
+        if self.settings.unit == "work":
+            self._change_stages(stage, evidence)
+
+    def _change_stages(self, ended: Stage, evidence: Evidence) -> None:
+        """With no budget, it stops once a stage adds nothing, and takes one more if the last may have added much."""
+        if evidence.has_settled(self.settings.tolerance):
+            self.stages = []
+        elif ended.number == MOST_STAGES - 1 and evidence.may_still_improve():
+            self.stages = further_stage(self.spent, 2)

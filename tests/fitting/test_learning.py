@@ -1,0 +1,224 @@
+"""`FittedPolicyIteration` and the default that turns to it, through the calls that users make."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import tabrl
+from tabrl.evaluation.rollouts import Rollouts
+from tabrl.training.fitted.verdict import Evidence
+
+FITTED = tabrl.FittedPolicyIteration()
+LEAD_TIME = 4
+SIGN, STRIPES, MISLEADING, DURATIONS, PAYS_NOTHING, FAILS = range(6)
+
+
+def restock(state, order, rng):
+    level = state[0] - rng.poisson(3)
+    after = [*state[1:], order]
+    after[0] += level
+    return after, -max(level, 0) - 9 * max(-level, 0), False
+
+
+BACKORDERS = tabrl.Simulator(lambda rng: [0] * LEAD_TIME, restock, actions=range(10))
+
+
+def newsvendor_cost():
+    """Base stock is optimal, and its level covers the demand of the lead time and one period more."""
+    demand = np.arange(100)
+    shares = stats.poisson.pmf(demand, 3 * (LEAD_TIME + 1))
+    return min(shares @ np.maximum(level - demand, 9 * (demand - level)) for level in demand)
+
+
+def act(state, action, rng):
+    """Several small tasks in one, so that it is compiled once."""
+    kind, x, hidden = state
+    after = kind, rng.uniform(-1, 1), rng.uniform(-1, 1)
+    if kind == SIGN:
+        return after, 1e6 + 1e-3 * (action == (x > 0)), True, 1.0
+    if kind == STRIPES:
+        return after, 0.5 * (action // 2 == (x > 0)) + 0.5 * (action % 2 == int(abs(x) * 5e4) % 2), True, 1.0
+    if kind == MISLEADING:  # action 1 pays more at once, and spoils what cannot be seen
+        return (kind, x, -3.0 * (action == 1)), action % 2 + min(hidden, 0) + (action == 2), False, 1.0
+    if kind == DURATIONS:  # the rates are 1, 2, 1.5 and 1
+        return after, (1.0, 1.0, 6.0, 8.0)[action], False, (1.0, 0.5, 4.0, 8.0)[action]
+    return after, 1 / (x < 0.9999) if kind == FAILS else 0.0, False, 1.0
+
+
+def small(kind):
+    kinds = np.array([kind])
+    return tabrl.Simulator(
+        lambda rng: (kinds[0], rng.uniform(-1, 1), 0.0), act, n_actions=4, observe=lambda state: state[1]
+    )
+
+
+@pytest.fixture(scope="module")
+def restocking():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tabrl.training.automatic.MOST_STATES", 2**12)
+        return tabrl.train(BACKORDERS, gamma="average", steps=4_000_000, seed=0)
+
+
+@pytest.fixture
+def little_work(monkeypatch):
+    monkeypatch.setattr("tabrl.training.fitted.trainer.USUAL_WORK", 1e6)
+    monkeypatch.setattr("tabrl.training.fitted.run.WANTED_ITERATIONS", 400)
+
+
+def test_the_default_turns_to_networks_and_comes_near_the_newsvendor_cost(restocking):
+    assert restocking.algorithm == FITTED
+    assert "too many for a table" in restocking.facts()["method"]
+    assert restocking.gap == np.inf and "gap" not in restocking.facts()
+    assert 3_900_000 < restocking.steps < 4_100_000
+    cost = -tabrl.evaluate(BACKORDERS, restocking, episodes=30, max_steps=20_000, seed=1).value
+    assert cost == pytest.approx(newsvendor_cost(), rel=0.05)
+    assert restocking.gain == pytest.approx(-cost, rel=0.1)
+    assert restocking.action([-15, 0, 0, 0]) >= 6 and restocking.action([40, 3, 3, 3]) == 0
+    assert restocking.value([8, 3, 3, 3]) > restocking.value([-10, 3, 3, 3])
+    assert len(restocking.curve().mean) == 100
+
+
+def test_a_saved_result_acts_the_same_and_resuming_never_makes_it_clearly_worse(restocking, tmp_path):
+    restocking.save(tmp_path / "a.npz")
+    loaded = tabrl.load(tmp_path / "a.npz")
+    states = np.random.default_rng(0).integers(8, size=(50, LEAD_TIME)).tolist()
+    assert list(map(loaded.action, states)) == list(map(restocking.action, states))
+    resumed = tabrl.train(BACKORDERS, resume=loaded, steps=100_000)
+    assert resumed.steps > restocking.steps + 90_000
+    cost = -tabrl.evaluate(BACKORDERS, resumed, episodes=30, max_steps=20_000, seed=1).value
+    assert cost == pytest.approx(newsvendor_cost(), rel=0.15)
+    with pytest.raises(tabrl.TabrlError, match="another source"):
+        tabrl.train(small(DURATIONS), resume=loaded, steps=100)
+
+
+def test_a_run_depends_on_its_seed_and_number_and_not_on_the_cores_or_a_callback(monkeypatch):
+    monkeypatch.setattr("tabrl.fitting.lookahead.BLOCK", 16)
+    options = {"gamma": 0.9, "steps": 50_000}
+    one = tabrl.train(BACKORDERS, FITTED, seed=3, workers=1, **options)
+    two = tabrl.train(BACKORDERS, FITTED, seed=3, workers=3, runs=2, callback=lambda result: False, **options)
+    assert two.value([1, 2, 3, 4])[0] == one.value([1, 2, 3, 4]) != two.value([1, 2, 3, 4])[1]
+    assert np.array_equal(two[0].returns, one.returns)
+
+
+def test_it_learns_a_tiny_reward_on_a_large_offset():
+    result = tabrl.train(small(SIGN), FITTED, steps=300_000, seed=0)
+    assert [result.action(x) for x in (-0.9, -0.2, 0.2, 0.9)] == [0, 0, 1, 1]
+    assert result.value(0.5) == pytest.approx(1e6 + 1e-3, abs=5e-4)
+
+
+def test_the_critic_sees_the_hidden_state_and_the_values_do_not():
+    result = tabrl.train(small(MISLEADING), FITTED, gamma=0.8, steps=300_000, seed=0)
+    assert result.action(0.3) in (2, 3)
+    assert result.value(0.3) == pytest.approx(1 / (1 - 0.8), rel=0.05)
+
+
+@pytest.mark.parametrize(("gamma", "best"), [("average", 1), (0.1, 3)])
+def test_durations_count(gamma, best):
+    result = tabrl.train(small(DURATIONS), FITTED, gamma=gamma, steps=200_000, seed=0)
+    assert result.action(0.0) == best
+    assert result.estimate.value == pytest.approx(2 if gamma == "average" else 8)
+
+
+def test_neither_tiles_nor_networks_converge_where_a_lookahead_finds_better_actions(little_work, monkeypatch):
+    monkeypatch.setattr("tabrl.sources.task.Task.usual_steps", lambda *arguments: 10**6)
+    with pytest.warns(tabrl.ConvergenceWarning, match=r"a lookahead finds actions that would add about 0\.2"):
+        result = tabrl.train(small(STRIPES), seed=0)
+    assert not result.converged
+    assert "common random numbers" in result.facts()["method"]
+    assert result.estimate.value == pytest.approx(0.75, abs=0.04)
+
+
+def test_a_task_with_no_reward_has_not_converged(little_work):
+    with pytest.warns(tabrl.ConvergenceWarning, match="no better than always taking the first legal action"):
+        assert not tabrl.train(small(PAYS_NOTHING), FITTED, gamma=0.5, seed=0).converged
+
+
+def test_predict_fits_the_critic_to_a_given_policy():
+    """Half of the steps pay 1 and cost 3 a step later, so V = (0.5 - 0.8 × 1.5) / (1 - 0.8) at the start."""
+    result = tabrl.predict(small(MISLEADING), lambda x: {0: 0.5, 1: 0.5}, FITTED, gamma=0.8, steps=300_000, seed=0)
+    assert result.reports[0].model_value == pytest.approx(-3.5, abs=0.25)
+    assert result.estimate.low < -3.5 < result.estimate.high
+
+
+def test_a_callback_ctrl_c_and_an_error_all_keep_what_was_learned():
+    calls = []
+    stopped = tabrl.train(small(SIGN), FITTED, steps=10**6, every=20_000, callback=lambda r: r.steps > 50_000, seed=0)
+    assert 50_000 < stopped.steps < 100_000 and "by the callback" in stopped.facts()["stopped"]
+
+    def interrupt(result):
+        calls.append(result.steps)
+        raise KeyboardInterrupt
+
+    with pytest.raises(tabrl.Interrupted) as caught:
+        tabrl.train(small(SIGN), FITTED, steps=10**6, callback=interrupt)
+    assert caught.value.result.steps == calls[0]
+    with pytest.raises(ZeroDivisionError) as failed:
+        tabrl.train(small(FAILS), FITTED, steps=10**7, seed=0)
+    assert "Raised by the simulator's step" in failed.value.__notes__[0]
+    assert failed.value.result.action(0.0) in range(4)
+
+
+def test_a_simulator_that_does_not_compile_may_have_words_in_its_state(tmp_path):
+    best = {"rain": "coat", "sun": "hat", "wind": "kite"}
+
+    def reset(rng):
+        return {"sky": list(best)[rng.integers(3)], "day": rng.random()}
+
+    def dress(state, action, rng):
+        return state, float(action == best[state["sky"]]), True
+
+    simulator = tabrl.Simulator(reset, dress, actions=["hat", "kite", "coat", "wig"], legal=lambda s, a: a != "wig")
+    tabrl.train(simulator, FITTED, steps=25_000, seed=0).save(tmp_path / "a.npz")
+    result = tabrl.load(tmp_path / "a.npz")
+    assert {sky: result.action({"sky": sky, "day": 0.5}, legal=list(best.values())) for sky in best} == best
+
+
+def test_the_default_learns_a_product_of_ten_billion_actions():
+    def pay(state, parts, rng):
+        return state, -sum([abs(parts[k] - k - state) for k in range(10)]), True
+
+    actions = tabrl.Product(*[range(10)] * 10, legal=lambda state, part, choice: choice != 4)
+    result = tabrl.train(tabrl.Simulator(lambda rng: 0.25, pay, actions=actions), steps=1_500_000, seed=0)
+    assert result.action(0.25) == (0, 1, 2, 3, 5, 5, 6, 7, 8, 9)
+
+
+def test_what_it_cannot_learn_is_refused():
+    game = tabrl.Simulator(lambda rng: "a", lambda s, a, rng: (s, 0, True), n_actions=2, player=lambda state: 0)
+    for source in ("random_walk", game):
+        with pytest.raises(tabrl.TabrlError, match="needs a Simulator of one player"):
+            tabrl.train(source, FITTED)
+    with pytest.raises(tabrl.TabrlError, match="has episodes that do"):
+        tabrl.train(small(SIGN), FITTED, gamma="average")
+    with pytest.raises(tabrl.TabrlError, match="takes no behavior"):
+        tabrl.predict(small(SIGN), "uniform", FITTED, behavior="uniform")
+
+
+def rollouts(mean, spread=0.0, trend=None):
+    returns = mean + spread * np.tile([-1.0, 1.0], 50)
+    return Rollouts(returns, np.ones(100, int), np.ones(100), 0, trend)
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({}, ""),
+        ({"best": rollouts(100, trend=-1)}, "unstable"),
+        ({"untrained": rollouts(100, 1)}, "no better"),
+        ({"last_gain": None}, "budget was too small"),
+        ({"lookahead_gain": 4.0}, "a lookahead finds"),
+        ({"last_gain": rollouts(2, 1)}, "still improving"),
+        ({"last_gain": rollouts(-2, 1)}, "unsteady"),
+        ({"last_gain": rollouts(0, 10)}, "too noisy"),
+        ({"best": rollouts(1e6), "untrained": rollouts(1e6 - 1)}, "still improving"),
+    ],
+)
+def test_the_verdict(changes, reason):
+    evidence = Evidence(rollouts(100), rollouts(0, 1), rollouts(0.5, 1), 0.1, 0.9)._replace(**changes)
+    assert reason in evidence.why_not_converged() if reason else not evidence.why_not_converged()
+    assert evidence.has_settled(0.01) == (not reason) and not evidence.has_settled(0.002)
+
+
+def test_a_sweep_takes_it():
+    study = tabrl.sweep(small(SIGN), FITTED, steps=20_000, runs=2, seed=0, measure=lambda result: result.value(0.5))
+    alone = tabrl.train(small(SIGN), FITTED, steps=20_000, runs=2, seed=0)
+    assert study.to_frame()["mean"].tolist() == pytest.approx([alone.value(0.5).mean()], abs=1e-8)
