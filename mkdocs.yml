@@ -42,6 +42,7 @@ nav:
   - Problems:
       - sources.md
       - simulators.md
+      - large-simulators.md
       - problems.md
       - features.md
       - solve.md
@@ -54,6 +55,7 @@ nav:
       - studies.md
   - Results:
       - results/defaults.md
+      - results/large.md
       - results/evaluate.md
       - results/speed.md
       - results/logs.md
