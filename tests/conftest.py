@@ -37,6 +37,12 @@ def quick_rollouts(monkeypatch):
     monkeypatch.setattr("tabrl.evaluation.rollouts.USUAL_WORK", 2**15)
 
 
+@pytest.fixture(autouse=True)
+def little_fitting(monkeypatch):
+    """With no budget, networks would be fitted for half a minute."""
+    monkeypatch.setattr("tabrl.training.fitted.trainer.USUAL_WORK", 1e6)
+
+
 @pytest.fixture
 def full_work(quick_rollouts, monkeypatch):
     monkeypatch.setattr("tabrl.evaluation.rollouts.USUAL_WORK", STEPS_A_SECOND)

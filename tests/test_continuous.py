@@ -112,7 +112,7 @@ def test_pictures_and_a_table(car):
 def test_it_says_when_it_has_learned_nothing(monkeypatch):
     monkeypatch.setattr("tabrl.sources.simulator.HASHED_STEPS", 200_000)  # it warns only if no budget is given
     silent = tabrl.Simulator(lambda rng: 0.0, lambda x, a, rng: (rng.random(), 0, rng.random() < 0.1), n_actions=2)
-    with pytest.warns(tabrl.ConvergenceWarning, match="no better than acting at random"):
+    with pytest.warns(tabrl.ConvergenceWarning, match="does no better than"):
         assert not tabrl.train(silent, seed=0).converged
 
 

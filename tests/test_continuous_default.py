@@ -81,7 +81,7 @@ def test_rewards_that_ignore_the_action_never_look_better_than_random():
 
 def test_finer_tiles_that_still_help_are_not_convergence_and_resuming_adds_a_round(tmp_path):
     source = task(PRICE_LIST)
-    with_tiles = default_algorithm(continuous=True, predicting=False)
+    with_tiles = default_algorithm(continuous=True, predicting=False, may_fit=False)
     first = tabrl.train(source, with_tiles, steps=100_000, seed=0)
     assert not first.converged and "still improving" in first.summary() and "steps=300_000" in first.summary()
     first.save(tmp_path / "first.npz")

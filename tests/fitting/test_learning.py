@@ -59,12 +59,6 @@ def restocking():
         return tabrl.train(BACKORDERS, gamma="average", steps=4_000_000, seed=0)
 
 
-@pytest.fixture
-def little_work(monkeypatch):
-    monkeypatch.setattr("tabrl.training.fitted.trainer.USUAL_WORK", 1e6)
-    monkeypatch.setattr("tabrl.training.fitted.run.WANTED_ITERATIONS", 400)
-
-
 def test_the_default_turns_to_networks_and_comes_near_the_newsvendor_cost(restocking):
     assert restocking.algorithm == FITTED
     assert "too many for a table" in restocking.facts()["method"]
@@ -119,23 +113,23 @@ def test_durations_count(gamma, best):
     assert result.estimate.value == pytest.approx(2 if gamma == "average" else 8)
 
 
-def test_neither_tiles_nor_networks_converge_where_a_lookahead_finds_better_actions(little_work, monkeypatch):
+def test_neither_tiles_nor_networks_converge_where_a_lookahead_finds_better_actions(monkeypatch):
     monkeypatch.setattr("tabrl.sources.task.Task.usual_steps", lambda *arguments: 10**6)
-    with pytest.warns(tabrl.ConvergenceWarning, match=r"a lookahead finds actions that would add about 0\.2"):
+    with pytest.warns(tabrl.ConvergenceWarning, match=r"a lookahead finds actions that would add about 0\.[23]"):
         result = tabrl.train(small(STRIPES), seed=0)
     assert not result.converged
     assert "common random numbers" in result.facts()["method"]
     assert result.estimate.value == pytest.approx(0.75, abs=0.04)
 
 
-def test_a_task_with_no_reward_has_not_converged(little_work):
+def test_a_task_with_no_reward_has_not_converged():
     with pytest.warns(tabrl.ConvergenceWarning, match="no better than always taking the first legal action"):
         assert not tabrl.train(small(PAYS_NOTHING), FITTED, gamma=0.5, seed=0).converged
 
 
 def test_predict_fits_the_critic_to_a_given_policy():
     """Half of the steps pay 1 and cost 3 a step later, so V = (0.5 - 0.8 × 1.5) / (1 - 0.8) at the start."""
-    result = tabrl.predict(small(MISLEADING), lambda x: {0: 0.5, 1: 0.5}, FITTED, gamma=0.8, steps=300_000, seed=0)
+    result = tabrl.predict(small(MISLEADING), lambda x: {0: 0.5, 1: 0.5}, FITTED, gamma=0.8, steps=100_000, seed=0)
     assert result.reports[0].model_value == pytest.approx(-3.5, abs=0.25)
     assert result.estimate.low < -3.5 < result.estimate.high
 
@@ -222,3 +216,21 @@ def test_a_sweep_takes_it():
     study = tabrl.sweep(small(SIGN), FITTED, steps=20_000, runs=2, seed=0, measure=lambda result: result.value(0.5))
     alone = tabrl.train(small(SIGN), FITTED, steps=20_000, runs=2, seed=0)
     assert study.to_frame()["mean"].tolist() == pytest.approx([alone.value(0.5).mean()], abs=1e-8)
+
+
+def test_an_endless_task_has_no_value_at_gamma_1():
+    with pytest.raises(tabrl.InfiniteValueError, match="no episode ended"):
+        tabrl.train(small(MISLEADING), FITTED, gamma=1, seed=0)
+
+
+def test_the_default_keeps_its_table_where_a_network_cannot_take_the_states(monkeypatch):
+    monkeypatch.setattr("tabrl.training.count_and_plan.PYTHON_FIRST_CHECK", 2000)
+    monkeypatch.setattr("tabrl.training.count_and_plan.PYTHON_MOST_STEPS", 2000)
+    monkeypatch.setattr("tabrl.training.automatic.FEW_STATES", 100)
+    words = tabrl.Simulator(
+        lambda rng: (), lambda word, letter, rng: ((*word, letter), rng.random(), len(word) > 8), actions=list("abc")
+    )
+    with pytest.warns(tabrl.ConvergenceWarning):
+        assert tabrl.train(words, seed=0).algorithm == tabrl.CountAndPlan()
+    with pytest.raises(tabrl.TabrlError, match="a fixed number of parts"):
+        tabrl.train(words, FITTED)

@@ -31,6 +31,10 @@ class StatesNeverRepeat(TabrlError):
     """A table was asked for, and each step brings a new state."""
 
 
+class StatesNotNumeric(TabrlError):
+    """A network was asked for, and a state cannot be made its input."""
+
+
 class DivergedError(TabrlError):
     """Learning produced values that no policy could have.
 

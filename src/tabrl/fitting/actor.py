@@ -75,9 +75,8 @@ class Actor:
         steps = np.clip(STEP * advantages / size, -LARGEST_STEP, LARGEST_STEP).astype(np.float32)
         # Far from the usual states logits are extreme, and a clearly better choice would have no gradient.
         highest = np.repeat(np.maximum.reduceat(logits, self.parts[:-1], axis=1), np.diff(self.parts), axis=1)
-        logits = steps + np.where(
-            is_legal & (steps == LARGEST_STEP), np.maximum(logits, highest - LARGEST_STEP), logits
-        )
+        lowest = np.where(is_legal & (steps == LARGEST_STEP), highest - LARGEST_STEP, ILLEGAL)
+        logits = np.maximum(logits, lowest) + steps
         sample = logits[SAMPLE]
         floor = entropy * self._entropy(np.where(is_legal[SAMPLE], np.float32(0), ILLEGAL))
         factor = next((one for one in TEMPERING if self._entropy(one * sample) >= floor), TEMPERING[-1])

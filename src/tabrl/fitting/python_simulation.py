@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..core.codes import NONE, Floats
-from ..core.errors import TabrlError
+from ..core.errors import StatesNotNumeric
 from ..core.layout import Labels, plain
 from ..core.records import coded_numbers, is_number, parts_of
 from ..jit.simulators.abi import DURATION, IS_LEGAL, RAISED, RESET, REWARD, SIMULATE, STATE, STREAM
@@ -96,7 +96,7 @@ class PythonSimulation(Simulation):
         coded = coded_numbers(label, self.categories)
         self._n_numbers = self._n_numbers or len(coded)
         if len(coded) != self._n_numbers or len(self.categories) > MOST_CATEGORIES or not np.isfinite(coded).all():
-            raise TabrlError(
+            raise StatesNotNumeric(
                 f"A network needs states with a fixed number of parts, each a finite number or one of at most "
                 f"{MOST_CATEGORIES:,} categories, and {self.simulator.name} reached {label!r:.200}. "
                 "Give observe= to turn a state into numbers."

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.codes import NONE, Floats
+from ..core.errors import StatesNotNumeric
 from ..core.layout import Labels, plain
 from ..core.network import Singles
 from ..jit.compiling import inlined, jitable, kernel
@@ -84,11 +85,20 @@ class Simulation:
 
     def observations(self, memory: Wholes) -> Floats:
         """The numbers that the actor sees."""
-        return _numbers(memory, self._observed)
+        numbers = _numbers(memory, self._observed)
+        if not np.isfinite(numbers).all():
+            state = self.label(memory[np.isfinite(numbers).all(axis=1).argmin()])
+            raise StatesNotNumeric(
+                f"A network needs finite numbers, and {state!r} was reached. Give observe= to bound it."
+            )
+        return numbers
 
     def states(self, memory: Wholes) -> Floats:
         """The numbers that the critic sees: those of the observation, and of any state that is hidden."""
-        return _numbers(memory, self._hidden + self._observed)
+        if not self.hides_state:
+            return self.observations(memory)
+        hidden = _numbers(memory, self._hidden)  # in which an infinity often marks an event that is not due
+        return np.column_stack([np.where(np.isfinite(hidden), hidden, 0), self.observations(memory)])
 
     def label(self, row: Wholes) -> Any:
         return plain(self.dynamics.code.python.read_key(row.view(float)))

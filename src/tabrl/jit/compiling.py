@@ -18,6 +18,7 @@ from .mode import is_jit_disabled
 from .numba_internals import CalleeCompiler, MachineCode, compiler_lock
 
 _PACKAGE = Path(__file__).parents[1]
+_C_FUNCTION = ctypes.CFUNCTYPE(None).__mro__[1]  # the base class of all of them
 _LOADED: list[MachineCode] = []  # an entry point does not keep its own code alive
 
 
@@ -65,7 +66,7 @@ def _type_key(argument: object) -> object:
         return type(argument), *map(_type_key, argument)
     if isinstance(argument, int):
         return type(argument), argument.bit_length() < 64
-    is_plain = isinstance(argument, float | np.number | ctypes._CFuncPtr)  # type: ignore[attr-defined]
+    is_plain = isinstance(argument, float | np.number | _C_FUNCTION)
     return type(argument) if is_plain else numba.typeof(argument)
 
 

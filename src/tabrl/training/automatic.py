@@ -9,7 +9,7 @@ import numpy as np
 
 from ..algorithms import CountAndPlan, FittedPolicyIteration
 from ..algorithms.defaults import MOST_DIMENSIONS, KeepBest
-from ..core.errors import StatesNeverRepeat
+from ..core.errors import StatesNeverRepeat, StatesNotNumeric
 from ..engine.job import Job
 from ..evaluation.rollouts import measuring_steps
 from ..evaluation.selection import Selection
@@ -27,7 +27,7 @@ from .fitted.verdict import LOOKAHEAD_TOLERANCE
 from .jobs import control_job
 from .keep_best import KeepBestTrainer
 from .request import Request
-from .trainer import Trainer, warn_unless_converged
+from .trainer import Trainer, attaching_result, warn_unless_converged
 
 MOST_STATES = 2**19  # in a table
 MOST_PAIRS = 2**22
@@ -70,7 +70,9 @@ def _on_discrete_states(request: Request, task: Task, behavior: object) -> Resul
             result = table.finish()
             if _is_final(request, result) or len(result.layout.states) <= FEW_STATES:
                 return result
-            return _better_of(result, "a table", _fitting(request, task).learn(), task)
+            with contextlib.suppress(StatesNotNumeric):
+                return _better_of(result, "a table", _learn_after(result, _fitting(request, task)), task)
+            return result
     if request.has_budget:
         left = max(1, table.job.budget.amount - int(table.runs.spent().max()))
         request = replace(request, episodes=request.episodes and left, steps=request.steps and left)
@@ -86,10 +88,10 @@ def _on_continuous_states(request: Request, task: Task, behavior: object) -> Res
         return tiles
     if np.all(tiles.converged):
         check = _fitting(request, task, CHECKING_SHARE)
-        if (brief := check.learn()).origin.stopped_early or _shortfall(tiles, check, brief) == 0:
+        if (brief := _learn_after(tiles, check)).origin.stopped_early or _shortfall(tiles, check, brief) == 0:
             return _with_method(tiles, "tiles, on which a brief run of networks found no way to improve")
     fitting = _fitting(request, task)
-    networks = fitting.learn()
+    networks = _learn_after(tiles, fitting)
     result = _better_of(tiles, "tiles", networks, task)
     if result.stored_policy is tiles.stored_policy and (shortfall := _shortfall(tiles, fitting, networks)):
         reason = f"a lookahead finds actions that would add about {shortfall:.3g}, which it has not learned. {GO_ON}"
@@ -106,6 +108,12 @@ def _fitting(request: Request, task: Task, work_share: float = 1) -> FittedTrain
     return FittedTrainer(replace(request, algorithm=FittedPolicyIteration()), task, work_share=work_share)
 
 
+def _learn_after(first: Result, fitting: FittedTrainer) -> Result:
+    """Ctrl-C or an error keeps the first method's result, until the networks have been trained enough to judge."""
+    with attaching_result(lambda: None if fitting.runs and fitting.runs[-1].report else first):
+        return fitting.learn()
+
+
 def _shortfall(tiles: Result, fitting: FittedTrainer, networks: Result) -> float:
     """By how much the networks, or a lookahead on them, clearly beat the tiles. Otherwise 0."""
     if not networks.reports:
@@ -113,7 +121,7 @@ def _shortfall(tiles: Result, fitting: FittedTrainer, networks: Result) -> float
     earned = np.mean([report.estimate.high for report in tiles.reports])
     lead = np.mean([report.estimate.low for report in networks.reports]) - earned
     gain = np.mean([run.lookahead_gain for run in fitting.runs if isinstance(run, ControlRun)])
-    is_clear = lead > TOLERANCE * abs(earned) or lead + gain > LOOKAHEAD_TOLERANCE * abs(earned) < gain
+    is_clear = lead > TOLERANCE * abs(earned) or min(gain, lead + gain) > LOOKAHEAD_TOLERANCE * abs(earned)
     return float(lead + max(0, gain)) if is_clear else 0.0
 
 

@@ -38,8 +38,9 @@ class ControlRun(FittedRun):
         return NetworkPolicy(self.current_values(), [self.actor.perceptron.frozen()], self._simulator)
 
     def policy(self) -> NetworkPolicy:
-        """In the middle of a stage the actor explores, so the best of the stages before is the safer answer."""
-        return self.best or self._current_policy()
+        """Within a stage the actor explores, so an earlier one is the safer answer, unless it was the first."""
+        is_early = self.report is None and self.stages and self.stages[0].number < MOST_STAGES
+        return self._current_policy() if self.best is None or is_early else self.best
 
     def iterate(self, stage: Stage, rates: Rates) -> None:
         if stage.done(self.spent) < SETTLING:

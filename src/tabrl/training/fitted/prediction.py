@@ -37,8 +37,10 @@ class PredictionRun(FittedRun):
         steps = max(self.rollout_steps(), min(int(ROLLOUT_SHARE * self.iteration.steps), self.chains.steps))
         estimate = self.selection.measure(self.given.policy, steps).estimate(self.settings.gamma)
         predicted = self._predicted()
-        margin = TOLERANCE * abs(estimate.value) + (estimate.high - estimate.low) / 2
-        agrees = abs(predicted - estimate.value) <= margin + (estimate.high - estimate.low) / 4 < np.inf
+        margin = TOLERANCE * abs(estimate.value)
+        agrees = (
+            np.isfinite(estimate.high - estimate.low) and estimate.low - margin <= predicted <= estimate.high + margin
+        )
         reason = "" if agrees else f"the critic does not agree with fresh episodes. {GO_ON}"
         self.report = ConvergenceReport(converged=bool(agrees), reason=reason, estimate=estimate, model_value=predicted)
 

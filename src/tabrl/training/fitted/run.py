@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...core.errors import InfiniteValueError
 from ...core.layout import Labels, Layout
 from ...evaluation.selection import Selection
 from ...fitting.actor import FEWEST_CHOICES
@@ -91,7 +92,17 @@ class FittedRun:
             self.settings.task.check_endless(self.chains.terminations > 0)
         if self.spent >= stage.end:
             self.stages = [later for later in self.stages if later.end > self.spent]
+            self._check_finite_value()
             self.end_stage(stage)
+
+    def _check_finite_value(self) -> None:
+        task = self.settings.task
+        is_endless = not (self.stages or self.chains.terminations or task.clock.max_steps)
+        if is_endless and self.settings.gamma == 1 and self.settings.unit == "work" and self.chains.total_reward:
+            raise InfiniteValueError(
+                f"At gamma=1 the value of {task.name} may be infinite: no episode ended in {self.chains.steps:,} "
+                'steps. Give a gamma below 1, gamma="average" for the reward per step, or horizon=.'
+            )
 
     def iterate(self, stage: Stage, rates: Rates) -> None:
         raise NotImplementedError

@@ -143,12 +143,8 @@ class FittedTrainer(Trainer):
         if resumed is not None:
             check_same_rule(self.request.algorithm, resumed.algorithm)
             origin = resumed.origin
-            is_same = (origin.identity, origin.horizon) == (dynamics.identity, self.task.clock.horizon)
-            if (
-                not is_same
-                or origin.is_prediction != is_prediction
-                or resumed.layout.actions != self.task.states.actions
-            ):
+            saved = origin.identity, origin.horizon, origin.is_prediction, resumed.layout.actions
+            if saved != (dynamics.identity, self.task.clock.horizon, is_prediction, self.task.states.actions):
                 raise TabrlError(f"This result cannot be resumed here: it came from another source, {origin.source}.")
             assert isinstance(resumed.value_function, NetworkValues)
             categories = resumed.value_function.categories

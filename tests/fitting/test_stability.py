@@ -1,0 +1,61 @@
+"""What keeps learning stable when a policy carries a chain far from the usual states."""
+
+import numpy as np
+import pytest
+
+import tabrl
+from tabrl.fitting.actor import Actor
+from tabrl.fitting.chains import Chains, Uniform
+from tabrl.fitting.critic import Critic
+from tabrl.fitting.encoding import encoding_of
+from tabrl.fitting.mlp import Perceptron
+from tabrl.fitting.python_simulation import PythonSimulation
+
+
+def chains_of(step, n=8):
+    simulation = PythonSimulation(tabrl.Simulator(lambda rng: 0.0, step, n_actions=2), [])
+    return Chains(simulation, n, 10**9, np.random.default_rng(0))
+
+
+def test_a_chain_that_has_run_away_starts_again(monkeypatch):
+    monkeypatch.setattr("tabrl.fitting.chains.OUTLIER_RESTARTS", 1)
+    jumps = iter([1000.0])
+    chains = chains_of(lambda x, a, rng: (x if x > 1 else next(jumps, rng.random()), 0, False), n=16)
+    for _ in range(2):
+        chains.walk(Uniform(chains.simulation), 0)
+    chains.restart_outliers()
+    assert chains.ages.tolist() == [0] + [64] * 15
+    assert chains.simulation.observations(chains.memory).max() < 1
+
+
+def test_a_perturbation_repeats_one_action(monkeypatch):
+    monkeypatch.setattr("tabrl.fitting.chains.PERTURBED_SHARE", 1)
+    chains = chains_of(lambda x, a, rng: (x + 2 * a - 1, 0, False))
+    chains.perturb()
+    assert np.abs(chains.simulation.observations(chains.memory)).ravel().tolist() == chains.ages.tolist()
+    assert chains.ages.min() >= 2
+
+
+def test_an_actor_that_is_sure_of_a_bad_choice_still_learns():
+    chains = chains_of(lambda x, a, rng: (rng.random(), 0, False))
+    rng = np.random.default_rng(0)
+    actor = Actor(Perceptron.random(encoding_of(rng.random((9, 1))), 2, rng), chains.simulation)
+    actor.perceptron.network.last_bias[:] = 60, 0
+    visits = chains.walk(actor, 0)
+    trials = actor.trials(visits)
+    numbers = chains.simulation.observations(visits.memory)
+    actor.improve(numbers, visits, trials, trials.actions.astype(float), 0, 0.01, rng)
+    assert np.diff(actor.perceptron.outputs(numbers)).min() > -55
+
+
+def test_a_critic_with_huge_weights_hands_its_values_to_a_new_network():
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(1024, 2))
+    critic = Critic(Perceptron.random(encoding_of(1000 * numbers), 1, rng), is_average=False)
+    network = critic.perceptron.network
+    network.last[:] = 1000 * rng.normal(size=network.last.shape)
+    network.last_bias[:] -= critic.perceptron.outputs(numbers).mean()
+    before = critic.perceptron.outputs(numbers)
+    critic.change_encoding(encoding_of(numbers), numbers, rng)
+    assert np.abs(critic.perceptron.network.last).max() < 1
+    assert np.std(critic.perceptron.outputs(numbers) - before) == pytest.approx(0, abs=0.1 * before.std())
