@@ -1,5 +1,7 @@
 """`FittedPolicyIteration` and the default that turns to it, through the calls that users make."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -197,7 +199,7 @@ def rollouts(mean, spread=0.0, trend=None):
     [
         ({}, ""),
         ({"best": rollouts(100, trend=-1)}, "unstable"),
-        ({"untrained": rollouts(100, 1)}, "no better"),
+        ({"untrained": rollouts(100, 1), "lookahead_gain": 0}, "no better"),
         ({"last_gain": None}, "budget was too small"),
         ({"lookahead_gain": 4.0}, "a lookahead finds"),
         ({"last_gain": rollouts(2, 1)}, "still improving"),
@@ -234,3 +236,17 @@ def test_the_default_keeps_its_table_where_a_network_cannot_take_the_states(monk
         assert tabrl.train(words, seed=0).algorithm == tabrl.CountAndPlan()
     with pytest.raises(tabrl.TabrlError, match="a fixed number of parts"):
         tabrl.train(words, FITTED)
+
+
+def test_a_prize_that_one_repeated_action_reaches_is_not_missed_in_silence():
+    """Stopping pays 1. Some 200 steps to the right cost 2 and pay 10."""
+
+    def walk(x, action, rng):
+        x = max(0.0, x + (2 * action - 3) * rng.uniform(0, 0.01))
+        return x, 1.0 if action == 0 else 10 * (x >= 1) - 0.01, action == 0 or x >= 1
+
+    result = tabrl.train(
+        tabrl.Simulator(lambda rng: 0.0, walk, n_actions=3, max_steps=300), FITTED, gamma=1, steps=10**5, seed=0
+    )
+    assert not result.converged
+    assert re.search(r"would add about [67]\.", result.facts()["verdict"])

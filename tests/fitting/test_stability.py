@@ -1,7 +1,6 @@
 """What keeps learning stable when a policy carries a chain far from the usual states."""
 
 import numpy as np
-import pytest
 
 import tabrl
 from tabrl.fitting.actor import Actor
@@ -55,7 +54,20 @@ def test_a_critic_with_huge_weights_hands_its_values_to_a_new_network():
     network = critic.perceptron.network
     network.last[:] = 1000 * rng.normal(size=network.last.shape)
     network.last_bias[:] -= critic.perceptron.outputs(numbers).mean()
+    network.last[:] /= (spread := critic.perceptron.outputs(numbers).std())
+    network.last_bias[:] /= spread
     before = critic.perceptron.outputs(numbers)
     critic.change_encoding(encoding_of(numbers), numbers, rng)
     assert np.abs(critic.perceptron.network.last).max() < 1
-    assert np.std(critic.perceptron.outputs(numbers) - before) == pytest.approx(0, abs=0.1 * before.std())
+    assert np.std(critic.perceptron.outputs(numbers) - before) < 0.1 * before.std()
+
+
+def test_returns_that_are_all_the_same_and_a_far_outlier_leave_the_critic_finite():
+    rng = np.random.default_rng(0)
+    numbers = rng.normal(size=(256, 1))
+    critic = Critic(Perceptron.random(encoding_of(numbers), 1, rng), is_average=False)
+    for _ in range(5):
+        critic.fit(numbers, 1000 * numbers.ravel(), 0.01, rng)
+        critic.fit(numbers, np.ones(256), 0.01, rng)
+        critic.fit(np.vstack([numbers[1:], [1e30]]), np.ones(256), 0.01, rng)
+    assert np.isfinite(critic.perceptron.outputs(numbers)).all()

@@ -13,7 +13,8 @@ from .simulation import Simulation, Successors, Wholes
 LAMBDA = 0.9
 LEAST_DAMPING = 3e-4  # of LSTD, as a rate of decay for each step
 RIDGE = 1e-7  # as a share of the features' total variance
-LARGEST_WEIGHT = 10
+LARGEST_WEIGHT = 10  # in the last layer, past which the network is replaced
+OVERFLOW_WEIGHT = 100
 
 
 class Backups(NamedTuple):
@@ -108,7 +109,8 @@ class Critic:
         """The outputs are rescaled to the returns first, with no change to V (van Hasselt and others, 2016)."""
         weights, bias = self._last_layer()
         level = float(returns.mean())
-        self.scale = max(float(returns.std()), 1e-9 * abs(level), 1e-30)
+        # Returns that happen to be all the same must not leave the last layer with weights that overflow.
+        self.scale = max(float(returns.std()), np.abs(weights).max() / OVERFLOW_WEIGHT, 1e-12 * abs(level), 1e-30)
         self.perceptron.network.last[:, 0] = weights / self.scale
         self.perceptron.network.last_bias[0] = (bias - level) / self.scale
         self.offset = 0.0 if self.is_average else level

@@ -1,5 +1,7 @@
 """A run that improves its policy, keeps the best by rollouts, and decides when to stop."""
 
+import numpy as np
+
 from ...fitting.actor import Actor, Greedy
 from ...fitting.encoding import encoding_of
 from ...fitting.iteration import Rates
@@ -9,11 +11,13 @@ from ...fitting.simulation import Simulation
 from ...results.convergence import GO_ON, ConvergenceReport
 from ...results.networks import NetworkPolicy
 from ...results.result import Result
-from .run import FittedRun, Settings
+from ..agreement import LEAD_CONFIDENCE
+from .run import FEWEST_ROLLOUT_STEPS, FittedRun, Settings
 from .verdict import Evidence
 
 SETTLING = 0.98  # of a stage, after which the actor stays as it is, and the critic learns its greedy policy's values
 SETTLING_ANNEALING = 0.2
+MOST_REPEATED_CHOICES = 32
 MOST_UNTRAINED_STEPS = 200_000  # of the rollouts of the policy that it began with
 
 
@@ -24,7 +28,8 @@ class ControlRun(FittedRun):
         self.actor = Actor(Perceptron.random(encoding, int(simulation.actions.parts[-1]), self.rng), simulation)
         self.untrained = self._current_policy()
         self.best: NetworkPolicy | None = None
-        self.lookahead_gain = 0.0  # of the best policy
+        self._one_step_gain = 0.0  # of the best policy
+        self.lookahead_gain = 0.0
         if resumed is not None:
             assert isinstance(resumed.stored_policy, NetworkPolicy)
             self.actor = Actor(Perceptron.of(resumed.stored_policy.actors[0]), simulation)
@@ -55,9 +60,10 @@ class ControlRun(FittedRun):
         steps = self.rollout_steps()
         if earlier is None or self.selection.better_of(earlier, latest, steps, self.settings.pool) is latest:
             self.best = latest
-            self.lookahead_gain = gain
+            self._one_step_gain = gain
         if earlier is None and self.stages:
             return
+        self.lookahead_gain = max(self._one_step_gain, self._gain_by_repeating(max(steps // 10, FEWEST_ROLLOUT_STEPS)))
 
         now, *before = self.settings.pool.map(self.selection.judge, filter(None, [latest, earlier]), [steps, steps])
         evidence = Evidence(
@@ -72,6 +78,20 @@ class ControlRun(FittedRun):
         self.report = ConvergenceReport(converged=not reason, reason=reason and f"{reason}. {GO_ON}", estimate=estimate)
         if self.settings.unit == "work":
             self._change_stages(stage, evidence)
+
+    def _gain_by_repeating(self, steps: int) -> float:
+        """What a policy that always makes one choice surely earns over the best. It sees rewards that are far away."""
+        if self.is_average:  # where such a policy is mostly unstable, and slow to measure
+            return 0.0
+        best = self.selection.play(self.best, steps)
+        actor = self.untrained.actors[0]
+        gains = [0.0]
+        for logits in np.eye(len(actor.last_bias), dtype=np.float32)[:MOST_REPEATED_CHOICES]:
+            policy = NetworkPolicy(self.untrained.values, [actor._replace(last_bias=logits)], self._simulator)
+            gains.append(
+                self.selection.play(policy, steps).minus(best).estimate(self.settings.gamma, LEAD_CONFIDENCE).low
+            )
+        return max(gains)
 
     def _change_stages(self, ended: Stage, evidence: Evidence) -> None:
         """With no budget, it stops once a stage adds nothing, and takes one more if the last may have added much."""
