@@ -31,6 +31,7 @@ from .trainer import Trainer, attaching_result, warn_unless_converged
 
 MOST_STATES = 2**19  # in a table
 MOST_PAIRS = 2**22
+MOST_TILED_ACTIONS = 32  # each has weights of its own
 STEPS_TO_CLOSE = 2**27  # of a plain simulator: some seconds, in which a table's states must close or it must converge
 CHECKING_SHARE = 0.05  # of the usual work of fitting, to check tiles that have converged
 
@@ -81,7 +82,7 @@ def _on_discrete_states(request: Request, task: Task, behavior: object) -> Resul
 
 
 def _on_continuous_states(request: Request, task: Task, behavior: object) -> Result:
-    if task.states.actions.too_many_to_list or task.box().dimensions > MOST_DIMENSIONS:
+    if len(task.states.actions) > MOST_TILED_ACTIONS or task.box().dimensions > MOST_DIMENSIONS:
         return _with_method(_fitting(request, task).learn(), "networks, since the task is too large for tiles")
     tiles = _Tiles.train(replace(request, algorithm=KeepBest()), task, behavior)
     if request.has_budget or tiles.origin.stopped_early:
