@@ -18,7 +18,7 @@ from ..results.convergence import GO_ON
 from ..results.result import Result
 from ..rules.interfaces import UNLIMITED
 from ..sources.task import FEW_STATES, Task
-from .agreement import TOLERANCE
+from .candidates import CANDIDATE_Z
 from .count_and_plan import CountAndPlanTrainer
 from .fitted.control import ControlRun
 from .fitted.run import DOUBT
@@ -117,26 +117,30 @@ def _learn_after(first: Result, fitting: FittedTrainer) -> Result:
 
 def _shortfall(tiles: Result, fitting: FittedTrainer, networks: Result) -> float:
     """By how much the networks, or a lookahead on them, clearly beat the tiles. Otherwise 0."""
-    if not networks.reports:
-        return 0.0
-    earned = np.mean([report.estimate.high for report in tiles.reports])
-    lead = np.mean([report.estimate.low for report in networks.reports]) - earned
-    gain = np.mean([run.lookahead_gain for run in fitting.runs if isinstance(run, ControlRun)])
-    is_clear = lead > TOLERANCE * abs(earned) or min(gain, lead + gain) > LOOKAHEAD_TOLERANCE * abs(earned)
-    return float(lead + max(0, gain)) if is_clear else 0.0
+    lead, standard_error = _lead(networks, tiles, fitting.task)
+    size = abs(np.mean([report.estimate.value for report in tiles.reports]))
+    gain = float(np.mean([run.lookahead_gain for run in fitting.runs if isinstance(run, ControlRun)]))
+    if min(gain, lead + gain) > LOOKAHEAD_TOLERANCE * size:
+        return lead + gain
+    return lead if lead - CANDIDATE_Z * standard_error > FittedPolicyIteration.tolerance * size else 0.0
+
+
+def _lead(networks: Result, other: Result, task: Task) -> tuple[float, float]:
+    """With its standard error. It is the mean over their runs, since a result holds one kind of policy."""
+    task = task.renamed(task.name, networks.origin.max_steps)
+    steps = measuring_steps(task, int(np.mean(networks.steps)) // 100)
+    paired = []
+    for run in range(len(other)):
+        selection = Selection[Result](task, other.gamma, other.seed, other.origin.first_run + run)
+        paired.append(selection.play(networks[run], steps).minus(selection.play(other[run], steps)))
+    errors = [one.standard_error() for one in paired]
+    return float(np.mean([one.mean() for one in paired])), float(np.linalg.norm(errors)) / len(paired)
 
 
 def _better_of(first: Result, name: str, networks: Result, task: Task) -> Result:
-    """Over all their runs, since a result holds one kind of policy. Networks act in any state, so they win a tie."""
-    task = task.renamed(task.name, networks.origin.max_steps)
-    steps = measuring_steps(task, int(np.mean(networks.steps)) // 100)
-    lead = variance = 0.0
-    for run in range(len(first)):
-        selection = Selection[Result](task, first.gamma, first.seed, first.origin.first_run + run)
-        paired = selection.play(networks[run], steps).minus(selection.play(first[run], steps))
-        lead += paired.mean() / len(first)
-        variance += (paired.standard_error() / len(first)) ** 2
-    if lead + DOUBT * np.sqrt(variance) >= 0:
+    """Networks act in any state, so they win a tie."""
+    lead, standard_error = _lead(networks, first, task)
+    if lead + DOUBT * standard_error >= 0:
         return _with_method(networks, f"networks, whose lead over {name} was {lead:.3g} on common random numbers")
     return _with_method(first, f"{name}, whose lead over networks was {-lead:.3g} on common random numbers")
 
