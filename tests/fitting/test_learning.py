@@ -1,12 +1,14 @@
 """`FittedPolicyIteration` and the default that turns to it, through the calls that users make."""
 
 import re
+import sys
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import tabrl
+from tabrl.cli import main
 from tabrl.evaluation.rollouts import Rollouts
 from tabrl.training.fitted.verdict import Evidence
 
@@ -250,3 +252,22 @@ def test_a_prize_that_one_repeated_action_reaches_is_not_missed_in_silence():
     )
     assert not result.converged
     assert re.search(r"would add about [67]\.", result.facts()["verdict"])
+
+
+def test_a_stage_that_ruins_the_policy_is_not_kept(restocking, monkeypatch):
+    monkeypatch.setattr("tabrl.fitting.actor.STEP", -1)
+    resumed = tabrl.train(BACKORDERS, resume=restocking, steps=100_000)
+    assert resumed.value([8, 3, 3, 3]) == restocking.value([8, 3, 3, 3])
+    assert not resumed.converged
+
+
+def test_the_command_line_keeps_a_network_that_makes_no_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "policy.npz").write_text("mine")
+    flags = ["--algorithm", "fitted-policy-iteration", "--steps", "2000", "--out", "policy.csv"]
+    monkeypatch.setattr(sys, "argv", ["tabrl", "train", f"{__file__}:BACKORDERS", *flags])
+    with pytest.raises(SystemExit) as stopped:
+        main()
+    assert stopped.value.code == 0
+    assert tabrl.load("policy-2.npz").algorithm == FITTED
+    assert (tmp_path / "policy.npz").read_text() == "mine"

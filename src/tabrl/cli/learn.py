@@ -12,6 +12,7 @@ import tabrl
 from ..algorithms import OnlineAlgorithm
 from ..core import files
 from ..core.errors import TabrlError, partial_result
+from ..core.layout import Labels, Layout
 from ..core.progress import deferred_interrupt
 from ..core.text import tabulated
 from . import output
@@ -62,9 +63,13 @@ def predict(
     _learn(learn, "td", source, results, rule, budget, log, policy)
 
 
+def _lists_states(opened: Any) -> bool:
+    return isinstance(opened, tabrl.Log) or opened.states.is_declared
+
+
 def _learns_weights(opened: Any, algorithm: Any, resume: Any) -> bool:
     """Whether the result will list no states."""
-    if isinstance(opened, tabrl.Log) or opened.states.is_declared:
+    if _lists_states(opened):
         return False
     algorithm = algorithm or getattr(resume, "algorithm", None)
     return (
@@ -96,7 +101,7 @@ def _learn(
     )
     opened = log.open(source, results.horizon)
     if results.out is not None:
-        check_savable(opened.layout)
+        check_savable(opened.layout if _lists_states(opened) else Layout.full(Labels([]), opened.states.actions))
     keywords["behavior"] = policy_named(results.behavior, opened)
     try:
         result = learn(opened, algorithm, resume=resume, **keywords)

@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,13 @@ def kind_of_out(path: Path | None, runs: Any = None) -> files.Kind:
 
 
 def save(values: Any, path: Path | None) -> None:
-    if path is not None and is_table(path):
+    from ..results.networks import NetworkValues
+
+    if path is not None and is_table(path) and isinstance(values.value_function, NetworkValues):
+        spare = files.unused(path.with_suffix(".npz"))  # which method wins is known only once the work is done
+        values.save(spare)
+        warnings.warn(f"A network lists no states, so it makes no table. It was saved as {spare}.", stacklevel=2)
+    elif path is not None and is_table(path):
         from ..policy_table import write_policy
 
         write_policy(values, path)

@@ -105,12 +105,17 @@ def replacing(path: PathLike) -> Iterator[IO[bytes]]:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error
 
 
+def unused(path: Path) -> Path:
+    """`path`, or the first of its numbered variants at which there is nothing to replace."""
+    numbered = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
+    return next(itertools.filterfalse(has_content, itertools.chain([path], numbered)))
+
+
 def for_unfinished(path: Path | None) -> Path | None:
     """Where to write work that was stopped early: at `path`, unless it would replace an earlier output there."""
     if path is None or not has_content(path):
         return path
-    endings = itertools.chain(["stopped"], (f"stopped-{n}" for n in itertools.count(2)))
-    spare = next(itertools.filterfalse(has_content, (path.with_stem(f"{path.stem}-{ending}") for ending in endings)))
+    spare = unused(path.with_stem(f"{path.stem}-stopped"))
     warnings.warn(f"The work stopped early, so {path} is left as it was. See {spare}.", stacklevel=2)
     return spare
 
