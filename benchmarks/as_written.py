@@ -39,12 +39,6 @@ def lead_time_4():
     return f"{worst / 4.7285 - 1:.2%} over the optimal cost", *rest
 
 
-def lead_time_6():
-    (result,), *rest = trained(lost_sales.shop(6), [0], gamma="average")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    return f"a cost of {-result.estimate.value:.2f}, from {len(result.states):,} states, in {peak:.1f} GB", *rest
-
-
 def found_against_declared():
     def step(state, order, rng):
         demand = rng.poisson(5)
@@ -121,7 +115,6 @@ def grid():
 
 JOBS = {
     "lost_sales.py": lead_time_4,
-    "lost_sales.py 6": lead_time_6,
     "lost_sales.py, speed": found_against_declared,
     "car_rental.py": rental,
     "seat_pricing.py": pricing,

@@ -26,6 +26,7 @@ def shop(lead_time):
 
 
 if __name__ == "__main__":
-    result = tabrl.train(shop(int(sys.argv[1]) if sys.argv[1:] else 4), gamma="average", seed=0)
+    lead_time = int(sys.argv[1]) if sys.argv[1:] else 4
+    result = tabrl.train(shop(lead_time), gamma="average", seed=0)
     print(result)
-    print(result.policy_frame().nlargest(5, "visits"))
+    print("With 4 in stock and 4 in each order on its way, order", result.action([4] * lead_time))

@@ -2,12 +2,14 @@
 
 import itertools
 
+from lost_sales_table import KNOWN as SHORT
+
 import tabrl
 
 from . import Case
 
 # By demand and penalty, for lead times of 6, 8 and 10: the best capped base-stock rule, and then Deep Controlled
-# Learning at 20,000 samples (Temizöz and others, 2025).
+# Learning at 20,000 samples (Temizöz and others).
 LONG = {
     ("Poisson", 4): [(5.038, 4.872), (5.196, 4.951), (5.275, 5.024)],
     ("Poisson", 9): [(7.266, 7.229), (7.551, 7.491), (7.782, 7.676)],
@@ -17,17 +19,6 @@ LONG = {
     ("geometric", 9): [(17.359, 17.133), (17.723, 17.478), (17.866, 17.708)],
     ("geometric", 19): [(24.523, 24.200), (25.451, 25.074), (26.016, 25.713)],
     ("geometric", 39): [(31.863, 31.458), (33.554, 33.049), (34.740, 34.292)],
-}
-# The optimum for lead times of 1 to 4 (Zipkin, 2008).
-SHORT = {
-    ("Poisson", 4): [4.0407, 4.3953, 4.5987, 4.7285],
-    ("Poisson", 9): [5.4382, 6.0937, 6.5314, 6.8359],
-    ("Poisson", 19): [6.6757, 7.6644, 8.3625, 8.8872],
-    ("Poisson", 39): [7.8359, 9.1064, 10.0385, 10.7944],
-    ("geometric", 4): [9.8175, 10.2402, 10.4667, 10.6065],
-    ("geometric", 9): [14.5082, 15.5029, 16.1368, 16.5774],
-    ("geometric", 19): [19.2179, 20.8906, 22.0645, 22.9530],
-    ("geometric", 39): [23.8657, 26.2138, 27.9635, 29.3559],
 }
 
 
@@ -57,8 +48,9 @@ def long_lost_sales():
 
 def short_lost_sales():
     for (demand, penalty), costs in SHORT.items():
-        for lead_time, cost in enumerate(costs, 1):
-            yield f"{demand}, p = {penalty}, L = {lead_time}", Case(lost_sales(demand, penalty, lead_time), -cost)
+        for lead_time, (optimum, rule) in enumerate(costs, 1):
+            simulator = lost_sales(demand, penalty, lead_time)
+            yield f"{demand}, p = {penalty}, L = {lead_time}", Case(simulator, -optimum, heuristic=-rule)
 
 
 def backorders():
