@@ -11,7 +11,7 @@ from .mlp import SQUARED_ERROR, Perceptron
 from .simulation import Simulation, Successors, Wholes
 
 LAMBDA = 0.9
-LEAST_DAMPING = 3e-4  # of LSTD, as a rate of decay for each step
+LEAST_DAMPING = 2e-3  # of LSTD, as a rate of decay for each step
 RIDGE = 1e-7  # as a share of the features' total variance
 LARGEST_WEIGHT = 10  # in the last layer, past which the network is replaced
 OVERFLOW_WEIGHT = 100

@@ -19,7 +19,7 @@ DRAWS_PERIOD = 50  # and after which the number of draws is chosen again
 UNIFORM_ITERATIONS = 20
 PROBED_STATES = 128
 EPISODES_A_HORIZON = 0.2  # the restarts of a chain
-LONGEST_RESTART_HORIZON = 3000
+LONGEST_RESTART_HORIZON = 20_000
 AUDITED_CHOICES = 16
 
 

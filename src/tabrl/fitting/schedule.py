@@ -17,7 +17,7 @@ FIRST_ENTROPY = 0.8
 ENTROPY_BETWEEN_STAGES = 0.65  # the factor on the entropy with which each begins
 ENTROPY_WITHIN_STAGE = 0.2  # and on that, by its end
 FIRST_HORIZON = 10  # steps. A short one keeps the values of the first, poor policies within bounds.
-AVERAGE_HORIZON = 3000  # which stands in for "average"
+AVERAGE_HORIZON = 1000  # which stands in for "average". A longer one makes LSTD too noisy on large networks of queues.
 ENDLESS_HORIZON = 1e6
 HORIZON_SHARE = 0.25  # of a run, in which the horizon grows to that for "average"
 
