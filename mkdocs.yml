@@ -48,6 +48,10 @@ nav:
       - solve.md
       - logs.md
       - log-reference.md
+  - Decisions:
+      - rules-of-thumb.md
+      - constraints.md
+      - deploying.md
   - Learners:
       - default.md
       - algorithms.md

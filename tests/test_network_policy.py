@@ -27,6 +27,7 @@ from tabrl.results.networks import NetworkPolicy, NetworkValues
 from tabrl.results.origin import Origin
 from tabrl.results.result import Result
 from tabrl.results.stored_policies import NoPolicy
+from tabrl.sources.parts.network_actors import WEIGHTS_A_STEP
 
 from helpers import examples, seeds
 
@@ -200,7 +201,7 @@ def test_work_is_counted_for_new_states_and_only_promising_actions_are_asked_abo
     assert runs.memory.field("policy.n_queries")[0] == 5 * 3  # about 1, 0 and 1
     weights = 3 * 64 + 65 * 64 + 65 * 16
     calls = 15 + (15 + 100) / rollouts.NUMBERS_A_STEP
-    assert rollouts._work(runs) == pytest.approx(100 + 8 + 5 * weights / rollouts.WEIGHTS_A_STEP + calls)
+    assert rollouts._work(runs) == pytest.approx(100 + 8 + 5 * weights / WEIGHTS_A_STEP + calls)
 
 
 def test_evaluate_stops_when_the_work_is_spent(monkeypatch):

@@ -17,12 +17,12 @@ from ..core.statistics import mean_interval
 from ..engine.budget import Budget
 from ..engine.job import LONGEST_EPISODE, Job, episode_limit, problem_spec
 from ..engine.runner import Runs
+from ..results.actor_policy import ActorPolicy
 from ..results.estimate import Estimate
 from ..results.history import History
-from ..results.networks import NetworkPolicy
 from ..rules.interfaces import UNLIMITED, Learner
 from ..rules.recorders import RateAccumulator, ReturnAccumulator
-from ..sources.parts.actors import NetworkActor
+from ..sources.parts.actors import Actor
 from ..sources.state_spaces import CachedStates
 from ..sources.task import Task
 from . import steady_state
@@ -41,11 +41,10 @@ USUAL_WORK = STEPS_A_SECOND
 EPISODE_WORK = 8
 NEW_STATE_WORK = 500  # Python asks the policy about it
 NUMPY_PASS_WORK = 1500  # more than that, if the policy is a network
-WEIGHTS_A_STEP = 600  # that a compiled network multiplies in the time of a step
 NUMBERS_A_STEP = 6  # in a state, that double the time of a call of its simulator
 FIRST_LENGTH = 2**17  # of an episode under "average"
 SHORT_FIRST_LENGTH = 2**13  # where the task's own time limit suggests that short ones will do
-NETWORK_FIRST_LENGTH = 2**10  # what a network's step costs varies widely, and only playing it tells
+ACTOR_FIRST_LENGTH = 2**10  # what an actor's step costs varies widely, and only playing it tells
 GROWTH = 8  # of that length at a time, and of the work where the reward has not settled
 LIKELY_TREND = 0.99  # the confidence in one at which episodes grow
 SURE_TREND = 0.998  # and at which it is reported
@@ -144,8 +143,8 @@ def estimate_by_rollouts(
 
 
 def _first_length(specs: list[RolloutSpec]) -> int:
-    if any(isinstance(_acting(spec.policy), NetworkPolicy) for spec in specs):
-        return NETWORK_FIRST_LENGTH
+    if any(isinstance(_acting(spec.policy), ActorPolicy) for spec in specs):
+        return ACTOR_FIRST_LENGTH
     return FIRST_LENGTH if specs[0].task.clock.max_steps is None else SHORT_FIRST_LENGTH
 
 
@@ -165,7 +164,7 @@ def _task_steps(job: Job) -> int:
 
 
 def _usual_steps(runs: Runs) -> float:
-    """Those of its task, or for a network about a second's worth."""
+    """Those of its task, or for an actor about a second's worth."""
     if isinstance(runs.job.task.states, CachedStates):
         return runs.steps[0] * STEPS_A_SECOND / _work(runs)
     return _task_steps(runs.job)
@@ -177,20 +176,20 @@ def _work(runs: Runs) -> float:
     steps = int(runs.steps[0]) + EPISODE_WORK * int(runs.memory.run.episodes[0])
     is_slow = task.in_python or task.states.uses_ring_buffer
     steps_a_second = _task_steps(runs.job) if is_slow else task.steps_in_time_of(STEPS_A_SECOND)
-    return steps * STEPS_A_SECOND / steps_a_second + NEW_STATE_WORK * runs.index.n_found() + _network_work(runs)
+    return steps * STEPS_A_SECOND / steps_a_second + NEW_STATE_WORK * runs.index.n_found() + _actor_work(runs)
 
 
-def _network_work(runs: Runs) -> float:
-    """Its forward passes and queries about legality, which a cached state does without, and the cost of wide states."""
+def _actor_work(runs: Runs) -> float:
+    """Its passes and queries about legality, which a cached state does without, and the cost of wide states."""
     task = runs.job.task
     if not isinstance(task.states, CachedStates):
         return 0.0
     if task.in_python:
         return NUMPY_PASS_WORK * runs.index.n_found()
-    actor = runs.memory.of(NetworkActor)
+    actor = runs.memory.of(Actor)
     queries = int(actor.n_queries[0])
     calls = queries + (queries + int(runs.steps[0])) * len(actor.numbers[0]) / NUMBERS_A_STEP
-    passes = int(actor.n_passes[0]) * len(actor.weights[0]) / WEIGHTS_A_STEP
+    passes = float((actor.n_passes * actor.pass_work)[0])
     return passes + calls * STEPS_A_SECOND / task.steps_in_time_of(STEPS_A_SECOND)
 
 

@@ -1,4 +1,4 @@
-"""What a default learner reports about its own result."""
+"""What a trainer reports about its own result."""
 
 import math
 from collections.abc import Sequence
@@ -16,8 +16,8 @@ _ENDS = ("value", "low", "high")
 class ConvergenceReport:
     """Of one run."""
 
-    converged: bool
-    reason: str  # for display: why it has not converged, and how to go on
+    converged: bool | None = None  # None if the policy was only measured
+    reason: str = ""  # for display: why it has not converged, and how to go on
     estimate: Estimate  # of the policy's value, from fresh episodes or a known table
     gap: float = math.inf  # the likely shortfall from the best policy or, in prediction, the likely error
     model_value: float | None = None  # what the learned model predicts for `estimate`, if there is a model
@@ -59,7 +59,19 @@ class ConvergenceReport:
 def summary_lines(reports: Sequence[ConvergenceReport], predicting: bool) -> dict[str, str]:
     if not reports:
         return {}
+    lines = _convergence_lines(reports, predicting)
+    estimate = reports[0].estimate
+    if estimate.gain is None:
+        return lines
+    gains = [report.estimate.gain.value for report in reports if report.estimate.gain is not None]
+    gain = describe(gains) if len(reports) > 1 else estimate.gain.with_interval()
+    return {"measured": lines.pop("measured"), "baseline": f"the paired gain over it is {gain}"} | lines
+
+
+def _convergence_lines(reports: Sequence[ConvergenceReport], predicting: bool) -> dict[str, str]:
     first = reports[0]
+    if first.converged is None:
+        return {"measured": _measured(reports)}
     model_values = [report.model_value for report in reports if report.model_value is not None]
     if not model_values:
         caveat = ": it was no longer improving. It cannot know how far that is from the best policy."

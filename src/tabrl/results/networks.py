@@ -11,21 +11,17 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.rollout import ActorRollout, CompiledPolicy
 from ..core.codes import NONE, Floats
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, plain
 from ..core.network import Network
 from ..core.policies import Choice
 from ..core.records import coded_numbers
-from ..rules.interfaces import Learner
-from ..rules.recorders import StepRecorder
 from ..sources.dynamics.checked_functions import no_legal_action
-from ..sources.dynamics.python_env import PythonEnvDynamics
 from ..sources.dynamics.simulator import not_finite
-from ..sources.parts.actors import ListingNetworkActor, NetworkActor, OnlyPair
-from ..sources.state_spaces import CachedStates
+from ..sources.parts.network_actors import ListingNetworkActor, NetworkActor
 from ..sources.task import Task
+from .actor_policy import ActorPolicy
 from .best_action import Legality, best_legal, best_listed
 from .labels import pack_labels, unpack_labels
 from .network_arrays import check_network, pack_networks, unpack_networks
@@ -105,7 +101,7 @@ class NetworkValues(ValueFunction):
         )
 
 
-class NetworkPolicy(StoredPolicy, CompiledPolicy):
+class NetworkPolicy(StoredPolicy, ActorPolicy):
     """Takes the legal action with the greatest sum of its choices' logits, and of equals the first.
 
     Attributes:
@@ -172,35 +168,18 @@ class NetworkPolicy(StoredPolicy, CompiledPolicy):
             raise TabrlError(f"The {self.name} is for another task: its actions look like {self.actions[0]!r}.")
         return {self.actions[best_listed(logits, self.actions.part_sizes, shared)]: 1.0}
 
-    def rollout_on(self, task: Task, recorder: Learner) -> tuple[Task, ActorRollout] | None:
-        dynamics = task.dynamics
-        actor = self.actors[0]
-        legality = Legality.of(dynamics.simulator, self.actions.part_sizes)
-        lists_states = isinstance(recorder, StepRecorder)
-        cached = replace(task, states=CachedStates(self.actions))
+    def position(self, state: object, legality: Legality) -> int:
+        return self._best_legal(self.actors[0], legality, state)
 
-        def act(state: object) -> int:
-            if (position := self._best_legal(actor, legality, state)) == NONE:
-                raise no_legal_action(plain(state))
-            return position
+    def actor(self, task: Task, **settings: Any) -> NetworkActor:
+        return self._part(NetworkActor, settings)
 
-        if isinstance(dynamics, PythonEnvDynamics):
-            if lists_states or dynamics.has_masks:  # a mask may change between visits
-                return None
-            return cached, ActorRollout(recorder=recorder, actor=OnlyPair(), act=act)
-        if dynamics.key is None or (lists_states and task.is_continuous):
-            return None
-        numbers = dynamics.key.records()
-        self.values.check_length(len(numbers))
-        part = (ListingNetworkActor if lists_states else NetworkActor).of(
-            actor,
-            self.actions.part_sizes,
-            numbers=numbers,
-            has_legal=legality.of_actions,
-            has_legal_choice=legality.of_choices,
-        )
-        algorithm = ActorRollout(recorder=recorder, actor=part, act=act, actor_sizes=part.sizes())
-        return task if lists_states else cached, algorithm
+    def listing_actor(self, task: Task, **settings: Any) -> NetworkActor | None:
+        return self._part(ListingNetworkActor, settings)
+
+    def _part(self, kind: type[NetworkActor], settings: dict[str, Any]) -> NetworkActor:
+        self.values.check_length(len(settings["numbers"]))
+        return kind.of(self.actors[0], self.actions.part_sizes, **settings)
 
     def definition(self) -> str:
         digest = hashlib.sha256(repr(self.values.categories.names).encode())

@@ -19,6 +19,7 @@ from . import checkpoint as checkpoints
 from . import storage
 from .checkpoint import Checkpoint
 from .convergence import ConvergenceReport, summary_lines
+from .estimate import Estimate
 from .history import History, late_reward_rates, reward_curve
 from .kinds import unpack_policy
 from .labels import pack_layout, unpack_layout
@@ -90,10 +91,27 @@ class Result(Values):
         self.steps = self._by_run(counters["steps"])
         self.truncations = self._by_run(counters["truncations"])
         self.gain = self._by_run(counters.get("gain"))
-        self.converged = self._by_run(np.array([report.converged for report in reports]) if reports else None)
-        self.gap = self._by_run(np.array([report.gap for report in reports]) if reports else None)
+        verdicts = [report for report in reports if report.converged is not None]
+        self.converged = self._by_run(np.array([report.converged for report in verdicts]) if verdicts else None)
+        self.gap = self._by_run(np.array([report.gap for report in verdicts]) if verdicts else None)
         estimates = [report.estimate for report in reports] or None
         self.estimate: Any = estimates[0] if estimates and self.runs is None else estimates
+
+    def revised(
+        self, policy: StoredPolicy | None = None, reports: Sequence[ConvergenceReport] | None = None, **notes: str
+    ) -> Result:
+        """The same learning, with another policy, other reports or more lines in its summary."""
+        origin = replace(self.origin, notes=self.origin.notes | notes)
+        reports = self.reports if reports is None else reports
+        return Result(origin, policy or self.stored_policy, self.counters, self.history, self.checkpoint, reports)
+
+    @classmethod
+    def of_policy(cls, origin: Origin, policy: StoredPolicy, estimate: Estimate, steps: int) -> Result:
+        """For a policy that rollouts chose in so many `steps`, with no episodes of learning."""
+        counters = {"steps": np.array([steps]), "truncations": np.array([0])}
+        if origin.gamma == "average":
+            counters["gain"] = np.array([estimate.value])
+        return cls(origin, policy, counters, History(1, []), None, [ConvergenceReport(estimate=estimate)])
 
     def _by_run(self, numbers: NDArray[Any] | None) -> Any:
         return numbers if numbers is None or self.runs is not None else numbers[0].item()
@@ -211,8 +229,10 @@ class Result(Values):
         if self.gain is not None:
             fields["gain"] = float(np.mean(self.gain))
         if self.reports:
+            fields["estimate"] = self.reports[0].estimate.to_dict()
+        if self.converged is not None:
             fields |= {"converged": bool(np.all(self.converged)), "gap": float(np.max(self.gap))}
-            fields |= {"estimate": self.reports[0].estimate.to_dict(), "verdict": self.facts()["verdict"]}
+            fields["verdict"] = self.facts()["verdict"]
         return fields
 
     def save(self, path: files.PathLike) -> None:

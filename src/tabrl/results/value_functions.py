@@ -1,7 +1,7 @@
 """The value functions that a result can hold. Their arrays have a leading axis of runs if `runs` is not None."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,6 +62,25 @@ class ValueFunction:
         if (column := self.layout.actions.find(action)) < 0:
             raise TabrlError(f"There is no action {action!r}. Actions look like {self.layout.actions[0]!r}.")
         return column
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NoValues(ValueFunction):
+    """Beside a policy that rollouts chose."""
+
+    kind: ClassVar[str] = "none"
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TabrlError("This result holds a policy, and no values. See its .action(state) and its .estimate.")
+
+    value = table = _refuse
+
+    def describe_states(self, reached_only: bool) -> str:
+        return "any state"
+
+    @classmethod
+    def unpack(cls, arrays: Arrays, layout: Layout, origin: Origin) -> Self:
+        return cls(layout=layout, runs=1)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

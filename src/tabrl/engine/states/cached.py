@@ -4,10 +4,12 @@ from typing import Any
 
 from ...algorithms.rollout import ActorRollout
 from ...core.codes import NONE
+from ...core.errors import TabrlError
 from ...core.layout import plain, state_label
 from ...core.records import by_value
 from ...sources.dynamics.python_env import RowFinder
-from ...sources.parts.samplers import PythonEnvSampler
+from ...sources.dynamics.simulator import SimulatorDynamics
+from ...sources.parts.samplers import POLICY_FAILED, PythonEnvSampler, SimulatorSampler
 from ..memory import RunMemory
 from .index import StateIndex
 
@@ -23,6 +25,17 @@ class CacheIndex(StateIndex):
         if run not in self.finders:
             self.finders[run] = CachedRows(self.memory, run)
         return self.finders[run]
+
+    def handle_stop(self, run: int) -> bool:
+        """Where the policy failed, it is asked again in Python, which can say why."""
+        algorithm = self.memory.job.algorithm
+        dynamics = self.task.dynamics
+        assert isinstance(algorithm, ActorRollout) and isinstance(dynamics, SimulatorDynamics)
+        if self.memory.of(SimulatorSampler).fault[run] == POLICY_FAILED:
+            state = dynamics.current_state(self.memory, run)
+            algorithm.act(state)
+            raise TabrlError(f"The policy failed in state {plain(state)!r}, but not when it was asked again.")
+        return super().handle_stop(run)
 
     def n_found(self) -> int:
         return max((finder.n_asked for finder in self.finders.values()), default=0)

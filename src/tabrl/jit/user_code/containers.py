@@ -235,4 +235,4 @@ def _length(mapping: types.Type) -> Implementation:
 
 @overload_method(DictConstant, "get", jit_options=CALLEE, strict=False)
 def _get(mapping: types.Type, label: types.Type, default: types.Type = None) -> Implementation:
-    return lambda mapping, label, default=None: mapping[label] if label in mapping else default  # noqa: SIM401
+    return lambda mapping, label, default=None: mapping[label] if label in mapping else default

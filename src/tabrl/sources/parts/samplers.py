@@ -14,7 +14,7 @@ from ...rules.alias import ALIAS, sample, sample_entry
 from ...rules.interfaces import UNLIMITED, Sampler
 
 # Why a simulator waits for Python.
-NO_FAULT, RAISED_ERROR, NO_LEGAL_ACTION, TABLE_FULL, NEEDS_POLICY, NOT_FINITE = range(6)
+NO_FAULT, RAISED_ERROR, NO_LEGAL_ACTION, TABLE_FULL, NEEDS_POLICY, NOT_FINITE, POLICY_FAILED = range(7)
 UNREACHED = 2**30  # the depth of a row that has no snapshot
 
 
