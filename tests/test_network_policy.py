@@ -207,7 +207,7 @@ def test_work_is_counted_for_new_states_and_only_promising_actions_are_asked_abo
 def test_evaluate_stops_when_the_work_is_spent(monkeypatch):
     monkeypatch.setattr(rollouts, "STEPS_A_SECOND", 100)
     monkeypatch.setattr(rollouts, "USUAL_WORK", 100)
-    monkeypatch.setattr(rollouts, "NETWORK_FIRST_LENGTH", 8)
+    monkeypatch.setattr(rollouts, "ACTOR_FIRST_LENGTH", 8)
     result = result_of(counter(), 1, constant_network(1, [0, 0, 1]))
     assert tabrl.evaluate(counter(), result, max_steps=3).episodes == rollouts.FEWEST_EPISODES
     estimate = tabrl.evaluate(counter(), result, gamma="average")
