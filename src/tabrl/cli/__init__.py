@@ -13,7 +13,7 @@ import typer
 from ..core.errors import LocationNote, TabrlError
 from ..core.progress import termination_as_interrupt
 from ..core.text import printable
-from . import evaluate, explain, inspect, learn, sweep
+from . import deploy, evaluate, explain, inspect, learn, sweep
 from .groups import with_groups
 
 app = typer.Typer(
@@ -30,6 +30,7 @@ for command in (
     explain.explain,
     sweep.sweep,
     inspect.show,
+    deploy.export,
 ):
     app.command()(with_groups(command))
 app.command("list")(inspect.list_names)

@@ -22,7 +22,9 @@ def solve(
     policy: Annotated[str | None, typer.Option(help=f"{POLICY_HELP} Default: the best.")] = None,
     horizon: Annotated[int | None, typer.Option(help="Count only this many steps.")] = None,
     epsilon: Annotated[float, typer.Option(help="How often the policy takes a random action.")] = 0,
-    out: Annotated[Path | None, typer.Option(help="Save the solution (.npz), or a table of it (.csv).")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Save the solution (.npz), a table of it (.csv), or its policy as Python (.py).")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Give exact values, from a known table."""

@@ -45,26 +45,43 @@ def inputs(*flags: str | None) -> list[files.PathLike | None]:
 
 def kind_of_out(path: Path | None, runs: Any = None) -> files.Kind:
     """What `--out` writes at `path`."""
-    if path is None or not is_table(path):
+    if path is None or not (is_table(path) or _is_python(path)):
         return files.RESULT
     if runs not in (None, 1):
-        raise TabrlError("A CSV holds one policy. Save several runs as .npz, or leave out --runs.")
-    return files.POLICY
+        what = "A CSV" if is_table(path) else "A Python file"
+        raise TabrlError(f"{what} holds one policy. Save several runs as .npz, or leave out --runs.")
+    return files.POLICY if is_table(path) else files.EXPORT
+
+
+def _is_python(path: Path) -> bool:
+    return path.suffix.lower() in files.EXPORT.suffixes
 
 
 def save(values: Any, path: Path | None) -> None:
+    """Which method wins is known only once the work is done, so what `path` cannot hold is saved beside it."""
     from ..results.networks import NetworkValues
 
-    if path is not None and is_table(path) and isinstance(values.value_function, NetworkValues):
-        spare = files.unused(path.with_suffix(".npz"))  # which method wins is known only once the work is done
-        values.save(spare)
-        warnings.warn(f"A network lists no states, so it makes no table. It was saved as {spare}.", stacklevel=2)
-    elif path is not None and is_table(path):
+    if path is None:
+        return
+    if is_table(path) and isinstance(values.value_function, NetworkValues):
+        _save_beside(values, path, "A network lists no states, so it makes no table.")
+    elif is_table(path):
         from ..policy_table import write_policy
 
         write_policy(values, path)
-    elif path is not None:
+    elif _is_python(path):
+        try:
+            values.export(path)
+        except TabrlError as error:
+            _save_beside(values, path, str(error))
+    else:
         values.save(path)
+
+
+def _save_beside(values: Any, path: Path, reason: str) -> None:
+    spare = files.unused(path.with_suffix(".npz"))
+    values.save(spare)
+    warnings.warn(f"{reason} It was saved as {spare}.", stacklevel=3)
 
 
 def policy_map(values: Any) -> str:

@@ -1,5 +1,6 @@
 """Writing files so that nothing is lost. An output replaces only an earlier output of its own kind."""
 
+import hashlib
 import itertools
 import mmap
 import os
@@ -33,6 +34,7 @@ class Kind:
     opening: bytes  # a pattern for the first bytes of every such file
     free_name: bool = False  # whether it may also have a name that promises no format, such as "run-0.5"
     mark: str = ""  # text that every such file holds somewhere
+    has_checksum: bool = False  # whether its first line has one, so that a copy that was edited counts as the user's
 
 
 DRAWN = "Drawn by tabrl"  # in the metadata of a picture
@@ -53,8 +55,10 @@ REPORT = Kind("a report", (".html", ".htm"), rb"<!doctype html>.*<title>A study 
 PICTURE = Kind("a picture", (".png", ".svg", ".pdf", ".jpg", ".jpeg", ".webp"), _IMAGE, mark=DRAWN)
 ANIMATION = Kind("an animation", (".gif",), rb"GIF89a", mark=DRAWN)
 LATEX = Kind("a LaTeX table", (".tex",), rb"% Written by tabrl\.")
+_EXPORTED = b"# Written by tabrl, which will not replace this file once it is edited. Checksum: "
+EXPORT = Kind("an exported policy", (".py",), re.escape(_EXPORTED), has_checksum=True)
 
-_KINDS = (STUDY, RESULT, POLICY, SCORES, REPORT, PICTURE, ANIMATION, LATEX)
+_KINDS = (STUDY, RESULT, POLICY, SCORES, REPORT, PICTURE, ANIMATION, LATEX, EXPORT)
 _NAMES_A_FORMAT = re.compile(
     r"\.(csv|tsv|txt|md|tex|(nd)?json|jsonl|ya?ml|toml|xml|html?|xlsx?|ods|docx|parquet|feather|arrow|h5|hdf5|db|sqlite"
     r"|np[yz]|mat|pkl|pickle|joblib|pth?|py|ipynb|gz|png|svg|pdf|jpe?g|webp|gif|eps|tiff?)"
@@ -125,10 +129,18 @@ def kind_of(path: PathLike) -> Kind | None:
     with open(path, "rb") as file:
         opening = file.read(2048)
         kind = next((kind for kind in _KINDS if re.match(kind.opening, opening, re.DOTALL)), None)
+        if kind is not None and kind.has_checksum:
+            text = (opening + file.read()).replace(b"\r\n", b"\n")  # as version control may have changed them
+            return kind if text == with_checksum(text.partition(b"\n")[2]) else None
         if kind is None or not kind.mark:
             return kind
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:  # PDF and WebP keep metadata at the end
             return kind if content.find(kind.mark.encode()) >= 0 else None
+
+
+def with_checksum(code: bytes) -> bytes:
+    """The whole of an exported file."""
+    return _EXPORTED + hashlib.sha256(code).hexdigest()[:16].encode() + b"\n" + code
 
 
 def has_content(path: PathLike) -> bool:
@@ -155,8 +167,10 @@ def _check_place(path: PathLike) -> None:
 def _check_kind(path: PathLike, kind: Kind) -> None:
     if has_content(path) and (found := kind_of(path)) is not kind:
         held = "not a file saved by tabrl as" if found is None else f"{found.name}, something other than"
+        edited = ", or it was edited since" if found is None and kind.has_checksum else ""
         raise TabrlError(
-            f"Writing {path} would destroy it: it is {held} {kind.name}. Choose another name, or remove that file."
+            f"Writing {path} would destroy it: it is {held} {kind.name}{edited}. "
+            "Choose another name, or remove that file."
         )
     check_suffix(path, kind)
 

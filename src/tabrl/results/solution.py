@@ -22,6 +22,8 @@ from .values import Values
 if TYPE_CHECKING:
     import pandas
 
+    from .standalone import Standalone
+
 
 @dataclass(repr=False, eq=False)
 class Solution(Values):
@@ -67,6 +69,13 @@ class Solution(Values):
                 "solution.policy[0]."
             )
         return super().as_policy()
+
+    def standalone(self) -> Standalone:
+        from .exporters import table
+        from .standalone import Plan
+
+        first_step = table(self.stored_policy)
+        return first_step if self.plan is None else Plan(first_step, self.policy)
 
     @cached_property
     def policy(self) -> NDArray[np.int64]:

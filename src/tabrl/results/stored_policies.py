@@ -13,6 +13,7 @@ from ..algorithms.representations import LinearFeatures
 from ..algorithms.rollout import CompiledPolicy, LinearRollout
 from ..core.codes import Floats
 from ..core.errors import TabrlError
+from ..core.layout import Labels
 from ..core.policies import Choice, Policy, TablePolicy
 from ..core.records import as_columns, as_numbers
 from ..rules.interfaces import Learner
@@ -24,7 +25,7 @@ MOST_POINTS = 100_000  # in a table of a policy on continuous states
 
 
 class StoredPolicy:
-    """A subclass is saved by `kind` and `pack`, and must be listed in `kinds.py`."""
+    """A subclass is saved by `kind` and `pack`, and must be listed in `kinds.py` and `exporters.py`."""
 
     kind: ClassVar[str]
     values: ValueFunction
@@ -69,13 +70,16 @@ class StoredPolicy:
         return allowed
 
     def _positions(self, legal: Collection[Any]) -> list[int]:
-        actions = self.values.layout.actions
-        positions = []
-        for action in legal:
-            if (at := actions.find(action)) < 0:
-                raise TabrlError(f"legal lists {action!r}, which is no action. Actions look like {actions[0]!r}.")
-            positions.append(at)
-        return positions
+        return legal_positions(self.values.layout.actions, legal)
+
+
+def legal_positions(actions: Labels, legal: Collection[Any]) -> list[int]:
+    positions = []
+    for action in legal:
+        if (at := actions.find(action)) < 0:
+            raise TabrlError(f"legal lists {action!r}, which is no action. Actions look like {actions[0]!r}.")
+        positions.append(at)
+    return positions
 
 
 class ListedPolicy(StoredPolicy):

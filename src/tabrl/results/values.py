@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core import files
 from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
@@ -20,13 +21,16 @@ from .value_functions import ValueFunction, read_only
 if TYPE_CHECKING:
     import pandas
 
+    from .standalone import Standalone
+
 PUBLIC = {
     *("states", "actions", "value", "action", "q", "v", "policy", "probabilities", "weights", "visits", "gain"),
     *("returns", "lengths", "episodes", "steps", "truncations", "curve", "plot", "seconds"),
     *("converged", "gap", "estimate", "improved", "start_value", "optimal"),
     *("algorithm", "gamma", "seed", "runs", "origin", "source", "epsilon", "horizon"),
-    *("summary", "save", "to_frame", "policy_frame"),
+    *("summary", "save", "export", "to_frame", "policy_frame"),
 }
+EXPORTED_FACTS = ("source", "settings", "value", "measured", "verdict")
 
 
 class Values(HasPolicy):
@@ -55,13 +59,38 @@ class Values(HasPolicy):
         """The names of a state's parts, if it has any."""
         return None
 
-    def as_policy(self) -> Policy:
+    def only_policy(self) -> StoredPolicy:
+        """With no axis of runs."""
         policy = self.stored_policy
         if (runs := policy.values.runs) is None:
-            return policy.for_acting()
+            return policy
         if runs > 1:
             raise TabrlError(f"This result holds {runs:,} runs, and only one can be a policy. Pick one: result[0].")
-        return policy.of_run(0).for_acting()
+        return policy.of_run(0)
+
+    def as_policy(self) -> Policy:
+        return self.only_policy().for_acting()
+
+    def standalone(self) -> Standalone:
+        from .exporters import standalone
+
+        return standalone(self.only_policy())
+
+    def export(self, path: files.PathLike) -> None:
+        """Write the policy as a Python file that needs only NumPy. Its `action` gives what `action` here does.
+
+        Args:
+            path: a name that ends in ".py". It replaces only an earlier export that has not been edited.
+
+        Example:
+            result.export("policy.py")
+        """
+        from .python_file import write_python
+
+        facts = {name: fact for name, fact in self.facts().items() if name in EXPORTED_FACTS}
+        if columns := self.state_columns():
+            facts["state"] = ", ".join(map(str, columns))
+        write_python(self.standalone(), tabulated(facts).split("\n"), path)
 
     @cached_property
     def states(self) -> list[Any]:

@@ -1,0 +1,172 @@
+"""Policies that need only NumPy. An exported file holds one, with a copy of the source of all that it calls.
+
+So whatever these classes use must be imported by name, and may not reach a compiler or a user's code.
+"""
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.codes import NONE, Floats
+from ..core.errors import TabrlError
+from ..core.layout import Labels
+from ..core.network import Network
+from ..core.records import as_numbers, coded_numbers
+from .best_action import Legality, best_legal, best_listed
+from .decision_tree import DecisionTree
+from .stored_policies import NO_DEFAULT, legal_positions
+
+NONE_LEGAL = "legal must list at least one action."
+
+
+class Standalone:
+    """A subclass is a dataclass. Its fields are numbers, text, labels, arrays, or tuples and dataclasses of those."""
+
+    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
+        raise NotImplementedError
+
+    def rules(self) -> list[str]:
+        """For people, at the top of the file."""
+        return []
+
+
+def default_or_error(default: object, reason: str) -> Any:
+    if default is NO_DEFAULT:
+        raise TabrlError(reason)
+    return default
+
+
+def checked_numbers(numbers: Any, length: int, state: object) -> Floats:
+    """As an array of one row."""
+    if len(numbers) != length or not all(map(math.isfinite, numbers)):
+        raise TabrlError(f"This policy is for states of {length} finite numbers, and {state!r} is not one.")
+    return np.array([numbers], float)
+
+
+@dataclass(frozen=True, eq=False)
+class RankedTable(Standalone):
+    """State s has the actions at `ranking[indptr[s]:indptr[s + 1]]`, from the best to the worst."""
+
+    states: Labels
+    actions: Labels
+    indptr: NDArray[np.integer]
+    ranking: NDArray[np.integer]
+    was_visited: NDArray[np.bool_]
+
+    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
+        if (row := self.states.find(state)) < 0:
+            example = f" States look like {self.states[0]!r}." if len(self.states) else ""
+            return default_or_error(default, f"There is no state {state!r}.{example} Give default= for such states.")
+        ranked = self.ranking[self.indptr[row] : self.indptr[row + 1]].tolist()
+        if legal is not None:
+            allowed = set(legal_positions(self.actions, legal))
+            ranked = [at for at in ranked if at in allowed]
+        if not ranked:
+            which = "No action" if legal is None else "None of the legal actions"
+            return default_or_error(default, f"{which} is known in state {state!r}. Give default= for such states.")
+        return self.actions[ranked[0]] if default is NO_DEFAULT or self.was_visited[row] else default
+
+
+@dataclass(frozen=True, eq=False)
+class Plan(Standalone):
+    """For `(t, state)`. A state alone is taken to be at the first step, whose values also rank the other actions."""
+
+    first_step: RankedTable
+    planned: NDArray[np.integer]  # (horizon, states): the position of each action, or -1
+
+    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
+        table = self.first_step
+        if table.states.find(state) >= 0 or not (isinstance(state, tuple | list) and len(state) == 2):
+            return table.action(state, default, legal)
+        t, state = state
+        if t not in range(horizon := len(self.planned)):
+            return default_or_error(default, f"This policy plans the steps from 0 to {horizon - 1}, and not {t!r}.")
+        row = table.states.find(state)
+        best = NONE if row < 0 else int(self.planned[int(t), row])
+        if best != NONE and (legal is None or best in legal_positions(table.actions, legal := list(legal))):
+            return table.actions[best]
+        return table.action(state, default, legal)
+
+
+@dataclass(frozen=True, eq=False)
+class RankedTree(Standalone):
+    """Takes the likeliest legal action of a leaf. Where the leaf would take none, their values decide."""
+
+    tree: DecisionTree
+    by_value: RankedTable
+    lists_leaves: bool  # whether the states of that table are the conditions of the leaves
+
+    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
+        actions = self.tree.actions
+        allowed = range(len(actions)) if legal is None else sorted(legal_positions(actions, legal))
+        if not allowed:
+            return default_or_error(default, NONE_LEGAL)
+        rows = self.by_value.states
+        is_condition = self.lists_leaves and isinstance(state, str) and rows.find(state) >= 0
+        leaf = rows.find(state) if is_condition else self.tree.leaf(state)
+        shares = self.tree.probabilities[leaf]
+        if shares[best := max(allowed, key=lambda at: shares[at])]:
+            return actions[best]
+        return self.by_value.action(rows[leaf] if self.lists_leaves else state, default, legal)
+
+    def rules(self) -> list[str]:
+        return self.tree.rules()
+
+
+@dataclass(frozen=True, eq=False)
+class TileCoded(Standalone):
+    """Takes the action with the greatest sum of weights, over the tiles that a state is in."""
+
+    actions: Labels
+    dimensions: int
+    active: Callable[..., Any]  # of some points, and then the `grid`
+    grid: tuple[Any, ...]
+    weights: Floats  # (features, actions)
+
+    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
+        point = checked_numbers(as_numbers(state), self.dimensions, state)
+        allowed = list(range(len(self.actions))) if legal is None else sorted(legal_positions(self.actions, legal))
+        if not allowed:
+            return default_or_error(default, NONE_LEGAL)
+        with np.errstate(over="ignore"):  # a hash wraps around
+            q = self.weights[self.active(point, *self.grid)].sum(axis=1)[0]
+        return self.actions[allowed[q[allowed].argmax()]]
+
+
+@dataclass(frozen=True, eq=False)
+class ByLogits(Standalone):
+    """Takes the legal action with the greatest sum of its choices' logits."""
+
+    actions: Labels
+    restricts_actions: bool  # whether its task has illegal actions
+
+    def logits(self, state: Any) -> Any:
+        raise NotImplementedError
+
+    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
+        if legal is None and self.restricts_actions:
+            raise TabrlError(
+                "This policy's task has illegal actions, and a file holds no code to tell which. "
+                "List those that are allowed: action(state, legal=[...])."
+            )
+        if legal is None:
+            best = best_legal(self.logits(state), self.actions.part_sizes, Legality(), state)
+        else:
+            best = best_listed(self.logits(state), self.actions.part_sizes, legal_positions(self.actions, legal))
+        return default_or_error(default, NONE_LEGAL) if best == NONE else self.actions[best]
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkLogits(ByLogits):
+    network: Network
+    n_numbers: int  # in a state
+    categories: Labels  # the parts of states that are not numbers
+
+    def logits(self, state: Any) -> Any:
+        numbers = checked_numbers(coded_numbers(state, self.categories), self.n_numbers, state)
+        with np.errstate(all="ignore"):
+            return self.network(numbers)[0]
