@@ -38,6 +38,33 @@ class RunOptions:
         return {name: value(name, text) for name, text in asdict(self).items() if text is not None}
 
 
+def _constraint_flag(side: str) -> Any:
+    text = f"A metric that step names, and the {side} that it may be, as lost=0.2. Repeat it for several."
+    return typer.Option(help=text, rich_help_panel="Constraints", metavar="NAME=BOUND")
+
+
+@dataclass
+class ConstraintOptions:
+    at_most: Annotated[list[str] | None, _constraint_flag("most")] = None
+    at_least: Annotated[list[str] | None, _constraint_flag("least")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The flags that were given, under the library's names."""
+        return {name: _bounds(name.replace("_", "-"), texts) for name, texts in asdict(self).items() if texts}
+
+
+def _bounds(flag: str, texts: list[str]) -> dict[str, Any]:
+    bounds = {}
+    for text in texts:
+        name, _, bound = map(str.strip, text.rpartition("="))
+        if not name or "=" in name:
+            raise TabrlError(f"--{flag} takes one metric and its bound, as in --{flag} lost=0.2, not {text!r}.")
+        if name in bounds:
+            raise TabrlError(f"--{flag} names {name} twice. Give it one bound.")
+        bounds[name] = _number_or_word(bound)
+    return bounds
+
+
 def values(name: str, text: Any) -> list[Any]:
     """Numbers, schedules or words, separated by commas. Nothing is run: only literals and schedules are read."""
     if not isinstance(text, str):

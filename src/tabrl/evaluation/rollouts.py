@@ -1,7 +1,7 @@
 """A policy's value from rollouts."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -56,6 +56,9 @@ class Rollouts(NamedTuple):
     times: Floats  # that the returns cover
     n_truncated: int
     trend: int | None = None  # for "average": 1 or -1 if the reward was still rising or falling, and 0 if it settled
+    metrics: Mapping[str, Floats] = {}  # each is summed or averaged as the `returns` are
+    metric_trends: Mapping[str, int] = {}  # as `trend`
+    is_difference: bool = False
 
     @property
     def step_limit(self) -> int | None:
@@ -71,21 +74,44 @@ class Rollouts(NamedTuple):
     def minus(self, other: Rollouts) -> Rollouts:
         """The paired differences, over the episodes that both played on common random numbers."""
         n = min(len(self.returns), len(other.returns))
-        return self._replace(returns=self.returns[:n] - other.returns[:n])
+        shared = [name for name in self.metrics if name in other.metrics]
+        metrics = {name: self.metrics[name][:n] - other.metrics[name][:n] for name in shared}
+        return self._replace(returns=self.returns[:n] - other.returns[:n], metrics=metrics, is_difference=True)
 
-    def estimate(self, gamma: float | str, confidence: float = 0.95, *notes: str) -> Estimate:
+    def of_metric(self, name: str) -> Rollouts:
+        """The same episodes, with a metric in the place of the reward."""
+        return self._replace(returns=self.metrics[name], trend=self.metric_trends.get(name), metrics={})
+
+    def estimate(
+        self, gamma: float | str, confidence: float = 0.95, *notes: str, subject: str = "the reward"
+    ) -> Estimate:
         n = len(self.returns)
         value, low, high = mean_interval(self.returns, confidence) if n > 1 else (math.nan, -math.inf, math.inf)
         if self.trend:
             low, high = (low, math.inf) if self.trend > 0 else (-math.inf, high)
             notes += (
-                f"the reward was still {'rising' if self.trend > 0 else 'falling'} in episodes of "
+                f"{subject} was still {'rising' if self.trend > 0 else 'falling'} in episodes of "
                 f"{self.lengths.max():,} steps: the task is unstable under this policy, or needs a larger max_steps",
             )
         elif low == high:
             notes += (f"every episode returned the same, so any other return is rarer than about 3 in {n:,}",)
         settings: dict[str, Any] = {"confidence": confidence, "method": "rollouts", "gamma": gamma, "episodes": n}
-        return Estimate(value=value, low=low, high=high, notes=notes, **settings)
+        metrics = {name: self.of_metric(name).estimate(gamma, confidence, subject=name) for name in self.metrics}
+        # A copy, since a view would keep the recorder's whole buffer.
+        sample = None if self.is_difference or gamma == "average" else self.returns.copy()
+        return Estimate(value=value, low=low, high=high, notes=notes, metrics=metrics, sample=sample, **settings)
+
+    def compared(self, estimate: Estimate, baseline: Rollouts) -> Estimate:
+        """`estimate`, with the paired gains of these episodes over a baseline's: in the return, and in each metric."""
+        gain = self._replace(metrics={}).minus(baseline).estimate(estimate.gamma, estimate.confidence)
+        if baseline.trend:
+            gain = replace(gain, high=math.inf) if baseline.trend < 0 else replace(gain, low=-math.inf)
+            estimate = replace(estimate, notes=(*estimate.notes, "the baseline's reward had not settled"))
+        metrics = {
+            name: self.of_metric(name).compared(metric, baseline.of_metric(name))
+            for name, metric in estimate.metrics.items()
+        }
+        return replace(estimate, gain=gain, baseline=baseline.mean(), metrics=metrics)
 
 
 class RolloutSpec(NamedTuple):
@@ -133,13 +159,7 @@ def estimate_by_rollouts(
     for one in played:
         _check_finite(one, task, gamma, None if has_limit else every[0].job.max_steps)
     estimate = own.estimate(gamma, confidence, f"seed {seed}{_describe_cuts(own)}")
-    if not baselines:
-        return estimate
-    gain = own.minus(baselines[0]).estimate(gamma, confidence)
-    if baselines[0].trend:
-        gain = replace(gain, high=math.inf) if baselines[0].trend < 0 else replace(gain, low=-math.inf)
-        estimate = replace(estimate, notes=(*estimate.notes, "the baseline's reward had not settled"))
-    return replace(estimate, gain=gain, baseline=baselines[0].mean())
+    return own.compared(estimate, baselines[0]) if baselines else estimate
 
 
 def _first_length(specs: list[RolloutSpec]) -> int:

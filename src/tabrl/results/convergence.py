@@ -61,11 +61,15 @@ def summary_lines(reports: Sequence[ConvergenceReport], predicting: bool) -> dic
         return {}
     lines = _convergence_lines(reports, predicting)
     estimate = reports[0].estimate
-    if estimate.gain is None:
-        return lines
-    gains = [report.estimate.gain.value for report in reports if report.estimate.gain is not None]
-    gain = describe(gains) if len(reports) > 1 else estimate.gain.with_interval()
-    return {"measured": lines.pop("measured"), "baseline": f"the paired gain over it is {gain}"} | lines
+    measured = {"measured": lines.pop("measured")}
+    if estimate.gain is not None:
+        gains = [report.estimate.gain.value for report in reports if report.estimate.gain is not None]
+        gain = describe(gains) if len(reports) > 1 else estimate.gain.with_interval()
+        measured["baseline"] = f"the paired gain over it is {gain}"
+    for name, metric in estimate.metrics.items():
+        values = [report.estimate.metrics[name].value for report in reports]
+        measured[f"metric {name}"] = describe(values) if len(reports) > 1 else metric.as_metric()
+    return measured | lines
 
 
 def _convergence_lines(reports: Sequence[ConvergenceReport], predicting: bool) -> dict[str, str]:

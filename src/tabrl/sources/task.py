@@ -51,6 +51,10 @@ class Dynamics:
         """Those that the fields of its `sampler` name."""
         return {}
 
+    def metric_names(self) -> tuple[str, ...]:
+        """Those of the numbers that each step reports beside its reward."""
+        return ()
+
     def known_rewards(self) -> RewardRange | None:
         return None
 
