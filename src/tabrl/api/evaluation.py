@@ -31,7 +31,8 @@ def evaluate(
 ) -> Estimate:
     """The expected return of `policy`, within the task's time limit, with its interval.
 
-    With `gamma="average"` it is the long-run reward per unit of time, which no time limit cuts short.
+    With `gamma="average"` it is the long-run reward per unit of time, which no time limit cuts short. The
+    estimate's `metrics` are those that a simulator's `step` names, and `quantile(0.05)` gives a quantile of the return.
 
     Args:
         source: a task or a log.

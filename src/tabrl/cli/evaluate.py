@@ -6,7 +6,9 @@ import typer
 
 import tabrl
 
+from ..core import checks
 from ..core.errors import TabrlError
+from ..results.estimate import check_quantile
 from .log_options import LogOptions
 from .options import Gamma, Horizon, Json, SourceArgument, value, values
 from .output import print_json, say
@@ -14,6 +16,7 @@ from .policies import POLICY_HELP, policy_named
 
 _METHOD_HELP = "For a log: is, wis, pdis, wpdis, dr, wdr, model or all. Otherwise: exact or rollouts."
 _ACTIONS_HELP = 'An action that "uniform" spans, or STATE=ACTION for one state. Repeat it.'
+_QUANTILE_HELP = "Also give this quantile of the return, as 0.05. Repeat it for several."
 
 
 def _flag(panel: str, text: str, *names: str) -> Any:
@@ -39,6 +42,7 @@ def evaluate(
     markov: Annotated[bool, _flag("From a log", "Trust that the state says all that matters.", "--markov")] = False,
     episodes: Annotated[str | None, _flag("From rollouts", "How many episodes to play.")] = None,
     max_steps: Annotated[str | None, _flag("From rollouts", "Cut episodes at this length.")] = None,
+    quantile: Annotated[list[float] | None, _flag("From rollouts", _QUANTILE_HELP)] = None,
 ) -> None:
     """Give a policy's expected return, with its interval."""
     opened = log.open(source, horizon, policy)
@@ -49,24 +53,32 @@ def evaluate(
         "episodes": value("episodes", episodes),
         "max_steps": value("max_steps", max_steps),
     }
+    evaluated = policy_named(policy, opened)
+    for level in quantile or ():
+        check_quantile(level, checks.gamma(value("gamma", gamma), evaluated))
+    if quantile and (isinstance(opened, tabrl.Log) or method == "exact"):
+        raise TabrlError("--quantile needs the returns of rollouts, which neither a log nor --method exact gives.")
     estimate = tabrl.evaluate(
         opened,
-        policy_named(policy, opened),
+        evaluated,
         baseline=policy_named(baseline, opened),
         gamma=value("gamma", gamma),
         horizon=horizon,
         opponent=policy_named(opponent, opened),
         side=side,
-        method=method,
+        method=method or ("rollouts" if quantile else None),
         behavior=policy_named(behavior, opened),
         confidence=confidence,
         seed=seed,
         **{name: setting for name, setting in options.items() if setting is not None and setting is not False},
     )
+    quantiles = {f"{level:g}": estimate.quantile(level) for level in quantile or ()}
     if json:
-        print_json(estimate.to_dict())
+        more = {"quantiles": {level: one.to_dict() for level, one in quantiles.items()}} if quantiles else {}
+        print_json(estimate.to_dict() | more)
     else:
-        say(*([opened] if isinstance(opened, tabrl.Log) else []), estimate)
+        lines = (f"{level} quantile {one.with_interval()}" for level, one in quantiles.items())
+        say(*([opened] if isinstance(opened, tabrl.Log) else []), estimate, *lines)
 
 
 def _actions(texts: list[str], opened: Any) -> Any:

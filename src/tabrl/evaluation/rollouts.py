@@ -21,7 +21,7 @@ from ..results.actor_policy import ActorPolicy
 from ..results.estimate import Estimate
 from ..results.history import History
 from ..rules.interfaces import UNLIMITED, Learner
-from ..rules.recorders import RateAccumulator, ReturnAccumulator
+from ..rules.recorders import MetricRateAccumulator, MetricReturnAccumulator, RateAccumulator, ReturnAccumulator
 from ..sources.parts.actors import Actor
 from ..sources.state_spaces import CachedStates
 from ..sources.task import Task
@@ -322,23 +322,44 @@ def _start(
     decay: float = math.inf,
     common_random_numbers: bool = False,
 ) -> Runs:
-    recorder = (RateAccumulator if gamma == "average" else ReturnAccumulator)(
-        min_discount=math.exp(-decay), player_sign=spec.player_sign, common_random_numbers=common_random_numbers
-    )
+    settings = {
+        "min_discount": math.exp(-decay),
+        "player_sign": spec.player_sign,
+        "common_random_numbers": common_random_numbers,
+    }
+    recorder: Learner
+    if n_metrics := len(spec.task.dynamics.metric_names()):
+        recorder = (MetricRateAccumulator if gamma == "average" else MetricReturnAccumulator)(
+            n_metrics=n_metrics, **settings
+        )
+    else:
+        recorder = (RateAccumulator if gamma == "average" else ReturnAccumulator)(**settings)
     discount = 1.0 if isinstance(gamma, str) else gamma
     return Runs(rollout_job(spec.task, spec.policy, recorder, discount, 1, max_steps), seed, range(1))
 
 
 def _read(runs: Runs, gamma: float | str) -> Rollouts:
-    episodes = runs.memory.buffer(0)
+    episodes, by_metric = _records(runs)
     lengths = History(1, runs.chunks).episodes["length"]
     played = Rollouts(episodes["total"], lengths, episodes["time"], int(runs.memory.run.truncations.sum()))
     if gamma != "average" or not len(episodes):
-        return played
-    return played._replace(returns=steady_state.rates(episodes, lengths), trend=_trend(runs, SURE_TREND))
+        return played._replace(metrics={name: records["total"] for name, records in by_metric.items()})
+    returns = steady_state.rates(episodes, lengths)
+    metrics = {name: steady_state.rates(records, lengths) for name, records in by_metric.items()}
+    trends = {
+        name: steady_state.trend(by_metric[name], abs(rates).max(), SURE_TREND) for name, rates in metrics.items()
+    }
+    return played._replace(returns=returns, trend=_trend(runs, SURE_TREND), metrics=metrics, metric_trends=trends)
+
+
+def _records(runs: Runs) -> tuple[NDArray[Any], dict[str, NDArray[Any]]]:
+    """What the recorder kept of each episode: for the reward, and for each metric."""
+    names = runs.job.task.dynamics.metric_names() if "learner.n_metrics" in runs.job.settings else ()
+    of_reward, *of_metrics = runs.memory.buffer(0).reshape(-1, 1 + len(names)).T
+    return of_reward, dict(zip(names, of_metrics, strict=True))
 
 
 def _trend(runs: Runs, confidence: float) -> int:
     elapsed = runs.elapsed()[0]
     largest_rate = runs.memory.run.max_abs_reward[0] * runs.steps[0] / elapsed if elapsed else 0.0
-    return steady_state.trend(runs.memory.buffer(0), largest_rate, confidence)
+    return steady_state.trend(_records(runs)[0], largest_rate, confidence)

@@ -14,6 +14,7 @@ from ..core.records import coded_numbers, is_number, parts_of
 from ..jit.simulators.abi import DURATION, IS_LEGAL, RAISED, RESET, REWARD, SIMULATE, STATE, STREAM
 from ..jit.simulators.generator import COUNTER, PythonGenerator
 from ..sources.dynamics.checked_functions import checked_functions, explained
+from ..sources.dynamics.python_metrics import PythonMetrics
 from .simulation import Simulation, Wholes, action_space
 
 MOST_CATEGORIES = 1000
@@ -30,6 +31,7 @@ class PythonSimulation(Simulation):
     is_clocked = True
     hides_state = False
     step_work = 60.0
+    _first_words = np.zeros(words)
 
     def __init__(self, simulator: Any, categories: list[Any]) -> None:
         """It adds to `categories`, which the runs of a result share."""
@@ -39,6 +41,7 @@ class PythonSimulation(Simulation):
         self.actions = action_space(simulator)
         self.simulate = SIMULATE(self._simulate)
         self._functions = checked_functions(simulator, None)
+        self._metrics = PythonMetrics(simulator)
         self._objects: dict[int, Any] = {}
         self._handles = itertools.count()
         self._raised: BaseException | None = None
@@ -62,8 +65,9 @@ class PythonSimulation(Simulation):
         if action == RESET:
             state = functions.reset(rng)
         else:
-            state = copy.deepcopy(self._objects[row[STATE]])
-            state, reward, terminated, _, duration, *_ = functions.step(state, action, rng)
+            before = self._objects[row[STATE]]
+            state, reward, terminated, _, duration, *_, metrics = functions.step(copy.deepcopy(before), action, rng)
+            reward -= self._metrics.record(metrics, before, action)
             row.view(float)[[REWARD, DURATION]] = reward, duration
         row[STREAM] = rng.words.view(np.int64)[COUNTER]
         if terminated:

@@ -68,6 +68,7 @@ class Simulation:
         layout = dynamics.code.memory_layout
         assert layout.key is not None
         self.words = layout.words
+        self._first_words = dynamics.first_words()
         self.step_work = STEP_WORK * (1 + layout.state.allocates) + WORD_WORK * layout.state.words
         self.state_words = layout.state.words
         self.is_clocked = bool(layout.clocked)
@@ -119,7 +120,7 @@ class Simulation:
 
     def new_states(self, n: int, rng: np.random.Generator) -> Wholes:
         """Start states, each with a stream of random numbers of its own."""
-        memory = np.zeros((n, self.words), np.int64)
+        memory = np.tile(self._first_words.view(np.int64), (n, 1))
         memory[:, STREAM] = rng.integers(2**63, size=n)
         self.step(memory, np.full(n, RESET))
         return memory

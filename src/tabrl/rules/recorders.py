@@ -1,11 +1,13 @@
 """Learners that learn nothing. They record what happens in a rollout."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from ..core.codes import GOES_ON, NONE, TERMINATED, TRUNCATED
 from ..jit.branches import rarely
-from ..jit.parts import growing, setting, variable
-from .interfaces import UNLIMITED, Learner, Step
+from ..jit.parts import growing, per, setting, variable
+from .interfaces import UNLIMITED, Learner, Sampler, Step
 
 
 class StepRecorder(Learner):
@@ -91,8 +93,7 @@ class RateAccumulator(ReturnAccumulator):
     def update(self, step: Step) -> None:
         self.discounted += step.reward
         self.time += step.duration
-        length = self.run.episode_length()
-        if rarely(length & (length - 1) == 0):
+        if rarely(self.windows_move()):
             self.early_total += self.middle_total
             self.early_time += self.middle_time
             self.middle_total = self.late_total
@@ -100,6 +101,10 @@ class RateAccumulator(ReturnAccumulator):
             self.late_total = self.discounted
             self.late_time = self.time
             self.discounted = self.time = 0.0
+
+    def windows_move(self) -> bool:
+        length = self.run.episode_length()
+        return length & (length - 1) == 0
 
     def flush(self) -> None:
         kept = self.buffer[self.buffered]
@@ -112,3 +117,80 @@ class RateAccumulator(ReturnAccumulator):
         self.buffered += 1
         self.early_total = self.middle_total = self.late_total = self.discounted = 0.0
         self.early_time = self.middle_time = self.late_time = self.time = 0.0
+
+
+class MetricSampler(Sampler):
+    """Dynamics whose steps may report metrics."""
+
+    def metric(self, k: int) -> float:
+        """The k-th of the step just taken."""
+        raise NotImplementedError
+
+
+class MetricReturnAccumulator(ReturnAccumulator):
+    """Follows each episode's record with one for each metric. In a game, a metric keeps its sign whoever moves."""
+
+    if TYPE_CHECKING:
+        dynamics: MetricSampler
+
+    n_metrics = setting(int)
+    totals = per("word", cache=True)  # of which a simulator has at least one for each metric
+
+    update_return = ReturnAccumulator.update
+    flush_return = ReturnAccumulator.flush
+
+    def steps_until_full(self) -> int:
+        self.headroom = 2 * (1 + self.n_metrics)
+        return UNLIMITED if self.buffered + self.headroom <= len(self.buffer) else 0
+
+    def update(self, step: Step) -> None:
+        for k in range(self.n_metrics):
+            self.totals[k] += abs(self.discount) * self.dynamics.metric(k)
+        self.update_return(step)
+
+    def flush(self) -> None:
+        self.flush_return()
+        for k in range(self.n_metrics):
+            self.buffer[self.buffered + k].total = self.totals[k]
+            self.totals[k] = 0.0
+        self.buffered += self.n_metrics
+
+
+class MetricRateAccumulator(RateAccumulator):
+    """The same for rates. Each metric has the reward's windows."""
+
+    if TYPE_CHECKING:
+        dynamics: MetricSampler
+
+    n_metrics = setting(int)
+    totals = per("word", cache=True)  # since the latest power of two
+    windows = per("word", width=3, cache=True)  # early, middle and late
+
+    update_return = RateAccumulator.update
+    flush_return = RateAccumulator.flush
+    steps_until_full = MetricReturnAccumulator.steps_until_full  # type: ignore[assignment]
+
+    def update(self, step: Step) -> None:
+        self.update_return(step)
+        for k in range(self.n_metrics):
+            self.totals[k] += self.dynamics.metric(k)
+        if rarely(self.windows_move()):
+            for k in range(self.n_metrics):
+                self.windows[k, 0] += self.windows[k, 1]
+                self.windows[k, 1] = self.windows[k, 2]
+                self.windows[k, 2] = self.totals[k]
+                self.totals[k] = 0.0
+
+    def flush(self) -> None:
+        self.flush_return()
+        of_reward = self.buffer[self.buffered - 1]
+        for k in range(self.n_metrics):
+            kept = self.buffer[self.buffered + k]
+            kept.early_total = self.windows[k, 0]
+            kept.early_time = of_reward.early_time
+            kept.middle_total = self.windows[k, 1]
+            kept.middle_time = of_reward.middle_time
+            kept.total = self.windows[k, 2] + self.totals[k]
+            kept.time = of_reward.time
+            self.windows[k, 0] = self.windows[k, 1] = self.windows[k, 2] = self.totals[k] = 0.0
+        self.buffered += self.n_metrics

@@ -30,7 +30,7 @@ class Exported(gymnasium.Env[Any, Any]):
     """Observations and actions are positions in the source's `states` and `actions`.
 
     Gymnasium has no illegal actions, so one is replaced by the nearest legal action. `info` has the `action_mask` of
-    the new state, and the `action` that was taken, which after a reset is -1.
+    the new state, and the `action` that was taken, which after a reset is -1. A step adds a simulator's metrics.
     """
 
     layout: Layout
@@ -112,7 +112,10 @@ class Exported(gymnasium.Env[Any, Any]):
         self._row = None if terminated else row
         self._age = self._age + 1
         info = {"action_mask": self._mask(row), "action": int(legal[place])}
-        return row, reward, terminated, self._age >= (self.source.max_steps or math.inf), info
+        metrics = self.metrics()
+        if taken := info.keys() & metrics:
+            raise TabrlError(f"info has its own {min(taken)!r}, so give that metric another name.")
+        return row, reward, terminated, self._age >= (self.source.max_steps or math.inf), info | metrics
 
     def as_task(self, limit: int | None) -> Task:
         """The source itself, which runs compiled, under the labels that this environment shows."""
@@ -136,6 +139,10 @@ class Exported(gymnasium.Env[Any, Any]):
     def move(self, place: int, action: int) -> tuple[int, float, bool]:
         """Take the `action` that is at `place` among the legal ones."""
         raise NotImplementedError
+
+    def metrics(self) -> dict[str, float]:
+        """Of the latest move."""
+        return {}
 
     def _legal(self, row: int) -> Any:
         return self.layout.action[self.layout.indptr[row] : self.layout.indptr[row + 1]]
@@ -186,6 +193,10 @@ class SimulatorEnv(Exported):
         if clock:
             raise TabrlError(_NO_CLOCK)
         return row, reward, terminated
+
+    def metrics(self) -> dict[str, float]:
+        metrics = self._functions.metrics
+        return dict(zip(metrics.names(), metrics.latest.tolist(), strict=True))
 
 
 def from_spec(source: str) -> gymnasium.Env[Any, Any]:

@@ -1,10 +1,12 @@
 """A task written as plain functions."""
 
 import annotationlib
+import copy
 import inspect
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from .clock import Clock
 from .dynamics.action_functions import legal_by_position
 from .dynamics.checked_functions import checked_functions
 from .dynamics.python_env import DeclaredRowFinder, PythonEnvDynamics
+from .dynamics.python_metrics import PythonMetrics
 from .dynamics.python_simulator import PythonSimulator
 from .dynamics.simulator import SimulatorDynamics
 from .state_spaces import FIRST_CAPACITY, DeclaredStates, HashedStates
@@ -36,7 +39,8 @@ class Simulator(Source):
         reset: `reset(rng)` gives an episode's first state. `rng` is NumPy's `Generator`. Numbers compile, and so do
             tuples, named tuples, and lists and arrays of a fixed length. Any other hashable state is stepped.
         step: `step(state, action, rng)` gives `(next_state, reward, terminated)`. A fourth item is the step's
-            duration, a number of 0 or more. `gamma` and "average" are then per unit of time.
+            duration, a number of 0 or more. `gamma` and "average" are then per unit of time. A last item such
+            as `{"lost": lost}`, or a named tuple, gives metrics: numbers that `evaluate` reports and `train` can bound.
         n_states: Without it, states are stored as they are reached. With it, what the learner sees is a whole number
             below this, or a tuple of them if this is a tuple.
         n_actions: Actions are the whole numbers below this.
@@ -52,6 +56,8 @@ class Simulator(Source):
         >>> Simulator(lambda rng: 0, lambda x, push, rng: (x + push, -1, abs(x + push) == 3), actions=[-1, 1])
         <Simulator: states as they are reached, 2 actions>
     """
+
+    multipliers: Mapping[str, float] = {}  # by metric, on the copy that `penalised` makes
 
     def __init__(
         self,
@@ -153,23 +159,27 @@ class Simulator(Source):
     def task(self) -> Task:
         """Made anew for each call, so that an edited function or constant is always seen."""
         layout = None if self.n_states is None or self.action_labels.too_many_to_list else self.layout()
-        part_sizes = self._actions.sizes if isinstance(self._actions, Product) else ()
-        spec = SimulatorSpec(layout, self.n_actions, self.max_steps, self.player is not None, part_sizes)
         try:
-            code = compile_simulator(checked_functions(self, layout), spec)
+            code = compile_simulator(checked_functions(self, layout), self.spec(layout))
         except Unsupported as reason:
             return self.python_task(str(reason), layout)
         dynamics = SimulatorDynamics(self, code, HASHED_STEPS if layout is None else usual_steps(layout) // 2)
         return self._task(dynamics, layout, semi_markov=bool(code.memory_layout.clocked))
 
+    def spec(self, layout: Layout | None) -> SimulatorSpec:
+        part_sizes = self._actions.sizes if isinstance(self._actions, Product) else ()
+        return SimulatorSpec(layout, self.n_actions, self.max_steps, self.player is not None, part_sizes)
+
     def python_task(self, why_not_compiled: str, layout: Layout | None) -> Task:
+        env = PythonSimulator(self, layout)
         dynamics = PythonEnvDynamics(
             self.name,
             why_not_compiled,
-            PythonSimulator(self, layout),
+            env,
             range(self.n_actions),
             None if layout is None else DeclaredRowFinder(self.name, range(len(layout.states))),
             simulator=self,
+            metrics=env.metrics,
         )
         return self._task(dynamics, layout, semi_markov=True)  # Python cannot tell whether step will give a duration
 
@@ -187,6 +197,19 @@ class Simulator(Source):
         from .exported import SimulatorEnv
 
         return SimulatorEnv(self)
+
+
+def penalised(task: Task, multipliers: Mapping[str, float]) -> Task:
+    """A simulator's task, whose reward is less each of these metrics times its multiplier. Nothing is compiled."""
+    dynamics = task.dynamics
+    simulator = copy.copy(dynamics.simulator)
+    simulator.multipliers = multipliers
+    if isinstance(dynamics, SimulatorDynamics):
+        return replace(task, dynamics=replace(dynamics, simulator=simulator))
+    assert isinstance(dynamics, PythonEnvDynamics)
+    env = copy.copy(dynamics.env)
+    env.metrics = PythonMetrics(simulator)
+    return replace(task, dynamics=replace(dynamics, simulator=simulator, env=env, metrics=env.metrics))
 
 
 def _checked_actions(n_actions: Any, actions: Any) -> tuple[int, list[Any] | Product | None]:

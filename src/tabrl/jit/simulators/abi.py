@@ -8,6 +8,8 @@ A simulator is one C function, `row = simulate(memory, action, key, k)`, so the 
     REPORTED                the row that it reached, even if that ended the episode
     STATE, and on           the user's state
     after the state         if the states are not declared, the observation as a key to hash. The row is then 0.
+    after that              the metrics of the last step, if it gives any
+    after the metrics       a multiplier for each. REWARD is the user's reward less each metric times its multiplier.
     DURATION, SIDE, TURN    the last three words, in a semi-Markov task or a game
 
 If the states are not declared, the function also answers two queries about the key in memory, with 1, 0 or RAISED.

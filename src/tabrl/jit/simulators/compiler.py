@@ -27,6 +27,7 @@ from .abi import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, SIDE, SIMU
 from .differential_test import differential_test
 from .generator import COUNTER, GENERATOR, new_generator
 from .interpreted import InterpretedSimulator
+from .metrics import metrics_writer, names_in_type
 from .python_steps import MemoryLayout, PythonSteps
 from .spec import SimulatorFunctions, SimulatorSpec
 from .state_layout import StateLayout, inline_jit, reader, widened, writer
@@ -88,7 +89,7 @@ def _compile(
     name: str, frozen: SimulatorFunctions, python: SimulatorFunctions, spec: SimulatorSpec
 ) -> Compilation[MemoryLayout]:
     reset, step, locate, last_row, _ = frozen
-    state_type, gives_duration = _infer_state_type(frozen)
+    state_type, gives_duration, metric_names = _infer_state_type(frozen)
     check_state(
         state_type,
         _overload(reset, GENERATOR),
@@ -96,10 +97,12 @@ def _compile(
         _overload(locate, state_type),
     )
     key_type = None if spec.layout else widened(_return_type(locate, state_type))
-    layout = _memory_layout(state_type, key_type, python, spec.is_game or gives_duration)
+    layout = _memory_layout(state_type, key_type, python, spec.is_game or gives_duration, metric_names)
     read = reader(state_type, layout.state)
     write = writer(state_type, layout.state)
     row_of, is_legal = _by_row(locate) if key_type is None else _by_key(frozen, key_type, layout)
+    write_metrics = metrics_writer(len(metric_names))
+    metrics_at = layout.metrics_at
     end = layout.words
     is_clocked = layout.clocked
     simulator_id = _id_of(name)
@@ -121,10 +124,11 @@ def _compile(
         if action == RESET:
             row = enter(address, reset(rng))
         else:
-            state, reward, terminated, _, duration, side, turn = step(read(address + 8 * STATE), action, rng)
+            state, reward, terminated, _, duration, side, turn, metrics = step(read(address + 8 * STATE), action, rng)
+            penalty = write_metrics(address + 8 * metrics_at, metrics)
             row = NONE if terminated else enter(address, state)
             memory[REPORTED] = last_row(state) if terminated else row
-            memory[REWARD] = reward
+            memory[REWARD] = reward - penalty
             if is_clocked:
                 memory[end + DURATION] = duration
                 memory[end + SIDE] = side
@@ -142,19 +146,26 @@ def _compile(
     return Compilation(c_functions.c_function(simulate, name), layout)
 
 
-def _infer_state_type(frozen: SimulatorFunctions) -> tuple[types.Type, bool]:
-    """Widens the type that `reset` gives until it holds what `step` gives. Also says whether `step` adds a duration."""
+def _infer_state_type(frozen: SimulatorFunctions) -> tuple[types.Type, bool, tuple[str, ...]]:
+    """Widens the type that `reset` gives until it holds what `step` gives.
+
+    Also gives whether `step` adds a duration, and the names of its metrics.
+    """
     state_type = widened(_return_type(frozen.reset, GENERATOR))
     while True:
-        next_state, _, _, further_items, *_ = _return_type(frozen.step, state_type, types.int64, GENERATOR)
+        next_state, _, _, further_items, *_, metrics = _return_type(frozen.step, state_type, types.int64, GENERATOR)
         wider = widened(state_type, next_state)
         if wider == state_type:
-            return state_type, len(further_items) > 0
+            return state_type, len(further_items) > 0, names_in_type(metrics)
         state_type = wider
 
 
 def _memory_layout(
-    state_type: types.Type, key_type: types.Type | None, python: SimulatorFunctions, clocked: bool
+    state_type: types.Type,
+    key_type: types.Type | None,
+    python: SimulatorFunctions,
+    clocked: bool,
+    metrics: tuple[str, ...],
 ) -> MemoryLayout:
     """The length of a list is not in its type, so Python makes a first state to go by."""
     try:
@@ -164,7 +175,7 @@ def _memory_layout(
         state = observation = None
     state_layout = StateLayout.of(state_type, state)
     key_layout = None if key_type is None else StateLayout.of(key_type, observation)
-    return MemoryLayout(str(state_type), state_layout, key_layout, clocked)
+    return MemoryLayout(str(state_type), state_layout, key_layout, clocked, metrics)
 
 
 def _by_row(locate: Callable[[Any], int]) -> tuple[Callable[..., int], Callable[..., int]]:

@@ -90,6 +90,9 @@ def _step_both_ways(
         answers["the observation"] = python.read_key(memory), python.read_key(compiled)
     if python.memory_layout.clocked:
         answers["the duration and turn"] = memory[DURATION:], compiled[DURATION:]
+    layout = python.memory_layout
+    for at, name in enumerate(layout.metrics, layout.metrics_at):
+        answers[f"the metric {name}"] = memory[at].item(), compiled[at].item()
     for what, (in_python, when_compiled) in answers.items():
         if not agree(in_python, when_compiled):
             raise Unsupported(f"{where} gives {what} {in_python!r} in Python, but {when_compiled!r} when compiled")

@@ -38,7 +38,7 @@ def _sampled_layout(functions: SimulatorFunctions, spec: SimulatorSpec) -> Memor
     """With no compiler to infer the types of a state, they are taken from some random steps."""
     rng = np.random.default_rng(0)
     longest = min(spec.max_steps or _LONGEST_EPISODE, _LONGEST_EPISODE)
-    state_type = key_type = first = first_key = None
+    state_type = key_type = first = first_key = metric_names = None
     clocked = spec.is_game
     state = None
     age = 0
@@ -56,7 +56,8 @@ def _sampled_layout(functions: SimulatorFunctions, spec: SimulatorSpec) -> Memor
                 first, first_key = copy.deepcopy((state, located))  # a step may change a list in place
             legal = _legal_actions(functions, spec, located, rng)
             action = int(legal[int(rng.random() * len(legal))])
-            state, _, terminated, rest, *_ = functions.step(state, action, rng)
+            state, _, terminated, rest, *_, metrics = functions.step(state, action, rng)
+            metric_names = tuple(metrics) if metric_names is None else metric_names
             clocked |= bool(rest)
             age = 0 if terminated else (age + 1) % longest
         except Unsupported, bdb.BdbQuit:
@@ -66,7 +67,7 @@ def _sampled_layout(functions: SimulatorFunctions, spec: SimulatorSpec) -> Memor
     if state_type is None:
         raise Unsupported("its first state is an error")
     key = None if key_type is None else StateLayout.of(key_type, first_key)
-    return MemoryLayout(str(state_type), StateLayout.of(state_type, first), key, clocked)
+    return MemoryLayout(str(state_type), StateLayout.of(state_type, first), key, clocked, metric_names or ())
 
 
 def _classes_in(value: object) -> object:

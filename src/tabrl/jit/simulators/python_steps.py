@@ -13,6 +13,7 @@ from ...core.codes import NONE
 from ...core.layout import state_label
 from .abi import DURATION, IS_LEGAL, RAISED, REPORTED, RESET, REWARD, STATE, STREAM
 from .generator import COUNTER, PythonGenerator
+from .metrics import checked_metrics
 from .spec import SimulatorFunctions
 from .state_layout import StateLayout
 
@@ -25,14 +26,23 @@ class MemoryLayout:
     state: StateLayout
     key: StateLayout | None  # of the observation, if the states are not declared
     clocked: bool  # whether steps have a duration, or players take turns
+    metrics: tuple[str, ...] = ()  # their names
 
     @property
     def key_at(self) -> int:
         return STATE + self.state.words
 
     @property
+    def metrics_at(self) -> int:
+        return self.key_at + (self.key.words if self.key else 0)
+
+    @property
     def words(self) -> int:
-        return self.key_at + (self.key.words if self.key else 0) + 3 * self.clocked
+        return self.metrics_at + 2 * len(self.metrics) + 3 * self.clocked
+
+    def metrics_and_multipliers(self, memory: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Two rows, which are a view of `memory`."""
+        return memory[self.metrics_at : self.metrics_at + 2 * len(self.metrics)].reshape(2, -1)
 
 
 class PythonSteps:
@@ -69,7 +79,12 @@ class PythonSteps:
             state = functions.reset(rng)
             row = self._enter(state, memory)
         else:
-            state, reward, terminated, rest, *clock = functions.step(state, action, rng)
+            before = state
+            state, reward, terminated, rest, *clock, metrics = functions.step(state, action, rng)
+            if metrics or self.memory_layout.metrics:
+                values, multipliers = self.memory_layout.metrics_and_multipliers(memory)
+                values[:] = checked_metrics(metrics, self.memory_layout.metrics, before, action)
+                reward -= sum(multipliers * values)
             if rest and not self.memory_layout.clocked:
                 raise StateOverflow(state)
             row = NONE if terminated else self._enter(state, memory)

@@ -15,7 +15,8 @@ class SimulatorFunctions(NamedTuple):
 
     Attributes:
         reset: `(rng) -> state`.
-        step: `(state, action, rng) -> (state, reward, terminated, the user's further items, duration, side, turn)`.
+        step: `(state, action, rng) -> (state, reward, terminated, rest, duration, side, turn, metrics)`, where `rest`
+            has the user's further items but for the metrics.
         locate: `(state) -> row`. If the states are not declared, it gives the observation in place of a row.
         last_row: `(state) -> row` for a terminal state, or -1 if it has none.
         is_legal: `(observation, action) -> bool`. The action `n_actions + c` asks about choice c alone, as in `abi`.

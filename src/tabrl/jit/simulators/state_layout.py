@@ -148,6 +148,17 @@ def _widen_named_tuple(
     return context.cast(builder, value, types.Tuple(list(given)), types.Tuple(list(wanted)))
 
 
+def _unify_named_tuples(one: types.Type, context: Any, other: types.Type) -> types.Type | None:
+    """Lets one `return` give 0 where another gives 0.5. Numba allows that in a plain tuple only."""
+    if getattr(other, "instance_class", None) is not one.instance_class or not isinstance(other, types.BaseNamedTuple):
+        return None
+    items = context.unify_pairs(types.Tuple(list(one)), types.Tuple(list(other)))
+    return None if items is None else types.BaseTuple.from_types(list(items), one.instance_class)
+
+
+types.BaseNamedTuple.unify = _unify_named_tuples
+
+
 def reader(kind: types.Type, layout: StateLayout) -> Reader:
     """A compiled function, `read(address)`, that gives the state stored there."""
     if layout.is_plain_data:

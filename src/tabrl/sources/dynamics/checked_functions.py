@@ -7,6 +7,7 @@ import numpy as np
 
 from ...core.errors import TabrlError, innermost_frame
 from ...core.layout import Layout, plain
+from ...jit.simulators.metrics import MetricFault, metrics_apart
 from ...jit.simulators.spec import SimulatorFunctions
 from ...jit.simulators.step_outputs import duration_in, row_of
 from .action_functions import any_action, itself, label_by_position, legal_by_position
@@ -39,15 +40,16 @@ def checked_functions(simulator: Any, layout: Layout | None) -> SimulatorFunctio
         side = side_of(state)  # first, since step may change a list in place
         outcome = step(state, label_of(action), rng)
         after, reward, terminated = outcome[:3]
-        duration = duration_in(outcome[3:])
+        rest, metrics = metrics_apart(outcome[3:])
+        duration = duration_in(rest)
         if not math.isfinite(reward * 1.0):
             raise Fault("reward", reward, state, action)
         if not (terminated == 0 or terminated == 1):
             raise Fault("terminated", terminated, state, action)
         if not 0 <= duration < math.inf:
-            raise Fault("duration", outcome[3:], state, action)
+            raise Fault("duration", rest, state, action)
         turn = 1.0 if terminated else side * side_of(after)
-        return after, reward * 1.0, terminated == 1, outcome[3:], duration, side, turn
+        return after, reward * 1.0, terminated == 1, rest, duration, side, turn, metrics
 
     if layout is None:
         return SimulatorFunctions(reset, move, simulator.observe or itself, _no_row, legal_by_position(simulator))
@@ -82,6 +84,8 @@ def no_legal_action(state: Any) -> TabrlError:
 
 def explained(error: Exception, simulator: Any) -> Exception:
     """What to raise for an error from `checked_functions`. One from the user's own code stays as it is."""
+    if isinstance(error, MetricFault):
+        error = Fault("metrics", *error.args)
     if not isinstance(error, Fault):
         code = innermost_frame(error).f_code
         if isinstance(error, TypeError | ValueError) and (code.co_name, code.co_filename) == ("move", __file__):
@@ -91,12 +95,15 @@ def explained(error: Exception, simulator: Any) -> Exception:
     call = f"step({where[0]!r}, {simulator.action_labels[where[1]]!r})" if where else ""
     if kind == "reward":
         return TabrlError(f"{call} gave the reward {found!r}, which is not a finite number.")
+    if kind == "metrics":
+        return TabrlError(f"{call} gave {found}")
     if kind == "terminated":
         return TabrlError(f"{call} gave {found!r} for terminated, which must be True or False. The order is {_ORDER}.")
     if kind == "duration":
         return TabrlError(
             f"step must return {_ORDER}, and may add a duration: a number of 0 or more, and never True or False. "
-            f"{call} added {', '.join(map(repr, found))}. To cut episodes, give max_steps."
+            f"{call} added {', '.join(map(repr, found))}. To cut episodes, give max_steps. Metrics come last, in a "
+            "dict or a named tuple."
         )
     if kind == "player":
         return TabrlError(f"player gave {found!r}. It must give 0 or 1, for whoever is to move.")

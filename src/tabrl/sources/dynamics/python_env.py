@@ -21,6 +21,7 @@ from ..parts.samplers import CachedPythonEnvSampler, PythonEnvSampler
 from ..state_spaces import CachedStates, HashedStates, StateSpace
 from ..task import Dynamics
 from .action_functions import legal_by_position
+from .python_metrics import PythonMetrics
 
 _RESET = "reset(self, *, seed=None, options=None) must call super().reset(seed=seed), and return (observation, info)"
 _STEP = "step must return (observation, reward, terminated, truncated, info)"
@@ -94,6 +95,7 @@ class PythonEnvDynamics(Dynamics):
     simulator: Any = None
     by_positions: bool = False
     read_late_mask: Callable[[Any], Any] | None = None  # as `read_mask`, if a step may show one where `reset` did not
+    metrics: PythonMetrics | None = None  # of its simulator
 
     backend = Backend.PYTHON
     usual_steps = 100_000
@@ -108,9 +110,16 @@ class PythonEnvDynamics(Dynamics):
         return self.read_mask is not None
 
     def sampler(self, states: StateSpace) -> PythonEnvSampler:
+        metrics = np.zeros(0) if self.metrics is None else self.metrics.latest
         if isinstance(states, CachedStates):
-            return CachedPythonEnvSampler()
-        return PythonEnvSampler(action=states.layout.action)
+            return CachedPythonEnvSampler(metrics=metrics)
+        return PythonEnvSampler(action=states.layout.action, metrics=metrics)
+
+    def sizes(self) -> dict[str, int]:
+        return {"word": 0 if self.metrics is None else len(self.metrics.latest)}
+
+    def metric_names(self) -> tuple[str, ...]:
+        return () if self.metrics is None else self.metrics.names()
 
     def hashed_states(self, actions: Labels, known: Labels | None = None, bounds: Any = None) -> HashedStates:
         kind = ChangingMaskStates if self.has_masks else HashedStates

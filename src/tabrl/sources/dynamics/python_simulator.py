@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 
 from ...core.layout import Layout
+from ...jit.simulators.metrics import MetricFault
 from .checked_functions import Fault, checked_functions, explained
 from .python_env import CLOCK
+from .python_metrics import PythonMetrics
 
 
 class PythonSimulator:
@@ -15,6 +17,7 @@ class PythonSimulator:
     def __init__(self, simulator: Any, layout: Layout | None) -> None:
         self.simulator = simulator
         self.functions = checked_functions(simulator, layout)
+        self.metrics = PythonMetrics(simulator)
         self.np_random = np.random.default_rng()
         self.state = None
 
@@ -29,10 +32,12 @@ class PythonSimulator:
 
     def step(self, action: int) -> tuple[Any, float, bool, bool, Any]:
         functions = self.functions
+        before = self.state
         try:
-            self.state, reward, terminated, _, *clock = functions.step(self.state, action, self.np_random)
+            self.state, reward, terminated, _, *clock, metrics = functions.step(before, action, self.np_random)
+            reward -= self.metrics.record(metrics, before, action)
             seen = functions.last_row(self.state) if terminated else functions.locate(self.state)
-        except (Fault, TypeError, ValueError) as error:
+        except (Fault, MetricFault, TypeError, ValueError) as error:
             if (clearer := explained(error, self.simulator)) is error:
                 raise
             raise clearer from None

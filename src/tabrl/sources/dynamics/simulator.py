@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...algorithms.problem import Memory
 from ...core.backend import Backend
-from ...core.codes import NONE
+from ...core.codes import NONE, Floats
 from ...core.errors import LocationNote, TabrlError
 from ...core.layout import Layout, plain
 from ...jit.simulators.abi import IS_LEGAL, RAISED, RESET
@@ -60,9 +60,24 @@ class SimulatorDynamics(Dynamics):
         return None if key is None else KeyLayout(self.code.memory_layout.key_at, key.words, key.numbers)
 
     def sampler(self, states: StateSpace) -> SimulatorSampler:
+        settings = {
+            "simulate": self.code.address,
+            "metrics_at": self.code.memory_layout.metrics_at,
+            "first_words": self.first_words(),
+        }
         if isinstance(states, CachedStates):
-            return CachedSimulatorSampler(simulate=self.code.address)
-        return SimulatorSampler(simulate=self.code.address, action=states.layout.action)
+            return CachedSimulatorSampler(**settings)
+        return SimulatorSampler(action=states.layout.action, **settings)
+
+    def first_words(self) -> Floats:
+        """The simulator's memory before its first call."""
+        layout = self.code.memory_layout
+        memory = np.zeros(layout.words)
+        layout.metrics_and_multipliers(memory)[1] = [self.simulator.multipliers.get(name, 0) for name in layout.metrics]
+        return memory
+
+    def metric_names(self) -> tuple[str, ...]:
+        return self.code.memory_layout.metrics
 
     def restorable(self, sampler: Sampler) -> Sampler:
         return RestorableSimulatorSampler(

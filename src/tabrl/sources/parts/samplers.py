@@ -12,6 +12,7 @@ from ...jit.simulators.abi import DURATION, RAISED, REPORTED, RESET, REWARD, SID
 from ...jit.spans import prefetch
 from ...rules.alias import ALIAS, sample, sample_entry
 from ...rules.interfaces import UNLIMITED, Sampler
+from ...rules.recorders import MetricSampler
 
 # Why a simulator waits for Python.
 NO_FAULT, RAISED_ERROR, NO_LEGAL_ACTION, TABLE_FULL, NEEDS_POLICY, NOT_FINITE, POLICY_FAILED = range(7)
@@ -147,13 +148,14 @@ class LogSampler(Sampler):
         return self.probabilities[self.row - 1]
 
 
-class SimulatorSampler(Sampler):
+class SimulatorSampler(MetricSampler):
     """Calls a compiled simulator. A step whose next state needs Python is kept `waiting`, and then given again."""
 
     unknown_rewards = True
     simulate = setting(int)  # the address of the compiled function
     action = shared(np.int32)  # of each pair
-    memory = per("word")
+    memory = per("word", fill="first_words")
+    metrics_at = setting(int)  # in the memory
     fault = variable(NO_FAULT, cache=True)
     waiting = variable(0)
     waiting_pair = variable(NONE, position="pair")
@@ -205,6 +207,9 @@ class SimulatorSampler(Sampler):
     def terminal_state(self) -> int:
         row = self.memory[REPORTED]
         return int(row) if not self.state_index.locates and 0 <= row < self.state_index.n_rows else NONE
+
+    def metric(self, k: int) -> float:
+        return self.memory[self.metrics_at + k]
 
     def duration(self) -> float:
         return self.memory[len(self.memory) + DURATION]
@@ -276,10 +281,11 @@ class ExternalSampler(Sampler):
     unknown_rewards = True
 
 
-class PythonEnvSampler(ExternalSampler):
+class PythonEnvSampler(ExternalSampler, MetricSampler):
     """For an environment that tabrl steps from Python."""
 
     action = shared(np.int32)  # of each pair
+    metrics = shared()  # which a simulator's step writes in place
     chosen = variable(NONE, position="pair")  # the pair that has been offered, and not yet taken
     last_state = variable(0, cache=True)
     reseeded = variable(0, cache=True)  # whether each episode has a seed of its own
@@ -294,6 +300,9 @@ class PythonEnvSampler(ExternalSampler):
 
     def terminal_state(self) -> int:
         return self.last_state
+
+    def metric(self, k: int) -> float:
+        return self.metrics[k]
 
     def duration(self) -> float:
         return self.last_duration

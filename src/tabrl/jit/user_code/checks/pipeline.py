@@ -6,6 +6,7 @@ Python. This module rewrites the code before type inference, and `lowering` adds
 
 import dis
 import inspect
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ from numba.extending import overload
 
 from ...compiling import CALLEE, inlined
 from ...numba_internals import Implementation, assignments_to, custom_compiler, definition_of, ir, reads_and_writes
+from .. import dict_literals
 from .lowering import DEPTH, CheckedLower
 
 _NUMBERS = types.Integer | types.Float | types.Boolean
@@ -23,6 +25,7 @@ _DEEPEST = 900  # a little below Python's own limit
 
 def _rewrite(code: ir.FunctionIR) -> None:
     """The changes that must be made before type inference."""
+    _rewrite_metrics(code)
     _rewrite_calls(code)
     _check_unbound(code)
 
@@ -51,6 +54,20 @@ class _BlockWriter:
 
     def call(self, function: object, *arguments: ir.Var) -> ir.Var:
         return self.assign(ir.Expr.call(self.function(function), list(arguments), (), self.block.loc))
+
+
+def _rewrite_metrics(code: ir.FunctionIR) -> None:
+    """Makes a `DictLiteral` of each dict that ends a step's outcome."""
+    statements = (statement for block in code.blocks.values() for statement in block.body)
+    found = {id(statement): dict_literals.items_if_metrics(code, statement) for statement in statements}
+    for block in code.blocks.values():
+        writer = _BlockWriter(block)
+        for statement in writer.statements:
+            if (items := found[id(statement)]) is not None:
+                values = writer.assign(ir.Expr.build_tuple(list(items.values()), statement.loc))
+                names = writer.assign(ir.Const(json.dumps(list(items)), statement.loc))
+                statement.value = writer.call(dict_literals.dict_literal, names, values)
+            block.append(statement)
 
 
 def _rewrite_calls(code: ir.FunctionIR) -> None:
