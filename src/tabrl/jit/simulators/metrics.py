@@ -31,7 +31,7 @@ def metrics_apart(rest: Any) -> tuple[Any, Any]:
         if isinstance(last, dict | Mapping):
             return rest[:-1], last
         if hasattr(last, "_fields"):
-            return rest[:-1], last._asdict()
+            return rest[:-1], dict(zip(last._fields, last, strict=True))
     return rest, ()
 
 
