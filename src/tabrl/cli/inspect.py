@@ -48,6 +48,7 @@ def solve(
 
 def show(file: Annotated[Path, typer.Argument(help="A file that tabrl saved.")], json: Json = False) -> None:
     """Describe a saved file, with arrows for a grid's policy."""
+    from ..results.value_functions import ValueTable
     from ..results.values import Values
 
     saved = tabrl.load(file)
@@ -56,7 +57,7 @@ def show(file: Annotated[Path, typer.Argument(help="A file that tabrl saved.")],
         output.print_json(saved.facts())
         return
     output.say(saved)
-    if isinstance(saved, Values) and len(saved.layout.states):
+    if isinstance(saved, Values) and isinstance(saved.value_function, ValueTable) and len(saved.layout.states):
         output.say("", _policy_list(saved) if saved.grid is None else output.policy_map(saved))
 
 

@@ -11,6 +11,7 @@ from ..core.errors import TabrlError
 from ..core.layout import Layout
 from ..rules import features, quantile_tiles
 from .decision_tree import LeafValues, TreePolicy
+from .imitation_policy import ImitationPolicy
 from .networks import NetworkPolicy
 from .standalone import NetworkLogits, RankedTable, RankedTree, Standalone, TileCoded
 from .stored_policies import FixedTable, GreedyOnTable, GreedyOnTiles, ListedPolicy, NoPolicy, StoredPolicy
@@ -61,6 +62,7 @@ EXPORTERS: dict[type[StoredPolicy], Callable[[Any], Standalone]] = {
     GreedyOnTable: table,
     FixedTable: table,
     TreePolicy: _tree,
+    ImitationPolicy: lambda policy: policy.standalone,
     GreedyOnTiles: _tiles,
     NetworkPolicy: _network,
     NoPolicy: NoPolicy.for_acting,  # which refuses

@@ -4,17 +4,19 @@ from typing import Any
 
 from ..core.layout import Layout
 from .decision_tree import LeafValues, TreePolicy
+from .imitation_policy import ImitationPolicy
 from .networks import NetworkPolicy, NetworkValues
 from .origin import Origin
 from .storage import Arrays
 from .stored_policies import FixedTable, GreedyOnTable, GreedyOnTiles, NoPolicy, StoredPolicy
-from .value_functions import TileValues, ValueFunction, ValueTable
+from .value_functions import NoValues, TileValues, ValueFunction, ValueTable
 
 _KINDS: list[tuple[type[ValueFunction], type[StoredPolicy]]] = [
     (ValueTable, GreedyOnTable),
     (ValueTable, FixedTable),
     (ValueTable, TreePolicy),
     (LeafValues, TreePolicy),
+    (NoValues, ImitationPolicy),
     (TileValues, GreedyOnTiles),
     (TileValues, NoPolicy),
     (NetworkValues, NetworkPolicy),

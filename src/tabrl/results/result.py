@@ -144,6 +144,10 @@ class Result(Values):
     def state_columns(self) -> list[str] | None:
         return self.origin.state_columns
 
+    @property
+    def timed_horizon(self) -> int | None:
+        return self.origin.horizon
+
     def __len__(self) -> int:
         return self.runs or 1
 
@@ -207,7 +211,7 @@ class Result(Values):
             "settings": ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None),
             "work": work + " in all" * (len(self) > 1),
         }
-        if self.seconds:
+        if self.seconds and steps:
             facts["speed"] = f"{steps / self.seconds:,.0f} steps/s, for {self.seconds:.3g} s"
         if episodes and not self.reports:
             facts["return"] = f"{describe(self.history.late_returns())} per episode in the last tenth, while learning"

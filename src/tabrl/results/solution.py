@@ -70,6 +70,10 @@ class Solution(Values):
             )
         return super().as_policy()
 
+    @property
+    def timed_horizon(self) -> int | None:
+        return None if self.plan is None else self.horizon
+
     def standalone(self) -> Standalone:
         from .exporters import table
         from .standalone import Plan

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ..core.codes import NONE, Floats
 from ..core.errors import TabrlError
-from ..core.layout import Labels
+from ..core.layout import Labels, Layout
 from ..core.network import Network
 from ..core.records import as_numbers, coded_numbers
 from .best_action import Legality, best_legal, best_listed
@@ -158,6 +158,30 @@ class ByLogits(Standalone):
         else:
             best = best_listed(self.logits(state), self.actions.part_sizes, legal_positions(self.actions, legal))
         return default_or_error(default, NONE_LEGAL) if best == NONE else self.actions[best]
+
+
+@dataclass(frozen=True, eq=False)
+class TreeLogits(ByLogits):
+    """Each part of an action has a tree. Where a leaf's action is not legal, it takes the nearest that is."""
+
+    trees: tuple[DecisionTree, ...]
+    legal_pairs: Layout | None = None  # in the states whose legal actions are known
+
+    def logits(self, state: Any) -> Any:
+        return np.concatenate([tree.logits(state) for tree in self.trees])
+
+    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
+        known = self.legal_pairs
+        if legal is None and known is not None and (row := known.states.find(state)) >= 0:
+            legal = known.legal(row)
+            if not legal:
+                return default_or_error(default, f"No action is legal in state {state!r}. Give default= for it.")
+        return super().action(state, default, legal)
+
+    def rules(self) -> list[str]:
+        if len(self.trees) == 1:
+            return self.trees[0].rules()
+        return [f"action[{part}] {rule}" for part, tree in enumerate(self.trees) for rule in tree.rules()]
 
 
 @dataclass(frozen=True, eq=False)

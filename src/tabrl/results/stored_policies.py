@@ -49,6 +49,10 @@ class StoredPolicy:
         """Lines for the summary."""
         return {}
 
+    def text(self) -> str:
+        """What `str` gives in place of the summary, if anything."""
+        return ""
+
     def with_values(self, values: Any) -> StoredPolicy:
         """The same policy, beside a part of its values: one run's, or some states'."""
         return type(self)(values)  # type: ignore[call-arg]

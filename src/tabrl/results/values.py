@@ -2,6 +2,7 @@
 
 from __future__ import annotations  # so that `inspect.signature` works without the imports that only types need
 
+import pkgutil
 from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..algorithms.imitation import TreeImitation
 from ..core import files
 from ..core.codes import Floats
 from ..core.errors import TabrlError
@@ -28,9 +30,9 @@ PUBLIC = {
     *("returns", "lengths", "episodes", "steps", "truncations", "curve", "plot", "seconds"),
     *("converged", "gap", "estimate", "improved", "start_value", "optimal"),
     *("algorithm", "gamma", "seed", "runs", "origin", "source", "epsilon", "horizon"),
-    *("summary", "save", "export", "to_frame", "policy_frame"),
+    *("summary", "save", "export", "tree", "to_frame", "policy_frame"),
 }
-EXPORTED_FACTS = ("source", "settings", "value", "measured", "verdict")
+EXPORTED_FACTS = ("source", "settings", "value", "measured", "baseline", "verdict")
 
 
 class Values(HasPolicy):
@@ -59,6 +61,11 @@ class Values(HasPolicy):
         """The names of a state's parts, if it has any."""
         return None
 
+    @property
+    def timed_horizon(self) -> int | None:
+        """If the policy acts on `(t, state)`: the horizon for which it does."""
+        return None
+
     def only_policy(self) -> StoredPolicy:
         """With no axis of runs."""
         policy = self.stored_policy
@@ -75,6 +82,23 @@ class Values(HasPolicy):
         from .exporters import standalone
 
         return standalone(self.only_policy())
+
+    def tree(self, source: Any, leaves: int = 8, *, seed: int | None = None) -> Any:
+        """A decision tree that imitates the policy, as a `Result`. Its `str` is the rules.
+
+        Its `estimate` comes from fresh episodes, or is exact where the table is known, and `estimate.gain` is its
+        paired difference from the full policy. Where an action has several parts, each has a tree of its own.
+
+        Args:
+            source: the task in which the policy acts.
+            leaves: the most that a tree may have. It has fewer if more would earn no more.
+            seed: by default a fresh one, which the result shows.
+
+        Example:
+            print(result.tree("inventory", leaves=4))
+        """
+        algorithm = TreeImitation(leaves)
+        return pkgutil.resolve_name(algorithm.trainer)(algorithm, self, source, seed)
 
     def export(self, path: files.PathLike) -> None:
         """Write the policy as a Python file that needs only NumPy. Its `action` gives what `action` here does.
@@ -169,6 +193,9 @@ class Values(HasPolicy):
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def __str__(self) -> str:
+        return self.stored_policy.text() or self.summary()
 
     def _repr_html_(self) -> str:
         return html_facts(self.facts())
