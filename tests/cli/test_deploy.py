@@ -1,5 +1,6 @@
 """The commands that export, imitate and draw a saved policy."""
 
+import json
 import runpy
 from pathlib import Path
 
@@ -29,3 +30,17 @@ def test_an_export_spares_the_users_code(run):
     assert "would destroy it" in run(f"train inventory {ENDLESS} --out shop.py", 2)
     assert "holds one policy" in run(f"train inventory {ENDLESS} --runs 2 --out policy.py", 2)
     assert Path("shop.py").read_text() == own
+
+
+def test_a_saved_policy_becomes_rules_and_a_picture(run):
+    run("solve inventory --out best.npz")
+    level = tabrl.load("best.npz").action(0)
+    assert f": {level} - state" in run("tree best.npz inventory --leaves 2 --out tree.npz")
+    assert f": {level} - state" in run("show tree.npz")
+    assert json.loads(run("tree best.npz inventory --json --out tree.py"))["estimate"]["gain"]["value"] == 0
+    assert runpy.run_path("tree.py")["action"](1) == level - 1
+    assert "End its name with .npz" in run("tree best.npz inventory --out tree.csv", 2)
+    assert "an input" in run("tree best.npz inventory --out best.npz", 2)
+    run("plot tree.npz --names stock --limits stock=0,9 --out tree.svg")
+    assert "The action by stock" in Path("tree.svg").read_text("utf-8")
+    assert "--at takes a part" in run("plot tree.npz --at 3 --out tree.svg", 2)

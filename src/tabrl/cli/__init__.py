@@ -30,6 +30,8 @@ for command in (
     explain.explain,
     sweep.sweep,
     inspect.show,
+    deploy.tree,
+    deploy.plot,
     deploy.export,
 ):
     app.command()(with_groups(command))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations  # so that `inspect.signature` works without importing Matplotlib
 
-import numbers
+import math
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..core.bins import as_measurement
 from ..core.errors import TabrlError
 from ..core.records import as_columns
 from .canvas import axes_or_new, literal
@@ -102,7 +104,7 @@ def _two_part_cells(values: TabularValues) -> _Cells:
             "A map needs states of two parts, or the cells of a grid. Give an MDP grid=(rows, columns, moves), or for "
             "continuous states use value_surface."
         )
-    ticks = {name: sorted(set(labels), key=_numbers_first) for name, labels in parts.items()}
+    ticks = {name: sorted(set(labels), key=numbers_first) for name, labels in parts.items()}
     row, column = (_positions(parts[name], ticks[name]) for name in parts)
     return _Cells(row, column, (int(row.max()) + 1, int(column.max()) + 1), ticks)
 
@@ -112,9 +114,12 @@ def _positions(labels: Iterable[Hashable], ticks: list[Hashable]) -> NDArray[np.
     return np.array([position[label] for label in labels])
 
 
-def _numbers_first(label: Hashable) -> tuple[bool, numbers.Real | str]:
-    """A sort key that puts numbers first, by value, and then other labels, by their text."""
-    return (False, label) if isinstance(label, numbers.Real) else (True, str(label))
+def numbers_first(label: Hashable) -> tuple[bool, float, str]:
+    """A sort key that puts numbers and bins first, by value, and then other labels, by their text."""
+    with suppress(TypeError, ValueError):
+        if not math.isnan(number := as_measurement(label)):
+            return False, number, str(label)
+    return True, 0.0, str(label)
 
 
 def _format_value(value: float, largest: float) -> str:

@@ -1,0 +1,170 @@
+"""A picture of any policy over two parts of its state."""
+
+from __future__ import annotations  # so that `inspect.signature` works without importing Matplotlib
+
+import pkgutil
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..core.errors import TabrlError
+from ..core.records import is_number
+from .canvas import axes_or_new, literal
+from .maps import LUMA_WEIGHTS, numbers_first
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# As "module:function". It is imported on first use, since finding typical states stands on the whole engine.
+SLICER = "tabrl.api.slicing:policy_slice"
+BLANK: Any = object()  # in place of an action, where the policy has none
+BLANK_COLOUR = "#eeeeee"
+FEWEST_SHADES = 4  # of actions that are numbers, from which a scale is clearer than a legend
+MOST_TICKS = 16
+MOST_NUMBERED = 32  # cells along a side, up to which each has a border and its number
+TITLE_WIDTH = 70
+
+
+class Axis(NamedTuple):
+    name: str
+    values: list[Any]
+
+
+class Slice(NamedTuple):
+    x: Axis
+    y: Axis | None  # None if only one part of the state varies
+    held: dict[str, Any]  # the other parts
+    actions: list[list[Any]]  # by y, and then by x
+
+
+def policy_map(
+    policy: Any,
+    source: Any = None,
+    x: str | int | None = None,
+    y: str | int | None = None,
+    *,
+    at: Any = None,
+    limits: Mapping[Any, Any] | None = None,
+    names: Sequence[str] | None = None,
+    part: int | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The action over two parts of the state, with the others held fixed. It is grey where the policy has none.
+
+    Args:
+        policy: a result or a solution of any kind, or a function of the state.
+        source: the task or the log, which shows what states are typical and what is legal. A table and tiles need none.
+        x: the name or the position of the part across. By default, the first that varies.
+        y: the part up. By default, the next that varies, if any does.
+        at: a dict with values for other parts, or a whole state. By default each has its median or commonest value.
+        limits: a dict that gives `x` or `y` a pair `(low, high)`, or a list of values. By default, those that occur.
+        names: one for each part of the state, in place of their own.
+        part: for actions of several parts: the position of the one to show.
+        ax: where to draw. By default, a new pyplot figure.
+
+    Example:
+        tabrl.plots.policy_map(tabrl.solve("access_control", gamma="average"))
+    """
+    found: Slice = pkgutil.resolve_name(SLICER)(policy, source, x, y, at, limits, names, part)
+    shown = sorted({action for row in found.actions for action in row if action is not BLANK}, key=numbers_first)
+    if not shown:
+        raise TabrlError("The policy has no action in any of these states. Give other values in at=, or other limits.")
+    is_scale = len(shown) >= FEWEST_SHADES and all(map(is_number, shown))
+    colours = None if is_scale else _colours(len(shown))
+    level = dict(zip(shown, shown if is_scale else range(len(shown)), strict=True))
+    levels = np.array([[level.get(action, np.nan) for action in row] for row in found.actions], float)
+
+    ax = axes_or_new(ax)
+    edges = [_place(axis, along) for axis, along in ((ax.xaxis, found.x), (ax.yaxis, found.y))]
+    has_numbers = max(levels.shape) <= MOST_NUMBERED
+    style: dict[str, Any] = {"edgecolors": "white", "linewidth": 0.6} if has_numbers else {"rasterized": True}
+    style |= {"cmap": "YlGnBu"} if is_scale else {"cmap": colours, "vmin": -0.5, "vmax": len(shown) - 0.5}
+    mesh = ax.pcolormesh(*edges, levels, **style)
+    title = "action" if part is None else f"action[{part}]"
+    if is_scale:
+        _add_scale(ax, mesh, title, shown)
+    if is_scale and has_numbers:
+        _write_numbers(ax, mesh, edges, levels)
+    _add_legend(ax, mesh, title, [] if is_scale else shown, bool(np.isnan(levels).any()))
+    _add_titles(ax, found, title)
+    ax.set_facecolor(BLANK_COLOUR)
+    ax.spines[:].set_visible(False)
+    if found.y is None:
+        ax.set_box_aspect(0.2)
+    return ax
+
+
+def _colours(n: int) -> Any:
+    from matplotlib import colormaps
+    from matplotlib.colors import ListedColormap
+
+    if n > 20:
+        raise TabrlError(
+            f"The policy takes {n:,} actions here, and 20 can be told apart. Give part=, or narrower limits."
+        )
+    paired: Any = colormaps["tab20"]
+    return ListedColormap([*paired.colors[::2], *paired.colors[1::2]][:n])
+
+
+def _place(axis: Any, along: Axis | None) -> Any:
+    """Labels the axis, and gives the edges of its cells."""
+    from matplotlib.ticker import MaxNLocator
+
+    if along is None:
+        axis.set_ticks([])
+        return np.array([0, 1])
+    axis.set_label_text(literal(along.name))
+    values = along.values
+    if len(values) > MOST_TICKS and all(map(is_number, values)) and np.allclose(np.diff(values), values[1] - values[0]):
+        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=isinstance(values[0], int)))
+        return values[0] + (np.arange(len(values) + 1) - 0.5) * (values[1] - values[0])
+    stride = 1 + (len(values) - 1) // MOST_TICKS
+    axis.set_ticks(range(0, len(values), stride), list(map(_text, values[::stride])))
+    return np.arange(len(values) + 1) - 0.5
+
+
+def _text(label: object) -> str:
+    return literal(f"{label:.4g}" if isinstance(label, float) else label)
+
+
+def _add_scale(ax: Axes, mesh: Any, title: str, shown: list[Any]) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    ticks = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=all(action % 1 == 0 for action in shown))
+    bar: Any = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.02, 0, 0.03, 1)), label=title, ticks=ticks)
+    bar.outline.set_visible(False)
+
+
+def _write_numbers(ax: Axes, mesh: Any, edges: list[Any], levels: Any) -> None:
+    across, up = ((one[:-1] + one[1:]) / 2 for one in edges)
+    size = float(np.clip(170 / max(levels.shape), 4, 10))
+    for row, column in np.argwhere(np.isfinite(levels)):
+        level = levels[row, column]
+        colour = "white" if np.dot(mesh.to_rgba(level)[:3], LUMA_WEIGHTS) < 0.5 else "black"
+        ax.text(across[column], up[row], f"{level:.4g}", ha="center", va="center", color=colour, size=size)
+
+
+def _add_legend(ax: Axes, mesh: Any, title: str, actions: list[Any], has_blank: bool) -> None:
+    """Beside the picture, or below it if a scale is there."""
+    from matplotlib.patches import Patch
+
+    patches = [Patch(color=mesh.to_rgba(at), label=_text(action)) for at, action in enumerate(actions)]
+    patches += [Patch(color=BLANK_COLOUR, label="no action known")] * has_blank
+    if actions:
+        ax.legend(
+            handles=patches, title=title, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, alignment="left"
+        )
+    elif patches:
+        ax.legend(handles=patches, loc="upper right", bbox_to_anchor=(1, 0), borderaxespad=2.5, frameon=False)
+
+
+def _add_titles(ax: Axes, found: Slice, title: str) -> None:
+    names = " and ".join(literal(axis.name) for axis in (found.x, found.y) if axis is not None)
+    held = ", ".join(
+        f"{literal(name)}\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{_text(x)}" for name, x in found.held.items()
+    )
+    lines = textwrap.wrap(f"with {held}", TITLE_WIDTH, max_lines=3, placeholder=" …") if held else []
+    ax.set_title(f"The {title} by {names}", loc="left", weight="bold", pad=6 + 13 * len(lines))
+    ax.annotate("\n".join(lines), (0, 1), (0, 5), "axes fraction", "offset points", va="bottom", color="dimgray")
