@@ -67,6 +67,17 @@ def test_one_leaf_spares_the_states_that_are_frequent_or_costly():
         assert (str(tree), tree.estimate.gain.value) == (rule, pytest.approx(gain))
 
 
+def test_values_that_mislead_do_not_decide():
+    """The full policy believes that "a" loses 100 in the rare state 1. In truth each wrong action loses 1."""
+    full = tabrl.solve(one_step({0: {"a": 1, "b": 0}, 1: {"a": 0, "b": 100}}))
+    task = tabrl.Simulator(
+        lambda rng: int(rng.random() < 0.2),
+        lambda state, action, rng: (state, 1.0 * (action == "ab"[state]), True),
+        actions=["a", "b"],
+    )
+    assert str(full.tree(task, 1, seed=0)) == "always: 'a'"
+
+
 def test_it_learns_the_states_that_only_its_own_mistakes_reach():
     """Two leaves cannot tell state 1 from both 0 and 2. That slip leads to state 3, in which "a" is ruinous."""
     transitions = {

@@ -50,11 +50,13 @@ def imitate(algorithm: TreeImitation, full: Values, source: Any, seed: int | Non
     acting = policy
     for number in range(ROUNDS):
         examples.add(visits(task, acting, gamma, seed + number))
-        trees = examples.trees(algorithm.leaves)
-        acting = policy_of([by_size[-1] for by_size in trees])
-        if judge.is_best_so_far(acting):
-            best_trees = trees
-            best = acting
+        # Learned values may be wrong about the actions that were seldom taken, so some trees do without them.
+        for uses_regrets in (False, True) if number % 2 else (True,):
+            trees = examples.trees(algorithm.leaves, uses_regrets)
+            acting = policy_of([by_size[-1] for by_size in trees])
+            if judge.is_best_so_far(acting):
+                best_trees = trees
+                best = acting
     sizes = [size for size in SIZES if size < max(map(len, best_trees))]
     smaller = (policy_of([by_size[:size][-1] for by_size in best_trees]) for size in sizes)
     best = next(filter(judge.is_as_good, smaller), best)

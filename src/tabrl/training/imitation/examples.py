@@ -57,13 +57,16 @@ class Examples:
             )
         return parts
 
-    def trees(self, leaves: int) -> list[list[DecisionTree]]:
-        """For each part of an action, trees of rising size."""
+    def trees(self, leaves: int, uses_regrets: bool) -> list[list[DecisionTree]]:
+        """For each part of an action, trees of rising size. Without regrets, they only count their mistakes."""
         actions = self.teacher.actions
         weights = np.array(self._weights)
         questions = Questions(self.names, self._parts, weights, has_time=bool(self.task.clock.horizon))
         taken = np.unravel_index([advice.action for advice in self._advice], actions.part_sizes)
-        regrets = np.split(np.array([one.regrets for one in self._advice]), np.cumsum(actions.part_sizes)[:-1], axis=1)
+        by_choice = np.array([advice.regrets for advice in self._advice])
+        if not uses_regrets:
+            by_choice[np.isfinite(by_choice)] = 0
+        regrets = np.split(by_choice, np.cumsum(actions.part_sizes)[:-1], axis=1)
         return [
             grown_trees(questions, choices, leaf_options(questions, choices, own, lost, weights), leaves)
             for choices, own, lost in zip(_choices_by_part(actions), taken, regrets, strict=True)
