@@ -21,7 +21,7 @@ BLOCK = np.dtype(
     [(name, int) for name in ("start", "capacity", "size", "first_step")]
     + [(name, float) for name in ("squares", "split_half", "extreme")]  # of the rewards' residuals
 )
-MIN_HEADROOM = 32  # blocks that grow from nothing take under 6 places a step
+MIN_HEADROOM_BITS = 5  # blocks that grow from nothing take under 6 places a step
 
 
 class Counting(LearnedModel):
@@ -36,7 +36,8 @@ class Counting(LearnedModel):
         policy: ExploringStarts
 
     buffer = growing(COUNTED, next_state="state")
-    headroom = variable(MIN_HEADROOM, cache=True)
+    headroom = variable(2**MIN_HEADROOM_BITS, cache=True)
+    headroom_bits = variable(MIN_HEADROOM_BITS, cache=True)
     blocks = per("pair", BLOCK)
     starts = per("state", int, count_of="step")
     n_outcomes = variable(0, count_of="step")
@@ -119,10 +120,13 @@ class Counting(LearnedModel):
         self.refresh()
 
     def refresh(self) -> None:
-        self.headroom = 4 * self.largest_block + MIN_HEADROOM
+        while self.headroom < 4 * self.largest_block + 2**MIN_HEADROOM_BITS:
+            self.headroom *= 2
+            self.headroom_bits += 1
 
     def steps_until_full(self) -> int:
-        return 2 * (len(self.buffer) - self.buffered) // self.headroom
+        """Exploring starts ask at every step, where a division would take a fifth of the time."""
+        return 2 * (len(self.buffer) - self.buffered) >> self.headroom_bits
 
     def should_truncate(self, state: int) -> bool:
         return self.policy.should_truncate(state)
@@ -151,6 +155,8 @@ class SemiMarkovCounting(Counting):
         outcome.duration = 0.0
 
     def residual(self, step: Step, outcome: Any) -> float:
+        if step.duration == outcome.duration and step.discount == outcome.discount:  # as in a game
+            return step.reward - outcome.reward
         next_value = 0.0 if step.next_state == NONE else self.policy.v[step.next_state, OPTIMISTIC]
         extra_time = self.discounted_duration(step) - self.discounted_duration(outcome)
         cost_of_time = self.policy.reward_rate * extra_time

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.codes import NONE
 from ...jit.parts import per, setting, shared, variable
-from ...jit.rng import STRIDE, mix
+from ...jit.rng import STRIDE, below, mix
 from ...jit.simulators.abi import IS_LEGAL, RAISED, call_simulator
 from ...rules.interfaces import Indexer
 from ...rules.rows import MaskedRows
@@ -86,25 +86,29 @@ class HashIndexer(KeyReader):
         self.dynamics.fault = fault
         return self.buckets[bucket]
 
-    def mix(self, code: Any, word: int) -> Any:
-        code = (code + np.uint64(np.int64(word))) * STRIDE
-        return code ^ (code >> np.uint64(32))
-
     def bucket_of_key(self) -> int:
         """Where the row of the simulator's key is, or where it belongs."""
         code = np.uint64(0)
         for k in range(self.key_words):
             code = self.mix(code, self.key_word(k))
-        bucket = np.int64(code) & (self.n_buckets - 1)
-        while self.buckets[bucket] != NONE:
-            row = self.buckets[bucket]
-            differs = 0
-            for k in range(self.key_words):
-                differs |= self.keys[row, k] ^ self.key_word(k)
-            if not differs:
-                break
+        bucket = self.first_bucket(code)
+        while self.buckets[bucket] != NONE and not self.has_key(self.buckets[bucket]):
             bucket = (bucket + 1) & (self.n_buckets - 1)
-        return bucket  # type: ignore[return-value]
+        return bucket
+
+    def mix(self, code: Any, word: int) -> Any:
+        """The rotation brings down the high bits, which are all that tell some floats apart."""
+        return ((code << np.uint64(29) | code >> np.uint64(35)) + np.uint64(np.int64(word))) * STRIDE
+
+    def first_bucket(self, code: Any) -> int:
+        return below(code, self.n_buckets)
+
+    def has_key(self, row: int) -> bool:
+        """Word by word, since a vector load would wait for the simulator's stores to finish."""
+        k = 0
+        while k < self.key_words and self.keys[row, k] == self.key_word(k):
+            k += 1
+        return k == self.key_words
 
     def rehash(self) -> None:
         self.n_buckets = len(self.buckets)
@@ -114,7 +118,7 @@ class HashIndexer(KeyReader):
             code = np.uint64(0)
             for k in range(self.key_words):
                 code = self.mix(code, self.keys[row, k])
-            at = np.int64(code) & (self.n_buckets - 1)
+            at = self.first_bucket(code)
             while self.buckets[at] != NONE:
                 at = (at + 1) & (self.n_buckets - 1)
             self.buckets[at] = row
