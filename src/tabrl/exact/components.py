@@ -1,26 +1,29 @@
 """Topological value iteration (Dai et al., 2011): sweeps of one strongly connected component at a time."""
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from ..core.codes import Floats
 from ..jit.compiling import kernel
-from .arrays import Indices
+from .arrays import Indices, Indices32, Mask, csr_parts
 from .work import spend
 
 MAX_PASSES = 8
+SEARCH_WORK = 10  # for each edge
 
 
 class Components:
-    """Those of a square matrix, each after all that it leads to."""
+    """Those of a square matrix, each after all that it leads to.
+
+    Within one, states are in depth-first postorder. So a sweep carries values along every edge but those that close a
+    cycle.
+    """
 
     def __init__(self, graph: sparse.csr_array) -> None:
-        _, component = csgraph.connected_components(graph, connection="strong")
-        # Within one, later states go first, since states are usually numbered as they are reached.
-        self.order = len(component) - 1 - np.argsort(component[::-1], kind="stable")
-        self.sizes = np.bincount(component)
+        spend(SEARCH_WORK * graph.nnz)
+        indptr, successors, _ = csr_parts(graph)
+        self.order, is_last = _strong_components(indptr, successors)
+        self.sizes = np.diff(np.flatnonzero(is_last), prepend=-1)
 
     def solve(
         self,
@@ -40,8 +43,7 @@ class Components:
         """
         order = self.order[::-1].copy() if transposed else self.order
         ends = np.cumsum(self.sizes[::-1] if transposed else self.sizes)
-        problem = weights.indptr, weights.indices, weights.data, state_indptr, reward, policy
-        # SciPy numbers the components in reverse topological order, so the second pass normally only confirms.
+        problem = *csr_parts(weights), state_indptr, reward, policy
         for _ in range(MAX_PASSES):
             change, work = _solve_components(*problem, order, ends, v, tolerance, max_sweeps)
             spend(work)
@@ -51,9 +53,56 @@ class Components:
 
 
 @kernel
+def _strong_components(indptr: Indices, successors: Indices32) -> tuple[Indices, Mask]:
+    """Tarjan's algorithm. Return the states in order, and whether each place is the last of its component."""
+    n = len(indptr) - 1
+    order = np.empty(n, np.int64)
+    is_last = np.zeros(n, np.bool_)
+    low = np.zeros(n, np.int32)  # 0 until a state is reached, and above every number once it has its component
+    path = np.empty((n, 3), np.int64)  # each state, its next edge, and its number in preorder
+    waiting = np.empty(n, np.int64)  # the states that are finished and have no component yet, in postorder
+    n_reached = n_waiting = n_placed = 0
+    for root in range(n):
+        if low[root]:
+            continue
+        depth = -1
+        entering = root
+        while entering >= 0 or depth >= 0:
+            if entering >= 0:
+                depth += 1
+                n_reached += 1
+                low[entering] = path[depth, 2] = n_reached
+                path[depth, 0] = entering
+                path[depth, 1] = indptr[entering]
+            state = path[depth, 0]
+            edge = path[depth, 1]
+            while edge < indptr[state + 1] and low[successors[edge]]:
+                low[state] = min(low[state], low[successors[edge]])
+                edge += 1
+            path[depth, 1] = edge
+            entering = successors[edge] if edge < indptr[state + 1] else -1
+            if entering >= 0:
+                continue
+            waiting[n_waiting] = state
+            n_waiting += 1
+            if low[state] == path[depth, 2]:
+                first = n_waiting - 1
+                while first and low[waiting[first - 1]] >= low[state]:
+                    first -= 1
+                for k in range(first, n_waiting):
+                    order[n_placed] = waiting[k]
+                    low[waiting[k]] = n + 1
+                    n_placed += 1
+                is_last[n_placed - 1] = True
+                n_waiting = first
+            depth -= 1
+    return order, is_last
+
+
+@kernel
 def _solve_components(
-    indptr: NDArray[np.integer],
-    next_state: NDArray[np.integer],
+    indptr: Indices,
+    next_state: Indices32,
     weight: Floats,
     state_indptr: Indices,
     reward: Floats,
@@ -64,11 +113,15 @@ def _solve_components(
     tolerance: float,
     max_sweeps: int,
 ) -> tuple[float, int]:
-    """Sweep each component until it converges. Return the largest change, and the work. No `policy` is best play."""
+    """Sweep each component until it converges. No `policy` is best play.
+
+    Return the largest change in a component's last sweep, and the work.
+    """
     work = 0
     largest_change = 0.0
     first = 0
     for stop in component_ends:
+        change = 0.0
         for _ in range(max_sweeps):
             change = 0.0
             for i in range(first, stop):
@@ -76,9 +129,11 @@ def _solve_components(
                 best = -np.inf
                 mean = 0.0
                 for pair in range(state_indptr[state], state_indptr[state + 1]):
+                    if len(policy) and not policy[pair]:
+                        continue
                     q = reward[pair]
                     for k in range(indptr[pair], indptr[pair + 1]):
-                        q += weight[k] * v[next_state[k]]
+                        q += weight[np.uint64(k)] * v[np.uint32(next_state[np.uint64(k)])]
                     work += indptr[pair + 1] - indptr[pair]
                     best = max(best, q)
                     if len(policy):
@@ -86,8 +141,8 @@ def _solve_components(
                 value = mean if len(policy) else best
                 change = max(change, abs(value - v[state]))
                 v[state] = value
-            largest_change = max(largest_change, change)
             if change <= tolerance:
                 break
+        largest_change = max(largest_change, change)
         first = stop
     return largest_change, work

@@ -24,7 +24,7 @@ class MinimaxSolution(ModelSolution):
 
     @cached_property
     def _components(self) -> Components:
-        return Components(Chain.of(self.model.table, np.ones(len(self.model.pairs))).transitions)
+        return Components(self.model.table.state_graph)
 
     @cached_property
     def _game(self) -> Game:
