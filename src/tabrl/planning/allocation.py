@@ -8,7 +8,6 @@ from .empirical import EmpiricalModel
 from .solution import ModelSolution, Usage
 
 TEMPERING = 2 / 3  # the best power where errors fall as 1 / n, as they nearly do under quasi-Monte Carlo
-CLOSE_ERRORS = 2  # standard errors, within which an action may be as good as the policy's
 UNSEEN_WEIGHT = 0.1  # of the mean noise: what a pair that shows none counts for, since it may have a rare outcome
 
 
@@ -23,10 +22,7 @@ def allocate(solution: ModelSolution, usage: Usage, steps: int) -> Ints:
     weight = usage.visits
     error = np.hypot(solution.errors.backup, solution.errors.tail)
     if not solution.is_prediction:
-        shortfall = np.maximum(solution.q[solution.policy][layout.state] - solution.q, 0)
-        doubt = CLOSE_ERRORS * np.hypot(error, error[solution.policy][layout.state])
-        distance = np.divide(shortfall, doubt, out=np.full(len(doubt), np.inf), where=doubt > 1e-30 * shortfall)
-        weight = np.maximum(weight, layout.reduce(np.add, weight)[layout.state] / (1 + distance**2) ** 2)
+        weight = np.maximum(weight, layout.reduce(np.add, weight)[layout.state] * solution.closeness)
     noise = (weight * error + usage.absorption_error) * np.sqrt(model.visits)
     priority = noise / (noise.sum() or 1) + UNSEEN_WEIGHT * weight / weight.sum()
     return _water_filling(priority**TEMPERING, model.visits, steps)

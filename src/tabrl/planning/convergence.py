@@ -68,7 +68,7 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
     errors = solution.errors
     value_error = _value_error_bound(solution, np.hypot(errors.backup, errors.tail))
     if is_open:
-        return ConvergenceCheck(np.inf, allowed_gap, StopReason.DISCOVERING, value_error, usage)
+        return ConvergenceCheck(np.inf, allowed_gap, StopReason.DISCOVERING, value_error, _usage_while_open(solution))
 
     if solution.is_prediction:
         gap = value_error + value_bias(solution)
@@ -82,6 +82,14 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
     else:
         reason = StopReason.NOISY
     return ConvergenceCheck(gap, allowed_gap, reason, value_error, usage)
+
+
+def _usage_while_open(solution: ModelSolution) -> Usage:
+    """With no bootstrap there are no challengers. Where exploring starts will follow, a softened policy stands in."""
+    directs_starts = solution.model.counts.restorable.any() and not solution.pessimistic
+    if solution.is_prediction or not directs_starts:
+        return solution.own_usage
+    return solution.own_usage.plus_mean_of([solution.softened_usage()])
 
 
 def _regret(solution: ModelSolution, allowed_gap: float, seed: list[int]) -> tuple[float, Usage]:

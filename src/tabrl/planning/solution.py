@@ -14,6 +14,7 @@ from .empirical import FEW_VISITS, EmpiricalModel
 from .uncertainty import SamplingErrors, sampling_errors
 
 PESSIMISM_Z = 1.0  # how many standard errors are taken off each reward when a pessimistic policy is chosen
+CLOSE_ERRORS = 2  # standard errors, within which an action may be as good as the policy's
 NEAR_UNIT_DISCOUNT = 1 - 1e-6  # replaces γ = 1 where values must be finite
 MIN_VALUE_SCALE = 0.02  # a value counts as at least this share of the magnitude of the rewards that add up to it
 
@@ -176,6 +177,21 @@ class ModelSolution:
 
     def usage_of(self, policy: Ints) -> Usage:
         probability = self.model.layout.soft(policy, 0)
+        return self._usage(Chain.of(self.table, probability), probability)
+
+    @cached_property
+    def closeness(self) -> Floats:
+        """In control, 1 for a pair that ties with the policy's, falling to 0 as it trails by more standard errors."""
+        chosen = self.policy[self.model.layout.state]
+        error = np.hypot(self.errors.backup, self.errors.tail)
+        shortfall = np.maximum(self.q[chosen] - self.q, 0)
+        doubt = CLOSE_ERRORS * np.hypot(error, error[chosen])
+        distance = np.divide(shortfall, doubt, out=np.full(len(doubt), np.inf), where=doubt > 1e-30 * shortfall)
+        return 1 / (1 + distance**2) ** 2
+
+    def softened_usage(self) -> Usage:
+        """That of a policy which takes each action by its `closeness`, and so goes wherever the best one may."""
+        probability = self.model.layout.shares(np.maximum(self.closeness, self.probability))
         return self._usage(Chain.of(self.table, probability), probability)
 
     def challenge(self, table: TransitionTable) -> tuple[float, Ints]:

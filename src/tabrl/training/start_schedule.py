@@ -17,7 +17,9 @@ FIRST_EXPANDED = 2**15  # states. More are explored only if some policy can reac
 NEYMAN_SHARE = 0.65
 STRATIFIED_SHARE = 0.1
 UNGUIDED_WORTH = 0.25  # of a step that no quota directed, as a share of one that a quota did
-CHECK_COST = 2**22  # in steps, for a small model. Rounds that were much shorter would save nothing.
+# What a check costs, in steps. Rounds that were much shorter would save nothing.
+LEAST_CHECK_COST = 2**22
+CHECK_COST_AN_OUTCOME = 6
 
 # Before the first check, the search for rare outcomes takes these steps,
 FIRST_STRATIFIED_STEPS = 3 * 2**20
@@ -66,7 +68,8 @@ class StartSchedule:
         if not self.is_active:
             return steps
         self.unguided_steps = self.unguided_steps or steps
-        return max(min(steps, CHECK_COST), steps - (1 - UNGUIDED_WORTH) * self.unguided_steps)
+        check_cost = max(LEAST_CHECK_COST, CHECK_COST_AN_OUTCOME * int(self.counting.n_outcomes[self.run]))
+        return max(min(steps, check_cost), steps - (1 - UNGUIDED_WORTH) * self.unguided_steps)
 
     def set_quotas(self, solution: ModelSolution, usage: Usage | None, steps: int) -> None:
         """Give most of the next steps to the pairs that matter to the gap."""
