@@ -11,6 +11,9 @@ import pytest
 from gymnasium import spaces
 
 import tabrl
+from tabrl.core.layout import Labels, Layout
+from tabrl.core.policies import TablePolicy
+from tabrl.engine.states import hashed
 
 from helpers import python
 
@@ -308,3 +311,71 @@ def test_state_values_keep_their_places_when_the_table_grows():
     lottery = tabrl.Simulator(lambda rng: rng.integers(200), lambda state, action, rng: (0, state, True), n_actions=2)
     result = tabrl.predict(lottery, "uniform", tabrl.MonteCarlo(), episodes=300, seed=0)
     assert len(result.states) > 128 and result.v.tolist() == result.states
+
+
+class Rung(NamedTuple):
+    is_odd: bool  # which leaves padding in a key
+    at: tuple[int, float]
+
+
+def rung_of(n):
+    return Rung(n % 2 == 1, (20 - n // 2, n / -4))
+
+
+def climb(rung, action, rng):
+    n = int(-4 * rung.at[1]) + 1
+    return rung_of(n), n * (action == "high"), n == 60
+
+
+def is_allowed(rung, action):
+    return action == "low" or rung.at[1] != -12.5
+
+
+ladder = tabrl.Simulator(lambda rng: rung_of(0), climb, actions=["low", "high"], legal=is_allowed)
+
+
+def table_of(shares, label=rung_of):
+    """From each rung's probability of "high". Its actions are in the other order."""
+    layout = Layout.full(Labels(list(map(label, shares))), Labels(["high", "low"]))
+    return TablePolicy(layout, np.ravel([(share, 1.0 - share) for share in shares.values()]))
+
+
+@pytest.fixture
+def asked(monkeypatch):
+    """The rungs about which Python is asked."""
+    monkeypatch.setattr(hashed, "FEWEST_ASKED", 3)
+    rungs = []
+    choice = TablePolicy.choice
+    monkeypatch.setattr(TablePolicy, "choice", lambda *given: rungs.append(-4 * given[1].at[1]) or choice(*given))
+    return rungs
+
+
+@pytest.mark.compiled
+def test_a_table_acts_without_python_wherever_it_is_sure(asked):
+    shares = {n: n % 3 == 0 for n in range(60) if n != 30} | {40: 1e-12}
+    assert tabrl.evaluate(ladder, table_of(shares), gamma=1, episodes=2).value == sum(range(1, 60, 3)) - 31
+    assert asked == [0, 1, 2, 30, 40]
+
+
+@pytest.mark.parametrize("algorithm", [None, tabrl.MonteCarlo()], ids=repr)
+def test_and_so_it_does_in_prediction(algorithm, asked):
+    table = table_of({n: n % 3 == 0 for n in range(60)})
+    result = tabrl.predict(ladder, table, algorithm, gamma=1, episodes=2, seed=0)
+    assert result.value(rung_of(0)) == pytest.approx(sum(range(1, 60, 3)))
+    assert set(asked) == {0, 1, 2}
+
+
+def test_a_listed_action_that_is_not_legal_is_still_refused(asked):
+    with pytest.raises(tabrl.TabrlError, match=r"not legal: 'high', in state .*-12\.5"):
+        tabrl.evaluate(ladder, table_of(dict.fromkeys(range(60), 1)), gamma=1, episodes=2)
+
+
+def test_a_state_that_only_rounds_to_a_key_is_not_taken_for_it(asked):
+    table = table_of(dict.fromkeys(range(20), 1), lambda n: (n % 2 == 1, (20.5 - n // 2, n / -4)))
+    assert tabrl.evaluate(ladder, table, gamma=1, episodes=2).value == 0
+
+
+def test_the_states_of_several_runs_are_listed_once_and_in_order():
+    result = tabrl.train(ladder, Q_LEARNING, gamma=1, episodes=1, runs=2, seed=0)
+    assert list(result.states) == sorted(map(rung_of, range(60)))
+    np.testing.assert_array_equal(result.visits.sum(axis=-1), np.ones((2, 60)))

@@ -144,4 +144,9 @@ class EvaluationExplorer(FixedPolicy, ExploringStarts):
 
 
 class LazyEvaluationExplorer(LazyFixedPolicy, EvaluationExplorer):
-    pass
+    take_listed_action = LazyFixedPolicy.row_changed
+    update_plans_of_row = EvaluationExplorer.row_changed
+
+    def row_changed(self, state: int) -> None:
+        self.take_listed_action(state)
+        self.update_plans_of_row(state)

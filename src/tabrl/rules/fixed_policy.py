@@ -1,12 +1,16 @@
 """Fixed policies, for prediction and rollouts: the behavior μ acts, and the target π is learned about."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from ..core.codes import NONE
-from ..jit.parts import per, shared, variable
+from ..jit.parts import growing, per, shared, variable
 from ..jit.rng import uniform
 from .alias import ALIAS, sample
 from .interfaces import PolicyPart
+
+LISTED_ACTION = np.dtype([("hash", np.uint64), ("action", int)])
 
 
 class FixedPolicy(PolicyPart):
@@ -39,9 +43,16 @@ class FixedPolicy(PolicyPart):
 
 
 class LazyFixedPolicy(FixedPolicy):
-    """For states that are not declared. Python fills in a state's probabilities when the state is first reached."""
+    """For states that are not declared. Python fills in a state's probabilities when the state is first reached.
+
+    A large table would stop the loop too often, so Python lists its actions, by the hash of each state's key.
+    """
+
+    if TYPE_CHECKING:
+        state_index: Any  # an `UndeclaredIndexer`
 
     is_lazy = True
+    listed = growing(LISTED_ACTION, cache=True)  # in rising order of their hashes
     target_probability = per("pair")
     behavior_probability = per("pair")
     safe_alpha = per("state")
@@ -51,6 +62,27 @@ class LazyFixedPolicy(FixedPolicy):
     chosen = variable(NONE, cache=True)
     chosen_pi = variable(0.0, cache=True)
     chosen_mu = variable(0.0, cache=True)
+
+    def row_changed(self, state: int) -> None:
+        """An action that is not listed, or not legal, is left to Python."""
+        action = self.listed_action() if len(self.listed) else NONE
+        pair = self.rows.start(state) + action
+        if action != NONE and self.rows.allows(state, pair):
+            self.target_probability[pair] = self.behavior_probability[pair] = self.safe_alpha[state] = 1.0
+            self.state_index.on_policy_found()
+
+    def listed_action(self) -> int:
+        """By binary search. Keys with the same 64-bit hash count as one."""
+        code = self.state_index.key_hash()
+        low = 0
+        high = len(self.listed) - 1
+        while low < high:
+            middle = (low + high) >> 1
+            if self.listed[middle].hash < code:
+                low = middle + 1
+            else:
+                high = middle
+        return self.listed[low].action if self.listed[low].hash == code else NONE
 
     def choose(self, state: int) -> int:
         self.chosen = self.draw_behavior(state, self.run.acting_bits())

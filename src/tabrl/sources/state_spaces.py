@@ -141,7 +141,7 @@ class HashedStates(MaskedStates):
 
     def indexer(self, key: KeyLayout | None) -> Indexer:
         if key is None:  # Python keeps the hash table
-            return super().indexer(key)
+            return indexers.UndeclaredIndexer(n_rows=self.capacity)
         return indexers.HashIndexer(
             n_rows=self.capacity, key_at=key.at, key_words=key.words, has_legal=self.restricts_actions
         )

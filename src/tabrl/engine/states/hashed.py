@@ -3,8 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ...algorithms.problem import LazyPolicies
 from ...core.errors import TabrlError
 from ...core.layout import Labels
+from ...core.policies import TablePolicy
 from ...results.checkpoint import ROWS
 from ...results.result import Result
 from ...sources.dynamics.simulator import SimulatorDynamics
@@ -12,11 +17,15 @@ from ...sources.parts.indexers import HashIndexer
 from ...sources.parts.samplers import NEEDS_POLICY, NO_FAULT, TABLE_FULL, SimulatorSampler
 from ..memory import RunMemory
 from .index import StateIndex
-from .lazy_policies import fill_in_policies
-from .result_index import HashedResultIndex
+from .keys import unique_keys
+from .lazy_policies import fill_in_policies, listed_actions
+from .result_index import HashedResultIndex, Positions, in_order
 from .state_table import EnvStateTable, StateTable, check_states_repeat, grow, legal_actions
 
 _CAPACITY = "rows.n_legal"  # a checkpoint's array with an item for each row
+# A table's actions are listed for the loop once Python has been asked about so many states, and this share of them.
+FEWEST_ASKED = 256
+ASKED_SHARE = 1 / 128
 
 
 class HashIndex(StateIndex):
@@ -31,7 +40,13 @@ class HashIndex(StateIndex):
 
     def result_index(self, runs: Sequence[int] | None = None) -> HashedResultIndex:
         runs = range(len(self.memory.records)) if runs is None else runs
-        return HashedResultIndex(self.memory, runs, [Labels(self.states(run)) for run in runs], self.known)
+        if (known := self.known) is None:
+            return HashedResultIndex(self.memory, runs, *self._reached(runs))
+        return HashedResultIndex(self.memory, runs, known, (known.find_all(Labels(self.states(run))) for run in runs))
+
+    def _reached(self, runs: Sequence[int]) -> tuple[Labels, Positions]:
+        """The states that any of the runs has reached, in order, and where each run's are among them."""
+        return in_order([Labels(self.states(run)) for run in runs])
 
     def matches(self, result: Result) -> bool:
         return ROWS in result.checkpoint and result.layout.actions == self.task.layout.actions
@@ -53,16 +68,30 @@ class CompiledHashIndex(HashIndex):
         self.dynamics = self.task.dynamics
         self.indexer = memory.of(HashIndexer)
         self.faults = memory.of(SimulatorSampler).fault
+        key = self.dynamics.code.memory_layout.key
+        assert key is not None
+        self.key_type = key.dtype
+        self._listed: dict[int, NDArray[Any]] = {}  # keeps alive what each run points to
         self._latest: tuple[object, HashedResultIndex] | None = None
 
     def states(self, run: int) -> Sequence[Any]:
-        return self.dynamics.states_of_keys(self.indexer.keys[run, : self.indexer.n_found[run]])
+        return self.dynamics.states_of_keys(self._keys(run))
+
+    def _keys(self, run: int) -> NDArray[np.int64]:
+        return self.indexer.keys[run, : self.indexer.n_found[run]]
+
+    def _reached(self, runs: Sequence[int]) -> tuple[Labels, Positions]:
+        by_run = list(map(self._keys, runs))
+        keys, positions = unique_keys(np.concatenate(by_run), self.key_type)
+        return Labels(self.dynamics.states_of_keys(keys)), np.split(
+            positions, np.cumsum(list(map(len, by_run[:-1])), dtype=int)
+        )
 
     def n_found(self) -> int:
         return int(self.indexer.n_found.max())
 
     def result_index(self, runs: Sequence[int] | None = None) -> HashedResultIndex:
-        """Listing a million states takes seconds, so the latest index is kept until more are found."""
+        """Listing a million states takes a second, so the latest index is kept until more are found."""
         runs = range(len(self.memory.records)) if runs is None else runs
         key = list(runs), self.indexer.n_found.tolist(), self.memory.job.sizes["state"]
         if self._latest is None or self._latest[0] != key:
@@ -77,6 +106,7 @@ class CompiledHashIndex(HashIndex):
                 memory, run, row, self.dynamics.current_state(memory, run), legal_actions(memory, run, row)
             )
             self.indexer.n_with_policy[run] = row + 1
+            self._list_table(run, row + 1)
         elif self.faults[run] == TABLE_FULL:
             check_states_repeat(self.task.name, lambda: self.states(run), self.indexer.found_at[run])
             if self.indexer.n_found[run] < self.max_states:
@@ -87,6 +117,17 @@ class CompiledHashIndex(HashIndex):
             return super().handle_stop(run)
         self.faults[run] = NO_FAULT
         return True
+
+    def _list_table(self, run: int, n_asked: int) -> None:
+        """Listing costs about as much as the questions that came before it, and changes no result."""
+        policies = self.memory.job.problem.policies
+        if run in self._listed or not isinstance(policies, LazyPolicies) or policies.differ:
+            return
+        table = policies.target
+        if isinstance(table, TablePolicy) and n_asked >= max(FEWEST_ASKED, ASKED_SHARE * len(table.layout.states)):
+            others = list(self._listed.values())
+            self._listed[run] = others[0] if others else listed_actions(table, self.task.layout.actions, self.key_type)
+            self.memory.point("policy.listed", self._listed[run], slice(run, run + 1))
 
     def grow_if_full(self) -> bool:
         full = self.faults == TABLE_FULL

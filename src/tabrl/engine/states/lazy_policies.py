@@ -1,12 +1,18 @@
 """Gives a state its probabilities under the fixed policies, when it gets a row."""
 
 from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ...algorithms.problem import LazyPolicies
-from ...core.layout import plain
-from ...rules.fixed_policy import LazyFixedPolicy
+from ...core.layout import Labels, plain
+from ...core.policies import TablePolicy
+from ...rules.fixed_policy import LISTED_ACTION, LazyFixedPolicy
 from ...sources.state_spaces import unsupported
 from ..memory import RunMemory
+from .keys import key_hashes, keys_of_states
 
 
 def fill_in_policies(
@@ -28,3 +34,20 @@ def fill_in_policies(
     part.target_probability[run, pairs] = pi
     part.behavior_probability[run, pairs] = mu
     part.safe_alpha[run, row] = 1 / largest_ratio
+
+
+def listed_actions(table: TablePolicy, actions: Labels, key_type: np.dtype[Any]) -> NDArray[Any]:
+    """For `LazyFixedPolicy.listed`: the states in which a table is sure of its action, if they are a simulator's."""
+    layout = table.layout
+    keys = keys_of_states(layout.states.names, key_type)
+    if keys is None:
+        return np.zeros(0, LISTED_ACTION)
+    action = actions.find_all(layout.actions)[layout.action]
+    has_one = layout.reduce(np.add, (table.probability != 0).astype(int)) == 1
+    pairs = np.flatnonzero((table.probability == 1) & has_one[layout.state] & (action >= 0))
+    hashes = key_hashes(keys)[layout.state[pairs]]
+    order = np.argsort(hashes)
+    listed = np.empty(len(pairs), LISTED_ACTION)
+    listed["hash"] = hashes[order]
+    listed["action"] = action[pairs[order]]
+    return listed

@@ -17,6 +17,8 @@ from ...rules.fixed_policy import FixedPolicy
 from ...rules.interfaces import ValuesPart
 from ..memory import RunMemory
 
+type Positions = Iterable[NDArray[np.int64]]
+
 
 class ResultIndex:
     """For declared states. Arrays have a leading axis of runs."""
@@ -84,20 +86,19 @@ class ResultIndex:
 
 
 class HashedResultIndex(ResultIndex):
-    """It lists the `known` states or else, in order, those that any of the `runs` has reached."""
+    """It lists the `states`. Each of the `runs` has the position there of the state in each of its rows."""
 
-    def __init__(self, memory: RunMemory, runs: Sequence[int], reached: list[Labels], known: Labels | None) -> None:
+    def __init__(self, memory: RunMemory, runs: Sequence[int], states: Labels, positions_by_run: Positions) -> None:
         self.memory = memory
         self.runs = runs
         actions = memory.job.task.layout.actions
-        states, positions_by_run = _in_order(reached) if known is None else (known, map(known.find_all, reached))
         self.position_of_row = np.full((len(runs), memory.job.sizes["state"]), -1, np.int32)
         self.row_of_position = np.full((len(runs), len(states)), -1, np.int64)
         legal = np.zeros((len(states), len(actions)), bool)
-        for k, (run, labels, positions) in enumerate(zip(runs, reached, positions_by_run, strict=True)):
-            self.position_of_row[k, : len(labels)] = positions
-            self.row_of_position[k, positions] = np.arange(len(labels))
-            legal[positions] |= memory.legal_pairs(run).reshape(-1, len(actions))[: len(labels)]
+        for k, (run, positions) in enumerate(zip(runs, positions_by_run, strict=True)):
+            self.position_of_row[k, : len(positions)] = positions
+            self.row_of_position[k, positions] = np.arange(len(positions))
+            legal[positions] |= memory.legal_pairs(run).reshape(-1, len(actions))[: len(positions)]
         legal[~legal.any(axis=1)] = True
         self.layout = Layout.of_pairs(states, actions, *np.nonzero(legal))
 
@@ -142,7 +143,7 @@ def _take(values: NDArray[Any], places: NDArray[Any], unknown: float) -> NDArray
     return np.where((places >= 0) & (places < len(values)), values.take(places, mode="clip"), unknown)
 
 
-def _in_order(reached: list[Labels]) -> tuple[Labels, Iterable[NDArray[np.int64]]]:
+def in_order(reached: list[Labels]) -> tuple[Labels, Positions]:
     """All the states, sorted, and the positions there of each run's."""
     names: Any = reached[0].names if len(reached) == 1 else list(set().union(*reached))
     try:

@@ -16,7 +16,17 @@ DOUBLE, SINGLE, SIGNED, UNSIGNED = range(4)
 NUMBER = np.dtype([(name, int) for name in ("kind", "word", "bits_above", "bits_unused")])
 
 
-class KeyReader(Indexer):
+class UndeclaredIndexer(Indexer):
+    """The base of these, and the whole of one whose rows Python finds. It has what a `LazyFixedPolicy` may ask."""
+
+    def key_hash(self) -> Any:
+        return np.uint64(0)
+
+    def on_policy_found(self) -> None:
+        """Called when the policy has given the newest row its probabilities, with no need of Python."""
+
+
+class KeyReader(UndeclaredIndexer):
     """Reads a compiled simulator's *key*: the words of its memory that hold what the learner sees."""
 
     if TYPE_CHECKING:
@@ -39,19 +49,26 @@ class KeyReader(Indexer):
         return float(whole) if number.kind == SIGNED else float(np.int32(whole).view(np.float32))
 
 
-class CacheIndexer(KeyReader):
+class KeyHasher(KeyReader):
+    key_words = setting(int)
+
+    def key_hash(self) -> Any:
+        code = np.uint64(0)
+        for k in range(self.key_words):  # as in Zobrist hashing, no word waits for the one before it
+            code += mix(np.uint64(np.int64(self.key_word(k))) + np.uint64(k + 1) * STRIDE)
+        return code
+
+
+class CacheIndexer(KeyHasher):
     """A direct-mapped cache: a key's hash picks its row, which it takes over from any other key.
 
     Keys with the same 64-bit hash count as one. That is about one chance in 2**50 for each miss.
     """
 
-    key_words = setting(int)
     hashes = per("state", np.uint64, cache=True)
 
     def locate(self, is_first: bool) -> int:
-        code = np.uint64(0)
-        for k in range(self.key_words):  # as in Zobrist hashing, no word waits for the one before it
-            code += mix(np.uint64(np.int64(self.key_word(k))) + np.uint64(k + 1) * STRIDE)
+        code = self.key_hash()
         row = int(np.int64(code)) & (self.n_rows - 1)
         self.dynamics.fault = NO_FAULT
         if self.hashes[row] != code:
@@ -60,19 +77,18 @@ class CacheIndexer(KeyReader):
         return row
 
 
-class HashIndexer(KeyReader):
+class HashIndexer(KeyHasher):
     """Gives each new key the next row. The hash table has linear probing, and is never over half full."""
 
     if TYPE_CHECKING:
         rows: MaskedRows
 
-    key_words = setting(int)
     has_legal = setting(int)  # whether the simulator has a `legal` to ask
 
     keys = per("state", int, width="key_words")
     found_at = per("state", int, count_of="step")
     n_found = variable(0, count_of="state")
-    n_with_policy = variable(0, count_of="state")  # the rows that Python has given a lazy policy's probabilities
+    n_with_policy = variable(0, count_of="state")  # the rows that have a lazy policy's probabilities
     buckets = per("bucket", np.int32, cache=True)
     n_buckets = variable(0, cache=True)  # when they were filled
 
@@ -86,22 +102,22 @@ class HashIndexer(KeyReader):
         self.dynamics.fault = fault
         return self.buckets[bucket]
 
+    def on_policy_found(self) -> None:
+        self.n_with_policy = self.n_found
+
     def bucket_of_key(self) -> int:
         """Where the row of the simulator's key is, or where it belongs."""
         code = np.uint64(0)
         for k in range(self.key_words):
             code = self.mix(code, self.key_word(k))
-        bucket = self.first_bucket(code)
+        bucket = below(code, self.n_buckets)
         while self.buckets[bucket] != NONE and not self.has_key(self.buckets[bucket]):
             bucket = (bucket + 1) & (self.n_buckets - 1)
         return bucket
 
     def mix(self, code: Any, word: int) -> Any:
-        """The rotation brings down the high bits, which are all that tell some floats apart."""
+        """Quicker than `key_hash`, and enough to spread keys. Some floats differ only in their high bits."""
         return ((code << np.uint64(29) | code >> np.uint64(35)) + np.uint64(np.int64(word))) * STRIDE
-
-    def first_bucket(self, code: Any) -> int:
-        return below(code, self.n_buckets)
 
     def has_key(self, row: int) -> bool:
         """Word by word, since a vector load would wait for the simulator's stores to finish."""
@@ -118,7 +134,7 @@ class HashIndexer(KeyReader):
             code = np.uint64(0)
             for k in range(self.key_words):
                 code = self.mix(code, self.keys[row, k])
-            at = self.first_bucket(code)
+            at = below(code, self.n_buckets)
             while self.buckets[at] != NONE:
                 at = (at + 1) & (self.n_buckets - 1)
             self.buckets[at] = row
@@ -151,7 +167,7 @@ class HashIndexer(KeyReader):
         return self.dynamics.fault  # which a policy that acts on the key may have set
 
 
-class RingBufferIndexer(Indexer):
+class RingBufferIndexer(UndeclaredIndexer):
     """Continuous states never recur, so each has a row only for as long as the learner may look back at it."""
 
     observation = per("dimension")
