@@ -28,6 +28,7 @@ class Components:
     def solve(
         self,
         weights: sparse.csr_array,
+        discount: float,
         state_indptr: Indices,
         reward: Floats,
         policy: Floats,
@@ -36,14 +37,14 @@ class Components:
         max_sweeps: int,
         transposed: bool = False,
     ) -> bool:
-        """Iterate `v` in place towards reward + weights · v, and return whether it converged.
+        """Iterate `v` in place towards reward + discount × weights · v, and return whether it converged.
 
         Each state has some rows of `weights`, of which it takes the mean under `policy`, or the best if that is empty.
         `transposed` says that the weights point the other way from the graph's.
         """
         order = self.order[::-1].copy() if transposed else self.order
         ends = np.cumsum(self.sizes[::-1] if transposed else self.sizes)
-        problem = *csr_parts(weights), state_indptr, reward, policy
+        problem = *csr_parts(weights), float(discount), state_indptr, reward, policy
         for _ in range(MAX_PASSES):
             change, work = _solve_components(*problem, order, ends, v, tolerance, max_sweeps)
             spend(work)
@@ -104,6 +105,7 @@ def _solve_components(
     indptr: Indices,
     next_state: Indices32,
     weight: Floats,
+    discount: float,
     state_indptr: Indices,
     reward: Floats,
     policy: Floats,
@@ -131,9 +133,10 @@ def _solve_components(
                 for pair in range(state_indptr[state], state_indptr[state + 1]):
                     if len(policy) and not policy[pair]:
                         continue
-                    q = reward[pair]
-                    for k in range(indptr[pair], indptr[pair + 1]):
-                        q += weight[np.uint64(k)] * v[np.uint32(next_state[np.uint64(k)])]
+                    next_value = 0.0
+                    for k in range(indptr[pair], indptr[pair + 1]):  # an unsigned index needs no test of its sign
+                        next_value += weight[np.uint64(k)] * v[np.uint32(next_state[np.uint64(k)])]
+                    q = reward[pair] + discount * next_value
                     work += indptr[pair + 1] - indptr[pair]
                     best = max(best, q)
                     if len(policy):

@@ -179,7 +179,7 @@ class LinearSystem:
         x = np.zeros(self.n)
         tolerance = 1e-15 * np.abs(b).max()
         rows = np.arange(self.n + 1)
-        components.solve(weights, rows, b, np.zeros(0), x, tolerance, MAX_COMPONENT_SWEEPS, transposed)
+        components.solve(weights, 1.0, rows, b, np.zeros(0), x, tolerance, MAX_COMPONENT_SWEEPS, transposed)
         return x / p_leave if transposed else x
 
     def _solve_by_krylov(self, solver: KrylovSolver, b: Floats, transposed: bool) -> Floats | None:

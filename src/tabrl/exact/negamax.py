@@ -1,8 +1,7 @@
 """Negamax value iteration for a zero-sum game in which two players take turns. Values are for the player to move."""
 
-from dataclasses import replace
-
 import numpy as np
+from scipy import sparse
 
 from ..core.codes import Floats
 from .components import Components
@@ -17,7 +16,13 @@ class Game:
     def __init__(self, table: TransitionTable, turn_sign: Floats, components: Components) -> None:
         self.layout = table.layout
         self.reward = table.mean_reward
-        self.signed_transitions = replace(table, probability=table.probability * turn_sign).transitions
+        weight = table.probability * turn_sign
+        if table.survival is not None:
+            weight *= table.survival
+        weight[table.terminated] = 0
+        shape = self.layout.n_pairs, len(self.layout.states)
+        indptr = table.indptr.astype(np.int32) if len(weight) < 2**31 else table.indptr  # or SciPy widens the rest
+        self.signed_transitions = sparse.csr_array((weight, table.next_state, indptr), shape)
         self.components = components
 
     def q(self, v: Floats, gamma: float) -> Floats:
@@ -27,10 +32,10 @@ class Game:
         self, gamma: float, probability: Floats | None = None, guess: Floats | None = None, rtol: float = RTOL
     ) -> tuple[Floats, bool]:
         """Return the values under best play, or when both sides follow `probability`, and whether they converged."""
-        weights = gamma * self.signed_transitions
+        weights = self.signed_transitions
         policy = np.zeros(0) if probability is None else probability
         tolerance = rtol * np.abs(self.reward).max()
         max_sweeps = 1000 + 2**28 // (1 + weights.nnz)
         v = np.zeros(len(self.layout.states)) if guess is None else guess.copy()
-        converged = self.components.solve(weights, self.layout.indptr, self.reward, policy, v, tolerance, max_sweeps)
-        return v, converged
+        problem = weights, gamma, self.layout.indptr, self.reward, policy
+        return v, self.components.solve(*problem, v, tolerance, max_sweeps)

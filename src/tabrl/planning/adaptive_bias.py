@@ -68,7 +68,8 @@ def _backup_shift(solution: ModelSolution, v: Floats, visits: float, with_reward
     model = solution.model
     table = model.table
     spend(SHIFT_WORK * len(table.reward))
-    target = np.append(solution.discount * v, 0.0)[np.where(table.terminated, -1, table.next_state)]
+    target = (solution.discount * v)[table.next_state]
+    target[table.terminated] = 0
     if len(model.discount_ratio):
         target *= model.discount_ratio
     if with_rewards:

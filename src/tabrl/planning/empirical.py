@@ -1,6 +1,6 @@
 """The maximum-likelihood model of a task, built from its transition counts."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,9 +32,12 @@ class EmpiricalModel:
         task_layout = counts.layout
         self.counts = counts
         self.pairs = np.flatnonzero((counts.visits > 0) & counts.legal)
-        self.states, state_of_pair = np.unique(task_layout.state[self.pairs], return_inverse=True)
+        task_state = task_layout.state[self.pairs]
+        is_first = np.diff(task_state, prepend=NONE) > 0
+        self.states = task_state[is_first]
+        state_of_pair = np.cumsum(is_first) - 1
         self.visits = counts.visits[self.pairs]
-        self.blocks = counts.blocks[self.pairs]
+        self.blocks = counts.blocks.take(self.pairs)
         labels = Labels(range(len(self.states)))
         self.layout = Layout.of_pairs(labels, task_layout.actions, state_of_pair, task_layout.action[self.pairs])
 
@@ -79,7 +82,7 @@ class EmpiricalModel:
     def discount_ratio(self) -> Floats:
         """Each outcome's own discount divided by `discount`. The array is empty if all the ratios are 1."""
         factors = [factor for factor in (self.turn_sign, self.table.survival) if factor is not None]
-        return np.prod(factors, axis=0) if factors else np.zeros(0)
+        return reduce(np.multiply, factors) if factors else np.zeros(0)
 
     @cached_property
     def initial_policy(self) -> Ints:

@@ -120,7 +120,7 @@ def _can_reach(model: EmpiricalModel, arrives: Mask, is_there: Mask, horizon: fl
         return True
     # Interval iteration: sweeps from below and from above. Policy iteration costs far more, so it only breaks a tie.
     components = Components(reaching.state_graph)
-    problem = discount * reaching.transitions, model.layout.indptr, reaching.mean_reward, np.zeros(0)
+    problem = reaching.transitions, discount, model.layout.indptr, reaching.mean_reward, np.zeros(0)
     is_next_to_it = model.layout.reduce(np.maximum, reaching.mean_reward) > 0
     upper_bound: Floats = can_reach(reaching.state_graph, is_next_to_it).astype(float)
     for bound, verdict in ((lower_bound, True), (upper_bound, False)):
