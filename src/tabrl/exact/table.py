@@ -139,7 +139,9 @@ class TransitionTable:
 
     @cached_property
     def mean_reward(self) -> Floats:
-        return unless_cancelled(self.per_pair(self.reward), self.per_pair(np.abs(self.reward)))
+        mean = self.per_pair(self.reward)
+        has_both_signs = self.reward.min(initial=0) < 0 < self.reward.max(initial=0)
+        return unless_cancelled(mean, self.per_pair(np.abs(self.reward)) if has_both_signs else np.abs(mean))
 
     @cached_property
     def live(self) -> Mask:

@@ -38,10 +38,13 @@ def stratify(model: EmpiricalModel, steps: int) -> Ints:
     highest_reward = np.maximum.reduceat(table.reward, table.indptr[:-1])
     is_noisy = model.blocks["squares"] > 0
     shape = 4 * model.blocks["size"] + 2 * table.can_terminate + is_noisy
-    _, stratum, sizes = np.unique(
-        shape + 1j * np.where(is_noisy, 0, highest_reward), return_inverse=True, return_counts=True
-    )
-    return _water_filling(1 / sizes[stratum], model.visits, steps)
+    stratum = _ranks(shape * len(shape) + _ranks(np.where(is_noisy, 0, highest_reward)))
+    return _water_filling(1 / np.bincount(stratum)[stratum], model.visits, steps)
+
+
+def _ranks(values: Floats | Ints) -> Ints:
+    """Among the distinct values, which are usually few. Asking `np.unique` for them takes several times as long."""
+    return np.searchsorted(np.unique(values), values)
 
 
 def _water_filling(share: Floats, visits: Ints, steps: int) -> Ints:

@@ -123,8 +123,11 @@ class MaskedStates(StateSpace):
     def legal_pairs(self, memory: Memory, run: int) -> NDArray[np.bool_]:
         width = len(self.actions)
         masks = memory.of(MaskedRows)
-        rows, places = np.nonzero(np.arange(width) < masks.n_legal[run][:, None])
-        legal = np.zeros(self.layout.n_pairs, bool)
+        n_legal = masks.n_legal[run]
+        legal = np.repeat(n_legal == width, width)
+        restricted = np.flatnonzero(n_legal < width)
+        at, places = np.nonzero(np.arange(width) < n_legal[restricted, None])
+        rows = restricted[at]
         legal[rows * width + masks.legal[run][rows * width + places]] = True
         return legal
 

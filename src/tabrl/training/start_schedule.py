@@ -19,7 +19,7 @@ STRATIFIED_SHARE = 0.1
 UNGUIDED_WORTH = 0.25  # of a step that no quota directed, as a share of one that a quota did
 # What a check costs, in steps. Rounds that were much shorter would save nothing.
 LEAST_CHECK_COST = 2**22
-CHECK_COST_AN_OUTCOME = 6
+CHECK_COST_AN_OUTCOME = 7
 
 # Before the first check, the search for rare outcomes takes these steps,
 FIRST_STRATIFIED_STEPS = 3 * 2**20
