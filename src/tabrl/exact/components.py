@@ -10,6 +10,7 @@ from .work import spend
 
 MAX_PASSES = 8
 SEARCH_WORK = 10  # for each edge
+SLICE_WORK = 2**27  # after which compiled sweeps return, so that Ctrl-C and a limit on work are heeded
 
 
 class Components:
@@ -46,9 +47,13 @@ class Components:
         ends = np.cumsum(self.sizes[::-1] if transposed else self.sizes)
         problem = *csr_parts(weights), float(discount), state_indptr, reward, policy
         for _ in range(MAX_PASSES):
-            change, work = _solve_components(*problem, order, ends, v, tolerance, max_sweeps)
-            spend(work)
-            if change <= 100 * tolerance:
+            position = np.zeros(2, np.int64)
+            largest_change = 0.0
+            while position[0] < len(ends):
+                change, work = _solve_components(*problem, order, ends, v, tolerance, max_sweeps, position, SLICE_WORK)
+                largest_change = max(largest_change, change)
+                spend(work)
+            if largest_change <= 100 * tolerance:
                 return True
         return False
 
@@ -114,38 +119,40 @@ def _solve_components(
     v: Floats,
     tolerance: float,
     max_sweeps: int,
+    position: Indices,
+    most_work: int,
 ) -> tuple[float, int]:
     """Sweep each component until it converges. No `policy` is best play.
 
-    Return the largest change in a component's last sweep, and the work.
+    `position` holds the component to go on with, and the sweeps that it has had. Return the largest change in the last
+    sweep of a component, and the work.
     """
     work = 0
     largest_change = 0.0
-    first = 0
-    for stop in component_ends:
+    while position[0] < len(component_ends) and work < most_work:
+        component = position[0]
         change = 0.0
-        for _ in range(max_sweeps):
-            change = 0.0
-            for i in range(first, stop):
-                state = order[i]
-                best = -np.inf
-                mean = 0.0
-                for pair in range(state_indptr[state], state_indptr[state + 1]):
-                    if len(policy) and not policy[pair]:
-                        continue
-                    next_value = 0.0
-                    for k in range(indptr[pair], indptr[pair + 1]):  # an unsigned index needs no test of its sign
-                        next_value += weight[np.uint64(k)] * v[np.uint32(next_state[np.uint64(k)])]
-                    q = reward[pair] + discount * next_value
-                    work += indptr[pair + 1] - indptr[pair]
-                    best = max(best, q)
-                    if len(policy):
-                        mean += policy[pair] * q
-                value = mean if len(policy) else best
-                change = max(change, abs(value - v[state]))
-                v[state] = value
-            if change <= tolerance:
-                break
-        largest_change = max(largest_change, change)
-        first = stop
+        for i in range(component_ends[component - 1] if component else 0, component_ends[component]):
+            state = order[i]
+            best = -np.inf
+            mean = 0.0
+            for pair in range(state_indptr[state], state_indptr[state + 1]):
+                if len(policy) and not policy[pair]:
+                    continue
+                next_value = 0.0
+                for k in range(indptr[pair], indptr[pair + 1]):  # an unsigned index needs no test of its sign
+                    next_value += weight[np.uint64(k)] * v[np.uint32(next_state[np.uint64(k)])]
+                q = reward[pair] + discount * next_value
+                work += indptr[pair + 1] - indptr[pair]
+                best = max(best, q)
+                if len(policy):
+                    mean += policy[pair] * q
+            value = mean if len(policy) else best
+            change = max(change, abs(value - v[state]))
+            v[state] = value
+        position[1] += 1
+        if change <= tolerance or position[1] == max_sweeps:
+            largest_change = max(largest_change, change)
+            position[0] += 1
+            position[1] = 0
     return largest_change, work

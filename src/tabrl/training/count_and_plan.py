@@ -5,6 +5,7 @@ measurement disagrees, it takes more steps, up to a cap.
 """
 
 import time
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..core.codes import Floats
 from ..core.errors import InfiniteValueError
 from ..engine.job import Job
 from ..engine.memory import bytes_per_run
+from ..exact.work import pausing
 from ..planning import frontier
 from ..planning.convergence import ConvergenceCheck, StopReason
 from ..planning.counts import TransitionCounts
@@ -41,11 +43,16 @@ SOLVER_WORK_A_STEP = 20
 MOST_COVERED_OUTCOMES = 7_000_000  # past which exploring starts give up
 MOST_OUTCOMES = 12_000_000  # about 3 GB, with the planning
 CALLBACK_STEPS = 2**24  # at most, between calls
+CALLBACK_SOLVER_WORK = 10**9  # and while it plans
 CHEAP_OUTCOMES = 2**17  # a model of more is not solved while it is growing
 MOST_TABLE_BYTES = 8 * 10**8  # of a table that grows as states are found
 STEPS_TO_GIVE_UP = 2**26  # after which no reward, or no ending, is taken to mean that there is none
 PYTHON_FIRST_CHECK = 118_750  # steps, where they go through Python
 PYTHON_MOST_STEPS = 475_000  # which leaves 25,000 for rollouts
+
+
+class _StoppedError(Exception):
+    """The callback has asked to stop while a plan was under way."""
 
 
 class CountAndPlanTrainer(OnlineTrainer):
@@ -104,7 +111,7 @@ class CountAndPlanTrainer(OnlineTrainer):
         q = np.zeros(self.counting.visits.shape)
         values = np.zeros(len(q))
         for run, plan in enumerate(self.plans):
-            if plan is None or self.counting.n_outcomes[run] <= QUICK_OUTCOMES:
+            if plan is None or not self._is_large(run):
                 solution = Planner.quick(gamma).solve(self.algorithm.counts(self.runs.memory, self.job.problem, run))
                 q[run] = solution.full_q()
                 values[run] = solution.value
@@ -113,15 +120,25 @@ class CountAndPlanTrainer(OnlineTrainer):
                 values[run] = plan.value
         return Learned(q, self.counting.visits, values if self.job.problem.average else None)
 
+    def _is_large(self, run: int) -> bool:
+        """Whether a quick plan would leave out a part of the model."""
+        return bool(self.counting.n_outcomes[run] > QUICK_OUTCOMES)
+
     def assess(self) -> bool:
         began = time.perf_counter()
-        for run in sorted(self.unfinished):
-            if (more_steps := self._assess_run(run)) is None:
-                self.unfinished.remove(run)
-            else:
-                self.runs.budget()[run] = min(self._cap(run), self.runs.steps[run] + more_steps)
+        with suppress(_StoppedError), pausing(CALLBACK_SOLVER_WORK, self._call_back_while_planning):
+            for run in sorted(self.unfinished):
+                if (more_steps := self._assess_run(run)) is None:
+                    self.unfinished.remove(run)
+                else:
+                    self.runs.budget()[run] = min(self._cap(run), self.runs.steps[run] + more_steps)
         self.runs.seconds += time.perf_counter() - began
         return not self.unfinished
+
+    def _call_back_while_planning(self) -> None:
+        """If it asks to stop, the next `assess` makes do with the latest plan, or a quick one."""
+        if not self.runs.stopped_early and self.call_back():
+            raise _StoppedError
 
     def _assess_run(self, run: int) -> float | None:
         """Give how many more steps the run needs, or None if its latest plan is final."""
@@ -130,6 +147,8 @@ class CountAndPlanTrainer(OnlineTrainer):
         schedule = self.schedules[run]
         if problem.average:
             self.task.check_endless(bool(runs.memory.of(CountBasedExploration).is_episodic[run]))
+        if runs.stopped_early and self.plans[run] is not None and self._is_large(run):
+            return None
         steps = int(runs.steps[run])
         is_at_cap = steps >= 0.9 * self._cap(run) or self.counting.n_outcomes[run] > MOST_OUTCOMES
         must_stop = is_at_cap or run in runs.index.over_limit or runs.stopped_early or not self.open_ended
