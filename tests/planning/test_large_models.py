@@ -69,6 +69,16 @@ def test_while_the_frontier_is_open_samples_also_go_where_a_tied_action_leads():
     assert usage.visits[3:] == pytest.approx([1 + 0.5, 0.5, 0], abs=1e-9)
 
 
+def test_and_so_they_do_where_a_large_model_has_had_only_one_challenger(monkeypatch):
+    """With three tied actions, the policy and its challenger must leave one out."""
+    monkeypatch.setattr("tabrl.planning.convergence.BOOTSTRAP_OUTCOMES", 0)
+    first = [[Seen(100, state)] for state in (1, 2, 3)]
+    counts = counts_of([first, *[[[Seen(100, reward=1, std=1)]]] * 3])
+    solution = solved(counts._replace(restorable=np.ones(4, bool)), 1, pessimistic=False)
+    usage = check_convergence(solution, 1e-9, [0], is_open=False).usage
+    assert usage.visits[3:].min() == pytest.approx(1 / 6)
+
+
 @pytest.mark.parametrize("n_outcomes, steps", [(10**5, 25 * 10**6), (10**7, 7 * 10**7)])
 def test_a_round_is_worth_the_cost_of_its_check(n_outcomes, steps):
     """Otherwise the steps before the first quotas count for a quarter."""

@@ -68,7 +68,7 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
     errors = solution.errors
     value_error = _value_error_bound(solution, np.hypot(errors.backup, errors.tail))
     if is_open:
-        return ConvergenceCheck(np.inf, allowed_gap, StopReason.DISCOVERING, value_error, _usage_while_open(solution))
+        return ConvergenceCheck(np.inf, allowed_gap, StopReason.DISCOVERING, value_error, _usage_with(solution, []))
 
     if solution.is_prediction:
         gap = value_error + value_bias(solution)
@@ -84,23 +84,23 @@ def check_convergence(solution: ModelSolution, tolerance: float, seed: list[int]
     return ConvergenceCheck(gap, allowed_gap, reason, value_error, usage)
 
 
-def _usage_while_open(solution: ModelSolution) -> Usage:
-    """With no bootstrap there are no challengers. Where exploring starts will follow, a softened policy stands in."""
+def _usage_with(solution: ModelSolution, challengers: list[Ints]) -> Usage:
+    """Fewer than two cannot show where else the best policy may go. For exploring starts, a softened policy does."""
+    others = list(map(solution.usage_of, challengers))
     directs_starts = solution.model.counts.restorable.any() and not solution.pessimistic
-    if solution.is_prediction or not directs_starts:
-        return solution.own_usage
-    return solution.own_usage.plus_mean_of([solution.softened_usage()])
+    if len(others) < 2 and directs_starts and not solution.is_prediction:
+        others.append(solution.softened_usage())
+    return solution.own_usage.plus_mean_of(others) if others else solution.own_usage
 
 
 def _regret(solution: ModelSolution, allowed_gap: float, seed: list[int]) -> tuple[float, Usage]:
     """Return the gap in control, and the usage of the policy and of those that keep the gap open."""
-    usage = solution.own_usage
     regret, challengers = _bootstrap_regret(solution, allowed_gap, seed)
     gap = max(_least_gap(solution), regret)
     if gap > allowed_gap:
-        return gap, usage.plus_mean_of(list(map(solution.usage_of, challengers)))
+        return gap, _usage_with(solution, challengers)
     regret, challenger_usage = hidden_regret(solution)
-    return max(gap, regret), usage.plus_mean_of([challenger_usage])
+    return max(gap, regret), solution.own_usage.plus_mean_of([challenger_usage])
 
 
 def _has_nonzero_gain(solution: ModelSolution) -> bool:
