@@ -162,3 +162,12 @@ def test_a_full_disk_or_a_kill_leaves_the_old_file(result, tmp_path):
     )
     assert_same(tabrl.load(path), result)
     assert zipfile.is_zipfile(path)
+
+
+@pytest.mark.interpreted
+def test_found_states_open_without_a_checkpoint(tmp_path):
+    coin = tabrl.Simulator(lambda rng: 7, lambda state, action, rng: (state, action, True), n_actions=2)
+    result = tabrl.train(coin, tabrl.QLearning(epsilon=1), episodes=20, seed=0)
+    result.checkpoint = {}
+    result.save(tmp_path / "found.npz")
+    assert tabrl.load(tmp_path / "found.npz").action(7) == 1

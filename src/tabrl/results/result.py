@@ -280,6 +280,9 @@ def _check_counters(origin: Origin, arrays: storage.Arrays, n_states: int) -> No
     check_array("episodes", arrays["episodes"], (arrays["episode_counts"].sum(),), "V")
     if arrays["episodes"].dtype != EPISODE:
         raise ValueError("its episodes are not a total and a length each")
-    rows = arrays[checkpoints.PREFIX + checkpoints.ROWS] if origin.reached_only else np.zeros((runs, 0))
+    # Rows serve to resume a run and to tell runs apart, so one run with no checkpoint needs none.
+    name = checkpoints.PREFIX + checkpoints.ROWS
+    has_rows = origin.reached_only and (origin.runs is not None or name in arrays)
+    rows = arrays[name] if has_rows else np.zeros((runs, 0))
     if len(rows) != runs or rows.max(initial=-1) >= n_states:
         raise ValueError("its runs' rows do not match its states")
