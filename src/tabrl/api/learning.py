@@ -9,10 +9,12 @@ from ..algorithms import Batch, as_algorithm, default_algorithm
 from ..core.pair_policies import spanned
 from ..core.policies import HasPolicy
 from ..engine.resolve import open_source, open_task
+from ..evaluation.constraints import Constraints
 from ..logs.log import Log
 from ..results.horizons import horizon_of
 from ..results.result import Result
 from ..sources.task import Task
+from ..training.constrained import trainer_for
 from ..training.request import Request
 from ..training.trainer import trainer_of
 
@@ -37,6 +39,8 @@ def train(
     callback: Callable[[Result], Any] | None = None,
     every: int | None = None,
     behavior: Any = None,
+    at_most: Mapping[str, float] | None = None,
+    at_least: Mapping[str, float] | None = None,
 ) -> Result:
     """Learn a good policy.
 
@@ -63,6 +67,9 @@ def train(
         every: how much of the budget passes between calls of `callback`. By default a hundredth. A default learner with
             no budget, or on continuous states, calls it at each check.
         behavior: the policy that made a log. By default its probability column says, or else its counts.
+        at_most: upper bounds on the means of a simulator's metrics, as `{"lost": 0.2}`. Each is summed or averaged as
+            the reward is. The policy meets them on fresh episodes, or the call raises an error.
+        at_least: lower bounds, in the same way.
 
     Example:
         result = tabrl.train("Taxi-v4", tabrl.QLearning(alpha=0.1), episodes=2000, seed=0)
@@ -82,9 +89,10 @@ def train(
         horizon=horizon,
         callback=callback,
         every=every,
+        constraints=Constraints.of(at_most, at_least),
     )
     source = _open(request, source, predicting=False)
-    return trainer_of(request.algorithm).train(request, source, behavior)
+    return trainer_for(request)(request, source, behavior)
 
 
 class _Options(TypedDict, total=False):

@@ -1,5 +1,6 @@
 """`tabrl train` and `tabrl predict`."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,7 +19,7 @@ from ..core.text import tabulated
 from . import output
 from .algorithm_options import AlgorithmOptions
 from .log_options import LogOptions
-from .options import Gamma, Horizon, Json, RunOptions, SourceArgument, value
+from .options import ConstraintOptions, Gamma, Horizon, Json, RunOptions, SourceArgument, value
 from .policies import POLICY_HELP, is_table, policy_named
 
 QUICK_TO_SOLVE = 10_000  # states, over all runs
@@ -38,10 +39,15 @@ class ResultOptions:
 
 
 def train(
-    source: SourceArgument, results: ResultOptions, rule: AlgorithmOptions, budget: RunOptions, log: LogOptions
+    source: SourceArgument,
+    results: ResultOptions,
+    rule: AlgorithmOptions,
+    budget: RunOptions,
+    constraints: ConstraintOptions,
+    log: LogOptions,
 ) -> None:
     """Learn a good policy."""
-    _learn(tabrl.train, "q-learning", source, results, rule, budget, log)
+    _learn(functools.partial(tabrl.train, **constraints.keywords()), "q-learning", source, results, rule, budget, log)
 
 
 def predict(

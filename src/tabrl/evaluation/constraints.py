@@ -99,18 +99,33 @@ class Constraints:
             prices[bound.name] += float(price)  # of a metric's two bounds, only one can bind
         return prices
 
+    def excesses(self, played: Sequence[Rollouts], confidence: float = 0.5) -> Floats:
+        """`(bounds, policies)`. A metric that has not settled counts as past its bound, by a finite amount."""
+        sure, means = ([[bound.excess(one, at) for one in played] for bound in self.bounds] for at in (confidence, 0.5))
+        return np.where(np.isfinite(sure), sure, np.abs(means)).reshape(len(self.bounds), len(played))
+
+    def multipliers(self, prices: Floats) -> dict[str, float]:
+        """What a unit of each metric costs, given a price for each bound. Under a lower bound, that is negative."""
+        multipliers = dict.fromkeys((bound.name for bound in self.bounds), 0.0)
+        for bound, price in zip(self.bounds, prices.tolist(), strict=True):
+            multipliers[bound.name] += bound.sign * price
+        return multipliers
+
     def best_mixture(
-        self, played: Sequence[Rollouts], highest_prices: Floats | None = None, margins: Floats | float = 0.0
+        self,
+        played: Sequence[Rollouts],
+        confidence: float = 0.5,
+        highest_prices: Floats | None = None,
+        margins: Floats | float = 0.0,
     ) -> Mixture:
-        """Solves the linear programme, with each bound tightened by its margin.
+        """Solves the linear programme, on the metrics at this `confidence`, with each bound tightened by its margin.
 
         A bound may be passed at its highest price for each unit, so that there is always a solution.
         """
         from scipy.optimize import linprog
 
         values = np.array([one.mean() for one in played])
-        excesses = np.array([[bound.excess(one) for one in played] for bound in self.bounds])
-        excesses = excesses.reshape(len(self.bounds), len(played)) + np.reshape(margins, (-1, 1))
+        excesses = self.excesses(played, confidence) + np.reshape(margins, (-1, 1))
         # The solver's tolerances are absolute, so values and metrics are scaled to about 1.
         unit = np.ptp(values) or 1.0
         units = np.abs(excesses).max(axis=1)

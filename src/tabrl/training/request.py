@@ -1,11 +1,12 @@
 """The settings that `train`, `predict`, `explain` and `sweep` share: checked, and completed from a resumed result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..core import checks
 from ..core.errors import TabrlError
+from ..evaluation.constraints import Constraints
 from ..results.result import Result
 
 MOST_RUNS = 10**9
@@ -28,6 +29,7 @@ class Request:
     callback: Callable[[Result], Any] | None = None
     every: int | None = None  # of the budget's unit, between calls of the callback
     first_run: int = 0
+    constraints: Constraints = field(default_factory=Constraints)
 
     def __post_init__(self) -> None:
         if self.resume is not None:
@@ -43,7 +45,9 @@ class Request:
 
     def _follow(self, earlier: object) -> None:
         if not isinstance(earlier, Result) or not earlier.checkpoint:
-            raise TabrlError("resume takes a result of train or predict that learned step by step.")
+            raise TabrlError(
+                "resume takes a result of train or predict that learned step by step, with no constraints."
+            )
         for name in ("gamma", "seed", "runs"):
             if getattr(self, name) not in (None, getattr(earlier, name)):
                 raise TabrlError(f"The result to resume has {name}={getattr(earlier, name)!r}. Leave {name} out.")

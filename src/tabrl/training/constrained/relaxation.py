@@ -1,0 +1,69 @@
+"""Learns the Lagrangian relaxation: the task with no bounds, whose reward is less each metric times its multiplier."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...algorithms import CountAndPlan, FittedPolicyIteration
+from ...algorithms.defaults import Automatic, KeepBest
+from ...core.errors import ConvergenceWarning
+from ...evaluation.constraints import Constraints
+from ...results.result import Result
+from ...sources.simulator import penalised
+from ...sources.task import Task
+from ..fitted.trainer import FittedTrainer
+from ..request import Request
+from ..trainer import trainer_of
+from .idling import IdlingCheck
+
+WARM_SHARE = 0.25  # of the usual work or of the budget, for networks that go on from earlier ones
+
+
+class Relaxation:
+    """Runs whichever trainer the request would have run without its constraints."""
+
+    def __init__(self, request: Request, task: Task, behavior: object) -> None:
+        self.request = replace(request, constraints=Constraints(), callback=None)
+        self.constraints = request.constraints
+        self.task = task
+        self.behavior = behavior
+        self.steps = 0  # in all its calls
+        is_default = isinstance(request.algorithm, Automatic | CountAndPlan)
+        self._checks_idling = is_default and not (request.has_budget or task.is_continuous)
+
+    def learn(self, multipliers: Mapping[str, float], start: Result | None) -> Result:
+        """If the earlier result `start` holds networks, they go on from there."""
+        task = penalised(self.task, multipliers)
+        try:
+            if start is not None and isinstance(start.algorithm, FittedPolicyIteration):
+                return self._go_on(task, start)
+            return self._start_afresh(task)
+        except BaseException as error:  # what it had learned is of the penalised reward, and would mislead
+            if vars(error).pop("result", None) is None:
+                raise
+            if isinstance(error, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            error.__notes__.pop()  # the last one points to that result
+            raise
+
+    def _start_afresh(self, task: Task) -> Result:
+        request = self.request
+        check = IdlingCheck(task, self.constraints)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            checked = replace(request, callback=check if self._checks_idling else None)
+            result = trainer_of(request.algorithm).train(checked, task, self.behavior)
+        self.steps += result.steps
+        if check.is_too_large:
+            self._checks_idling = False
+            return self._start_afresh(task)
+        if isinstance(request.algorithm, Automatic) and isinstance(result.algorithm, KeepBest):
+            self.request = replace(request, algorithm=KeepBest())  # tiles won, so networks are not tried again
+        return result
+
+    def _go_on(self, task: Task, start: Result) -> Result:
+        budget = {unit: getattr(self.request, unit) for unit in ("steps", "episodes")}
+        budget = {unit: amount and max(1, int(WARM_SHARE * amount)) for unit, amount in budget.items()}
+        request = replace(self.request, algorithm=start.algorithm, resume=start, **budget)
+        result = FittedTrainer(request, task, work_share=WARM_SHARE).learn()
+        self.steps += result.steps - start.steps
+        return result
