@@ -30,7 +30,14 @@ def few_steps(monkeypatch):
     monkeypatch.setattr("tabrl.jit.simulators.interpreted._SAMPLED_STEPS", 10)
     monkeypatch.setattr("tabrl.training.constrained.candidates.FEWEST_STEPS", 40)
     monkeypatch.setattr("tabrl.training.constrained.trainer.RANDOM_STEPS", 40)
+    monkeypatch.setattr("tabrl.evaluation.visits.MOST_STEPS", 40)
     monkeypatch.setattr("tabrl.training.constrained.candidates.measuring_steps", lambda task, steps: 0)
+
+
+@pytest.fixture
+def no_local_search(monkeypatch):
+    """On a task with one state it tries every action, and so would hide any fault in the rest."""
+    monkeypatch.setattr("tabrl.training.constrained.neighbours.MOST_NEIGHBOURS", 0)
 
 
 def menu(*dishes):
@@ -61,6 +68,7 @@ def train(source, **options):
         ({"at_least": {"a": 2}, "at_most": {"a": 4}}, 2, 1 / 3),
     ],
 )
+@pytest.mark.usefixtures("no_local_search")
 def test_it_finds_the_best_action_within_the_bounds_and_its_price(bounds, action, price):
     result = train(FRONTIER, **bounds)
     (name,) = next(iter(bounds.values()))
@@ -68,15 +76,22 @@ def test_it_finds_the_best_action_within_the_bounds_and_its_price(bounds, action
     assert result.estimate.metrics[name].shadow_price == pytest.approx(price)
 
 
+@pytest.mark.usefixtures("no_local_search")
 def test_a_simulator_that_python_steps_is_bounded_too():
     assert train(in_python(FRONTIER.task()), at_most={"a": 2}).action(0) == 1
 
 
+def test_a_local_search_finds_an_action_that_no_multiplier_makes_best():
+    assert train(menu((0, 0, 0), (4, 1, 0), (10, 2, 0)), at_most={"a": 1.5}).action(0) == 1
+
+
+@pytest.mark.usefixtures("no_local_search")
 def test_it_aims_further_inside_when_each_policy_of_the_best_mixture_passes_a_bound():
     result = train(menu((10, 2, 0), (10, 0, 2), (1, 0, 0)), at_most={"a": 1.2, "b": 1.2})
     assert result.action(0) == 2
 
 
+@pytest.mark.usefixtures("no_local_search")
 def test_a_cross_of_two_tables_uses_what_the_bound_leaves():
     """All 8 steps earn the same for their fuel, so a multiplier makes all of them burn it or none."""
     task = Simulator(lambda rng: 0, lambda t, burn, rng: (t + 1, burn, t == 7, {"fuel": burn}), n_actions=2)
@@ -131,6 +146,7 @@ def test_other_policies_than_tables_get_multipliers_between_those_of_the_mixture
     assert trainer._bisection().tolist() == [3]
 
 
+@pytest.mark.usefixtures("no_local_search")
 def test_a_mean_within_the_bound_is_not_enough_without_a_margin_for_noise():
     def step(state, action, rng):
         return 0, action, True, {"a": action * rng.uniform(1.9, 2.1)}

@@ -19,6 +19,7 @@ NETWORK_SHARE = 0.01  # of the steps of learning so far, for a network's rollout
 FEWEST_STEPS = 10_000  # of a candidate's rollouts
 CONFIRMING = 4  # times those steps
 MOST_CONFIRMATIONS = 3  # of the candidates that are near a bound, and again of those that are clear of all
+NEAR = 0.005  # of the best mixture's value: a shortfall that is not worth more work
 NEGLIGIBLE_DISCOUNT = 1e-4
 
 
@@ -64,6 +65,16 @@ class Candidates(list[Candidate]):
         """Its value, and the candidates that it draws from."""
         mixture = self.constraints.best_mixture(self.played(), CONFIDENCE)
         return mixture.value, [one for one, weight in zip(self, mixture.weights, strict=True) if weight > 0]
+
+    def is_near_mixture(self) -> bool:
+        """Whether one that meets the bounds is worth nearly as much as the best mixture."""
+        value, _ = self.best_mixture()
+        return any(value - best.played.mean() <= NEAR * abs(value) for best in self.meeting()[:1])
+
+    def leading_tables(self) -> list[Candidate]:
+        """The tables among those of the best mixture and the best that meets the bounds."""
+        leading = dict.fromkeys([*self.best_mixture()[1], *self.meeting()[:1]])
+        return [one for one in leading if isinstance(one.policy, ListedPolicy)]
 
     def confirm(self) -> tuple[Candidate, Rollouts] | None:
         """The best that meets the bounds on fresh episodes too, with those episodes."""

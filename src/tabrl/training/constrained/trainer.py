@@ -15,6 +15,7 @@ from ...core.errors import InfiniteValueError, TabrlError
 from ...evaluation.constraints import Constraints
 from ...evaluation.rollouts import Rollouts
 from ...evaluation.selection import Selection
+from ...evaluation.visits import visits
 from ...logs.log import Log
 from ...results.networks import NetworkPolicy
 from ...results.result import Result
@@ -25,12 +26,12 @@ from ..trainer import Trainer, attaching_result
 from .candidates import Candidate, Candidates
 from .crossover import cross
 from .multipliers import MultiplierSearch
+from .neighbours import neighbours
 from .relaxation import Relaxation
 
 ROUNDS = 8  # of learning at most, and as many again for each bound
 NETWORK_ROUNDS = 6
 MOST_CROSSES = 6
-NEAR = 0.005  # of the best mixture's value: a shortfall that is not worth another round
 RANDOM_STEPS = 10_000  # that show the size of a return
 NOT_CONVERGED = "the learner had not converged on the penalised reward, so a better policy may meet the bounds"
 
@@ -78,6 +79,7 @@ class ConstrainedTrainer(Trainer):
                 pass
             if not self.is_stopped:
                 self._cross_tables()
+                self._search_locally()
             if confirmed := self.candidates.confirm():
                 return self._result(*confirmed, is_confirmed=True)
         return None
@@ -109,12 +111,11 @@ class ConstrainedTrainer(Trainer):
 
     def _bisection(self) -> Floats | None:
         """Only tables can be crossed. Other policies change smoothly with the multipliers, so it tries some between."""
-        value, parents = self.candidates.best_mixture()
-        meeting = self.candidates.meeting()
-        if not meeting or all(isinstance(parent.policy, ListedPolicy) for parent in parents):
+        _, parents = self.candidates.best_mixture()
+        are_tables = all(isinstance(parent.policy, ListedPolicy) for parent in parents)
+        if are_tables or not self.candidates.meeting() or self.candidates.is_near_mixture():
             return None
-        is_near = value - meeting[0].played.mean() <= NEAR * abs(value)
-        return None if is_near else np.mean([parent.prices for parent in parents], axis=0)
+        return np.mean([parent.prices for parent in parents], axis=0)
 
     def _size_of_random_return(self) -> float:
         if self.task.states.actions.too_many_to_list:
@@ -122,10 +123,7 @@ class ConstrainedTrainer(Trainer):
         return abs(self.selection.play("uniform", RANDOM_STEPS).mean())
 
     def _cross_tables(self) -> None:
-        """Those of the best mixture with each other, and with the best one that meets the bounds."""
-        candidates = self.candidates
-        parents = [*candidates.best_mixture()[1], *candidates.meeting()[:1]]
-        met = {one: candidates.bounds_met(one) for one in parents if isinstance(one.policy, ListedPolicy)}
+        met = {one: self.candidates.bounds_met(one) for one in self.candidates.leading_tables()}
         pairs = [(safe, bold) for safe, bold in itertools.permutations(met, 2) if met[safe] - met[bold]]
         for safe, bold in pairs[:MOST_CROSSES]:
             at_stake = Constraints(tuple(met[safe] - met[bold]))
@@ -133,6 +131,12 @@ class ConstrainedTrainer(Trainer):
 
     def _keeps(self, at_stake: Constraints, parent: Candidate, policy: StoredPolicy) -> bool:
         return not at_stake.violation(self.candidates.add(policy, parent.learned, parent.prices))
+
+    def _search_locally(self) -> None:
+        for parent in [] if self.candidates.is_near_mixture() else self.candidates.leading_tables():
+            visited = visits(self.task, parent.policy.for_acting(), self.gamma, self.request.seed)
+            for policy in neighbours(parent.policy.listed(), visited):
+                self.candidates.add(policy, parent.learned, parent.prices)
 
     def best_so_far(self) -> Result | None:
         meeting = self.candidates.meeting()
@@ -160,7 +164,6 @@ class ConstrainedTrainer(Trainer):
             notes=notes,
             seconds=time.perf_counter() - self.began,
             stopped_early=self.is_stopped or not is_confirmed,
-            reached_only=False,  # or its file would need the rows in a checkpoint
         )
         return Result.of_policy(origin, candidate.policy, estimate, self.relaxation.steps)
 
