@@ -31,6 +31,7 @@ from .api.learning import train as train
 from .api.recording import record as record
 from .api.rule_check import check_rule as check_rule
 from .api.solving import solve as solve
+from .api.tuning import tune as tune
 from .core.errors import ConvergenceWarning as ConvergenceWarning
 from .core.errors import DivergedError as DivergedError
 from .core.errors import InfiniteValueError as InfiniteValueError

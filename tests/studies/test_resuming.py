@@ -17,7 +17,8 @@ from tabrl import QLearning, TabrlError, grid, sweep
 from tabrl.engine.budget import Budget
 from tabrl.engine.job import learning_job
 from tabrl.engine.resolve import open_task
-from tabrl.studies import batches, workers
+from tabrl.engine.workers import Workers
+from tabrl.studies import batches
 from tabrl.studies.fingerprint import fingerprint
 
 from helpers import python
@@ -88,12 +89,12 @@ def test_a_sweep_on_threads_survives_a_real_signal(tmp_path, name):
 def test_batches_that_finish_out_of_order_are_stored_once_the_gap_is_filled(tmp_path, monkeypatch):
     whole, out, stored = sweep(**CALL), tmp_path / "study.npz", []
 
-    def backwards(plan, to_do, watch):
+    def backwards(workers, run, to_do):
         for batch in reversed(list(to_do)):
-            yield batches.run(plan, batch, watch)
+            yield run(workers.shared, batch)
             stored.append(tabrl.load(out).to_frame().runs.tolist() if out.exists() else None)
 
-    monkeypatch.setattr(workers, "outcomes", backwards)
+    monkeypatch.setattr(Workers, "map", backwards)
     assert_identical(sweep(**CALL, out=out), whole)
     assert stored[:5] == [None] * 4 + [[0, 24]]
 

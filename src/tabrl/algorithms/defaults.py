@@ -78,6 +78,11 @@ class Automatic(Algorithm):
     trainer: ClassVar[str] = "tabrl.training.automatic:AutomaticTrainer"
 
 
+@dataclass(frozen=True)
+class ParameterSearch(Algorithm):
+    """What a result of `tune` names as its algorithm."""
+
+
 def default_algorithm(continuous: bool, predicting: bool, may_fit: bool) -> Algorithm:
     """`may_fit` says that the task is a simulator that `FittedPolicyIteration` takes, and that lists no states."""
     if may_fit and not predicting:

@@ -10,7 +10,7 @@ from ..jit.composition import code_fingerprint
 from ..jit.hashing import fingerprint as fingerprints
 from ..jit.hashing.fingerprint import Match, warn_unchecked
 from .algorithm import OnlineAlgorithm
-from .defaults import KeepBest
+from .defaults import KeepBest, ParameterSearch
 from .exploration import UCB, Softmax
 from .features import FeatureMatrix, Tiles
 from .initial import InitialValues
@@ -22,7 +22,8 @@ from .schedules import Exponential, Inverse, Linear
 from .user_rule import value_text
 
 _BUILT_IN = {
-    kind.__name__: kind for kind in (*ALGORITHMS.values(), KeepBest, Softmax, UCB, Inverse, Linear, Exponential)
+    kind.__name__: kind
+    for kind in (*ALGORITHMS.values(), KeepBest, ParameterSearch, Softmax, UCB, Inverse, Linear, Exponential)
 }
 _TILES = {kind.__name__: kind for kind in (Tiles, QuantileTiles)}
 

@@ -209,7 +209,7 @@ def _actor_work(runs: Runs) -> float:
     actor = runs.memory.of(Actor)
     queries = int(actor.n_queries[0])
     calls = queries + (queries + int(runs.steps[0])) * len(actor.numbers[0]) / NUMBERS_A_STEP
-    passes = float((actor.n_passes * actor.pass_work)[0])
+    passes = float((actor.n_passes * actor.pass_work + actor.n_python_calls * NEW_STATE_WORK)[0])
     return passes + calls * STEPS_A_SECOND / task.steps_in_time_of(STEPS_A_SECOND)
 
 
@@ -252,11 +252,18 @@ def measuring_steps(task: Task, learning_steps: int) -> int:
 
 
 def rollout(
-    task: Task, policy: object, gamma: float | str, seed: int, steps: int, common_random_numbers: bool = False
+    task: Task,
+    policy: object,
+    gamma: float | str,
+    seed: int,
+    steps: int,
+    common_random_numbers: bool = False,
+    settling_work: float | None = None,
 ) -> Rollouts:
     """The episodes that end within a number of steps. Where the task has no time limit, several still do.
 
-    Under "average", a compiled source takes more steps if its reward has not settled, up to about a second's worth.
+    Under "average", a compiled source takes more steps if its reward has not settled, up to `settling_work`. That is
+    by default about a second's worth.
     """
     limit = task.clock.max_steps or max(1, min(LONGEST_EPISODE, steps // 10))
     decay = math.inf
@@ -269,7 +276,8 @@ def rollout(
 
     if gamma == "average" and not task.in_python:
         length = max(1, steps // FEWEST_EPISODES)
-        return _read(_lengthen(lambda limit: [play(limit, FEWEST_EPISODES)], length, 0, USUAL_WORK)[0], gamma)
+        most_work = USUAL_WORK if settling_work is None else settling_work
+        return _read(_lengthen(lambda limit: [play(limit, FEWEST_EPISODES)], length, 0, most_work)[0], gamma)
     if gamma == "average":
         limit = max(1, steps // 10)
     if task.clock.max_steps is None and isinstance(gamma, float) and gamma < 1:

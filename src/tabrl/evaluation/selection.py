@@ -7,6 +7,16 @@ import numpy as np
 from ..sources.task import Task
 from .rollouts import Rollouts, rollout
 
+TRAILING_Z = 1.5  # standard errors
+
+
+def trails(own: Rollouts, other: Rollouts, z: float = TRAILING_Z) -> bool:
+    """Whether one policy earned clearly less than another, on common random numbers, or alone finished no episode."""
+    if not (len(own.returns) and len(other.returns)):
+        return len(own.returns) < len(other.returns)
+    lead = own.minus(other)
+    return lead.mean() + z * lead.standard_error() < 0
+
 
 class Selection[Candidate]:
     """A candidate is any policy. Of two that earn the same, the later one wins."""
@@ -14,9 +24,9 @@ class Selection[Candidate]:
     best: Candidate
     best_rollouts: Rollouts
 
-    def __init__(self, task: Task, gamma: float | str, seed: int, run: int, doubt: float = 0) -> None:
-        """In `better_of`, the later policy wins unless it trails by `doubt` standard errors."""
-        self.doubt = doubt
+    def __init__(self, task: Task, gamma: float | str, seed: int, run: int, settling_work: float | None = None) -> None:
+        """`settling_work` is as for `rollout`, in `play`."""
+        self.settling_work = settling_work
         self.task = task
         self.gamma = gamma
         self.played: list[Rollouts] = []  # of each candidate, in order
@@ -30,12 +40,9 @@ class Selection[Candidate]:
         self.played.append(played)
 
     def better_of(self, earlier: Candidate, later: Candidate, steps: int, pool: Executor) -> Candidate:
-        """They play side by side."""
+        """They play side by side, and the later one wins unless it clearly trails."""
         before, now = pool.map(self.play, [earlier, later], [steps, steps])
-        if not (len(before.returns) and len(now.returns)):
-            return later if len(now.returns) >= len(before.returns) else earlier
-        lead = now.minus(before)
-        return later if lead.mean() + self.doubt * lead.standard_error() >= 0 else earlier
+        return earlier if trails(now, before) else later
 
     def _is_at_least_as_good(self, played: Rollouts) -> bool:
         if not len(played.returns):  # it finished no episode, so nothing speaks for it
@@ -44,7 +51,7 @@ class Selection[Candidate]:
 
     def play(self, policy: object, steps: int) -> Rollouts:
         """On the common random numbers, without entering the policy as a candidate."""
-        played = rollout(self.task, policy, self.gamma, self._common_seed, steps, common_random_numbers=True)
+        played = rollout(self.task, policy, self.gamma, self._common_seed, steps, True, self.settling_work)
         return played._replace(lengths=played.lengths.copy())  # a view would keep a page for a million episodes
 
     def replay_best(self, steps: int) -> None:

@@ -7,6 +7,7 @@ from .decision_tree import LeafValues, TreePolicy
 from .imitation_policy import ImitationPolicy
 from .networks import NetworkPolicy, NetworkValues
 from .origin import Origin
+from .rule_policy import RulePolicy
 from .storage import Arrays
 from .stored_policies import FixedTable, GreedyOnTable, GreedyOnTiles, NoPolicy, StoredPolicy
 from .value_functions import NoValues, TileValues, ValueFunction, ValueTable
@@ -21,6 +22,7 @@ _KINDS: list[tuple[type[ValueFunction], type[StoredPolicy]]] = [
     (TileValues, NoPolicy),
     (NetworkValues, NetworkPolicy),
     (NetworkValues, NoPolicy),
+    (NoValues, RulePolicy),
 ]
 
 

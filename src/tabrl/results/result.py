@@ -46,6 +46,7 @@ class Result(Values):
         converged: whether a default learner met its aim. Like the next two, None for other rules.
         gap: its estimate of the shortfall from the best policy, in units of value.
         estimate: an `Estimate` of its policy's value, from fresh episodes or a known table.
+        params: from `tune`: the best value of each parameter.
         algorithm: as it was run, with nothing left open.
         gamma: the discount.
         seed: which repeats the run.
@@ -82,6 +83,7 @@ class Result(Values):
         self.layout = policy.values.layout
         self.weights = policy.values.weights
         self.algorithm = origin.algorithm
+        self.params = policy.params
         self.gamma = origin.gamma
         self.seed = origin.seed
         self.runs = origin.runs

@@ -29,6 +29,7 @@ class StoredPolicy:
 
     kind: ClassVar[str]
     values: ValueFunction
+    params: dict[str, Any] | None = None  # of a rule that was tuned
 
     def action(self, state: object, default: object, legal: Collection[Any] | None) -> Any:
         """By label. With several runs, a list."""

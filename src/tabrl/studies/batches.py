@@ -40,6 +40,10 @@ class Watch:
     under_way: dict[tuple[int, int], float] = field(default_factory=dict)  # runs' worth of work, by row and first
     _busy: set[int] = field(default_factory=set)  # threads
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process gets one of its own."""
+        return Watch, ()
+
     @contextmanager
     def working(self) -> Iterator[None]:
         self._busy.add(threading.get_ident())

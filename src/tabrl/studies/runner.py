@@ -1,5 +1,6 @@
 """Does what some studies still lack: each setting's runs, and then the best one's fresh runs."""
 
+import functools
 import time
 import warnings
 from collections import defaultdict
@@ -7,7 +8,7 @@ from collections.abc import Callable, Iterator
 
 from ..core import checks, files
 from ..core.progress import bar, deferred_interrupt
-from .batches import Share, Watch
+from .batches import Share, Watch, run
 from .plan import Plan
 from .study import Study
 
@@ -64,9 +65,10 @@ class Sweep:
 
     def _fill(self, wanted: list[dict[int, int]], first_number: int) -> None:
         """`wanted` has, for each study, the setting of each row."""
-        from . import workers
+        from ..engine.workers import Workers
 
-        batches = workers.outcomes(self.plan, self._batches(wanted, first_number), self.watch)
+        workers = Workers(self.plan, self.plan.request.workers, self.plan.stepped)
+        batches = workers.map(functools.partial(run, watch=self.watch), self._batches(wanted, first_number))
         try:
             for outcomes in batches:
                 with deferred_interrupt():

@@ -12,7 +12,7 @@ from ..algorithms.defaults import MOST_DIMENSIONS, KeepBest
 from ..core.errors import StatesNeverRepeat, StatesNotNumeric
 from ..engine.job import Job
 from ..evaluation.rollouts import measuring_steps
-from ..evaluation.selection import Selection
+from ..evaluation.selection import TRAILING_Z, Selection
 from ..logs.log import Log
 from ..results.convergence import GO_ON
 from ..results.result import Result
@@ -21,7 +21,6 @@ from ..sources.task import FEW_STATES, Task
 from .candidates import CANDIDATE_Z
 from .count_and_plan import CountAndPlanTrainer
 from .fitted.control import ControlRun
-from .fitted.run import DOUBT
 from .fitted.trainer import FittedTrainer
 from .fitted.verdict import LOOKAHEAD_TOLERANCE
 from .jobs import control_job
@@ -140,7 +139,7 @@ def _lead(networks: Result, other: Result, task: Task) -> tuple[float, float]:
 def _better_of(first: Result, name: str, networks: Result, task: Task) -> Result:
     """Networks act in any state, so they win a tie."""
     lead, standard_error = _lead(networks, first, task)
-    if lead + DOUBT * standard_error >= 0:
+    if lead + TRAILING_Z * standard_error >= 0:
         return _with_method(networks, f"networks, whose lead over {name} was {lead:.3g} on common random numbers")
     return _with_method(first, f"{name}, whose lead over networks was {-lead:.3g} on common random numbers")
 

@@ -42,6 +42,7 @@ class Actor(OnlyPair):
     pass_work = setting(float)  # of `best_action`, in steps of a plain simulator
     n_passes = variable(0)
     n_queries = variable(0)
+    n_python_calls = variable(0)
 
     def sizes(self) -> dict[str, int]:
         """Those that its fields name."""
@@ -74,7 +75,7 @@ class Actor(OnlyPair):
 class FunctionActor(Actor):
     """Calls a policy that is a function, as `jit/simulators/policy_function.py` describes."""
 
-    compiled = setting(int)  # the addresses of its two C functions
+    compiled = setting(int)  # the addresses of its two C functions, of which this one may be 0
     in_python = setting(int)
     parameters = setting(int)  # and of the numbers that they take
 
@@ -82,8 +83,9 @@ class FunctionActor(Actor):
         return self.function_action()
 
     def function_action(self) -> int:
-        action = call_simulator(self.compiled, self.dynamics.memory, self.parameters, 0, 0)
+        action = call_simulator(self.compiled, self.dynamics.memory, self.parameters, 0, 0) if self.compiled else NONE
         if action < 0:
+            self.n_python_calls += 1
             action = call_simulator(self.in_python, self.dynamics.memory, self.parameters, 0, 0)
         if action < 0 or ((self.has_legal or self.has_legal_choice) and not self.is_legal(action)):
             self.fail(POLICY_FAILED)

@@ -30,7 +30,6 @@ FEWEST_CHAINS = 2
 WANTED_ITERATIONS = 200  # for which a small budget does with fewer chains
 ROLLOUT_SHARE = 0.01  # of the run's steps so far, for each policy that plays
 FEWEST_ROLLOUT_STEPS = 2000
-DOUBT = 1.5  # standard errors by which a policy may trail that of an earlier stage, and still replace it
 
 
 class Settings(NamedTuple):
@@ -57,7 +56,7 @@ class FittedRun:
         self.chains.walk(Uniform(simulation), 0)  # to see the scale of the states
         self.iteration = PolicyIteration(self.chains, self._first_critic(resumed), settings.gamma, settings.pool)
         self.stages = first_stages(walked_steps / n_chains) if resumed is None else further_stage(0, 1)
-        self.selection = Selection[NetworkPolicy](settings.task, settings.gamma, settings.seed, number, DOUBT)
+        self.selection = Selection[NetworkPolicy](settings.task, settings.gamma, settings.seed, number)
         self.cumulative_reward = [(0.0, 0.0)]  # the chains' steps and reward, after each iteration
         self.report: ConvergenceReport | None = None  # as of the latest stage that has ended
 

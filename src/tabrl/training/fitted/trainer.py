@@ -1,12 +1,10 @@
 """Opens the simulator, advances the runs on all cores, and makes their result."""
 
-import copy
 import functools
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import scipy.linalg  # noqa: F401 (its BLAS is the one that kernels call, and must be loaded before it can be limited)
@@ -28,6 +26,7 @@ from ...results.networks import NetworkValues
 from ...results.result import Result
 from ...sources.dynamics.simulator import SimulatorDynamics
 from ...sources.task import Task
+from ...sources.undeclared import with_undeclared_states
 from ..request import Request
 from ..trainer import Trainer, attaching_result, warn_unless_converged
 from .control import ControlRun
@@ -160,9 +159,5 @@ def _opened(source: Task | Log, max_steps: int | None) -> Task:
             f"FittedPolicyIteration tries several actions from one state, so it needs a Simulator of one player, and "
             f"{source.name} is not one. Leave out the algorithm, or write the task as a Simulator."
         )
-    task = source
-    if task.states.is_declared:
-        simulator = copy.copy(task.dynamics.simulator)
-        simulator.n_states = None
-        task = replace(simulator.task(), clock=task.clock)
+    task = with_undeclared_states(source)
     return task.renamed(task.name, task.clock.max_steps if max_steps is None else checks.count("max_steps", max_steps))

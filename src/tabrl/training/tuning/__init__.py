@@ -1,0 +1,1 @@
+"""`tune`: the search for the best parameters of a user's rule."""
