@@ -8,7 +8,6 @@ from typer.testing import CliRunner
 import tabrl
 from tabrl import TabrlError
 from tabrl.cli import app
-from tabrl.cli import sweep as command
 from tabrl.studies import batches
 
 CLIFF = (
@@ -95,7 +94,7 @@ def test_a_mistake_is_refused_before_any_work(flags, message):
 
 def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(command, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("tabrl.cli.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(TabrlError, match=r"Cannot reach a Dask scheduler at 127\.0\.0\.1"):

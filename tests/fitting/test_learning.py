@@ -1,6 +1,8 @@
 """`FittedPolicyIteration` and the default that turns to it, through the calls that users make."""
 
+import functools
 import re
+import runpy
 import sys
 
 import numpy as np
@@ -271,3 +273,53 @@ def test_the_command_line_keeps_a_network_that_makes_no_table(tmp_path, monkeypa
     assert stopped.value.code == 0
     assert tabrl.load("policy-2.npz").algorithm == FITTED
     assert (tmp_path / "policy.npz").read_text() == "mine"
+
+
+def order_up_to(state, level=24):
+    """The best level is 20."""
+    return min(max(level - sum(state), 0), 9)
+
+
+def test_networks_start_from_a_baseline_and_leave_far_states_to_it(tmp_path):
+    """So few steps would not be enough from scratch."""
+    result = tabrl.train(BACKORDERS, FITTED, gamma="average", steps=300_000, seed=0, baseline=order_up_to)
+    demand = np.arange(100)
+    cost = stats.poisson.pmf(demand, 3 * (LEAD_TIME + 1)) @ np.maximum(24 - demand, 9 * (demand - 24))
+    most = cost - newsvendor_cost()
+    assert most / 2 < result.estimate.gain.value and result.estimate.gain.low < most
+    far = [[-300, 0, 0, 0], [300, 0, 0, 0], [-3000, 3020, 0, 0]]
+    assert list(map(result.action, far)) == [9, 0, 4]
+
+    away = tabrl.Simulator(lambda rng: [-3000, 3020, 0, 0], restock, actions=range(10))
+    call = {"episodes": 2, "max_steps": 300, "seed": 0}
+    gain = tabrl.evaluate(away, result, baseline=lambda state: result.action(state), **call).gain
+    assert (gain.low, gain.high) == (0, 0)
+
+    result.save(tmp_path / "a.npz")
+    result.export(tmp_path / "a.py")
+    for action in (tabrl.load(tmp_path / "a.npz").action, runpy.run_path(tmp_path / "a.py")["action"]):
+        assert action([5, 3, 3, 3]) == result.action([5, 3, 3, 3])
+        assert action(far[2], default=4) == 4
+        with pytest.raises(ValueError, match="default="):
+            action(far[2])
+
+
+def test_a_baseline_that_networks_cannot_beat_is_returned_and_they_can_go_on(tmp_path):
+    best = functools.partial(order_up_to, level=20)
+    result = tabrl.train(BACKORDERS, FITTED, gamma="average", steps=20_000, seed=0, baseline=best)
+    states = np.random.default_rng(0).integers(8, size=(50, LEAD_TIME)).tolist()
+    assert list(map(result.action, states)) == list(map(best, states))
+    result.save(tmp_path / "a.npz")
+    assert tabrl.train(BACKORDERS, resume=tabrl.load(tmp_path / "a.npz"), steps=10_000).steps > result.steps
+
+
+def test_a_budget_too_small_for_a_table_goes_to_networks(monkeypatch):
+    monkeypatch.setattr("tabrl.training.automatic.FEW_STATES", 500)
+    assert tabrl.train(BACKORDERS, gamma="average", steps=20_000, seed=0).algorithm == FITTED
+
+
+def test_a_policy_worth_nothing_can_converge():
+    noise = np.random.default_rng(0).normal(size=(2, 1000))
+    best = Rollouts(noise[0] - noise[0].mean(), np.ones(1000, int), np.ones(1000), 0)
+    last_gain = best._replace(returns=1e-4 * noise[1])
+    assert not Evidence(best, best._replace(returns=best.returns - 1), last_gain, 0.0, 1.0).why_not_converged()

@@ -147,3 +147,11 @@ def test_the_command_line_reaches_the_cluster(client):
     expected = tabrl.sweep("CliffWalking-v1", SETTINGS, episodes=50, runs=40, seed=0).to_frame()["mean"].tolist()
     assert [row["mean"] for row in json.loads(done.stdout)["settings"]] == expected
     assert tasks.data
+
+
+def test_tune_gives_the_same_numbers_on_a_cluster(client):
+    call = {"params": {"action": range(4)}, "steps": 40_000, "seed": 0}
+    alone = tabrl.tune("FrozenLake-v1", lambda state, action: action, workers=1, **call)
+    with joblib.parallel_config(backend="dask"):
+        shared = tabrl.tune("FrozenLake-v1", lambda state, action: action, **call)
+    assert (shared.params, shared.steps, shared.estimate.value) == (alone.params, alone.steps, alone.estimate.value)

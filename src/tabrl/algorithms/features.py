@@ -95,7 +95,7 @@ class Tiles:
     # The rest is for tiles that have all their bounds.
 
     @cached_property
-    def _grid(self) -> dict[str, Any]:
+    def grid_settings(self) -> dict[str, Any]:
         low = np.array(self.low)
         tiles = self._each("tiles", len(self.low))
         sides = [2 * (n + 1) for n in tiles]  # room for a whole range beyond the bounds
@@ -112,7 +112,7 @@ class Tiles:
 
     @property
     def n_features(self) -> int:
-        return self.tilings << self._grid["bits"]
+        return self.tilings << self.grid_settings["bits"]
 
     @property
     def squared_length(self) -> float:
@@ -121,7 +121,7 @@ class Tiles:
 
     def active(self, points: Floats) -> NDArray[np.int64]:
         """The features of each row of `points`: `(points, tilings)`."""
-        grid = self._grid
+        grid = self.grid_settings
         points = np.array(points, float, order="C")
         return features.tiles_of(points, grid["low"], grid["scale"], self.tilings, grid["multipliers"], grid["bits"])
 
@@ -134,7 +134,7 @@ class Tiles:
 
     def part(self, columns: int, **settings: Any) -> Part:
         kind = features.unrolled(features.TileCoding, self.tilings, len(self.low))
-        return kind(**self._grid, columns=columns, width=self.tilings, **settings)
+        return kind(**self.grid_settings, columns=columns, width=self.tilings, **settings)
 
 
 def _checked(name: str, item: object) -> Any:

@@ -71,7 +71,7 @@ class QuantileTiles(Tiles):
         return replace(self, tiles=finest, low=low, high=high, edges=tuple(edges), categories=tuple(categories))
 
     @cached_property
-    def _grid(self) -> dict[str, Any]:
+    def grid_settings(self) -> dict[str, Any]:
         dimensions = len(self.edges)
         tiling = np.arange(self.tilings)[:, None]
         counts = np.tile(np.geomspace(COARSEST, self.tiles, self.tilings)[:, None], dimensions)
@@ -92,11 +92,11 @@ class QuantileTiles(Tiles):
         }
 
     def active(self, points: Floats) -> NDArray[np.int64]:
-        return quantile_tiles.tiles_of(np.array(points, float, order="C"), self.tilings, *self._grid.values())
+        return quantile_tiles.tiles_of(np.array(points, float, order="C"), self.tilings, *self.grid_settings.values())
 
     def part(self, columns: int, **settings: Any) -> Part:
         kind = features.unrolled(quantile_tiles.QuantileTileCoding, self.tilings, len(self.edges))
-        return kind(**self._grid, columns=columns, width=self.tilings, **settings)
+        return kind(**self.grid_settings, columns=columns, width=self.tilings, **settings)
 
 
 def _are_edges(edges: tuple[float, ...]) -> bool:

@@ -15,7 +15,7 @@ from ..core.policies import Policy, as_policy
 from ..engine.resolve import open_task
 from ..evaluation.constraints import Constraints
 from ..evaluation.exact import exact_solution
-from ..evaluation.visits import actions_of, visits
+from ..evaluation.visits import visits
 from ..results.decision_tree import DecisionTree
 from ..results.estimate import Estimate
 from ..results.horizons import in_time
@@ -85,7 +85,7 @@ def _check_task(task: Task, full: Values) -> None:
     if task.clock.two_player:
         raise TabrlError(f"tree needs a task of one player, and {task.name} is a game.")
     own = full.layout.actions
-    actions = actions_of(task)
+    actions = task.actions
     if own != actions and (own.too_many_to_list or (actions.find_all(own) < 0).any()):
         raise TabrlError(
             f"The policy is for another task: it has {len(own):,} actions, such as {own[len(own) - 1]!r}, and "

@@ -16,7 +16,7 @@ from ..results.result import Result
 from ..sources.task import Task
 from ..training.constrained import trainer_for
 from ..training.request import Request
-from ..training.trainer import trainer_of
+from ..training.trainer import trainer_of, warning_unless_converged
 
 type _Policy = str | Mapping[Any, Any] | HasPolicy | Callable[[Any], Any] | np.ndarray
 
@@ -39,6 +39,7 @@ def train(
     callback: Callable[[Result], Any] | None = None,
     every: int | None = None,
     behavior: Any = None,
+    baseline: Any = None,
     at_most: Mapping[str, float] | None = None,
     at_least: Mapping[str, float] | None = None,
 ) -> Result:
@@ -67,6 +68,8 @@ def train(
         every: how much of the budget passes between calls of `callback`. By default a hundredth. A default learner with
             no budget, or on continuous states, calls it at each check.
         behavior: the policy that made a log. By default its probability column says, or else its counts.
+        baseline: any policy, such as a rule of thumb. It acts wherever the learner knows too little, and is itself the
+            result unless it is clearly beaten. `result.estimate.gain` is the paired gain over it.
         at_most: upper bounds on the means of a simulator's metrics, as `{"lost": 0.2}`. Each is summed or averaged as
             the reward is. The policy meets them on fresh episodes, or the call raises an error.
         at_least: lower bounds, in the same way.
@@ -92,7 +95,11 @@ def train(
         constraints=Constraints.of(at_most, at_least),
     )
     source = _open(request, source, predicting=False)
-    return trainer_for(request)(request, source, behavior)
+    if baseline is None:
+        return warning_unless_converged(request, trainer_for(request)(request, source, behavior))
+    from ..training.baseline import train_with_baseline
+
+    return warning_unless_converged(request, train_with_baseline(request, source, behavior, baseline))
 
 
 class _Options(TypedDict, total=False):
@@ -192,6 +199,7 @@ def predict(
     target_policies = list(policy) if several else [policy]
     source = _open(request, source, predicting=True, horizon=horizon_of(*target_policies))
     results = trainer_of(request.algorithm).predict(request, source, target_policies, behavior, spanned(actions))
+    results = [warning_unless_converged(request, result) for result in results]
     return results if several else results[0]
 
 

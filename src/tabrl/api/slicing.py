@@ -17,7 +17,7 @@ from ..core.layout import plain
 from ..core.policies import Policy, as_policy
 from ..core.records import FrozenDict, Record, StandIn, column_names, is_number, parts_of
 from ..engine.resolve import open_source, open_task
-from ..evaluation.visits import acting, actions_of, legal_actions, part_names, visits
+from ..evaluation.visits import acting, legal_actions, part_names, visits
 from ..logs.covariates import raw_states
 from ..logs.log import Log
 from ..plots.maps import numbers_first
@@ -127,7 +127,7 @@ def _asking(given: Any, policy: Policy, task: Task | None, is_complete: bool) ->
 
     if task is None:
         return alone
-    actions = actions_of(task)
+    actions = task.actions
     act = acting(task, policy)
     legal_in = legal_actions(task)
     needs_legal = stored is not None and not isinstance(stored, ListedPolicy)

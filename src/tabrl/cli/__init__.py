@@ -13,7 +13,7 @@ import typer
 from ..core.errors import LocationNote, TabrlError
 from ..core.progress import termination_as_interrupt
 from ..core.text import printable
-from . import deploy, evaluate, explain, inspect, learn, sweep
+from . import deploy, evaluate, explain, inspect, learn, sweep, tune
 from .groups import with_groups
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ app = typer.Typer(
 for command in (
     learn.train,
     learn.predict,
+    tune.tune,
     inspect.solve,
     evaluate.evaluate,
     explain.explain,

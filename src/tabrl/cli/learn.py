@@ -1,6 +1,5 @@
 """`tabrl train` and `tabrl predict`."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,7 +32,7 @@ class ResultOptions:
         None
     )
     resume: Annotated[Path | None, typer.Option(help="Go on from a saved result.")] = None
-    out: Annotated[Path | None, typer.Option(help="Save the result (.npz), or a table of the policy (.csv).")] = None
+    out: Annotated[Path | None, typer.Option(help="Save the result (.npz), or the policy (.csv or .py).")] = None
     plot: Annotated[Path | None, typer.Option(help="Save the learning curve as a picture.")] = None
     json: Json = False
 
@@ -45,9 +44,15 @@ def train(
     budget: RunOptions,
     constraints: ConstraintOptions,
     log: LogOptions,
+    baseline: Annotated[str | None, typer.Option(help=f"A policy to start from and to beat: {POLICY_HELP}")] = None,
 ) -> None:
     """Learn a good policy."""
-    _learn(functools.partial(tabrl.train, **constraints.keywords()), "q-learning", source, results, rule, budget, log)
+    bounds = constraints.keywords()
+
+    def learn(opened: Any, algorithm: Any, **keywords: Any) -> Any:
+        return tabrl.train(opened, algorithm, baseline=policy_named(baseline, opened), **bounds, **keywords)
+
+    _learn(learn, "q-learning", source, results, rule, budget, log, baseline)
 
 
 def predict(

@@ -2,19 +2,26 @@
 
 from itertools import islice
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 import tabrl
 
 from ..core.errors import TabrlError
 
-POLICY_HELP = '"uniform", one action, a saved result, or a CSV of state, action and, if wanted, probability.'
+POLICY_HELP = (
+    '"uniform", one action, a saved result, file.py:function, or a CSV of state, action and, if wanted, probability.'
+)
 
 
 def policy_named(text: str | None, opened: Any = None) -> Any:
     """An action, and the labels in a table, are read as the `opened` log or task spells them."""
     if text is None or text == "uniform":
         return text
+    if ".py:" in text:
+        from ..engine.resolve import load_named
+
+        return load_named(text, "policy", FunctionType)
     if not Path(text).is_file():
         action = _action_named(text, opened)
         return lambda state: action

@@ -1,7 +1,5 @@
 """`tabrl sweep`."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,10 +13,9 @@ from ..core.errors import TabrlError
 from ..core.progress import deferred_interrupt
 from . import output
 from .algorithm_options import AlgorithmOptions
+from .cluster import Cluster, on_cluster
 from .options import Gamma, Horizon, Json, RunOptions, values
 from .policies import POLICY_HELP, is_table, policy_named
-
-CONNECT_SECONDS = 10
 
 
 @dataclass
@@ -43,7 +40,7 @@ def sweep(
     checkpoints: Annotated[str | None, typer.Option(help="How many, or a list in the budget's unit.")] = None,
     policy: Annotated[str | None, typer.Option(help=f"Predict this policy's values: {POLICY_HELP}")] = None,
     behavior: Annotated[str | None, typer.Option(help="The policy that acts while another is predicted.")] = None,
-    cluster: Annotated[str | None, typer.Option(help="Run on this Dask scheduler.", metavar="ADDRESS")] = None,
+    cluster: Cluster = None,
 ) -> None:
     """Compare settings over many seeds. Algorithm flags, --gamma and --measure take lists: --alpha 0.1,0.5."""
     from ..engine.resolve import names_a_log
@@ -62,7 +59,7 @@ def sweep(
     _check(outputs, output.inputs(*sources, policy, behavior, *rule.texts()))
     settings = tabrl.grid(kinds, **options)
     try:
-        with _on(cluster):
+        with on_cluster(cluster):
             study = tabrl.sweep(_one_or_all(sources), settings, out=outputs.out, **keywords)
     except tabrl.Interrupted as stopped:
         report, table, plot = map(files.for_unfinished, (outputs.report, outputs.table, outputs.plot))
@@ -89,25 +86,6 @@ def _check(outputs: StudyOutputs, inputs: list[files.PathLike | None]) -> None:
         (outputs.plot, files.PICTURE),
         inputs=inputs,
     )
-
-
-@contextmanager
-def _on(cluster: str | None) -> Iterator[None]:
-    if cluster is None:
-        yield
-        return
-    import joblib
-
-    try:
-        from distributed import Client
-    except ImportError:
-        raise TabrlError("--cluster needs Dask. Install it with: pip install 'dask[distributed]'") from None
-    try:
-        client = Client(cluster, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError) as error:
-        raise TabrlError(f"Cannot reach a Dask scheduler at {cluster}: {error}") from None
-    with client, joblib.parallel_config(backend="dask"):
-        yield
 
 
 def _report(study: Any, outputs: StudyOutputs) -> None:

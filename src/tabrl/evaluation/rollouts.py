@@ -1,5 +1,6 @@
 """A policy's value from rollouts."""
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -12,7 +13,7 @@ from ..algorithms.rollout import CompiledPolicy, Rollout
 from ..core import checks
 from ..core.codes import Floats
 from ..core.errors import InfiniteValueError
-from ..core.policies import HasPolicy
+from ..core.policies import HasPolicy, as_policy
 from ..core.statistics import mean_interval
 from ..engine.budget import Budget
 from ..engine.job import LONGEST_EPISODE, Job, episode_limit, problem_spec
@@ -20,6 +21,7 @@ from ..engine.runner import Runs
 from ..results.actor_policy import ActorPolicy
 from ..results.estimate import Estimate
 from ..results.history import History
+from ..results.rule_policy import compiled_if_possible
 from ..rules.interfaces import UNLIMITED, Learner
 from ..rules.recorders import MetricRateAccumulator, MetricReturnAccumulator, RateAccumulator, ReturnAccumulator
 from ..sources.parts.actors import Actor
@@ -38,6 +40,9 @@ QUICK_DECAY = 10
 # Work is counted in steps of a plain compiled simulator, so that a seed gives the same answer on any machine.
 STEPS_A_SECOND = 2**25
 USUAL_WORK = STEPS_A_SECOND
+WORTH_COMPILING = 200_000  # for a policy that is a function, if random steps find many states
+SAMPLED_STEPS = 2000
+MANY_STATES = 500
 EPISODE_WORK = 8
 NEW_STATE_WORK = 500  # Python asks the policy about it
 NUMPY_PASS_WORK = 1500  # more than that, if the policy is a network
@@ -134,6 +139,8 @@ def estimate_by_rollouts(
     has_limit = max_steps is not None or task.clock.max_steps is not None
     episodes = None if episodes is None else checks.count("episodes", episodes, 2)
     decay = PRECISE_DECAY if task.clock.semi_markov and not has_limit else math.inf
+    if (episodes * checks.count("max_steps", max_steps) if episodes and max_steps else USUAL_WORK) >= WORTH_COMPILING:
+        specs = list(map(_compiled_if_large, specs))
 
     def play(limit: int | None, n: int | None) -> list[Runs]:
         every = [_start(spec, gamma, limit, seed, decay, common_random_numbers=len(specs) > 1) for spec in specs]
@@ -160,6 +167,17 @@ def estimate_by_rollouts(
         _check_finite(one, task, gamma, None if has_limit else every[0].job.max_steps)
     estimate = own.estimate(gamma, confidence, f"seed {seed}{_describe_cuts(own)}")
     return own.compared(estimate, baselines[0]) if baselines else estimate
+
+
+def _compiled_if_large(spec: RolloutSpec) -> RolloutSpec:
+    """Python is asked about each new state, which on a large simulator is nearly every step."""
+    dynamics = spec.task.dynamics
+    if dynamics.key is None or not callable(spec.policy):
+        return spec
+    with contextlib.suppress(Exception):  # of a random action that is not legal
+        if len(set(dynamics.random_states(SAMPLED_STEPS, spec.task.clock.max_steps or SAMPLED_STEPS))) < MANY_STATES:
+            return spec
+    return spec._replace(policy=compiled_if_possible(as_policy(spec.policy), spec.task))
 
 
 def _first_length(specs: list[RolloutSpec]) -> int:

@@ -1,5 +1,6 @@
 """Selection by rollouts: candidates play on common random numbers, and fresh episodes measure the winner."""
 
+from collections.abc import Sequence
 from concurrent.futures import Executor
 
 import numpy as np
@@ -43,6 +44,15 @@ class Selection[Candidate]:
         """They play side by side, and the later one wins unless it clearly trails."""
         before, now = pool.map(self.play, [earlier, later], [steps, steps])
         return earlier if trails(now, before) else later
+
+    def first_unless_beaten(self, policies: Sequence[object], steps: int) -> int:
+        """The position of the best. Each must clearly beat the best of those before it."""
+        played = [self.play(policy, steps) for policy in policies] if len(policies) > 1 else []
+        best = 0
+        for position in range(1, len(played)):
+            if trails(played[best], played[position]):
+                best = position
+        return best
 
     def _is_at_least_as_good(self, played: Rollouts) -> bool:
         if not len(played.returns):  # it finished no episode, so nothing speaks for it

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.codes import NONE
 from ..core.errors import TabrlError
-from ..core.layout import Labels, plain, state_label
+from ..core.layout import plain, state_label
 from ..core.pair_policies import on_task
 from ..core.policies import Policy
 from ..core.records import by_value, column_names
@@ -84,11 +84,6 @@ def _walk(task: Task, policy: Policy, gamma: float | str, seed: int) -> list[Vis
     return [visit for visit, _ in found.values()]
 
 
-def actions_of(task: Task) -> Labels:
-    """They may be too many for its layout."""
-    return task.layout.actions if task.states.is_declared else task.states.actions
-
-
 def legal_actions(task: Task) -> Callable[[Any, Mask], Sequence[int]]:
     """A function that gives their positions in a state."""
     if task.states.is_declared:
@@ -109,7 +104,7 @@ def legal_actions(task: Task) -> Callable[[Any, Mask], Sequence[int]]:
 
 def acting(task: Task, policy: Policy) -> Callable[[Any, Mask], int]:
     """A function that gives the position of the policy's likeliest action in a state."""
-    actions = actions_of(task)
+    actions = task.actions
     legal_in = legal_actions(task)
     legality = Legality.of(task.dynamics.simulator, actions.part_sizes)
     # An actor need not be told of each legal action, and a `Product` has too many.

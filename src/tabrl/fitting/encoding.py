@@ -12,7 +12,7 @@ QUANTILES = np.arange(5) / 5
 COUNTS = np.array([0, 1, 2, 4, 8])  # above the least
 COMMON_SHARE = 0.05  # of the states, in which a count must be at its least to get those knots
 FEW_NUMBERS = 4  # in a state. With more, those knots cost more than they gain.
-LARGEST_INPUT = 1e4  # standard deviations, so that no gradient overflows
+MOST_DEVIATIONS = 1e4  # of an input from its mean, so that no gradient overflows
 MOST_CATEGORIES = 48
 EVEN_SHARE = 0.25  # of the mean share, which each value of a category has at least
 
@@ -30,7 +30,7 @@ def encoding_of(numbers: Floats, most_ramps: int = MOST_RAMPS) -> Encoding:
     center = clipped.mean(axis=0)
     is_constant = np.ptp(clipped, axis=0) == 0
     scale = np.where(is_constant, np.abs(center) + 1, clipped.std(axis=0))
-    reach = LARGEST_INPUT * scale
+    reach = MOST_DEVIATIONS * scale
     return Encoding(columns, np.maximum(lows, center - reach), np.minimum(highs, center + reach), center, scale)
 
 

@@ -1,4 +1,4 @@
-"""Any policy, in the form that chains follow. It is for prediction, where there is no actor."""
+"""Any policy, in the form that chains follow. It is one to predict, or a baseline to imitate."""
 
 import numpy as np
 

@@ -20,6 +20,9 @@ FIRST_HORIZON = 10  # steps. A short one keeps the values of the first, poor pol
 AVERAGE_HORIZON = 1000  # which stands in for "average". A longer one makes LSTD too noisy on large networks of queues.
 ENDLESS_HORIZON = 1e6
 HORIZON_SHARE = 0.25  # of a run, in which the horizon grows to that for "average"
+ANNEALING_SHARE = 0.5  # of a stage, at its end, in which the learning rate falls to 0
+ANNEALING_POWER = 1.5
+ADAPTING_SHARE = 0.4  # of a stage, at its start, in which the inputs follow the states
 
 
 class Stage(NamedTuple):
@@ -34,14 +37,14 @@ class Stage(NamedTuple):
 
     def rates(self, spent: float, is_average: bool) -> Rates:
         done = self.done(spent)
-        growth = 1e3 if self.number >= MOST_STAGES else min(1e3, spent / HORIZON_SHARE)
+        growth = math.inf if self.number >= MOST_STAGES else spent / HORIZON_SHARE
         longest = AVERAGE_HORIZON if is_average else ENDLESS_HORIZON
         log_horizon = math.log(FIRST_HORIZON) + growth * math.log(AVERAGE_HORIZON / FIRST_HORIZON)
         first_entropy = FIRST_ENTROPY * ENTROPY_BETWEEN_STAGES ** min(self.number, MOST_STAGES - 1)
         return Rates(
             horizon=math.exp(min(log_horizon, math.log(longest))),
-            annealing=min(1, 2 * (1 - done)) ** 1.5,
-            adapts_inputs=done < 0.4,
+            annealing=min(1, (1 - done) / ANNEALING_SHARE) ** ANNEALING_POWER,
+            adapts_inputs=done < ADAPTING_SHARE,
             entropy=first_entropy * ENTROPY_WITHIN_STAGE**done,
         )
 

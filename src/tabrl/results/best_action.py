@@ -5,7 +5,7 @@ A *choice* is one label of one part of an action. An action's position is in mix
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,9 @@ class Legality(NamedTuple):
             return cls()
         of_choices = simulator.legal_choice is not None and simulator.action_labels.part_sizes == part_sizes
         return cls(legal_by_position(simulator), simulator.legal is not None or not of_choices, of_choices)
+
+    def legal_actions(self, state: object, actions: Iterable[Any]) -> list[Any]:
+        return [action for at, action in enumerate(actions) if self.is_legal is None or self.is_legal(state, at)]
 
 
 def best_listed(logits: Any, part_sizes: tuple[int, ...], positions: Sequence[int]) -> int:

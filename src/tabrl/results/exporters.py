@@ -1,7 +1,7 @@
 """What stands for each kind of stored policy in an exported file."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -11,9 +11,12 @@ from ..core.errors import TabrlError
 from ..core.layout import Layout
 from ..rules import features, quantile_tiles
 from .decision_tree import LeafValues, TreePolicy
+from .fallbacks import BaselineOnly, NetworkWithBaseline, TableWithBaseline
 from .imitation_policy import ImitationPolicy
+from .nearest_neighbour import GreedyOrNearest
 from .networks import NetworkPolicy
-from .standalone import NetworkLogits, RankedTable, RankedTree, Standalone, TileCoded
+from .rule_policy import RulePolicy
+from .standalone import NetworkLogits, RankedTable, RankedTree, Standalone, TileCoded, WithinBounds
 from .stored_policies import FixedTable, GreedyOnTable, GreedyOnTiles, ListedPolicy, NoPolicy, StoredPolicy
 
 
@@ -40,7 +43,7 @@ def _tree(policy: TreePolicy) -> RankedTree:
 
 def _tiles(policy: GreedyOnTiles) -> TileCoded:
     tiles = policy.values.tiles
-    settings = tiles._grid | {"tilings": tiles.tilings}
+    settings = tiles.grid_settings | {"tilings": tiles.tilings}
     if isinstance(tiles, QuantileTiles):
         active: Any = quantile_tiles.tiles_of
         names: tuple[str, ...] = ("tilings", "edges", "indptr", "counts", "shifts", "bits")
@@ -58,13 +61,26 @@ def _network(policy: NetworkPolicy) -> NetworkLogits:
     )
 
 
+def _network_within_bounds(policy: NetworkWithBaseline) -> WithinBounds:
+    return WithinBounds(_network(policy), policy.bounds)
+
+
+def _refuse_rule(policy: StoredPolicy) -> NoReturn:
+    raise TabrlError("This result's policy is your own rule, so there is nothing to export. Deploy the rule itself.")
+
+
 EXPORTERS: dict[type[StoredPolicy], Callable[[Any], Standalone]] = {
     GreedyOnTable: table,
+    GreedyOrNearest: table,
     FixedTable: table,
+    TableWithBaseline: table,
     TreePolicy: _tree,
     ImitationPolicy: lambda policy: policy.standalone,
     GreedyOnTiles: _tiles,
     NetworkPolicy: _network,
+    NetworkWithBaseline: _network_within_bounds,
+    RulePolicy: _refuse_rule,
+    BaselineOnly: _refuse_rule,
     NoPolicy: NoPolicy.for_acting,  # which refuses
 }
 

@@ -4,7 +4,9 @@ from typing import Any
 
 from ..core.layout import Layout
 from .decision_tree import LeafValues, TreePolicy
+from .fallbacks import BaselineOnly, NetworkWithBaseline, TableWithBaseline
 from .imitation_policy import ImitationPolicy
+from .nearest_neighbour import GreedyOrNearest
 from .networks import NetworkPolicy, NetworkValues
 from .origin import Origin
 from .rule_policy import RulePolicy
@@ -23,6 +25,11 @@ _KINDS: list[tuple[type[ValueFunction], type[StoredPolicy]]] = [
     (NetworkValues, NetworkPolicy),
     (NetworkValues, NoPolicy),
     (NoValues, RulePolicy),
+    (ValueTable, GreedyOrNearest),
+    (ValueTable, TableWithBaseline),
+    (NetworkValues, NetworkWithBaseline),
+    (NetworkValues, BaselineOnly),
+    (TileValues, BaselineOnly),
 ]
 
 

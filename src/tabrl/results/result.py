@@ -105,7 +105,10 @@ class Result(Values):
         """The same learning, with another policy, other reports or more lines in its summary."""
         origin = replace(self.origin, notes=self.origin.notes | notes)
         reports = self.reports if reports is None else reports
-        return Result(origin, policy or self.stored_policy, self.counters, self.history, self.checkpoint, reports)
+        counters = self.counters
+        if "gain" in counters and reports is not self.reports and policy is not None:
+            counters = counters | {"gain": np.array([report.estimate.value for report in reports])}
+        return Result(origin, policy or self.stored_policy, counters, self.history, self.checkpoint, reports)
 
     @classmethod
     def of_policy(cls, origin: Origin, policy: StoredPolicy, estimate: Estimate, steps: int) -> Result:
@@ -142,6 +145,12 @@ class Result(Values):
     def episodes(self) -> Any:
         """How many episodes each run finished."""
         return int(self.history.counts[0]) if self.runs is None else read_only(self.history.counts)
+
+    @property
+    def shadow_prices(self) -> dict[str, float]:
+        """For each constrained metric, the value that is gained for each unit by which its bound is relaxed."""
+        metrics = self.reports[0].estimate.metrics if self.reports else {}
+        return {name: metric.shadow_price for name, metric in metrics.items() if metric.shadow_price is not None}
 
     def state_columns(self) -> list[str] | None:
         return self.origin.state_columns

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.errors import LocationNote, TabrlError
 from ..core.layout import Labels, plain
 from ..core.parameters import Codes, values_of
-from ..core.policies import Choice
+from ..core.policies import CallablePolicy, Choice, Policy
 from ..jit.simulators.policy_function import Address, callback
 from ..jit.user_code.unsupported import Unsupported
 from ..sources.dynamics.simulator import SimulatorDynamics
@@ -22,7 +22,7 @@ from .labels import pack_labels, unpack_labels
 from .rule import Rule
 from .storage import Arrays
 from .stored_policies import NO_DEFAULT, StoredPolicy
-from .value_functions import ValueFunction
+from .value_functions import NoValues, ValueFunction
 
 PASS_WORK = 4  # of a compiled rule, in steps of a plain simulator
 
@@ -37,6 +37,7 @@ class RulePolicy(StoredPolicy, ActorPolicy):
 
     kind = "rule"
     name = "rule"
+    params: dict[str, Any]
 
     def __init__(self, values: ValueFunction, rule: Rule | None, codes: Codes = ()) -> None:
         self.values = values
@@ -144,8 +145,17 @@ def compiled_rule(rule: Rule, task: Task) -> Address:
     dynamics = task.dynamics
     if isinstance(dynamics, SimulatorDynamics) and dynamics.key is not None:
         with contextlib.suppress(Unsupported):
-            return rule.compile(dynamics.code, task.states.actions)
+            return rule.compile(dynamics.code, task.actions)
     return Address(0)
+
+
+def compiled_if_possible(policy: Policy, task: Task) -> Policy:
+    """A plain function becomes a `RulePolicy` if it compiles. One that gives probabilities does not."""
+    if not isinstance(policy, CallablePolicy) or not compiled_rule(rule := Rule(policy.function), task):
+        return policy
+    compiled = RulePolicy(NoValues.of(task.actions), rule)
+    compiled.name = policy.name
+    return compiled
 
 
 def function_settings(

@@ -194,3 +194,21 @@ class NetworkLogits(ByLogits):
         numbers = checked_numbers(coded_numbers(state, self.categories), self.n_numbers, state)
         with np.errstate(all="ignore"):
             return self.network(numbers)[0]
+
+
+def is_within(numbers: Floats, bounds: Floats) -> bool:
+    return bool(((bounds[0] <= numbers) & (numbers <= bounds[1])).all())
+
+
+@dataclass(frozen=True, eq=False)
+class WithinBounds(Standalone):
+    """A network that leaves the states beyond its `bounds` to a baseline, which the caller must supply."""
+
+    network: NetworkLogits
+    bounds: Floats  # (2, numbers)
+
+    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
+        network = self.network
+        if is_within(checked_numbers(coded_numbers(state, network.categories), network.n_numbers, state), self.bounds):
+            return network.action(state, default, legal)
+        return default_or_error(default, f"State {state!r} is left to the baseline. Give its action as default=.")

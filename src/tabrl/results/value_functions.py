@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ..algorithms import Tiles
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..core.layout import Layout
+from ..core.layout import Labels, Layout
 from ..core.records import as_numbers
 from .origin import Origin
 from .storage import Arrays
@@ -69,6 +69,10 @@ class NoValues(ValueFunction):
     """Beside a policy that rollouts chose."""
 
     kind: ClassVar[str] = "none"
+
+    @classmethod
+    def of(cls, actions: Labels) -> Self:
+        return cls(layout=Layout.full(Labels([]), actions))
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
         raise TabrlError("This result holds a policy, and no values. See its .action(state) and its .estimate.")

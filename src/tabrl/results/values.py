@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 PUBLIC = {
     *("states", "actions", "value", "action", "q", "v", "policy", "probabilities", "weights", "visits", "gain"),
     *("returns", "lengths", "episodes", "steps", "truncations", "curve", "plot", "seconds"),
-    *("converged", "gap", "estimate", "improved", "start_value", "optimal", "params"),
+    *("converged", "gap", "estimate", "improved", "start_value", "optimal", "params", "shadow_prices"),
     *("algorithm", "gamma", "seed", "runs", "origin", "source", "epsilon", "horizon"),
     *("summary", "save", "export", "tree", "to_frame", "policy_frame"),
 }

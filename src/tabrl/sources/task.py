@@ -14,7 +14,7 @@ from ..core.backend import Backend
 from ..core.box import Box
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..core.layout import Layout
+from ..core.layout import Labels, Layout
 from ..core.records import as_numbers, parts_of
 from ..exact.table import TransitionTable
 from ..rules.interfaces import Sampler
@@ -111,6 +111,10 @@ class Task:
     @property
     def layout(self) -> Layout:
         return self.states.layout
+
+    @property
+    def actions(self) -> Labels:
+        return self.layout.actions if self.states.is_declared else self.states.actions
 
     @property
     def table(self) -> TransitionTable | None:

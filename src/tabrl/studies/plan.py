@@ -15,7 +15,7 @@ from ..results.horizons import horizon_of
 from ..results.result import Result
 from ..training.jobs import control_job, prediction_jobs
 from ..training.request import Request
-from ..training.trainer import trainer_of
+from ..training.trainer import trainer_of, warning_unless_converged
 from . import measures
 from .terms import Terms
 
@@ -78,8 +78,10 @@ class Plan:
         request = replace(self.request, algorithm=algorithm, first_run=run, runs=1, **budget)
         request = replace(request, workers=1, progress=False, callback=callback)
         if self.policy is None:
-            return trainer_of(algorithm).train(request, self.source, self.behavior)
-        return trainer_of(algorithm).predict(request, self.source, [self.policy], self.behavior, None)[0]
+            result = trainer_of(algorithm).train(request, self.source, self.behavior)
+        else:
+            result = trainer_of(algorithm).predict(request, self.source, [self.policy], self.behavior, None)[0]
+        return warning_unless_converged(request, result)
 
     def _build(self, algorithm: Algorithm) -> Job:
         request = replace(self.request, algorithm=algorithm)

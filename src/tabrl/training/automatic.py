@@ -11,8 +11,8 @@ from ..algorithms import CountAndPlan, FittedPolicyIteration
 from ..algorithms.defaults import MOST_DIMENSIONS, KeepBest
 from ..core.errors import StatesNeverRepeat, StatesNotNumeric
 from ..engine.job import Job
-from ..evaluation.rollouts import measuring_steps
-from ..evaluation.selection import TRAILING_Z, Selection
+from ..evaluation.rollouts import Rollouts, measuring_steps
+from ..evaluation.selection import Selection, trails
 from ..logs.log import Log
 from ..results.convergence import GO_ON
 from ..results.result import Result
@@ -25,8 +25,9 @@ from .fitted.trainer import FittedTrainer
 from .fitted.verdict import LOOKAHEAD_TOLERANCE
 from .jobs import control_job
 from .keep_best import KeepBestTrainer
+from .rare_states import with_nearest_neighbours
 from .request import Request
-from .trainer import Trainer, attaching_result, warn_unless_converged
+from .trainer import Trainer, attaching_result
 
 MOST_STATES = 2**19  # in a table
 MOST_PAIRS = 2**22
@@ -39,13 +40,8 @@ class AutomaticTrainer(Trainer):
     @classmethod
     def train(cls, request: Request, source: Task | Log, behavior: object) -> Result:
         assert isinstance(source, Task)
-        if source.is_continuous:
-            result = _on_continuous_states(request, source, behavior)
-        else:
-            result = _on_discrete_states(request, source, behavior)
-        if not request.has_budget:
-            warn_unless_converged(result)
-        return result
+        learn = _on_continuous_states if source.is_continuous else _on_discrete_states
+        return learn(request, source, behavior)
 
     @classmethod
     def predict(
@@ -61,42 +57,42 @@ class AutomaticTrainer(Trainer):
 
 def _on_discrete_states(request: Request, task: Task, behavior: object) -> Result:
     if task.states.actions.too_many_to_list:
-        return _with_method(_fitting(request, task).learn(), "networks, since the actions are too many for a table")
+        return _fitting(request, task).learn().revised(method="networks, since the actions are too many for a table")
     tabular = replace(request, algorithm=CountAndPlan())
     table = _BoundedTable(tabular, control_job(tabular, task, behavior, open_ended=True))
     with contextlib.suppress(StatesNeverRepeat):
         table.learn()
         if not table.is_too_large:
             result = table.finish()
+            if request.baseline is None:
+                result = with_nearest_neighbours(result, task)
             if _is_final(request, result) or len(result.layout.states) <= FEW_STATES:
                 return result
             with contextlib.suppress(StatesNotNumeric):
-                return _better_of(result, "a table", _learn_after(result, _fitting(request, task)), task)
+                return _against_networks(result, _fitting(request, task)).better("a table")
             return result
     if request.has_budget:
         left = max(1, table.job.budget.amount - int(table.runs.spent().max()))
         request = replace(request, episodes=request.episodes and left, steps=request.steps and left)
     del table  # which may hold a gigabyte
-    return _with_method(_fitting(request, task).learn(), "networks, since the states are too many for a table")
+    return _fitting(request, task).learn().revised(method="networks, since the states are too many for a table")
 
 
 def _on_continuous_states(request: Request, task: Task, behavior: object) -> Result:
     if len(task.states.actions) > MOST_TILED_ACTIONS or task.box().dimensions > MOST_DIMENSIONS:
-        return _with_method(_fitting(request, task).learn(), "networks, since the task is too large for tiles")
-    tiles = _Tiles.train(replace(request, algorithm=KeepBest()), task, behavior)
+        return _fitting(request, task).learn().revised(method="networks, since the task is too large for tiles")
+    tiles = KeepBestTrainer.train(replace(request, algorithm=KeepBest()), task, behavior)
     if request.has_budget or tiles.origin.stopped_early:
         return tiles
     if np.all(tiles.converged):
-        check = _fitting(request, task, CHECKING_SHARE)
-        if (brief := _learn_after(tiles, check)).origin.stopped_early or _shortfall(tiles, check, brief) == 0:
-            return _with_method(tiles, "tiles, on which a brief run of networks found no way to improve")
-    fitting = _fitting(request, task)
-    networks = _learn_after(tiles, fitting)
-    result = _better_of(tiles, "tiles", networks, task)
-    if result.stored_policy is tiles.stored_policy and (shortfall := _shortfall(tiles, fitting, networks)):
+        brief = _against_networks(tiles, _fitting(request, task, CHECKING_SHARE))
+        if brief.networks.origin.stopped_early or brief.shortfall() == 0:
+            return tiles.revised(method="tiles, on which a brief run of networks found no way to improve")
+    comparison = _against_networks(tiles, _fitting(request, task))
+    result = comparison.better("tiles")
+    if result.stored_policy is tiles.stored_policy and (shortfall := comparison.shortfall()):
         reason = f"a lookahead finds actions that would add about {shortfall:.3g}, which it has not learned. {GO_ON}"
-        reports = [replace(report, converged=False, reason=reason) for report in result.reports]
-        return Result(result.origin, result.stored_policy, result.counters, result.history, result.checkpoint, reports)
+        return result.revised(reports=[replace(report, converged=False, reason=reason) for report in result.reports])
     return result
 
 
@@ -108,50 +104,48 @@ def _fitting(request: Request, task: Task, work_share: float = 1) -> FittedTrain
     return FittedTrainer(replace(request, algorithm=FittedPolicyIteration()), task, work_share=work_share)
 
 
-def _learn_after(first: Result, fitting: FittedTrainer) -> Result:
+def _against_networks(first: Result, fitting: FittedTrainer) -> _Comparison:
     """Ctrl-C or an error keeps the first method's result, until the networks have been trained enough to judge."""
     with attaching_result(lambda: None if fitting.runs and fitting.runs[-1].report else first):
-        return fitting.learn()
+        networks = fitting.learn()
+    return _Comparison(networks, first, fitting)
 
 
-def _shortfall(tiles: Result, fitting: FittedTrainer, networks: Result) -> float:
-    """By how much the networks, or a lookahead on them, clearly beat the tiles. Otherwise 0."""
-    lead, standard_error = _lead(networks, tiles, fitting.task)
-    size = abs(np.mean([report.estimate.value for report in tiles.reports]))
-    gain = float(np.mean([run.lookahead_gain for run in fitting.runs if isinstance(run, ControlRun)]))
-    if min(gain, lead + gain) > LOOKAHEAD_TOLERANCE * size:
-        return lead + gain
-    return lead if lead - CANDIDATE_Z * standard_error > FittedPolicyIteration.tolerance * size else 0.0
+class _Comparison:
+    """Of networks and another method, run by run, on common random numbers."""
 
+    def __init__(self, networks: Result, other: Result, fitting: FittedTrainer) -> None:
+        self.networks = networks
+        self.other = other
+        self.fitting = fitting
+        task = fitting.task.renamed(fitting.task.name, networks.origin.max_steps)
+        steps = measuring_steps(task, int(np.mean(networks.steps)) // 100)
+        self.pairs: list[tuple[Rollouts, Rollouts]] = []
+        for run in range(len(other)):
+            selection = Selection[Result](task, other.gamma, other.seed, other.origin.first_run + run)
+            self.pairs.append((selection.play(networks[run], steps), selection.play(other[run], steps)))
+        self.lead = float(np.mean([own.minus(others).mean() for own, others in self.pairs]))
 
-def _lead(networks: Result, other: Result, task: Task) -> tuple[float, float]:
-    """With its standard error. It is the mean over their runs, since a result holds one kind of policy."""
-    task = task.renamed(task.name, networks.origin.max_steps)
-    steps = measuring_steps(task, int(np.mean(networks.steps)) // 100)
-    paired = []
-    for run in range(len(other)):
-        selection = Selection[Result](task, other.gamma, other.seed, other.origin.first_run + run)
-        paired.append(selection.play(networks[run], steps).minus(selection.play(other[run], steps)))
-    errors = [one.standard_error() for one in paired]
-    return float(np.mean([one.mean() for one in paired])), float(np.linalg.norm(errors)) / len(paired)
+    def better(self, name: str) -> Result:
+        """Networks act in any state, so they win a tie. The runs vote, since a result holds one kind of policy."""
+        networks_win = np.mean([trails(own, others) for own, others in self.pairs]) <= 0.5
+        winner, loser = ("networks", name) if networks_win else (name, "networks")
+        if all(len(own.minus(others).returns) for own, others in self.pairs):
+            lead = self.lead if networks_win else -self.lead
+            method = f"{winner}, whose lead over {loser} was {lead:.3g} on common random numbers"
+        else:
+            method = f"{winner}, though too few episodes ended to measure a lead over {loser}"
+        return (self.networks if networks_win else self.other).revised(method=method)
 
-
-def _better_of(first: Result, name: str, networks: Result, task: Task) -> Result:
-    """Networks act in any state, so they win a tie."""
-    lead, standard_error = _lead(networks, first, task)
-    if lead + TRAILING_Z * standard_error >= 0:
-        return _with_method(networks, f"networks, whose lead over {name} was {lead:.3g} on common random numbers")
-    return _with_method(first, f"{name}, whose lead over networks was {-lead:.3g} on common random numbers")
-
-
-def _with_method(result: Result, method: str) -> Result:
-    result.origin = replace(result.origin, notes=result.origin.notes | {"method": method})
-    return result
-
-
-class _Tiles(KeepBestTrainer):
-    def warn_unless_converged(self, result: Result) -> None:
-        """Another method may yet converge."""
+    def shortfall(self) -> float:
+        """By how much the networks, or a lookahead on them, clearly beat the other method. Otherwise 0."""
+        size = abs(np.mean([report.estimate.value for report in self.other.reports]))
+        gain = float(np.mean([run.lookahead_gain for run in self.fitting.runs if isinstance(run, ControlRun)]))
+        if min(gain, self.lead + gain) > LOOKAHEAD_TOLERANCE * size:
+            return self.lead + gain
+        errors = [own.minus(others).standard_error() for own, others in self.pairs]
+        surely = self.lead - CANDIDATE_Z * np.linalg.norm(errors) / len(errors)
+        return self.lead if surely > FittedPolicyIteration.tolerance * size else 0.0
 
 
 class _BoundedTable(CountAndPlanTrainer):
@@ -160,7 +154,10 @@ class _BoundedTable(CountAndPlanTrainer):
     def __init__(self, request: Request, job: Job) -> None:
         super().__init__(request, job, job.task)
         index = self.runs.index
-        index.max_states = min(index.max_states, MOST_STATES, MOST_PAIRS // len(job.task.layout.actions))
+        n_actions = len(job.task.layout.actions)
+        index.max_states = min(index.max_states, MOST_STATES, MOST_PAIRS // n_actions)
+        if request.steps is not None:  # a table needs a step for each pair
+            index.max_states = min(index.max_states, max(FEW_STATES, job.budget.amount // n_actions))
 
     @property
     def is_too_large(self) -> bool:
@@ -173,6 +170,3 @@ class _BoundedTable(CountAndPlanTrainer):
         explorer = self.schedules[run].explorer
         is_closed = explorer.n_found[run] <= explorer.max_expanded[run]
         return min(super()._cap(run), UNLIMITED if is_closed else self.task.steps_in_time_of(STEPS_TO_CLOSE))
-
-    def warn_unless_converged(self, result: Result) -> None:
-        """Another method may yet converge."""

@@ -270,7 +270,4 @@ class CountAndPlanTrainer(OnlineTrainer):
             runs.logs_iid_episodes_only = True
             runs.notes["returns"] = "are those of the first episodes; later steps only explored"
         learned = Learned(np.array(q), self.counting.visits, gain)
-        result = runs.result(single=self.request.runs is None, check=False, learned=learned, reports=reports)
-        if self.open_ended:
-            self.warn_unless_converged(result)
-        return result
+        return runs.result(single=self.request.runs is None, check=False, learned=learned, reports=reports)

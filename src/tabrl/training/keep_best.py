@@ -162,10 +162,7 @@ class KeepBestTrainer(OnlineTrainer):
         last = self.runs.result(single=self.request.runs is None)
         weights = self._best_round().best_weights()
         best = last.stored_policy.with_values(replace(last.value_function, runs=len(weights), weights=weights))
-        result = Result(last.origin, best, last.counters, last.history, last.checkpoint, reports)
-        if not self.request.has_budget:
-            self.warn_unless_converged(result)
-        return result
+        return Result(last.origin, best, last.counters, last.history, last.checkpoint, reports)
 
     def _report(self, run: int) -> ConvergenceReport:
         selection = self.latest.selections[run]

@@ -17,7 +17,7 @@ from ..sources.dynamics.python_env import PythonEnvDynamics, RecordedEnv
 from ..sources.task import Task
 from .jobs import control_job, prediction_jobs, start_runs
 from .request import Request
-from .trainer import Trainer, attaching_result, warn_unless_converged
+from .trainer import Trainer, attaching_result
 
 PAUSES = 100  # in a budget, for the callback or the curve
 
@@ -100,9 +100,6 @@ class OnlineTrainer(Trainer):
         if checks.is_true(self.request.callback(result)):
             self.runs.note_early_stop("by the callback")
         return self.runs.stopped_early
-
-    def warn_unless_converged(self, result: Result) -> None:
-        warn_unless_converged(result)
 
     @property
     def _may_never_end(self) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..core import checks
 from ..core.errors import TabrlError
+from ..core.policies import Policy
 from ..evaluation.constraints import Constraints
 from ..results.result import Result
 
@@ -30,6 +31,7 @@ class Request:
     every: int | None = None  # of the budget's unit, between calls of the callback
     first_run: int = 0
     constraints: Constraints = field(default_factory=Constraints)
+    baseline: Policy | None = None  # from which a trainer may start
 
     def __post_init__(self) -> None:
         if self.resume is not None:

@@ -44,10 +44,13 @@ class Trainer(ABC):
         """A result for each of the target policies."""
 
 
-def warn_unless_converged(result: Result) -> None:
-    if not result.origin.stopped_early and not np.all(result.converged):
+def warning_unless_converged(request: Request, result: Result) -> Result:
+    """For the result that a user gets, if its learner chose when to stop. Trainers leave this to their caller."""
+    stopped_itself = not (request.has_budget or request.has_budget_to_finish or result.origin.stopped_early)
+    if stopped_itself and result.converged is not None and not np.all(result.converged):
         message = f"{result.origin.source}: {result.facts()['verdict']}"
         warnings.warn(message, ConvergenceWarning, skip_file_prefixes=(str(Path(__file__).parents[1]),))
+    return result
 
 
 @contextmanager

@@ -22,9 +22,9 @@ from ..user_code import c_functions
 from ..user_code.c_functions import Compilation, pointer_to
 from ..user_code.snapshot import Snapshot
 from ..user_code.unsupported import Unsupported
+from . import differential_test
 from .abi import IS_LEGAL, RESET, SIMULATE
 from .compiler import SimulatorCode
-from .differential_test import STEPS
 from .state_layout import StateLayout, reader
 
 type Choose = Callable[[Any, Any], int]  # (observation, floats) -> position
@@ -72,7 +72,7 @@ def compile_policy(code: SimulatorCode, choose: Choose, takes_tuples: bool, samp
     def compile_and_test(frozen: Choose) -> Compilation[None]:
         compilation = _compile(name, frozen, key, offset)
         with contextlib.redirect_stdout(io.StringIO()):
-            _differential_test(SIMULATE(compilation.function.address), choose, code, key, samples)
+            _compare_with_python(SIMULATE(compilation.function.address), choose, code, key, samples)
         return compilation
 
     function = c_functions.cached(name, snapshot, compile_and_test).function
@@ -114,7 +114,7 @@ def _compile(name: str, choose: Choose, key: StateLayout, offset: int) -> Compil
     return Compilation(c_functions.c_function(act, name), None)
 
 
-def _differential_test(
+def _compare_with_python(
     act: Callable[..., int], choose: Choose, code: SimulatorCode, key: StateLayout, samples: Sequence[Floats]
 ) -> None:
     """It follows the policy, so that it meets the states that a rollout would."""
@@ -123,7 +123,7 @@ def _differential_test(
     left_to_python = 0
     for floats in samples:
         action = RESET
-        for _ in range(STEPS // len(samples)):
+        for _ in range(differential_test.STEPS // len(samples)):
             if code.simulate(address, action, 0, 0) < 0:
                 action = RESET
                 continue
@@ -138,5 +138,5 @@ def _differential_test(
             left_to_python += compiled != action
             if action == NONE or code.simulate(address, IS_LEGAL - action, 0, 0) != 1:
                 action = RESET
-    if left_to_python > STEPS / 2:
+    if left_to_python > differential_test.STEPS / 2:
         raise Unsupported("most of its calls need Python")

@@ -1,12 +1,10 @@
 """Learns the Lagrangian relaxation: the task with no bounds, whose reward is less each metric times its multiplier."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 
 from ...algorithms import CountAndPlan, FittedPolicyIteration
 from ...algorithms.defaults import Automatic, KeepBest
-from ...core.errors import ConvergenceWarning
 from ...evaluation.constraints import Constraints
 from ...results.result import Result
 from ...sources.simulator import penalised
@@ -49,9 +47,8 @@ class Relaxation:
     def _start_afresh(self, task: Task) -> Result:
         request = self.request
         check = IdlingCheck(task, self.constraints)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            checked = replace(request, callback=check if self._checks_idling else None)
-            result = trainer_of(request.algorithm).train(checked, task, self.behavior)
+        checked = replace(request, callback=check if self._checks_idling else None)
+        result = trainer_of(request.algorithm).train(checked, task, self.behavior)
         self.steps += result.steps
         if check.is_too_large:
             self._checks_idling = False

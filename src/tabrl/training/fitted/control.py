@@ -4,11 +4,14 @@ import numpy as np
 
 from ...fitting.actor import Actor, Greedy
 from ...fitting.encoding import encoding_of
+from ...fitting.given_policy import GivenPolicy
+from ...fitting.imitation import imitation_of
 from ...fitting.iteration import Rates
 from ...fitting.mlp import Perceptron
 from ...fitting.schedule import MOST_STAGES, Stage, further_stage
 from ...fitting.simulation import Simulation
 from ...results.convergence import GO_ON, ConvergenceReport
+from ...results.fallbacks import BaselineOnly
 from ...results.networks import NetworkPolicy
 from ...results.result import Result
 from ..agreement import LEAD_CONFIDENCE
@@ -17,6 +20,7 @@ from .verdict import Evidence
 
 SETTLING = 0.98  # of a stage, after which the actor stays as it is, and the critic learns its greedy policy's values
 SETTLING_ANNEALING = 0.2
+CRITIC_FIRST = 10  # iterations, so that a poor critic does not spoil an actor that imitates the baseline
 MOST_REPEATED_CHOICES = 32
 MOST_UNTRAINED_STEPS = 200_000  # of the rollouts of the policy that it began with
 
@@ -30,10 +34,17 @@ class ControlRun(FittedRun):
         self.best: NetworkPolicy | None = None
         self._one_step_gain = 0.0  # of the best policy
         self.lookahead_gain = 0.0
+        self._critic_first = 0  # the iterations in which the critic alone learns
         if resumed is not None:
-            assert isinstance(resumed.stored_policy, NetworkPolicy)
-            self.actor = Actor(Perceptron.of(resumed.stored_policy.actors[0]), simulation)
-            self.best = NetworkPolicy(resumed.stored_policy.values, resumed.stored_policy.actors, self._simulator)
+            stored = resumed.stored_policy
+            network = stored.learned if isinstance(stored, BaselineOnly) else stored
+            assert isinstance(network, NetworkPolicy)
+            self.actor = Actor(Perceptron.of(network.actors[0]), simulation)
+            self.best = NetworkPolicy(network.values, network.actors, self._simulator)
+        elif settings.baseline is not None and not (actions := settings.task.states.actions).too_many_to_list:
+            given = GivenPolicy(settings.baseline, actions, simulation, self.rng)
+            self.actor = imitation_of(given, self.chains, self.rng)
+            self._critic_first = CRITIC_FIRST
 
     @property
     def _simulator(self) -> object:
@@ -48,7 +59,9 @@ class ControlRun(FittedRun):
         return self._current_policy() if self.best is None or is_early else self.best
 
     def iterate(self, stage: Stage, rates: Rates) -> None:
-        if stage.done(self.spent) < SETTLING:
+        if self.iteration.count < self._critic_first:
+            self.iteration.evaluate(self.actor, rates)
+        elif stage.done(self.spent) < SETTLING:
             self.iteration.improve(self.actor, rates)
         else:
             self.iteration.evaluate(Greedy(self.actor), rates._replace(annealing=SETTLING_ANNEALING))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...core.errors import InfiniteValueError
 from ...core.layout import Labels, Layout
+from ...core.policies import Policy
 from ...evaluation.selection import Selection
 from ...fitting.actor import FEWEST_CHOICES
 from ...fitting.chains import LENGTH, Chains, Uniform
@@ -42,6 +43,7 @@ class Settings(NamedTuple):
     tolerance: float
     seed: int
     pool: Executor
+    baseline: Policy | None = None  # from which control starts
 
 
 class FittedRun:

@@ -28,7 +28,7 @@ from ...sources.dynamics.simulator import SimulatorDynamics
 from ...sources.task import Task
 from ...sources.undeclared import with_undeclared_states
 from ..request import Request
-from ..trainer import Trainer, attaching_result, warn_unless_converged
+from ..trainer import Trainer, attaching_result
 from .control import ControlRun
 from .prediction import PredictionRun
 from .results import result_of
@@ -44,10 +44,7 @@ CALLBACKS = 100  # in a budget
 class FittedTrainer(Trainer):
     @classmethod
     def train(cls, request: Request, source: Task | Log, behavior: object) -> Result:
-        result = cls(request, source, behavior).learn()
-        if not request.has_budget:
-            warn_unless_converged(result)
-        return result
+        return cls(request, source, behavior).learn()
 
     @classmethod
     def predict(
@@ -63,13 +60,10 @@ class FittedTrainer(Trainer):
         trainer = cls(request, source, behavior, PREDICTION_SHARE)
         policies = [as_policy(in_time(one, trainer.task.clock.horizon)) for one in target_policies]
         gammas = map(request.discount, target_policies)
-        results = [
+        return [
             trainer.learn(functools.partial(PredictionRun, policy=policy), gamma)
             for policy, gamma in zip(policies, gammas, strict=True)
         ]
-        for result in [] if request.has_budget else results:
-            warn_unless_converged(result)
-        return results
 
     def __init__(self, request: Request, source: Task | Log, behavior: object = None, work_share: float = 1) -> None:
         """`work_share` is of the usual work, which it does where the request has no budget."""
@@ -100,7 +94,14 @@ class FittedTrainer(Trainer):
 
         with self._threads() as pool:
             settings = Settings(
-                self.task, gamma, self.unit, self.amount, request.algorithm.tolerance, request.seed, pool
+                self.task,
+                gamma,
+                self.unit,
+                self.amount,
+                request.algorithm.tolerance,
+                request.seed,
+                pool,
+                request.baseline,
             )
             self.runs = [
                 new_run(settings, simulation(), request.first_run + run, request.resume and request.resume[run])

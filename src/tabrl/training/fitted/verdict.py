@@ -7,6 +7,9 @@ from ..agreement import AGREEMENT_CONFIDENCE, LEAD_CONFIDENCE, TOLERANCE
 
 # The critic's own errors look like gains to the lookahead, so only a large one counts.
 LOOKAHEAD_TOLERANCE = 0.03
+# The size of a value is at least this share of the returns' standard deviation, and at most so many times its lead.
+SPREAD_SHARE = 0.25
+MOST_LEADS = 5
 
 
 class Evidence(NamedTuple):
@@ -19,8 +22,10 @@ class Evidence(NamedTuple):
     gamma: float | str
 
     def _size(self) -> float:
-        """Of which tolerances are shares. An offset in the rewards can make the value huge, and a lead has none."""
-        return min(abs(self.best.mean()), 5 * abs(self.best.minus(self.untrained).mean()))
+        """Of which tolerances are shares. An offset in the rewards can make the value huge or 0."""
+        spread = float(self.best.returns.std()) if len(self.best.returns) else 0.0
+        lead = abs(self.best.minus(self.untrained).mean())
+        return min(max(abs(self.best.mean()), SPREAD_SHARE * spread), MOST_LEADS * lead)
 
     def _most_added(self) -> float:
         return (

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from ...core.codes import Floats
 from ...core.policies import Policy
 from ...core.records import as_numbers
-from ...evaluation.visits import Visit, acting, actions_of, legal_actions
+from ...evaluation.visits import Visit, acting, legal_actions
 from ...results.best_action import Legality
 from ...results.networks import NetworkPolicy
 from ...results.value_functions import TileValues, ValueFunction, ValueTable
@@ -28,7 +28,7 @@ class Teacher:
     """
 
     def __init__(self, task: Task, policy: Policy, values: ValueFunction) -> None:
-        self.actions = actions = actions_of(task)
+        self.actions = actions = task.actions
         self.values = values
         self.network = policy if isinstance(policy, NetworkPolicy) and policy.actions == actions else None
         self._act = acting(task, policy)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ...core.layout import Labels, Layout
 from ...core.parameters import Codes
 from ...engine.workers import Workers
+from ...evaluation.constraints import Constraints
 from ...evaluation.rollouts import Rollouts
 from ...evaluation.selection import Selection
 from ...jit.simulators.policy_function import Address
@@ -16,6 +16,8 @@ from ...results.rule import Rule
 from ...results.rule_policy import RulePolicy, compiled_rule
 from ...results.value_functions import NoValues
 from ...sources.task import Task
+
+BENEFIT_OF_DOUBT = 0.01  # as a confidence
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class Problem:
         return compiled_rule(self.rule, self.task)
 
     def policy(self, candidate: Codes) -> RulePolicy:
-        return RulePolicy(NoValues(layout=Layout.full(Labels([]), self.task.states.actions)), self.rule, candidate)
+        return RulePolicy(NoValues.of(self.task.actions), self.rule, candidate)
 
 
 class Trial(NamedTuple):
@@ -57,26 +59,38 @@ class Comparison:
     """Of candidates that have played on the same random numbers.
 
     Attributes:
-        ranked: the best is first. Of equals, that which was entered first.
+        ranked: by how far they are from surely meeting the constraints, then by value, and then as they were entered.
     """
 
-    def __init__(self, played: dict[Codes, Rollouts]) -> None:
+    def __init__(self, played: dict[Codes, Rollouts], constraints: Constraints) -> None:
         self.played = played
+        self.constraints = constraints
         # Candidates may finish different numbers of episodes, and only those that both played make a fair pair.
         reference = max(played.values(), key=lambda one: len(one.returns))
         self.scores = {
             candidate: reference.mean() + one.minus(reference).mean() if len(one.returns) else -math.inf
             for candidate, one in played.items()
         }
-        self.ranked = sorted(played, key=lambda candidate: -self.scores[candidate])
+        self.ranked = sorted(played, key=lambda one: (constraints.violation(played[one]), -self.scores[one]))
 
     @property
     def best(self) -> Codes:
         return self.ranked[0]
 
-    @property
-    def median(self) -> Codes:
-        return self.ranked[len(self.ranked) // 2]
+    def is_feasible(self, candidate: Codes) -> bool:
+        return not self.constraints.violation(self.played[candidate])
+
+    def may_be_feasible(self) -> list[Codes]:
+        """Those that do not clearly break a constraint, by value."""
+        return sorted(
+            (one for one in self.ranked if not self.constraints.violation(self.played[one], BENEFIT_OF_DOUBT)),
+            key=lambda one: -self.scores[one],
+        )
+
+    def has_costly_margin(self, tolerance: float) -> bool:
+        """Whether a better candidate is kept out only by the margin for noise on a constraint."""
+        rivals = self.may_be_feasible()
+        return bool(rivals) and self.scores[rivals[0]] - self.scores[self.best] > tolerance
 
     def lead_over(self, candidate: Codes) -> Rollouts:
         """The paired differences between the best and another."""
@@ -86,7 +100,8 @@ class Comparison:
 class Comparer:
     """Each comparison has random numbers of its own, so that no candidate stays ahead by luck."""
 
-    def __init__(self, problem: Problem, workers: int | None) -> None:
+    def __init__(self, problem: Problem, constraints: Constraints, workers: int | None) -> None:
+        self.constraints = constraints
         self.workers = Workers(problem, workers, problem.task.in_python)
         self.n_streams = 1  # the first measures the winner
         self.steps = 0  # that all candidates have been given
@@ -99,5 +114,5 @@ class Comparer:
         self.n_streams += 1
         self.steps += steps * len(distinct)
         self.tried.update(distinct)
-        self.latest = Comparison({candidate: played[candidate] for candidate in distinct})
+        self.latest = Comparison({candidate: played[candidate] for candidate in distinct}, self.constraints)
         return self.latest

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.stats import qmc
 
-from ...core.parameters import Choices, Codes, Parameters, codes_at
+from ...core.parameters import Bounds, Choices, Codes, Parameters, codes_at
 from .comparison import Comparer, Comparison
 from .evolution import Evolution
 
@@ -19,6 +19,8 @@ MOST_PAIRED = 4  # ordered choices, among which a neighbour may differ in two
 FIRST_SHARE = 0.02  # of the budget, for the first comparison
 EVOLUTION_SHARE = 0.6
 NEIGHBOURS_SHARE = 0.1  # of what is left
+NEARBY_SHARES = (0.002, 0.01, 0.04)  # of a float's range
+NEARBY_BUDGET = 0.2
 MOST_GENERATIONS = 60  # for each parameter
 SETTLED_GENERATIONS = 3
 FEWEST_STEPS = 2000  # of one candidate
@@ -102,9 +104,13 @@ class Search:
             self.tolerance = min(self.tolerance, TOLERANCE * abs(comparison.scores[comparison.best]))
             median = sorted(generation, key=comparison.ranked.index)[len(generation) // 2]
             lead = comparison.lead_over(median)
-            is_settled = lead.mean() + lead.standard_error() <= self.tolerance
+            is_settled = abs(lead.mean()) + lead.standard_error() <= self.tolerance and comparison.is_feasible(
+                comparison.best
+            )
             settled = settled + 1 if is_settled else 0
-            if not is_settled and lead.mean() < Z * lead.standard_error():
+            if not is_settled and (
+                abs(lead.mean()) < Z * lead.standard_error() or comparison.has_costly_margin(self.tolerance)
+            ):
                 self.steps = int(NOISE_GROWTH * self.steps)
         return finalists
 
@@ -121,9 +127,10 @@ class Search:
     def _rivals(self, comparison: Comparison) -> list[Codes]:
         """The best, and those of the better half that may beat it by more than the tolerance."""
         rivals = [comparison.best]
-        for candidate in comparison.ranked[1 : max(3, len(comparison.ranked) // 2)]:
+        for candidate in comparison.may_be_feasible()[: max(3, len(comparison.ranked) // 2)]:
             lead = comparison.lead_over(candidate)
-            if Z * lead.standard_error() - lead.mean() > self.tolerance:
+            may_win = Z * lead.standard_error() - lead.mean() > self.tolerance
+            if candidate != comparison.best and (may_win or not comparison.is_feasible(comparison.best)):
                 rivals.append(candidate)
         return rivals
 
@@ -138,6 +145,16 @@ class Search:
             self.steps = min(self.steps, affordable)
             best = self._race(self.comparer.compare([best, *neighbours], self.steps))
         return best
+
+    def around(self, best: Codes) -> Comparison:
+        """Of a candidate and those near it, in every ordered parameter. They show what a constraint costs."""
+        nearby = list(self._neighbours(best))
+        for k, one in enumerate(self.parameters.values()):
+            if isinstance(one, Bounds):
+                shares = [one.share_of(best[k]) + sign * share for share in NEARBY_SHARES for sign in (-1, 1)]
+                nearby += [(*best[:k], one.code_at(share), *best[k + 1 :]) for share in shares]
+        steps = max(FEWEST_STEPS, int(NEARBY_BUDGET * self.budget / (1 + len(nearby))))
+        return self.comparer.compare([best, *nearby], steps)
 
     def _neighbours(self, candidate: Codes) -> Iterator[Codes]:
         """They differ in one parameter by 1, 2, 4 or more of its ordered choices, and perhaps in another by 1."""

@@ -12,6 +12,7 @@ from ...algorithms.defaults import ParameterSearch
 from ...core import checks, progress
 from ...core.errors import TabrlError
 from ...core.parameters import Codes, Parameters
+from ...evaluation.rollouts import Rollouts
 from ...evaluation.selection import Selection
 from ...results.estimate import Estimate
 from ...results.origin import Origin
@@ -27,6 +28,8 @@ from .search import FEWEST_STEPS, Search
 USUAL_STEPS = 2**27  # of a plain simulator: the most that a search takes with no budget
 USUAL_STEPS_IN_PYTHON = 2_000_000
 MEASURING_SHARE = 0.05  # of the budget
+MOST_CONFIRMED = 4  # candidates, whose constraints are tested on fresh episodes
+CONFIRMING_LENGTH = 4  # so that the margin for noise is half that with which a candidate was chosen
 
 
 class Tuner:
@@ -37,12 +40,13 @@ class Tuner:
         if request.max_steps is not None:
             task = task.renamed(task.name, checks.count("max_steps", request.max_steps))
         task = with_undeclared_states(task)
+        request.constraints.check_known(task.dynamics.metric_names())
         gamma = request.discount()
         if gamma == "average":
             task.check_endless()
         self.request = request
         self.problem = Problem(task, Rule(function, parameters, _first_observation(task)), gamma, request.seed)
-        self.comparer = Comparer(self.problem, request.workers)
+        self.comparer = Comparer(self.problem, request.constraints, request.workers)
         self.search = Search(parameters, self.comparer, self._budget(), request.seed)
         self.began = time.perf_counter()
 
@@ -54,17 +58,34 @@ class Tuner:
         return task.steps_in_time_of(USUAL_STEPS) if is_compiled else USUAL_STEPS_IN_PYTHON
 
     def tune(self) -> Result:
-        problem = self.problem
-        with (
-            attaching_result(self._so_far),
-            progress.bar(problem.task.name, lambda: self.search.spent, self.request.progress),
-        ):
+        bar = progress.bar(self.problem.task.name, lambda: self.search.spent, self.request.progress)
+        with attaching_result(self._so_far), bar:
             best = self.search.best()
-            steps = max(FEWEST_STEPS, self.search.steps, int(MEASURING_SHARE * self.search.budget))
-            fresh = Selection[Any](problem.task, problem.gamma, problem.seed, 0).measure(problem.policy(best), steps)
+            if self.request.constraints:
+                return self._confirmed(best)
+            return self._result(best, self._fresh(best, 1).estimate(self.problem.gamma))
+
+    def _fresh(self, candidate: Codes, length: int) -> Rollouts:
+        """Episodes that had no part in the search, in `length` times the usual steps."""
+        problem = self.problem
+        steps = length * max(FEWEST_STEPS, self.search.steps, int(MEASURING_SHARE * self.search.budget))
+        fresh = Selection[Any](problem.task, problem.gamma, problem.seed, 0).measure(problem.policy(candidate), steps)
         if problem.gamma == "average":
             problem.task.check_endless(fresh.n_truncated < len(fresh.returns))
-        return self._result(best, fresh.estimate(problem.gamma))
+        return fresh
+
+    def _confirmed(self, best: Codes) -> Result:
+        """The first to meet the constraints on fresh episodes, of `best` and the best feasible candidates near it."""
+        constraints = self.request.constraints
+        gamma = self.problem.gamma
+        around = self.search.around(best)
+        prices = constraints.shadow_prices(list(around.played.values()))
+        safer = [one for one in around.ranked if one != best and around.is_feasible(one)]
+        for candidate in [best, *safer][:MOST_CONFIRMED]:
+            fresh = self._fresh(candidate, CONFIRMING_LENGTH)
+            if not constraints.violation(fresh):
+                return self._result(candidate, constraints.annotated(fresh.estimate(gamma), prices))
+        raise constraints.none_found(self._fresh(best, 1).estimate(gamma), len(self.comparer.tried))
 
     def _so_far(self) -> Result | None:
         """The best candidate has played no fresh episode, so its value is unknown."""
