@@ -81,6 +81,8 @@ def _on_discrete_states(request: Request, task: Task, behavior: object) -> Resul
 def _on_continuous_states(request: Request, task: Task, behavior: object) -> Result:
     if len(task.states.actions) > MOST_TILED_ACTIONS or task.box().dimensions > MOST_DIMENSIONS:
         return _fitting(request, task).learn().revised(method="networks, since the task is too large for tiles")
+    if request.has_budget and request.baseline is not None:
+        return _fitting(request, task).learn().revised(method="networks, since they can start from the baseline")
     tiles = KeepBestTrainer.train(replace(request, algorithm=KeepBest()), task, behavior)
     if request.has_budget or tiles.origin.stopped_early:
         return tiles
