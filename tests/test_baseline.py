@@ -106,6 +106,14 @@ def test_any_policy_can_be_the_baseline_of_a_table(monkeypatch):
     assert tabrl.evaluate("random_walk", result).value == 1
 
 
+def test_a_baseline_may_draw_its_actions_on_states_that_are_found():
+    def wavering(state):
+        return {FAST: 0.9, SLOW: 0.1} if state[0] else {IDLE: 1}
+
+    result = tabrl.train(QUEUE, steps=20_000, baseline=wavering, **AVERAGE)
+    assert result.estimate.gain.low > 0 and result.action((5000,)) == FAST
+
+
 def test_a_baseline_that_breaks_a_constraint_is_not_returned():
     """It earns more than any policy that serves fast so often."""
 

@@ -24,6 +24,10 @@ STATES_ASKED_AGAIN = 200  # of those met one at a time, to see whether a functio
 type Choice = dict[Any, float]  # the probability of each action, in one state
 
 
+def likeliest(choice: Choice, legal: Iterable[Any]) -> Any:
+    return max(legal, key=lambda action: choice.get(action, 0))
+
+
 class HasPolicy(ABC):
     """A result or a solution: something that can be given wherever a policy is wanted."""
 

@@ -4,8 +4,9 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..core.layout import Labels, plain
-from ..core.policies import Choice, Policy
+from ..core.policies import Choice, Policy, likeliest
 from ..sources.task import Task
+from .actor_policy import ActorPolicy
 from .best_action import Legality
 from .rule_policy import RulePolicy, function_settings, no_rule
 from .stored_policies import NO_DEFAULT
@@ -36,9 +37,15 @@ class Baseline:
         if self.policy is None and default is not NO_DEFAULT:
             return default
         if legal is None:
-            legal = Legality.of(self.simulator, self.actions.part_sizes).legal_actions(state, self.actions)
-        choice = self.choice(state, list(legal))
-        return max(legal, key=lambda action: choice.get(action, 0))
+            return self.actions[self.position(state, Legality.of(self.simulator, self.actions.part_sizes))]
+        return likeliest(self.choice(state, list(legal)), legal)
+
+    def position(self, state: object, legality: Legality) -> int:
+        """That of its likeliest action. An actor needs no list of the legal ones, of which a `Product` has too many."""
+        if isinstance(self.policy, ActorPolicy) and self.policy.actions == self.actions:
+            return self.policy.position(state, legality)
+        legal = legality.legal_actions(state, self.actions)
+        return self.actions.find(likeliest(self.choice(state, legal), legal))
 
     def function_settings(self, task: Task) -> dict[str, Any]:
         """Those of a `FunctionActor` that takes its likeliest action."""

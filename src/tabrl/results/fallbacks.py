@@ -16,7 +16,6 @@ from ..rules.interfaces import Learner
 from ..sources.parts.network_actors import NetworkActor, NetworkActorWithFallback
 from ..sources.parts.table_actors import TableActorWithFallback
 from ..sources.task import Task
-from .actor_policy import ActorPolicy
 from .baseline import Baseline
 from .best_action import Legality
 from .networks import NetworkPolicy, NetworkValues
@@ -146,11 +145,7 @@ class NetworkWithBaseline(NetworkPolicy):
         return (self.network if self._knows(state) else self.baseline).choice(state, legal)
 
     def position(self, state: object, legality: Legality) -> int:
-        if self._knows(state):
-            return super().position(state, legality)
-        if isinstance(self.baseline.policy, ActorPolicy):
-            return self.baseline.policy.position(state, legality)
-        return self.actions.find(self.baseline.action(state, legal=legality.legal_actions(state, self.actions)))
+        return (self.network if self._knows(state) else self.baseline).position(state, legality)
 
     def actor(self, task: Task, **settings: Any) -> NetworkActor:
         settings |= self.baseline.function_settings(task) | {"lowest": self.bounds[0], "highest": self.bounds[1]}

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..algorithms.rollout import ActorRollout
 from ..core.codes import NONE, Floats
-from ..core.policies import Choice
+from ..core.policies import Choice, likeliest
 from ..core.records import as_numbers
 from ..rules.interfaces import Learner
 from ..sources.parts.actors import LogitActor
@@ -92,7 +92,7 @@ class TableFirst(ActorPolicy):
 
     def position(self, state: object, legality: Legality) -> int:
         legal = legality.legal_actions(state, self.actions)
-        return self.actions.find(*self.choice(state, legal)) if legal else NONE
+        return self.actions.find(likeliest(self.choice(state, legal), legal)) if legal else NONE
 
     def rollout_on(self, task: Task, recorder: Learner) -> tuple[Task, ActorRollout] | None:
         key = task.dynamics.key

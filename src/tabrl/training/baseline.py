@@ -20,7 +20,7 @@ from ..results.fallbacks import BaselineOnly, NetworkWithBaseline, TableWithBase
 from ..results.horizons import in_time
 from ..results.networks import NetworkPolicy
 from ..results.result import Result
-from ..results.rule_policy import compiled_if_possible
+from ..results.rule_policy import RulePolicy, compiled_if_possible, compiled_rule
 from ..results.stored_policies import GreedyOnTable, StoredPolicy
 from ..results.trusted_table import support
 from ..results.value_functions import ValueTable
@@ -74,12 +74,22 @@ class _Contest:
         self.constraints = constraints
         task = selection.task
         self.baseline = Baseline(policy, learned.layout.actions, task.dynamics.simulator)
-        if task.in_python or not (task.states.is_declared or isinstance(policy, ActorPolicy)):
+        if self._asks_python():
             self.steps = self.most_steps = int(np.clip(LEARNING_SHARE * learned.steps, SLOW_STEPS, GROWTH * SLOW_STEPS))
         else:
             self.steps = task.steps_in_time_of(FEWEST_STEPS)
             wanted = LEARNING_SHARE * learned.steps
             self.most_steps = int(np.clip(wanted, GROWTH**2 * self.steps, task.steps_in_time_of(MOST_STEPS)))
+
+    def _asks_python(self) -> bool:
+        """Whether a rollout may need Python at nearly every step."""
+        task = self.selection.task
+        policy = self.policy
+        if task.in_python or task.states.is_declared:
+            return task.in_python
+        if isinstance(policy, RulePolicy):
+            return not (policy.rule and compiled_rule(policy.rule, task))
+        return not isinstance(policy, ActorPolicy) or isinstance(self.learned.value_function, ValueTable)
 
     def result(self) -> Result:
         """Its estimate is from fresh episodes, which had no part in the choice but could still overturn it."""
