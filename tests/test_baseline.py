@@ -2,6 +2,7 @@
 
 import importlib.util
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 import tabrl
 from tabrl.cli import main
 from tabrl.core.layout import Labels, Layout
+from tabrl.results.fallbacks import TableWithBaseline
 from tabrl.results.nearest_neighbour import GreedyOrNearest
 from tabrl.results.value_functions import ValueTable
 
@@ -62,9 +64,19 @@ def test_the_baseline_acts_in_rare_and_unknown_states(improved):
     assert improved.action((0,)) == SLOW != hasty((0,))
 
 
-def test_compiled_rollouts_take_the_actions_that_python_does(improved):
-    call = {"episodes": 4, "max_steps": 5000, "seed": 1}
-    gain = tabrl.evaluate(QUEUE, improved, baseline=lambda state: improved.action(state), **call).gain
+@pytest.mark.parametrize("has_baseline", [True, False])
+def test_compiled_rollouts_take_the_actions_that_python_does(improved, has_baseline):
+    rng = np.random.default_rng(0)
+    values = replace(improved.value_function, q=rng.normal(size=improved.layout.n_pairs))
+    is_trusted = rng.random(len(improved.states)) < 0.7
+    stored = GreedyOrNearest(values, is_trusted)
+    if has_baseline:
+        stored = TableWithBaseline(values, is_trusted, improved.stored_policy.baseline)
+    policy = stored.for_acting()
+    call = {"episodes": 4, "max_steps": 3000, "seed": 1, "gamma": 1}
+    gain = tabrl.evaluate(
+        QUEUE, policy, baseline=lambda state: policy.choice(state, range(2 + (state[0] > 0))), **call
+    ).gain
     assert (gain.low, gain.high) == (0, 0)
 
 

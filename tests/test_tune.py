@@ -169,16 +169,27 @@ class Position(NamedTuple):
 
 def aim(state, action, rng):
     """The best action is 1 where the weighted sum is over 0.3."""
-    return state, (2 * action - 1) * (state.x + 0.5 * state.weights[0] - 0.3), True
+    return state, (2 * action - 1) * (state.x + 0.5 * state.weights[0] - 0.3), True, {"ones": action}
+
+
+AIMING = tabrl.Simulator(lambda rng: Position(rng.normal(), np.array([rng.normal()])), aim, n_actions=2)
+LINEAR = {"slope": (-3.0, 3.0), "threshold": (-3, 3)}
+
+
+def linear(state, slope, threshold):
+    return state.x + slope * state.weights.sum() > threshold
+
+
+def test_floats_go_up_to_a_constraint():
+    """The threshold is the sum's 80% quantile, and a further 1 in place of a 0 gains twice its excess over 0.3."""
+    result = tabrl.tune(AIMING, linear, LINEAR, at_most={"ones": 0.2}, steps=3_000_000, seed=0)
+    threshold = stats.norm.ppf(0.8, scale=math.hypot(1, 0.5))
+    assert result.params == pytest.approx({"slope": 0.5, "threshold": threshold}, abs=0.12)
+    assert result.shadow_prices["ones"] == pytest.approx(2 * (threshold - 0.3), rel=0.2)
 
 
 def test_floats_are_found_for_a_rule_that_takes_names_and_arrays():
-    task = tabrl.Simulator(lambda rng: Position(rng.normal(), np.array([rng.normal()])), aim, n_actions=2)
-
-    def linear(state, slope, threshold):
-        return state.x + slope * state.weights.sum() > threshold
-
-    result = tabrl.tune(task, linear, {"slope": (-3.0, 3.0), "threshold": (-3, 3)}, steps=3_000_000, seed=0)
+    result = tabrl.tune(AIMING, linear, LINEAR, steps=3_000_000, seed=0)
     assert result.params == pytest.approx({"slope": 0.5, "threshold": 0.3}, abs=0.07)
     assert "does not compile" not in str(result)
     assert result.action((2.0, (0.0,))) == 1
