@@ -1,6 +1,6 @@
 """Coverage, safety and width on logs with raw covariates or censored episodes.
 
-python benchmarks/log_covariates.py [LOGS_PER_SETTING] [observational | trials | modifier | censored]
+python benchmarks/log_covariates.py [LOGS_PER_SETTING] [observational | categories | trials | modifier | censored]
 """
 
 import sys
@@ -29,7 +29,8 @@ def welch_width(table: pandas.DataFrame) -> float:
 
 def aipw_width(population: Population, table: pandas.DataFrame) -> float:
     """Of augmented inverse propensity weighting, with both models correctly specified."""
-    basis = population.basis(table.filter(like="x").to_numpy())
+    codes = {f"x{at}": table[f"x{at}"].str[1:].astype(int) for at in population.labelled}
+    basis = population.basis(table.assign(**codes).filter(like="x").to_numpy())
     action, reward = table.action.to_numpy(), table.reward.to_numpy()
     chance = LogisticRegression(alpha=1e-9, solver="newton-cg").fit(basis, action).predict_proba(basis)[:, 1]
     untreated, treated = (
@@ -89,6 +90,30 @@ def observational(n_logs: int) -> None:
         row(name, f"{rows:,}", *safety(found), f"{np.median(found['aipw']):.2f}")
 
 
+CATEGORIES = {
+    "50 labels": (cohorts.categorical((50,), 1.3, 0.2, -0.01), 200),
+    "50 numeric codes": (cohorts.categorical((50,), 1.3, 0.2, -0.01, as_text=False), 200),
+    "50 labels, weakly": (cohorts.categorical((50,), 0.6, 0.35, -0.01), 200),
+    "100 labels": (cohorts.categorical((100,), 1.3, 0.2, -0.01), 200),
+    "18 labels": (cohorts.categorical((18,), 1.3, 0.3, -0.01), 100),
+    "40 and 60 labels": (cohorts.categorical((40, 60), 0.9, 0.15, -0.01), 300),
+    "150 numeric codes, strongly": (cohorts.categorical((150,), 3, 1, -0.01, as_text=False), 600),
+    "500 labels, by Zipf's law": (cohorts.categorical((500,), 1.3, 0.3, -0.01, skew=1), 1000),
+    "1,000 labels": (cohorts.categorical((1000,), 1.3, 0.2, -0.01), 3000),
+    "a trial, 50 labels": (cohorts.categorical((50,), 0, 0.2, -0.01), 200),
+    "a trial, 100 numeric codes": (cohorts.categorical((100,), 0, 0.2, -0.01, as_text=False), 200),
+    "a trial, 40 and 60 labels": (cohorts.categorical((40, 60), 0, 0.15, -0.01), 300),
+}
+
+
+def categories(n_logs: int) -> None:
+    header("Categories", "Rows", "Worse", "Coverage", "Width over Welch's", "Mean", "Over 1.05")
+    for name, (population, rows) in CATEGORIES.items():
+        found = measure(population, rows, n_logs)
+        widths = f"{np.median(found['welch']):.2f}", f"{found['welch'].mean():.2f}", percent(found["welch"] > 1.05)
+        row(name, f"{rows:,}", *safety(found), *widths)
+
+
 def trials(n_logs: int) -> None:
     header("Covariates", "Variance explained", "Rows", "Worse", "Coverage", "Width over Welch's", "Widest")
     settings = [(7, 0, 2000, {"bins": 4}), (20, 0, 2000, {}), (20, 0, 200, {}), (20, 0.5, 2000, {}), (5, 0.5, 200, {})]
@@ -130,7 +155,7 @@ def censored(n_logs: int) -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (observational, trials, modifier, censored)}
+    tables = {table.__name__: table for table in (observational, categories, trials, modifier, censored)}
     for name in sys.argv[2:] or tables:
         began = time.process_time()
         tables[name](int(sys.argv[1]) if len(sys.argv) > 1 else 200)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 import tabrl
 from tabrl.offline.alignment import tree_of
+from tabrl.results.decision_tree import Split
 
 
 def churn(rng: np.random.Generator, customers: int, follow_up: tuple[int, ...], cost: float = 1.0) -> pandas.DataFrame:
@@ -55,14 +56,15 @@ class Population:
     effect: Function
     basis: Function  # columns in which the baseline, the effect and the propensity's logit are all linear
     noise: float = 1.0
+    labelled: tuple[int, ...] = ()  # the columns whose codes are written as text, such as "c12"
 
     def table(self, rng: np.random.Generator, rows: int) -> pandas.DataFrame:
         x = self.covariates(rng, rows)
         action = (rng.random(rows) < self.propensity(x)).astype(int)
         reward = self.baseline(x) + self.effect(x) * action + self.noise * rng.standard_normal(rows)
-        return pandas.DataFrame(
-            {f"x{at}": column for at, column in enumerate(x.T)} | {"action": action, "reward": reward}
-        )
+        columns = {f"x{at}": column for at, column in enumerate(x.T)}
+        columns |= {f"x{at}": [f"c{code:.0f}" for code in x[:, at]] for at in self.labelled}
+        return pandas.DataFrame(columns | {"action": action, "reward": reward})
 
     def log(self, rng: np.random.Generator, rows: int, **options) -> tabrl.Log:
         return read(self.table(rng, rows), **options)
@@ -85,12 +87,17 @@ class Population:
     def logged(self) -> float:
         return self.value(self.propensity(self.people))
 
+    def _answers(self, split: Split) -> np.ndarray:
+        if split.part in self.labelled:
+            split = replace(split, label=int(split.label[1:]))
+        return split.holds_for_numbers(self.people[:, split.part])
+
     def value_of(self, result: tabrl.Result) -> float:
         """Of the policy that `train` returned. Asking about one person at a time is slow, so only a sample is asked."""
         if not result.improved:
             return self.logged
         if (tree := tree_of(result)) is not None:
-            leaves = tree.leaves(len(self.people), lambda split: split.holds_for_numbers(self.people[:, split.part]))
+            leaves = tree.leaves(len(self.people), self._answers)
             return self.value(tree.probabilities[leaves, 1])
         states = self.people[:2000].tolist()
         treated = np.array([result.action(state if len(state) > 1 else state[0], default=0) for state in states])
@@ -182,3 +189,25 @@ def partly_missing(columns: int, effect: float) -> Population:
         return _with_constant(np.isnan(x[:, 0]), np.nan_to_num(x[:, :2]))
 
     return confounded(covariates, basis, [-0.3, 1.5, 0.7, 0.5], [0, 1.5, 1, 1], effect)
+
+
+def categorical(
+    counts: tuple[int, ...], logit: float, slope: float, effect: float, as_text: bool = True, skew: float = 0.0
+) -> Population:
+    """A normal covariate that adds to the reward, and then a column with each of these `counts` of categories.
+
+    A column's categories have scores from -1 to 1, in no order, and frequencies that fall as rank to the power `skew`.
+    The propensity's logit is `logit` times the sum of a row's scores, and the baseline rises by `slope` times that sum.
+    """
+    scores = [np.random.default_rng(at).permutation(np.linspace(-1, 1, count)) for at, count in enumerate(counts)]
+    frequencies = [np.arange(1.0, count + 1) ** -skew for count in counts]
+
+    def covariates(rng: np.random.Generator, rows: int) -> np.ndarray:
+        codes = [rng.choice(len(each), rows, p=each / each.sum()) for each in frequencies]
+        return np.column_stack([rng.standard_normal(rows), *codes])
+
+    def basis(x: np.ndarray) -> np.ndarray:
+        return _with_constant(x[:, 0], sum(each[x[:, at].astype(int)] for at, each in enumerate(scores, 1)))
+
+    population = confounded(covariates, basis, [0, 0, logit], [0, 0.1, slope], effect)
+    return replace(population, noise=0.5, labelled=tuple(range(1, len(counts) + 1)) if as_text else ())

@@ -80,8 +80,10 @@ class AdjustedEvaluator(PolicyEvaluator):
         weights = self.weights
         randomised = 1 / max(np.mean(self._policy**2 @ (1 / self.adjustment.models.shares)), 1)
         share = weights.ess / len(weights.episodes)
+        absorbed = self.adjustment.models.absorbed
         return {
             f"adjusted for {', '.join(self.adjustment.names)}": True,
+            f"with fixed effects for {', '.join(absorbed)}, so actions are compared within categories": bool(absorbed),
             f"poor overlap: {weights.unsupported:.1%} of the policy is on actions that are hardly ever taken in rows "
             "like those, and the interval allows them any return": weights.unsupported > 0,
             f"poor overlap: the actions depend so much on the covariates that the rows count as {share:.1%} of their "

@@ -26,7 +26,7 @@ POOR_OVERLAP = 0.02  # an action's propensity, as a share of its overall frequen
 MAX_EXTRAPOLATED = 0.01  # the share of the rows in which the outcome model may stand in for an action
 MIN_OVERLAPPING = 10  # rows of an action where its overlap is poor, with which those rows count as supported
 WITHIN_BINS_Z = 1.28
-_FITTED: WeakKeyDictionary[Log, dict[tuple[float, bool], NuisanceModels]] = WeakKeyDictionary()
+_FITTED: WeakKeyDictionary[Log, dict[tuple[float, bool, bool], NuisanceModels]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -55,20 +55,16 @@ class Adjustment:
         ]
         by_action = np.bincount(action, stated.per_step) / np.bincount(action)
         is_randomised = stated.adaptive or (known is not None and np.allclose(known, by_action[action]))
-        key = 0.0 if episodes.max_length == 1 else episodes.gamma, is_randomised
+        key = 0.0 if episodes.max_length == 1 else episodes.gamma, known is not None, is_randomised
         if key not in (fitted := _FITTED.setdefault(log, {})):
-            from .nuisance import NuisanceModels  # scikit-learn takes a second to import
+            from .nuisance import fit_models  # scikit-learn takes a second to import
 
-            fitted[key] = NuisanceModels(episodes, covariates, episodes.state, is_randomised)
+            fitted[key] = fit_models(episodes, covariates, known is not None, is_randomised)
         models = fitted[key]
 
         propensities = _supported_propensities(models, known)
         pair = (np.arange(n) * len(actions) + action).astype(np.int32)
-        origin = stated.origin
-        if known is None:
-            origin = (
-                f"{'a model of' if models.is_confounded else 'the counts, as they do not depend on'} the covariates"
-            )
+        origin = _origin(models) if known is None else stated.origin
         behavior = Behavior(propensities.ravel()[pair], propensities.ravel(), origin, tabular=False, estimated=True)
         by_row = replace(
             episodes,
@@ -119,9 +115,14 @@ def group_means(matrix: Floats, group: NDArray[np.integer], n_groups: int) -> Fl
     return np.column_stack([np.bincount(group, column, n_groups) / sizes for column in matrix.T])
 
 
+def _origin(models: NuisanceModels) -> str:
+    if models.is_confounded:
+        return "a model of the covariates"
+    return "the counts" if models.absorbed else "the counts, as they do not depend on the covariates"
+
+
 def _supported_propensities(models: NuisanceModels, known: Floats | None) -> Floats:
     """Return each action's propensity in each row, or 0 in a sizeable region where it is hardly ever taken."""
-    n = len(models.action)
     taken = np.eye(models.n_actions, dtype=bool)[models.action]
     fitted = models.propensities
     if known is not None and models.n_actions == 2 and not models.is_randomised:
@@ -129,7 +130,5 @@ def _supported_propensities(models: NuisanceModels, known: Floats | None) -> Flo
     rare = fitted < POOR_OVERLAP * models.shares
     enough = np.maximum(MIN_OVERLAPPING, POOR_OVERLAP / 10 * models.shares * rare.sum(axis=0))
     lacking = (rare.mean(axis=0) > MAX_EXTRAPOLATED) & ((rare & taken).sum(axis=0) < enough)
-    # Truncation at the level of Gruber and others (2022), scaled to each action's frequency.
-    floor = models.shares * min(10 / (math.sqrt(n) * math.log(n + 1)), 1)
-    propensities = np.where(rare & lacking & ~taken, 0, np.maximum(fitted, floor))
+    propensities = np.where(rare & lacking & ~taken, 0, np.maximum(fitted, models.least_propensities))
     return propensities if known is None else np.where(taken, known[:, None], propensities)

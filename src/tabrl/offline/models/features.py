@@ -17,6 +17,7 @@ from ...logs.covariates import Covariate
 type Matrix = NDArray[np.floating]
 
 MAX_ONE_HOT = 20  # levels, above which a categorical column is target encoded
+THIN_ROWS = 50  # for each level, below which even a few levels are thin
 PRIOR_ROWS = 3  # by which a level's mean is shrunk
 MAX_IN_PRODUCTS = 40  # columns
 MAX_SELECTED = 60  # terms
@@ -67,6 +68,7 @@ class Features:
         fold: Integers,
         cell: Indices | None,
         unit: Indices | None,
+        encodes_thin: bool,
     ) -> None:
         """`targets` has a row for each quantity to be predicted. `cell` groups the rows by all covariates at once."""
         n = len(fold)
@@ -90,6 +92,8 @@ class Features:
                 groupings.append(covariate.codes())
             plain += [missing] if missing.any() else []
         optional = [codes for codes in optional if 2 < codes.max() + 1 < n / 2]
+        if not encodes_thin:
+            groupings, optional = ([codes for codes in each if not is_thin(codes)] for each in (groupings, optional))
         plain = [column for column in plain if column.min() < column.max()]
         self.n_plain = len(plain)
         self.linear = [Term((Factor(at),)) for at in range(len(plain) + len(groupings) * len(targets))]
@@ -186,6 +190,12 @@ class Features:
         return [Term(factors) for factors in dict.fromkeys(subsets)]
 
 
+def is_thin(codes: Indices) -> bool:
+    """Whether there are too many categories for a term each, or too few rows in them."""
+    n_levels = int(codes.max()) + 1
+    return n_levels > MAX_ONE_HOT or n_levels > max(2, len(codes) / THIN_ROWS)
+
+
 def _is_curve(term: Term) -> bool:
     first, *others = term.factors
     return all(other.column == first.column for other in others) and (bool(others) or first.shape != "linear")
@@ -200,7 +210,9 @@ def _target_encoding(codes: Indices, target: Floats, fold: Integers) -> Floats:
     target = target - target.mean()
     own = codes.astype(np.int64) * (int(fold.max()) + 1) + fold
     total = np.bincount(codes, target)[codes] - np.bincount(own, target)[own]
-    return total / (np.bincount(codes)[codes] - np.bincount(own)[own] + PRIOR_ROWS)
+    encoded = total / (np.bincount(codes)[codes] - np.bincount(own)[own] + PRIOR_ROWS)
+    # In matched pairs the other row's action gives this one's away, though each had an even chance.
+    return encoded * (encoded @ target > 0)
 
 
 def _forward_selection(base: Matrix, candidates: Matrix, target: Matrix, unit: Indices | None) -> list[int]:
