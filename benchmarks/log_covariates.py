@@ -92,11 +92,12 @@ def observational(n_logs: int) -> None:
 
 CATEGORIES = {
     "50 labels": (cohorts.categorical((50,), 1.3, 0.2, -0.01), 200),
-    "50 numeric codes": (cohorts.categorical((50,), 1.3, 0.2, -0.01, as_text=False), 200),
     "50 labels, weakly": (cohorts.categorical((50,), 0.6, 0.35, -0.01), 200),
+    "70 numeric codes": (cohorts.categorical((70,), 1, 0.25, -0.01, as_text=False), 350),
     "100 labels": (cohorts.categorical((100,), 1.3, 0.2, -0.01), 200),
     "18 labels": (cohorts.categorical((18,), 1.3, 0.3, -0.01), 100),
     "40 and 60 labels": (cohorts.categorical((40, 60), 0.9, 0.15, -0.01), 300),
+    "30 and 80 numeric codes": (cohorts.categorical((30, 80), 1.1, 0.25, -0.01, as_text=False), 400),
     "150 numeric codes, strongly": (cohorts.categorical((150,), 3, 1, -0.01, as_text=False), 600),
     "500 labels, by Zipf's law": (cohorts.categorical((500,), 1.3, 0.3, -0.01, skew=1), 1000),
     "1,000 labels": (cohorts.categorical((1000,), 1.3, 0.2, -0.01), 3000),

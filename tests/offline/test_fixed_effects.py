@@ -38,7 +38,9 @@ def test_the_effect_is_the_mean_difference_within_categories():
     """Two pairs differ by 2 and 4. The fifth row is alone, so it says nothing of the effect."""
     site = Categories("site", np.array([0, 0, 1, 1, 2]))
     action, outcome = np.array([0, 1, 0, 1, 1]), np.array([1.0, 3, 10, 14, 100])
-    q, is_compared = refit_within([site], np.zeros((5, 2)), action, outcome, np.empty((5, 0)), np.full(5, 0.5), None)
+    q, is_compared = refit_within(
+        [site], np.zeros((5, 2)), action, outcome, np.empty((5, 0)), np.full(5, 0.5), None, False
+    )
     np.testing.assert_allclose(q[:, 1] - q[:, 0], 3, atol=1e-4)
     assert q[4, 1] == pytest.approx(100) and is_compared.all()
 

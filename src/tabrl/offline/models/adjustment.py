@@ -20,20 +20,20 @@ from ...logs.log import Behavior, Log
 from ..data.episodes import LoggedEpisodes
 
 if TYPE_CHECKING:
-    from .nuisance import NuisanceModels
+    from .thin_categories import Models
 
 POOR_OVERLAP = 0.02  # an action's propensity, as a share of its overall frequency, below which overlap is poor
 MAX_EXTRAPOLATED = 0.01  # the share of the rows in which the outcome model may stand in for an action
 MIN_OVERLAPPING = 10  # rows of an action where its overlap is poor, with which those rows count as supported
 WITHIN_BINS_Z = 1.28
-_FITTED: WeakKeyDictionary[Log, dict[tuple[float, bool, bool], NuisanceModels]] = WeakKeyDictionary()
+_FITTED: WeakKeyDictionary[Log, dict[tuple[float, bool, bool], Models]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class Adjustment:
     covariates: tuple[Covariate, ...]
     names: tuple[str, ...]  # of all that is adjusted for
-    models: NuisanceModels
+    models: Models
     episodes: LoggedEpisodes  # in which step i is in state i
     behavior: Behavior
 
@@ -57,7 +57,7 @@ class Adjustment:
         is_randomised = stated.adaptive or (known is not None and np.allclose(known, by_action[action]))
         key = 0.0 if episodes.max_length == 1 else episodes.gamma, known is not None, is_randomised
         if key not in (fitted := _FITTED.setdefault(log, {})):
-            from .nuisance import fit_models  # scikit-learn takes a second to import
+            from .thin_categories import fit_models  # scikit-learn takes a second to import
 
             fitted[key] = fit_models(episodes, covariates, known is not None, is_randomised)
         models = fitted[key]
@@ -115,13 +115,13 @@ def group_means(matrix: Floats, group: NDArray[np.integer], n_groups: int) -> Fl
     return np.column_stack([np.bincount(group, column, n_groups) / sizes for column in matrix.T])
 
 
-def _origin(models: NuisanceModels) -> str:
+def _origin(models: Models) -> str:
     if models.is_confounded:
         return "a model of the covariates"
     return "the counts" if models.absorbed else "the counts, as they do not depend on the covariates"
 
 
-def _supported_propensities(models: NuisanceModels, known: Floats | None) -> Floats:
+def _supported_propensities(models: Models, known: Floats | None) -> Floats:
     """Return each action's propensity in each row, or 0 in a sizeable region where it is hardly ever taken."""
     taken = np.eye(models.n_actions, dtype=bool)[models.action]
     fitted = models.propensities

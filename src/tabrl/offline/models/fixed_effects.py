@@ -1,7 +1,7 @@
 """Fixed effects for columns of thin categories.
 
 A model that shrinks each category's mean leaves most of its confounding in place. Comparing the actions within
-categories leaves none, but costs a row for each category, so a test decides which columns are absorbed in that way.
+categories leaves none, but costs a row for each category, so it is done in full only where a test finds confounding.
 """
 
 import math
@@ -17,8 +17,9 @@ from ...core.codes import Floats
 from ...logs.categorical import Indices, Integers, factorize_pairs
 from .features import MAX_INTERACTING_ACTIONS
 
-MAX_TRIAL_LOSS = 0.025  # the share by which cheap fixed effects may be expected to raise a trial's variance
+MAX_TRIAL_LOSS = 0.03  # the share by which partial fixed effects may raise a variance
 LEVEL_PER_SHARE = 0.4  # of the test, for the share of the rows that is lost: the thinner, the less power it has
+SECOND_TEST_LENIENCY = 4  # the factor on a column's level, once the log does not look like a trial
 MAX_LOST_SHARE = 0.6  # above which a needless adjustment is so dear that it takes strong evidence
 STRONG_EVIDENCE = 0.002
 VARYING_ALPHA = 0.25  # of the test that effects vary: lax, as a missed slope is a bias and a needless one only noise
@@ -41,27 +42,43 @@ class Residuals(NamedTuple):
     outcome: Floats
 
 
-def to_absorb(
+def confounders(
     columns: Sequence[Categories], joint: Categories | None, residuals: Residuals, unit: Indices | None
 ) -> list[Categories]:
-    """Return the columns that seem to confound the action, or whose fixed effects cost almost nothing.
-
-    `joint` has a category for each combination of the covariates.
-    """
+    """Return the columns that seem to confound the action. `joint` has a category for each state."""
     unit = _assigned_together(unit, residuals.action)
     tests = [_test(column.codes, residuals, unit) for column in columns]
     # All columns are first tested at once, so that listing more of them does not make a trial look confounded.
     is_confounded = bool(tests) and _fisher(*(test.p for test in tests)) < max(test.level for test in tests)
-    absorbed = [
-        column
-        for column, (p, level, loss) in zip(columns, tests, strict=True)
-        if (is_confounded and p < level) or p * len(tests) < STRONG_EVIDENCE or p * len(tests) * loss < MAX_TRIAL_LOSS
-    ]
+    ranked = sorted(zip(tests, columns, strict=True), key=lambda pair: pair[0].p)
+    certain = [column for test, column in ranked if test.p * len(tests) < STRONG_EVIDENCE]
+    likely = [column for test, column in ranked if is_confounded and test.p < SECOND_TEST_LENIENCY * test.level]
+    found = max(certain, affordable(likely), key=len)
     if joint is not None:
-        left = _within(absorbed, np.column_stack([residuals.assignment, residuals.outcome]))
+        left = _within(found, np.column_stack([residuals.assignment, residuals.outcome]))
         if _test(joint.codes, Residuals(residuals.action, left[:, :-1], left[:, -1]), unit).p < STRONG_EVIDENCE:
-            return [*absorbed, joint]
-    return absorbed
+            return [*found, joint]
+    return found
+
+
+def affordable(columns: Sequence[Categories]) -> list[Categories]:
+    """Return the first of the columns, as many as leave enough rows to compare."""
+    lost = np.cumsum([(column.codes.max() + 1) / len(column.codes) for column in columns])
+    return list(columns[: np.count_nonzero(lost <= MAX_LOST_SHARE)])
+
+
+def affordable_share(before: Floats, after: Floats, action: Integers, unit: Indices | None) -> float:
+    """Return how far weighted residuals may move from `before` to `after`, before any action's variance is too high.
+
+    The bias falls in proportion to that share, while the variance at first rises only as its square.
+    """
+    if unit is not None:
+        action, _, cell = factorize_pairs(action, unit)
+        before, after = np.bincount(cell, before), np.bincount(cell, after)
+    change = after - before
+    square, cross, allowed = (np.bincount(action, x) for x in (change**2, change * before, MAX_TRIAL_LOSS * before**2))
+    roots = (np.sqrt(cross**2 + square * allowed) - cross)[square > 0] / square[square > 0]
+    return float(roots.min(initial=1))
 
 
 def refit_within(
@@ -72,16 +89,18 @@ def refit_within(
     terms: Floats,
     propensity: Floats,
     unit: Indices | None,
+    may_vary: bool,
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """Correct `q` by least squares on the actions, the `terms` and the categories. `propensity` is of the action taken.
 
-    Also return, for each action, whether enough categories compare it with another.
+    With `may_vary`, the actions' effects may differ between categories. Also return, for each action, whether enough
+    categories compare it with another.
     """
     n, n_actions = q.shape
     rows = np.arange(n)
     taken = np.eye(n_actions)[action]
     # An action may be commoner in the categories where it does better, so its effect may vary with its share there.
-    interacting = absorbed if n_actions <= MAX_INTERACTING_ACTIONS else []
+    interacting = absorbed if may_vary and n_actions <= MAX_INTERACTING_ACTIONS else []
     modifiers = [np.ones_like(taken), *((_averaging(codes) @ taken)[codes] for _, codes in interacting)]
     columns = np.column_stack([outcome - q[rows, action], *(taken * each for each in modifiers), terms])
     columns, terms = np.hsplit(_within(absorbed, columns), [1 + n_actions * len(modifiers)])
@@ -148,7 +167,6 @@ def _cost_of_extrapolating(design: Floats, taken: Floats, modifiers: Sequence[Fl
 class _Test(NamedTuple):
     p: float
     level: float
-    loss: float  # the share by which fixed effects would raise the variance of a difference between actions
 
 
 def _test(codes: Indices, residuals: Residuals, unit: Indices | None) -> _Test:
@@ -167,7 +185,7 @@ def _test(codes: Indices, residuals: Residuals, unit: Indices | None) -> _Test:
     size = sizes[codes]
     lost = len(sizes) / n
     if lost == 1:
-        return _Test(1.0, 0.0, math.inf)
+        return _Test(1.0, 0.0)
 
     n_contrasts = len(shares) - 1
     assignment = assignment / np.sqrt(shares)  # as in Pearson's statistic
@@ -179,16 +197,13 @@ def _test(codes: Indices, residuals: Residuals, unit: Indices | None) -> _Test:
     dof = n_contrasts * np.sum(1 - 1 / sizes)
     by_actions = chdtrc(dof, max(dof + agreement * math.sqrt(dof * n_contrasts / max(variance, 1e-300)), 0))
 
-    mean = (averaging @ outcome)[codes]
-    others = mean - outcome / size
+    others = (averaging @ outcome)[codes] - outcome / size
     by_outcomes = chdtrc(
         n_contrasts, np.sum((others @ assignment) ** 2) * n_contrasts / max(others**2 @ squares, 1e-300)
     )
 
-    weight = 1 / shares[action] ** 2
-    loss = weight @ (outcome - mean) ** 2 / (1 - lost) ** 2 / max(weight @ outcome**2, 1e-300) - 1
     level = max(LEVEL_PER_SHARE * lost, STRONG_EVIDENCE) if lost <= MAX_LOST_SHARE else STRONG_EVIDENCE
-    return _Test(_fisher(by_actions, by_outcomes), level, float(loss))
+    return _Test(_fisher(by_actions, by_outcomes), level)
 
 
 def _fisher(*p_values: float) -> float:

@@ -11,18 +11,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import chdtrc
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from ...core.codes import Floats
-from ...logs.categorical import Indices, Integers, factorize, factorize_pairs
+from ...logs.categorical import Indices, Integers, factorize
 from ...logs.covariates import CHUNK_ROWS, Covariate
 from ..data.episodes import LoggedEpisodes
-from .features import MAX_SELECTION_CELLS, THIN_ROWS, Features, Matrix, Term, is_thin
-from .fixed_effects import Categories, Residuals, refit_within, to_absorb
+from .features import MAX_SELECTION_CELLS, Features, Matrix, Term
 
 type Fit = Callable[[Integers, Integers], Floats]  # from training rows and test rows to the test rows' predictions
 
@@ -40,31 +38,6 @@ OUTLIER = 3.0  # standard deviations, past which a propensity is not extrapolate
 MAX_BACKUPS = 20  # of fitted Q evaluation
 
 
-def fit_models(
-    episodes: LoggedEpisodes, covariates: Sequence[Covariate], is_stated: bool, is_randomised: bool
-) -> NuisanceModels:
-    """`is_stated` says that the propensities are known, and `is_randomised` that they ignore the covariates."""
-    if is_stated or is_randomised or episodes.max_length > MAX_BACKUPS or len(episodes.layout.actions) == 1:
-        return NuisanceModels(episodes, covariates, is_randomised)
-
-    def if_thin(name: str, codes: Indices) -> Categories | None:
-        # Each step has categories of its own, since an action bears on the later rows of its episode.
-        return Categories(name, factorize_pairs(codes, episodes.time)[2]) if is_thin(codes) else None
-
-    # Whole numbers may be codes for categories.
-    thin = list(filter(None, (if_thin(each.name, each.codes()) for each in covariates if each.is_whole)))
-    joint = if_thin("each state", factorize(episodes.state)[1])
-    models = NuisanceModels(episodes, covariates, encodes_thin=False)
-    absorbed = to_absorb(thin, joint, models.residuals(), episodes.unit) if thin or joint else []
-    if not absorbed:
-        return models
-    finest = max((column.codes for column in absorbed), key=np.max)
-    if len(finest) < THIN_ROWS * finest.max():
-        # Predictions that drew on a category's other rows would be correlated with the differences within it.
-        models = NuisanceModels(episodes, covariates, encodes_thin=False, held_out_together=finest)
-    return FixedEffectsModels(episodes, covariates, models, absorbed)
-
-
 class NuisanceModels:
     """Every prediction is by a model that was fitted without the row's episode, or its unit."""
 
@@ -75,9 +48,16 @@ class NuisanceModels:
         episodes: LoggedEpisodes,
         covariates: Sequence[Covariate],
         is_randomised: bool = False,
+        *,
         encodes_thin: bool = True,
+        encodes_outcome: bool = True,
         held_out_together: Indices | None = None,
     ) -> None:
+        """`is_randomised` says that the actions are known not to depend on the covariates.
+
+        Without `encodes_thin`, thin categories get no target encodings, and without `encodes_outcome`, categories are
+        encoded only by their actions. The rows that share a code in `held_out_together` share a fold.
+        """
         self.action = episodes.layout.action[episodes.pair]
         self.n_actions = len(episodes.layout.actions)
         self.outcome = episodes.returns_to_go()
@@ -90,12 +70,9 @@ class NuisanceModels:
         n_folds = 2 if len(self.action) > 2 * MAX_TRAINING_ROWS else N_FOLDS
         self.fold = np.repeat(np.random.default_rng(0).permutation(units.max() + 1)[units] % n_folds, episodes.lengths)
         self._modelled = np.argsort(-self.counts, kind="stable")[1:MAX_MODELLED_ACTIONS]
-        self.features = Features(covariates, self._targets(), self.fold, episodes.state, episodes.unit, encodes_thin)
+        targets = np.array([self.outcome] * encodes_outcome + [self.action == at for at in self._modelled])
+        self.features = Features(covariates, targets, self.fold, episodes.state, episodes.unit, encodes_thin)
         self._can_fit = self.fold.any() and self.features.columns.size > 0
-
-    def _targets(self) -> Floats:
-        """The quantities whose means encode a category."""
-        return np.array([self.outcome, *(self.action == at for at in self._modelled)])
 
     @property
     def propensities(self) -> Floats:
@@ -120,16 +97,17 @@ class NuisanceModels:
         q = self._with_boosted_residuals(self._outcome_model[0], self.outcome)
         return q if self.is_confounded else shrunk_to_means(q, self.action, self.outcome)
 
-    def residuals(self) -> Residuals:
-        assignment = np.eye(self.n_actions)[self.action] - self.propensities
-        return Residuals(self.action, assignment, self.outcome - _at(self.outcomes, self.action))
+    def shared_terms(self, rows: Integers) -> Matrix:
+        """Return the terms of the outcome's model that all actions share, or as many as fit in memory."""
+        shared = [term for term in self._outcome_model[1] if term.action is None]
+        return self.features.design(shared[: max(len(self.features.linear), MAX_SELECTION_CELLS // len(rows))], rows)
 
     def action_values(self, episodes: LoggedEpisodes, policy: Floats) -> Floats:
         """Return a policy's Q in each row, by fitted Q evaluation. `episodes` are all of the log's."""
         terms = self._outcome_model[1]
         if episodes.max_length == 1 or not self._can_fit:
             return self.outcomes
-        carry = _carry(episodes)
+        carry = carry_of(episodes)
 
         def fit(training: Integers, test: Integers) -> Floats:
             following = np.minimum(training + 1, len(policy) - 1)
@@ -160,7 +138,7 @@ class NuisanceModels:
             )
 
         def loss(predicted: Floats, rows: Integers | slice = slice(None)) -> Floats:
-            return -np.log(np.maximum(_at(predicted, self.action[rows]), 1e-6))
+            return -np.log(np.maximum(of_taken(predicted, self.action[rows]), 1e-6))
 
         def evidence(predicted: Floats, n_factors: int = 0) -> float:
             return float(loss(constant).sum() - loss(predicted).sum()) - SELECTION_GAIN * n_factors
@@ -206,7 +184,7 @@ class NuisanceModels:
         return min(models, key=lambda model: _squared_errors(model[0], self.action, self.outcome).sum())
 
     def _with_boosted_residuals(self, q: Floats, target: Floats) -> Floats:
-        residual = target - _at(q, self.action)
+        residual = target - of_taken(q, self.action)
 
         def inputs(rows: Integers, action: Integers | int) -> Matrix:
             return np.column_stack([self.features.columns[rows], np.broadcast_to(action, len(rows)), q[rows, action]])
@@ -278,62 +256,7 @@ class NuisanceModels:
         return np.clip(predicted, self.outcome.min() - spread, self.outcome.max() + spread)
 
 
-class FixedEffectsModels(NuisanceModels):
-    """The outcomes of `others`, which ignore the `absorbed` categories, are refitted within those, on all rows."""
-
-    def __init__(
-        self,
-        episodes: LoggedEpisodes,
-        covariates: Sequence[Covariate],
-        others: NuisanceModels,
-        absorbed: Sequence[Categories],
-    ) -> None:
-        super().__init__(episodes, covariates)
-        self.absorbed = tuple(column.name for column in absorbed)
-        self._columns = absorbed
-        self._others = others
-        fitted = super().propensities
-        self._propensity = _at(np.maximum(fitted, self.least_propensities), self.action)
-        self.outcomes, is_compared = self._refit(slice(None), others.outcomes, self.outcome)
-        # An action that no category compares with another is taken for certain where it is, and nowhere else.
-        self._propensities = np.where(is_compared, fitted, np.eye(self.n_actions)[self.action])
-
-    @property
-    def propensities(self) -> Floats:
-        return self._propensities
-
-    def action_values(self, episodes: LoggedEpisodes, policy: Floats) -> Floats:
-        """From the last step to the first, Q is refitted to the reward plus the next step's doubly robust score."""
-        if episodes.max_length == 1:
-            return self.outcomes
-        q = self._others.action_values(episodes, policy).copy()
-        carry = _carry(episodes)
-        ratio = _at(policy, self.action) / self._propensity
-        score = np.zeros(len(q) + 1)
-        for step in reversed(range(episodes.max_length)):
-            rows = np.flatnonzero(episodes.time == step)
-            target = episodes.reward[rows] + carry[rows] * score[rows + 1]
-            refitted, is_compared = self._refit(rows, q[rows], target)
-            if is_compared[self.action[rows]].all():
-                q[rows] = refitted
-            score[rows] = (policy[rows] * q[rows]).sum(axis=1) + ratio[rows] * (target - q[rows, self.action[rows]])
-        return q
-
-    def _refit(self, rows: Integers | slice, q: Floats, target: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-        features = self._others.features
-        # Their slopes are refitted, as they also took up the differences between categories.
-        shared = [term for term in self._others._outcome_model[1] if term.action is None]
-        terms = features.design(shared[: max(len(features.linear), MAX_SELECTION_CELLS // len(q))], rows)
-        columns = [Categories(name, factorize(codes[rows])[1]) for name, codes in self._columns]
-        unit = None if features.unit is None else features.unit[rows]
-        return refit_within(columns, q, self.action[rows], target, terms, self._propensity[rows], unit)
-
-    def _targets(self) -> Floats:
-        # A residual holds the other outcomes of its category, so a weight that did too would be correlated with it.
-        return super()._targets()[1:]
-
-
-def _carry(episodes: LoggedEpisodes) -> Floats:
+def carry_of(episodes: LoggedEpisodes) -> Floats:
     """Return the factor by which the next row's value counts in each row's."""
     weight = np.ones(len(episodes.pair)) if episodes.censoring_weight is None else episodes.censoring_weight
     return episodes.gamma * (episodes.end == 0) * np.roll(weight, -1) / np.where(weight > 0, weight, 1)
@@ -342,7 +265,7 @@ def _carry(episodes: LoggedEpisodes) -> Floats:
 def _predicts_outcome(propensities: Floats, action: Integers, outcome: Floats) -> bool:
     """Whether the outcome is correlated with the propensity among the rows of an action, which biases their mean."""
     counts = np.bincount(action)
-    first, second = (x - (np.bincount(action, x) / counts)[action] for x in (_at(propensities, action), outcome))
+    first, second = (x - (np.bincount(action, x) / counts)[action] for x in (of_taken(propensities, action), outcome))
     products = first * second
     statistic = np.sum(np.bincount(action, products) ** 2 / np.maximum(np.bincount(action, products**2), 1e-300))
     return bool(chdtrc(len(counts), statistic) < OUTCOME_ALPHA)
@@ -354,8 +277,8 @@ def shrunk_to_means(q: Floats, action: Integers, outcome: Floats) -> Floats:
     A model with the least loss overall may still be poor for a rare action.
     """
     counts = np.bincount(action)
-    centred = q - np.bincount(action, _at(q, action)) / counts
-    own = _at(centred, action)
+    centred = q - np.bincount(action, of_taken(q, action)) / counts
+    own = of_taken(centred, action)
     means = np.bincount(action, outcome) / counts
     slope = np.bincount(action, own * (outcome - means[action])) / np.maximum(np.bincount(action, own**2), 1e-300)
     return means + np.clip(slope, 0, 1) * centred
@@ -367,9 +290,9 @@ def _ridge(design: Floats, target: Floats) -> Ridge:
     return Ridge(max(noise, 1e-6)).fit(design, target)
 
 
-def _at(matrix: Floats, action: Integers) -> Floats:
+def of_taken(matrix: Floats, action: Integers) -> Floats:
     return matrix[np.arange(len(action)), action]
 
 
 def _squared_errors(q: Floats, action: Integers, target: Floats) -> Floats:
-    return (target - _at(q, action)) ** 2
+    return (target - of_taken(q, action)) ** 2
