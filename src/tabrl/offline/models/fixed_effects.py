@@ -68,17 +68,16 @@ def affordable(columns: Sequence[Categories]) -> list[Categories]:
 
 
 def affordable_share(before: Floats, after: Floats, action: Integers, unit: Indices | None) -> float:
-    """Return how far weighted residuals may move from `before` to `after`, before any action's variance is too high.
+    """Return how far weighted residuals may move from `before` to `after`, until their variance is too high.
 
     The bias falls in proportion to that share, while the variance at first rises only as its square.
     """
     if unit is not None:
-        action, _, cell = factorize_pairs(action, unit)
+        cell = factorize_pairs(action, unit)[2]
         before, after = np.bincount(cell, before), np.bincount(cell, after)
     change = after - before
-    square, cross, allowed = (np.bincount(action, x) for x in (change**2, change * before, MAX_TRIAL_LOSS * before**2))
-    roots = (np.sqrt(cross**2 + square * allowed) - cross)[square > 0] / square[square > 0]
-    return float(roots.min(initial=1))
+    square, cross, allowed = change @ change, change @ before, MAX_TRIAL_LOSS * before @ before
+    return min((math.sqrt(cross**2 + square * allowed) - cross) / square, 1.0) if square else 1.0
 
 
 def refit_within(
