@@ -64,13 +64,14 @@ def write_covariates(path: Path, rows: int = 10**6, columns: int = 20) -> None:
 
 def measure(name: str, path: Path) -> None:
     marks = [time.perf_counter()]
+    began = time.process_time()
     log = tabrl.read_log(
         path, **({"state": [f"x{at}" for at in range(20)], "bandit": True} if name == COVARIATES else {})
     )
     marks.append(time.perf_counter())
     tabrl.train(log, seed=0)
     marks.append(time.perf_counter())
-    learning = peak()
+    learning = f"{time.process_time() - began:.1f} s | {peak()}"
     first, second = log.actions[:2]
     tabrl.evaluate(log, lambda state: {first: 0.7, second: 0.3})
     marks.append(time.perf_counter())
@@ -92,7 +93,7 @@ def apart(function, *arguments) -> None:
 
 
 def main(part: str = "") -> None:
-    print("| Log | Read | Learn | Peak so far | Evaluate | Peak |", "|---" * 6 + "|", sep="\n", flush=True)
+    print("| Log | Read | Learn | CPU time of both | Peak so far | Evaluate | Peak |", "|---" * 7 + "|", sep="\n", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
         for name in filter(lambda name: part in name, LOGS):
