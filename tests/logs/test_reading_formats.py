@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
 import numpy as np
@@ -397,3 +398,14 @@ def test_an_empty_json_file_is_called_empty(tmp_path):
 def test_json_labels_that_look_like_dates_stay_text(tmp_path, labels):
     text = "".join(json.dumps({"action": label, "reward": 1, "it's": 0}) + "\n" for label in labels)
     assert read_log(saved(tmp_path, text, "log.jsonl"), bandit=True).actions == sorted(labels)
+
+
+def test_small_files_read_at_once_stay_apart(tmp_path):
+    """They share one database."""
+
+    def total(reward):
+        (path := tmp_path / f"{reward}.csv").write_text("action,reward\n" + f"go,{reward}\n" * 3)
+        return read_log(path, bandit=True).reward.sum()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(total, range(8))) == list(range(0, 24, 3))

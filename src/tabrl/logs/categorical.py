@@ -45,7 +45,7 @@ class Categorical:
         if (texts[first][inverse] != texts).any():
             raise TabrlError("Two different cells share a 64-bit hash. Read the file with pandas, and pass the frame.")
         # The low bits find nearly every hash in one lookup; a binary search finds the rest.
-        mask = np.uint64(2 ** (4 * len(keys)).bit_length() - 1)
+        mask = np.uint64(2 ** min(16 * len(keys), len(hashes) + 4 * len(keys)).bit_length() - 1)
         buckets = np.zeros(int(mask) + 1, np.int32)
         buckets[keys & mask] = np.arange(len(keys))
         codes = buckets[(hashes & mask).view(np.int64)]

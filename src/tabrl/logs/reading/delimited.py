@@ -73,7 +73,7 @@ class DelimitedTable(InputTable):
         source = f"SELECT *, {integers} FROM {'sample' if stride > 1 else scan}"
         casts = {"label": [_INTEGER], "number": [number], "time": [_INTEGER, number, _DATE], "text": ["NULL"]}
         casts["covariate"] = [_INTEGER, number]
-        with duckdb_connection(self.name) as connection:
+        with duckdb_connection(self.name, copy.name) as connection:
 
             def select(expressions: Sequence[str], rest: str = "", rows: str = f"({source})") -> list[Any]:
                 named = ", ".join(f"{expression} AS x{at}" for at, expression in enumerate(expressions))
@@ -81,8 +81,8 @@ class DelimitedTable(InputTable):
 
             if stride > 1:
                 blocks = f"QUALIFY (row_number() OVER () - 1) // {BLOCK_ROWS} % {stride} = 0"
-                connection.execute(f"CREATE TABLE sample AS SELECT {', '.join(names)} FROM {scan} {blocks}")
-            connection.execute(f"CREATE TABLE top AS {source} LIMIT {SAMPLE_ROWS}")
+                connection.execute(f"CREATE TEMP TABLE sample AS SELECT {', '.join(names)} FROM {scan} {blocks}")
+            connection.execute(f"CREATE TEMP TABLE top AS {source} LIMIT {SAMPLE_ROWS}")
             parsed = {}
             texts = [f"coalesce({name}, '')" for name in names]
             for at, (_, kind) in enumerate(requests):

@@ -1,5 +1,6 @@
 """File access: decompression, encoding detection, and DuckDB connections."""
 
+import functools
 import glob
 import gzip
 import re
@@ -16,6 +17,7 @@ import duckdb
 from ...core.errors import TabrlError
 
 CHUNK_BYTES = 2**20
+SMALL_FILE_BYTES = 2**20
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _TEMPORARY_PATH = r' in file "[^"]*"'
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
@@ -56,12 +58,22 @@ def temporary_text_file() -> Iterator[IO[str]]:
         yield file
 
 
+@functools.cache
+def _shared_database() -> duckdb.DuckDBPyConnection:
+    """Opening a database takes longer than reading a small file. This one starts no threads, so a process may fork."""
+    return duckdb.connect(config=_SETTINGS | {"threads": 1, "async_threads": 0})
+
+
 @contextmanager
-def duckdb_connection(name: str) -> Iterator[duckdb.DuckDBPyConnection]:
+def duckdb_connection(name: str, path: Path | str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Yield a connection for reading `path`. Its tables must be temporary, as the database may be shared."""
+    is_small = Path(path).stat().st_size < SMALL_FILE_BYTES
     try:
-        with duckdb.connect(config=_SETTINGS) as connection:
+        with _shared_database().cursor() if is_small else duckdb.connect(config=_SETTINGS) as connection:
             yield connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     except duckdb.Error as error:
+        if isinstance(error, duckdb.FatalException | duckdb.InternalException):  # The database is of no more use.
+            _shared_database.cache_clear()
         raise TabrlError(f"Cannot read {name}: {re.sub(_TEMPORARY_PATH, '', str(error).splitlines()[0])}") from error
 
 

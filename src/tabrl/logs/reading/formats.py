@@ -42,14 +42,18 @@ def open_table(
     elif (suffix := Path(path.name.lower().removesuffix(".gz")).suffix) in (".xlsx", ".xlsm", ".xls", ".ods"):
         yield WorkbookTable(path, spec, decimal, sheet)
     elif suffix in (".parquet", ".pq"):
-        with duckdb_connection(path.name) as connection:
+        with duckdb_connection(path.name, path) as connection:
             yield RelationTable(
                 connection.sql(f"FROM {scan_sql('read_parquet', path)}"), spec, decimal or ".", path.name
             )
     elif suffix == ".dta":
         yield StataTable(path, spec, decimal or ".")
     elif suffix in (".jsonl", ".ndjson", ".json"):
-        with duckdb_connection(path.name) as connection, TextFile(path).opened() as file, temporary_text_file() as copy:
+        with (
+            duckdb_connection(path.name, path) as connection,
+            TextFile(path).opened() as file,
+            temporary_text_file() as copy,
+        ):
             shutil.copyfileobj(file, copy)
             if not copy.tell():
                 raise TabrlError(f"{path.name} is empty.")
@@ -58,7 +62,7 @@ def open_table(
             guessed = connection.sql(f"FROM {scan_sql('read_json', copy.name, options)}")
             types = {name: _as_written(str(kind)) for name, kind in zip(guessed.columns, guessed.types, strict=True)}
             reader = scan_sql("read_json", copy.name, "records = true, columns = $types")
-            connection.execute(f"CREATE TABLE log AS FROM {reader}", {"types": types})
+            connection.execute(f"CREATE TEMP TABLE log AS FROM {reader}", {"types": types})
             yield RelationTable(connection.table("log"), spec, decimal or ".", path.name)
     else:
         yield DelimitedTable(path, spec, decimal)
