@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.special import expit
 
 import tabrl
-from tabrl.offline.models.fixed_effects import Categories, refit_within
+from tabrl.offline.models.fixed_effects import Categories, affordable_share, refit_within
 
 
 def rng(seed=0):
@@ -151,3 +151,12 @@ def test_thin_categories_are_adjusted_for_over_several_steps():
     log = tabrl.read_log(table, state=["x", "site"], bins={"x": 2}, ends="terminated")
     gain = compared(log, gamma=1).gain
     assert gain.low < -0.1 < gain.high < gain.low + 0.2
+
+
+def test_a_partial_adjustment_goes_as_far_as_the_variance_allows():
+    """The change is orthogonal to the residuals, and as long, so a share s raises their variance by s²."""
+    before = np.array([1.0, 1, -1, -1])
+    assert affordable_share(before, before + np.array([1, -1, 1, -1]), np.zeros(4, int), None) == pytest.approx(
+        0.03**0.5
+    )
+    assert affordable_share(before, before / 2, np.zeros(4, int), None) == 1
