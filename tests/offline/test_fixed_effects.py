@@ -9,6 +9,8 @@ from scipy import stats
 from scipy.special import expit
 
 import tabrl
+from tabrl.offline.improvement.adjusted_holdout import evaluator_for
+from tabrl.offline.models.features import _target_encoding
 from tabrl.offline.models.fixed_effects import Categories, affordable_share, refit_within
 
 
@@ -49,7 +51,9 @@ def test_50_categories_in_200_rows_seldom_mislead():
     """The plain difference is biased by 1.2 standard errors, which would leave a coverage of 78%."""
     population = cohorts.categorical((50,), 1.3, 0.2, -0.01)
     draw = rng()
-    gains = [compared(population.log(draw, 200)).gain for _ in range(20)]
+    found = [compared(population.log(draw, 200)) for _ in range(20)]
+    gains = [each.gain for each in found]
+    assert sum(map(has_fixed_effects, found)) >= 14  # both statistics lie about 2.4 standard errors out
     assert sum(gain.low < -0.01 < gain.high for gain in gains) >= 18
     assert np.mean([gain.value for gain in gains]) == pytest.approx(-0.01, abs=0.04)
 
@@ -160,3 +164,15 @@ def test_a_partial_adjustment_goes_as_far_as_the_variance_allows():
         0.03**0.5
     )
     assert affordable_share(before, before / 2, np.zeros(4, int), None) == 1
+
+
+def test_a_category_is_held_out_whole():
+    table = cohorts.categorical((50,), 3, 1, 0).table(rng(), 200)
+    models = evaluator_for(cohorts.read(table), 1, None, None, 0).adjustment.models
+    assert table.assign(fold=models._others.fold).groupby("x1").fold.nunique().max() == 1
+
+
+def test_a_partners_action_is_no_propensity():
+    rows = np.arange(10)
+    assert not _target_encoding(rows // 2, rows % 2, rows % 5).any()
+    assert _target_encoding(rows // 2, rows // 2 % 2, rows % 5).all()
