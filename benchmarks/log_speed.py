@@ -16,6 +16,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 from simulated_cohorts import nonlinear
+from timing import header
 
 import tabrl
 
@@ -93,7 +94,7 @@ def apart(function, *arguments) -> None:
 
 
 def main(part: str = "") -> None:
-    print("| Log | Read | Learn | CPU time of both | Peak so far | Evaluate | Peak |", "|---" * 7 + "|", sep="\n", flush=True)
+    header("Log", "Read", "Learn", "CPU time of both", "Peak so far", "Evaluate", "Peak")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
         for name in filter(lambda name: part in name, LOGS):

@@ -15,7 +15,7 @@ from scipy.special import chdtrc
 
 from ...core.codes import Floats
 from ...logs.categorical import Indices, Integers, factorize_pairs
-from .features import MAX_INTERACTING_ACTIONS
+from .features import MAX_INTERACTING_ACTIONS, Matrix
 
 MAX_TRIAL_LOSS = 0.03  # the share by which partial fixed effects may raise a variance
 LEVEL_PER_SHARE = 0.4  # of the test, for the share of the rows that is lost: the thinner, the less power it has
@@ -64,7 +64,7 @@ def confounders(
 def affordable(columns: Sequence[Categories]) -> list[Categories]:
     """Return the first of the columns, as many as leave enough rows to compare."""
     lost = np.cumsum([(column.codes.max() + 1) / len(column.codes) for column in columns])
-    return list(columns[: np.count_nonzero(lost <= MAX_LOST_SHARE)])
+    return list(columns[: int(np.sum(lost <= MAX_LOST_SHARE))])
 
 
 def affordable_share(before: Floats, after: Floats, action: Integers, unit: Indices | None) -> float:
@@ -76,7 +76,9 @@ def affordable_share(before: Floats, after: Floats, action: Integers, unit: Indi
         cell = factorize_pairs(action, unit)[2]
         before, after = np.bincount(cell, before), np.bincount(cell, after)
     change = after - before
-    square, cross, allowed = change @ change, change @ before, MAX_TRIAL_LOSS * before @ before
+    square = float(change @ change)
+    cross = float(change @ before)
+    allowed = MAX_TRIAL_LOSS * float(before @ before)
     return min((math.sqrt(cross**2 + square * allowed) - cross) / square, 1.0) if square else 1.0
 
 
@@ -85,7 +87,7 @@ def refit_within(
     q: Floats,
     action: Integers,
     outcome: Floats,
-    terms: Floats,
+    terms: Matrix,
     propensity: Floats,
     unit: Indices | None,
     may_vary: bool,
@@ -102,8 +104,8 @@ def refit_within(
     interacting = absorbed if may_vary and n_actions <= MAX_INTERACTING_ACTIONS else []
     modifiers = [np.ones_like(taken), *((_averaging(codes) @ taken)[codes] for _, codes in interacting)]
     columns = np.column_stack([outcome - q[rows, action], *(taken * each for each in modifiers), terms])
-    columns, terms = np.hsplit(_within(absorbed, columns), [1 + n_actions * len(modifiers)])
-    columns = columns - terms @ _least_squares(terms, columns)
+    columns, others = np.hsplit(_within(absorbed, columns), [1 + n_actions * len(modifiers)])
+    columns = columns - others @ _least_squares(others, columns)
     target, design = columns[:, 0], columns[:, 1:]
 
     # A row's own outcome is part of its category's mean, so its residual is too small: 0 if it is alone. This factor
@@ -132,13 +134,14 @@ def _assigned_together(unit: Indices | None, action: Integers) -> Indices | None
     return unit if unit is not None and len(factorize_pairs(unit, action)[0]) == len(np.unique(unit)) else None
 
 
-def _share_kept(absorbed: Sequence[Categories], unit: Indices | Integers) -> float:
+def _share_kept(absorbed: Sequence[Categories], unit: Integers) -> float:
     """Return the share of the degrees of freedom that fixed effects leave, by Hutchinson's trace estimator.
 
     A count of the categories would be wrong where one column's lie within another's.
     """
     n_units = int(unit.max()) + 1
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], (n_units, min(1 + PROBE_CELLS // len(unit), MAX_PROBES)))
+    n_probes = min(1 + PROBE_CELLS // len(unit), MAX_PROBES)
+    signs = np.random.default_rng(0).choice(np.array([-1.0, 1.0]), (n_units, n_probes))
     return max(float(np.mean(_within(absorbed, signs[unit]) ** 2)), 1 / len(unit))
 
 
@@ -168,7 +171,7 @@ class _Test(NamedTuple):
     level: float
 
 
-def _test(codes: Indices, residuals: Residuals, unit: Indices | None) -> _Test:
+def _test(codes: Integers, residuals: Residuals, unit: Indices | None) -> _Test:
     """Test whether a row's action depends on the actions, or on the outcomes, of the other rows in its category.
 
     Neither does in a randomised trial, whatever the categories do to the outcome.
@@ -210,7 +213,7 @@ def _fisher(*p_values: float) -> float:
     return float(chdtrc(2 * len(p_values), -2 * np.log(np.maximum(p_values, 1e-300)).sum()))
 
 
-def _averaging(codes: Indices | Integers) -> sparse.csr_array:
+def _averaging(codes: Integers) -> sparse.csr_array:
     """Return the matrix that takes the mean of each category's rows."""
     return sparse.csr_array((1 / np.bincount(codes)[codes], (codes, np.arange(len(codes)))))
 
