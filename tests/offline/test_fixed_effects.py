@@ -176,3 +176,8 @@ def test_a_partners_action_is_no_propensity():
     rows = np.arange(10)
     assert not _target_encoding(rows // 2, rows % 2, rows % 5).any()
     assert _target_encoding(rows // 2, rows // 2 % 2, rows % 5).all()
+
+
+def test_large_categories_that_explain_half_the_variance_narrow_a_trials_interval():
+    table = cohorts.categorical((30,), 0, 0.85, 0).table(rng(), 2000)
+    assert width(compared(cohorts.read(table)).gain) < 0.8 * welch_width(table)

@@ -61,6 +61,13 @@ def confounders(
     return found
 
 
+def explains(codes: Indices, outcome: Floats) -> bool:
+    """Whether the categories' mean outcomes differ by more than chance."""
+    sizes = np.bincount(codes)
+    between = np.sum(np.bincount(codes, outcome - outcome.mean()) ** 2 / sizes)
+    return bool(chdtrc(len(sizes) - 1, between / max(outcome.var(), 1e-300)) < STRONG_EVIDENCE)
+
+
 def affordable(columns: Sequence[Categories]) -> list[Categories]:
     """Return the first of the columns, as many as leave enough rows to compare."""
     lost = np.cumsum([(column.codes.max() + 1) / len(column.codes) for column in columns])
