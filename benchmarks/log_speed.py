@@ -60,6 +60,7 @@ def write_covariates(path: Path, rows: int = 10**6, columns: int = 20) -> None:
     """Nonlinear confounding, and an effect of ±0.5 by the sign of one covariate."""
     population = replace(nonlinear(columns, 0), effect=lambda x: 0.5 * np.sign(x[:, 7]))
     table = population.table(np.random.default_rng(0), rows).round(6)
+    duckdb.execute("SET enable_progress_bar = false")
     duckdb.from_df(table).to_csv(str(path))
 
 
