@@ -3,11 +3,14 @@
 import numpy as np
 
 import tabrl
+from tabrl.core.layout import Labels
+from tabrl.core.product import ProductLabels
 from tabrl.fitting.actor import Actor
 from tabrl.fitting.chains import Chains, Uniform
 from tabrl.fitting.critic import Critic
 from tabrl.fitting.encoding import encoding_of
 from tabrl.fitting.mlp import Perceptron
+from tabrl.fitting.ordinal import ordered_choices, smoothed
 from tabrl.fitting.python_simulation import PythonSimulation
 
 
@@ -38,7 +41,7 @@ def test_a_perturbation_repeats_one_action(monkeypatch):
 def test_an_actor_that_is_sure_of_a_bad_choice_still_learns():
     chains = chains_of(lambda x, a, rng: (rng.random(), 0, False))
     rng = np.random.default_rng(0)
-    actor = Actor(Perceptron.random(encoding_of(rng.random((9, 1))), 2, rng), chains.simulation)
+    actor = Actor(Perceptron.random(encoding_of(rng.random((9, 1))), 2, rng), chains.simulation, Labels(range(2)))
     actor.perceptron.network.last_bias[:] = 60, 0
     visits = chains.walk(actor, 0)
     trials = actor.trials(visits)
@@ -71,3 +74,11 @@ def test_returns_that_are_all_the_same_and_a_far_outlier_leave_the_critic_finite
         critic.fit(numbers, np.ones(256), 0.01, rng)
         critic.fit(np.vstack([numbers[1:], [1e30]]), np.ones(256), 0.01, rng)
     assert np.isfinite(critic.perceptron.outputs(numbers)).all()
+
+
+def test_only_numbers_in_order_are_smoothed():
+    actions = ProductLabels(tabrl.Product(range(5), list("abcde"), [0, 1], [3, 2, 4, 5, 6]))
+    assert ordered_choices(actions).tolist() == [True] * 4 + [False] * 12
+    assert ordered_choices(Labels([0, 0.5, 1, 2, 4])).all()
+    shares = np.array([[0.0, 1.0, 0.0, 0.0]], np.float32)
+    assert smoothed(shares, np.array([True, False, True]), 0.25).tolist() == [[0.25, 0.75, 0, 0]]

@@ -5,13 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.codes import NONE, Floats
+from ..core.layout import Labels
 from ..core.network import Singles
 from .chains import Visits
 from .mlp import ILLEGAL, Perceptron, softmax
+from .ordinal import ordered_choices, smoothed
 from .simulation import Simulation, Wholes
 
 STEP = 0.4  # of mirror descent, for an advantage of the usual size
+ORDERED_STEP = 2  # the same among ordered choices, where the best differs little from its neighbours
 LARGEST_STEP = 3
+SMOOTHING = 0.1  # times the floor on the entropy: the share that an ordered choice gives to each neighbour
 FEWEST_CHOICES = 3  # of each part, that are tried in a state
 MOST_CHOICES = 8
 GREEDY = np.float32(1e4)  # the factor on logits, beside which Gumbel noise decides only ties
@@ -34,10 +38,13 @@ class Trials(NamedTuple):
 
 
 class Actor:
-    def __init__(self, perceptron: Perceptron, simulation: Simulation) -> None:
+    def __init__(self, perceptron: Perceptron, simulation: Simulation, actions: Labels) -> None:
         self.perceptron = perceptron
         self.simulation = simulation
         self.parts = simulation.actions.parts
+        self.has_next = ordered_choices(actions)
+        is_ordered = np.append(self.has_next, False) | np.append(False, self.has_next)
+        self.step_sizes = np.where(is_ordered, ORDERED_STEP, STEP)
 
     def logits(self, memory: Wholes) -> Singles:
         return self.perceptron.outputs(self.simulation.observations(memory))
@@ -72,11 +79,15 @@ class Actor:
         is_legal = visits.with_choice != NONE
         logits = np.where(is_legal, visits.logits, ILLEGAL)
         advantages, size = self._advantages(trials, q)
-        steps = np.clip(STEP * advantages / size, -LARGEST_STEP, LARGEST_STEP).astype(np.float32)
+        steps = np.clip(self.step_sizes * advantages / size, -LARGEST_STEP, LARGEST_STEP).astype(np.float32)
         # Far from the usual states logits are extreme, and a clearly better choice would have no gradient.
         highest = np.repeat(np.maximum.reduceat(logits, self.parts[:-1], axis=1), np.diff(self.parts), axis=1)
         lowest = np.where(is_legal & (steps == LARGEST_STEP), highest - LARGEST_STEP, ILLEGAL)
         logits = np.maximum(logits, lowest) + steps
+        if self.has_next.any():
+            is_linked = self.has_next & is_legal[:, :-1] & is_legal[:, 1:]
+            shares = smoothed(softmax(logits, self.parts), is_linked, SMOOTHING * entropy)
+            logits = np.where(is_legal, np.log(shares), ILLEGAL)
         sample = logits[SAMPLE]
         floor = entropy * self._entropy(np.where(is_legal[SAMPLE], np.float32(0), ILLEGAL))
         factor = next((one for one in TEMPERING if self._entropy(one * sample) >= floor), TEMPERING[-1])

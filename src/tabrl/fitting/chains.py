@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.codes import EPISODE
+from ..core.codes import EPISODE, Floats
 from ..core.network import Singles
 from ..jit.simulators.abi import RESET
 from .simulation import Simulation, Wholes
@@ -13,6 +13,7 @@ from .simulation import Simulation, Wholes
 LENGTH = 32  # steps of each chain in a walk
 PERTURBED_SHARE = 1 / 64  # of the chains, before each walk
 OUTLIER_RANGES = 6  # from the median, each from the first decile to the last
+PERTURBED_RANGES = 1.5  # past which a perturbation ends, since far states have values that swamp the critic's loss
 OUTLIER_RESTARTS = 0.5  # the share of those chains, before each walk
 LONGEST_PERTURBATION = 16  # steps
 
@@ -81,19 +82,28 @@ class Chains:
         chains = np.flatnonzero(self.rng.random(len(self)) < PERTURBED_SHARE)
         lengths = np.minimum(2 / (1 - self.rng.random(len(chains))), LONGEST_PERTURBATION).astype(int)
         scores = self.rng.random((len(chains), self.simulation.actions.parts[-1]), np.float32)
+        spread = self._spread()
         while (is_moving := lengths > 0).any():
             taken, _ = self.simulation.best_actions(self.memory[chains[is_moving]], scores[is_moving])
             has_ended = self._step(chains[is_moving], taken, 0)
-            lengths[is_moving] = np.where(has_ended, 0, lengths[is_moving] - 1)
+            is_far = self._is_beyond(PERTURBED_RANGES, spread, self.memory[chains[is_moving]])
+            lengths[is_moving] = np.where(has_ended | is_far, 0, lengths[is_moving] - 1)
 
     def restart_outliers(self) -> None:
         """A chain that an unstable policy has carried far away would soon be all that the networks fit."""
-        low, median, high = np.quantile(self.simulation.observations(self.visited[::7]), [0.1, 0.5, 0.9], axis=0)
-        distances = np.abs(self.simulation.observations(self.memory) - median)
-        is_outlier = ((distances > OUTLIER_RANGES * (high - low)) & (high > low)).any(axis=1)
+        is_outlier = self._is_beyond(OUTLIER_RANGES, self._spread(), self.memory)
         chains = np.flatnonzero(is_outlier & (self.ages > LENGTH) & (self.rng.random(len(self)) < OUTLIER_RESTARTS))
         self.truncations += len(chains)
         self._restart(chains)
+
+    def _spread(self) -> Floats:
+        """The first decile, the median and the last decile of each number that the policy sees."""
+        return np.quantile(self.simulation.observations(self.visited[::7]), [0.1, 0.5, 0.9], axis=0)
+
+    def _is_beyond(self, ranges: float, spread: Floats, memory: Wholes) -> NDArray[np.bool_]:
+        low, median, high = spread
+        distances = np.abs(self.simulation.observations(memory) - median)
+        return ((distances > ranges * (high - low)) & (high > low)).any(axis=1)
 
     def _step(self, chains: Wholes, actions: Wholes, restart_rate: float) -> NDArray[np.bool_]:
         """Gives which episodes have ended. Those have started again."""

@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..core.codes import NONE
-from .actor import Actor
 from .chains import Acting, Chains
 from .encoding import encoding_of
 from .mlp import LEARNING_RATE, Perceptron, softmax
@@ -13,7 +12,7 @@ FITS = 12
 SMOOTHING = 4  # the logit of the policy's choice, against 0 for each other that is legal
 
 
-def imitation_of(policy: Acting, chains: Chains, rng: np.random.Generator) -> Actor:
+def imitation_of(policy: Acting, chains: Chains, rng: np.random.Generator) -> Perceptron:
     """The chains follow the policy, and are left in the states that it reaches."""
     simulation = chains.simulation
     parts = simulation.actions.parts
@@ -29,4 +28,4 @@ def imitation_of(policy: Acting, chains: Chains, rng: np.random.Generator) -> Ac
     perceptron = Perceptron.random(encoding_of(observations, 0), int(parts[-1]), rng)
     for rate in np.linspace(LEARNING_RATE, 0, FITS, endpoint=False).tolist():
         perceptron.fit(observations, np.concatenate(targets), parts, rate, rng)
-    return Actor(perceptron, simulation)
+    return perceptron

@@ -28,8 +28,11 @@ MOST_UNTRAINED_STEPS = 200_000  # of the rollouts of the policy that it began wi
 class ControlRun(FittedRun):
     def __init__(self, settings: Settings, simulation: Simulation, number: int, resumed: Result | None) -> None:
         super().__init__(settings, simulation, number, resumed)
+        actions = settings.task.actions
         encoding = encoding_of(simulation.observations(self.chains.visited), 0)
-        self.actor = Actor(Perceptron.random(encoding, int(simulation.actions.parts[-1]), self.rng), simulation)
+        self.actor = Actor(
+            Perceptron.random(encoding, int(simulation.actions.parts[-1]), self.rng), simulation, actions
+        )
         self.untrained = self._current_policy()
         self.best: NetworkPolicy | None = None
         self._one_step_gain = 0.0  # of the best policy
@@ -39,11 +42,11 @@ class ControlRun(FittedRun):
             stored = resumed.stored_policy
             network = stored.learned if isinstance(stored, BaselineOnly) else stored
             assert isinstance(network, NetworkPolicy)
-            self.actor = Actor(Perceptron.of(network.actors[0]), simulation)
+            self.actor = Actor(Perceptron.of(network.actors[0]), simulation, actions)
             self.best = NetworkPolicy(network.values, network.actors, self._simulator)
-        elif settings.baseline is not None and not (actions := settings.task.states.actions).too_many_to_list:
+        elif settings.baseline is not None and not actions.too_many_to_list:
             given = GivenPolicy(settings.baseline, actions, simulation, self.rng)
-            self.actor = imitation_of(given, self.chains, self.rng)
+            self.actor = Actor(imitation_of(given, self.chains, self.rng), simulation, actions)
             self._critic_first = CRITIC_FIRST
 
     @property
