@@ -323,3 +323,12 @@ def test_a_policy_worth_nothing_can_converge():
     best = Rollouts(noise[0] - noise[0].mean(), np.ones(1000, int), np.ones(1000), 0)
     last_gain = best._replace(returns=1e-4 * noise[1])
     assert not Evidence(best, best._replace(returns=best.returns - 1), last_gain, 0.0, 1.0).why_not_converged()
+
+
+def test_a_stage_that_spoils_the_policy_does_not_replace_it(restocking, monkeypatch):
+    def never_order(actor, *arguments):
+        actor.perceptron.network.last_bias[0] = 1e3
+
+    monkeypatch.setattr("tabrl.fitting.actor.Actor.improve", never_order)
+    resumed = tabrl.train(BACKORDERS, resume=restocking, steps=20_000)
+    assert resumed.action([-15, 0, 0, 0]) == restocking.action([-15, 0, 0, 0]) > 0

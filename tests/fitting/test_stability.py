@@ -38,6 +38,15 @@ def test_a_perturbation_repeats_one_action(monkeypatch):
     assert chains.ages.min() >= 2
 
 
+def test_a_perturbation_ends_well_outside_the_usual_states(monkeypatch):
+    """With deciles of -1 and 1, it ends past 3."""
+    monkeypatch.setattr("tabrl.fitting.chains.PERTURBED_SHARE", 1)
+    chains = chains_of(lambda x, a, rng: (x + 2 * a - 1, 0, False), n=64)
+    monkeypatch.setattr(chains, "_spread", lambda: np.array([[-1], [0], [1]]))
+    chains.perturb()
+    assert np.abs(chains.simulation.observations(chains.memory)).max() == 4
+
+
 def test_an_actor_that_is_sure_of_a_bad_choice_still_learns():
     chains = chains_of(lambda x, a, rng: (rng.random(), 0, False))
     rng = np.random.default_rng(0)
