@@ -211,3 +211,10 @@ def test_a_time_limit_does_not_hide_states_that_count():
 def test_an_infinite_estimate_is_saved(tmp_path):
     tabrl.train("CliffWalking-v1", gamma=1, steps=50, seed=0).save(tmp_path / "stuck.npz")
     assert tabrl.load(tmp_path / "stuck.npz").estimate.value == -np.inf
+
+
+def test_it_converges_where_the_best_policy_earns_nothing():
+    """Entering costs 1 and then wins 1.5 half of the time."""
+    entering = [(0.5, 0, 0.5, False), (0.5, 0, -1.0, False)]
+    result = tabrl.train(tabrl.MDP({0: {0: entering, 1: [(1.0, 0, 0.0, False)]}}), seed=0)
+    assert result.converged and result.action(0) == 1 and result.steps < 10**7

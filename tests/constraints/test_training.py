@@ -15,7 +15,7 @@ from tabrl.evaluation.rollouts import Rollouts
 from tabrl.evaluation.selection import Selection
 from tabrl.sources.full_observability import in_python
 from tabrl.sources.simulator import penalised
-from tabrl.training.constrained import idling, relaxation
+from tabrl.training.constrained import relaxation
 from tabrl.training.constrained.candidates import Candidate
 from tabrl.training.constrained.multipliers import MultiplierSearch
 from tabrl.training.constrained.trainer import ConstrainedTrainer
@@ -179,18 +179,6 @@ def test_a_callback_and_ctrl_c_get_only_policies_that_meet_the_bounds(monkeypatc
     with pytest.raises(KeyboardInterrupt) as stopped:
         train(FRONTIER, at_most={"a": 2})
     assert not hasattr(stopped.value, "result")
-
-
-@pytest.mark.parametrize(
-    "bound, multiplier, stops", [(0, 0, True), (1, 0, False), (1, 0.1, True), (0, 5, False)], ids=str
-)
-def test_learning_stops_where_doing_nothing_is_best_unless_that_is_the_answer(monkeypatch, bound, multiplier, stops):
-    monkeypatch.setattr(idling, "FEWEST_STEPS", 0)
-    monkeypatch.setattr(idling, "ROLLOUT_STEPS", 10)
-    task = penalised(menu((0, 1, 0), (-1, 0, -1)).task(), {"b": multiplier})
-    check = idling.IdlingCheck(task, Constraints.of({"a": bound}))
-    so_far = train(task)
-    assert [check(so_far), check(so_far)] == [False, stops]
 
 
 def test_networks_learn_the_penalised_reward_and_go_on_from_earlier_ones(monkeypatch):

@@ -209,10 +209,16 @@ class ModelSolution:
 
     def value_scale(self) -> float:
         """Return the magnitude that a relative tolerance refers to. It stays above 0 when rewards cancel out."""
-        return max(
-            abs(self.value),
-            MIN_VALUE_SCALE * float(self.own_usage.visits @ self.model.reward_size) / self.mean_duration,
-        )
+        visits = self.own_usage.visits
+        earned = float(visits @ self.model.reward_size) or float(visits @ self._least_reward_forgone())
+        return max(abs(self.value), MIN_VALUE_SCALE * earned / self.mean_duration)
+
+    def _least_reward_forgone(self) -> Floats:
+        """For a policy that does nothing: of each pair, the smallest size of a reward that is not 0 in its state."""
+        layout = self.model.layout
+        sizes = self.model.reward_size
+        least = layout.reduce(np.minimum, np.where(sizes > 0, sizes, np.inf))
+        return np.where(np.isfinite(least), least, 0)[layout.state]
 
     def step_chain(self) -> Chain | None:
         """Return the policy's chain, or None if it would not give n-step values."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ...algorithms import CountAndPlan, FittedPolicyIteration
+from ...algorithms import FittedPolicyIteration
 from ...algorithms.defaults import Automatic, KeepBest
 from ...evaluation.constraints import Constraints
 from ...results.result import Result
@@ -12,7 +12,6 @@ from ...sources.task import Task
 from ..fitted.trainer import FittedTrainer
 from ..request import Request
 from ..trainer import trainer_of
-from .idling import IdlingCheck
 
 WARM_SHARE = 0.25  # of the usual work or of the budget, for networks that go on from earlier ones
 
@@ -22,12 +21,9 @@ class Relaxation:
 
     def __init__(self, request: Request, task: Task, behavior: object) -> None:
         self.request = replace(request, constraints=Constraints(), callback=None)
-        self.constraints = request.constraints
         self.task = task
         self.behavior = behavior
         self.steps = 0  # in all its calls
-        is_default = isinstance(request.algorithm, Automatic | CountAndPlan)
-        self._checks_idling = is_default and not (request.has_budget or task.is_continuous)
 
     def learn(self, multipliers: Mapping[str, float], start: Result | None) -> Result:
         """If the earlier result `start` holds networks, they go on from there."""
@@ -46,13 +42,8 @@ class Relaxation:
 
     def _start_afresh(self, task: Task) -> Result:
         request = self.request
-        check = IdlingCheck(task, self.constraints)
-        checked = replace(request, callback=check if self._checks_idling else None)
-        result = trainer_of(request.algorithm).train(checked, task, self.behavior)
+        result = trainer_of(request.algorithm).train(request, task, self.behavior)
         self.steps += result.steps
-        if check.is_too_large:
-            self._checks_idling = False
-            return self._start_afresh(task)
         if isinstance(request.algorithm, Automatic) and isinstance(result.algorithm, KeepBest):
             self.request = replace(request, algorithm=KeepBest())  # tiles won, so networks are not tried again
         return result
