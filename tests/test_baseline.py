@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import tabrl
 from tabrl.cli import main
 from tabrl.core.layout import Labels, Layout
+from tabrl.results.convergence import ConvergenceReport
 from tabrl.results.fallbacks import TableWithBaseline
 from tabrl.results.nearest_neighbour import GreedyOrNearest
 from tabrl.results.value_functions import ValueTable
@@ -116,6 +117,18 @@ def test_any_policy_can_be_the_baseline_of_a_table(monkeypatch):
     best = tabrl.solve("random_walk", gamma=1)
     result = tabrl.train("random_walk", tabrl.QLearning(), gamma=1, episodes=1, baseline=best, seed=0)
     assert tabrl.evaluate("random_walk", result).value == 1
+
+
+def test_a_baseline_is_not_called_converged_where_it_may_be_clearly_short():
+    """The gamble is worth 1.2, against a sure 1, but its prize is too rare for the rollouts."""
+    gamble = [(1e-5, 0, 120_000.0, True), (1 - 1e-5, 0, 0.0, True)]
+    lottery = tabrl.MDP({0: {0: [(1.0, 0, 1.0, True)], 1: gamble}})
+    learned = tabrl.train(lottery, gamma=1, steps=1000, seed=0)
+    report = ConvergenceReport(converged=True, estimate=learned.estimate, gap=0.001, model_value=1.2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("tabrl.training.baseline.trainer_for", lambda _: lambda *_: learned.revised(reports=[report]))
+        result = tabrl.train(lottery, gamma=1, steps=1000, seed=0, baseline={0: 0})
+    assert result.action(0) == 0 and not result.converged and result.gap == pytest.approx(0.2)
 
 
 def test_a_baseline_may_draw_its_actions_on_states_that_are_found():

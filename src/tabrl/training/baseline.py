@@ -25,6 +25,7 @@ from ..results.stored_policies import GreedyOnTable, StoredPolicy
 from ..results.trusted_table import support
 from ..results.value_functions import ValueTable
 from ..sources.task import Task
+from .agreement import TOLERANCE
 from .constrained import trainer_for
 from .rare_states import most_cautious
 from .request import Request
@@ -94,23 +95,24 @@ class _Contest:
     def result(self) -> Result:
         """Its estimate is from fresh episodes, which had no part in the choice but could still overturn it."""
         candidate = self._best_candidate()
-        has_won = self._beats_baseline(candidate)
+        own, baseline = self._compared(candidate)
         steps = max(self.steps, self.most_steps // GROWTH)
-        baseline = self.selection.judge(self.policy, steps)
-        own = self.selection.judge(candidate.for_acting(), steps) if has_won else baseline
-        if self.constraints.violation(baseline) > 0:
-            return self._against_infeasible(baseline)
-        if has_won and not (
-            trails(own, baseline, 0) or own.trend == -1 != baseline.trend or self.constraints.violation(own)
-        ):
-            return self._revised(candidate, own, baseline)
+        fresh_baseline = self.selection.judge(self.policy, steps)
+        if self.constraints.violation(fresh_baseline):
+            return self._against_infeasible(fresh_baseline)
+        if trails(baseline, own, GAIN_Z):
+            fresh = self.selection.judge(candidate.for_acting(), steps)
+            is_unstable = fresh.trend == -1 and fresh_baseline.trend != -1
+            if not (trails(fresh, fresh_baseline, 0) or is_unstable or self.constraints.violation(fresh)):
+                return self.learned.revised(candidate, [self._report(fresh, fresh_baseline)])
+        report = self._allowing_for(own.minus(baseline), self._report(fresh_baseline, fresh_baseline))
         chosen = "the baseline itself, since nothing that was learned clearly beat it"
-        return self._revised(self._baseline_only(), baseline, baseline, chosen=chosen)
+        return self.learned.revised(self._baseline_only(), [report], chosen=chosen)
 
     def _against_infeasible(self, baseline: Rollouts) -> Result:
         """The learned policy stays as it is, since it was confirmed to meet the constraints."""
         own = self.selection.judge(self.learned, self.most_steps)
-        note = "the learned one alone, since the baseline does not meet the constraints"
+        note = "the learned one alone, since the baseline was not shown to meet the constraints"
         estimate = own.compared(self.learned.estimate, baseline)
         return self.learned.revised(reports=[replace(self.learned.reports[0], estimate=estimate)], chosen=note)
 
@@ -118,7 +120,7 @@ class _Contest:
         """The learned policy, with the baseline where it knows too little. Tiles cannot tell where that is."""
         learned = self.learned.stored_policy
         steps = max(self.steps, self.most_steps // GROWTH**2)
-        if isinstance(learned, GreedyOnTable) and self.learned.converged:
+        if isinstance(learned, GreedyOnTable) and (self.learned.converged or self.constraints):
             return self._table(support(learned.values) >= 1)
         if isinstance(learned, GreedyOnTable):
             return most_cautious(learned.values, self._table, self.selection, steps)
@@ -135,24 +137,37 @@ class _Contest:
             return self._table(np.zeros(len(self.learned.layout.states), bool))
         return BaselineOnly(self.learned.stored_policy, self.baseline)
 
-    def _beats_baseline(self, candidate: StoredPolicy) -> bool:
+    def _compared(self, candidate: StoredPolicy) -> tuple[Rollouts, Rollouts]:
+        """Its rollouts and the baseline's, which grow longer until one clearly leads."""
         while True:
             own = self.selection.play(candidate.for_acting(), self.steps)
             baseline = self.selection.play(self.policy, self.steps)
-            if trails(baseline, own, GAIN_Z):
-                return True
-            if trails(own, baseline, GAIN_Z) or self.steps == self.most_steps:
-                return False
+            if trails(baseline, own, GAIN_Z) or trails(own, baseline, GAIN_Z) or self.steps == self.most_steps:
+                return own, baseline
             self.steps = min(GROWTH * self.steps, self.most_steps)
 
-    def _revised(self, stored: StoredPolicy, own: Rollouts, baseline: Rollouts, **notes: str) -> Result:
+    def _report(self, own: Rollouts, baseline: Rollouts) -> ConvergenceReport:
         learned = self.learned
         estimate = own.compared(own.estimate(learned.gamma), baseline)
         if self.constraints:
             estimate = self.constraints.annotated(estimate, learned.shadow_prices)
-        report = (
-            replace(learned.reports[0], estimate=estimate) if learned.reports else ConvergenceReport(estimate=estimate)
-        )
-        if not report.converged:  # the model's value is of the learned policy alone
-            report = replace(report, model_value=None)
-        return learned.revised(stored, [report], **notes)
+        if learned.converged:
+            return replace(learned.reports[0], estimate=estimate)
+        # A model's value is of the learned policy alone, which may now have little part in the result.
+        reason = learned.reports[0].reason if learned.reports else ""
+        return ConvergenceReport(converged=learned.converged, reason=reason, estimate=estimate)
+
+    def _allowing_for(self, lead: Rollouts, report: ConvergenceReport) -> ConvergenceReport:
+        """The learner's verdict holds for the baseline only if the learned policy's `lead` is known to be small.
+
+        Rollouts may miss a rare reward that a model has seen, so the model's value counts too.
+        """
+        if not report.converged:
+            return report
+        most = lead.estimate(self.learned.gamma).high
+        if report.model_value is not None:
+            most = max(most, report.model_value - report.gap - report.estimate.high)
+        if most <= TOLERANCE * abs(report.estimate.value):
+            return replace(report, gap=report.gap + max(most, 0))
+        reason = f"what was learned may be better than the baseline by {most:.3g}, but rollouts are too noisy to tell"
+        return replace(report, converged=False, reason=reason, gap=report.gap + most)
