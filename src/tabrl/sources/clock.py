@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ..jit.branches import rarely
 from ..jit.parts import variable
 from ..rules.interfaces import Timer
 
@@ -34,7 +35,9 @@ class SemiMarkovTimer(Timer):
     def discount(self) -> float:
         gamma = self.run.gamma
         duration = self.duration()
-        return self.dynamics.turn_sign() * (gamma if duration == 1 or gamma == 1 else gamma**duration)
+        if rarely(duration != 1 and gamma != 1):  # or the compiler would work out the power on every step
+            gamma **= duration
+        return self.dynamics.turn_sign() * gamma
 
     def tick(self) -> None:
         self.elapsed += self.duration()
