@@ -1,11 +1,16 @@
 """What a compiled simulator leaves in its memory, and the table of legal pairs."""
 
+import collections
+import pickle
+
+import numba
 import numpy as np
 import pytest
 
 import tabrl
 from tabrl.jit.simulators import legal_pairs
 from tabrl.jit.simulators.abi import RESET, REWARD
+from tabrl.jit.simulators.state_layout import StateLayout
 
 FLAGS = np.array([True, True])
 
@@ -50,3 +55,9 @@ def test_minus_zero_has_the_same_key_as_zero():
 def test_the_legal_pairs_are_pythons(legal, expected, monkeypatch):
     monkeypatch.setattr(legal_pairs, "WORTH_COMPILING", 6)
     assert legal_pairs.legal_pairs(legal, range(3), 3, 2).tolist() == expected
+
+
+def test_states_with_names_can_be_pickled():
+    layout = StateLayout.of(numba.typeof(point := collections.namedtuple("Point", "x y")(1, 2)), point)
+    copy = pickle.loads(pickle.dumps(layout.as_label((3, 4))))
+    assert (copy.x, copy.y) == (3, 4)

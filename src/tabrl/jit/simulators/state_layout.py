@@ -116,7 +116,14 @@ class StateLayout:
 
 @functools.cache
 def _named_tuple(fields: tuple[str, ...]) -> Any:
-    return collections.namedtuple("State", fields, rename=True)
+    """No module holds the class, so its instances say how to make it again."""
+    kind: Any = collections.namedtuple("State", fields, rename=True)
+    kind.__reduce__ = lambda state: (_named_state, (fields, tuple(state)))
+    return kind
+
+
+def _named_state(fields: tuple[str, ...], items: tuple[Any, ...]) -> Any:
+    return _named_tuple(fields)._make(items)
 
 
 def widened(kind: types.Type, other: types.Type | None = None) -> types.Type:
