@@ -37,7 +37,7 @@ def lost_sales():
     for seed, (name, case) in enumerate(inventory.long_lost_sales()):
         params = {"level": range(150), "cap": range(case.simulator.n_actions)}
         result, *seconds = tuned(case.simulator, rules.capped_base_stock, params, seed)
-        estimate = tabrl.evaluate(case.simulator, result, max_steps=2**19, **JUDGING)
+        estimate = tabrl.evaluate(case.simulator, result, max_steps=2**18, **JUDGING)
         cost = f"{-estimate.value:.3f} ± {estimate.high - estimate.value:.3f}"
         found = ", ".join(map(str, result.params.values()))
         row(name, found, cost, f"{-case.heuristic:.3f}", f"{estimate.value / case.heuristic - 1:.2%}", *seconds)

@@ -13,7 +13,8 @@ from .evolution import Evolution
 
 MOST_ENUMERATED = 256  # candidates
 SOBOL_POINTS = 128  # from the best of which CMA-ES starts
-MOST_STARTS = 3
+SIGMAS = (0.15, 0.04, 0.04, 0.04)  # of each start. The later ones stay near it, so as to find other optima.
+FINAL_NEIGHBOURS = 3  # of each start's best, that join the finalists
 DISTINCT = 0.1  # of a parameter's range, by which a start differs from the earlier ones
 MOST_PAIRED = 4  # ordered choices, among which a neighbour may differ in two
 FIRST_SHARE = 0.02  # of the budget, for the first comparison
@@ -25,7 +26,7 @@ MOST_GENERATIONS = 60  # for each parameter
 SETTLED_GENERATIONS = 3
 FEWEST_STEPS = 2000  # of one candidate
 FEWEST_EPISODES = 10
-TOLERANCE = 5e-4  # of the value: a lead too small to look for
+TOLERANCE = 1e-3  # of the value: a lead too small to look for
 Z = 2.5  # standard errors within which a lead is in doubt
 NOISE_GROWTH = 1.3  # of the steps, after a generation whose differences were mostly noise
 GROWTH = 3  # of the steps, between the rounds of a race
@@ -72,30 +73,42 @@ class Search:
     def _with_restarts(self, design: Comparison) -> Comparison:
         """Runs CMA-ES from several good points, since a rule often has local optima. Compares their finalists."""
         first_steps = most_steps = self.steps
-        starts: list[Codes] = []
         finalists: list[Codes] = []
-        for start in design.ranked:
-            if all(self._distance(start, earlier) > DISTINCT for earlier in starts):
-                starts.append(start)
-                self.steps = first_steps
-                finalists += self._evolved(start)
-                most_steps = max(most_steps, self.steps)
-            if len(starts) == MOST_STARTS or self.spent > EVOLUTION_SHARE / 2:
+        for start, sigma in zip(self._starts(design), SIGMAS, strict=False):
+            self.steps = first_steps
+            evolved = self._evolved(start, sigma)
+            finalists += [*evolved, *self._best_neighbours(evolved[0], first_steps)]
+            most_steps = max(most_steps, self.steps)
+            if self.spent > EVOLUTION_SHARE / 2:
                 break
         self.steps = most_steps
         return self.comparer.compare(finalists, self.steps)
+
+    def _starts(self, design: Comparison) -> Iterator[Codes]:
+        """From the best down, without those that are near an earlier one, or on its plateau."""
+        starts: list[Codes] = []
+        for start in design.ranked:
+            scores = [abs(design.scores[start] - design.scores[earlier]) for earlier in starts]
+            is_near = any(self._distance(start, earlier) <= DISTINCT for earlier in starts)
+            if not (is_near or any(score <= self.tolerance for score in scores)):
+                starts.append(start)
+                yield start
+
+    def _best_neighbours(self, candidate: Codes, steps: int) -> list[Codes]:
+        neighbours = list(self._neighbours(candidate))
+        return self.comparer.compare(neighbours, steps).ranked[:FINAL_NEIGHBOURS] if neighbours else []
 
     def _distance(self, one: Codes, other: Codes) -> float:
         pairs = zip(self.parameters.values(), one, other, strict=True)
         return max(abs(parameter.share_of(a) - parameter.share_of(b)) for parameter, a, b in pairs)
 
-    def _evolved(self, start: Codes) -> list[Codes]:
+    def _evolved(self, start: Codes, sigma: float) -> list[Codes]:
         """Gives the best of the last generation. Each generation plays beside the best of the one before."""
-        evolution = Evolution(self.parameters, start, int(self.rng.integers(2**32)))
+        evolution = Evolution(self.parameters, start, sigma, int(self.rng.integers(2**32)))
         finalists = [start]
         settled = 0
         for _ in range(MOST_GENERATIONS * len(self.parameters)):
-            if settled == SETTLED_GENERATIONS or self.spent > EVOLUTION_SHARE:
+            if settled == SETTLED_GENERATIONS or self.spent > EVOLUTION_SHARE or evolution.has_degenerated:
                 break
             generation = evolution.ask()
             comparison = self.comparer.compare([finalists[0], *generation], self.steps)
@@ -157,13 +170,18 @@ class Search:
         return self.comparer.compare([best, *nearby], steps)
 
     def _neighbours(self, candidate: Codes) -> Iterator[Codes]:
-        """They differ in one parameter by 1, 2, 4 or more of its ordered choices, and perhaps in another by 1."""
+        """They differ in a category, or by 1, 2, 4 or more ordered choices and perhaps in another parameter by 1."""
         sizes = {
             k: one.size for k, one in enumerate(self.parameters.values()) if isinstance(one, Choices) and one.is_ordered
         }
         moves = [{k: sign * 2**power} for k in sizes for power in range(sizes[k].bit_length()) for sign in (-1, 1)]
         if len(sizes) <= MOST_PAIRED:
             moves += [move | {k: sign} for move in moves for k in sizes.keys() - move for sign in (-1, 1)]
+        for k, one in enumerate(self.parameters.values()):
+            if isinstance(one, Choices) and not one.is_ordered:
+                yield from (
+                    (*candidate[:k], code, *candidate[k + 1 :]) for code in range(min(one.size, MOST_ENUMERATED))
+                )
         for move in moves:
             if all(0 <= candidate[k] + distance < sizes[k] for k, distance in move.items()):
                 yield tuple(code + move.get(k, 0) for k, code in enumerate(candidate))

@@ -25,7 +25,7 @@ from ..trainer import attaching_result
 from .comparison import Comparer, Problem
 from .search import FEWEST_STEPS, Search
 
-USUAL_STEPS = 2**27  # of a plain simulator: the most that a search takes with no budget
+USUAL_STEPS = 2**26  # of a plain simulator: the most that a search takes with no budget
 USUAL_STEPS_IN_PYTHON = 2_000_000
 MEASURING_SHARE = 0.05  # of the budget
 MOST_CONFIRMED = 4  # candidates, whose constraints are tested on fresh episodes
