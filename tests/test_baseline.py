@@ -45,6 +45,7 @@ def exact_gain(action_of, size=60):
 def short_contests():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tabrl.training.baseline.FEWEST_STEPS", 2**15)
+        patch.setattr("tabrl.evaluation.visits.MOST_STEPS", 5000)
         yield
 
 

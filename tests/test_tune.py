@@ -180,11 +180,19 @@ def linear(state, slope, threshold):
     return state.x + slope * state.weights.sum() > threshold
 
 
+def exact_aim(slope, threshold):
+    """The value of `linear`, by the mean of a normal variable given that a correlated one is over a threshold."""
+    spread = math.hypot(1, slope)
+    z = threshold / spread
+    return 2 * ((1 + 0.5 * slope) / spread * stats.norm.pdf(z) - 0.3 * stats.norm.sf(z)) + 0.3
+
+
 def test_floats_go_up_to_a_constraint():
     """The threshold is the sum's 80% quantile, and a further 1 in place of a 0 gains twice its excess over 0.3."""
     result = tabrl.tune(AIMING, linear, LINEAR, at_most={"ones": 0.2}, steps=3_000_000, seed=0)
     threshold = stats.norm.ppf(0.8, scale=math.hypot(1, 0.5))
-    assert result.params == pytest.approx({"slope": 0.5, "threshold": threshold}, abs=0.12)
+    best = exact_aim(0.5, threshold)
+    assert 0.97 * best < exact_aim(**result.params) < best
     assert result.shadow_prices["ones"] == pytest.approx(2 * (threshold - 0.3), rel=0.2)
 
 
@@ -195,10 +203,12 @@ def test_floats_are_found_for_a_rule_that_takes_names_and_arrays():
     assert result.action((2.0, (0.0,))) == 1
 
 
-def test_the_estimate_does_not_flatter_the_winner():
+def test_the_estimate_does_not_flatter_the_winner(monkeypatch):
     """Every candidate is worth 0, but each is paid by another random number."""
+    monkeypatch.setattr("tabrl.training.tuning.search.FEWEST_STEPS", 100)
+    monkeypatch.setattr("tabrl.training.tuning.tuner.FEWEST_STEPS", 100)
     noise = tabrl.Simulator(lambda rng: "s", lambda s, a, rng: (s, rng.normal(size=12)[a], True), n_actions=12)
-    results = [tabrl.tune(noise, lambda s, a: a, {"a": range(12)}, steps=1, seed=seed) for seed in range(4)]
+    results = [tabrl.tune(noise, lambda s, a: a, {"a": range(12)}, steps=1, seed=seed) for seed in range(10)]
     z = [result.estimate.value / (result.estimate.high - result.estimate.value) * 1.96 for result in results]
     assert np.mean(z) < 1  # the best of 12 is 1.6 in the mean
 

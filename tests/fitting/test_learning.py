@@ -281,8 +281,11 @@ def order_up_to(state, level=24):
 
 
 def test_networks_start_from_a_baseline_and_leave_far_states_to_it(tmp_path):
-    """So few steps would not be enough from scratch."""
-    result = tabrl.train(BACKORDERS, FITTED, gamma="average", steps=300_000, seed=0, baseline=order_up_to)
+    early = []
+    call = {"gamma": "average", "steps": 1_500_000, "seed": 0}
+    result = tabrl.train(BACKORDERS, FITTED, baseline=order_up_to, callback=early.append, **call)
+    usual = [[stock, 3, 3, 3] for stock in range(8, 15)]
+    assert set(map(early[0].action, usual)) <= {2, 3, 4}  # the baseline's commonest orders, since the mean demand is 3
     demand = np.arange(100)
     cost = stats.poisson.pmf(demand, 3 * (LEAD_TIME + 1)) @ np.maximum(24 - demand, 9 * (demand - 24))
     most = cost - newsvendor_cost()

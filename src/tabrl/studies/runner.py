@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 
 from ..core import checks, files
 from ..core.progress import bar, deferred_interrupt
-from .batches import Share, Watch, run
+from . import batches
+from .batches import Share, Watch
 from .plan import Plan
 from .study import Study
 
@@ -68,9 +69,9 @@ class Sweep:
         from ..engine.workers import Workers
 
         workers = Workers(self.plan, self.plan.request.workers, self.plan.stepped)
-        batches = workers.map(functools.partial(run, watch=self.watch), self._batches(wanted, first_number))
+        finished = workers.map(functools.partial(batches.run, watch=self.watch), self._batches(wanted, first_number))
         try:
-            for outcomes in batches:
+            for outcomes in finished:
                 with deferred_interrupt():
                     for outcome in outcomes:
                         self.watch.under_way.pop((outcome.row, outcome.first), None)
@@ -83,7 +84,7 @@ class Sweep:
         except BaseException:
             self.watch.stop.set()
             with warnings.catch_warnings(action="ignore"):  # joblib points out that work is being dropped
-                batches.close()
+                finished.close()
             raise
 
     def _batches(self, wanted: list[dict[int, int]], first_number: int) -> Iterator[Share]:

@@ -5,7 +5,7 @@ import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -117,7 +117,7 @@ class StateLayout:
 @functools.cache
 def _named_tuple(fields: tuple[str, ...]) -> Any:
     """No module holds the class, so its instances say how to make it again."""
-    kind: Any = collections.namedtuple("State", fields, rename=True)
+    kind = cast(Any, collections.namedtuple)("State", fields, rename=True)
     kind.__reduce__ = lambda state: (_named_state, (fields, tuple(state)))
     return kind
 
