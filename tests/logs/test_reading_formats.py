@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 from concurrent.futures import ThreadPoolExecutor
+from string import ascii_letters
 
 import gymnasium
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabrl import Log, TabrlError, read_log
+from tabrl.logs.reading import delimited
 
 from helpers import examples
 
@@ -409,3 +411,25 @@ def test_small_files_read_at_once_stay_apart(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(total, range(8))) == list(range(0, 24, 3))
+
+
+@pytest.mark.parametrize("hashed_from", [0, 2**30])
+@pytest.mark.parametrize("last", ["old", "new", ""])
+def test_similar_labels_stay_apart_however_text_is_read(tmp_path, monkeypatch, hashed_from, last):
+    """Many of these states have the same hash in DuckDB. The last row's action may be the first of its kind."""
+    monkeypatch.setattr(delimited, "MIN_HASHED_BYTES", hashed_from)
+    states = [f"station{one}-sensor{other}" for one in ascii_letters for other in ascii_letters] * 3
+    actions = ["old"] * (len(states) - 1) + [last]
+    path = saved(tmp_path, "state,action,reward\n" + "".join(map("{},{},1\n".format, states, actions)))
+    if not last:
+        with pytest.raises(TabrlError, match=f"row {len(states) + 1}: the action .* is missing"):
+            read_log(path, bandit=True)
+        return
+    frame = read_log(path, bandit=True, exact_labels=True).to_frame()
+    assert frame.state.tolist() == states and frame.action.tolist() == actions
+
+
+@pytest.mark.parametrize("title", ['"two\nlines"', 'size 5"', ' "a,b"', '"a" b', '"a""b"', ' "two\nlines"', ""])
+def test_an_odd_title_takes_no_row_with_it(tmp_path, title):
+    path = saved(tmp_path, f'action,reward,{title}\na,1,x\nb,2,"y"\na,3,z\n')
+    assert read_log(path, bandit=True).reward.tolist() == [1, 2, 3]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..core.errors import TabrlError
 from ..core.layout import Labels, plain
 
 type Indices = NDArray[np.int32]
@@ -35,23 +34,6 @@ class Categorical:
         cells = (cell if type(cell) in (str, int) else _to_label(cell) for cell in column)
         codes = np.fromiter((seen.setdefault(cell, len(seen)) for cell in cells), np.int32)
         return cls(list(seen), codes)
-
-    @classmethod
-    def from_hashes(
-        cls, hashes: NDArray[np.uint64], texts: NDArray[np.object_], keys: NDArray[np.uint64]
-    ) -> Categorical:
-        """Encode a column from the hash of each row. `keys` holds the hashes of the possible `texts`."""
-        keys, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-        if (texts[first][inverse] != texts).any():
-            raise TabrlError("Two different cells share a 64-bit hash. Read the file with pandas, and pass the frame.")
-        # The low bits find nearly every hash in one lookup; a binary search finds the rest.
-        mask = np.uint64(2 ** min(16 * len(keys), len(hashes) + 4 * len(keys)).bit_length() - 1)
-        buckets = np.zeros(int(mask) + 1, np.int32)
-        buckets[keys & mask] = np.arange(len(keys))
-        codes = buckets[(hashes & mask).view(np.int64)]
-        missed = keys[codes] != hashes
-        codes[missed] = np.searchsorted(keys, hashes[missed])
-        return cls(texts[first].tolist(), codes).drop_unused()
 
     @classmethod
     def from_columns(cls, parts: Sequence[Categorical]) -> Categorical:
@@ -81,7 +63,7 @@ class Categorical:
 
     def apply(self, function: Callable[[Hashable], object], dtype: DTypeLike) -> NDArray[Any]:
         """Return `function` of every row, calling it only once for each distinct value."""
-        return np.fromiter(map(function, self.values), dtype, len(self.values))[self.codes]
+        return np.fromiter(map(function, self.values), dtype, len(self.values)).take(self.codes)
 
 
 def _to_label(cell: object) -> Hashable:
@@ -133,7 +115,19 @@ def factorize_pairs(
     """
     width = int(second.max()) + 1
     keys, position = factorize(first.astype(np.int64) * width + second)
-    return keys // width, keys % width, position
+    firsts = keys // width
+    return firsts, keys - firsts * width, position  # which is faster than the remainder
+
+
+def sorted_pairs(first: Indices, second: Indices) -> tuple[Indices, Indices]:
+    """Sort the pairs `(first[i], second[i])`, which are not negative."""
+    packed = first.astype(np.int64)
+    packed <<= 32
+    packed |= second
+    packed.sort()
+    second = packed.astype(np.int32)
+    packed >>= 32
+    return packed.astype(np.int32), second
 
 
 def time_periods(time: Indices, n: int) -> Indices:

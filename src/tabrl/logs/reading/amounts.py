@@ -24,9 +24,10 @@ def read_rewards(
 ) -> Floats:
     """Return each step's amount from one reward or cost column. It is NaN where its episode is to be dropped."""
     used = mask_of(steps.reward_row, len(column.is_raw))
-    non_final = steps.reward_row[steps.end == GOES_ON]
+    goes_on = steps.end == GOES_ON
     needed = used
-    if len(non_final) and column.blank[non_final].all():  # rewards are recorded only at the ends of episodes
+    if column.blank.any() and goes_on.any() and column.blank[steps.reward_row[goes_on]].all():
+        # Rewards are recorded only at the ends of episodes.
         needed = used & (~column.blank | mask_of(steps.reward_row[steps.end == TERMINATED], len(used)))
     absent = needed & column.where(lambda cell: is_blank(cell) or bool(NO_NUMBER.fullmatch(str(cell).strip())))
     if missing is None and absent.any():
@@ -52,12 +53,13 @@ def read_rewards(
 def paid_as_stated(table: InputTable, column: Column, amounts: Floats, steps: Transitions, on: str | None) -> Floats:
     """Count an outcome once if it is repeated on each row of its episode. Ask if it looks so, and `on` does not say."""
     goes_on = steps.end[:-1] == GOES_ON
+    changes = goes_on & ((amounts[1:] > amounts[:-1]) | (amounts[1:] < amounts[:-1]))  # A NaN is no change.
     if on == "episode":
-        differs = steps.reward_row[1:][goes_on & (np.abs(np.diff(amounts)) > 0)]
+        differs = steps.reward_row[1:][changes]
         problem = 'differs from the row before, and reward_on="episode" says that an episode has one outcome.'
         table.require(~mask_of(differs, len(column.is_raw)), "reward", column, problem)
         return amounts * (steps.end != GOES_ON)
-    if on is None and goes_on.any() and not (goes_on & (np.abs(np.diff(amounts)) > 0)).any():
+    if on is None and goes_on.any() and not changes.any():
         repeated = np.flatnonzero(goes_on & ~np.isnan(amounts[:-1]))
         if np.count_nonzero(steps.end[repeated + 1]) >= MIN_REPEATS:
             pair = factorize_pairs(steps.state[repeated], steps.action[repeated])[2]

@@ -36,11 +36,15 @@ class TextFile:
         try:
             with self._open(path, "rb") as file:
                 sample = file.read(CHUNK_BYTES) + file.readline()
+                has_carriage_returns = b"\r" in sample
                 while chunk := file.read(CHUNK_BYTES) + file.readline():  # to the end, where a gzip keeps its checksum
                     sample = chunk if sample.isascii() else sample
+                    has_carriage_returns |= b"\r" in chunk
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise TabrlError(f"{path.name} is damaged, cut off, or not gzipped ({error}).") from None
         self.encoding = chardet.detect(sample, max_bytes=2 * CHUNK_BYTES, include_encodings=ENCODINGS)["encoding"]
+        # Whether a copy in UTF-8 with Unix line endings would be the same file.
+        self.is_plain = self._open is open and self.encoding == "utf-8" and not has_carriage_returns
 
     @contextmanager
     def opened(self) -> Iterator[IO[str]]:
