@@ -53,7 +53,9 @@ def align_policy(
     A policy learned from another log follows the logging policy in the states that it never saw.
     """
     if policy is None:
-        return AlignedPolicy.of_pairs(layout, logging_policy, logging_policy.baseline(layout), None)
+        n_states = len(layout.states)
+        logged = PairPolicy(layout, logging_policy.baseline(layout), np.zeros(n_states), None)
+        return AlignedPolicy(logged, np.ones(n_states, bool))
     if (tree := tree_of(policy)) is not None:
         return AlignedPolicy(on_log(tree.choice, layout))
     own = policy_states(policy)

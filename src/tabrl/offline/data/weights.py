@@ -94,7 +94,8 @@ class ImportanceWeights:
 
     @property
     def unsupported(self) -> float:
-        return float(self._at_steps(self.unsupported_by_state).mean())
+        table = self.unsupported_by_state
+        return float(self._at_steps(table).mean()) if table.any() else 0.0
 
     def _at_steps(self, table: Floats) -> Floats:
         episodes = self.episodes
@@ -140,6 +141,8 @@ class ImportanceWeights:
         The exact bound grows exponentially with the episode length, and would make intervals needlessly wide. This
         heuristic takes the largest weight that changing one logged action could give, and multiplies it by n / ESS.
         """
+        if self.unchanged is not None and self.on_policy:
+            return 1.0
         episodes = self.episodes
         max_ratio = self._max_ratio
         bound = float(

@@ -40,13 +40,16 @@ def fit_on_all(episodes: LoggedEpisodes, behavior: Behavior, algorithm: Batch) -
 
 def fit_on_half(episodes: LoggedEpisodes, behavior: Behavior, algorithm: Batch, seed: int) -> Floats:
     """Return the SPIBB policy fitted on a random half. Counts come from all episodes, as they leak no outcomes."""
+    layout = episodes.layout
+    baseline = behavior.baseline(layout)
+    well_sampled = episodes.visits >= max(algorithm.min_count, 1)
+    uses_shrinkage = algorithm.safe and episodes.one_step and not episodes.needs_reweighting
+    if not (uses_shrinkage or well_sampled.any()):
+        return baseline
     fitting = episodes.subset(episodes.random_half(seed))
-    baseline = behavior.baseline(episodes.layout)
     if not len(fitting):
         return baseline
-    layout = episodes.layout
-    well_sampled = episodes.visits >= max(algorithm.min_count, 1)
-    if algorithm.safe and episodes.one_step and not episodes.needs_reweighting:
+    if uses_shrinkage:
         if ShrinkageRewardModel(episodes).same_in_all_states:
             return baseline  # `FixedCandidates` covers this case, and another test would add false positives
         if behavior.state_independent:  # in a randomised trial, counts are pooled over states

@@ -13,7 +13,7 @@ from ...core.codes import Floats
 from ...core.errors import InfiniteValueError
 from ...exact.chain import Chain
 from ...exact.table import unless_cancelled
-from ...logs.categorical import Integers
+from ...logs.categorical import Integers, sorted_pairs
 from ..data.episodes import LoggedEpisodes
 
 NEGLIGIBLE = 1e-9
@@ -136,9 +136,12 @@ class EmpiricalMDP:
         ends = np.zeros(n_pairs, bool)
         ends[pair[~continues]] = True
         pair = pair[continues]
+        successor = episodes.successor[continues]
+        if weight is None:
+            pair, successor = sorted_pairs(pair, successor)  # SciPy builds a large matrix much faster from these.
         share = inverse_count[pair] if weight is None else inverse_count[pair] * weight[continues]
         del inverse_count
-        transitions = sparse.csr_array((share, (pair, episodes.successor[continues])), (n_pairs, len(self.known)))
+        transitions = sparse.csr_array((share, (pair, successor)), (n_pairs, len(self.known)))
         if self.imputed is None:
             return transitions, reward, ends
         action = self.layout.action
