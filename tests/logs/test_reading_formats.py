@@ -420,7 +420,7 @@ def test_similar_labels_stay_apart_however_text_is_read(tmp_path, monkeypatch, h
     monkeypatch.setattr(delimited, "MIN_HASHED_BYTES", hashed_from)
     states = [f"station{one}-sensor{other}" for one in ascii_letters for other in ascii_letters] * 3
     actions = ["old"] * (len(states) - 1) + [last]
-    path = saved(tmp_path, "state,action,reward\n" + "".join(map("{},{},1\n".format, states, actions)))
+    path = saved(tmp_path, "state,action,reward\n" + "".join(map("{},{},1\n".format, states, actions, strict=True)))
     if not last:
         with pytest.raises(TabrlError, match=f"row {len(states) + 1}: the action .* is missing"):
             read_log(path, bandit=True)

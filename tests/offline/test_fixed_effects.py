@@ -11,7 +11,7 @@ from scipy.special import expit
 import tabrl
 from tabrl.offline.improvement.adjusted_holdout import evaluator_for
 from tabrl.offline.models.features import _target_encoding
-from tabrl.offline.models.fixed_effects import Categories, affordable_share, refit_within
+from tabrl.offline.models.fixed_effects import Categories, partial_adjustment_share, refit_within
 
 
 def rng(seed=0):
@@ -160,16 +160,16 @@ def test_thin_categories_are_adjusted_for_over_several_steps():
 def test_a_partial_adjustment_goes_as_far_as_the_variance_allows():
     """The change is orthogonal to the residuals, and as long, so a share s raises their variance by s²."""
     before = np.array([1.0, 1, -1, -1])
-    assert affordable_share(before, before + np.array([1, -1, 1, -1]), np.zeros(4, int), None) == pytest.approx(
+    assert partial_adjustment_share(before, before + np.array([1, -1, 1, -1]), np.zeros(4, int), None) == pytest.approx(
         0.03**0.5
     )
-    assert affordable_share(before, before / 2, np.zeros(4, int), None) == 1
+    assert partial_adjustment_share(before, before / 2, np.zeros(4, int), None) == 1
 
 
 def test_a_category_is_held_out_whole():
     table = cohorts.categorical((50,), 3, 1, 0).table(rng(), 200)
     models = evaluator_for(cohorts.read(table), 1, None, None, 0).adjustment.models
-    assert table.assign(fold=models._others.fold).groupby("x1").fold.nunique().max() == 1
+    assert table.assign(fold=models._outcome_models.fold).groupby("x1").fold.nunique().max() == 1
 
 
 def test_a_partners_action_is_no_propensity():

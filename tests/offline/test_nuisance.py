@@ -1,14 +1,15 @@
 """The regression models of a log with covariates, against the functions that made it."""
 
 import numpy as np
+import pytest
 import simulated_cohorts as cohorts
 
 from tabrl.offline.improvement.adjusted_holdout import evaluator_for
-from tabrl.offline.models.nuisance import shrunk_to_means
+from tabrl.offline.models.nuisance import NuisanceModels, shrunk_to_means
 
 
-def models(table):
-    return evaluator_for(cohorts.read(table), 1, None, None, 0).adjustment.models
+def models(table, **options):
+    return evaluator_for(cohorts.read(table, **options), 1, None, None, 0).adjustment.models
 
 
 def error(population, rows):
@@ -37,9 +38,28 @@ def test_curves_products_and_joint_thresholds_are_found():
     assert error(cohorts.interacting(5, 0), 3000) < 0.05
 
 
-def test_boosting_fits_what_the_terms_cannot():
+@pytest.mark.parametrize("scale", [1, 1e-4])
+def test_boosting_fits_what_the_terms_cannot(scale):
     def ripple(x):
-        return np.cos(4 * np.hypot(x[:, 0], x[:, 1]))
+        return scale * np.cos(4 * np.hypot(x[:, 0], x[:, 1]))
 
-    population = cohorts.Population(cohorts.normal(2), cohorts.constant(0.5), ripple, cohorts.constant(0), ripple, 0.1)
-    assert error(population, 3000) < 0.07  # of a variance of 0.5
+    population = cohorts.Population(
+        cohorts.normal(2), cohorts.constant(0.5), ripple, cohorts.constant(0), ripple, 0.1 * scale
+    )
+    assert error(population, 3000) < 0.07 * scale**2  # of a variance of 0.5 at a scale of 1
+
+
+def test_a_unit_of_one_row_can_be_all_that_a_fold_trains_on():
+    table = cohorts.linear(1, 0).table(np.random.default_rng(0), 40).assign(user=np.arange(40) // 39)
+    assert np.isfinite(models(table, unit="user").outcomes).all()
+
+
+def test_the_evidence_from_boosting_adds_to_that_of_the_linear_propensities(monkeypatch):
+    """The logistic model's evidence is moderate, and the reward is unrelated. Boosting is made to know the actions."""
+    x = np.tile([0.0, 1], 200)
+    action = np.where(x, np.arange(400) // 2 % 5 < 3, np.arange(400) // 2 % 5 < 2) * 1  # 400 × KL(0.6, 0.5) is 8
+    table = cohorts.linear(1, 0).table(np.random.default_rng(0), 400).assign(x0=x, action=action)
+    assert not models(table, bins={"x0": [0.5]}).is_confounded
+    known = 0.1 + 0.8 * np.eye(2)[action]
+    monkeypatch.setattr(NuisanceModels, "_boosted", lambda *arguments: known)
+    assert models(table, bins={"x0": [0.5]}).is_confounded

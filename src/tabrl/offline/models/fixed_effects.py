@@ -1,7 +1,8 @@
 """Fixed effects for columns of thin categories.
 
 A model that shrinks each category's mean leaves most of its confounding in place. Comparing the actions within
-categories leaves none, but costs a row for each category, so it is done in full only where a test finds confounding.
+categories leaves none, but costs a degree of freedom for each category, so it is done in full only where a test finds
+confounding.
 """
 
 import math
@@ -17,15 +18,16 @@ from ...core.codes import Floats
 from ...logs.categorical import Indices, Integers, factorize_pairs
 from .features import MAX_INTERACTING_ACTIONS, Matrix
 
-MAX_TRIAL_LOSS = 0.03  # the share by which partial fixed effects may raise a variance
-LEVEL_PER_SHARE = 0.4  # of the test, for the share of the rows that is lost: the thinner, the less power it has
+MAX_VARIANCE_INFLATION = 0.03  # the share by which partial fixed effects may raise a variance
+# The test for confounding has this level for each category per row, since thinner categories give it less power.
+LEVEL_PER_SHARE = 0.4
 SECOND_TEST_LENIENCY = 4  # the factor on a column's level, once the log does not look like a trial
-MAX_LOST_SHARE = 0.6  # above which a needless adjustment is so dear that it takes strong evidence
-STRONG_EVIDENCE = 0.002
+MAX_ABSORBED_SHARE = 0.6  # categories per row, above which fixed effects are so noisy that `STRICT_ALPHA` applies
+STRICT_ALPHA = 0.002
 VARYING_ALPHA = 0.25  # of the test that effects vary: lax, as a missed slope is a bias and a needless one only noise
-PROBE_CELLS = 20_000
+PROBE_CELLS = 20_000  # rows times random vectors, in the trace estimator
 MAX_PROBES = 100
-MAX_SWEEPS = 200
+MAX_SWEEPS = 200  # of the alternating projections
 TOLERANCE = 1e-4
 
 
@@ -51,12 +53,12 @@ def confounders(
     # All columns are first tested at once, so that listing more of them does not make a trial look confounded.
     is_confounded = bool(tests) and _fisher(*(test.p for test in tests)) < max(test.level for test in tests)
     ranked = sorted(zip(tests, columns, strict=True), key=lambda pair: pair[0].p)
-    certain = [column for test, column in ranked if test.p * len(tests) < STRONG_EVIDENCE]
+    significant = [column for test, column in ranked if test.p * len(tests) < STRICT_ALPHA]
     likely = [column for test, column in ranked if is_confounded and test.p < SECOND_TEST_LENIENCY * test.level]
-    found = max(certain, affordable(likely), key=len)
+    found = max(significant, within_dof_limit(likely), key=len)
     if joint is not None:
         left = _within(found, np.column_stack([residuals.assignment, residuals.outcome]))
-        if _test(joint.codes, Residuals(residuals.action, left[:, :-1], left[:, -1]), unit).p < STRONG_EVIDENCE:
+        if _test(joint.codes, Residuals(residuals.action, left[:, :-1], left[:, -1]), unit).p < STRICT_ALPHA:
             return [*found, joint]
     return found
 
@@ -65,16 +67,16 @@ def explains(codes: Indices, outcome: Floats) -> bool:
     """Whether the categories' mean outcomes differ by more than chance."""
     sizes = np.bincount(codes)
     between = np.sum(np.bincount(codes, outcome - outcome.mean()) ** 2 / sizes)
-    return bool(chdtrc(len(sizes) - 1, between / max(outcome.var(), 1e-300)) < STRONG_EVIDENCE)
+    return bool(chdtrc(len(sizes) - 1, between / max(outcome.var(), 1e-300)) < STRICT_ALPHA)
 
 
-def affordable(columns: Sequence[Categories]) -> list[Categories]:
-    """Return the first of the columns, as many as leave enough rows to compare."""
-    lost = np.cumsum([(column.codes.max() + 1) / len(column.codes) for column in columns])
-    return list(columns[: int(np.sum(lost <= MAX_LOST_SHARE))])
+def within_dof_limit(columns: Sequence[Categories]) -> list[Categories]:
+    """Return the first of the columns, up to `MAX_ABSORBED_SHARE` categories per row in all."""
+    absorbed_share = np.cumsum([(column.codes.max() + 1) / len(column.codes) for column in columns])
+    return list(columns[: int(np.sum(absorbed_share <= MAX_ABSORBED_SHARE))])
 
 
-def affordable_share(before: Floats, after: Floats, action: Integers, unit: Indices | None) -> float:
+def partial_adjustment_share(before: Floats, after: Floats, action: Integers, unit: Indices | None) -> float:
     """Return how far weighted residuals may move from `before` to `after`, until their variance is too high.
 
     The bias falls in proportion to that share, while the variance at first rises only as its square.
@@ -85,7 +87,7 @@ def affordable_share(before: Floats, after: Floats, action: Integers, unit: Indi
     change = after - before
     square = float(change @ change)
     cross = float(change @ before)
-    allowed = MAX_TRIAL_LOSS * float(before @ before)
+    allowed = MAX_VARIANCE_INFLATION * float(before @ before)
     return min((math.sqrt(cross**2 + square * allowed) - cross) / square, 1.0) if square else 1.0
 
 
@@ -123,11 +125,11 @@ def refit_within(
     factor = np.divide(expected, response, out=np.ones(n_actions), where=is_compared)
     # Where the actions are better balanced than by chance, as in matched pairs, their variance needs a larger one.
     unit = _assigned_together(unit, action)
-    kept = _share_kept(absorbed, rows if unit is None else unit)
-    factor = np.maximum(factor, np.sqrt(factor / kept))
+    dof_share = _residual_dof_share(absorbed, rows if unit is None else unit)
+    factor = np.maximum(factor, np.sqrt(factor / dof_share))
 
-    if _effects_vary(design, target, n_actions, n * kept):
-        factor *= _cost_of_extrapolating(design, taken, modifiers)
+    if _effects_vary(design, target, n_actions, n * dof_share):
+        factor *= _standard_error_ratio(design, taken, modifiers)
     else:
         design, modifiers = design[:, :n_actions], modifiers[:1]
     slopes = _least_squares(design, target)
@@ -141,7 +143,7 @@ def _assigned_together(unit: Indices | None, action: Integers) -> Indices | None
     return unit if unit is not None and len(factorize_pairs(unit, action)[0]) == len(np.unique(unit)) else None
 
 
-def _share_kept(absorbed: Sequence[Categories], unit: Integers) -> float:
+def _residual_dof_share(absorbed: Sequence[Categories], unit: Integers) -> float:
     """Return the share of the degrees of freedom that fixed effects leave, by Hutchinson's trace estimator.
 
     A count of the categories would be wrong where one column's lie within another's.
@@ -162,7 +164,7 @@ def _effects_vary(design: Floats, target: Floats, n_actions: int, dof: float) ->
     return bool(n_slopes and chdtrc(n_slopes, statistic) < VARYING_ALPHA)
 
 
-def _cost_of_extrapolating(design: Floats, taken: Floats, modifiers: Sequence[Floats]) -> float:
+def _standard_error_ratio(design: Floats, taken: Floats, modifiers: Sequence[Floats]) -> float:
     """Return the most by which varying effects multiply the standard error of the gain from always taking an action."""
     n_actions = taken.shape[1]
     changes = np.hstack([np.diag(each.mean(axis=0)) - (taken * each).mean(axis=0) for each in modifiers])
@@ -188,12 +190,13 @@ def _test(codes: Integers, residuals: Residuals, unit: Indices | None) -> _Test:
     if unit is not None:  # A unit's rows in one category count as one.
         codes, _, cell = factorize_pairs(codes, unit)
         means = _averaging(cell)
-        action, assignment, outcome = (means @ action).round().astype(int), means @ assignment, means @ outcome
+        assignment = means @ assignment
+        outcome = means @ outcome
     n = len(codes)
     sizes = np.bincount(codes)
     size = sizes[codes]
-    lost = len(sizes) / n
-    if lost == 1:
+    absorbed_share = len(sizes) / n
+    if absorbed_share == 1:
         return _Test(1.0, 0.0)
 
     n_contrasts = len(shares) - 1
@@ -201,7 +204,7 @@ def _test(codes: Integers, residuals: Residuals, unit: Indices | None) -> _Test:
     squares = (assignment**2).sum(axis=1)
     averaging = _averaging(codes)
     agreement = sizes @ ((averaging @ assignment) ** 2).sum(axis=1) - np.sum(squares / size)
-    agreement += squares.mean() * (1 - lost)  # since residuals add up to 0
+    agreement += squares.mean() * (1 - absorbed_share)  # since residuals add up to 0
     variance = np.sum((averaging @ squares) ** 2) - np.sum((squares / size) ** 2)
     dof = n_contrasts * np.sum(1 - 1 / sizes)
     by_actions = chdtrc(dof, max(dof + agreement * math.sqrt(dof * n_contrasts / max(variance, 1e-300)), 0))
@@ -211,8 +214,8 @@ def _test(codes: Integers, residuals: Residuals, unit: Indices | None) -> _Test:
         n_contrasts, np.sum((others @ assignment) ** 2) * n_contrasts / max(others**2 @ squares, 1e-300)
     )
 
-    level = max(LEVEL_PER_SHARE * lost, STRONG_EVIDENCE) if lost <= MAX_LOST_SHARE else STRONG_EVIDENCE
-    return _Test(_fisher(by_actions, by_outcomes), level)
+    level = LEVEL_PER_SHARE * absorbed_share if absorbed_share <= MAX_ABSORBED_SHARE else 0
+    return _Test(_fisher(by_actions, by_outcomes), max(level, STRICT_ALPHA))
 
 
 def _fisher(*p_values: float) -> float:

@@ -8,7 +8,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import chdtrc
@@ -16,7 +16,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from ...core.codes import Floats
+from ...core.codes import GOES_ON, Floats
 from ...logs.categorical import Indices, Integers, factorize
 from ...logs.covariates import CHUNK_ROWS, Covariate
 from ..data.episodes import LoggedEpisodes
@@ -36,6 +36,11 @@ OUTCOME_ALPHA = 0.05  # the level of that test
 SELECTION_GAIN = 7.0  # what each factor of a term gains by chance, from having been selected on all rows
 OUTLIER = 3.0  # standard deviations, past which a propensity is not extrapolated
 MAX_BACKUPS = 20  # of fitted Q evaluation
+
+
+class _Fitted[Predictions](NamedTuple):
+    predictions: Predictions
+    terms: list[Term]
 
 
 class NuisanceModels:
@@ -77,7 +82,7 @@ class NuisanceModels:
     @property
     def propensities(self) -> Floats:
         """The probability of each action in each row."""
-        fitted = self._propensity_model[0]
+        fitted = self._propensity_model.predictions
         return np.tile(self.shares, (len(self.action), 1)) if fitted is None else fitted
 
     @property
@@ -89,25 +94,25 @@ class NuisanceModels:
     @property
     def is_confounded(self) -> bool:
         """Whether the covariates predict the actions."""
-        return self._propensity_model[0] is not None
+        return self._propensity_model.predictions is not None
 
     @cached_property
     def outcomes(self) -> Floats:
         """The expected return from each row, after each action."""
-        q = self._with_boosted_residuals(self._outcome_model[0], self.outcome)
+        q = self._with_boosted_residuals(self._outcome_model.predictions, self.outcome)
         return q if self.is_confounded else shrunk_to_means(q, self.action, self.outcome)
 
     def shared_terms(self, rows: Integers) -> Matrix:
         """Return the terms of the outcome's model that all actions share, or as many as fit in memory."""
-        shared = [term for term in self._outcome_model[1] if term.action is None]
+        shared = [term for term in self._outcome_model.terms if term.action is None]
         return self.features.design(shared[: max(len(self.features.linear), MAX_SELECTION_CELLS // len(rows))], rows)
 
     def action_values(self, episodes: LoggedEpisodes, policy: Floats) -> Floats:
         """Return a policy's Q in each row, by fitted Q evaluation. `episodes` are all of the log's."""
-        terms = self._outcome_model[1]
+        terms = self._outcome_model.terms
         if episodes.max_length == 1 or not self._can_fit:
             return self.outcomes
-        carry = carry_of(episodes)
+        continuation = continuation_factors(episodes)
 
         def fit(training: Integers, test: Integers) -> Floats:
             following = np.minimum(training + 1, len(policy) - 1)
@@ -116,17 +121,17 @@ class NuisanceModels:
             target = self.outcome[training]
             for _ in range(min(episodes.max_length, MAX_BACKUPS)):
                 value = self._limited(Ridge().fit(design, target).predict(expected))
-                target = episodes.reward[training] + carry[training] * value
+                target = episodes.reward[training] + continuation[training] * value
             return self._predict(Ridge().fit(design, target), terms, test)
 
         q = self._cross_fit(fit)
-        return self._with_boosted_residuals(q, episodes.reward + carry * np.roll((policy * q).sum(axis=1), -1))
+        return self._with_boosted_residuals(q, episodes.reward + continuation * np.roll((policy * q).sum(axis=1), -1))
 
     @cached_property
-    def _propensity_model(self) -> tuple[Floats | None, list[Term]]:
+    def _propensity_model(self) -> _Fitted[Floats | None]:
         """The fitted propensities, or None if constant ones do as well, and the selected terms."""
         if self.is_randomised or not self._can_fit:
-            return None, []
+            return _Fitted(None, [])
         features = self.features
 
         def logistic(terms: list[Term]) -> Floats:
@@ -149,55 +154,60 @@ class NuisanceModels:
         selected = features.select(features.linear, unexplained)
         best = logistic(features.linear + selected) if selected else linear
         found = max(evidence(linear), evidence(best, sum(len(term.factors) for term in selected)))
-        best = best if found >= MIN_EVIDENCE else constant
+        if found < MIN_EVIDENCE:
+            best = constant
+            found = 0.0
         if self.n_actions <= MAX_MODELLED_ACTIONS:
             model = HistGradientBoostingClassifier(**BOOSTING, l2_regularization=1, random_state=0)
             fit = self._classifier(model, lambda rows: np.column_stack([features.columns[rows], best[rows, 1:]]))
             boosted = self._boosted(best, fit, loss)
-            found = evidence(boosted) if best is constant else found
+            found += evidence(boosted) - evidence(best)
             best = boosted
-        is_hinted = found >= MIN_EVIDENCE and _predicts_outcome(best, self.action, self.outcome)
-        return best if is_hinted or found >= STRONG_EVIDENCE else None, selected
+        is_confounded = found >= STRONG_EVIDENCE or (
+            found >= MIN_EVIDENCE and _predicts_outcome(best, self.action, self.outcome)
+        )
+        return _Fitted(best if is_confounded else None, selected)
 
     @cached_property
-    def _outcome_model(self) -> tuple[Floats, list[Term]]:
+    def _outcome_model(self) -> _Fitted[Floats]:
         """The outcomes by linear regression, and its terms."""
         features = self.features
-        means = np.tile(np.bincount(self.action, self.outcome) / self.counts, (len(self.action), 1))
+        means = np.tile(_mean_by_action(self.outcome, self.action), (len(self.action), 1))
         if not self._can_fit:
-            return means, []
+            return _Fitted(means, [])
 
         def selected(given: list[Term]) -> list[Term]:
             return given + features.select(given, self.outcome[:, None], self.action)
 
-        def regression(terms: list[Term]) -> tuple[Floats, list[Term]]:
+        def regression(terms: list[Term]) -> _Fitted[Floats]:
             def fit(training: Integers, test: Integers) -> Floats:
                 design = self._design(terms, training, self.action[training])
                 return self._predict(_ridge(design, self.outcome[training]), terms, test)
 
-            return self._cross_fit(fit) if terms else means, terms
+            return _Fitted(self._cross_fit(fit) if terms else means, terms)
 
-        full = list(dict.fromkeys(selected(features.linear) + self._propensity_model[1]))
+        full = list(dict.fromkeys(selected(features.linear) + self._propensity_model.terms))
         if self.is_confounded:  # An omitted term would then be a bias, and a needless one is only noise.
             return regression(features.with_splines(full))
         models = regression([]), regression(selected([])), regression(full)
-        return min(models, key=lambda model: _squared_errors(model[0], self.action, self.outcome).sum())
+        return min(models, key=lambda model: _squared_errors(model.predictions, self.action, self.outcome).sum())
 
     def _with_boosted_residuals(self, q: Floats, target: Floats) -> Floats:
         residual = target - of_taken(q, self.action)
+        scale = residual.std() or 1  # scikit-learn's early stopping has an absolute tolerance
 
         def inputs(rows: Integers, action: Integers | int) -> Matrix:
             return np.column_stack([self.features.columns[rows], np.broadcast_to(action, len(rows)), q[rows, action]])
 
         def fit(training: Integers, test: Integers) -> Floats:
             model = HistGradientBoostingRegressor(**BOOSTING, random_state=0)
-            model.fit(inputs(training, self.action[training]), residual[training])
-            return q[test] + np.column_stack([model.predict(inputs(test, at)) for at in self._actions])
+            model.fit(inputs(training, self.action[training]), residual[training] / scale)
+            return q[test] + scale * np.column_stack([model.predict(inputs(test, at)) for at in self._actions])
 
-        return self._boosted(q, fit, lambda q, rows: _squared_errors(q, self.action[rows], target[rows]))
+        return self._boosted(q, fit, lambda q, rows: _squared_errors(q, self.action[rows], target[rows]) / scale**2)
 
     def _boosted(self, plain: Floats, fit: Fit, loss: Callable[[Floats, Any], Floats]) -> Floats:
-        """Return the predictions of `fit` if they beat the `plain` ones. Boosting is dear, so one fold screens it."""
+        """Return the predictions of `fit` if they beat the `plain` ones. Boosting is slow, so one fold screens it."""
         if not self._can_fit or np.median(self.counts) < MIN_ROWS_TO_BOOST:
             return plain
         boosted = np.empty_like(plain)
@@ -256,19 +266,18 @@ class NuisanceModels:
         return np.clip(predicted, self.outcome.min() - spread, self.outcome.max() + spread)
 
 
-def carry_of(episodes: LoggedEpisodes) -> Floats:
+def continuation_factors(episodes: LoggedEpisodes) -> Floats:
     """Return the factor by which the next row's value counts in each row's."""
     weight = np.ones(len(episodes.pair)) if episodes.censoring_weight is None else episodes.censoring_weight
-    return episodes.gamma * (episodes.end == 0) * np.roll(weight, -1) / np.where(weight > 0, weight, 1)
+    return episodes.gamma * (episodes.end == GOES_ON) * np.roll(weight, -1) / np.where(weight > 0, weight, 1)
 
 
 def _predicts_outcome(propensities: Floats, action: Integers, outcome: Floats) -> bool:
     """Whether the outcome is correlated with the propensity among the rows of an action, which biases their mean."""
-    counts = np.bincount(action)
-    first, second = (x - (np.bincount(action, x) / counts)[action] for x in (of_taken(propensities, action), outcome))
+    first, second = (x - _mean_by_action(x, action)[action] for x in (of_taken(propensities, action), outcome))
     products = first * second
     statistic = np.sum(np.bincount(action, products) ** 2 / np.maximum(np.bincount(action, products**2), 1e-300))
-    return bool(chdtrc(len(counts), statistic) < OUTCOME_ALPHA)
+    return bool(chdtrc(propensities.shape[1], statistic) < OUTCOME_ALPHA)
 
 
 def shrunk_to_means(q: Floats, action: Integers, outcome: Floats) -> Floats:
@@ -276,22 +285,25 @@ def shrunk_to_means(q: Floats, action: Integers, outcome: Floats) -> Floats:
 
     A model with the least loss overall may still be poor for a rare action.
     """
-    counts = np.bincount(action)
-    centred = q - np.bincount(action, of_taken(q, action)) / counts
+    centred = q - _mean_by_action(of_taken(q, action), action)
     own = of_taken(centred, action)
-    means = np.bincount(action, outcome) / counts
+    means = _mean_by_action(outcome, action)
     slope = np.bincount(action, own * (outcome - means[action])) / np.maximum(np.bincount(action, own**2), 1e-300)
     return means + np.clip(slope, 0, 1) * centred
 
 
 def _ridge(design: Floats, target: Floats) -> Ridge:
     """Fit with a penalty equal to the share of the variance that is noise, so that an exact fit is not shrunk."""
-    noise = 1 - Ridge(1e-2).fit(design, target).score(design, target)
+    noise = 1 - Ridge(1e-2).fit(design, target).score(design, target) if len(target) > 1 else 1
     return Ridge(max(noise, 1e-6)).fit(design, target)
 
 
 def of_taken(matrix: Floats, action: Integers) -> Floats:
     return matrix[np.arange(len(action)), action]
+
+
+def _mean_by_action(per_row: Floats, action: Integers) -> Floats:
+    return np.bincount(action, per_row) / np.bincount(action)
 
 
 def _squared_errors(q: Floats, action: Integers, target: Floats) -> Floats:

@@ -10,8 +10,16 @@ from ...logs.categorical import Indices, Integers, factorize, factorize_pairs
 from ...logs.covariates import Covariate
 from ..data.episodes import LoggedEpisodes
 from .features import THIN_ROWS, is_thin
-from .fixed_effects import Categories, Residuals, affordable, affordable_share, confounders, explains, refit_within
-from .nuisance import MAX_BACKUPS, NuisanceModels, carry_of, of_taken
+from .fixed_effects import (
+    Categories,
+    Residuals,
+    confounders,
+    explains,
+    partial_adjustment_share,
+    refit_within,
+    within_dof_limit,
+)
+from .nuisance import MAX_BACKUPS, NuisanceModels, continuation_factors, of_taken
 
 type Models = NuisanceModels | FixedEffectsModels
 
@@ -30,24 +38,25 @@ def fit_models(
     # Whole numbers may be codes for categories.
     thin = list(filter(None, (if_thin(each.name, each.codes()) for each in covariates if each.is_whole)))
     joint = if_thin("each state", factorize(episodes.state)[1])
-    others = NuisanceModels(episodes, covariates, encodes_thin=False)
+    outcome_models = NuisanceModels(episodes, covariates, encodes_thin=False)
     if not (thin or joint):
-        return others
-    action = others.action
-    assignment = np.eye(others.n_actions)[action] - others.propensities
-    residuals = Residuals(action, assignment, others.outcome - of_taken(others.outcomes, action))
+        return outcome_models
+    action = outcome_models.action
+    assignment = np.eye(outcome_models.n_actions)[action] - outcome_models.propensities
+    residuals = Residuals(action, assignment, outcome_models.outcome - of_taken(outcome_models.outcomes, action))
     if not (columns := confounders(thin, joint, residuals, episodes.unit)):
         # Large categories give the test so much power that they are worth adjusting for only to lower the variance.
         useful = [column for column in thin if _has_few_rows(column.codes) or explains(column.codes, residuals.outcome)]
-        columns = affordable(sorted(useful, key=lambda column: column.codes.max()))
-        return FixedEffectsModels(others, others, columns, is_whole=False) if columns else others
+        columns = within_dof_limit(sorted(useful, key=lambda column: column.codes.max()))
+        return FixedEffectsModels(outcome_models, outcome_models, columns, in_full=False) if columns else outcome_models
 
     finest = max((column.codes for column in columns), key=np.max)
     if _has_few_rows(finest):
         # Predictions that drew on a category's other rows would be correlated with the differences within it.
-        others = NuisanceModels(episodes, covariates, encodes_thin=False, held_out_together=finest)
-    # So would propensities that drew on their outcomes.
-    return FixedEffectsModels(NuisanceModels(episodes, covariates, encodes_outcome=False), others, columns, True)
+        outcome_models = NuisanceModels(episodes, covariates, encodes_thin=False, held_out_together=finest)
+    # Propensities that drew on a category's outcomes would be correlated with the residuals within it.
+    propensity_models = NuisanceModels(episodes, covariates, encodes_outcome=False)
+    return FixedEffectsModels(propensity_models, outcome_models, columns, in_full=True)
 
 
 def _has_few_rows(codes: Indices) -> bool:
@@ -55,29 +64,35 @@ def _has_few_rows(codes: Indices) -> bool:
 
 
 class FixedEffectsModels:
-    """The propensities of `assignment`, and the outcomes of `others` refitted within categories, on all rows.
+    """Cross-fitted propensities, and cross-fitted outcomes that are then refitted within categories, on all rows.
 
-    Unless `is_whole`, the outcomes move only as far towards that fit as a randomised trial can afford.
+    Unless `in_full`, the outcomes move towards that fit only as far as a small rise in the variance allows.
     """
 
     is_randomised = False
 
     def __init__(
-        self, assignment: NuisanceModels, others: NuisanceModels, columns: Sequence[Categories], is_whole: bool
+        self,
+        propensity_models: NuisanceModels,
+        outcome_models: NuisanceModels,
+        columns: Sequence[Categories],
+        in_full: bool,
     ) -> None:
-        self.action = assignment.action
-        self.n_actions = assignment.n_actions
-        self.counts = assignment.counts
-        self.shares = assignment.shares
-        self.is_confounded = assignment.is_confounded
-        self.least_propensities = assignment.least_propensities
-        self.propensities = assignment.propensities
-        self.absorbed = tuple(column.name for column in columns) if is_whole else ()
-        self._others = others
+        self.action = propensity_models.action
+        self.n_actions = propensity_models.n_actions
+        self.counts = propensity_models.counts
+        self.shares = propensity_models.shares
+        self.is_confounded = propensity_models.is_confounded
+        self.least_propensities = propensity_models.least_propensities
+        self.propensities = propensity_models.propensities
+        self.absorbed = tuple(column.name for column in columns) if in_full else ()
+        self._outcome_models = outcome_models
         self._columns = columns
         self._propensity = of_taken(np.maximum(self.propensities, self.least_propensities), self.action)
-        self.outcomes, is_compared = self._refit(np.arange(len(self.action)), others.outcomes, others.outcome)
-        if is_whole:
+        self.outcomes, is_compared = self._refit(
+            np.arange(len(self.action)), outcome_models.outcomes, outcome_models.outcome
+        )
+        if in_full:
             # An action that no category compares with another is taken for certain where it is, and nowhere else.
             self.propensities = np.where(is_compared, self.propensities, np.eye(self.n_actions)[self.action])
 
@@ -85,13 +100,13 @@ class FixedEffectsModels:
         """From the last step to the first, Q is refitted to the reward plus the next step's doubly robust score."""
         if episodes.max_length == 1:
             return self.outcomes
-        q = self._others.action_values(episodes, policy).copy()
-        carry = carry_of(episodes)
+        q = self._outcome_models.action_values(episodes, policy).copy()
+        continuation = continuation_factors(episodes)
         ratio = of_taken(policy, self.action) / self._propensity
         score = np.zeros(len(q) + 1)
         for step in reversed(range(episodes.max_length)):
             rows = np.flatnonzero(episodes.time == step)
-            target = episodes.reward[rows] + carry[rows] * score[rows + 1]
+            target = episodes.reward[rows] + continuation[rows] * score[rows + 1]
             refitted, is_compared = self._refit(rows, q[rows], target)
             if is_compared[self.action[rows]].all():
                 q[rows] = refitted
@@ -101,14 +116,14 @@ class FixedEffectsModels:
     def _refit(self, rows: Integers, q: Floats, target: Floats) -> tuple[Floats, NDArray[np.bool_]]:
         action = self.action[rows]
         propensity = self._propensity[rows]
-        unit = self._others.features.unit
+        unit = self._outcome_models.features.unit
         unit = None if unit is None else unit[rows]
         columns = [Categories(name, factorize(codes[rows])[1]) for name, codes in self._columns]
         # The terms' slopes are refitted too, as they took up some of the differences between categories.
-        terms = self._others.shared_terms(rows)
+        terms = self._outcome_models.shared_terms(rows)
         within, is_compared = refit_within(columns, q, action, target, terms, propensity, unit, bool(self.absorbed))
         if self.absorbed:
             return within, is_compared
         before, after = ((target - of_taken(each, action)) / propensity for each in (q, within))
-        share = affordable_share(before, after, action, unit) if is_compared[action].all() else 0
+        share = partial_adjustment_share(before, after, action, unit) if is_compared[action].all() else 0
         return q + share * (within - q), is_compared
