@@ -1,10 +1,11 @@
 """Coverage, safety and width on logs with raw covariates or censored episodes.
 
-python benchmarks/log_covariates.py [LOGS_PER_SETTING] [observational | categories | trials | modifier | censored]
+python benchmarks/log_covariates.py [N_LOGS] [observational | categories | levels | trials | modifier | censored]
 """
 
 import sys
 import time
+from unittest.mock import patch
 
 import numpy as np
 import pandas
@@ -16,6 +17,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from timing import header, row
 
 import tabrl
+from tabrl.offline.models import fixed_effects
 
 
 def covers(estimate: tabrl.Estimate, truth: float) -> bool:
@@ -115,6 +117,25 @@ def categories(n_logs: int) -> None:
         row(name, f"{rows:,}", *safety(found), *widths)
 
 
+def levels(n_logs: int) -> None:
+    """What a stricter test for confounding saves in trials, and what it costs where categories do confound."""
+    header("Categories", "Level per category per row", "Over 1.05", "Coverage", "Harm taken for a gain")
+    for name in ("a trial, 50 labels", "a trial, 100 numeric codes", "50 labels, weakly", "100 labels"):
+        population, rows = CATEGORIES[name]
+        effect = population.value(1) - population.value(0)
+        rng = np.random.default_rng(0)
+        tables = [population.table(rng, rows) for _ in range(n_logs)]
+        for level in (fixed_effects.LEVEL_PER_SHARE, 0.1, 0):
+            with patch.object(fixed_effects, "LEVEL_PER_SHARE", level):
+                logs = map(cohorts.read, tables)
+                gains = [tabrl.evaluate(log, lambda state: 1, baseline=lambda state: 0).gain for log in logs]
+            found = [
+                (gain.high - gain.low > 1.05 * welch_width(table), covers(gain, effect), gain.low > 0)
+                for gain, table in zip(gains, tables, strict=True)
+            ]
+            row(name, f"{level:g}", *map(percent, np.transpose(found)))
+
+
 def trials(n_logs: int) -> None:
     header("Covariates", "Variance explained", "Rows", "Worse", "Coverage", "Width over Welch's", "Widest")
     settings = [(7, 0, 2000, {"bins": 4}), (20, 0, 2000, {}), (20, 0, 200, {}), (20, 0.5, 2000, {}), (5, 0.5, 200, {})]
@@ -156,7 +177,7 @@ def censored(n_logs: int) -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (observational, categories, trials, modifier, censored)}
+    tables = {table.__name__: table for table in (observational, categories, levels, trials, modifier, censored)}
     for name in sys.argv[2:] or tables:
         began = time.process_time()
         tables[name](int(sys.argv[1]) if len(sys.argv) > 1 else 200)
