@@ -117,6 +117,20 @@ def test_a_callee_is_optimised_and_made_into_machine_code_only_in_its_caller():
     assert result.fndesc.mangled_name not in llvm_of(outer, types.int64)
 
 
+def is_machine_code_of_its_own(code, name):
+    [library] = {library for library in code._linking_libraries if name in library.name}
+    return not isinstance(library, numba_internals._CalleeLibrary)
+
+
+def test_numbas_overloads_are_callees_in_our_code_and_in_no_other():
+    ours = c_function(lambda x: max(np.int8(x), np.int16(3)))
+    assert call(ours, 5) == 5
+    assert not is_machine_code_of_its_own(ours._library, "ol_max")
+    other = numba.njit(lambda x: max(np.int8(x), np.int16(3)))
+    assert other(5) == 5
+    assert is_machine_code_of_its_own(other.overloads[types.int64,].library, "ol_max")
+
+
 def test_each_function_is_compiled_in_its_own_copy_of_the_context():
     numba.njit(**CHECKED_CALLEE)(lambda x: x).compile((types.int64,))
     assert not {"get_executable", "add_dynamic_addr"} & vars(numba_internals.cpu_target.target_context).keys()

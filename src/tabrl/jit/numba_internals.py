@@ -25,6 +25,7 @@ from numba.core.errors import UnsupportedBytecodeError
 from numba.core.lowering import Lower
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
+from numba.core.target_extension import jit_registry
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, Signature, builtin_registry, infer_global
 from numba.core.unsafe import eh
 from numba.cpython.unsafe.tuple import tuple_setitem
@@ -68,7 +69,8 @@ def compiler_lock() -> Iterator[None]:
         thresholds = gc.get_threshold()
         gc.set_threshold(thresholds[0] and max(thresholds[0], _GC_THRESHOLD))  # 0 means that it is switched off
         try:
-            yield
+            with _overloads_as_callees():
+                yield
         finally:
             gc.set_threshold(*thresholds)
 
@@ -252,6 +254,35 @@ def _entry_point_of(library: codegen.CodeLibrary, description: Any, environment:
     if not isinstance(library, _CalleeLibrary):  # an `objmode` block inherits the context
         return cpu_target.target_context.get_executable(library, description, environment)
     return _dynfunc.make_function(description.lookup_module(), description.qualname, "", 0, environment, (library,))
+
+
+# Numba's options for a function that only compiled code calls. They spare it two wrappers and its own machine code.
+CALLEE = {"pipeline_class": CalleeCompiler, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+@contextlib.contextmanager
+def _overloads_as_callees() -> Iterator[None]:
+    """Numba's own overloads, such as `max` and `rng.poisson`, get no machine code of their own meanwhile.
+
+    Numba compiles an overload with the decorator that is registered for "generic", if there is one. It keeps overloads
+    by their caller's options, and ours always have `no_cfunc_wrapper`, so ordinary users of Numba get their own.
+    """
+
+    def jit(**options: object) -> Callable[[FunctionType], object]:
+        def decorate(function: FunctionType) -> object:
+            is_numbas = function.__globals__.get("__name__", "").startswith("numba.")
+            return numba.jit(**(CALLEE | options if is_numbas else options))(function)
+
+        return decorate
+
+    if "generic" in jit_registry:  # the lock is re-entrant
+        yield
+        return
+    jit_registry["generic"] = jit
+    try:
+        yield
+    finally:
+        del jit_registry["generic"]
 
 
 class LeanCompiler(CalleeCompiler):
