@@ -107,6 +107,16 @@ def test_a_full_cache_drops_its_oldest_entries(tmp_path, monkeypatch):
     assert [cache.load(name) for name in "cab"] == [None, "a", "b"]
 
 
+def test_a_full_cache_makes_room_for_a_tenth_more(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(cache, "MOST_ENTRIES", 20)
+    sizes = []
+    for k in range(23):
+        cache.store(str(k), k)
+        sizes.append(len(entries(tmp_path)))
+    assert sizes[-4:] == [20, 18, 19, 20]
+
+
 def test_bounds_checks_catch_a_bad_index():
     """So a test run with them on means something."""
     code = """

@@ -44,8 +44,15 @@ def store(name: str, value: object) -> None:
     with contextlib.suppress(OSError):
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
         path.write_bytes(hashlib.sha256(payload).digest() + payload)
-        for old in sorted(path.parent.glob("*.nbc"), key=os.path.getmtime)[:-MOST_ENTRIES]:
-            old.unlink()
+        if len(os.listdir(path.parent)) > MOST_ENTRIES:
+            _evict(path.parent)
+
+
+def _evict(folder: Path) -> None:
+    """Reading every entry's age is slow, so this makes room for many more."""
+    kept = MOST_ENTRIES - MOST_ENTRIES // 10
+    for old in sorted(folder.glob("*.nbc"), key=os.path.getmtime)[:-kept]:
+        old.unlink()
 
 
 def _path(name: str) -> Path:
