@@ -42,6 +42,20 @@ class WrappedTrainer(Trainer):
         return OnlineTrainer.predict(request, source, target_policies, behavior, actions)
 
 
+class ControlOnlyTrainer(Trainer):
+    train = WrappedTrainer.train
+
+
+class ControlOnly(Wrapped):
+    trainer = f"{__name__}:ControlOnlyTrainer"
+
+
+def test_a_trainer_need_not_predict():
+    assert tabrl.train("random_walk", ControlOnly(), workers=1).steps == OWN_STEPS
+    with pytest.raises(TabrlError, match="ControlOnly chooses a policy"):
+        tabrl.predict("random_walk", "uniform", ControlOnly())
+
+
 @pytest.fixture(autouse=True)
 def little_work(monkeypatch):
     monkeypatch.setattr("tabrl.evaluation.rollouts._affordable_episodes", lambda every, done: 20)

@@ -16,7 +16,7 @@ from ..results.result import Result
 from ..sources.task import Task
 from ..training.constrained import trainer_for
 from ..training.request import Request
-from ..training.trainer import trainer_of, warning_unless_converged
+from ..training.trainer import predictor_of, warning_unless_converged
 
 type _Policy = str | Mapping[Any, Any] | HasPolicy | Callable[[Any], Any] | np.ndarray
 
@@ -198,7 +198,7 @@ def predict(
     several = _lists_policies(policy)
     target_policies = list(policy) if several else [policy]
     source = _open(request, source, predicting=True, horizon=horizon_of(*target_policies))
-    results = trainer_of(request.algorithm).predict(request, source, target_policies, behavior, spanned(actions))
+    results = predictor_of(request.algorithm).predict(request, source, target_policies, behavior, spanned(actions))
     results = [warning_unless_converged(request, result) for result in results]
     return results if several else results[0]
 

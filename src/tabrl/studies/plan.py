@@ -15,7 +15,7 @@ from ..results.horizons import horizon_of
 from ..results.result import Result
 from ..training.jobs import control_job, prediction_jobs
 from ..training.request import Request
-from ..training.trainer import trainer_of, warning_unless_converged
+from ..training.trainer import predictor_of, trainer_of, warning_unless_converged
 from . import measures
 from .terms import Terms
 
@@ -80,7 +80,7 @@ class Plan:
         if self.policy is None:
             result = trainer_of(algorithm).train(request, self.source, self.behavior)
         else:
-            result = trainer_of(algorithm).predict(request, self.source, [self.policy], self.behavior, None)[0]
+            result = predictor_of(algorithm).predict(request, self.source, [self.policy], self.behavior, None)[0]
         return warning_unless_converged(request, result)
 
     def _build(self, algorithm: Algorithm) -> Job:

@@ -1,9 +1,7 @@
 """The default on a simulator: a table or tiles first, then networks if those are not enough, and the better policy."""
 
 import contextlib
-from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -42,17 +40,6 @@ class AutomaticTrainer(Trainer):
         assert isinstance(source, Task)
         learn = _on_continuous_states if source.is_continuous else _on_discrete_states
         return learn(request, source, behavior)
-
-    @classmethod
-    def predict(
-        cls,
-        request: Request,
-        source: Task | Log,
-        target_policies: list[Any],
-        behavior: object,
-        actions: Iterable[Any] | None,
-    ) -> list[Result]:
-        raise NotImplementedError("It chooses among policies, so `predict` never uses it.")
 
 
 def _on_discrete_states(request: Request, task: Task, behavior: object) -> Result:

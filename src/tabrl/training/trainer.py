@@ -7,12 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from ..algorithms import Algorithm
-from ..core.errors import ConvergenceWarning, Interrupted
+from ..core.errors import ConvergenceWarning, Interrupted, TabrlError
 from ..logs.log import Log
 from ..results.result import Result
 from ..sources.task import Task
@@ -31,10 +31,13 @@ class Trainer(ABC):
     @abstractmethod
     def train(cls, request: Request, source: Task | Log, behavior: object) -> Result: ...
 
-    @classmethod
-    @abstractmethod
+
+@runtime_checkable
+class Predictor(Protocol):
+    """The class of a trainer that also learns the values of given policies, by a class method `predict`."""
+
     def predict(
-        cls,
+        self,
         request: Request,
         source: Task | Log,
         target_policies: list[Any],
@@ -70,6 +73,15 @@ def attaching_result(so_far: Callable[[], Result | None]) -> Iterator[None]:
 
 def trainer_of(algorithm: Algorithm) -> type[Trainer]:
     return _imported(algorithm.trainer)
+
+
+def predictor_of(algorithm: Algorithm) -> Predictor:
+    if not isinstance(trainer := trainer_of(algorithm), Predictor):
+        raise TabrlError(
+            f"{type(algorithm).__name__} chooses a policy, and cannot learn the values of a given one. "
+            "Leave out the algorithm, or use train."
+        )
+    return trainer
 
 
 _imported = functools.cache(pkgutil.resolve_name)

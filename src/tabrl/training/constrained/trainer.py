@@ -3,7 +3,6 @@
 import functools
 import itertools
 import time
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -46,17 +45,6 @@ class ConstrainedTrainer(Trainer):
             nearest = min(trainer.candidates.played(), key=request.constraints.violation)
             raise request.constraints.none_found(nearest.estimate(trainer.gamma), len(trainer.candidates))
         return result
-
-    @classmethod
-    def predict(
-        cls,
-        request: Request,
-        source: Task | Log,
-        target_policies: list[Any],
-        behavior: object,
-        actions: Iterable[Any] | None,
-    ) -> list[Result]:
-        raise NotImplementedError("It chooses among policies, so `predict` never uses it.")
 
     def __init__(self, request: Request, task: Task, behavior: object) -> None:
         self.request = request
