@@ -22,12 +22,19 @@ def why_not_converged(best: Rollouts, random: Rollouts, gain: Rollouts | None, s
     if gain is None:
         return "it has not been compared with coarser tiles"
     tolerance = np.clip(TOLERANCE * abs(best.mean()), *np.multiply(TOLERANCE_RANGE, lead.value))
+    if reason := why_gain_may_matter(gain, tolerance, gamma, "more steps on finer tiles"):
+        return reason
+    # Two rounds whose policies still swing may agree by chance.
+    return "" if swing <= tolerance else f"learning is still unsteady: its late policies differ by {swing:.3g}"
+
+
+def why_gain_may_matter(gain: Rollouts, tolerance: float, gamma: float | str, work: str) -> str:
+    """`gain` is what the latest `work` added, episode by episode. Gives "" if that is surely within the tolerance."""
     change = gain.estimate(gamma, AGREEMENT_CONFIDENCE)
     if -tolerance <= change.low and change.high <= tolerance:
-        # Two rounds whose policies still swing may agree by chance.
-        return "" if swing <= tolerance else f"learning is still unsteady: its late policies differ by {swing:.3g}"
+        return ""
     if change.low > 0:
-        return f"it was still improving: more steps on finer tiles added {change.value:.3g}"
+        return f"it was still improving: {work} added {change.value:.3g}"
     if change.high < 0:
-        return f"learning is still unsteady: more steps on finer tiles lost {-change.value:.3g}"
-    return "its returns are too noisy to tell whether more steps on finer tiles helped"
+        return f"learning is still unsteady: {work} lost {-change.value:.3g}"
+    return f"its returns are too noisy to tell whether {work} helped"

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ...evaluation.rollouts import Rollouts
-from ..agreement import AGREEMENT_CONFIDENCE, LEAD_CONFIDENCE, TOLERANCE
+from ..agreement import AGREEMENT_CONFIDENCE, LEAD_CONFIDENCE, TOLERANCE, why_gain_may_matter
 
 # The critic's own errors look like gains to the lookahead, so only a large one counts.
 LOOKAHEAD_TOLERANCE = 0.03
@@ -48,12 +48,4 @@ class Evidence(NamedTuple):
             return "it does no better than always taking the first legal action, so it may not have found the reward"
         if self.last_gain is None:
             return "its budget was too small to tell whether more work would help"
-        change = self.last_gain.estimate(self.gamma, AGREEMENT_CONFIDENCE)
-        tolerance = TOLERANCE * self._size()
-        if -tolerance <= change.low and change.high <= tolerance:
-            return ""
-        if change.low > 0:
-            return f"it was still improving: its last stage added {change.value:.3g}"
-        if change.high < 0:
-            return f"learning is still unsteady: its last stage lost {-change.value:.3g}"
-        return "its returns are too noisy to tell whether its last stage helped"
+        return why_gain_may_matter(self.last_gain, TOLERANCE * self._size(), self.gamma, "its last stage")
