@@ -42,7 +42,7 @@ def exact_gain(action_of, size=60):
 
 
 @pytest.fixture(autouse=True, scope="module")
-def short_contests():
+def short_comparisons():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tabrl.training.baseline.FEWEST_STEPS", 2**15)
         patch.setattr("tabrl.evaluation.visits.MOST_STEPS", 5000)
@@ -50,7 +50,7 @@ def short_contests():
 
 
 @pytest.fixture(scope="module")
-def improved(short_contests):
+def improved(short_comparisons):
     return tabrl.train(QUEUE, steps=100_000, baseline=hasty, **AVERAGE)
 
 

@@ -49,7 +49,7 @@ def train_with_baseline(request: Request, source: Task | Log, behavior: object, 
     selection.play(policy, CHECKING_STEPS)  # so that a faulty baseline is refused before any long work
     learned = trainer_for(request)(replace(request, baseline=policy), source, behavior)
     with attaching_result(lambda: learned):
-        return _Contest(learned, policy, selection, request.constraints).result()
+        return _PairedComparison(learned, policy, selection, request.constraints).result()
 
 
 def _checked_task(request: Request, source: Task | Log) -> Task:
@@ -67,7 +67,9 @@ def _checked_task(request: Request, source: Task | Log) -> Task:
     return source.renamed(source.name, checks.count("max_steps", request.max_steps))
 
 
-class _Contest:
+class _PairedComparison:
+    """Of what was learned and the baseline, on common random numbers."""
+
     def __init__(self, learned: Result, policy: Policy, selection: Selection[Any], constraints: Constraints) -> None:
         self.learned = learned
         self.policy = policy
