@@ -245,6 +245,8 @@ def _lengthen(play: Callable[[int], list[Runs]], length: int, usual_work: float,
     """Plays ever longer episodes: up to the usual work, and up to the most while the reward has not settled."""
     while True:
         every = play(length)
+        if not most_work:  # as for each of `tune`'s many candidates
+            return every
         allowed = most_work if any(_trend(runs, LIKELY_TREND) for runs in every) else usual_work
         growth = min(GROWTH, allowed / max(map(_work, every)))
         if growth < 2 or any(runs.steps[0] < length * runs.spent()[0] for runs in every):

@@ -33,12 +33,14 @@ def trend(episodes: NDArray[Any], largest_rate: float, confidence: float) -> int
     windows = [(episodes[f"{name}total"], episodes[f"{name}time"]) for name in ("early_", "middle_", "")]
     if len(episodes) < 2 or not all(times.any() for _, times in windows):
         return 0
-    early, middle, late = (_pooled(*window) for window in windows)
-    change = float((late - early).mean())
-    noise = half_width((late - early).var(ddof=1), len(episodes), confidence)
+    early, middle, late = windows
+    late_rates = _pooled(*late)
+    changes = late_rates - _pooled(*early)
+    change = float(changes.mean())
+    noise = half_width(changes.var(ddof=1), len(episodes), confidence)
     if noise <= 1e-12 * largest_rate:
         noise = PERIODIC * largest_rate
-    if abs(change) <= noise or (late - middle).mean() / change < DECAYED:
+    if abs(change) <= noise or (late_rates - _pooled(*middle)).mean() / change < DECAYED:
         return 0
     return 1 if change > 0 else -1
 
