@@ -17,6 +17,10 @@ gc.set_threshold(1_000_000)  # compiling makes millions of objects, and looking 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell has its background jobs ignore Ctrl-C
 
 
+def pytest_sessionfinish():
+    gc.freeze()  # or pytest and then Python would search all that the compiler has left for garbage, only to exit
+
+
 @pytest.fixture(autouse=True, scope="session")
 def short_differential_tests():
     """Gives the usual length. A test of the compiler whose simulator has many outcomes asks for that."""
@@ -41,6 +45,12 @@ def quick_rollouts(monkeypatch):
 def little_fitting(monkeypatch):
     """With no budget, networks would be fitted for half a minute."""
     monkeypatch.setattr("tabrl.training.fitted.trainer.USUAL_WORK", 1e6)
+
+
+@pytest.fixture
+def few_iterations(monkeypatch):
+    """Networks spread a small budget over hundreds of iterations, each with a fixed cost. Easy tasks need fewer."""
+    monkeypatch.setattr("tabrl.training.fitted.run.FEWEST_CHAINS", 16)
 
 
 @pytest.fixture

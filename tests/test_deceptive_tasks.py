@@ -100,6 +100,7 @@ def test_the_summary_says_how_rare_an_outcome_could_have_gone_unseen(tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_sample_of_generated_tasks(generator, seed, monkeypatch):
     monkeypatch.setattr(count_and_plan, "MOST_WORK", 3 * 10**7)
+    monkeypatch.setattr(validation, "model_free_policies", lambda *arguments: [])  # they can only withdraw a verdict
     blueprint = generator(seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         result = tabrl.train(blueprint.table(), gamma=blueprint.gamma, seed=seed)

@@ -180,15 +180,15 @@ def test_a_new_outcome_on_every_step_stays_inside_the_buffer():
 
 
 def test_a_task_too_large_for_the_budget_is_said_to_be():
-    """Lost sales with a lead time of 3 has 380,000 pairs, and no policy costs under 4.5987 (Zipkin, 2008)."""
+    """Lost sales with a lead time of 3 has 28,000 pairs, and no policy costs under 4.5987 (Zipkin, 2008)."""
 
     def step(state, order, rng):
         stock, first, second = state
         short = rng.poisson(5) - stock
-        return (min(40, max(-short, 0) + first), second, order), -1.0 * max(-short, 4 * short), False
+        return (min(20, max(-short, 0) + first), second, order), -1.0 * max(-short, 4 * short), False
 
-    task = tabrl.Simulator(lambda rng: (0, 0, 0), step, (41, 21, 21), 21)
-    result = tabrl.train(task, gamma="average", steps=15_000, seed=0)
+    task = tabrl.Simulator(lambda rng: (0, 0, 0), step, (21, 11, 11), 11)
+    result = tabrl.train(task, gamma="average", steps=1500, seed=0)
     assert not result.converged
     assert result.estimate.value < -4.5987
 

@@ -17,7 +17,7 @@ pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda page: page.name
 )
-@pytest.mark.usefixtures("one_run_at_a_time")
+@pytest.mark.usefixtures("one_run_at_a_time", "few_iterations")
 def test_the_code_runs(page, tmp_path, monkeypatch):
     """Blocks marked `python` run in order, and so do the tabrl commands in blocks marked `console`."""
     monkeypatch.chdir(tmp_path)

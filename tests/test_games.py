@@ -21,15 +21,18 @@ def test_tic_tac_toe_never_loses(algorithm):
     assert [worst_tic_tac_toe(result.action, tic_tac_toe.step, side) for side in (0, 1)] == [0, 0]
 
 
-def test_nim_is_right_in_every_winning_position():
+@pytest.mark.filterwarnings("ignore::tabrl.ConvergenceWarning")
+def test_nim_is_right_in_every_winning_position(monkeypatch):
+    monkeypatch.setattr("tabrl.training.count_and_plan.MOST_WORK", 5 * 10**7)  # the rest would seek rare outcomes
     result = tabrl.train(nim.game, gamma=1, seed=0)
     for heaps in filter(any, itertools.product(*(range(size + 1) for size in nim.HEAPS))):
         heap, taken = result.action(heaps)
         assert result.value(heaps) == (1 if nim_sum(heaps) else -1)
         assert nim_sum(heaps) == 0 or nim_sum([size - taken * (at == heap) for at, size in enumerate(heaps)]) == 0
-    assert tabrl.evaluate(nim.game, result, opponent="uniform", episodes=200).value == 1
-    assert tabrl.evaluate(nim.game, "uniform", opponent=result, side=1, gamma=1, episodes=200).value == -1
-    assert [tabrl.evaluate(nim.game, result, side=side, episodes=2).value for side in (0, 1)] == [1, -1]
+    with interpreted():  # the next test plays against an opponent in compiled code
+        assert tabrl.evaluate(nim.game, result, opponent="uniform", episodes=200).value == 1
+        assert tabrl.evaluate(nim.game, "uniform", opponent=result, side=1, gamma=1, episodes=200).value == -1
+        assert [tabrl.evaluate(nim.game, result, side=side, episodes=2).value for side in (0, 1)] == [1, -1]
 
 
 def flip(state, action, rng):

@@ -44,6 +44,7 @@ def test_defaults_come_within_one_percent(task):
 @pytest.mark.parametrize(
     "kind, published", [(tabrl.QLearning, -50.2), (tabrl.Sarsa, -27.5), (tabrl.ExpectedSarsa, -20.8)]
 )
+@pytest.mark.usefixtures("one_run_at_a_time")
 def test_the_cliff_experiment(kind, published):
     result = tabrl.train("CliffWalking-v1", kind(alpha=0.5, epsilon=0.1), gamma=1, episodes=500, runs=2000, seed=0)
     assert result.returns[:, -100:].mean() == pytest.approx(published, abs=0.8)

@@ -122,7 +122,7 @@ def test_a_huge_budget_stops_before_memory_runs_out_and_keeps_what_it_learned():
 import resource, psutil, tabrl
 task, algorithm = tabrl.MDP([[[(1, 0, 1, True)]]]), tabrl.QLearning(alpha=0.5, epsilon=0.1)
 repr(tabrl.train(task, algorithm, episodes=100))
-cap = psutil.Process().memory_info().vms + 6 * 10**8
+cap = psutil.Process().memory_info().vms + 25 * 10**7
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
 try:
     tabrl.train(task, algorithm, episodes=10**14)

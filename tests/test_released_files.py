@@ -20,6 +20,12 @@ pytestmark = pytest.mark.interpreted
 COMPILED = ("hashed-stepped", "tiles-default")
 
 
+@pytest.fixture(autouse=True)
+def one_thread(monkeypatch):
+    """Runs in plain Python would only take turns with the GIL."""
+    monkeypatch.setattr("tabrl.engine.threads.all_cores", lambda: 1)
+
+
 def extracted(name, tmp_path_factory):
     folder = tmp_path_factory.mktemp(name)
     with zipfile.ZipFile(Path(__file__).parent / "saved" / name / "stopped.zip") as archive:
@@ -35,9 +41,10 @@ def folder(tmp_path_factory):
 def test_every_result_opens_whole_and_saves_again(folder):
     for rule, source in (case for case in released.CASES if case[1] != "agent"):
         path = folder / f"{rule}.{source}.npz"
-        tabrl.load(path).save(folder / "again.npz")
+        opened = tabrl.load(path)
+        opened.save(folder / "again.npz")
         with np.load(path) as stored:
-            for result in map(tabrl.load, (path, folder / "again.npz")):
+            for result in (opened, tabrl.load(folder / "again.npz")):
                 np.testing.assert_array_equal(result.v, stored["v"])
                 np.testing.assert_array_equal(result.visits.ravel(), stored["visits"].ravel())
                 np.testing.assert_array_equal(result.returns[~np.isnan(result.returns)], stored["episodes"]["total"])

@@ -203,6 +203,7 @@ def test_floats_are_found_for_a_rule_that_takes_names_and_arrays():
     assert result.action((2.0, (0.0,))) == 1
 
 
+@pytest.mark.interpreted
 def test_the_estimate_does_not_flatter_the_winner(monkeypatch):
     """Every candidate is worth 0, but each is paid by another random number."""
     monkeypatch.setattr("tabrl.training.tuning.search.FEWEST_STEPS", 100)

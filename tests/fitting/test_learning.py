@@ -100,12 +100,14 @@ def test_a_run_depends_on_its_seed_and_number_and_not_on_the_cores_or_a_callback
     assert np.array_equal(two[0].returns, one.returns)
 
 
+@pytest.mark.usefixtures("few_iterations")
 def test_it_learns_a_tiny_reward_on_a_large_offset():
     result = tabrl.train(small(SIGN), FITTED, steps=300_000, seed=0)
     assert [result.action(x) for x in (-0.9, -0.2, 0.2, 0.9)] == [0, 0, 1, 1]
     assert result.value(0.5) == pytest.approx(1e6 + 1e-3, abs=5e-4)
 
 
+@pytest.mark.usefixtures("few_iterations")
 def test_the_critic_sees_the_hidden_state_and_the_values_do_not():
     result = tabrl.train(small(MISLEADING), FITTED, gamma=0.8, steps=300_000, seed=0)
     assert result.action(0.3) in (2, 3)
@@ -113,12 +115,14 @@ def test_the_critic_sees_the_hidden_state_and_the_values_do_not():
 
 
 @pytest.mark.parametrize(("gamma", "best"), [("average", 1), (0.1, 3)])
+@pytest.mark.usefixtures("few_iterations")
 def test_durations_count(gamma, best):
     result = tabrl.train(small(DURATIONS), FITTED, gamma=gamma, steps=200_000, seed=0)
     assert result.action(0.0) == best
     assert result.estimate.value == pytest.approx(2 if gamma == "average" else 8)
 
 
+@pytest.mark.usefixtures("few_iterations")
 def test_neither_tiles_nor_networks_converge_where_a_lookahead_finds_better_actions(monkeypatch):
     monkeypatch.setattr("tabrl.sources.task.Task.usual_steps", lambda *arguments: 10**6)
     with pytest.warns(tabrl.ConvergenceWarning, match=r"a lookahead finds actions that would add about 0\.[23]"):
@@ -133,6 +137,7 @@ def test_a_task_with_no_reward_has_not_converged():
         assert not tabrl.train(small(PAYS_NOTHING), FITTED, gamma=0.5, seed=0).converged
 
 
+@pytest.mark.usefixtures("few_iterations")
 def test_predict_fits_the_critic_to_a_given_policy():
     """Half of the steps pay 1 and cost 3 a step later, so V = (0.5 - 0.8 × 1.5) / (1 - 0.8) at the start."""
     result = tabrl.predict(small(MISLEADING), lambda x: {0: 0.5, 1: 0.5}, FITTED, gamma=0.8, steps=100_000, seed=0)
@@ -173,6 +178,7 @@ def test_a_simulator_that_does_not_compile_may_have_words_in_its_state(tmp_path)
     assert {sky: result.action({"sky": sky, "day": 0.5}, legal=list(best.values())) for sky in best} == best
 
 
+@pytest.mark.usefixtures("few_iterations")
 def test_the_default_learns_a_product_of_ten_billion_actions():
     def pay(state, parts, rng):
         return state, -sum([abs(parts[k] - k - state) for k in range(10)]), True
@@ -218,13 +224,16 @@ def test_the_verdict(changes, reason):
     assert evidence.has_settled(0.01) == (not reason) and not evidence.has_settled(0.002)
 
 
+@pytest.mark.usefixtures("few_iterations")
 def test_a_sweep_takes_it():
     study = tabrl.sweep(small(SIGN), FITTED, steps=20_000, runs=2, seed=0, measure=lambda result: result.value(0.5))
     alone = tabrl.train(small(SIGN), FITTED, steps=20_000, runs=2, seed=0)
     assert study.to_frame()["mean"].tolist() == pytest.approx([alone.value(0.5).mean()], abs=1e-8)
 
 
-def test_an_endless_task_has_no_value_at_gamma_1():
+@pytest.mark.usefixtures("few_iterations")
+def test_an_endless_task_has_no_value_at_gamma_1(monkeypatch):
+    monkeypatch.setattr("tabrl.training.fitted.trainer.USUAL_WORK", 10**5)
     with pytest.raises(tabrl.InfiniteValueError, match="no episode ended"):
         tabrl.train(small(MISLEADING), FITTED, gamma=1, seed=0)
 

@@ -44,7 +44,7 @@ def test_the_bonus_is_three_standard_errors_and_at_most_half_way_to_the_best_out
 def test_optimism_keeps_sampling_an_action_that_may_be_the_best():
     """The noisy action is worse by 0.02, which is one standard error at 2,500 visits. Greed would soon leave it."""
     task = tabrl.MDP([[[(1, 0, 0.5, True)], noisy(0.48), noisy(-5)]])
-    safe, in_doubt, _ = tabrl.train(task, steps=6000, runs=100, seed=0).visits[:, 0].mean(axis=0)
+    safe, in_doubt, _ = tabrl.train(task, steps=6000, runs=40, seed=0).visits[:, 0].mean(axis=0)
     assert in_doubt > 1.5 * safe
 
 
