@@ -93,3 +93,22 @@ def test_shifting_a_list_of_lists_is_left_to_python(shift):
 
     task = tabrl.Simulator(reset, lambda n, action, rng: (n, 0, False), n_actions=1).task()
     assert f"{shift.__name__} shifts the items of a list of lists" in task.dynamics.how
+
+
+def write_then_read(state, at, rng):
+    """The list moves when it outgrows its block, between a write and a read."""
+    items = [1.5, 2.5, 3.5]
+    items[at] = 10.0
+    for _ in range(30):
+        items.append(items[-3])
+    return state, items[at] + items[1] + len(items), True
+
+
+def test_an_index_counts_from_the_end_or_raises_as_in_python():
+    simulator = tabrl.Simulator(lambda rng: 0, write_then_read, actions=range(-4, 4))
+    assert simulator.task().dynamics.how.startswith("compiled")
+    for at in range(-3, 3):
+        assert tabrl.evaluate(simulator, {0: at}, episodes=2).value == write_then_read(0, at, None)[1]
+    for at in (-4, 3):
+        with pytest.raises(IndexError):
+            tabrl.evaluate(simulator, {0: at}, episodes=2)

@@ -16,8 +16,8 @@ from numba.extending import intrinsic
 
 import tabrl.jit
 from tabrl.jit import branches, numba_internals
-from tabrl.jit.compiling import CALLEE, inlined
-from tabrl.jit.numba_internals import Callee, CalleeOptions, CFunction, LeanCompiler, MachineCode, compiler_lock
+from tabrl.jit.compiling import inlined
+from tabrl.jit.numba_internals import CALLEE, Callee, CalleeOptions, CFunction, LeanCompiler, MachineCode, compiler_lock
 from tabrl.jit.simulators.generator import PythonGenerator, new_generator
 from tabrl.jit.user_code.checks.lowering import CheckedLower
 from tabrl.jit.user_code.checks.pipeline import CHECKED_CALLEE, CheckedCompiler
@@ -76,7 +76,8 @@ def test_only_one_module_touches_numbas_private_attributes():
         (
             CheckedLower,
             lowering.Lower,
-            "init pre_lower lower_inst lower_assign lower_expr lower_binop lower_call lower_print",
+            "init pre_lower lower_inst lower_assign lower_expr lower_binop lower_call lower_print "
+            "lower_getitem lower_setitem",
         ),
     ],
 )

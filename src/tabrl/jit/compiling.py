@@ -15,15 +15,11 @@ from numba.extending import register_jitable
 
 from . import cache
 from .mode import is_jit_disabled
-from .numba_internals import CalleeCompiler, MachineCode, compiler_lock
+from .numba_internals import CALLEE, MachineCode, compiler_lock
 
 _PACKAGE = Path(__file__).parents[1]
 _C_FUNCTION = ctypes.CFUNCTYPE(None).__mro__[1]  # the base class of all of them
 _LOADED: list[MachineCode] = []  # an entry point does not keep its own code alive
-
-
-# Numba's options for a function that only compiled code calls. They spare it two wrappers and its own machine code.
-CALLEE = {"pipeline_class": CalleeCompiler, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:

@@ -101,7 +101,7 @@ done:
   ret void
 }
 
-define internal void @tabrl_release(ptr %block) {
+define internal void @tabrl_release(ptr %block) alwaysinline {
   %mark_at = getelementptr %header, ptr %block, i64 0, i32 1
   %mark = load ptr, ptr %mark_at
   %is_ours = icmp eq ptr %mark, @tabrl_list

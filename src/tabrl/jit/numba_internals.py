@@ -28,6 +28,7 @@ from numba.core.runtime import rtsys
 from numba.core.target_extension import jit_registry
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, Signature, builtin_registry, infer_global
 from numba.core.unsafe import eh
+from numba.cpython.listobj import ListInstance, ListPayloadAccessor
 from numba.cpython.unsafe.tuple import tuple_setitem
 from numba.extending import infer_getattr, lower_builtin
 from numba.np.numpy_support import as_dtype
@@ -178,6 +179,26 @@ def emit_generator(
     generator = cgutils.create_struct_proxy(kind)(context, builder)
     generator.bit_generator = bits._getvalue()
     return generator._getvalue()
+
+
+def emit_list(context: Context, builder: Builder, kind: types.Type, source: Value, length: int) -> Value:
+    """Emits a new list, whose items are copied from memory. They must need no reference counts."""
+    items = ListInstance.allocate(context, builder, kind, length)
+    items.size = size = cgutils.intp_t(length)
+    item_bytes = context.get_abi_sizeof(context.get_data_type(kind.dtype))
+    cgutils.raw_memcpy(builder, items.data, builder.inttoptr(source, items.data.type), size, item_bytes)
+    return items.value
+
+
+def list_payload_address(context: Context, builder: Builder, kind: types.Type, items: Value) -> Value:
+    """A pointer to the `data` field of a list's header, which `list_runtime.py` describes."""
+    header = builder.bitcast(context.make_helper(builder, kind, items).meminfo, cgutils.voidptr_t.as_pointer())
+    return builder.gep(header, [cgutils.int32_t(3)], inbounds=True)
+
+
+def list_payload(context: Context, builder: Builder, kind: types.Type, address: Value) -> Any:
+    """Its `size` loads the list's length, and its `data` points to the first item."""
+    return ListPayloadAccessor(context, builder, kind, address)
 
 
 # Callees: functions that only compiled code calls.

@@ -16,9 +16,8 @@ import numpy as np
 from numba import types
 
 from ...core.codes import NONE
-from ..compiling import CALLEE
 from ..mode import is_interpreted
-from ..numba_internals import compiler_lock
+from ..numba_internals import CALLEE, compiler_lock
 from ..user_code import c_functions
 from ..user_code.c_functions import Compilation, pointer_to
 from ..user_code.checks.promotion import check_state

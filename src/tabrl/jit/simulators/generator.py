@@ -17,9 +17,10 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload, overload_method, register_model
 
-from ..compiling import CALLEE, inlined
+from ..compiling import inlined
 from ..mode import is_interpreted
 from ..numba_internals import (
+    CALLEE,
     Builder,
     Context,
     Definition,

@@ -12,9 +12,8 @@ from numba import types
 from numpy.typing import NDArray
 
 from ...core.layout import Labels
-from ..compiling import CALLEE
 from ..mode import is_interpreted
-from ..numba_internals import tuple_setitem
+from ..numba_internals import CALLEE, tuple_setitem
 from ..user_code import c_functions
 from ..user_code.c_functions import Compilation, pointer_to
 from ..user_code.snapshot import Snapshot

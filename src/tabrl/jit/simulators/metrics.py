@@ -9,8 +9,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, overload
 
-from ..compiling import CALLEE
-from ..numba_internals import Builder, Context, Definition, Implementation, Signature, Value, Values
+from ..numba_internals import CALLEE, Builder, Context, Definition, Implementation, Signature, Value, Values
 from ..user_code.c_functions import pointer_to
 from ..user_code.containers import DictConstant
 from ..user_code.dict_literals import NUMBER, DictLiteral

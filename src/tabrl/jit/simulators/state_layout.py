@@ -10,10 +10,20 @@ from typing import Any, cast
 import numba
 import numpy as np
 from numba import types
-from numba.extending import lower_cast
+from numba.extending import intrinsic, lower_cast
 
-from ..compiling import CALLEE
-from ..numba_internals import Builder, Context, Value, as_dtype, unified
+from ..numba_internals import (
+    CALLEE,
+    Builder,
+    Context,
+    Definition,
+    Signature,
+    Value,
+    Values,
+    as_dtype,
+    emit_list,
+    unified,
+)
 from ..user_code.c_functions import pointer_to
 from ..user_code.unsupported import Unsupported
 
@@ -178,6 +188,8 @@ def reader(kind: types.Type, layout: StateLayout) -> Reader:
         shape = layout.shape
         number = kind.dtype
         return inline_jit(lambda address: numba.carray(pointer_to(address, number), shape).copy())
+    if isinstance(kind, types.List) and isinstance(kind.dtype, types.Integer | types.Float):
+        return _copying(kind, length)
     if isinstance(kind, types.List):
         return _reading_each(reader(kind.dtype, layout.parts[0]), length, size)
     read = inline_jit(lambda address: ())
@@ -185,6 +197,19 @@ def reader(kind: types.Type, layout: StateLayout) -> Reader:
         read = _also_reading(read, reader(part, inner), offset)
     named = getattr(kind, "instance_class", None)
     return read if named is None else inline_jit(lambda address: named(*read(address)))
+
+
+def _copying(kind: types.Type, length: int) -> Reader:
+    """The `reader` of a list of numbers."""
+
+    @intrinsic
+    def copy(typing_context: object, address: types.Type) -> Definition:
+        def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
+            return emit_list(context, builder, kind, arguments[0], length)
+
+        return kind(types.int64), build
+
+    return copy
 
 
 def _reading_each(item: Reader, length: int, size: int) -> Reader:

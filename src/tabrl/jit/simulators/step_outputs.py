@@ -8,8 +8,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from ..compiling import CALLEE
-from ..numba_internals import Implementation
+from ..numba_internals import CALLEE, Implementation
 
 
 def row_of(observation: Any, shape: Any) -> int:

@@ -12,8 +12,8 @@ from numba import types
 from numba.extending import models, overload, overload_method, register_model, typeof_impl
 from numpy.typing import NDArray
 
-from ..compiling import CALLEE, inlined
-from ..numba_internals import Implementation, as_dtype
+from ..compiling import inlined
+from ..numba_internals import CALLEE, Implementation, as_dtype
 from .unsupported import Unsupported
 
 _LONGEST_LIST = 64  # of numbers, that becomes a tuple

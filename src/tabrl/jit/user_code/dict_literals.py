@@ -12,8 +12,18 @@ from typing import Any
 from numba import types
 from numba.extending import intrinsic, lower_cast, make_attribute_wrapper, models, overload, register_model
 
-from ..compiling import CALLEE
-from ..numba_internals import Builder, Context, Definition, Implementation, Signature, Value, Values, definition_of, ir
+from ..numba_internals import (
+    CALLEE,
+    Builder,
+    Context,
+    Definition,
+    Implementation,
+    Signature,
+    Value,
+    Values,
+    definition_of,
+    ir,
+)
 
 FEWEST_ITEMS = 4  # of a step's outcome that has metrics
 NUMBER = types.Integer | types.Float | types.Boolean

@@ -14,7 +14,7 @@ from ...numba_internals import Callee, CalleeOptions, FunctionLowering, Value, c
 WIDE = llvm.IntType(128)  # holds any sum or product of two whole numbers
 COMPARISONS = (operator.lt, operator.le, operator.eq, operator.ne, operator.ge, operator.gt)
 type Typed = tuple[Value, types.Type]
-_TOO_LARGE = "a whole number does not fit its type, which has at most 64 bits in compiled code"
+TOO_LARGE = "a whole number does not fit its type, which has at most 64 bits in compiled code"
 
 
 _callee = functools.cache(Callee)
@@ -80,12 +80,12 @@ class BaseLower(FunctionLowering):
         """Emits a check that a 128-bit integer is within the range of `kind`."""
         narrow = self.builder.trunc(wide, llvm.IntType(kind.bitwidth))
         again = self.builder.sext(narrow, WIDE) if kind.signed else self.builder.zext(narrow, WIDE)
-        self._require(self.builder.icmp_signed("==", wide, again), OverflowError, _TOO_LARGE)
+        self._require(self.builder.icmp_signed("==", wide, again), OverflowError, TOO_LARGE)
 
     def _require_magnitude(self, number: Value, kind: types.Type) -> None:
         """Emits a check that a float is within the range of the integer type `kind`."""
         fits = self.builder.fcmp_ordered("<", self._intrinsic("llvm.fabs", number), number.type(float(kind.maxval)))
-        self._require(fits, OverflowError, _TOO_LARGE)
+        self._require(fits, OverflowError, TOO_LARGE)
 
     def _is_infinite(self, number: Value) -> Value:
         return self.builder.fcmp_ordered("==", self._intrinsic("llvm.fabs", number), number.type(math.inf))

@@ -11,9 +11,10 @@ from ...numba_internals import Value, cgutils, exception_checks_after_calls, ir
 from ..containers import ListArray
 from ..linked_arrays import symbol_for
 from ..unsupported import Unsupported
-from .base import COMPARISONS, WIDE, operation_of
+from .base import COMPARISONS, TOO_LARGE, WIDE, operation_of
 from .conversions import ConversionChecks
 from .draws import DrawChecks
+from .lists import ListLowering, is_allocated
 from .sums import SumLowering
 
 DEPTH = "tabrl_depth"  # the parameter that counts a function's calls to itself
@@ -22,7 +23,7 @@ _NOT_WHOLE = (*COMPARISONS, operator.truediv)
 _TO_WHOLE = (round, math.floor, math.ceil, math.trunc)
 
 
-class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
+class CheckedLower(ConversionChecks, DrawChecks, SumLowering, ListLowering):
     """Emits each operation with checks that raise where its result could differ from Python's."""
 
     def init(self) -> None:
@@ -127,7 +128,11 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
             self._require(within, ValueError, "a shift count is negative, or past 63")
         if operation is operator.floordiv:
             self._require_range(self.builder.neg(self._load_wide(left)), types.int64)
-        if operation in _EXACT:
+        if operation in _EXACT and operation is not operator.lshift and kind == types.int64:
+            with_overflow = getattr(self.builder, f"s{_EXACT[operation]}_with_overflow")  # one flag of the processor's
+            outcome = with_overflow(self._load_as(kind, left), self._load_as(kind, right))
+            self._require(self.builder.not_(self.builder.extract_value(outcome, 1)), OverflowError, TOO_LARGE)
+        elif operation in _EXACT:
             self._require_range(
                 getattr(self.builder, _EXACT[operation])(self._load_wide(left), self._load_wide(right)), kind
             )
@@ -145,6 +150,8 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
 
     def _check_index(self, items: ir.Var, index: ir.Var | None) -> None:
         """Numba checks the bounds of arrays and tuples, but not of lists."""
+        if self.is_plain_lookup(items, index):
+            return
         if isinstance(self._plain_type_of(items), types.List) and isinstance(self._plain_type_of(index), types.Integer):
             self._require(self._call_predicate(_is_within, [items, index]), IndexError, "list index out of range")
 
@@ -155,7 +162,7 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
 
     def _check_shift(self, kind: types.Type) -> None:
         """Numba miscounts the references to the items that it moves along a list, and frees some that are in use."""
-        if isinstance(kind, types.List) and _is_allocated(kind.dtype):
+        if isinstance(kind, types.List) and is_allocated(kind.dtype):
             name = self.func_ir.func_id.code.co_name
             raise Unsupported(f"{name} shifts the items of a list of lists or arrays (line {self.loc.line})")
 
@@ -163,12 +170,6 @@ class CheckedLower(ConversionChecks, DrawChecks, SumLowering):
         raise Unsupported(
             f"{self.func_ir.func_id.code.co_name} applies an operator to a long list (line {self.loc.line})"
         )
-
-
-def _is_allocated(kind: types.Type) -> bool:
-    if isinstance(kind, types.BaseTuple):
-        return any(map(_is_allocated, kind))
-    return isinstance(kind, types.List | types.Array | types.Set)
 
 
 def _kept_by_numpy(kinds: tuple[types.Type, types.Type]) -> types.Type:

@@ -14,8 +14,16 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from ...compiling import CALLEE, inlined
-from ...numba_internals import Implementation, assignments_to, custom_compiler, definition_of, ir, reads_and_writes
+from ...compiling import inlined
+from ...numba_internals import (
+    CALLEE,
+    Implementation,
+    assignments_to,
+    custom_compiler,
+    definition_of,
+    ir,
+    reads_and_writes,
+)
 from .. import dict_literals
 from .lowering import DEPTH, CheckedLower
 

@@ -8,8 +8,9 @@ from numba import types
 from numba.extending import intrinsic, overload
 from numpy.lib.stride_tricks import as_strided
 
-from ...compiling import CALLEE, inlined, jitable
+from ...compiling import inlined, jitable
 from ...numba_internals import (
+    CALLEE,
     Builder,
     Context,
     Definition,
