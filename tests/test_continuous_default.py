@@ -11,7 +11,7 @@ from hypothesis import given
 
 import tabrl
 from tabrl.algorithms import default_algorithm
-from tabrl.algorithms.quantile_tiles import QuantileTiles
+from tabrl.algorithms.features import QuantileTiles
 from tabrl.core.box import Box
 from tabrl.engine.resolve import open_task
 from tabrl.evaluation.rollouts import Rollouts

@@ -17,11 +17,12 @@ from test_network_policy import random_network, result_of
 
 import tabrl
 from tabrl import TabrlError
-from tabrl.algorithms.quantile_tiles import QuantileTiles
+from tabrl.algorithms.features import QuantileTiles
 from tabrl.core.layout import Labels, Layout
 from tabrl.results.decision_tree import DecisionTree, LeafValues, Split, TreePolicy
-from tabrl.results.stored_policies import GreedyOnTiles, NoPolicy
-from tabrl.results.value_functions import TileValues
+from tabrl.results.feature_policies import GreedyOnFeatures
+from tabrl.results.feature_values import FeatureValues
+from tabrl.results.stored_policies import NoPolicy
 
 from helpers import examples
 
@@ -64,7 +65,7 @@ def holding(policy):
 def on_tiles(tiles):
     weights = np.random.default_rng(0).normal(size=(tiles.n_features, 3))
     layout = Layout.full(Labels([]), Labels(["left", "stay", "right"]))
-    return holding(GreedyOnTiles(TileValues(layout=layout, weights=weights, tiles=tiles, is_optimal=True)))
+    return holding(GreedyOnFeatures(FeatureValues(layout=layout, weights=weights, features=tiles, is_optimal=True)))
 
 
 def from_log(label="east"):

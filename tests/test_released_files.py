@@ -75,7 +75,7 @@ def test_todays_format_is_checked_on_loading_and_holds_no_cache_or_address(folde
     released.learn("watkins", "simulator").save(path := folder / "new.npz")
     with np.load(path) as file:
         metadata = json.loads(file["metadata"].tobytes())
-        assert (metadata["format"], metadata["version"]) == (5, tabrl.__version__)
+        assert (metadata["format"], metadata["version"]) == (6, tabrl.__version__)
         assert not [name for name in file if name.rpartition(".")[2] in ("simulate", "argmax", "n_traces", "gamma")]
     for name, change in [("checkpoint.learner.n_live", np.zeros_like), ("q", np.ravel), ("visits", np.negative)]:
         with pytest.raises(tabrl.TabrlError, match="not a whole tabrl file"):

@@ -17,7 +17,7 @@ from tabrl.jit.hashing.fingerprint import fingerprint
 from tabrl.jit.simulators.abi import IS_LEGAL, RAISED, RESET, REWARD
 from tabrl.jit.simulators.spec import SimulatorSpec
 from tabrl.results.labels import pack_labels, unpack_labels
-from tabrl.sources.dynamics.action_functions import label_by_position, legal_by_label, legal_by_position
+from tabrl.sources.action_functions import label_by_position, legal_by_label, legal_by_position
 from tabrl.sources.full_observability import with_player_in_observation
 from tabrl.sources.horizons import with_horizon
 from tabrl.sources.probing import has_continuous_part
@@ -133,7 +133,7 @@ def test_a_small_product_learns_the_same_numbers_as_its_list(source, tmp_path):
 
 def test_a_stepped_simulator_obeys_legality_by_part_alone():
     task = Simulator(start, deliver, actions=Product(*PARTS, legal=has_room)).python_task("to test it", None)
-    assert task.dynamics.legal(2, None, task.layout.actions) == [0, 1, 2, 3]  # up to 2 units, by either means
+    assert task.dynamics.legal(2, None) == [0, 1, 2, 3]  # up to 2 units, by either means
 
 
 def huge(**options):

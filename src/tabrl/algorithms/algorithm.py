@@ -22,8 +22,9 @@ class OnlineAlgorithm(Algorithm):
     """A checked value that chooses the parts of a learner, and says how to read what they have learned."""
 
     trainer: ClassVar[str] = "tabrl.training.online:OnlineTrainer"
-    learns: ClassVar[str] = "q"  # or "v"
+    learns: ClassVar[str] = "q"  # or "v", or "policy" for action preferences and V
     specializes_width: ClassVar[bool] = True  # whether it gains enough to compile its loop for each width of row
+    solves_when_read: ClassVar[bool] = False  # whether its values are worked out only by `read`
     restores_states: ClassVar[bool] = False  # whether it puts the dynamics back in states that they have been in
 
     def __init_subclass__(cls) -> None:
@@ -59,7 +60,7 @@ class OnlineAlgorithm(Algorithm):
         return {}
 
     def entries(self, problem: ProblemSpec) -> Entries:
-        return Entries(q=self.learns == "q", v=self.learns == "v")
+        return Entries(q=self.learns != "v", v=self.learns != "q")
 
     def read(self, memory: Memory, problem: ProblemSpec) -> Learned:
         raise NotImplementedError
@@ -73,6 +74,15 @@ class OnlineAlgorithm(Algorithm):
     def state_lookback(self) -> float:
         """How many steps back its learner may read a state."""
         return 1
+
+    def useful_length(self, gamma: float) -> int | None:
+        """Where to cut episodes that have no time limit, if it learns nothing from their later steps."""
+        return None
+
+    @property
+    def uses_afterstates(self) -> bool:
+        """Whether, in control, it learns the values of a simulator's afterstates."""
+        return False
 
     @property
     def uses_exploring_starts(self) -> bool:

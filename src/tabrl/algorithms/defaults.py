@@ -7,9 +7,9 @@ from ..jit.parts import Part
 from ..rules.persistent import PersistentEpsilonGreedy
 from .algorithm import Algorithm
 from .count_and_plan import CountAndPlan
-from .features import too_many_dimensions
+from .features import QuantileTiles
+from .features.tiles import too_many_dimensions
 from .problem import ProblemSpec
-from .quantile_tiles import QuantileTiles
 from .schedules import Exponential, Linear, Rate
 from .temporal_difference import TD, Sarsa
 
@@ -43,6 +43,10 @@ class KeepBest(Sarsa):
 
     def __repr__(self) -> str:
         return f"KeepBest(lam={self.lam}, features={self.features!r})"
+
+    @property
+    def uses_afterstates(self) -> bool:
+        return False
 
     def resolve_defaults(self, problem: ProblemSpec) -> Self:
         if (dimensions := problem.box().dimensions) > MOST_DIMENSIONS:

@@ -9,16 +9,17 @@ import numpy as np
 from ..core import checks
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..jit.parts import Part
+from ..jit.parts import Part, mixed_in
 from ..rules import exploration, fixed_policy, targets
+from ..rules.coherence import Coherence
 from ..rules.interfaces import Objective, ValuesPart
 from .algorithm import OnlineAlgorithm
 from .exploration import Exploration
-from .features import FeatureMatrix, Tiles
+from .features import NTuples, as_features
 from .initial import InitialValues
 from .problem import Learned, Memory, ProblemSpec, RewardStats
 from .representations import Representation, representation_of
-from .schedules import Inverse, Linear, Rate, as_default, check_rate, rate_part, spanning
+from .schedules import Inverse, Linear, Rate, TemporalCoherence, as_default, check_rate, rate_part, spanning
 
 
 def unbounded_ratios(importance: str) -> str | None:
@@ -32,18 +33,24 @@ class Incremental(OnlineAlgorithm):
     """A rule that moves each value towards its target by a step size.
 
     Args:
-        alpha: the step size: a number from 0 to 1, a schedule such as `Inverse(0.7)`, or a function of the entry's
-            count of updates.
+        alpha: the step size: a number from 0 to 1, a schedule such as `Inverse(0.7)`, a function of the entry's
+            count of updates, or `TemporalCoherence()`.
         initial: what values start from: a number, an array of Q or of V in table order, or an earlier result.
         beta: the step size of the gain under `gamma="average"`. By default it is α / 10.
     """
 
-    alpha: Rate = as_default(Inverse(power=0.8, scale=6))
+    alpha: Any = as_default(Inverse(power=0.8, scale=6))
     initial: Any = 0
     beta: float | None = None
 
     def __post_init__(self) -> None:
-        check_rate("alpha", self.alpha, self.representation.largest_alpha)
+        if isinstance(self.alpha, TemporalCoherence) and not self.takes_coherence:
+            raise TabrlError(
+                "TemporalCoherence is for TD, Sarsa, ExpectedSarsa, QLearning, MonteCarlo and rules of your own, with "
+                'no backward traces. For more than one step, give n, or lam with view="forward".'
+            )
+        if not self._has_default_alpha and self.alpha != TemporalCoherence():
+            check_rate("alpha", self._base_alpha, self.representation.largest_alpha)
         if isinstance(self.initial, numbers.Number | str | None):
             checks.number("initial", self.initial)
         else:
@@ -53,27 +60,54 @@ class Incremental(OnlineAlgorithm):
 
     def with_defaults(self, problem: ProblemSpec) -> Self:
         initial = self.initial.by_position(problem.layout) if self.uniform_initial is None else self.initial
-        return replace(self, alpha=spanning(self.alpha, problem.span), initial=initial)
+        alpha = self.default_alpha(problem) if self._has_default_alpha else self.alpha
+        if alpha == TemporalCoherence():
+            alpha = TemporalCoherence(self.representation.alpha_unit())
+        resolved = replace(self, alpha=spanning(alpha, problem.span), initial=initial)
+        self.representation.check_alpha(resolved._base_alpha)
+        return resolved
+
+    @property
+    def _has_default_alpha(self) -> bool:
+        """A user's rule may declare a default of its own, which stands."""
+        return (self.alpha is None and type(self).alpha is None) or getattr(self.alpha, "is_default", False)
+
+    @property
+    def _base_alpha(self) -> Any:
+        """The rate that all weights share."""
+        return self.alpha.alpha if isinstance(self.alpha, TemporalCoherence) else self.alpha
+
+    def default_alpha(self, problem: ProblemSpec) -> Any:
+        return self.alpha
+
+    @property
+    def takes_coherence(self) -> bool:
+        return False
+
+    def objective(self, problem: ProblemSpec) -> Part:
+        if problem.average:
+            beta_per_alpha = 0.1 / self.representation.largest_alpha if self.beta is None else 0
+            return targets.AverageReward(beta=self.beta or 0, beta_per_alpha=beta_per_alpha)
+        if self.beta is not None:
+            raise TabrlError('beta is the step size of the average reward. Give gamma="average", or leave beta out.')
+        return Objective()
 
     def parts(self, problem: ProblemSpec) -> list[Part]:
-        objective = Objective()
-        largest_alpha = self.representation.largest_alpha
-        if problem.average:
-            beta_per_alpha = 0.1 / largest_alpha if self.beta is None else 0
-            objective = targets.AverageReward(beta=self.beta or 0, beta_per_alpha=beta_per_alpha)
-        elif self.beta is not None:
-            raise TabrlError('beta is the step size of the average reward. Give gamma="average", or leave beta out.')
-        parts = [*self.rule(problem), objective, rate_part("alpha", self.alpha, largest_alpha)]
+        alpha = rate_part("alpha", self._base_alpha, self.representation.largest_alpha)
+        parts = [self.objective(problem), *self.rule(problem), alpha]
         if problem.predicting:
             parts.append(problem.policy_part(fixed_policy.FixedPolicy, fixed_policy.LazyFixedPolicy))
         else:
             parts += self.policy_parts()
-        return [*parts, self.representation.part(self, problem)]
+        values = self.representation.part(self, problem)
+        if isinstance(self.alpha, TemporalCoherence):
+            kind: type = type(values)
+            values = mixed_in(Coherence, kind, "plain")(**values.settings)
+        return [*parts, values]
 
     def read(self, memory: Memory, problem: ProblemSpec) -> Learned:
-        part = memory.of(ValuesPart)
-        values = self.representation.entry_values(part.weights, self.entries(problem), problem)
-        return Learned(values, part.visits, memory.of(targets.AverageReward).gain if problem.average else None)
+        learned = self.representation.read(memory, memory.of(ValuesPart).weights, self.entries(problem), problem)
+        return learned._replace(gain=memory.of(targets.AverageReward).gain) if problem.average else learned
 
     def rule(self, problem: ProblemSpec) -> list[Part]:
         """The learner, the target and the correction."""
@@ -94,13 +128,9 @@ class Incremental(OnlineAlgorithm):
     def uniform_initial(self) -> float | None:
         return None if isinstance(self.initial, InitialValues) else self.initial
 
-    def initial_entries(self, problem: ProblemSpec) -> float | Floats:
-        """`initial`, as a number or as one for each entry."""
-        return (
-            self.initial.of_entries(self.entries(problem), problem)
-            if self.uniform_initial is None
-            else self.uniform_initial
-        )
+    def initial_weights(self, problem: ProblemSpec) -> float | Floats:
+        """`initial`, as a number or as one for each weight."""
+        return self.representation.initial_weights(self, problem)
 
     def bounds(self, stats: RewardStats, memory: Memory, problem: ProblemSpec) -> tuple[Any, Any]:
         reward = stats.max_reward
@@ -131,16 +161,15 @@ class Approximate(Incremental):
     """A rule that can learn the weights of a linear function.
 
     Args:
-        features: `Tiles(...)`, or for listed states a matrix with a row for each. `alpha` is then per weight, may
-            reach 1 / xᵀx, and by default falls from 0.3 / xᵀx. `initial` is a value, an array of weights or an earlier
-            result.
+        features: `Tiles(...)`, `Fourier(...)`, `NTuples(...)`, a function of the state, or for listed states a matrix
+            with a row for each. `alpha` is then per weight, and its default is scaled by 1 / xᵀx. `initial` is a value,
+            an array of weights or an earlier result.
     """
 
     features: Any = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.features, Tiles | FeatureMatrix | None):
-            object.__setattr__(self, "features", FeatureMatrix.of(self.features))
+        object.__setattr__(self, "features", as_features(self.features))
         if self.features is not None and (weights := getattr(self.initial, "weights", None)) is not None:
             object.__setattr__(self, "initial", weights)
         super().__post_init__()
@@ -148,6 +177,26 @@ class Approximate(Incremental):
     @property
     def representation(self) -> Representation:
         return representation_of(self.features)
+
+    @property
+    def uses_afterstates(self) -> bool:
+        return self.learns != "policy"
+
+    @property
+    def takes_coherence(self) -> bool:
+        return not self.has_backward_traces
+
+    def default_alpha(self, problem: ProblemSpec) -> Any:
+        if self.features is None:
+            return self.alpha
+        if isinstance(self.features, NTuples) and self.takes_coherence:
+            return TemporalCoherence()
+        return self.falling_alpha(problem, 0.3, 0.01, 0.1)
+
+    def falling_alpha(self, problem: ProblemSpec, first: float, last: float, constant: float) -> Rate:
+        """Each is a multiple of 1 / xᵀx. An Agent has no budget over which to fall, and gets the `constant` one."""
+        unit = self.representation.alpha_unit()
+        return Linear(first * unit, last * unit) if problem.span else constant * unit
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -76,7 +76,7 @@ class InitialValues(HashByContent):
         q[problem.places] = v[layout.state] if self.q is None else self.q[layout.state, layout.action]  # type: ignore[index]
         if v is None and isinstance(problem.policies, ListedPolicies):
             v = layout.reduce(np.add, q[problem.places] * problem.policies.policy.probability)
-        values = entries.join(q, v)
+        values = entries.join(q, np.zeros(shape[0]) if v is None else v)
         if not np.isfinite(values).all():
             raise TabrlError("initial must be finite for every state and every legal action.")
         return values

@@ -31,7 +31,7 @@ class MonteCarlo(Approximate, Control):
         tabrl.train("blackjack", tabrl.MonteCarlo(exploring_starts=True), gamma=1, episodes=500_000)
     """
 
-    alpha: Rate = as_default(Inverse())
+    alpha: Any = as_default(Inverse())
     visit: str = "first"
     importance: str = "weighted"
     exploring_starts: bool = False

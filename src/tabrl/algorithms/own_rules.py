@@ -4,18 +4,37 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from ..core import checks
 from ..core.errors import TabrlError
-from ..jit.parts import Part
+from ..jit.composition import users_members
+from ..jit.parts import Field, Part, Role, mixed_in
 from ..rules import targets
 from ..rules.interfaces import Correction, DeferringUpdater, Target, ValueUpdater
-from .incremental import Control
+from ..rules.n_step import WholeEpisodes
+from ..rules.policy_gradient import LogGradient
+from .exploration import Softmax
+from .incremental import Approximate, Control
+from .policy_gradient import critic_parts
 from .problem import Memory, ProblemSpec, RewardStats
+from .schedules import Rate
 from .temporal_difference import Bootstrapping
 from .user_rule import UserRule
 
 
-class _OwnRule(UserRule, Control):
+class _OwnRule(UserRule, Approximate, Control):
+    needs_next_action: ClassVar[bool] = False
+
     __repr__ = Control.__repr__
+
+    def own_part(self, interface: type[Part], problem: ProblemSpec) -> Part:
+        for name, member in users_members(type(self)).items():
+            is_by_state = isinstance(member, Field) and member.size in ("state", "pair") and member.role is Role.STATE
+            if is_by_state and problem.is_continuous:
+                raise TabrlError(
+                    f"{type(self).__name__}.{name} has an item per {member.size}, and with these features no state "
+                    'keeps its place in such a table. Use tabrl.per("weight"), or list the states.'
+                )
+        return self.as_part(interface, initial=self.initial_weights(problem))
 
     def bounds(self, stats: RewardStats, memory: Memory, problem: ProblemSpec) -> tuple[Any, Any]:
         return -np.inf, np.inf  # a bonus may be of any size
@@ -25,11 +44,14 @@ class _OwnRule(UserRule, Control):
 
 
 class UpdateRule(_OwnRule):
-    """The base of an update rule of your own. It takes `alpha`, `initial`, and `epsilon` or `explore`.
+    """The base of an update rule of your own. It takes `alpha`, `initial`, `features`, and `epsilon` or `explore`.
 
     Write `update(self, step)`, which is called after each step, and if need be `flush(self)`, which is called when an
-    episode ends. Annotated fields are options; `tabrl.per` and `tabrl.variable` declare what each run keeps. The rule
-    learns Q in `train`. With `learns = "v"` it learns V in `predict`.
+    episode ends. Or write `update_episode(self, length)`, and read the steps with `self.step_at(t)`. With
+    `needs_next_action = True`, each step waits until its `next_pair` is known.
+
+    Annotated fields are options; `tabrl.per` and `tabrl.variable` declare what each run keeps. The rule learns Q in
+    `train`. With `learns = "v"` it learns V in `predict`, and with `learns = "policy"` it learns action preferences.
 
     Example:
         class Cautious(tabrl.UpdateRule):
@@ -40,19 +62,44 @@ class UpdateRule(_OwnRule):
                 self.learn(step.state, step.pair, error if error < 0 else (1 - self.fear) * error)
     """
 
-    hooks: ClassVar[tuple[str, ...]] = ("update", "flush")
+    hooks: ClassVar[tuple[str, ...]] = ("update", "flush", "update_episode")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        name = type(self).__name__
+        checks.choice(f"{name}.learns", self.learns, ("q", "v", "policy"))
+        if hasattr(self, "update_episode") and (hasattr(self, "update") or hasattr(self, "flush")):
+            raise TabrlError(f"{name} has update_episode, which takes the place of update and flush. Remove those.")
+        if self.needs_next_action and self.learns != "q":
+            raise TabrlError(f"{name} does not learn Q, so it has no use for needs_next_action.")
+        if self.learns == "policy" and (self.epsilon is not None or self.explore is not None):
+            raise TabrlError(f"{name} acts by a softmax of its preferences. Leave out epsilon and explore.")
+
+    @property
+    def state_lookback(self) -> float:
+        return np.inf if hasattr(self, "update_episode") else 1
+
+    def default_epsilon(self, problem: ProblemSpec) -> Rate | None:
+        return None if self.learns == "policy" else super().default_epsilon(problem)
+
+    def policy_parts(self) -> list[Part]:
+        return Softmax().parts() if self.learns == "policy" else super().policy_parts()
 
     def rule(self, problem: ProblemSpec) -> list[Part]:
         name = type(self).__name__
         if problem.average:
             raise TabrlError(f'{name} adds up rewards itself, so it has no gamma="average". A TargetRule has.')
         if problem.predicting != (self.learns == "v"):
-            wanted = "learns V, so it belongs in predict" if self.learns == "v" else "learns Q, so it belongs in train"
-            raise TabrlError(f'{name} {wanted}. A rule for predict says learns = "v".')
-        target = targets.StateValueTarget() if problem.predicting else targets.QLearningTarget()
-        correction = targets.Ratios() if problem.off_policy else Correction()
-        interface = DeferringUpdater if hasattr(self, "flush") else ValueUpdater
-        return [self.as_part(interface, initial=self.initial_entries(problem)), target, correction]
+            what, call = ("V", "predict") if self.learns == "v" else ("to act", "train")
+            raise TabrlError(f'{name} learns {what}, so it belongs in {call}. A rule for predict says learns = "v".')
+        interface: type = DeferringUpdater if hasattr(self, "flush") else ValueUpdater
+        if hasattr(self, "update_episode"):
+            interface = WholeEpisodes
+        if self.learns == "policy":
+            return [self.own_part(mixed_in(LogGradient, interface, "plain"), problem), *critic_parts(self, problem)]
+        control_target = targets.SarsaTarget() if self.needs_next_action else targets.QLearningTarget()
+        target = targets.StateValueTarget() if problem.predicting else control_target
+        return [self.own_part(interface, problem), target, targets.Ratios() if problem.off_policy else Correction()]
 
 
 class TargetRule(_OwnRule, Bootstrapping):
@@ -60,7 +107,7 @@ class TargetRule(_OwnRule, Bootstrapping):
 
     Write `bootstrap(self, step)`: the value of `step.next_state`, for a step that did not terminate. Past one step,
     `trace_coefficient(self, state, pair, ratio)` says how much of that step's error reaches the one before: 1 unless
-    you write it.
+    you write it. With `needs_next_action = True`, each step waits until its `next_pair` is known.
 
     Example:
         class Halfway(tabrl.TargetRule):
@@ -72,4 +119,5 @@ class TargetRule(_OwnRule, Bootstrapping):
 
     def rule(self, problem: ProblemSpec) -> list[Part]:
         self._only_in_train(problem)
-        return [self.updater_part(problem), self.as_part(Target, initial=self.initial_entries(problem)), Correction()]
+        target = self.own_part(targets.SarsaTarget if self.needs_next_action else Target, problem)
+        return [self.updater_part(problem), target, Correction()]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..core.box import Box
 from ..core.codes import Floats
-from ..core.layout import Layout
+from ..core.layout import Labels, Layout
 from ..core.pair_policies import PairPolicy
 from ..core.policies import Policy
 from ..jit.parts import Part
@@ -45,11 +45,22 @@ class Entries(NamedTuple):
 
 
 class Learned(NamedTuple):
-    """Each run's values and visits by entry, and its average reward if it has one."""
+    """Each run's values and visits by entry, and its average reward and its features' weights if it has them."""
 
     values: Floats
     visits: NDArray[np.int64]
     gain: Floats | None
+    weights: Floats | None = None
+
+
+class Afterstates(NamedTuple):
+    """Those of a simulator whose learner values them. Where states are declared, the arrays go by pair."""
+
+    n_players: int  # whose afterstates are valued apart
+    listed: Labels | None = None
+    position: Any = None  # in `listed`
+    reward: Any = None
+    player: Any = None
 
 
 class ListedPolicies(NamedTuple):
@@ -87,9 +98,17 @@ class ProblemSpec:
     span: tuple[int, str] | None  # the steps or episodes of the budget
     can_reset: bool  # whether the learner can have a new episode when it likes
     semi_markov: bool
-    box: Callable[[], Box]  # of the states, taken as numbers
+    two_player: bool
+    box: Callable[[], Box]  # of what features are computed from
     is_continuous: bool  # whether rows are a ring buffer of the latest states
     width: int  # of every row, if the loop is compiled for it; otherwise 0
+    afterstates: Afterstates | None = None
+
+    @property
+    def feature_states(self) -> Labels:
+        """Where states are listed, those that have features: the states, or their afterstates."""
+        listed = self.afterstates and self.afterstates.listed
+        return self.layout.states if listed is None else listed
 
     def policy_part(self, listed: type[Part], lazy: type[Part], **settings: Any) -> Part:
         """The fixed policies, as whichever of the two classes suits them. A log chooses its own actions."""

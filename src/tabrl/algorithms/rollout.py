@@ -8,13 +8,15 @@ from typing import Any, ClassVar
 from ..core.codes import Floats
 from ..core.layout import Labels
 from ..core.policies import Policy
-from ..jit.parts import Part
-from ..rules.exploration import Greedy
+from ..jit.parts import Part, mixed_in
+from ..rules.exploration import Greedy, SoftmaxRollout
+from ..rules.features import FixedWeights
 from ..rules.fixed_policy import FixedPolicy, LazyFixedPolicy
 from ..rules.interfaces import Learner
 from .algorithm import OnlineAlgorithm
 from .problem import Entries, ProblemSpec
 from .representations import LinearFeatures
+from .schedules import rate_part
 
 
 class CompiledPolicy(Policy):
@@ -47,20 +49,23 @@ class Rollout(OnlineAlgorithm):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class LinearRollout(Rollout):
-    """It is greedy on the action values that some weights give."""
+    """It is greedy on the action values that some weights give, or draws from a softmax of action preferences."""
 
     linear: LinearFeatures
     weights: Floats
+    has_preferences: bool
 
     @property
     def representation(self) -> LinearFeatures:
         return self.linear
 
     def entries(self, problem: ProblemSpec) -> Entries:
-        return Entries(q=True, v=False)
+        return Entries(q=True, v=self.has_preferences)
 
     def parts(self, problem: ProblemSpec) -> list[Part]:
-        return [self.recorder, Greedy(), self.linear.part_with(self.weights, self.entries(problem), problem)]
+        policy = [SoftmaxRollout(), rate_part("exploration", 1.0)] if self.has_preferences else [Greedy()]
+        kind, settings = self.linear.values_part(self.entries(problem), problem)
+        return [self.recorder, *policy, mixed_in(FixedWeights, kind, "own")(weights=self.weights, **settings)]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

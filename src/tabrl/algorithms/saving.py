@@ -12,20 +12,30 @@ from ..jit.hashing.fingerprint import Match, warn_unchecked
 from .algorithm import OnlineAlgorithm
 from .defaults import KeepBest, ParameterSearch
 from .exploration import UCB, Softmax
-from .features import FeatureMatrix, Tiles
+from .features import (
+    FeatureFunction,
+    FeatureIndices,
+    FeatureMatrix,
+    Features,
+    FeatureVector,
+    Fourier,
+    NTuples,
+    QuantileTiles,
+    Tiles,
+)
 from .initial import InitialValues
 from .names import ALGORITHMS
 from .problem import ProblemSpec
-from .quantile_tiles import QuantileTiles
 from .representations import Representation, representation_of
-from .schedules import Exponential, Inverse, Linear
+from .schedules import Exponential, Inverse, Linear, TemporalCoherence
 from .user_rule import value_text
 
-_BUILT_IN = {
+_OPTIONS = Softmax, UCB, Inverse, Linear, Exponential, TemporalCoherence
+_BUILT_IN = {kind.__name__: kind for kind in (*ALGORITHMS.values(), KeepBest, ParameterSearch, *_OPTIONS)}
+_FEATURES: dict[str, Any] = {
     kind.__name__: kind
-    for kind in (*ALGORITHMS.values(), KeepBest, ParameterSearch, Softmax, UCB, Inverse, Linear, Exponential)
+    for kind in (Tiles, QuantileTiles, Fourier, NTuples, FeatureFunction, FeatureVector, FeatureIndices)
 }
-_TILES = {kind.__name__: kind for kind in (Tiles, QuantileTiles)}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -40,7 +50,7 @@ class Placeholder(OnlineAlgorithm):
     @property
     def representation(self) -> Representation:
         features = getattr(self, "features", None)
-        return representation_of(features if isinstance(features, Tiles | FeatureMatrix) else None)
+        return representation_of(features if isinstance(features, Features) else None)
 
     def resolve_defaults(self, problem: ProblemSpec) -> NoReturn:
         raise TabrlError(
@@ -55,9 +65,10 @@ def pack(setting: object) -> Any:
     if isinstance(setting, InitialValues) and setting.layout is None:
         arrays = {"q": setting.q, "v": setting.v}
         return {"type": "InitialValues"} | {name: None if x is None else x.tolist() for name, x in arrays.items()}
-    if isinstance(setting, Tiles | FeatureMatrix):
-        listed = {one.name: _as_lists(getattr(setting, one.name)) for one in fields(setting)}
-        return {"type": type(setting).__name__} | listed
+    if isinstance(setting, Features):
+        convert = pack if isinstance(setting, FeatureFunction) else _as_lists
+        given = {one.name: convert(getattr(setting, one.name)) for one in fields(setting)}  # type: ignore[arg-type]
+        return {"type": type(setting).__name__} | given
     if isinstance(setting, np.generic):
         return setting.item()
     if isinstance(setting, bool | int | float | str | None):
@@ -87,8 +98,8 @@ def unpack(packed: object) -> Any:
     if packed["type"] == "InitialValues" and not _is_users(packed):
         q, v = (None if packed[name] is None else np.array(packed[name], float) for name in "qv")
         return InitialValues(q, v)
-    if tiles := _TILES.get(packed["type"]):
-        return tiles(*(packed[one.name] for one in fields(tiles)))
+    if not _is_users(packed) and (features := _FEATURES.get(packed["type"])):
+        return features(*(unpack(packed[one.name]) for one in fields(features)))
     if packed["type"] == "FeatureMatrix":
         indptr, feature = (np.array(packed[name], np.int64) for name in ("indptr", "feature"))
         matrix = FeatureMatrix(indptr, feature, np.array(packed["size"], float), packed["n_features"]).sparse
@@ -123,14 +134,16 @@ def _compare_packed(current: object, saved: object) -> Match:
         # By its text, a NaN in an array of values equals itself.
         is_same = repr(current) == repr(saved) if isinstance(current, list) else current == saved
         return Match.SAME if is_same else Match.CHANGED
-    if current.keys() != saved.keys():
+    if _is_users(current) != _is_users(saved):
         return Match.CHANGED
     if _is_users(current):
         if current["type"] != saved["type"]:
             return Match.CHANGED
         code = fingerprints.compare(current["fingerprint"], saved["fingerprint"])
         return max(code, _compare_packed(current["options"], saved["options"]))
-    return max((_compare_packed(current[name], saved[name]) for name in current), default=Match.SAME)
+    # An option that a file lacks was added since, and None leaves it unused.
+    matches = (_compare_packed(current.get(name), saved.get(name)) for name in current | saved)
+    return max(matches, default=Match.SAME)
 
 
 def _is_users(packed: object) -> bool:

@@ -91,6 +91,26 @@ class Exponential:
         checks.choice("per", self.per, rates.CLOCKS)
 
 
+@dataclass(frozen=True)
+class TemporalCoherence:
+    """A step size for each weight: `alpha` × |Σ changes| / Σ |changes|, over the changes asked of that weight so far.
+
+    A weight whose errors keep one sign goes on learning quickly, and one whose errors cancel slows down.
+
+    Args:
+        alpha: the step size of a weight that is new. By default 1 / xᵀx, which for a table is 1.
+
+    Example:
+        tabrl.QLearning(alpha=tabrl.TemporalCoherence())
+    """
+
+    alpha: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.alpha is not None:
+            checks.number("alpha", self.alpha, 0)
+
+
 class Schedule(UserRule):
     """The base of a schedule of your own, with options and tables. A plain function of the visit count needs none.
 

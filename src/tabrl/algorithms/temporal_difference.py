@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -11,8 +11,10 @@ from ..core.errors import TabrlError
 from ..jit.parts import Part
 from ..rules import n_step, targets, traces
 from ..rules.interfaces import Correction
+from .features import NTuples
 from .incremental import Approximate, Control, Incremental, unbounded_ratios
-from .problem import Memory, ProblemSpec, RewardStats
+from .problem import Entries, Memory, ProblemSpec, RewardStats
+from .schedules import Exponential, Linear, Rate
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -104,8 +106,10 @@ class Bootstrapping(Incremental):
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class TD(Bootstrapping, Approximate):
+class TD(Bootstrapping, Approximate, Control):
     """Temporal-difference prediction of V: TD(0), n-step TD and TD(λ).
+
+    In `train`, it learns the values of a simulator's afterstates under the greedy policy.
 
     Args:
         importance: the off-policy correction: "v-trace", "per-decision" or "ordinary".
@@ -124,7 +128,26 @@ class TD(Bootstrapping, Approximate):
         if self.importance == "ordinary" and self.lam is not None:
             raise TabrlError('importance="ordinary" has no λ form. Use n, or importance="per-decision" or "v-trace".')
 
+    def entries(self, problem: ProblemSpec) -> Entries:
+        return Entries(q=not problem.predicting, v=problem.predicting)
+
+    def with_defaults(self, problem: ProblemSpec) -> Self:
+        if not problem.predicting and problem.afterstates is None:
+            raise TabrlError(
+                "TD learns the values of a given policy. Use it in predict, train Sarsa, or give the Simulator an "
+                "afterstate."
+            )
+        return super().with_defaults(problem)
+
+    def default_epsilon(self, problem: ProblemSpec) -> Rate | None:
+        if not isinstance(self.features, NTuples):
+            return super().default_epsilon(problem)
+        # Self-play needs random moves throughout. Alone, chance usually explores, and one can ruin a long game.
+        return Linear(0.2, 0.05) if problem.two_player else Exponential(0.05, 0, 0.99995, per="step")
+
     def rule(self, problem: ProblemSpec) -> list[Part]:
+        if not problem.predicting:
+            return [self.updater_part(problem), targets.QLearningTarget(), Correction()]
         if not problem.off_policy:
             return [self.updater_part(problem, true_online=True), targets.StateValueTarget(), Correction()]
         if self.importance == "ordinary":
@@ -223,4 +246,4 @@ class DoubleQLearning(Control):
 
     def rule(self, problem: ProblemSpec) -> list[Part]:
         self._only_in_train(problem)
-        return [n_step.DoubleQLearning(initial=self.initial_entries(problem)), targets.QLearningTarget(), Correction()]
+        return [n_step.DoubleQLearning(initial=self.initial_weights(problem)), targets.QLearningTarget(), Correction()]

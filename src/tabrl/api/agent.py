@@ -5,7 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..algorithms import Tiles, as_online_algorithm
+from ..algorithms import as_online_algorithm
+from ..algorithms.features import FeatureFunction, FeatureMatrix, Features, NTuples
+from ..algorithms.features.bounded import Bounded
 from ..algorithms.problem import LazyPolicies, ListedPolicies
 from ..algorithms.saving import check_same_rule
 from ..core import checks, files
@@ -25,9 +27,12 @@ from ..results.history import History
 from ..results.result import Result
 from ..results.stored_policies import FixedTable, NoPolicy
 from ..sources.dynamics.agent import AgentDynamics
-from ..sources.state_spaces import FIRST_CAPACITY, ContinuousStates, MaskedStates, StateSpace
+from ..sources.inputs import Inputs
+from ..sources.state_spaces import FIRST_CAPACITY, ContinuousStates, MaskedContinuousStates, MaskedStates, StateSpace
 from ..sources.task import Task
-from .agent_states import AgentStates, NamedStates, NumberedStates, TiledStates
+from .agent_states import AgentStates, NamedStates, NumberedStates, StatesWithFeatures, not_legal
+
+MOST_ACTIVE = 1024  # of the indices that a function gives
 
 
 class Agent:
@@ -36,7 +41,7 @@ class Agent:
     Args:
         algorithm: any rule, such as `QLearning()`.
         n_states: states are the whole numbers below this. With None they are any hashable values, in a table that
-            grows, or with `Tiles` any numbers.
+            grows, or whatever the algorithm's features take.
         n_actions: actions are the whole numbers below this.
         gamma: the discount, from 0 to 1, or "average" for the reward per step. By default 0.99.
         seed: a whole number. By default a fresh one.
@@ -129,21 +134,20 @@ class Agent:
         elif status == single_steps.BAD_REWARD:
             raise TabrlError(f"The reward {reward!r}, in state {state!r}, is not a finite number.")
         elif status:
-            raise TabrlError(
-                f"Action {action} is not legal in state {state!r}, which allows {list(self._states.legal(row))}."
-            )
+            raise not_legal(action, state, self._states.legal(row))
 
     def value(self, state: Any, action: Any = None) -> float:
         """V(state), or Q(state, action), as the table stands. A state that has not been met has the initial value.
 
-        It is quick, except for `CountAndPlan`, which must plan first.
+        It is quick, except for `CountAndPlan` and `LSTD`, which must solve first.
         """
         job = self._runs.job
         position = NONE if action is None else self._states.position(action)
         row = self._states.row_if_met(state)
         if row is None:
             return float(self.algorithm.uniform_initial or 0)
-        if not job.has_values or (position != NONE and not job.entries.q):
+        has_q = job.entries.q and self.algorithm.learns != "policy"
+        if not job.has_values or self.algorithm.solves_when_read or (position != NONE and not has_q):
             return self.result().value(state, action)
         if position == NONE and job.entries.v:
             return self._read(single_steps.value_of_entry, job.segments["entry"][0] + row)
@@ -202,12 +206,13 @@ class Agent:
 
     def _first_job(self, policy: Any, behavior: Any) -> Job:
         predicting = policy is not None or self.algorithm.learns == "v"
-        representation = self.algorithm.representation
+        features = self.algorithm.representation.features
         actions = Labels(range(self.n_actions))
         states: StateSpace = MaskedStates(actions, self.n_states or FIRST_CAPACITY)
-        if self.n_states is None and representation.has_features:
+        if self.n_states is None and features is not None:
             lookback = int(min(self.algorithm.state_lookback, LONGEST_EPISODE))
-            states = ContinuousStates(actions, _box(representation.tiles), lookback)
+            kind = ContinuousStates if predicting else MaskedContinuousStates
+            states = kind(actions, _box(features), lookback, Inputs(features))
         elif self.n_states is None and (predicting or self.algorithm.uniform_initial is None):
             reason = "predict a policy's values" if predicting else "start from a table of values"
             raise TabrlError(f"To {reason}, an Agent needs n_states.")
@@ -221,7 +226,7 @@ class Agent:
         self._workspace = Workspace(self._runs.memory, range(1))
         self._workspace.attach(0)
         if self._runs.job.problem.is_continuous:
-            self._states: AgentStates = TiledStates(self._runs)
+            self._states: AgentStates = StatesWithFeatures(self._runs)
         elif self.n_states is None:
             self._states = NamedStates(self._runs, states)
         else:
@@ -240,13 +245,26 @@ class Agent:
         return result
 
 
-def _box(tiles: Tiles | None) -> Box:
-    if tiles is None:
+def _box(features: Features) -> Box:
+    """An Agent has no environment to sample, so its features must say what a state is."""
+    if isinstance(features, FeatureMatrix):
         raise TabrlError("With a matrix of features, an Agent needs n_states.")
-    low, high = np.array(tiles.low, float), np.array(tiles.high, float)
+    if isinstance(features, NTuples):
+        return Box.around(np.zeros((0, features.n_cells)))
+    if isinstance(features, FeatureFunction):
+        if features.size is None or features.gives_indices is None:
+            raise TabrlError(
+                "An Agent has no environment to ask, so say how many features there are: "
+                "tabrl.FeatureVector(function, size), or tabrl.FeatureIndices(function, size)."
+            )
+        length = min(features.size, MOST_ACTIVE) if features.gives_indices else features.size
+        return Box.around(np.zeros((0, length)))._replace(is_ragged=features.gives_indices)
+    assert isinstance(features, Bounded)
+    low, high = np.array(features.low, float), np.array(features.high, float)
     if not (np.isfinite(low).all() and np.isfinite(high).all()) or (low.ndim and high.ndim and low.size != high.size):
         raise TabrlError(
-            "An Agent has no environment to ask, so give its Tiles low and high, with a number for each dimension."
+            f"An Agent has no environment to ask, so give its {type(features).__name__} low and high, with a number "
+            "for each dimension."
         )
     bounds = np.array(np.broadcast_arrays(low.ravel(), high.ravel()))
     return Box(bounds, lambda: bounds)

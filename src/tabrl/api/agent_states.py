@@ -10,6 +10,7 @@ from ..core.codes import NONE
 from ..core.errors import TabrlError
 from ..engine.runner import Runs
 from ..engine.states.hashed import AgentIndex
+from ..engine.states.masks import restricted_rows, set_legal
 from ..engine.states.ring_buffer import RingBufferRows
 from ..engine.states.state_table import StateTable
 
@@ -41,6 +42,19 @@ class AgentStates:
     def restrict(self, row: int, state: Any, legal: Any) -> None:
         raise NotImplementedError
 
+    def listed(self, legal: Any) -> list[Any]:
+        """The actions that a list or a mask allows."""
+        listed = legal.tolist() if isinstance(legal, np.ndarray) else list(legal)
+        if len(listed) == len(self.actions) and _is_mask(legal, listed):
+            return [action for action, allowed in enumerate(listed) if allowed]
+        return listed
+
+    def checked_positions(self, listed: list[Any]) -> tuple[int, ...]:
+        actions = tuple(sorted(set(map(self.position, listed))))
+        if self.runs.job.problem.predicting and 0 < len(actions) < len(self.actions):
+            raise TabrlError("In prediction the policy says which actions are taken. Leave out legal.")
+        return actions
+
 
 class NamedStates(AgentStates):
     """Any hashable values, in a table that grows."""
@@ -65,15 +79,8 @@ class NamedStates(AgentStates):
         return self.table.legal.get(row) or super().legal(row)
 
     def restrict(self, row: int, state: Any, legal: Any) -> None:
-        listed = legal.tolist() if isinstance(legal, np.ndarray) else list(legal)
-        if len(listed) == len(self.actions) and _is_mask(legal, listed):
-            listed = [action for action, allowed in enumerate(listed) if allowed]
-        if self.table.legal.get(row) == tuple(listed):
-            return
-        actions = tuple(sorted(set(map(self.position, listed))))
-        if self.runs.job.problem.predicting and 0 < len(actions) < len(self.actions):
-            raise TabrlError("In prediction the policy says which actions are taken. Leave out legal.")
-        self.table.restrict(row, state, actions)
+        if self.table.legal.get(row) != tuple(listed := self.listed(legal)):
+            self.table.restrict(row, state, self.checked_positions(listed))
 
 
 class NumberedStates(NamedStates):
@@ -94,27 +101,63 @@ class NumberedStates(NamedStates):
     row_if_met = row
 
 
-class TiledStates(AgentStates):
-    """Continuous ones, which take turns in a few rows."""
+class StatesWithFeatures(AgentStates):
+    """They take turns in a few rows, so legal actions are remembered only while a state has its row."""
 
     def __init__(self, runs: Runs) -> None:
         super().__init__(runs)
         self.ring_buffer = RingBufferRows(runs.memory, 0)
         self.rows = {}
+        is_masked = runs.job.task.states.restricts_actions
+        self.restricted = restricted_rows(runs.memory, 0) if is_masked else {}
+        self.first: tuple[bytes, tuple[int, ...]] | None = None  # what `act` was told of a state that had no row
 
     def __str__(self) -> str:
         return "continuous states"
 
     def row(self, state: Any) -> int:
-        return self.ring_buffer.row(state)
+        row = self.ring_buffer.row(state)
+        if row == self.ring_buffer.spare:
+            self._recall_legal(row, state)
+        return row
 
     def rows_of_step(self, state: Any, action: Any, reward: Any, next_state: Any, terminated: bool) -> tuple[int, int]:
-        self.position(action)  # a step that is refused must take no row
+        position = self.position(action)  # a step that is refused must take no row
         checks.number("The reward", float(reward))
-        return self.ring_buffer.rows_of_step(state, next_state, terminated)
+        if (self.restricted or self.first) and position not in (legal := self.legal(self.row(state))):
+            raise not_legal(position, state, legal)
+        row, next_row = self.ring_buffer.rows_of_step(state, next_state, terminated)
+        if row != self.runs.memory.run.state[0]:
+            self._recall_legal(row, state)
+        self._set_legal(next_row, next_state, None)
+        self.first = None
+        return row, next_row
+
+    def legal(self, row: int) -> Sequence[int]:
+        return self.restricted.get(row) or super().legal(row)
 
     def restrict(self, row: int, state: Any, legal: Any) -> None:
-        raise TabrlError("Tiles go by the numbers in a state, so every action must be legal in all. Leave out legal.")
+        actions = self.checked_positions(self.listed(legal))
+        self._set_legal(row, state, actions if len(actions) < len(self.actions) else None)
+        if row == self.ring_buffer.spare and row in self.restricted:
+            self.first = self.ring_buffer.key(state), actions
+
+    def _recall_legal(self, row: int, state: Any) -> None:
+        is_first = self.first is not None and self.first[0] == self.ring_buffer.key(state)
+        self._set_legal(row, state, self.first[1] if self.first and is_first else None)
+
+    def _set_legal(self, row: int, state: Any, actions: tuple[int, ...] | None) -> None:
+        """None stands for all."""
+        if actions != self.restricted.get(row):
+            set_legal(self.runs.memory, 0, row, state, range(len(self.actions)) if actions is None else actions)
+            if actions is None:
+                del self.restricted[row]
+            else:
+                self.restricted[row] = actions
+
+
+def not_legal(action: int, state: Any, legal: Sequence[int]) -> TabrlError:
+    return TabrlError(f"Action {action} is not legal in state {state!r}, which allows {list(legal)}.")
 
 
 def _is_mask(legal: Any, listed: list[Any]) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..algorithms import Algorithm, as_online_algorithm
+from ..algorithms import TD, Algorithm, as_online_algorithm
 from ..algorithms.incremental import Incremental
 from ..core import checks
 from ..core.codes import NONE
@@ -53,7 +53,7 @@ def explain(
     Args:
         source: a task or a log, as for `train`.
         algorithm: any rule that has a step size, such as `TD(alpha=0.1, lam=0.9)`, or one of your own.
-        policy: the policy to predict. Without it the rule learns to act or, if it learns V, predicts "uniform".
+        policy: the policy to predict. Without it the rule learns to act or, if it cannot, predicts "uniform".
         steps: how many, from 1 to 100,000. Updates that are still waiting after the last one are not shown.
         behavior: the policy that acts while another is predicted.
         gamma: the discount, from 0 to 1, or "average". By default 0.99.
@@ -76,9 +76,11 @@ def explain(
     request = Request(algorithm=algorithm, gamma=gamma, seed=seed, max_steps=max_steps, resume=resume, **budget)
     if request.runs is not None:
         raise TabrlError("explain follows one run. Pick one: resume=result[0].")
-    if policy is None and algorithm.learns == "v" and not isinstance(source, Log):
+    acts_on_afterstates = isinstance(algorithm, TD) and getattr(source, "afterstate", None) is not None
+    only_predicts = algorithm.learns == "v" and not acts_on_afterstates
+    if policy is None and only_predicts and not isinstance(source, Log):
         policy = "uniform"
-    if policy is not None or algorithm.learns == "v":
+    if policy is not None or only_predicts:
         (job,) = prediction_jobs(request, source, [policy], behavior)
     else:
         job = control_job(request, source, behavior)

@@ -24,7 +24,8 @@ def check_rule(rule: Any, *, values: bool = True) -> None:
     """Raise a `TabrlError` that names each of the usual slips that `rule` makes. It takes a second, once compiled.
 
     The rule must compile, stay inside its tables, count its visits and resume exactly. On tasks with endings, time
-    limits, ties and states that differ in their actions, it must learn the exact values to within 0.1.
+    limits, ties and states that differ in their actions, it must learn the exact values to within 0.1, unless it
+    learns a policy. These tasks use a table, in place of any features.
 
     Args:
         rule: an `UpdateRule`, a `TargetRule`, an `ExplorationRule` or a `Schedule`: the class or an instance. Or a
@@ -37,7 +38,10 @@ def check_rule(rule: Any, *, values: bool = True) -> None:
     """
     rule = rule() if isinstance(rule, type) else rule
     algorithm = _as_algorithm(rule)
-    slips = [*_mechanical_slips(algorithm), *(_wrong_values(algorithm) if values else ())]
+    slips = [
+        *_mechanical_slips(algorithm),
+        *(_wrong_values(algorithm) if values and algorithm.learns != "policy" else ()),
+    ]
     if slips:
         name = getattr(rule, "__name__", type(rule).__name__)
         raise TabrlError("\n- ".join([f"{name} does not pass:", *slips]))
@@ -52,7 +56,8 @@ def _as_algorithm(rule: Any) -> Incremental:
         raise TabrlError(f"check_rule takes an update rule, an exploration rule or a schedule, not {rule!r}.")
     # Exploration dies away, so that a rule that learns about the policy that acts also comes to the best values.
     falling: Any = {"epsilon": Inverse(power=0.5, scale=10), "explore": None} if hasattr(rule, "epsilon") else {}
-    return replace(rule, **falling)
+    falling = {} if rule.learns == "policy" else falling
+    return replace(rule, **falling, **({"features": None} if hasattr(rule, "features") else {}))
 
 
 def _learn(task: MDP, algorithm: Incremental, steps: int = STEPS, resume: Result | None = None) -> Result:
@@ -61,23 +66,25 @@ def _learn(task: MDP, algorithm: Incremental, steps: int = STEPS, resume: Result
     return train(task, algorithm, gamma=GAMMA, steps=steps, seed=0, resume=resume, progress=False)
 
 
-def _uneven() -> MDP:
+def _uneven(max_steps: int | None = None) -> MDP:
     """States with two, one and three actions. In each, a neighbouring row holds a better value than its own."""
     return MDP(
         [
             [[(1, 1, 0, False)], [(0.5, 2, 0, False), (0.5, 0, 1, False)]],
             [[(1, 2, -2, False)]],
             [[(1, 0, 1, False)], [(1, 0, 1, False)], [(1, 1, 0, False)]],
-        ]
+        ],
+        max_steps=max_steps,
     )
 
 
 def _mechanical_slips(algorithm: Incremental) -> Iterator[str]:
-    task = _uneven()
+    task = _uneven(max_steps=30)
     whole = _learn(task, algorithm, 1000)
     if not whole.visits.any():
         yield "It counts no visits, so its step size never falls. Call self.learn or self.step_size for each update."
-    if not np.array_equal(_learn(task, algorithm, 600, _learn(task, algorithm, 400)).v, whole.v):
+    resumed = _learn(task, algorithm, 600, _learn(task, algorithm, 400))
+    if not (np.array_equal(resumed.v, whole.v) and np.array_equal(resumed.probabilities, whole.probabilities)):
         yield "A resumed run differs from an unbroken one. Something that it needs is declared with cache=True."
 
 

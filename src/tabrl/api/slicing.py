@@ -23,9 +23,10 @@ from ..logs.log import Log
 from ..plots.maps import numbers_first
 from ..plots.slices import BLANK, Axis, Slice
 from ..results.decision_tree import LeafValues
+from ..results.feature_values import FeatureValues
 from ..results.horizons import in_time
 from ..results.stored_policies import ListedPolicy
-from ..results.value_functions import TileValues, ValueTable
+from ..results.value_functions import ValueTable
 from ..results.values import Values
 from ..sources.task import Task
 
@@ -95,8 +96,9 @@ def _sample_of_task(task: Task, policy: Policy, gamma: float | str) -> Sample:
 def _sample_without_task(policy: Any, log: Log | None) -> Sample | None:
     values = policy.only_policy().values if isinstance(policy, Values) else None
     names = policy.state_columns() if isinstance(policy, Values) else None
-    if isinstance(values, TileValues):
-        states = list(map(tuple, np.linspace(values.tiles.low, values.tiles.high, POINTS + 1).tolist()))
+    if isinstance(values, FeatureValues):
+        low, high = values.bounds()
+        states = list(map(tuple, np.linspace(low, high, POINTS + 1).tolist()))
         return Sample(states, np.ones(len(states)), names)
     if values is not None and len(values.layout.states) and not isinstance(values, LeafValues):
         counts = values.state_visits() if isinstance(values, ValueTable) else None

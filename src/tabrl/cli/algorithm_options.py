@@ -13,6 +13,7 @@ from ..core.errors import TabrlError
 from .options import values
 
 DEFAULTS = ("batch", "count-and-plan")
+TAKEN = ("baseline",)  # by a command's own flag, so an algorithm's is given with --option
 
 
 class _Choice:
@@ -105,7 +106,8 @@ def _flags() -> list[tuple[str, Any, Any]]:
     flags = {"algorithm": _flag("algorithm", str, "A name from `tabrl list`, or file.py:Name for a rule of your own.")}
     for kind in ALGORITHMS.values():
         texts = option_texts(kind)
-        for name, default in ((option.name, option.default) for option in fields(kind) if option.name not in flags):
+        new = [option for option in fields(kind) if option.name not in (*flags, *TAKEN)]
+        for name, default in ((option.name, option.default) for option in new):
             text = texts[name]
             flag = name.replace("_", "-")
             spelling = f"--{flag}/--no-{flag}" if default is True else f"--{flag}"

@@ -86,7 +86,7 @@ def _learns_weights(opened: Any, algorithm: Any, resume: Any) -> bool:
     return (
         opened.is_continuous
         if algorithm is None
-        else isinstance(algorithm, OnlineAlgorithm) and algorithm.representation.tiles is not None
+        else isinstance(algorithm, OnlineAlgorithm) and algorithm.representation.has_features
     )
 
 

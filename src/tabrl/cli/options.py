@@ -16,7 +16,7 @@ Gamma = Annotated[
 ]
 Horizon = Annotated[int | None, typer.Option(help="End episodes after this many steps. A state is then (t, state).")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-_CALLABLE = ("Inverse", "Linear", "Exponential", "Softmax", "UCB", "Tiles")
+_CALLABLE = ("Inverse", "Linear", "Exponential", "Softmax", "UCB", "TemporalCoherence", "Tiles", "Fourier", "NTuples")
 
 
 def _budget_flag(text: str) -> Any:
@@ -92,7 +92,7 @@ def _number_or_word(text: str) -> Any:
     try:
         return int(text) if text.replace("_", "").removeprefix("-").isdigit() else float(text)
     except ValueError:
-        return text
+        return {"true": True, "false": False}.get(text.lower(), text)
 
 
 def _call_or_literal(node: Any) -> Any:

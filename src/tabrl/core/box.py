@@ -12,6 +12,7 @@ from .codes import Floats
 class Box(NamedTuple):
     bounds: Floats  # (2, dimensions): the low and the high ones, which are infinite where none is known
     sample: Callable[[], Floats]  # some observations, one in each row
+    is_ragged: bool = False  # whether an observation may have fewer numbers, which NaN then follows
 
     @classmethod
     def around(cls, points: Floats) -> Box:

@@ -141,7 +141,7 @@ def as_numbers(state: object) -> NDArray[np.float64]:
     except TypeError, ValueError:
         parts = [part for _, part in parts_of(state)]
     if not all(isinstance(part, numbers.Real | np.bool_) for part in parts):
-        raise TabrlError(f"Tiles need states made of numbers, and {state!r} is not one. Give observe= to make it so.")
+        raise TabrlError(f"These features need states made of numbers, and {state!r} is not one. Give observe=.")
     return np.array(parts, float)
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ..algorithms import OnlineAlgorithm
+from ..algorithms.features import FeatureMatrix
 from ..algorithms.problem import LazyPolicies, ListedPolicies, Policies, ProblemSpec
 from ..core import checks
 from ..core.backend import Backend
@@ -16,6 +17,7 @@ from ..jit.hashing.fingerprint import fingerprint
 from ..jit.parts import Part
 from ..rules.interfaces import OPTIONAL_SLOTS, SLOTS, UNLIMITED, RunPart
 from ..rules.rows import fixed_width_rows
+from ..sources.inputs import Inputs
 from ..sources.task import Task
 from .budget import Budget
 from .loop import Loop
@@ -79,6 +81,7 @@ class Job:
         columns = self.algorithm.representation.n_columns(self.entries, self.problem)
         sizes |= {"state": len(indptr) - 1, "action": len(self.task.layout.actions), "pair": int(indptr[-1])}
         sizes |= {"weight and spare": sizes["weight"] + 1, "first weight": sizes["weight"] - columns + 1}
+        sizes |= {"run": 1, "last column": columns - 1, "last pair": sizes["pair"] - 1}
         return sizes | self.task.dynamics.sizes() | self.task.states.sizes() | self.algorithm.sizes()
 
     def with_capacity(self, n_states: int) -> Job:
@@ -102,14 +105,16 @@ def learning_job(
     limit = episode_limit(task, budget, max_steps, past_time_limit=policies is not None)
     if task.states.uses_ring_buffer and algorithm.state_lookback > LONGEST_EPISODE:  # the buffer holds no more
         if max_steps is not None:
-            what = "With tiles and a rule that waits for the episode's end, max_steps"
+            what = "With features and a rule that waits for the episode's end, max_steps"
             checks.count(what, max_steps, 1, LONGEST_EPISODE)
         limit = min(limit or UNLIMITED, LONGEST_EPISODE)
     if algorithm.uniform_initial is None and not (task.states.is_declared or task.states.uses_ring_buffer):
         raise TabrlError(f"{task.name} finds its states as it goes, so initial must be one number. Or give n_states.")
     problem = problem_spec(task, algorithm, gamma, budget, policies)
     algorithm = algorithm.resolve_defaults(problem)
-    notes = {**task.notes, **task.dynamics.notes()}
+    if max_steps is None and task.clock.max_steps is None and problem.can_reset and not problem.from_log:
+        limit = min(filter(None, (limit, algorithm.useful_length(problem.discount))), default=None)
+    notes = {**task.notes, **task.dynamics.notes(), **task.states.notes(task.dynamics.key)}
     if isinstance(policies, ListedPolicies) and (example := policies.policy.unsupported_example):
         notes["unsupported"] = f"the policy takes actions that the log never shows ({example}); they count as initial"
     return Job(task, algorithm, problem, budget, limit, _identity(task, policies), notes)
@@ -137,6 +142,8 @@ def problem_spec(
         span=budget.span,
         can_reset=task.dynamics.backend is not Backend.AGENT,
         semi_markov=task.clock.semi_markov,
+        two_player=task.clock.two_player,
+        afterstates=task.states.afterstates,
         box=task.box,
         is_continuous=task.states.uses_ring_buffer,
         width=task.states.width if algorithm.specializes_width else 0,
@@ -145,21 +152,25 @@ def problem_spec(
 
 def adapt_task(task: Task, algorithm: OnlineAlgorithm, max_steps: object = None, predicting: bool = False) -> Task:
     """`task` with the kind of state space that the algorithm's representation needs."""
-    if task.states.is_declared:
-        return task
-    if algorithm.representation.tiles is not None:
+    features = algorithm.representation.features
+    uses_afterstates = task.has_afterstates and algorithm.uses_afterstates and not predicting
+    if not task.states.is_declared and features is not None and not isinstance(features, FeatureMatrix):
         limit = episode_limit(task, Budget("steps", 0), max_steps, past_time_limit=predicting)
-        return task.with_ring_buffer(int(min(algorithm.state_lookback, limit or UNLIMITED, LONGEST_EPISODE)))
+        simulator = task.dynamics.simulator if uses_afterstates else None
+        inputs = Inputs(features, simulator, takes_arrays=task.dynamics.backend is Backend.EQUATIONS)
+        return task.with_ring_buffer(int(min(algorithm.state_lookback, limit or UNLIMITED, LONGEST_EPISODE)), inputs)
+    if task.states.is_declared:
+        return task.with_afterstates() if uses_afterstates else task
     if task.states.bounds is not None:
         raise TabrlError(
             f"{task.name} has a Box of observations, and a table needs states that repeat. Leave out the algorithm, "
             "give it features=tabrl.Tiles(), or cut the Box into bins with tabrl.discretize(env, bins)."
         )
-    if algorithm.representation.has_features:
+    if features is not None:
         raise TabrlError(
-            f"A matrix of features needs listed states, and {task.name} finds its own. Give n_states, or Tiles."
+            f"A matrix of features needs listed states, and {task.name} finds its own. Give n_states, or a function."
         )
-    return task
+    return task.with_afterstates() if uses_afterstates else task
 
 
 def episode_limit(task: Task, budget: Budget, max_steps: object, past_time_limit: bool = False) -> int | None:

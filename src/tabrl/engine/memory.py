@@ -41,9 +41,15 @@ def _copy_segments(
 ) -> None:
     old_start = start = 0
     for old_length, length in zip(old_lengths, lengths, strict=True):
-        new[:, start : start + old_length] = old[:, old_start : old_start + old_length]
+        columns = map(slice, old.shape[2:])  # a table by pairs of weights gains columns too
+        new[:, start : start + old_length, *columns] = old[:, old_start : old_start + old_length]
         old_start += old_length
         start += length
+
+
+def _follow_segments(positions: NDArray[Any], old_lengths: tuple[int, ...], lengths: tuple[int, ...]) -> None:
+    """Move positions in the second segment along with it."""
+    positions[positions >= old_lengths[0]] += lengths[0] - old_lengths[0]
 
 
 def _aligned_zeros(n_runs: int, shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -113,6 +119,8 @@ class RunMemory:
                 array[:] = fill[:, None] if field.width is not None and np.ndim(fill) else fill
             if name in self.own:
                 _copy_segments(self.own[name], _segments(before, field), array, _segments(job, field))
+            if name in self.own and (size := field.positions.get("")) in job.segments:
+                _follow_segments(array, before.segments[size], job.segments[size])
             self.own[name] = array
             self.records[name] = 0, *array.shape[1:]
             self.records[name]["address"] = array.ctypes.data + runs * array.strides[0]

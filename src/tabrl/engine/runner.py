@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.problem import Learned
+from ..algorithms.problem import Learned, RewardRange
 from ..core import checks, progress
 from ..core.codes import Floats
 from ..core.errors import TabrlError
@@ -60,7 +60,10 @@ class Runs:
         return self.memory.job
 
     def _take_known_rewards(self) -> None:
-        if (known := self.job.task.dynamics.known_rewards()) is not None:
+        known = self.job.task.dynamics.known_rewards()
+        if (after := self.job.problem.afterstates) is not None and after.listed is not None:
+            known = RewardRange(*[np.abs(after.reward).max()] * 3)
+        if known is not None:
             loop = self.memory.run
             for seen, size in zip((loop.max_reward, loop.max_cost, loop.max_abs_reward), known, strict=True):
                 np.maximum(seen, size, out=seen)
@@ -167,15 +170,19 @@ class Runs:
         memory: RunMemory | None = None,
         learned: Learned | None = None,
         reports: Sequence[ConvergenceReport] = (),
+        is_last: bool = False,
     ) -> Result:
         """What has been learned, read from `memory` or else from the `flushed` runs, unless it is given as `learned`.
 
-        Its checkpoint is this object's own memory, so copy that before advancing and resuming both.
+        Its checkpoint is this object's own memory, so copy that before advancing and resuming both. If the runs will
+        never advance again, so that it `is_last`, its weights are their memory too.
         """
         memory = self.flushed() if memory is None else memory
         if check:
             diagnostics.check(memory)
         learned = learned or self.job.algorithm.read(memory, self.job.problem)
+        if learned.weights is not None and not is_last:
+            learned = learned._replace(weights=learned.weights.copy())
         policy, checkpoint = self.index.read(memory, learned)
         checkpoint |= self.memory.checkpoint()
         if self._replay_states:

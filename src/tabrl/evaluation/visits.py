@@ -16,7 +16,7 @@ from ..core.records import by_value, column_names
 from ..exact.chain import visit_weights
 from ..results.actor_policy import ActorPolicy
 from ..results.best_action import Legality
-from ..sources.dynamics.action_functions import legal_by_position
+from ..sources.action_functions import legal_by_position
 from ..sources.dynamics.checked_functions import no_legal_action
 from ..sources.dynamics.python_env import PythonEnvDynamics
 from ..sources.full_observability import in_python

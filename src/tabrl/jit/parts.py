@@ -6,6 +6,7 @@ A part fills one *slot* of a run. Its fields are its own: in compiled code `self
 
 import enum
 import functools
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +16,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from ..core.errors import TabrlError
 
-SIZES = ("state", "pair", "entry", "weight", "weight and spare", "word", "bucket", "dimension", "unit")
+SIZES = {"run", "state", "pair", "entry", "weight", "weight and spare"}
+SIZES |= {"word", "bucket", "pair bucket", "dimension", "unit"}
 
 
 class Role(enum.Enum):
@@ -83,7 +85,7 @@ def per(
     """A table that each run has to itself. It is allocated, grown, saved and resumed with the run.
 
     Args:
-        size: "state" or "pair": it has an item for each.
+        size: "state", "pair" or "weight": it has an item for each.
         dtype: float or int.
         fill: its first value, or the name of the option that gives it, such as "initial".
         width: for a table that is indexed as `[pair, k]`: the number of columns, or the option that gives it.
@@ -96,7 +98,7 @@ def per(
             tries = tabrl.per("pair", int)
     """
     if size not in SIZES:
-        raise TabrlError(f'A table has an item per "state" or per "pair", not per {size!r}.')
+        raise TabrlError(f'A table has an item per "state", per "pair" or per "weight", not per {size!r}.')
     positions = {"": position} if position else {}
     return Field(_role(cache), np.dtype(dtype), True, size, fill, width, positions, count_of)  # type: ignore[return-value]
 
@@ -139,6 +141,14 @@ class Part:
         if missing := wanted - settings.keys():
             raise TabrlError(f"{name} needs the setting {min(missing)!r}.")
         self.settings = settings
+
+
+@functools.lru_cache(maxsize=256)
+def mixed_in(mixin: type, kind: type, prefix: str) -> Any:
+    """A subclass of both. Compiled code has no `super()`, so the method `x` of `kind` is also there as `prefix_x`."""
+    overridden = [name for name in dir(mixin) if name[0] != "_" and inspect.isfunction(getattr(kind, name, None))]
+    members = {f"{prefix}_{name}": getattr(kind, name) for name in overridden}
+    return type(mixin.__name__ + kind.__name__, (mixin, kind), members | {"__module__": mixin.__module__})
 
 
 def required(method: Any) -> Any:

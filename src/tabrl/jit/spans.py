@@ -1,5 +1,6 @@
 """An array field, as compiled code sees it. Unlike Numba's arrays it never tests for a negative index."""
 
+import ctypes
 import operator
 from typing import Any
 
@@ -23,7 +24,7 @@ from .numba_internals import (
 
 OUT_OF_BOUNDS = (
     "A rule used an index outside its table. The usual causes: step.next_state after a step that terminated, when it "
-    "is -1; or a state where a pair is wanted."
+    "is -1; step.next_pair in a rule without needs_next_action = True; or a state where a pair is wanted."
 )
 
 
@@ -110,6 +111,19 @@ def _set_item(context: Context, builder: Builder, signature: Signature, argument
 @lower_builtin(len, Span)
 def _length(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
     return builder.extract_value(arguments[0], 1)
+
+
+def address_of(span: Any) -> int:
+    """For a C function that writes to it."""
+    return ctypes.addressof(span)
+
+
+@lowers(address_of)
+def _address_of(span: Span) -> Definition:
+    def build(context: Context, builder: Builder, signature: Signature, arguments: Values) -> Value:
+        return builder.ptrtoint(builder.extract_value(arguments[0], 0), ir.IntType(64))
+
+    return types.int64(span), build
 
 
 def prefetch(span: Any, index: int) -> None:

@@ -61,8 +61,8 @@ def policy_regions(
         raise TabrlError("This result holds the values of a policy, and not the policy. Draw it with value_surface.")
     x, y, columns = _evaluate_slice(result, dimensions, at)
     ax = _slice_axes(ax, dimensions)
-    q = columns.mean(axis=0)
     n = len(result.actions)
+    q = columns.mean(axis=0)[..., :n]
     best = np.ma.array(q.argmax(axis=-1), mask=np.ptp(q, axis=-1) == 0)
     mesh = ax.pcolormesh(x, y, best, cmap=colormaps["RdYlBu"].resampled(n), vmin=-0.5, vmax=n - 0.5, rasterized=True)
     ax.set_facecolor("lightgray")
@@ -73,16 +73,15 @@ def policy_regions(
 def _evaluate_slice(result: Any, dimensions: tuple[int, int], at: ArrayLike | None) -> tuple[Floats, Floats, Floats]:
     """Return the grid's x and y coordinates, and the values on it with shape `(runs, y, x, columns)`."""
     values = getattr(result, "value_function", None)
-    if values is None or not hasattr(values, "tiles"):
+    if values is None or not hasattr(values, "columns_at"):
         raise TabrlError("These states are not continuous. Draw them with value_map.")
-    low = values.tiles.low
-    high = values.tiles.high
+    low, high = values.bounds()
     chosen = [checks.count("Each of dimensions", d, 0, len(low) - 1) for d in dimensions]
     if len(set(chosen)) != 2 or len(chosen) != 2:
         raise TabrlError(f"dimensions must be two different positions in a state, not {dimensions!r}.")
     x, y = (np.linspace(low[d], high[d], POINTS) for d in chosen)
     middle = np.add(low, high) / 2 if at is None else np.asarray(at, float).ravel()
-    values.check_dimensions(len(middle))
+    values.features.check_dimensions(len(middle))
     points = np.tile(middle, (POINTS**2, 1))
     points[:, chosen] = np.dstack(np.meshgrid(x, y)).reshape(-1, 2)
     return x, y, values.columns_at(points).reshape(len(result), POINTS, POINTS, -1)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.codes import NONE, Floats
-from ..sources.dynamics.action_functions import legal_by_position
+from ..sources.action_functions import legal_by_position
 from ..sources.parts.actors import LARGEST_LOGIT
 
 

@@ -5,19 +5,21 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..algorithms.quantile_tiles import QuantileTiles
+from ..algorithms.features import Fourier, QuantileTiles, Tiles
+from ..algorithms.features.fourier import cosines
 from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Layout
 from ..rules import features, quantile_tiles
 from .decision_tree import LeafValues, TreePolicy
 from .fallbacks import BaselineOnly, NetworkWithBaseline, TableWithBaseline
+from .feature_policies import GreedyOnFeatures, SoftmaxOnFeatures
 from .imitation_policy import ImitationPolicy
 from .nearest_neighbour import GreedyOrNearest
 from .networks import NetworkPolicy
 from .rule_policy import RulePolicy
-from .standalone import NetworkLogits, RankedTable, RankedTree, Standalone, TileCoded, WithinBounds
-from .stored_policies import FixedTable, GreedyOnTable, GreedyOnTiles, ListedPolicy, NoPolicy, StoredPolicy
+from .standalone import LinearPolicy, NetworkLogits, RankedTable, RankedTree, Standalone, WithinBounds
+from .stored_policies import FixedTable, GreedyOnTable, ListedPolicy, NoPolicy, SoftmaxTable, StoredPolicy
 
 
 def _ranked(layout: Layout, first: Floats, then: Floats, was_visited: Any = True) -> RankedTable:
@@ -30,7 +32,7 @@ def _ranked(layout: Layout, first: Floats, then: Floats, was_visited: Any = True
 def table(policy: ListedPolicy) -> RankedTable:
     preferences = policy.preferences()
     q = np.where(preferences == 0, 0.0 if policy.values.q is None else policy.values.q, 0.0)
-    visits = policy.values.state_visits() if isinstance(policy, GreedyOnTable) else None
+    visits = policy.values.state_visits() if isinstance(policy, GreedyOnTable | SoftmaxTable) else None
     return _ranked(policy.layout, preferences, q, True if visits is None else visits > 0)
 
 
@@ -41,17 +43,28 @@ def _tree(policy: TreePolicy) -> RankedTree:
     return RankedTree(policy.tree, by_value, isinstance(values, LeafValues))
 
 
-def _tiles(policy: GreedyOnTiles) -> TileCoded:
-    tiles = policy.values.tiles
+def _linear(policy: GreedyOnFeatures) -> LinearPolicy:
+    values = policy.values
+    coding = values.features
+    if values.of_afterstates or not isinstance(coding, Tiles | Fourier):
+        raise TabrlError(
+            "Only a policy on Tiles or Fourier features of the state can be exported. Save this one as a .npz file."
+        )
+    if isinstance(coding, Fourier):
+        function: Any = cosines
+        settings: tuple[Any, ...] = (*coding.bounds(), coding.order)
+    else:
+        function, settings = _tile_function(coding)
+    weights = values.weights[:, : len(policy.actions)]
+    return LinearPolicy(policy.actions, values.restricts_actions, len(coding.low), function, settings, weights)
+
+
+def _tile_function(tiles: Tiles) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     settings = tiles.grid_settings | {"tilings": tiles.tilings}
     if isinstance(tiles, QuantileTiles):
-        active: Any = quantile_tiles.tiles_of
         names: tuple[str, ...] = ("tilings", "edges", "indptr", "counts", "shifts", "bits")
-    else:
-        active = features.tiles_of
-        names = ("low", "scale", "tilings", "multipliers", "bits")
-    grid = tuple(settings[name] for name in names)
-    return TileCoded(policy.actions, len(tiles.low), active, grid, policy.values.weights)
+        return quantile_tiles.tiles_of, tuple(settings[name] for name in names)
+    return features.tiles_of, tuple(settings[name] for name in ("low", "scale", "tilings", "multipliers", "bits"))
 
 
 def _network(policy: NetworkPolicy) -> NetworkLogits:
@@ -73,10 +86,12 @@ EXPORTERS: dict[type[StoredPolicy], Callable[[Any], Standalone]] = {
     GreedyOnTable: table,
     GreedyOrNearest: table,
     FixedTable: table,
+    SoftmaxTable: table,
     TableWithBaseline: table,
     TreePolicy: _tree,
     ImitationPolicy: lambda policy: policy.standalone,
-    GreedyOnTiles: _tiles,
+    GreedyOnFeatures: _linear,
+    SoftmaxOnFeatures: _linear,
     NetworkPolicy: _network,
     NetworkWithBaseline: _network_within_bounds,
     RulePolicy: _refuse_rule,

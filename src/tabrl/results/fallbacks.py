@@ -18,11 +18,12 @@ from ..sources.parts.table_actors import TableActorWithFallback
 from ..sources.task import Task
 from .baseline import Baseline
 from .best_action import Legality
+from .feature_policies import GreedyOnFeatures
 from .networks import NetworkPolicy, NetworkValues
 from .rule_policy import PASS_WORK
 from .standalone import is_within
 from .storage import Arrays
-from .stored_policies import FixedTable, GreedyOnTiles, ListedPolicy, StoredPolicy
+from .stored_policies import FixedTable, ListedPolicy, StoredPolicy
 from .trusted_table import TableFirst, TrustedTable
 from .value_functions import ValueTable, check_array
 
@@ -206,5 +207,5 @@ class BaselineOnly(StoredPolicy):
 
     @classmethod
     def unpack(cls, values: Any, arrays: Arrays) -> BaselineOnly:
-        kind = NetworkPolicy if isinstance(values, NetworkValues) else GreedyOnTiles
+        kind = NetworkPolicy if isinstance(values, NetworkValues) else GreedyOnFeatures
         return cls(kind.unpack(values, arrays), Baseline(None, values.layout.actions))

@@ -5,23 +5,27 @@ from typing import Any
 from ..core.layout import Layout
 from .decision_tree import LeafValues, TreePolicy
 from .fallbacks import BaselineOnly, NetworkWithBaseline, TableWithBaseline
+from .feature_policies import GreedyOnFeatures, SoftmaxOnFeatures
+from .feature_values import FeatureValues
 from .imitation_policy import ImitationPolicy
 from .nearest_neighbour import GreedyOrNearest
 from .networks import NetworkPolicy, NetworkValues
 from .origin import Origin
 from .rule_policy import RulePolicy
 from .storage import Arrays
-from .stored_policies import FixedTable, GreedyOnTable, GreedyOnTiles, NoPolicy, StoredPolicy
-from .value_functions import NoValues, TileValues, ValueFunction, ValueTable
+from .stored_policies import FixedTable, GreedyOnTable, NoPolicy, SoftmaxTable, StoredPolicy
+from .value_functions import NoValues, ValueFunction, ValueTable
 
 _KINDS: list[tuple[type[ValueFunction], type[StoredPolicy]]] = [
     (ValueTable, GreedyOnTable),
     (ValueTable, FixedTable),
+    (ValueTable, SoftmaxTable),
     (ValueTable, TreePolicy),
     (LeafValues, TreePolicy),
     (NoValues, ImitationPolicy),
-    (TileValues, GreedyOnTiles),
-    (TileValues, NoPolicy),
+    (FeatureValues, GreedyOnFeatures),
+    (FeatureValues, SoftmaxOnFeatures),
+    (FeatureValues, NoPolicy),
     (NetworkValues, NetworkPolicy),
     (NetworkValues, NoPolicy),
     (NoValues, RulePolicy),
@@ -29,7 +33,7 @@ _KINDS: list[tuple[type[ValueFunction], type[StoredPolicy]]] = [
     (ValueTable, TableWithBaseline),
     (NetworkValues, NetworkWithBaseline),
     (NetworkValues, BaselineOnly),
-    (TileValues, BaselineOnly),
+    (FeatureValues, BaselineOnly),
 ]
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from ..core.layout import Labels, plain
 from ..core.parameters import Parameters, codes_at
 from ..jit.simulators.compiler import SimulatorCode
-from ..jit.simulators.policy_function import Address, compile_policy
+from ..jit.simulators.key_functions import Address
+from ..jit.simulators.policy_function import compile_policy
 from ..sources.dynamics.action_positions import position_by_label
 
 TESTED_CANDIDATES = 8  # on which the compiled rule is compared with Python

@@ -11,7 +11,7 @@ from ..core.errors import LocationNote, TabrlError
 from ..core.layout import Labels, plain
 from ..core.parameters import Codes, values_of
 from ..core.policies import CallablePolicy, Choice, Policy
-from ..jit.simulators.policy_function import Address, callback
+from ..jit.simulators.key_functions import Address, callback
 from ..jit.user_code.unsupported import Unsupported
 from ..sources.dynamics.simulator import SimulatorDynamics
 from ..sources.parts.actors import FunctionActor
@@ -164,5 +164,5 @@ def function_settings(
     """Those of a `FunctionActor`. `ask` gives the position of a state's action, in Python."""
     assert isinstance(task.dynamics, SimulatorDynamics)
     codes = np.array(codes, float)
-    in_python = callback(task.dynamics.code, ask)
+    in_python = callback(task.dynamics.code, lambda state, *unused: ask(state))
     return {"compiled": compiled or 0, "in_python": in_python, "parameters": Address.of(codes, codes.ctypes.data)}

@@ -21,6 +21,10 @@ from .decision_tree import DecisionTree
 from .stored_policies import NO_DEFAULT, legal_positions
 
 NONE_LEGAL = "legal must list at least one action."
+UNKNOWN_LEGAL = (
+    "This policy's task has illegal actions, and a file holds no code to tell which. "
+    "List those that are allowed: action(state, legal=[...])."
+)
 
 
 class Standalone:
@@ -118,26 +122,6 @@ class RankedTree(Standalone):
 
 
 @dataclass(frozen=True, eq=False)
-class TileCoded(Standalone):
-    """Takes the action with the greatest sum of weights, over the tiles that a state is in."""
-
-    actions: Labels
-    dimensions: int
-    active: Callable[..., Any]  # of some points, and then the `grid`
-    grid: tuple[Any, ...]
-    weights: Floats  # (features, actions)
-
-    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
-        point = checked_numbers(as_numbers(state), self.dimensions, state)
-        allowed = list(range(len(self.actions))) if legal is None else sorted(legal_positions(self.actions, legal))
-        if not allowed:
-            return default_or_error(default, NONE_LEGAL)
-        with np.errstate(over="ignore"):  # a hash wraps around
-            q = self.weights[self.active(point, *self.grid)].sum(axis=1)[0]
-        return self.actions[allowed[q[allowed].argmax()]]
-
-
-@dataclass(frozen=True, eq=False)
 class ByLogits(Standalone):
     """Takes the legal action with the greatest sum of its choices' logits."""
 
@@ -149,10 +133,7 @@ class ByLogits(Standalone):
 
     def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
         if legal is None and self.restricts_actions:
-            raise TabrlError(
-                "This policy's task has illegal actions, and a file holds no code to tell which. "
-                "List those that are allowed: action(state, legal=[...])."
-            )
+            raise TabrlError(UNKNOWN_LEGAL)
         if legal is None:
             best = best_legal(self.logits(state), self.actions.part_sizes, Legality(), state)
         else:
@@ -182,6 +163,30 @@ class TreeLogits(ByLogits):
         if len(self.trees) == 1:
             return self.trees[0].rules()
         return [f"action[{part}] {rule}" for part, tree in enumerate(self.trees) for rule in tree.rules()]
+
+
+@dataclass(frozen=True, eq=False)
+class LinearPolicy(Standalone):
+    """Takes the action whose weights give the greatest value to a state's features."""
+
+    actions: Labels
+    restricts_actions: bool  # whether its task has illegal actions
+    dimensions: int
+    features: Callable[..., Any]  # of some points and the `settings`: the indices of active tiles, or else floats
+    settings: tuple[Any, ...]
+    weights: Floats  # (features, actions)
+
+    def action(self, state: Any, default: object, legal: Collection[Any] | None) -> Any:
+        point = checked_numbers(as_numbers(state), self.dimensions, state)
+        if legal is None and self.restricts_actions:
+            raise TabrlError(UNKNOWN_LEGAL)
+        allowed = list(range(len(self.actions))) if legal is None else sorted(legal_positions(self.actions, legal))
+        if not allowed:
+            return default_or_error(default, NONE_LEGAL)
+        with np.errstate(over="ignore"):  # a hash wraps around
+            (x,) = self.features(point, *self.settings)
+        q = self.weights[x].sum(axis=0) if x.dtype.kind == "i" else x @ self.weights
+        return self.actions[allowed[q[allowed].argmax()]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from ..core.errors import TabrlError
 from ..core.files import PathLike, replacing
 from . import migrations
 
-FORMAT = 5
+FORMAT = 6
 Arrays = dict[str, NDArray[Any]]
 
 

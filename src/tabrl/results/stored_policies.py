@@ -1,7 +1,5 @@
 """The policies that a result can hold. Each is stored without code, and may stand for several runs."""
 
-import hashlib
-import itertools
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NoReturn
@@ -9,19 +7,15 @@ from typing import Any, ClassVar, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.representations import LinearFeatures
-from ..algorithms.rollout import CompiledPolicy, LinearRollout
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..core.layout import Labels
-from ..core.policies import Choice, Policy, TablePolicy
-from ..core.records import as_columns, as_numbers
-from ..rules.interfaces import Learner
+from ..core.layout import Labels, Layout
+from ..core.policies import Policy, TablePolicy
+from ..core.records import as_columns
 from .storage import Arrays
-from .value_functions import TileValues, ValueFunction, ValueTable, check_array, not_listed
+from .value_functions import ValueFunction, ValueTable, check_array, not_listed
 
 NO_DEFAULT: Any = object()
-MOST_POINTS = 100_000  # in a table of a policy on continuous states
 
 
 class StoredPolicy:
@@ -38,6 +32,10 @@ class StoredPolicy:
     def for_acting(self) -> Policy:
         """It must stand for one run, with no axis of runs."""
         raise NotImplementedError
+
+    def legal_in(self, state: object) -> Sequence[Any]:
+        """The labels of the actions that it may take there. For most policies that is just the one that they take."""
+        return [self.action(state, NO_DEFAULT, None)]
 
     def columns(self, state_columns: list[str] | None) -> dict[str, Any]:
         """Those of `policy_frame`."""
@@ -115,6 +113,9 @@ class ListedPolicy(StoredPolicy):
 
     def listed(self) -> ListedPolicy:
         return self
+
+    def legal_in(self, state: object) -> Sequence[Any]:
+        return self.layout.legal(self.values.row(state))
 
     def for_acting(self) -> TablePolicy:
         return TablePolicy(self.layout, self.probability(), self.values.q)
@@ -196,10 +197,7 @@ class FixedTable(ListedPolicy):
         return np.broadcast_to(self.by_pair, (*self.values.v.shape[:-1], len(self.by_pair)))
 
     def with_values(self, values: ValueTable) -> FixedTable:
-        if values.layout is self.layout:
-            return FixedTable(values, self.by_pair)
-        kept = values.layout.states.find_all(self.layout.states) >= 0
-        return FixedTable(values, self.by_pair[kept[self.layout.state]])
+        return FixedTable(values, self.by_pair[_kept_pairs(self.layout, values.layout)])
 
     def pack(self) -> Arrays:
         return {"target": self.by_pair}
@@ -210,53 +208,49 @@ class FixedTable(ListedPolicy):
         return cls(values, arrays["target"])
 
 
-class GreedyOnTiles(StoredPolicy, CompiledPolicy):
-    kind = "greedy"
-    values: TileValues
+class SoftmaxTable(ListedPolicy):
+    """Probabilities that each run has learned for itself."""
 
-    def __init__(self, values: TileValues) -> None:
-        self.values = values
-        self.actions = values.layout.actions
+    kind = "softmax"
 
-    def action(self, state: object, default: object, legal: Collection[Any] | None) -> Any:
-        q = self.values.columns_at([as_numbers(state)])[..., 0, :]
-        candidates = np.flatnonzero(self._allowed(legal))
-        if not len(candidates):
-            raise TabrlError("legal must list at least one action.")
-        best = candidates[q[..., candidates].argmax(axis=-1)]
-        return [self.actions[at] for at in best] if best.ndim else self.actions[best]
+    def __init__(self, values: ValueTable, by_pair: Floats) -> None:
+        super().__init__(values)
+        self.by_pair = by_pair
 
-    def for_acting(self) -> GreedyOnTiles:
-        return self
+    @classmethod
+    def of_preferences(cls, values: ValueTable, preferences: Floats) -> SoftmaxTable:
+        layout = values.layout
+        weights = np.exp(preferences - layout.reduce(np.maximum, preferences)[..., layout.state])
+        return cls(values, weights / layout.reduce(np.add, weights)[..., layout.state])
 
-    def choice(self, state: object, legal: Sequence[Any]) -> Choice:
-        shared = [action for action in legal if self.actions.find(action) >= 0]
-        return {self.action(state, NO_DEFAULT, shared or None): 1.0}
+    def preferences(self) -> Floats:
+        return self.by_pair
 
-    def rollout_on(self, task: Any, recorder: Learner) -> tuple[Any, LinearRollout]:
-        task = task.with_ring_buffer(lookback=1)
-        self.values.check_dimensions(task.box().dimensions)
-        linear = LinearFeatures(self.values.tiles)
-        return task, LinearRollout(recorder=recorder, linear=linear, weights=self.values.weights.ravel())
+    def probability(self) -> Floats:
+        return self.by_pair
 
-    def pair_probabilities(self) -> NoReturn:
-        raise not_listed()
+    def is_informed(self, pairs: slice) -> Any:
+        assert self.values.visits is not None
+        return self.values.visits[..., self.layout.state[pairs.start]] > 0
 
-    def definition(self) -> str:
-        return hashlib.sha256(self.values.weights.tobytes()).hexdigest()
+    def of_run(self, run: int) -> SoftmaxTable:
+        return SoftmaxTable(self.values.of_run(run), self.by_pair[run])
 
-    def columns(self, state_columns: list[str] | None) -> dict[str, Any]:
-        """At the points of an even grid over the bounds of the tiles."""
-        tiles = self.values.tiles
-        n_runs = self.values.runs or 1
-        per_side = int(np.clip(MOST_POINTS ** (1 / len(tiles.low)), 2, 101))
-        grid = itertools.product(*np.linspace(tiles.low, tiles.high, per_side).T)
-        points = np.array(list(itertools.islice(grid, MOST_POINTS)))
-        q = self.values.columns_at(points).reshape(n_runs, len(points), -1)
-        columns: dict[str, Any] = {} if self.values.runs is None else {"run": np.repeat(np.arange(n_runs), len(points))}
-        columns |= {f"state_{d}": np.tile(points[:, d], n_runs) for d in range(points.shape[1])}
-        actions = [self.actions[at] for at in q.argmax(axis=-1).ravel().tolist()]
-        return columns | {"action": actions, "value": q.max(axis=-1).ravel(), "visits": None}
+    def with_values(self, values: ValueTable) -> SoftmaxTable:
+        return SoftmaxTable(values, self.by_pair[..., _kept_pairs(self.layout, values.layout)])
+
+    def pack(self) -> Arrays:
+        return {"probability": np.atleast_2d(self.by_pair)}
+
+    @classmethod
+    def unpack(cls, values: ValueTable, arrays: Arrays) -> SoftmaxTable:
+        check_array("probability", arrays["probability"], (values.runs, values.layout.n_pairs), "f")
+        return cls(values, arrays["probability"])
+
+
+def _kept_pairs(layout: Layout, part: Layout) -> Any:
+    """An index of the pairs of those states that `part` has too."""
+    return slice(None) if part is layout else (part.states.find_all(layout.states) >= 0)[layout.state]
 
 
 class NoPolicy(StoredPolicy):

@@ -6,12 +6,11 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms import Tiles
 from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
-from ..core.records import as_numbers
 from .origin import Origin
+from .own_tables import OwnTable, pack_tables, unpack_tables
 from .storage import Arrays
 
 
@@ -30,6 +29,7 @@ class ValueFunction:
     layout: Layout  # the actions, and the states if they are listed
     runs: int | None = None
     weights: Floats | None = None  # (features, actions), or (features,) for V
+    tables: dict[str, OwnTable] = field(default_factory=dict)
 
     def value(self, state: object, action: object) -> NDArray[np.float64]:
         """V(state) if `action` is None, and otherwise Q(state, action), for each run."""
@@ -46,10 +46,12 @@ class ValueFunction:
         raise NotImplementedError
 
     def of_run(self, run: int) -> Self:
-        return replace(self, runs=None, **{name: array[run] for name, array in self.arrays().items()})
+        tables = {name: table._replace(array=table.array[run, ...]) for name, table in self.tables.items()}
+        return replace(self, runs=None, tables=tables, **{name: array[run] for name, array in self.arrays().items()})
 
     def pack(self) -> Arrays:
-        return {name: array[None] if self.runs is None else array for name, array in self.arrays().items()}
+        arrays = {name: array[None] if self.runs is None else array for name, array in self.arrays().items()}
+        return arrays | pack_tables(self.tables, self.runs is not None)
 
     @classmethod
     def unpack(cls, arrays: Arrays, layout: Layout, origin: Origin) -> Self:
@@ -130,6 +132,7 @@ class ValueTable(ValueFunction):
         return replace(
             self,
             layout=self.layout.of_states(kept),
+            tables={name: table.of_states(self.layout, kept) for name, table in self.tables.items()},
             v=self.v[..., kept],
             q=None if self.q is None else self.q[..., kept_pairs],
             visits=self.visits[..., kept if self.q is None else kept_pairs],
@@ -150,69 +153,21 @@ class ValueTable(ValueFunction):
             check_array("weights", weights, (runs, *weights.shape[1:]), "f")
         missing = np.nan if origin.from_log else -np.inf
         return cls(
-            layout=layout, runs=runs, v=arrays["v"], q=q, visits=arrays["visits"], weights=weights, missing=missing
+            layout=layout,
+            runs=runs,
+            v=arrays["v"],
+            q=q,
+            visits=arrays["visits"],
+            weights=weights,
+            tables=unpack_tables(arrays, layout, runs),
+            missing=missing,
         )
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class TileValues(ValueFunction):
-    """A linear function of continuous states. `weights` has a column for each action, one for V, or both."""
-
-    kind: ClassVar[str] = "tiles"
-    weights: Floats = field()
-    tiles: Tiles
-    is_optimal: bool  # whether a state's value is the largest of its actions'
-
-    @property
-    def has_q(self) -> bool:
-        return self.weights.ndim > (1 if self.runs is None else 2)
-
-    def value(self, state: object, action: object) -> NDArray[np.float64]:
-        columns = self.columns_at([as_numbers(state)])[..., 0, :]
-        return self.state_values(columns) if action is None else columns[..., self._column(action, self.has_q)]
-
-    def columns_at(self, states: object) -> Floats:
-        """`(states, columns)`, for each run."""
-        points = np.asarray(states, float)
-        self.check_dimensions(points.shape[1])
-        if not np.isfinite(points).all():
-            raise TabrlError(
-                f"A state is made of finite numbers, and {points[~np.isfinite(points).all(axis=1)][0]} is not."
-            )
-        weights = self.weights if self.has_q else self.weights[..., None]
-        return weights[..., self.tiles.active(points), :].sum(axis=-2)
-
-    def state_values(self, columns: Floats) -> Floats:
-        if self.is_optimal:
-            return columns.max(axis=-1)
-        if self.has_q and columns.shape[-1] == len(self.layout.actions):
-            raise TabrlError("This rule learns only action values. Give an action, or predict with TD.")
-        return columns[..., -1]
-
-    def check_dimensions(self, dimensions: int) -> None:
-        if dimensions != len(self.tiles.low):
-            raise TabrlError(
-                f"This result is for states of {len(self.tiles.low)} numbers, and here they have {dimensions}."
-            )
-
-    def table(self) -> ValueTable:
-        raise not_listed()
-
-    def describe_states(self, reached_only: bool) -> str:
-        return f"{len(self.tiles.low)}-dimensional states"
-
-    @classmethod
-    def unpack(cls, arrays: Arrays, layout: Layout, origin: Origin) -> Self:
-        runs = origin.runs or 1
-        weights = arrays["weights"]
-        tiles = origin.algorithm.representation.tiles
-        check_array("weights", weights, (runs, tiles.n_features, *weights.shape[2:]), "f")
-        return cls(layout=layout, runs=runs, weights=weights, tiles=tiles, is_optimal=not origin.is_prediction)
 
 
 def not_listed() -> TabrlError:
     return TabrlError(
-        "Continuous states cannot be listed. Use .value(state), .action(state), .weights or .policy_frame()."
+        "States that are continuous, or known only by their features, cannot be listed. "
+        "Use .value(state), .action(state), .weights or .policy_frame()."
     )
 
 

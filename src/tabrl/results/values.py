@@ -17,7 +17,7 @@ from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.policies import HasPolicy, Policy
 from ..core.text import html_facts, tabulated
-from .stored_policies import NO_DEFAULT, StoredPolicy
+from .stored_policies import NO_DEFAULT, StoredPolicy, legal_positions
 from .value_functions import ValueFunction, read_only
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ PUBLIC = {
     *("returns", "lengths", "episodes", "steps", "truncations", "curve", "plot", "seconds"),
     *("converged", "gap", "estimate", "improved", "start_value", "optimal", "params", "shadow_prices"),
     *("algorithm", "gamma", "seed", "runs", "origin", "source", "epsilon", "horizon"),
-    *("summary", "save", "export", "tree", "to_frame", "policy_frame"),
+    *("summary", "save", "export", "tree", "to_frame", "policy_frame", "tables", "action_probabilities"),
 }
 EXPORTED_FACTS = ("source", "settings", "value", "measured", "baseline", "verdict")
 
@@ -139,6 +139,25 @@ class Values(HasPolicy):
     def probabilities(self) -> Floats:
         """The policy as `(states, actions)` probabilities."""
         return read_only(self.layout.dense(self.stored_policy.listed().probability(), 0.0))
+
+    @cached_property
+    def tables(self) -> dict[str, Any]:
+        """The tables and variables of a rule of your own, by name. Each has the shape of `q`, `v` or `weights`."""
+        return {name: read_only(table.shown(self.layout)) for name, table in self.value_function.tables.items()}
+
+    def action_probabilities(self, state: object, legal: Collection[Any] | None = None) -> dict[Any, float]:
+        """The policy's probability of each legal action in `state`, by label.
+
+        Args:
+            state: where.
+            legal: the actions that are allowed now.
+        """
+        policy = self.only_policy()
+        allowed = list(policy.legal_in(state) if legal is None else legal)
+        actions = self.layout.actions
+        positions = legal_positions(actions, allowed)
+        shares = policy.for_acting().probabilities(state, actions, positions, strict=False)
+        return {actions[at]: shares[at] for at in positions}
 
     def value(self, state: object, action: object = None) -> Any:
         """V(state), or Q(state, action), by label. With several runs, an array of one value for each."""

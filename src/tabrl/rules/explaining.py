@@ -1,13 +1,12 @@
 """For `explain`: subclasses of a rule's parts that also log each change. They hold no rule of their own."""
 
-import functools
 import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..jit import ieee
-from ..jit.parts import Part, shared, variable
+from ..jit.parts import Part, mixed_in, shared, variable
 from .features import LinearValues
 from .interfaces import RunPart, Step
 from .traces import Traces
@@ -19,7 +18,7 @@ CHANGE = np.dtype(
 
 
 class _Logging(RunPart):
-    """`base_x` is the method x of the part that is being logged. Compiled code has no `super()`."""
+    """`base_x` is the method x of the part that is being logged."""
 
     if TYPE_CHECKING:
         objective: Any
@@ -111,16 +110,9 @@ def with_logging(part: Part, changes: Any) -> Part:
     """`part`, which also writes to `changes` if it has anything to tell."""
     kind: type = type(part)
     if part.slot == "objective":
-        return _logging_subclass(ChangeLog, kind)(changes=changes, **part.settings)
+        return mixed_in(ChangeLog, kind, "base")(changes=changes, **part.settings)
     loggers = {
         "learner": _Traces if isinstance(part, Traces) else _Credit,
         "values": _Linear if isinstance(part, LinearValues) else _Table,
     }
-    return _logging_subclass(loggers[part.slot], kind)(**part.settings) if part.slot in loggers else part
-
-
-@functools.lru_cache(maxsize=64)
-def _logging_subclass(logger: type, kind: type) -> type:
-    logged = {name for base in logger.__mro__ if issubclass(base, _Logging) for name in vars(base) if name[0] != "_"}
-    inherited = {f"base_{name}": getattr(kind, name) for name in logged if hasattr(kind, name)}
-    return type(f"Logging{kind.__name__}", (logger, kind), inherited | {"__module__": __name__})
+    return mixed_in(loggers[part.slot], kind, "base")(**part.settings) if part.slot in loggers else part

@@ -70,8 +70,8 @@ class Greedy(PolicyPart):
     def expected(self, state: int) -> float:
         return self.values.best(state)
 
-    def on_observation(self, state: int, observation: Any) -> None:
-        self.values.encode(state, observation)
+    def on_observation(self, state: int, observation: Any) -> bool:
+        return self.values.encode(state, observation)
 
 
 class ExploringStarts(EpsilonGreedy):
@@ -164,6 +164,12 @@ class Softmax(WeightedChoice):
         for k in range(self.rows.size(state)):
             total += self.weights[self.rows.pair(state, k)]
         return total
+
+
+class SoftmaxRollout(Softmax):
+    """For a rollout, whose learner does not encode states."""
+
+    on_observation = Greedy.on_observation
 
 
 class HighestScore(WeightedChoice):

@@ -118,6 +118,9 @@ class Run(RunPart):
         """The random shift of the pair's quasi-Monte Carlo sequence. Its user must leave the learning stream alone."""
         return mix(self.learning_stream + np.uint64(pair) * STRIDE)
 
+    def allow_for(self, reward: float) -> None:
+        """Note a reward that values hold, though no step may have paid it."""
+
     def episode_length(self) -> int:
         return self.steps - self.episode_start
 
@@ -149,6 +152,10 @@ class Sampler(RunPart):
     def mu(self, state: int, pair: int) -> float:
         """The probability that `select_action` had of taking the pair."""
         return self.policy.mu(state, pair)
+
+    def is_legal(self, action: int) -> bool:
+        """Whether the action at this position is allowed in the latest state."""
+        return True
 
     def reseed(self) -> None:
         """Called when the run's `dynamics_stream` has been set anew."""
@@ -248,6 +255,9 @@ class Rows(RunPart):
         """Whether the pair is legal now. Only an Agent's user can take back an action that was legal before."""
         return True
 
+    def list_legal(self, state: int) -> None:
+        """Ask the dynamics which actions are legal in their latest state, which has just been given this row."""
+
     def prefetch_row(self, state: int) -> None:
         pass
 
@@ -277,8 +287,9 @@ class PolicyPart(RunPart):
     def count_choice(self, state: int, pair: int) -> None:
         """Called once the pair has been taken."""
 
-    def on_observation(self, state: int, observation: Any) -> None:
-        """Called when a row is given to a continuous state."""
+    def on_observation(self, state: int, observation: Any) -> bool:
+        """As for a `Learner`."""
+        return True
 
     # For a policy that keeps a cache.
 
@@ -319,9 +330,9 @@ class Learner(RunPart):
     def between_episodes(self) -> None:
         """Called after an episode has been logged."""
 
-    def on_observation(self, state: int, observation: Any) -> None:
-        """Called when a row is given to a continuous state."""
-        self.policy.on_observation(state, observation)
+    def on_observation(self, state: int, observation: Any) -> bool:
+        """Called with the numbers of a new row's state, or of a pair's afterstate. Gives whether they are valid."""
+        return self.policy.on_observation(state, observation)
 
     def on_row_change(self, state: int) -> None:
         """Called when a row is new, or its legal actions have changed."""
@@ -364,6 +375,9 @@ class Learner(RunPart):
     def prefetch_row(self, state: int, first_pair: int) -> None:
         pass
 
+    def prefetch_update(self, pair: int) -> None:
+        pass
+
 
 class ValueUpdater(Learner):
     """A learner that updates values step by step. It decides which entries learn from a step, and when.
@@ -378,8 +392,8 @@ class ValueUpdater(Learner):
     def on_episode_end(self) -> None:
         self.target.close()
 
-    def on_observation(self, state: int, observation: Any) -> None:
-        self.values.encode(state, observation)
+    def on_observation(self, state: int, observation: Any) -> bool:
+        return self.values.encode(state, observation)
 
     def on_row_change(self, state: int) -> None:
         self.values.refresh(state)
@@ -392,15 +406,17 @@ class ValueUpdater(Learner):
     def prefetch_row(self, state: int, first_pair: int) -> None:
         self.values.prefetch_row(state, first_pair)
 
+    def prefetch_update(self, pair: int) -> None:
+        self.values.prefetch_update(pair)
+
     def trace_coefficient(self, state: int, pair: int, ratio: float) -> float:
         """A rule that looks further than one step asks the target."""
         return 0.0
 
     def step_size(self, state: int, entry: int) -> float:
         """Count one more update of `entry`, and give its α."""
-        self.values.visits[entry] += 1
-        alpha = self.alpha.rate(self.values.visits[entry], self.run.steps, self.run.episodes + 1)
-        return self.target.clip_alpha(state, alpha)
+        alpha = self.alpha.rate(self.values.count_visit(entry), self.run.steps, self.run.episodes + 1)
+        return self.target.adjust_alpha(state, alpha)
 
     def learn(self, state: int, entry: int, error: float) -> None:
         """x ← x + α (G − x), given G − x."""
@@ -453,7 +469,7 @@ class Target(RunPart):
     def trace_coefficient(self, state: int, pair: int, ratio: float) -> float:
         return 1.0
 
-    def clip_alpha(self, state: int, alpha: float) -> float:
+    def adjust_alpha(self, state: int, alpha: float) -> float:
         return alpha
 
     def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
@@ -508,8 +524,28 @@ class ValuesPart(RunPart):
         def greedy_share(self, state: int, pair: int) -> float: ...
         def assign(self, state: int, entry: int, value: float) -> None: ...
 
-    def encode(self, state: int, observation: Any) -> None:
-        """Store the active features of a continuous state in this row."""
+    def encode(self, state: int, observation: Any) -> bool:
+        """Store the active features of some numbers in this row. Gives whether the features are defined for them."""
+        return True
+
+    def count_visit(self, entry: int) -> int:
+        """Count one more update of the entry's value, and give how many it has had."""
+        self.visits[entry] += 1
+        return self.visits[entry]
+
+    def dot(self, vector: Any, entry: int) -> float:
+        """vᵀx, for a vector with an item for each weight, and the entry's features x."""
+        total = 0.0
+        for k in range(self.n_active(entry)):
+            weight, x = self.active(entry, k)
+            total += vector[weight] * x
+        return total
+
+    def add_to(self, vector: Any, entry: int, change: float) -> None:
+        """v ← v + change x."""
+        for k in range(self.n_active(entry)):
+            weight, x = self.active(entry, k)
+            vector[weight] += change * x
 
     # For values that keep a cache.
 
@@ -518,6 +554,9 @@ class ValuesPart(RunPart):
 
     def prefetch_row(self, state: int, first_pair: int) -> None:
         pass
+
+    def prefetch_update(self, pair: int) -> None:
+        """Called when a compiled simulator is about to take this pair."""
 
     def on_trace_added(self, state: int, is_new: bool) -> None:
         """Called when one of the row's weights is given a trace."""

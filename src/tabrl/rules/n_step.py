@@ -7,7 +7,8 @@ Sections are those of Sutton and Barto, "Reinforcement Learning", 2nd edition.
 import numpy as np
 
 from ..core.codes import NONE
-from ..jit.parts import growing, per, setting, variable
+from ..core.errors import TabrlError
+from ..jit.parts import growing, per, required, setting, variable
 from ..jit.rng import low_half
 from .argmax import Argmax
 from .interfaces import Step, ValueUpdater
@@ -75,6 +76,38 @@ class Buffered(MultiStep):
         kept.trace_coefficient = step.trace_coefficient
         kept.duration = step.duration
         self.buffered += 1
+
+
+class WholeEpisodes(Buffered):
+    """The base of a user's rule that has an `update_episode`."""
+
+    trace_coefficient = ValueUpdater.trace_coefficient
+    update = Buffered.remember
+
+    @required
+    def update_episode(self, length: int) -> None:
+        pass
+
+    def flush(self) -> None:
+        self.update_episode(self.buffered)
+        self.buffered = 0
+
+    def step_at(self, t: int) -> Step:
+        if not 0 <= t < self.buffered:
+            raise TabrlError("step_at takes a time from 0 to the episode's length less 1.")
+        kept = self.buffer[t]
+        return Step(
+            np.int64(kept.state),  # type: ignore[arg-type]
+            np.int64(kept.pair),  # type: ignore[arg-type]
+            kept.reward,
+            kept.discount,
+            np.int64(kept.next_state),  # type: ignore[arg-type]
+            kept.next_state == NONE,
+            np.int64(kept.next_pair),  # type: ignore[arg-type]
+            kept.ratio,
+            kept.trace_coefficient,
+            kept.duration,
+        )
 
 
 class NSteps(Buffered):

@@ -62,13 +62,14 @@ class QuantileTileCoding(RingBufferValues):
     sample = per("dimension", width=SAMPLE_SIZE)
     n_met = variable(0, count_of="step")
 
-    def encode(self, state: int, observation: Any) -> None:
+    def encode(self, state: int, observation: Any) -> bool:
         for d in range(self.dimensions):
             self.positions[d] = position_of(observation[d], self.edges, self.indptr[d], self.indptr[d + 1] - 1)
         for tiling in range(self.tilings):
             feature = tile_of(self.positions, self.dimensions, tiling, self.counts, self.shifts, self.bits)
             self.first_weight[state, tiling] = feature * self.columns
         self.add_to_sample(observation)
+        return True
 
     def add_to_sample(self, observation: Any) -> None:
         """Reservoir sampling (Vitter's algorithm R)."""

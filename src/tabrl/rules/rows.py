@@ -56,7 +56,7 @@ def fixed_width_rows(width: int) -> type[FixedWidthRows]:
 
 
 class MaskedRows(Rows):
-    """Every state has a place for every action, and Python says as it goes which are legal."""
+    """Every state has a place for every action, and Python or a simulator says as it goes which are legal."""
 
     n_actions = setting(int)
     n_legal = per("state", np.int32, fill="n_actions", count_of="action")
@@ -70,6 +70,13 @@ class MaskedRows(Rows):
 
     def pair(self, state: int, k: int) -> int:
         return state * self.n_actions + self.legal[state * self.n_actions + k]
+
+    def list_legal(self, state: int) -> None:
+        n_legal = 0
+        for action in range(self.n_actions):
+            self.legal[self.start(state) + n_legal] = action
+            n_legal += self.dynamics.is_legal(action)
+        self.n_legal[state] = n_legal
 
     def allows(self, state: int, pair: int) -> bool:
         allowed = self.size(state) == self.n_actions

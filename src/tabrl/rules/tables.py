@@ -36,6 +36,13 @@ class Table(Argmax, ValuesPart):
         return entry, 1.0
 
 
+class UncachedTable(Table):
+    """It tells the policy of no change, so the policy reads each row afresh."""
+
+    def may_change_unseen(self, state: int) -> bool:
+        return True
+
+
 class CachedMaxTable(Table):
     """Caches each row's maximum and argmax, and scans a row only when those may have changed."""
 

@@ -5,6 +5,7 @@
 Sections are those of Sutton and Barto, "Reinforcement Learning", 2nd edition.
 """
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from ..core.codes import NONE
@@ -13,6 +14,8 @@ from .fixed_policy import FixedPolicy
 from .interfaces import Correction, Objective, Step, Target
 
 TINY = 1e-300  # stands in for μ when an Agent's user takes an action that μ never would
+RECENT_ERRORS = 10_000
+SMALLEST_SHARE = 1e-6  # of the largest mean square. Errors that have died away are rounding, and must not be magnified.
 
 
 class QLearningTarget(Target):
@@ -74,7 +77,7 @@ class SarsaTarget(Target):
             next_state == NONE,
             next_pair,
             1.0,
-            1.0,
+            self.learner.trace_coefficient(self.waiting_state, self.waiting_pair, 1.0),
             self.waiting_duration,
         )
         self.learner.update(step)
@@ -122,8 +125,68 @@ class OffPolicyStateValueTarget(StateValueTarget):
         self.last_ratio = ratio
         return coefficient
 
-    def clip_alpha(self, state: int, alpha: float) -> float:
+    def adjust_alpha(self, state: int, alpha: float) -> float:
         return min(alpha, self.largest_step * self.policy.safe_alpha[state]) if self.largest_step else alpha
+
+
+class EmphaticTarget(OffPolicyStateValueTarget):
+    """Emphatic TD(λ), with an interest of 1 in every state: α is multiplied by the emphasis M (11.8, 12.11)."""
+
+    lam = setting(float)
+    followon = variable(0.0)  # F = γ ρ F + 1, with the γ and ρ of the step before
+
+    plain_observe = Target.observe
+
+    def observe(self, state: int, pair: int, reward: float, next_state: int) -> None:
+        self.followon += 1
+        self.plain_observe(state, pair, reward, next_state)
+        self.followon *= abs(self.task_clock.discount()) * self.correction.ratio(state, pair)
+
+    def adjust_alpha(self, state: int, alpha: float) -> float:
+        return alpha * (self.lam + (1 - self.lam) * self.followon)
+
+    def close(self) -> None:
+        self.followon = 0.0
+        self.learner.flush()
+
+
+class CriticTarget(Target):
+    """B = V(S′), for a policy gradient. The entries are the pairs' action preferences, and then the states' values."""
+
+    n_pairs = setting(int)
+
+    def entry(self, step: Any) -> int:
+        return self.n_pairs + step.state
+
+    def bootstrap(self, step: Any) -> float:
+        return self.values.value(self.n_pairs + step.next_state)
+
+    def note_error(self, error: float) -> None:
+        """Called with each number that the gradient is multiplied by."""
+
+
+class NormalizingCriticTarget(CriticTarget):
+    """α is divided by the root mean square of recent errors, so that the scale of the rewards does not matter."""
+
+    mean_square = variable(0.0)
+    largest_mean_square = variable(0.0)
+    n_errors = variable(0, count_of="step")
+
+    plain_td_error = Target.td_error
+
+    def td_error(self, step: Any, next_value: float) -> float:
+        error = self.plain_td_error(step, next_value)
+        self.note_error(error)
+        return error
+
+    def note_error(self, error: float) -> None:
+        self.n_errors += 1
+        self.mean_square += (error * error - self.mean_square) / min(self.n_errors, RECENT_ERRORS)
+        self.largest_mean_square = max(self.largest_mean_square, self.mean_square)
+
+    def adjust_alpha(self, state: int, alpha: float) -> float:
+        mean_square = max(self.mean_square, SMALLEST_SHARE * self.largest_mean_square)
+        return alpha / math.sqrt(mean_square) if mean_square else 0.0
 
 
 class Ratios(Correction):

@@ -17,6 +17,7 @@ from .n_step import MultiStep
 
 MAX_DECAY_RATIO = 1e4  # how far the size of `decay` may stray from 1; this costs 4 of a double's 16 digits
 NEGLIGIBLE = 1e-18  # a smaller trace cannot change a value of the same order as the error
+ACCUMULATING = {"keep": True, "dutch": False, "true_online": False}
 
 
 class Traces(MultiStep):
@@ -57,12 +58,15 @@ class Traces(MultiStep):
             self.rebase()
         # True online (Sutton and Barto, 12.5): Q − Q_old, the change in this entry since it was a target.
         q_change = self.values.value(entry) - self.last_next_value if self.true_online and self.n_live else 0.0
-        self.add_to_trace(step.state, entry, alpha, q_change)
+        self.add_gradient(step, entry, alpha, q_change)
         self.delta_sum += (error + q_change) * self.decay
         self.last_discount = step.discount
         self.last_next_value = next_value
         self.peak = next_value if next_value > self.peak else self.peak
         self.trough = next_value if next_value < self.trough else self.trough
+
+    def add_gradient(self, step: Step, entry: int, alpha: float, q_change: float) -> None:
+        self.add_to_trace(step.state, entry, alpha, q_change)
 
     def add_to_trace(self, state: int, entry: int, alpha: float, q_change: float) -> None:
         """Add the entry's active features to the traces, after applying their weights' pending updates."""

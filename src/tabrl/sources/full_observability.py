@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
-from .dynamics.action_functions import itself, legal_by_label
+from .action_functions import itself, legal_by_label
 from .dynamics.python_env import DeclaredRowFinder, PythonEnvDynamics
 from .dynamics.table import TableDynamics, table_task
 from .simulator import Simulator

@@ -11,7 +11,7 @@ from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout, check_size
 from ..exact.table import TransitionTable
 from ..jit.simulators.step_outputs import row_of
-from .dynamics.action_functions import itself, label_by_position, legal_by_position
+from .action_functions import itself, label_by_position, legal_by_position
 from .dynamics.python_env import PythonEnvDynamics
 from .dynamics.table import HiddenTableDynamics, TableDynamics, table_task
 from .simulator import Simulator
@@ -65,11 +65,16 @@ def _with_time(simulator: Simulator, horizon: int) -> Simulator:
     observe = simulator.observe or itself
     legal = simulator.legal
     player = simulator.player
+    afterstate: Any = simulator.afterstate
 
     def count(timed: Any, action: Any, rng: Any) -> Any:
         outcome = step(timed[1], action, rng)
         t = timed[0] + 1
         return ((t, outcome[0]), outcome[1], outcome[2] or t == horizon) + tuple(outcome[3:])  # noqa: RUF005
+
+    def timed_afterstate(timed: Any, action: Any) -> Any:
+        after, reward = afterstate(timed[1], action)
+        return (timed[0], after), reward
 
     return Simulator(
         lambda rng: (0, reset(rng)),
@@ -77,6 +82,7 @@ def _with_time(simulator: Simulator, horizon: int) -> Simulator:
         observe=simulator.observe and (lambda timed: (timed[0], observe(timed[1]))),
         legal=legal and (lambda timed, action: legal(timed[1], action)),
         player=player and (lambda timed: player(timed[1])),
+        afterstate=afterstate and timed_afterstate,
         actions=simulator.actions_for_pairs(),
         name=simulator.name,
     )

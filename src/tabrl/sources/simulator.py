@@ -19,8 +19,8 @@ from ..jit.simulators.compiler import compile_simulator
 from ..jit.simulators.legal_pairs import legal_pairs
 from ..jit.simulators.spec import SimulatorSpec
 from ..jit.user_code.unsupported import Unsupported
+from .action_functions import legal_by_position
 from .clock import Clock
-from .dynamics.action_functions import legal_by_position
 from .dynamics.checked_functions import checked_functions
 from .dynamics.python_env import DeclaredRowFinder, PythonEnvDynamics
 from .dynamics.python_metrics import PythonMetrics
@@ -50,6 +50,9 @@ class Simulator(Source):
         actions: The actions' labels, in place of `n_actions`. A `Product` gives actions of several parts.
         player: For a two-player, zero-sum game: `player(state)` is 0 or 1, whoever is to move. A reward goes to the
             one who moved, and a value is for the one to move.
+        afterstate: `afterstate(state, action)` gives `(afterstate, reward)` from what the learner sees: the part of a
+            step that chance has no share in. `step` still takes the whole step, and gives the whole reward. Rules such
+            as `TD` and `Sarsa` then learn one value for each afterstate.
         name: For summaries and saved results.
 
     Example:
@@ -58,6 +61,7 @@ class Simulator(Source):
     """
 
     multipliers: Mapping[str, float] = {}  # by metric, on the copy that `penalised` makes
+    afterstate: Callable[[Any, Any], Any] | None = None
 
     def __init__(
         self,
@@ -71,18 +75,21 @@ class Simulator(Source):
         *,
         actions: Iterable[Any] | None = None,
         player: Callable[[Any], Any] | None = None,
+        afterstate: Callable[[Any, Any], Any] | None = None,
         name: str = "Simulator",
     ) -> None:
         _check_signature("reset", reset, "rng")
         _check_signature("step", step, "state", "action", "rng")
-        for role, function in {"observe": observe, "legal": legal, "player": player}.items():
+        for role, function in {"observe": observe, "legal": legal, "player": player, "afterstate": afterstate}.items():
             if function is not None:
-                _check_signature(role, function, "state", *["action"] * (role == "legal"))
+                _check_signature(role, function, "state", *["action"] * (role in ("legal", "afterstate")))
         self.reset = reset
         self.step = step
         self.observe = observe
         self.legal = legal
         self.player = player
+        if afterstate is not None:  # a simulator's attributes are in the fingerprints that saved studies hold
+            self.afterstate = afterstate
         self.name = name
         self.n_actions, self._actions = _checked_actions(n_actions, actions)
         if self.legal_choice is not None:

@@ -1,13 +1,13 @@
 """A task's states, and how they get their rows: declared beforehand, hashed as they are reached, or for a while."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..algorithms.problem import LazyPolicies, ListedPolicies, Memory, Policies
+from ..algorithms.problem import Afterstates, LazyPolicies, ListedPolicies, Memory, Policies
 from ..core.box import Box
 from ..core.codes import Floats
 from ..core.errors import TabrlError
@@ -16,6 +16,7 @@ from ..core.pair_policies import on_task
 from ..core.policies import as_policy
 from ..rules.interfaces import Indexer, Rows
 from ..rules.rows import MaskedRows, RaggedRows, fixed_width
+from .inputs import Inputs
 from .parts import indexers
 
 FIRST_CAPACITY = 64  # states
@@ -28,6 +29,7 @@ class KeyLayout(NamedTuple):
     at: int
     words: int
     numbers: Any  # a function that gives the type and the byte offset of each number
+    code: Any  # the compiled simulator
 
     def records(self) -> NDArray[Any]:
         """Where each number lies, as compiled code reads it."""
@@ -44,6 +46,25 @@ class StateSpace:
     bounds: Floats | None = None  # (2, dimensions), if Gymnasium declares a `Box` of floats
     known: Labels | None = None  # all the states that there may be, if they are not declared and yet are known
     restricts_actions = False  # whether Python or the simulator says, state by state, which actions are legal
+    inputs = Inputs()
+    box: Box | None = None  # of its `inputs`, if they have been sampled
+
+    @property
+    def afterstates(self) -> Afterstates | None:
+        """If those are what is valued."""
+        return None if self.inputs.simulator is None else Afterstates(self.inputs.n_players)
+
+    def notes(self, key: KeyLayout | None) -> dict[str, str]:
+        """More lines for a summary."""
+        return {} if key is None or self.inputs.are_plain else self._input_functions(key)[1]
+
+    def _input_functions(self, key: KeyLayout) -> tuple[dict[str, Any], dict[str, str]]:
+        assert self.box is not None
+        return self.inputs.c_functions(key.code, self.box, len(self.actions))
+
+    def _input_sizes(self) -> dict[str, int]:
+        assert self.box is not None
+        return {"input": self.box.dimensions, "dimension": self.box.dimensions + (0 if self.inputs.are_plain else 2)}
 
     def indexer(self, key: KeyLayout | None) -> Indexer:
         """`key` is None unless the dynamics are a compiled simulator."""
@@ -102,6 +123,7 @@ class StateSpace:
 @dataclass(frozen=True, eq=False)
 class DeclaredStates(StateSpace):
     layout: Layout
+    afterstates: Afterstates | None = field(default=None, kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +140,7 @@ class MaskedStates(StateSpace):
         return Layout.full(Labels(range(self.capacity)), self.actions)
 
     def rows(self) -> MaskedRows:
-        return MaskedRows(n_actions=len(self.actions), actions=self.layout.action)
+        return _masked_rows(self.layout)
 
     def legal_pairs(self, memory: Memory, run: int) -> NDArray[np.bool_]:
         width = len(self.actions)
@@ -157,12 +179,29 @@ class HashedStates(MaskedStates):
 
 
 @dataclass(frozen=True, eq=False)
+class HashedAfterstates(HashedStates):
+    """Each new state's afterstates are looked up in a table too."""
+
+    inputs: Inputs = field(default_factory=Inputs)
+    box: Box | None = None
+
+    def indexer(self, key: KeyLayout | None) -> Indexer:
+        if key is None:
+            return indexers.InputHolder(n_rows=self.capacity)
+        return indexers.AfterstateHashIndexer(**super().indexer(key).settings, **self._input_functions(key)[0])
+
+    def sizes(self) -> dict[str, int]:
+        return super().sizes() | self._input_sizes() | {"pair bucket": 2 * self.layout.n_pairs}
+
+
+@dataclass(frozen=True, eq=False)
 class ContinuousStates(StateSpace):
     """The latest few states have rows in a ring buffer."""
 
     actions: Labels
-    box: Box
-    lookback: int  # how many steps back a learner may read a state
+    box: Box = field()
+    lookback: int = field()  # how many steps back a learner may read a state
+    inputs: Inputs = field(default_factory=Inputs)
 
     is_declared = False
     uses_ring_buffer = True
@@ -175,16 +214,27 @@ class ContinuousStates(StateSpace):
         n_rows = len(self.layout.states)
         if key is None:
             return indexers.RingBufferIndexer(n_rows=n_rows)
-        return indexers.SimulatorRingBufferIndexer(n_rows=n_rows, key_at=key.at, numbers=key.records())
+        settings = {"n_rows": n_rows, "key_at": key.at, "numbers": key.records(), "has_legal": self.restricts_actions}
+        if self.inputs.are_plain:
+            return indexers.SimulatorRingBufferIndexer(**settings)
+        return indexers.FunctionRingBufferIndexer(**settings, **self._input_functions(key)[0])
 
     def sizes(self) -> dict[str, int]:
-        return {"dimension": self.box.dimensions}
+        return self._input_sizes()
 
     def policies(self, policy: object, behavior: object = None, needs_ratios: bool = True) -> Policies:
         """Only the uniform policy is the same in every row."""
-        if all(isinstance(one, str | None) for one in (policy, behavior)):
+        if not self.restricts_actions and all(isinstance(one, str | None) for one in (policy, behavior)):
             return super().policies(policy, behavior)
         return _lazy_policies(policy, behavior)
+
+
+class MaskedContinuousStates(ContinuousStates):
+    restricts_actions = True
+    width = 0
+
+    def rows(self) -> MaskedRows:
+        return _masked_rows(self.layout)
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,6 +258,10 @@ class CachedStates(StateSpace):
         if key is None:  # Python keeps the cache
             return super().indexer(key)
         return indexers.CacheIndexer(n_rows=len(self.layout.states), key_at=key.at, key_words=key.words)
+
+
+def _masked_rows(layout: Layout) -> MaskedRows:
+    return MaskedRows(n_actions=len(layout.actions), actions=layout.action)
 
 
 def _lazy_policies(policy: object, behavior: object) -> LazyPolicies:

@@ -19,10 +19,19 @@ from ..core.records import as_numbers, parts_of
 from ..exact.table import TransitionTable
 from ..rules.interfaces import Sampler
 from .clock import Clock
+from .inputs import Inputs
 from .probing import distinct_values, has_continuous_part
-from .state_spaces import ContinuousStates, KeyLayout, StateSpace
+from .state_spaces import (
+    ContinuousStates,
+    DeclaredStates,
+    HashedAfterstates,
+    KeyLayout,
+    MaskedContinuousStates,
+    StateSpace,
+)
 
 SAMPLED_STEPS = 5000  # random ones, from which the bounds of continuous states are estimated
+SAMPLED_INPUTS = 2000  # the same where Python must call a function on each state
 LONGEST_SAMPLED = 500  # of those, in one episode
 FEW_STATES = 20_000  # which a table learns better than tiles, even if they are floats
 SLOW_STEPS = 300_000  # a budget on continuous states, where each step goes through Python
@@ -85,6 +94,10 @@ class Dynamics:
         """The states of some random steps, which are the same on every call."""
         raise NotImplementedError
 
+    def as_written(self, state: Any) -> Any:
+        """One of the `random_states`, with the lists and arrays that a user's function would be given."""
+        return state
+
     def error_of(self, memory: Memory, run: int) -> Exception:
         """Why its sampler failed in this run. The run can then try the step again."""
         raise NotImplementedError
@@ -130,6 +143,11 @@ class Task:
         """Whether it is a simulator of one player, in which several actions can be tried from one state."""
         return self.dynamics.simulator is not None and not (self.clock.two_player or self.dynamics.by_positions)
 
+    @property
+    def has_afterstates(self) -> bool:
+        simulator = self.dynamics.simulator
+        return simulator is not None and simulator.afterstate is not None and not self.dynamics.by_positions
+
     def renamed(self, name: str, max_steps: int | None) -> Task:
         return replace(self, name=name, clock=replace(self.clock, max_steps=max_steps))
 
@@ -173,22 +191,42 @@ class Task:
         return has_varied_float and distinct_values(map(tuple, sample.tolist())) > FEW_STATES
 
     def box(self) -> Box:
-        """Its states, taken as numbers."""
+        """What features are computed from: its states or their afterstates, taken as numbers."""
         states = self.states
-        if isinstance(states, ContinuousStates):
+        if states.box is not None:
             return states.box
-        if states.is_declared:
-            return Box.around(np.array(list(map(as_numbers, states.layout.states))))
-        if states.restricts_actions:
-            raise TabrlError(
-                "Tiles go by the numbers in a state, so every action must be legal in all. In place of legal or a "
-                "mask, let step replace an action that is not allowed."
-            )
+        if not states.is_declared:
+            return self._box_of_states()
+        listed = states.afterstates and states.afterstates.listed
+        return Box.around(np.array(list(map(as_numbers, listed or states.layout.states))))
+
+    def _box_of_states(self) -> Box:
+        states = self.states
+        if states.box is not None and states.inputs.are_plain:
+            return states.box
         return Box.around(self._sample) if states.bounds is None else Box(states.bounds, lambda: self._sample)
 
-    def with_ring_buffer(self, lookback: int) -> Task:
-        """The same task, with its states taken as continuous."""
-        return replace(self, states=ContinuousStates(self.layout.actions, self.box(), lookback))
+    def _box_of(self, inputs: Inputs) -> Box:
+        if inputs.are_plain:
+            return self._box_of_states()
+        return inputs.box_of(map(self.dynamics.as_written, self._random_states(SAMPLED_INPUTS)))
+
+    def with_ring_buffer(self, lookback: int, inputs: Inputs | None = None) -> Task:
+        """The same task, with states that have features in place of rows of their own."""
+        inputs = inputs or Inputs()
+        kind = MaskedContinuousStates if self.states.restricts_actions else ContinuousStates
+        return replace(self, states=kind(self.layout.actions, self._box_of(inputs), lookback, inputs))
+
+    def with_afterstates(self) -> Task:
+        """The same task, for a learner that values its simulator's afterstates in a table, or lists their features."""
+        states = self.states
+        if states.is_declared:
+            listed = Inputs(simulator=self.dynamics.simulator).listed(self.layout)
+            return replace(self, states=DeclaredStates(self.layout, afterstates=listed))
+        inputs = Inputs(simulator=self.dynamics.simulator, by_digest=self.in_python)
+        restricts = states.restricts_actions
+        hashed = HashedAfterstates(states.actions, restricts_actions=restricts, inputs=inputs, box=self._box_of(inputs))
+        return replace(self, states=hashed)
 
     def _random_states(self, steps: int) -> Iterator[Any]:
         return self.dynamics.random_states(steps, min(self.clock.max_steps or LONGEST_SAMPLED, LONGEST_SAMPLED))
@@ -198,7 +236,7 @@ class Task:
         points = [as_numbers(state) for state in self._random_states(SAMPLED_STEPS)]
         if len(set(map(len, points))) != 1 or not np.isfinite(points).all():
             raise TabrlError(
-                f"Tiles need states of finite numbers, with the same length each time, and {self.name}'s are not."
+                f"These features need states of finite numbers, all of one length, and {self.name}'s are not."
             )
         return np.array(points)
 

@@ -18,6 +18,8 @@ from ..sources.dynamics.log import replay_task
 from ..sources.task import Task
 from .request import Request
 
+USUAL_FEATURES = 64
+
 
 def control_job(request: Request, source: object, behavior: object = None, *, open_ended: bool = False) -> Job:
     """`open_ended` says that its trainer needs no budget."""
@@ -62,13 +64,21 @@ def _budget(
 ) -> Budget:
     if open_ended and not (request.has_budget or request.has_budget_to_finish):
         return Budget("steps", 0)
-    budget = Budget.of(task, request.episodes, request.steps, request.passes, algorithm.cost, policies)
+    budget = Budget.of(task, request.episodes, request.steps, request.passes, _cost(task, algorithm), policies)
     if request.resume is None or request.resume.origin.schedule_length is None:
         return budget
     amount, counter = request.resume.origin.schedule_length
     if not request.has_budget:
         budget = Budget(request.resume.origin.unit, amount // budget.scale, budget.scale)
     return replace(budget, first_span=(amount, counter))
+
+
+def _cost(task: Task, algorithm: OnlineAlgorithm) -> int:
+    """A task's usual budget allows for some active features."""
+    features = algorithm.representation.features
+    if features is None or not task.states.uses_ring_buffer:
+        return algorithm.cost
+    return algorithm.cost * max(1, features.cost(task.box().dimensions) // USUAL_FEATURES)
 
 
 def start_runs(request: Request, job: Job) -> Runs:

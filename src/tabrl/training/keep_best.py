@@ -20,8 +20,8 @@ from ..engine.job import Job
 from ..engine.retiling import retile, states_met, truncate_episodes
 from ..evaluation.selection import Selection
 from ..results.convergence import ConvergenceReport
+from ..results.feature_policies import GreedyOnFeatures
 from ..results.result import Result
-from ..results.stored_policies import GreedyOnTiles
 from ..sources.dynamics.python_env import PythonEnvDynamics
 from ..sources.task import Task
 from .agreement import why_not_converged
@@ -40,7 +40,7 @@ JUDGING_SHARE = 0.03  # for each of the three policies that are judged at the en
 class Round(NamedTuple):
     algorithm: KeepBest
     settings: RoundSettings
-    selections: list[Selection[GreedyOnTiles]]  # of each run
+    selections: list[Selection[GreedyOnFeatures]]  # of each run
 
     @property
     def has_played(self) -> bool:
@@ -74,7 +74,7 @@ class KeepBestTrainer(OnlineTrainer):
 
     def _new_round(self, settings: RoundSettings) -> Round:
         assert isinstance(self.job.algorithm, KeepBest)
-        new = partial(Selection[GreedyOnTiles], self.task, self.job.gamma, self.request.seed)
+        new = partial(Selection[GreedyOnFeatures], self.task, self.job.gamma, self.request.seed)
         return Round(self.job.algorithm, settings, list(map(new, self.runs.numbers)))
 
     def advance(self) -> None:
@@ -184,7 +184,7 @@ class KeepBestTrainer(OnlineTrainer):
             estimate=best.estimate(selection.gamma),
         )
 
-    def _policy_to_confirm(self, run: int) -> GreedyOnTiles | None:
+    def _policy_to_confirm(self, run: int) -> GreedyOnFeatures | None:
         """The best of the coarser rounds, or else a resumed one that had already been compared with those."""
         if self.earlier is not None:
             return self.earlier.selections[run].best
@@ -193,7 +193,7 @@ class KeepBestTrainer(OnlineTrainer):
         return _policy_of(resumed, run) if has_converged else None
 
 
-def _policy_of(result: Any, run: int) -> GreedyOnTiles:
+def _policy_of(result: Any, run: int) -> GreedyOnFeatures:
     """With a copy of its weights, since a view would keep those of all runs in memory."""
     values = result.value_function if result.runs is None else result.value_function.of_run(run)
-    return GreedyOnTiles(replace(values, weights=values.weights.copy()))
+    return GreedyOnFeatures(replace(values, weights=values.weights.copy()))

@@ -85,7 +85,7 @@ class OnlineTrainer(Trainer):
         return True
 
     def finish(self) -> Result:
-        return self.runs.result(single=self.request.runs is None)
+        return self.runs.result(single=self.request.runs is None, is_last=True)
 
     def learned_so_far(self) -> Learned | None:
         """For a callback or an interruption. None leaves it to the algorithm to read."""

@@ -19,8 +19,9 @@ from ..memory import RunMemory
 from .index import StateIndex
 from .keys import unique_keys
 from .lazy_policies import fill_in_policies, listed_actions
+from .masks import legal_actions
 from .result_index import HashedResultIndex, Positions, in_order
-from .state_table import EnvStateTable, StateTable, check_states_repeat, grow, legal_actions
+from .state_table import EnvStateTable, StateTable, check_states_repeat, grow
 
 _CAPACITY = "rows.n_legal"  # a checkpoint's array with an item for each row
 # A table's actions are listed for the loop once Python has been asked about so many states, and this share of them.

@@ -9,8 +9,11 @@ from ...results.result import Result
 from ...results.stored_policies import StoredPolicy
 from ...rules.interfaces import UNLIMITED
 from ...sources.dynamics.python_env import PythonEnvDynamics, RowFinder
+from ...sources.dynamics.simulator import SimulatorDynamics
+from ...sources.parts.samplers import BAD_INPUT, SimulatorSampler
 from ...sources.task import Task
 from ..memory import RunMemory
+from .encoding import Encoder
 from .result_index import ResultIndex
 
 
@@ -38,7 +41,11 @@ class StateIndex:
 
     def handle_stop(self, run: int) -> bool:
         """See to a run that its compiled simulator has stopped. Gives whether it can go on before `grow_if_full`."""
-        raise self.task.dynamics.error_of(self.memory, run)
+        dynamics = self.task.dynamics
+        if isinstance(dynamics, SimulatorDynamics) and self.memory.of(SimulatorSampler).fault[run] == BAD_INPUT:
+            state = dynamics.current_state(self.memory, run)
+            Encoder(self.memory, run).points(state, self.task.states.inputs.actions_in(state))  # which says why
+        raise dynamics.error_of(self.memory, run)
 
     def grow_if_full(self) -> bool:
         """Called while no run is under way. Gives whether any was waiting for more rows."""

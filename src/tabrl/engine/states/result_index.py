@@ -1,6 +1,7 @@
 """From the loop's rows and pairs to those of a result, and so from what runs have learned to a table."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,11 @@ from ...core.codes import Floats
 from ...core.layout import Labels, Layout
 from ...core.pair_policies import PairPolicy
 from ...results.checkpoint import ROWS, Checkpoint
-from ...results.stored_policies import FixedTable, GreedyOnTable, ListedPolicy
+from ...results.stored_policies import FixedTable, GreedyOnTable, ListedPolicy, SoftmaxTable
 from ...results.value_functions import ValueTable
 from ...rules.fixed_policy import FixedPolicy
-from ...rules.interfaces import ValuesPart
 from ..memory import RunMemory
+from .own_tables import own_tables
 
 type Positions = Iterable[NDArray[np.int64]]
 
@@ -54,17 +55,14 @@ class ResultIndex:
         return {}
 
     def stored_policy(self, memory: RunMemory, learned: Learned) -> ListedPolicy:
-        """From runs with no update pending. It shares nothing with `memory`."""
+        """From runs with no update pending. It shares only `learned.weights` with them."""
         job = memory.job
         layout = self.layout
         target = self.target_policy()
         initial = job.algorithm.uniform_initial or 0
         q: Any = None
-        visits = weights = None
-        if job.has_values:
-            weights = job.algorithm.representation.reported_weights(
-                memory.of(ValuesPart).weights, job.entries, job.problem
-            )
+        visits = None
+        weights = learned.weights
         if job.entries.q:
             q = self.by_pair(learned.values, initial)
             visits = self.by_pair(learned.visits)
@@ -81,7 +79,12 @@ class ResultIndex:
             with np.errstate(invalid="ignore"):
                 v = layout.reduce(np.add, q * target.probability) + target.unsupported_mass * initial
         missing = np.nan if job.problem.from_log else -np.inf
-        values = ValueTable(layout=layout, runs=len(v), v=v, q=q, visits=visits, weights=weights, missing=missing)
+        tables = own_tables(memory, {"pair": self.by_pair, "state": self.by_state})
+        values = ValueTable(
+            layout=layout, runs=len(v), v=v, q=q, visits=visits, weights=weights, tables=tables, missing=missing
+        )
+        if job.algorithm.learns == "policy":
+            return SoftmaxTable.of_preferences(replace(values, q=None, visits=state_visits), q)
         return GreedyOnTable(values) if target is None else FixedTable(values, target.probability)
 
 

@@ -4,20 +4,18 @@ import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-import numpy as np
-
 from ...core import checks
 from ...core.codes import NONE
 from ...core.errors import StatesNeverRepeat
 from ...core.layout import Labels, check_size, plain, state_label
 from ...core.records import as_record, by_value, parts_of
 from ...jit.entry import entry_point
-from ...rules.rows import MaskedRows
-from ...sources.dynamics.checked_functions import no_legal_action
 from ...sources.dynamics.python_env import PythonEnvDynamics, RowFinder, outside_space
 from .. import single_steps
 from ..memory import RunMemory, bytes_per_run
+from .encoding import Encoder
 from .lazy_policies import fill_in_policies
+from .masks import restricted_rows, set_legal
 
 MOST_NEW_FLOATS = 2**14  # states, at which those that never repeat are refused if a float is the cause
 MOST_NEW = 2**17  # and whatever the cause
@@ -30,12 +28,6 @@ def grow(memory: RunMemory, n_states: int) -> None:
         job = memory.job.with_capacity(n_states)
         checks.fits_in_memory(f"A table of {n_states:,} states", bytes_per_run(job) * len(memory.records))
         memory.fit(job)
-
-
-def legal_actions(memory: RunMemory, run: int, row: int) -> list[int]:
-    masks = memory.of(MaskedRows)
-    first = row * memory.job.sizes["action"]
-    return masks.legal[run, first : first + masks.n_legal[run, row]].tolist()
 
 
 def check_states_repeat(name: str, states: Callable[[], Sequence[Any]], found_at: Any) -> None:
@@ -66,8 +58,7 @@ class StateTable:
         self.states = list(states)
         self.row_by_state = {state: row for row, state in enumerate(self.states)}
         self._is_from_a_file = Labels(self.states).has_records
-        restricted = np.flatnonzero(memory.of(MaskedRows).n_legal[run] < memory.job.sizes["action"]).tolist()
-        self.legal = {row: tuple(legal_actions(memory, run, row)) for row in restricted}
+        self.legal = restricted_rows(memory, run)
 
     def find(self, state: object) -> int | None:
         try:
@@ -98,11 +89,8 @@ class StateTable:
         width = memory.job.sizes["action"]
         if self.legal.get(row) == actions or (len(actions) == width and row not in self.legal):
             return False
-        if not actions:
-            raise no_legal_action(plain(state))
-        masks = memory.of(MaskedRows)
-        masks.legal[self.run, row * width : row * width + len(actions)] = self.legal[row] = actions
-        masks.n_legal[self.run, row] = len(actions)
+        set_legal(memory, self.run, row, state, actions)
+        self.legal[row] = actions
         entry_point(memory.composition, single_steps.legal_changed, int)(memory.address(self.run), row)
         return True
 
@@ -114,7 +102,7 @@ class EnvStateTable(StateTable, RowFinder):
         super().__init__(memory, run, states)
         assert isinstance(memory.job.task.dynamics, PythonEnvDynamics)
         self.dynamics = memory.job.task.dynamics
-        self.actions = memory.job.task.layout.actions
+        self.encoder = Encoder(memory, run) if memory.job.problem.afterstates else None
         self.known = known
         self.found_at = [0] * len(states)
         self.rows = {} if self.dynamics.has_masks else self.row_by_state
@@ -135,7 +123,7 @@ class EnvStateTable(StateTable, RowFinder):
         row = self.find(observation)
         if row is not None and not has_masks:
             return row
-        legal = tuple(self.dynamics.legal(observation, info, self.actions))
+        legal = tuple(self.dynamics.legal(observation, info))
         if row is not None:
             if self.restrict(row, observation, legal):
                 fill_in_policies(self.memory, self.run, row, observation, legal, strict=False)
@@ -145,6 +133,8 @@ class EnvStateTable(StateTable, RowFinder):
         row = self.add(observation)
         try:
             self.restrict(row, observation, legal)
+            if self.encoder is not None:
+                self.encoder.store(row, self.encoder.points(observation, legal), legal)
             fill_in_policies(self.memory, self.run, row, observation, legal, strict=not has_masks)
         except BaseException:  # a resumed run must meet the state as a new one
             del self.row_by_state[self.states.pop()]

@@ -5,7 +5,6 @@ from the simulator's memory, and gives an action's position, or NONE. If the com
 """
 
 import contextlib
-import ctypes
 import io
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -16,8 +15,8 @@ import numpy as np
 from numba import types
 
 from ...core.codes import NONE, Floats
-from ..compiling import CALLEE
 from ..mode import is_interpreted
+from ..numba_internals import CALLEE
 from ..user_code import c_functions
 from ..user_code.c_functions import Compilation, pointer_to
 from ..user_code.snapshot import Snapshot
@@ -25,35 +24,10 @@ from ..user_code.unsupported import Unsupported
 from . import differential_test
 from .abi import IS_LEGAL, RESET, SIMULATE
 from .compiler import SimulatorCode
-from .state_layout import StateLayout, reader
+from .key_functions import Address, key_reader
+from .state_layout import StateLayout
 
 type Choose = Callable[[Any, Any], int]  # (observation, floats) -> position
-
-
-class Address(int):
-    """That of a function or an array, which it keeps alive."""
-
-    target: object
-
-    @classmethod
-    def of(cls, target: object, number: int | None) -> Address:
-        address = cls(number or 0)
-        address.target = target
-        return address
-
-
-def callback(code: SimulatorCode, ask: Callable[[Any], int]) -> Address:
-    """Calls `ask` on the observation. No exception can pass through C, so whoever gets NONE must ask again."""
-    memory_type = ctypes.c_double * code.memory_layout.words
-
-    @SIMULATE
-    def call(address: int, *unused: int) -> int:
-        try:
-            return ask(code.python.read_key(np.frombuffer(memory_type.from_address(address))))
-        except BaseException:
-            return NONE
-
-    return Address.of(call, ctypes.cast(call, ctypes.c_void_p).value)
 
 
 def compile_policy(code: SimulatorCode, choose: Choose, takes_tuples: bool, samples: Sequence[Floats]) -> Address:
@@ -87,19 +61,8 @@ def _as_tuples(layout: StateLayout) -> StateLayout:
     )
 
 
-def _type_of(layout: StateLayout) -> types.Type:
-    if layout.container is None:
-        return numba.from_dtype(layout.dtype)
-    if layout.container is np.ndarray:
-        return types.Array(numba.from_dtype(layout.number), len(layout.shape), "C")
-    if layout.container is list:
-        return types.List(_type_of(layout.parts[0]))
-    named = type(layout.as_written(np.zeros((), layout.dtype).item())) if layout.is_named else None
-    return types.BaseTuple.from_types(list(map(_type_of, layout.parts)), named)
-
-
 def _compile(name: str, choose: Choose, key: StateLayout, offset: int) -> Compilation[None]:
-    read = reader(_type_of(key), key)
+    read = key_reader(key)
 
     @numba.njit(**CALLEE)
     def position(address: int, floats: int) -> int:

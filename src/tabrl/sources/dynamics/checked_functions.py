@@ -10,17 +10,13 @@ from ...core.layout import Layout, plain
 from ...jit.simulators.metrics import MetricFault, metrics_apart
 from ...jit.simulators.spec import SimulatorFunctions
 from ...jit.simulators.step_outputs import duration_in, row_of
-from .action_functions import any_action, itself, label_by_position, legal_by_position
+from ..action_functions import any_action, first_player, itself, label_by_position, legal_by_position
 
 _ORDER = "(next_state, reward, terminated)"
 
 
 class Fault(Exception):
     """Compiled code cannot format a message, so it raises the facts."""
-
-
-def first_player(state: Any) -> int:
-    return 0
 
 
 def checked_functions(simulator: Any, layout: Layout | None) -> SimulatorFunctions:

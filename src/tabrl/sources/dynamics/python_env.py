@@ -17,10 +17,10 @@ from ...core.errors import TabrlError, innermost_frame
 from ...core.layout import Labels, Layout, plain
 from ...rules.interfaces import ValuesPart
 from ...rules.model import LearnedModel
+from ..action_functions import legal_by_position
 from ..parts.samplers import CachedPythonEnvSampler, PythonEnvSampler
 from ..state_spaces import CachedStates, HashedStates, StateSpace
 from ..task import Dynamics
-from .action_functions import legal_by_position
 from .python_metrics import PythonMetrics
 
 _RESET = "reset(self, *, seed=None, options=None) must call super().reset(seed=seed), and return (observation, info)"
@@ -136,18 +136,18 @@ class PythonEnvDynamics(Dynamics):
         yield observation
         length = 0
         for drawn in np.random.default_rng(0).integers(len(self.actions), size=steps).tolist():
-            allowed = self.allowed(info)
+            allowed = self.legal(observation, info) or self.allowed(None)
             answer = self.env.step(self.actions[allowed[drawn % len(allowed)]])
             _, terminated, truncated = self.read(answer)
             length = 0 if terminated or truncated or length + 1 == max_steps else length + 1
             observation, info = (answer[0], answer[4]) if length else self.reset()
             yield observation
 
-    def legal(self, state: Any, info: Any, actions: Labels) -> Sequence[int]:
+    def legal(self, state: Any, info: Any) -> Sequence[int]:
         """The positions of the actions that are legal now."""
         if self.simulator is not None and self.simulator.restricts_actions:
             is_legal = legal_by_position(self.simulator)
-            return [at for at in range(len(actions)) if is_legal(state, at)]
+            return [at for at in range(len(self.actions)) if is_legal(state, at)]
         return self.allowed(info)
 
     def allowed(self, info: Any) -> Sequence[int]:

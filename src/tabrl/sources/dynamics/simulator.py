@@ -15,6 +15,7 @@ from ...core.layout import Layout, plain
 from ...jit.simulators.abi import IS_LEGAL, RAISED, RESET
 from ...jit.simulators.compiler import SimulatorCode
 from ...rules.interfaces import Sampler
+from ..action_functions import describe_query
 from ..parts.samplers import (
     NO_FAULT,
     NO_LEGAL_ACTION,
@@ -26,8 +27,9 @@ from ..parts.samplers import (
 )
 from ..state_spaces import CachedStates, KeyLayout, StateSpace
 from ..task import Dynamics
-from .action_functions import describe_query
 from .checked_functions import explained, no_legal_action
+
+MOST_TRIES = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ class SimulatorDynamics(Dynamics):
     @property
     def key(self) -> KeyLayout | None:  # type: ignore[override]
         key = self.code.memory_layout.key
-        return None if key is None else KeyLayout(self.code.memory_layout.key_at, key.words, key.numbers)
+        return None if key is None else KeyLayout(self.code.memory_layout.key_at, key.words, key.numbers, self.code)
 
     def sampler(self, states: StateSpace) -> SimulatorSampler:
         settings = {
@@ -101,7 +103,7 @@ class SimulatorDynamics(Dynamics):
         memory = np.zeros(layout.words)
         length = max_steps
         for drawn in np.random.default_rng(0).integers(self.simulator.n_actions, size=steps).tolist():
-            action = RESET if length == max_steps else drawn
+            action = RESET if length == max_steps else self._legal_from(drawn, memory)
             length = 0 if action == RESET else length + 1
             row = self.code.simulate(memory.ctypes.data, action, 0, 0)
             if row == RAISED:
@@ -110,6 +112,18 @@ class SimulatorDynamics(Dynamics):
                 length = max_steps
             else:
                 yield np.frombuffer(memory, layout.key.dtype, 1, 8 * layout.key_at).item()
+
+    def _legal_from(self, action: int, memory: Floats) -> int:
+        """The first legal one from `action` on, or RESET if a few tries find none."""
+        n_actions = self.simulator.n_actions
+        if not self.simulator.restricts_actions:
+            return action
+        tried = (at % n_actions for at in range(action, action + min(n_actions, MOST_TRIES)))
+        return next((at for at in tried if self.code.simulate(memory.ctypes.data, IS_LEGAL - at, 0, 0) == 1), RESET)
+
+    def as_written(self, state: Any) -> Any:
+        assert self.code.memory_layout.key is not None
+        return self.code.memory_layout.key.as_written(state)
 
     def states_of_keys(self, keys: NDArray[np.int64]) -> list[Any]:
         key = self.code.memory_layout.key

@@ -7,10 +7,10 @@ import numpy as np
 
 from ...core.codes import NONE
 from ...jit.parts import per, setting, shared, variable
-from ...jit.simulators.abi import IS_LEGAL, RAISED, call_simulator
+from ...jit.simulators.abi import call_simulator
 from ...rules.interfaces import PolicyPart
 from .indexers import NUMBER, KeyReader
-from .samplers import NO_FAULT, NO_LEGAL_ACTION, NOT_FINITE, POLICY_FAILED, RAISED_ERROR, SimulatorSampler
+from .samplers import NO_LEGAL_ACTION, NOT_FINITE, POLICY_FAILED, SimulatorSampler
 
 LARGEST_LOGIT = 2.0**100  # in size. A network overflows far from where it was trained, and must still act there.
 PART = np.dtype([(name, int) for name in ("first_choice", "n_choices", "stride")])
@@ -57,19 +57,8 @@ class Actor(OnlyPair):
         return 0
 
     def is_legal(self, query: int) -> bool:
-        """After a fault it asks no more, so that Python can repeat the query that failed."""
-        if self.dynamics.fault != NO_FAULT:
-            return True
         self.n_queries += 1
-        answer = call_simulator(self.dynamics.simulate, self.dynamics.memory, IS_LEGAL - query, 0, 0)
-        if answer == RAISED:
-            self.dynamics.last_action = IS_LEGAL - query
-            self.fail(RAISED_ERROR)
-        return answer != 0
-
-    def fail(self, fault: int) -> None:
-        if self.dynamics.fault == NO_FAULT:
-            self.dynamics.fault = fault
+        return self.dynamics.is_legal(query)
 
 
 class FunctionActor(Actor):
@@ -88,7 +77,7 @@ class FunctionActor(Actor):
             self.n_python_calls += 1
             action = call_simulator(self.in_python, self.dynamics.memory, self.parameters, 0, 0)
         if action < 0 or ((self.has_legal or self.has_legal_choice) and not self.is_legal(action)):
-            self.fail(POLICY_FAILED)
+            self.dynamics.fail(POLICY_FAILED)
         return action
 
 
@@ -118,7 +107,7 @@ class LogitActor(Actor):
         for k in range(len(self.numbers)):
             self.observation[k] = self.state_index.number(self.numbers[k])
             if not math.isfinite(self.observation[k]):
-                self.fail(NOT_FINITE)
+                self.dynamics.fail(NOT_FINITE)
 
     def write_logits(self) -> None:
         """For the `observation`. None may be larger in size than `LARGEST_LOGIT`."""
@@ -161,7 +150,7 @@ class LogitActor(Actor):
             if is_better and self.is_legal(self.n_actions + first + k):
                 best = k
         if best == NONE:
-            self.fail(NO_LEGAL_ACTION)
+            self.dynamics.fail(NO_LEGAL_ACTION)
         return max(best, 0)
 
     def best_legal_action(self) -> int:
@@ -184,5 +173,5 @@ class LogitActor(Actor):
                 least = regret
             action += 1
         if best == NONE:
-            self.fail(NO_LEGAL_ACTION)
+            self.dynamics.fail(NO_LEGAL_ACTION)
         return best

@@ -7,10 +7,10 @@ import numpy as np
 from ...core.codes import NONE
 from ...jit.parts import per, setting, shared, variable
 from ...jit.rng import STRIDE, below, mix
-from ...jit.simulators.abi import IS_LEGAL, RAISED, call_simulator
+from ...jit.simulators.abi import call_simulator
+from ...jit.spans import address_of
 from ...rules.interfaces import Indexer
-from ...rules.rows import MaskedRows
-from .samplers import NEEDS_POLICY, NO_FAULT, NO_LEGAL_ACTION, RAISED_ERROR, TABLE_FULL, SimulatorSampler
+from .samplers import BAD_INPUT, NEEDS_POLICY, NO_FAULT, NO_LEGAL_ACTION, TABLE_FULL, SimulatorSampler
 
 DOUBLE, SINGLE, SIGNED, UNSIGNED = range(4)
 NUMBER = np.dtype([(name, int) for name in ("kind", "word", "bits_above", "bits_unused")])
@@ -49,6 +49,23 @@ class KeyReader(UndeclaredIndexer):
         return float(whole) if number.kind == SIGNED else float(np.int32(whole).view(np.float32))
 
 
+class RowDescriber(KeyReader):
+    has_legal = setting(int)  # whether the simulator has a `legal` to ask
+
+    def describe(self, row: int) -> None:
+        """Give a new row its legal actions and its features, or set the simulator's `fault`."""
+        self.dynamics.fault = NO_FAULT
+        if self.has_legal:
+            self.rows.list_legal(row)
+        if self.rows.size(row) == 0:
+            self.dynamics.fail(NO_LEGAL_ACTION)
+        if self.dynamics.fault == NO_FAULT:
+            self.encode(row)
+
+    def encode(self, row: int) -> None:
+        pass
+
+
 class KeyHasher(KeyReader):
     key_words = setting(int)
 
@@ -77,13 +94,8 @@ class CacheIndexer(KeyHasher):
         return row
 
 
-class HashIndexer(KeyHasher):
+class HashIndexer(KeyHasher, RowDescriber):
     """Gives each new key the next row. The hash table has linear probing, and is never over half full."""
-
-    if TYPE_CHECKING:
-        rows: MaskedRows
-
-    has_legal = setting(int)  # whether the simulator has a `legal` to ask
 
     keys = per("state", int, width="key_words")
     found_at = per("state", int, count_of="step")
@@ -144,57 +156,87 @@ class HashIndexer(KeyHasher):
         row = self.n_found
         if row == self.n_rows:
             return TABLE_FULL
-        n_legal = 0
-        for action in range(self.rows.n_actions):
-            legal = 1
-            if self.has_legal:
-                legal = call_simulator(self.dynamics.simulate, self.dynamics.memory, IS_LEGAL - action, 0, 0)
-            if legal == RAISED:
-                self.dynamics.last_action = IS_LEGAL - action
-                return RAISED_ERROR
-            self.rows.legal[self.rows.start(row) + n_legal] = action
-            n_legal += legal
-        if n_legal == 0:
-            return NO_LEGAL_ACTION
+        self.describe(row)
+        if self.dynamics.fault != NO_FAULT:
+            return self.dynamics.fault
         for k in range(self.key_words):
             self.keys[row, k] = self.key_word(k)
         self.buckets[bucket] = row
         self.found_at[row] = self.run.steps
         self.n_found += 1
-        self.rows.n_legal[row] = n_legal
-        self.dynamics.fault = NO_FAULT
         self.learner.on_row_change(row)
         return self.dynamics.fault  # which a policy that acts on the key may have set
 
 
-class RingBufferIndexer(UndeclaredIndexer):
-    """Continuous states never recur, so each has a row only for as long as the learner may look back at it."""
+class InputHolder(UndeclaredIndexer):
+    """It holds the numbers from which a row's values are computed, or those of a pair's afterstate."""
 
     observation = per("dimension")
+
+
+class InputReader(InputHolder, RowDescriber):
+    """Calls the functions that `jit/simulators/input_function.py` describes."""
+
+    compiled = setting(int)  # their addresses, of which this one may be 0
+    in_python = setting(int)
+    of_afterstates = setting(int)
+
+    def encode(self, row: int) -> None:
+        memory = self.dynamics.memory
+        out = address_of(self.observation)
+        for k in range(self.rows.size(row) if self.of_afterstates else 1):
+            pair = self.rows.pair(row, k)
+            action = pair - self.rows.start(row)
+            status = call_simulator(self.compiled, memory, action, out, 0) if self.compiled else NONE
+            if status == NONE:
+                status = call_simulator(self.in_python, memory, action, out, 0)
+            if status == NONE or not self.learner.on_observation(
+                pair if self.of_afterstates else row, self.observation
+            ):
+                self.dynamics.fail(BAD_INPUT)
+
+
+class AfterstateHashIndexer(InputReader, HashIndexer):
+    """It also tells the values where each pair of a new row leads."""
+
+
+class RingBufferIndexer(InputHolder):
+    """States with features need not recur, so each has a row only while the learner may look back at it."""
+
     latest = variable(0, position="state")
 
-    def enter(self, is_first: bool) -> int:
-        """Give the `observation` the next row. The last row is spare, for an Agent's look at any state."""
+    def advance(self, is_first: bool) -> int:
+        """Give the next row. The last row is spare, for an Agent's look at any state."""
         self.latest = 0 if is_first or self.latest + 2 == self.n_rows else self.latest + 1
-        self.learner.on_observation(self.latest, self.observation)
         return self.latest
 
 
-class SimulatorRingBufferIndexer(RingBufferIndexer, KeyReader):
+class SimulatorRingBufferIndexer(RingBufferIndexer, RowDescriber):
     """Takes the observation from a compiled simulator's key."""
 
     numbers = shared(NUMBER)  # where each lies in the key
     has_policy = variable(0)  # whether Python has given the latest row a lazy policy's probabilities
 
     def locate(self, is_first: bool) -> int:
-        if self.dynamics.waiting:
-            self.dynamics.fault = NO_FAULT if self.has_policy else NEEDS_POLICY
-            return self.latest
+        if not self.dynamics.waiting:
+            self.advance(is_first)
+            self.has_policy = 0
+        self.dynamics.fault = NO_FAULT
+        if self.dynamics.waiting != NEEDS_POLICY:
+            self.describe(self.latest)
+        if self.policy.is_lazy and not self.has_policy:
+            self.dynamics.fail(NEEDS_POLICY)
+        return self.latest
+
+    def encode(self, row: int) -> None:
         for d in range(len(self.numbers)):
             self.observation[d] = self.number(self.numbers[d])
-        self.dynamics.fault = NEEDS_POLICY if self.policy.is_lazy else NO_FAULT
-        self.has_policy = 0
-        return self.enter(is_first)
+        if not self.learner.on_observation(row, self.observation):
+            self.dynamics.fail(BAD_INPUT)
+
+
+class FunctionRingBufferIndexer(InputReader, SimulatorRingBufferIndexer):
+    """Takes the observation from a function of the key."""
 
 
 def number_at(dtype: np.dtype[Any], offset: int) -> tuple[int, int, int, int]:

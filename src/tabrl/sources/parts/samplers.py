@@ -8,14 +8,26 @@ from ...core.codes import NONE
 from ...jit.branches import rarely
 from ...jit.parts import per, setting, shared, variable
 from ...jit.rng import qmc_bits
-from ...jit.simulators.abi import DURATION, RAISED, REPORTED, RESET, REWARD, SIDE, STATE, STREAM, TURN, call_simulator
+from ...jit.simulators.abi import (
+    DURATION,
+    IS_LEGAL,
+    RAISED,
+    REPORTED,
+    RESET,
+    REWARD,
+    SIDE,
+    STATE,
+    STREAM,
+    TURN,
+    call_simulator,
+)
 from ...jit.spans import prefetch
 from ...rules.alias import ALIAS, sample, sample_entry
 from ...rules.interfaces import UNLIMITED, Sampler
 from ...rules.recorders import MetricSampler
 
 # Why a simulator waits for Python.
-NO_FAULT, RAISED_ERROR, NO_LEGAL_ACTION, TABLE_FULL, NEEDS_POLICY, NOT_FINITE, POLICY_FAILED = range(7)
+NO_FAULT, RAISED_ERROR, NO_LEGAL_ACTION, TABLE_FULL, NEEDS_POLICY, NOT_FINITE, POLICY_FAILED, BAD_INPUT = range(8)
 UNREACHED = 2**30  # the depth of a row that has no snapshot
 
 
@@ -179,6 +191,7 @@ class SimulatorSampler(MetricSampler):
         return self.waiting_pair
 
     def step(self, pair: int) -> tuple[float, int]:
+        self.learner.prefetch_update(pair)
         k = self.learner.qmc_index(pair)
         next_state = self.next_row(self.action[pair], np.int64(self.run.qmc_shift(pair)) if k else 0, k)
         return self.memory[REWARD], next_state
@@ -200,6 +213,21 @@ class SimulatorSampler(MetricSampler):
         row = call_simulator(self.simulate, self.memory, action, qmc_shift, qmc_index)
         self.fault = RAISED_ERROR if row == RAISED else NO_FAULT
         return row
+
+    def is_legal(self, action: int) -> bool:
+        """After a fault it asks no more, so that Python can repeat the query that failed."""
+        if self.fault != NO_FAULT:
+            return True
+        answer = call_simulator(self.simulate, self.memory, IS_LEGAL - action, 0, 0)
+        if answer == RAISED:
+            self.last_action = IS_LEGAL - action
+            self.fault = RAISED_ERROR
+        return answer != 0
+
+    def fail(self, fault: int) -> None:
+        """The first fault stands."""
+        if self.fault == NO_FAULT:
+            self.fault = fault
 
     def needs_python(self) -> bool:
         return self.fault != NO_FAULT

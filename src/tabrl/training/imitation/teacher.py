@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from ...core.codes import Floats
 from ...core.policies import Policy
-from ...core.records import as_numbers
 from ...evaluation.visits import Visit, acting, legal_actions
 from ...results.best_action import Legality
+from ...results.feature_values import FeatureValues
 from ...results.networks import NetworkPolicy
-from ...results.value_functions import TileValues, ValueFunction, ValueTable
+from ...results.value_functions import ValueFunction, ValueTable
 from ...sources.task import Task
 
 
@@ -36,7 +36,7 @@ class Teacher:
         self._is_declared = task.states.is_declared
         self._legality = Legality.of(task.dynamics.simulator, actions.part_sizes)
         self._firsts = np.cumsum([0, *actions.part_sizes])
-        self._has_q = (isinstance(values, TileValues) and values.has_q) or getattr(values, "q", None) is not None
+        self._has_q = (isinstance(values, FeatureValues) and values.has_q) or getattr(values, "q", None) is not None
         self._own_column = values.layout.actions.find_all(actions) if self._has_q else np.zeros(0, np.int64)
 
     def advice(self, visit: Visit) -> Advice | None:
@@ -47,7 +47,7 @@ class Teacher:
         action = self._act(visit.state, visit.mask)
         if self._has_q:
             legal = np.array(self._legal_in(visit.state, visit.mask))
-            q = self._q(visit.state)[self._own_column[legal]]
+            q = self._q(visit.state, self._own_column[legal])
             with np.errstate(invalid="ignore"):
                 return Advice(action, self._by_choice(legal, np.maximum(q[legal == action] - q, 0)))
         regrets = self._legal_choices(visit)
@@ -57,17 +57,18 @@ class Teacher:
             regrets += np.maximum(own - logits, 0)
         return Advice(action, regrets)
 
-    def _q(self, state: object) -> Floats:
-        """Of each of its own actions, and then NaN for one that it lacks."""
+    def _q(self, state: object, own: NDArray[np.int64]) -> Floats:
+        """Of its own actions at these positions, and NaN for one that it lacks, at -1."""
         values = self.values
-        if isinstance(values, TileValues):
-            return np.append(values.columns_at([as_numbers(state)])[0], np.nan)
+        q = np.full(len(values.layout.actions) + 1, np.nan)
+        if isinstance(values, FeatureValues):
+            q[own[own >= 0]] = values.of_actions(state, own[own >= 0].tolist())
+            return q[own]
         assert isinstance(values, ValueTable) and values.q is not None
         row = values.row(state)
         pairs = slice(*values.layout.indptr[row : row + 2])
-        q = np.full(len(values.layout.actions) + 1, np.nan)
         q[values.layout.action[pairs]] = values.q[pairs]
-        return q
+        return q[own]
 
     def _choices(self, positions: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:
         """`(parts, positions)`."""

@@ -13,7 +13,7 @@ from ...engine.workers import Workers
 from ...evaluation.constraints import Constraints
 from ...evaluation.rollouts import Rollouts
 from ...evaluation.selection import Selection
-from ...jit.simulators.policy_function import Address
+from ...jit.simulators.key_functions import Address
 from ...results.rule import Rule
 from ...results.rule_policy import RulePolicy, compiled_rule
 from ...results.value_functions import NoValues

@@ -8,14 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core import checks
-from ..core.box import Box, rounded_outwards
-from ..core.codes import Floats
-from ..core.errors import TabrlError
-from ..jit.parts import Part
-from ..rules import features, quantile_tiles
-from .features import MOST_DIMENSIONS, Tiles, too_many_dimensions
-from .problem import ProblemSpec
+from ...core import checks
+from ...core.box import Box, rounded_outwards
+from ...core.codes import Floats
+from ...core.errors import TabrlError
+from ...rules import features, quantile_tiles
+from ..problem import ProblemSpec
+from .tiles import MOST_DIMENSIONS, Tiles, too_many_dimensions
 
 TAIL = 0.002  # the share of the values that lies beyond each bound
 INTERVALS = 32  # between the edges of a continuous dimension
@@ -45,8 +44,9 @@ class QuantileTiles(Tiles):
             checks.count("The dimension of a category", d, 0, len(self.edges) - 1)
 
     def __repr__(self) -> str:
+        options = self.options_text("low", "high") + f", size={self.size}" * (self.size != Tiles.size)
         categories = f", categories={list(self.categories)}" if self.categories else ""
-        return f"Quantile{super().__repr__()[:-1]}{categories})"
+        return f"QuantileTiles({self.tilings}, {self.tiles}{options}{categories})"
 
     def with_defaults(self, problem: ProblemSpec) -> Self:
         box = problem.box()
@@ -54,7 +54,7 @@ class QuantileTiles(Tiles):
             raise too_many_dimensions(box.dimensions, MOST_DIMENSIONS)
         if not self.edges:
             return self.fitted(box, problem.span[0] if problem.span else 1)
-        self._each("low", box.dimensions)
+        self.each("low", box.dimensions)
         return self
 
     def fitted(self, box: Box, steps: int) -> Self:
@@ -94,9 +94,9 @@ class QuantileTiles(Tiles):
     def active(self, points: Floats) -> NDArray[np.int64]:
         return quantile_tiles.tiles_of(np.array(points, float, order="C"), self.tilings, *self.grid_settings.values())
 
-    def part(self, columns: int, **settings: Any) -> Part:
-        kind = features.unrolled(quantile_tiles.QuantileTileCoding, self.tilings, len(self.edges))
-        return kind(**self.grid_settings, columns=columns, width=self.tilings, **settings)
+    def part(self, columns: int, dimensions: int) -> tuple[type, dict[str, Any]]:
+        kind = features.unrolled(quantile_tiles.QuantileTileCoding, self.tilings, dimensions)
+        return kind, self.grid_settings | {"columns": columns, "width": self.tilings}
 
 
 def _are_edges(edges: tuple[float, ...]) -> bool:

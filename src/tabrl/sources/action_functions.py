@@ -9,13 +9,17 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...core.product import LegalChoice, Product
+from ..core.product import LegalChoice, Product
 
 type Legal = Callable[[Any, Any], Any]
 
 
 def itself(state: Any) -> Any:
     return state
+
+
+def first_player(state: Any) -> int:
+    return 0
 
 
 def any_action(state: Any, action: Any) -> bool:
