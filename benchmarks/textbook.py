@@ -16,7 +16,7 @@ import tabrl
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 APART = "figure_6_3_step_sizes"  # its asymptotic curves
-WITH_FEATURES = ("figure_9_", "figure_10_", "figure_11_", "figure_12_11")
+WITH_FEATURES = ("figure_9_", "figure_10_", "figure_11_", "figure_12_11", "figure_13_")
 # A first pass compiles. Where an example is long, a short version of it compiles the same kernels.
 SHORT = {"figure_5_2_blackjack_policy": {"episodes": 10}, "figure_5_4_infinite_variance": {"episodes": 10}}
 SHORT[APART] = {"runs": 2}

@@ -179,3 +179,35 @@ def test_figure_12_11_true_online_is_best_and_accumulating_traces_diverge(exampl
     table = example("figure_12_11_sarsa_lambda", runs=20).to_frame()
     assert table[table["trace"] == "dutch"]["mean"].max() == pytest.approx(-266, abs=25)
     assert table[table["trace"] == "accumulating"]["diverged"].tolist() == [False] * 2 + [True] * 7
+
+
+def test_figure_9_5_the_fourier_basis_beats_polynomials(example):
+    fourier, polynomial = example("figure_9_5_fourier_basis", runs=4, orders=[5]).values()
+    assert fourier.mean[0] == pytest.approx(0.4, abs=0.01)
+    assert (fourier.mean[-10:].mean(), polynomial.mean[-10:].mean()) == pytest.approx((0.06, 0.12), abs=0.03)
+
+
+def test_figure_11_5_tdc_takes_the_projected_error_to_0_and_leaves_the_value_error_near_2(example):
+    weights = example("figure_11_5_tdc", runs=100)
+    from figure_11_5_tdc import errors
+
+    assert errors(weights.mean(axis=0)[-1]) == pytest.approx((2, 0), abs=0.1)
+    assert weights[:, -1, 6:].mean(axis=0) == pytest.approx((6.7, -2.4), abs=0.2)
+
+
+def test_figures_13_1_and_13_2_reinforce_nears_the_best_policy_and_a_baseline_is_faster(example):
+    _, middle, slow = (result.returns[:, -100:].mean() for result in example("figure_13_1_reinforce").values())
+    assert -13.5 < middle < -11.66 and -17 < slow < middle
+    with_baseline, without = example("figure_13_2_baseline").values()
+    assert with_baseline.returns[:, 100:200].mean() > -13 > -20 > without.returns[:, 100:200].mean()
+    assert with_baseline.probabilities[:, 0, 1].mean() == pytest.approx(0.586, abs=0.02)
+
+
+def test_2048_learns_to_beat_greedy_play(example):
+    """Taking the move that scores most earns about 3,000."""
+    game = importlib.import_module("game_2048")
+    assert game.slide([1, 1, 1, 1, 2, 0, 2, 3, *[0] * 8], 1) == ([0, 0, 2, 2, 0, 0, 3, 3, *[0] * 8], 16)
+    small = tabrl.NTuples([(0, 1, 2, 3), (4, 5, 6, 7), (0, 1, 4, 5)], 16, [game.ROTATION, game.REFLECTION])
+    result = tabrl.train(game.game, tabrl.TD(features=small), gamma=1, steps=300_000, seed=0)
+    assert tabrl.evaluate(game.game, result, episodes=50, seed=0).low > 8000
+    assert "afterstates" not in result.facts()  # which would say that Python computed them
