@@ -45,6 +45,7 @@ nav:
       - large-simulators.md
       - problems.md
       - features.md
+      - afterstates.md
       - solve.md
       - logs.md
       - log-reference.md
