@@ -42,10 +42,10 @@ class Evidence(NamedTuple):
         """No reason gives ""."""
         if self.best.trend == -1:
             return "its reward was still falling in long episodes, so the policy may be unstable"
-        if not self.best.minus(self.untrained).estimate(self.gamma, LEAD_CONFIDENCE).low > 0:
-            return "it does no better than always taking the first legal action, so it may not have found the reward"
         if self.lookahead_gain > LOOKAHEAD_TOLERANCE * self._size():
             return f"a lookahead finds actions that would add about {self.lookahead_gain:.3g}, which it has not learned"
+        if not self.best.minus(self.untrained).estimate(self.gamma, LEAD_CONFIDENCE).low > 0:
+            return "it does no better than always taking the first legal action, so it may not have found the reward"
         if self.last_gain is None:
             return "its budget was too small to tell whether more work would help"
         return why_gain_may_matter(self.last_gain, TOLERANCE * self._size(), self.gamma, "its last stage")
