@@ -159,7 +159,7 @@ def test_any_state_is_learned_saved_and_resumed(kind, tmp_path):
 
 def test_a_dataclass_opens_where_its_class_is_unknown(tmp_path):
     source = tabrl.Simulator(lambda rng: Frozen(1, Half.LOW), lambda state, a, rng: (state, a, True), actions=[5, 6])
-    tabrl.train(source, Q_LEARNING, steps=50).save(tmp_path / "file.npz")
+    tabrl.train(source, Q_LEARNING, steps=500, seed=0).save(tmp_path / "file.npz")
     shown = python("import tabrl; print(tabrl.load('file.npz').policy_frame().to_csv(index=False))", cwd=tmp_path)
     assert shown.startswith("x,half,action,value,visits\n1,Half['LOW'],6,")
 
