@@ -40,3 +40,10 @@ def test_a_result_shows_no_internals():
     shown = dir(tabrl.train("random_walk", tabrl.QLearning(), steps=5))
     assert {"action", "q", "returns", "save"} <= set(shown)
     assert not {"counters", "checkpoint", "layout", "pack", "stored_policy"} & set(shown)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name not in ("per", "variable")])  # those declare fields
+def test_each_function_says_what_it_returns(name):
+    thing = NAMES[name]
+    if inspect.isfunction(thing) and inspect.signature(thing).return_annotation not in (None, "None"):
+        assert re.search(r"^Returns:\n    \S", inspect.getdoc(thing), re.MULTILINE)

@@ -32,6 +32,14 @@ def load(path: PathLike, algorithm: Any = None, *, source: Any = None, kind: typ
         source: for a result with features: the `Simulator` whose `legal` and `afterstate` its `action` is to use.
         kind: `Result`, `Solution`, `Agent` or `Study`. Anything else is then an error, and an editor knows the type.
 
+    Returns:
+        A `Result`, a `Solution`, an `Agent` or a `Study`, whichever was saved.
+
+    Raises:
+        FileNotFoundError: if there is no such file.
+        TabrlError: if tabrl did not write the file, it is damaged, or it does not match `kind`, `algorithm` or
+            `source`.
+
     Example:
         result = tabrl.load("taxi.npz", kind=tabrl.Result)
     """

@@ -19,7 +19,7 @@ MOST_BOOTSTRAPPED = 0.2  # of the weight of a sample mean's returns
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class MonteCarlo(Approximate, Control):
-    """Averages whole returns.
+    """Monte Carlo prediction and control: averages the returns of whole episodes.
 
     Args:
         visit: which of an entry's visits in an episode Monte Carlo counts: "first" or "every".

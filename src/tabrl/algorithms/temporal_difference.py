@@ -185,7 +185,7 @@ class Sarsa(Bootstrapping, Approximate, Control):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class ExpectedSarsa(Bootstrapping, Approximate, Control):
-    """Bootstraps from the policy's mean value.
+    """Expected Sarsa: bootstraps from the next state's mean action value under the policy.
 
     Args:
         importance: the off-policy correction. ExpectedSarsa has "retrace", "tree" and "per-decision"; TD "v-trace",
@@ -218,7 +218,9 @@ class ExpectedSarsa(Bootstrapping, Approximate, Control):
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class QLearning(Bootstrapping, Approximate, Control):
-    """Bootstraps from the best action, with Watkins's cut past one step. In `predict`, from an action drawn from π.
+    """Off-policy TD control: bootstraps from the best next action.
+
+    With `lam` it is Watkins's Q(λ). In `predict`, it bootstraps from an action drawn from the given policy.
 
     Example:
         tabrl.train("CliffWalking-v1", tabrl.QLearning(alpha=0.5, epsilon=0.1), episodes=500)

@@ -48,6 +48,9 @@ class Agent:
         policy: a policy whose values to predict. With `TD`, by default "uniform".
         behavior: the policy that `act` then follows.
 
+    Raises:
+        TabrlError: if an argument is invalid, or the algorithm needs `n_states` or bounds that were not given.
+
     Example:
         agent = tabrl.Agent(tabrl.QLearning(alpha=0.5, epsilon=0.1), None, 2)
         action = agent.act("start")
@@ -79,11 +82,17 @@ class Agent:
         self._observe = entry_point(composition, single_steps.observe, int, int, float, int, bool)
 
     def act(self, state: Any, legal: Any = None) -> int:
-        """The action to take.
+        """Choose an action, exploring as the algorithm does.
 
         Args:
-            state: where.
+            state: the state in which to act.
             legal: the actions allowed there, as a list or a mask of bools. They are remembered until given again.
+
+        Returns:
+            An action, which is a whole number below `n_actions`.
+
+        Raises:
+            TabrlError: if the state is out of range, or has no legal action.
         """
         try:
             row = self._rows[state]
@@ -113,6 +122,9 @@ class Agent:
             terminated: whether the task itself ended.
             truncated: whether the episode was cut, as at a time limit.
             next_legal: the actions allowed in `next_state`, as for `act`.
+
+        Raises:
+            TabrlError: if a state or the action is out of range, or the reward is not a finite number.
         """
         try:
             row = self._rows[state]
@@ -140,6 +152,12 @@ class Agent:
         """V(state), or Q(state, action), as the table stands. A state that has not been met has the initial value.
 
         It is quick, except for `CountAndPlan` and `LSTD`, which must solve first.
+
+        Returns:
+            The value, as a float.
+
+        Raises:
+            TabrlError: if the state or the action is out of range.
         """
         job = self._runs.job
         position = NONE if action is None else self._states.position(action)
@@ -160,11 +178,19 @@ class Agent:
         return entry_point(self._runs.job.composition, function, int)(self._address, position)
 
     def result(self) -> Result:
-        """The table as it stands, without the updates that wait for the episode to go on. The agent is unchanged."""
+        """The table as it stands, without the updates that wait for the episode to go on. The agent is unchanged.
+
+        Returns:
+            A `Result`.
+        """
         return self._snapshot(check=True)
 
     def save(self, path: files.PathLike) -> None:
-        """Write a `.npz` file, from which `tabrl.load` gives an agent that goes on exactly as this one would."""
+        """Write a `.npz` file, from which `tabrl.load` gives an agent that goes on exactly as this one would.
+
+        Raises:
+            TabrlError: if the agent predicts a policy that is a function, or the file cannot be written.
+        """
         metadata, arrays = self._snapshot(check=False, resumable=True).pack()
         problem = self._runs.job.problem
         if isinstance(problem.policies, LazyPolicies):

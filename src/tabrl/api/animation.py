@@ -26,6 +26,9 @@ def animate(
         max_steps: cuts each after this many steps. There may be 5,000 frames in all.
         seed: a whole number. By default a fresh one.
 
+    Raises:
+        TabrlError: if the environment cannot render, or the file cannot be written.
+
     Example:
         tabrl.animate("Taxi-v4", tabrl.train("Taxi-v4"), "taxi.gif")
     """

@@ -52,6 +52,14 @@ def evaluate(
             that an episode could return), `actions` (what "uniform" spans: a list, or a dict of lists by state) and
             `markov` (True vouches that the state says all that matters, so that long episodes widen no interval).
 
+    Returns:
+        An `Estimate`, whose `value` is the expected return and whose `low` and `high` are the ends of its interval.
+
+    Raises:
+        TabrlError: if an argument is invalid or does not apply to this source, the policy takes an illegal action, or
+            `method="exact"` is asked of a task whose table is unknown.
+        InfiniteValueError: if the value is found to be infinite, as it can be with `gamma=1`.
+
     Example:
         print(tabrl.evaluate("Taxi-v4", result, baseline="uniform").gain)
     """

@@ -61,6 +61,13 @@ def explain(
         max_steps: cuts each episode after this many steps.
         resume: a result of one run, whose next steps are then explained.
 
+    Returns:
+        A pandas `DataFrame` with the columns above.
+
+    Raises:
+        TabrlError: if the algorithm has no step size, `resume` holds several runs, or the table would have too many
+            rows.
+
     Example:
         >>> explain("random_walk", tabrl.TD(alpha=0.5), gamma=1, seed=0, steps=2)["alpha"].tolist()
         [0.5, 0.5]

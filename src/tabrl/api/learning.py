@@ -74,6 +74,20 @@ def train(
             the reward is. The policy meets them on fresh episodes, or the call raises an error.
         at_least: lower bounds, in the same way.
 
+    Returns:
+        A `Result` with the policy, its values and the returns earned while learning. That of a default learner also
+        says whether it has converged.
+
+    Raises:
+        TabrlError: if an argument is invalid, the algorithm does not suit the source, or no policy that was found meets
+            `at_most` and `at_least`.
+        InfiniteValueError: if the value is found to be infinite, as it can be with `gamma=1`.
+        DivergedError: if the values grow far beyond what the rewards allow.
+        Interrupted: on Ctrl-C. Its `result` holds what had been learned.
+
+    Warns:
+        ConvergenceWarning: if the default learner had no budget and stopped before it converged.
+
     Example:
         result = tabrl.train("Taxi-v4", tabrl.QLearning(alpha=0.1), episodes=2000, seed=0)
     """
@@ -175,6 +189,19 @@ def predict(
         every: how much of the budget passes between calls of `callback`. By default a hundredth. A default learner with
             no budget, or on continuous states, calls it at each check.
         actions: what "uniform" spans in a log: a list, or a dict of lists by state.
+
+    Returns:
+        A `Result` with the policy's values, or a list of results if `policy` is a list of policies.
+
+    Raises:
+        TabrlError: if an argument is invalid, the algorithm cannot predict, or `policy` takes an action that `behavior`
+            never takes.
+        InfiniteValueError: if the value is found to be infinite, as it can be with `gamma=1`.
+        DivergedError: if the values grow far beyond what the rewards allow.
+        Interrupted: on Ctrl-C. Its `result` holds what had been learned.
+
+    Warns:
+        ConvergenceWarning: if the default learner had no budget and stopped before it converged.
 
     Example:
         values = tabrl.predict("random_walk", "uniform", tabrl.TD(lam=0.8), gamma=1, episodes=100).v

@@ -34,6 +34,12 @@ def record(
         max_steps: cuts each episode after this many steps, in place of the task's time limit.
         progress: whether to show a bar. By default, only for long work on a terminal or in a notebook.
 
+    Returns:
+        A `Log` of the episodes.
+
+    Raises:
+        TabrlError: if the source is a log, or has continuous states, durations or two players.
+
     Example:
         log = tabrl.record("Blackjack-v1", "uniform", episodes=20_000, seed=0)
     """

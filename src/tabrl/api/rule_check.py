@@ -21,7 +21,7 @@ TOLERANCE = 0.1
 
 
 def check_rule(rule: Any, *, values: bool = True) -> None:
-    """Raise a `TabrlError` that names each of the usual slips that `rule` makes. It takes a second, once compiled.
+    """Test a custom rule for common mistakes. It takes a second, once compiled.
 
     The rule must compile, stay inside its tables, count its visits and resume exactly. On tasks with endings, time
     limits, ties and states that differ in their actions, it must learn the exact values to within 0.1, unless it
@@ -32,6 +32,9 @@ def check_rule(rule: Any, *, values: bool = True) -> None:
             function that is a step size.
         values: False for a rule that is meant to learn something other than the best policy's values or, with
             `learns = "v"`, the given policy's.
+
+    Raises:
+        TabrlError: if the rule cannot be compiled or fails a check. A rule that passes returns None.
 
     Example:
         tabrl.check_rule(MaxminQLearning(tables=4))

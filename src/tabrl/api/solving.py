@@ -25,6 +25,14 @@ def solve(
         horizon: Episodes end after this many steps. The task's own time limit is ignored unless it is given here.
         epsilon: The policy takes a uniformly random action this often.
 
+    Returns:
+        A `Solution` with the value of every state and action, the policy, and the value at the start.
+
+    Raises:
+        TabrlError: if an argument is invalid, the source has no known transition table, or rounding errors hide the
+            answer.
+        InfiniteValueError: if the value at the start is not finite.
+
     Example:
         >>> round(solve("FrozenLake-v1", gamma=1).start_value, 4)
         0.8235

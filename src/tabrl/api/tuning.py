@@ -48,6 +48,12 @@ def tune(
             Dask or another backend.
         progress: whether to show a bar. By default, only for long work on a terminal or in a notebook.
 
+    Returns:
+        A `Result` whose `params` is a dict of the best values, and whose policy is the rule with those values.
+
+    Raises:
+        TabrlError: if an argument is invalid, the source is a log, or no candidate meets `at_most` and `at_least`.
+
     Example:
         def base_stock(state, level):
             return min(max(level - sum(state), 0), 15)

@@ -22,11 +22,17 @@ class PairPolicy:
 
 
 def epsilon_greedy(q: ArrayLike, epsilon: float) -> NDArray[np.float64]:
-    """The probabilities of acting ε-greedily on `q`. Ties share equally; `-inf` and NaN sparse are never chosen.
+    """The probabilities of acting ε-greedily on `q`. Ties share equally, and `-inf` and NaN are never chosen.
 
     Args:
         q: values, with the actions along the last axis.
         epsilon: how often to act at random, from 0 to 1.
+
+    Returns:
+        An array of probabilities with the shape of `q`, which can be given as a policy.
+
+    Raises:
+        TabrlError: if `q` has no axis of actions, or `epsilon` is not from 0 to 1.
 
     Example:
         policy = tabrl.epsilon_greedy(tabrl.solve("FrozenLake-v1").q, 0.1)

@@ -29,6 +29,9 @@ class Product(Sequence[tuple[Any, ...]]):
         legal: `legal(state, part, choice)` says whether the part with this number may take the label `choice`, given
             what the learner sees.
 
+    Raises:
+        TabrlError: if there are no parts, or too many actions.
+
     Example:
         >>> orders = Product(range(5), ["road", "air"])
         >>> len(orders), orders[3]

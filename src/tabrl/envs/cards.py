@@ -16,6 +16,9 @@ CARD_PROBABILITIES = {
 def easy21() -> MDP:
     """Cards add 1 to 10, or one time in three subtract. A state is (total, dealer's card); 0 sticks and 1 hits.
 
+    Returns:
+        The task, as an `MDP`.
+
     Example:
         tabrl.solve(tabrl.envs.easy21(), gamma=1)
     """

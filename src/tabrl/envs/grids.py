@@ -38,6 +38,12 @@ def gridworld(
         max_steps: cuts each episode after this many steps.
         name: for summaries.
 
+    Returns:
+        The task, as an `MDP`.
+
+    Raises:
+        TabrlError: if the map is malformed, as when it has no "S", or an argument is out of range.
+
     Example:
         tabrl.train(tabrl.envs.gridworld(["S.H", "..G"], rewards={"H": -10}, slip=0.1))
     """
@@ -94,6 +100,9 @@ def windy_gridworld(kings: bool = False) -> MDP:
     Args:
         kings: whether there are diagonal moves too.
 
+    Returns:
+        The task, as an `MDP`.
+
     Example:
         tabrl.train(tabrl.envs.windy_gridworld(kings=True))
     """
@@ -108,6 +117,9 @@ def _maze(name: str, rows: list[str]) -> MDP:
 @lru_cache(maxsize=1)
 def dyna_maze() -> MDP:
     """A maze that pays 1 at the goal. The book uses γ = 0.95 (example 8.1).
+
+    Returns:
+        The task, as an `MDP`.
 
     Example:
         tabrl.train(tabrl.envs.dyna_maze())
@@ -126,6 +138,9 @@ def blocking_maze(changed: bool = False) -> MDP:
     Args:
         changed: whether the gap has moved.
 
+    Returns:
+        The task, as an `MDP`.
+
     Example:
         tabrl.train(tabrl.envs.blocking_maze())
     """
@@ -138,6 +153,9 @@ def shortcut_maze(changed: bool = False) -> MDP:
 
     Args:
         changed: whether the second gap has opened.
+
+    Returns:
+        The task, as an `MDP`.
 
     Example:
         tabrl.train(tabrl.envs.shortcut_maze())

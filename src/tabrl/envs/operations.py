@@ -20,6 +20,12 @@ def access_control(servers: int = 10, release: float = 0.06) -> MDP:
         servers: how many, 1 or more.
         release: the chance that a busy one comes free on each step, from 0 to 1.
 
+    Returns:
+        The task, as an `MDP`.
+
+    Raises:
+        TabrlError: if an argument is out of range.
+
     Example:
         tabrl.train(tabrl.envs.access_control(), gamma="average")
     """
@@ -61,6 +67,12 @@ def inventory(
         unit_cost: of each unit ordered.
         order_cost: of any order.
         holding: of each unit left overnight.
+
+    Returns:
+        The task, as an `MDP`.
+
+    Raises:
+        TabrlError: if an argument is out of range.
 
     Example:
         tabrl.train(tabrl.envs.inventory(capacity=30))

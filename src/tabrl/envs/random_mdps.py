@@ -27,6 +27,12 @@ def random_mdp(
         seed: which task, a whole number.
         max_steps: cuts each episode after this many steps.
 
+    Returns:
+        The task, as an `MDP`.
+
+    Raises:
+        TabrlError: if an argument is out of range.
+
     Example:
         tabrl.train(tabrl.envs.random_mdp(1000, 5, seed=1))
     """

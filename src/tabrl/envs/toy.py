@@ -17,6 +17,12 @@ def random_walk(n: int = 5, left: float | None = None) -> MDP:
         n: how many states lie between the ends.
         left: what the left end pays. As in the book it is 0 by default, but -1 on walks of 19 states or more.
 
+    Returns:
+        The task, as an `MDP`.
+
+    Raises:
+        TabrlError: if an argument is out of range.
+
     Example:
         tabrl.solve(tabrl.envs.random_walk(19), gamma=1, policy="uniform")
     """
@@ -41,6 +47,12 @@ def maximization_bias(n_actions: int = 10) -> MDP:
     Args:
         n_actions: how many "B" has.
 
+    Returns:
+        The task, as an `MDP`.
+
+    Raises:
+        TabrlError: if an argument is out of range.
+
     Example:
         tabrl.train(tabrl.envs.maximization_bias())
     """
@@ -57,6 +69,9 @@ def maximization_bias(n_actions: int = 10) -> MDP:
 @lru_cache(maxsize=1)
 def infinite_variance() -> MDP:
     """One state. Action 0 (left) returns to it, or one time in ten ends with 1. Action 1 ends with 0 (example 5.5).
+
+    Returns:
+        The task, as an `MDP`.
 
     Example:
         tabrl.solve(tabrl.envs.infinite_variance(), gamma=1)

@@ -65,6 +65,9 @@ class Log:
         time: numbers or NumPy dates that say when, so that a logging policy that drifted can be detected.
         unit: labels that are equal for episodes that were assigned together, such as one user's.
 
+    Raises:
+        TabrlError: if the columns differ in length, or hold an invalid value.
+
     Example:
         tabrl.Log(["a", "b"], ["go", "stop"], [0, 1], ["b", None], terminated=[False, True])
     """
@@ -301,7 +304,11 @@ class Log:
         check_probabilities(self.layout, self.pair, probability, self.time, self.unit, source, advice)
 
     def to_frame(self) -> pandas.DataFrame:
-        """One row per step, in columns that `read_log` finds by itself, and any raw covariates by their names."""
+        """One row per step, in columns that `read_log` finds by itself, and any raw covariates by their names.
+
+        Returns:
+            A pandas `DataFrame`.
+        """
         import pandas
 
         def label_series(labels: Labels, positions: Integers) -> pandas.Series:

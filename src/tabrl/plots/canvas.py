@@ -63,6 +63,10 @@ def save(ax: Axes | Figure, path: files.PathLike) -> None:
         ax: the figure, or any axes in it.
         path: a name that ends in ".png", ".svg", ".pdf", ".jpg" or ".webp".
 
+    Raises:
+        TabrlError: if the name has the wrong suffix, its folder cannot be written, or it would replace a file of
+            another kind.
+
     Example:
         tabrl.plots.save(result.plot(), "curve.png")
     """

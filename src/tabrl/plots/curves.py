@@ -35,6 +35,9 @@ def learning_curve(result: Any, ax: Axes | None = None, **style: Any) -> Axes:
         ax: where to draw. By default, a new pyplot figure.
         **style: for Matplotlib's line, as in `color="red"` or `label="mine"`.
 
+    Returns:
+        The Matplotlib axes.
+
     Example:
         tabrl.plots.learning_curve(tabrl.train("FrozenLake-v1", tabrl.QLearning(), episodes=5000))
     """
@@ -66,6 +69,12 @@ def study_curves(
         ax: where to draw. By default, a new pyplot figure.
         settings: their labels, algorithms or positions. By default the best ten.
         **style: for Matplotlib's lines.
+
+    Returns:
+        The Matplotlib axes.
+
+    Raises:
+        TabrlError: if the study has no such setting.
 
     Example:
         tabrl.plots.study_curves(study, settings=["alpha=0.1", "alpha=0.5"])
@@ -111,6 +120,12 @@ def sensitivity(study: Comparison, option: str, ax: Axes | None = None, **style:
         option: the name of one that the settings vary, such as "alpha".
         ax: where to draw. By default, a new pyplot figure.
         **style: for Matplotlib's lines.
+
+    Returns:
+        The Matplotlib axes.
+
+    Raises:
+        TabrlError: if no setting has that option.
 
     Example:
         tabrl.plots.sensitivity(study, "alpha")

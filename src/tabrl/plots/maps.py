@@ -47,6 +47,12 @@ def value_map(values: TabularValues, ax: Axes | None = None, **style: Any) -> Ax
         ax: where to draw. By default, a new pyplot figure.
         **style: for Matplotlib's `imshow`, as in `cmap="magma"`.
 
+    Returns:
+        The Matplotlib axes.
+
+    Raises:
+        TabrlError: if the states are not the cells of a grid, and do not have two parts.
+
     Example:
         tabrl.plots.value_map(tabrl.solve("FrozenLake-v1"))
     """
@@ -162,6 +168,12 @@ def strategy_card(values: TabularValues, ax: Axes | None = None, **style: Any) -
         values: a result or a solution for blackjack.
         ax: where to draw. By default, a new pyplot figure.
         **style: for Matplotlib's `imshow`.
+
+    Returns:
+        The Matplotlib axes.
+
+    Raises:
+        TabrlError: if the task is not blackjack.
 
     Example:
         tabrl.plots.strategy_card(tabrl.solve("blackjack", gamma=1))

@@ -64,6 +64,12 @@ def policy_map(
         part: for actions of several parts: the position of the one to show.
         ax: where to draw. By default, a new pyplot figure.
 
+    Returns:
+        The Matplotlib axes.
+
+    Raises:
+        TabrlError: if the policy has no action in these states, or takes more than 20 different ones.
+
     Example:
         tabrl.plots.policy_map(tabrl.solve("access_control", gamma="average"))
     """

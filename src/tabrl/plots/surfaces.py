@@ -29,6 +29,12 @@ def value_surface(
         at: a state that gives the other numbers. By default each is midway between its bounds.
         ax: where to draw.
 
+    Returns:
+        The Matplotlib axes.
+
+    Raises:
+        TabrlError: if the states are not continuous, or `dimensions` are not two positions in a state.
+
     Example:
         tabrl.plots.value_surface(tabrl.train("MountainCar-v0"))
     """
@@ -51,6 +57,12 @@ def policy_regions(
         dimensions: as for `value_surface`.
         at: as for `value_surface`.
         ax: where to draw.
+
+    Returns:
+        The Matplotlib axes.
+
+    Raises:
+        TabrlError: as for `value_surface`, or if the result came from `predict`.
 
     Example:
         tabrl.plots.policy_regions(tabrl.train("CartPole-v1"), (2, 3))

@@ -73,6 +73,13 @@ class Estimate:
 
         Its interval lies between two order statistics, so it holds for any distribution. An end is infinite if there
         are too few episodes to bound it.
+
+        Returns:
+            An `Estimate` of the quantile.
+
+        Raises:
+            TabrlError: if `level` is not between 0 and 1, or the estimate holds no sampled returns. It holds none if it
+                is exact, came from a log, was loaded from a file, or has `gamma="average"`.
         """
         from scipy.stats import binom
 

@@ -139,6 +139,7 @@ class Result(Values):
 
     @cached_property
     def lengths(self) -> NDArray[np.float64]:
+        """The number of steps in each finished episode. NaN after a run's last episode."""
         return read_only(self.history.padded("length")[0 if self.runs is None else slice(None)])
 
     @property
@@ -188,6 +189,9 @@ class Result(Values):
 
         `points` sets the number of bins. The interval is over runs, or for one run over the episodes of each bin.
         Where no episode ends, it is the reward per step, and one run has no interval.
+
+        Returns:
+            A named tuple of the arrays `x`, `mean`, `low` and `high`.
         """
         checks.number("confidence", confidence, 0, 1, above=True)
         if self.never_ends:
@@ -204,7 +208,11 @@ class Result(Values):
         return self.history.curve(span, by_step, min(points, span), confidence)
 
     def plot(self, ax: Axes | None = None, **style: Any) -> Axes:
-        """Draw the learning curve with its band."""
+        """Draw the learning curve with its confidence band.
+
+        Returns:
+            The Matplotlib axes.
+        """
         from .. import plots
 
         return plots.learning_curve(self, ax, **style)
@@ -251,7 +259,12 @@ class Result(Values):
         return fields
 
     def save(self, path: files.PathLike) -> None:
-        """Write a `.npz` file that `tabrl.load` reads. An existing file is replaced only once the new one is whole."""
+        """Write a `.npz` file that `tabrl.load` reads. An existing file is replaced only once the new one is whole.
+
+        Raises:
+            TabrlError: if the name has the wrong suffix, its folder cannot be written, or it would replace a file of
+                another kind.
+        """
         storage.write(path, self.kind, *self.pack())
 
     def pack(self) -> tuple[dict[str, Any], storage.Arrays]:

@@ -118,7 +118,12 @@ class Solution(Values):
         }
 
     def save(self, path: files.PathLike) -> None:
-        """Write a `.npz` file that `tabrl.load` reads."""
+        """Write a `.npz` file that `tabrl.load` reads.
+
+        Raises:
+            TabrlError: if the name has the wrong suffix, its folder cannot be written, or it would replace a file of
+                another kind.
+        """
         labels, arrays = pack_layout(self.layout)
         arrays |= {"q": self.pair_values, "v": self.v, "probability": self.pair_probability}
         if self.plan is not None:

@@ -94,6 +94,12 @@ class Values(HasPolicy):
             leaves: the most that a tree may have. It has fewer if more would earn no more.
             seed: by default a fresh one, which the result shows.
 
+        Returns:
+            A `Result` whose policy is the tree.
+
+        Raises:
+            TabrlError: if the source is a log or a game, or has other actions than the policy.
+
         Example:
             print(result.tree("inventory", leaves=4))
         """
@@ -105,6 +111,10 @@ class Values(HasPolicy):
 
         Args:
             path: a name that ends in ".py". It replaces only an earlier export that has not been edited.
+
+        Raises:
+            TabrlError: if this kind of policy cannot be exported, the result holds several runs, or the file cannot be
+                written.
 
         Example:
             result.export("policy.py")
@@ -118,15 +128,20 @@ class Values(HasPolicy):
 
     @cached_property
     def states(self) -> list[Any]:
+        """The labels of the states, in the order of the arrays' rows."""
         return list(self.layout.states)
 
     @cached_property
     def actions(self) -> list[Any]:
+        """The labels of the actions, in the order of the arrays' columns."""
         return self.layout.actions.listed()
 
     @cached_property
     def q(self) -> Any:
-        """`(states, actions)`, or None for a rule that learns only V."""
+        """The action values, as `(states, actions)`, or None for a rule that learns only V.
+
+        An illegal action has the value `-inf`, and one that a log never shows has NaN.
+        """
         table = self.value_function.table()
         return None if table.q is None else read_only(self.layout.dense(table.q, table.missing))
 
@@ -149,8 +164,14 @@ class Values(HasPolicy):
         """The policy's probability of each legal action in `state`, by label.
 
         Args:
-            state: where.
+            state: the state, by its label.
             legal: the actions that are allowed now.
+
+        Returns:
+            A dict from each legal action to its probability.
+
+        Raises:
+            TabrlError: if the state is unknown, or the result holds several runs.
         """
         policy = self.only_policy()
         allowed = list(policy.legal_in(state) if legal is None else legal)
@@ -160,22 +181,39 @@ class Values(HasPolicy):
         return {actions[at]: shares[at] for at in positions}
 
     def value(self, state: object, action: object = None) -> Any:
-        """V(state), or Q(state, action), by label. With several runs, an array of one value for each."""
+        """V(state), or Q(state, action), by label.
+
+        Returns:
+            A float or, with several runs, an array of one value for each.
+
+        Raises:
+            TabrlError: if the state or the action is unknown.
+        """
         found = self.value_function.value(state, action)
         return read_only(found) if found.ndim else float(found)
 
     def action(self, state: object, default: object = NO_DEFAULT, *, legal: Collection[Any] | None = None) -> Any:
-        """The action for `state`, by label. With several runs, a list.
+        """The policy's action in `state`. Of actions whose values tie, it is the first.
 
         Args:
-            state: where.
+            state: the state, by its label.
             default: what to give if the state has no action, or was never visited.
             legal: the actions that are allowed now. The best of those is given.
+
+        Returns:
+            The action's label or, with several runs, a list of labels.
+
+        Raises:
+            TabrlError: if the state is unknown or has no action, and there is no `default`.
         """
         return self.stored_policy.action(state, default, legal)
 
     def to_frame(self) -> pandas.DataFrame:
-        """A row for each pair, or for each state if only V was learned. Several runs add a `run` column."""
+        """A row for each state-action pair, or for each state if only V was learned. Several runs add a `run` column.
+
+        Returns:
+            A pandas `DataFrame`.
+        """
         import pandas
 
         table = self.value_function.table()
@@ -200,6 +238,9 @@ class Values(HasPolicy):
         A result adds `visits`. Several runs add a `run` column. To save it for a spreadsheet, use
         `tabrl.policy_table.write_policy`, which keeps a label such as "=1+1" from being run as a formula.
 
+        Returns:
+            A pandas `DataFrame`.
+
         Example:
             print(result.policy_frame().head())
         """
@@ -208,6 +249,7 @@ class Values(HasPolicy):
         return pandas.DataFrame(self.stored_policy.columns(self.state_columns()))
 
     def summary(self) -> str:
+        """The source, the settings and the outcome, as lines of text."""
         return tabulated(self.facts())
 
     def __repr__(self) -> str:

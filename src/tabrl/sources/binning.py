@@ -54,6 +54,12 @@ def discretize(env: Any, bins: Any, low: ArrayLike | None = None, high: ArrayLik
         low: where equal bins start: one number, or one for each dimension. By default the box's own bound.
         high: where they stop.
 
+    Returns:
+        A Gymnasium environment with discrete observations.
+
+    Raises:
+        TabrlError: if the observations are not a `Box`, or equal bins are asked of a dimension that has no bounds.
+
     Example:
         >>> discretize("MountainCar-v0", [12, [-0.01, 0, 0.01]]).observation_space
         Tuple(Discrete(12), Discrete(4))

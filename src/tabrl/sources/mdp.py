@@ -30,6 +30,9 @@ class MDP(Source):
         grid: `(rows, columns, moves)`, if the states are the cells of a grid, row by row, and action a moves by
             `moves[a] = (down, right)`.
 
+    Raises:
+        TabrlError: if the table is malformed, as when an action's probabilities do not sum to 1.
+
     Example:
         >>> MDP({"in": {"stay": [(2 / 3, "in", 4, False), (1 / 3, "out", 4, True)], "quit": [(1, "out", 10, True)]}})
         <MDP: 2 states, 2 actions>
@@ -74,6 +77,12 @@ class MDP(Source):
             legal: `legal[s, a]` is False for an illegal action.
             max_steps: Sampled episodes are cut after this many steps.
             name: For summaries.
+
+        Returns:
+            An `MDP`.
+
+        Raises:
+            TabrlError: if the shapes do not agree, or an action's probabilities do not sum to 1.
         """
         layout, outcomes = read_arrays(p, r, terminal, legal)
         table = TransitionTable.checked(layout, *outcomes, _distribution(start, layout.states))  # type: ignore[call-arg]
@@ -104,6 +113,11 @@ class MDP(Source):
         self._task = replace(task, endings=state.get("endings", task.endings))
 
     def to_gymnasium(self) -> Any:
+        """This task as a Gymnasium environment. Observations and actions are positions in `states` and `actions`.
+
+        Returns:
+            A `gymnasium.Env`.
+        """
         from .exported import TableEnv
 
         return TableEnv(self)

@@ -55,6 +55,9 @@ class Simulator(Source):
             as `TD` and `Sarsa` then learn one value for each afterstate.
         name: For summaries and saved results.
 
+    Raises:
+        TabrlError: if a function cannot be called with these arguments, or neither `actions` nor `n_actions` is given.
+
     Example:
         >>> Simulator(lambda rng: 0, lambda x, push, rng: (x + push, -1, abs(x + push) == 3), actions=[-1, 1])
         <Simulator: states as they are reached, 2 actions>
@@ -201,6 +204,14 @@ class Simulator(Source):
         )
 
     def to_gymnasium(self) -> Any:
+        """This task as a Gymnasium environment. Observations and actions are positions in `states` and `actions`.
+
+        Returns:
+            A `gymnasium.Env`.
+
+        Raises:
+            TabrlError: if the simulator was made without `n_states`.
+        """
         from .exported import SimulatorEnv
 
         return SimulatorEnv(self)

@@ -39,14 +39,25 @@ class Studies(Sequence[Study]):
         return self._studies[position]
 
     def pick(self, **wanted: Any) -> Study:
-        """The one study with this `source`, `gamma` and `measure`. Give as many of those as it takes."""
+        """The one study with this `source`, `gamma` and `measure`. Give as many of those as it takes.
+
+        Returns:
+            A `Study`.
+
+        Raises:
+            TabrlError: if no study matches, or several do.
+        """
         found = [study for key, study in self._items() if wanted.items() <= dict(zip(PARTS, key, strict=True)).items()]
         if len(found) != 1:
             raise TabrlError(f"{len(found)} studies have {wanted}. Their source, gamma and measure are {self.keys}.")
         return found[0]
 
     def to_frame(self, confidence: float = 0.95) -> pandas.DataFrame:
-        """Each study's table, after the columns `source`, `gamma` and `measure`."""
+        """Each study's table, after the columns `source`, `gamma` and `measure`.
+
+        Returns:
+            A pandas `DataFrame`.
+        """
         import pandas
 
         frames = [
@@ -56,13 +67,21 @@ class Studies(Sequence[Study]):
         return frame[[*PARTS, *frame.columns.drop(list(PARTS))]]
 
     def to_latex(self, confidence: float = 0.95) -> str:
-        """A table for a paper, with a column for each study, in the style of the booktabs package."""
+        """A table for a paper, with a column for each study, in the style of the booktabs package.
+
+        Returns:
+            The table's LaTeX source.
+        """
         from .latex import table
 
         return table(dict(zip(self._titles(), self, strict=True)), confidence)
 
     def plot(self, **style: Any) -> Figure:
-        """A figure with each study's curves."""
+        """A figure with each study's curves.
+
+        Returns:
+            The Matplotlib figure.
+        """
         from matplotlib.figure import Figure
 
         from ..plots.canvas import literal
@@ -73,7 +92,12 @@ class Studies(Sequence[Study]):
         return figure
 
     def report(self, path: files.PathLike) -> None:
-        """Write one HTML page, with a section for each study."""
+        """Write one HTML page, with a section for each study.
+
+        Raises:
+            TabrlError: if the name has the wrong suffix, its folder cannot be written, or it would replace a file of
+                another kind.
+        """
         from .report import page
 
         with files.replacing(path) as file:

@@ -24,6 +24,12 @@ def grid(algorithms: Any, **options: Any) -> list[Algorithm]:
         algorithms: a class such as `Sarsa`, an algorithm whose other options are kept, or a list of those.
         **options: each a list or one value. An algorithm takes those that it has.
 
+    Returns:
+        A list of algorithms, with one for each combination.
+
+    Raises:
+        TabrlError: if no algorithm has one of the options, a list is empty, or a value is invalid.
+
     Example:
         settings = tabrl.grid([tabrl.Sarsa, tabrl.QLearning], alpha=[0.1, 0.5], epsilon=0.1)
     """

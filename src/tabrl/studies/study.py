@@ -107,7 +107,14 @@ class Study:
         return order[~np.isnan(means[order])].tolist()
 
     def best(self, confidence: float = 0.95) -> Best:
-        """The best setting, measured again on fresh seeds, since the score that won is likely to have been lucky."""
+        """The best setting, measured again on fresh seeds, since the score that won is likely to have been lucky.
+
+        Returns:
+            A named tuple with the setting's `label` and `algorithm`, and the `mean`, `low` and `high` of its score.
+
+        Raises:
+            TabrlError: if the sweep was stopped early, or no setting has a score.
+        """
         if not self.complete:
             raise TabrlError("This study was stopped early, so it has no best setting yet. Let the sweep finish.")
         if not (ranking := self.ranking()):
@@ -118,31 +125,61 @@ class Study:
         return Best(self.labels[ranking[0]], self.algorithms[ranking[0]], mean, low, high, runs, self._note(row))
 
     def difference(self, setting: object, other: object, confidence: float = 0.95) -> Difference:
-        """`setting` minus `other`. Runs are paired by seed, so the luck that they share drops out of the interval."""
+        """`setting` minus `other`. Runs are paired by seed, so the luck that they share drops out of the interval.
+
+        Returns:
+            A named tuple of `mean`, `low` and `high`.
+
+        Raises:
+            TabrlError: if the study has no such setting.
+        """
         mine, theirs = self._sample(self.position(setting)), self._sample(self.position(other))
         n = min(len(mine), len(theirs))
         with np.errstate(invalid="ignore"):
             return Difference(*_interval(mine[:n] - theirs[:n], confidence))
 
     def differences(self, baseline: object = None, confidence: float = 0.95) -> pandas.DataFrame:
-        """Each setting minus `baseline`, which is by default the one with the best score."""
+        """Each setting minus `baseline`, which is by default the one with the best score.
+
+        Returns:
+            A pandas `DataFrame` with a row for each setting, and the columns `mean`, `low` and `high`.
+
+        Raises:
+            TabrlError: if the study has no such setting.
+        """
         baseline = [*self.ranking(), 0][0] if baseline is None else baseline
         return self._frame([self.difference(row, baseline, confidence) for row in range(len(self.labels))])
 
     def to_frame(self, confidence: float = 0.95) -> pandas.DataFrame:
-        """A row for each setting: its options, its mean score with an interval, and a note if something went wrong."""
+        """A row for each setting: its options, its mean score with an interval, and a note if something went wrong.
+
+        Returns:
+            A pandas `DataFrame` with the columns `setting`, `algorithm`, the options, `mean`, `low`, `high`, `runs`,
+            `diverged` and `note`.
+        """
         notes = [self._note(row) for row in range(len(self.labels))]
         frame = self._frame(self._intervals(confidence)[:-1])
         return frame.assign(runs=self.stats.done[:-1].copy(), diverged=self.stats.diverged[:-1].copy(), note=notes)
 
     def to_latex(self, confidence: float = 0.95) -> str:
-        """A table for a paper, in the style of the booktabs package. The best mean is bold."""
+        """A table for a paper, in the style of the booktabs package. The best mean is bold.
+
+        Returns:
+            The table's LaTeX source.
+        """
         from .latex import table
 
         return table({f"{self.design.measure}": self}, confidence)
 
     def curve(self, setting: object, confidence: float = 0.95) -> Curve:
-        """The measure at each checkpoint, with its interval over runs."""
+        """The measure at each checkpoint, with its interval over runs.
+
+        Returns:
+            A named tuple of the arrays `x`, `mean`, `low` and `high`.
+
+        Raises:
+            TabrlError: if the study has no such setting.
+        """
         n, total, squares = Moments(*self.stats.moments[self.position(setting)])
         with np.errstate(all="ignore"):
             mean = total / n
@@ -159,19 +196,38 @@ class Study:
         return groups
 
     def plot(self, ax: Axes | None = None, settings: Any = None, **style: Any) -> Axes:
-        """Draw the curves of `settings`, or of the best ten, with their bands."""
+        """Draw the curves of `settings`, or of the best ten, with their bands.
+
+        Returns:
+            The Matplotlib axes.
+
+        Raises:
+            TabrlError: if the study has no such setting.
+        """
         from .. import plots
 
         return plots.study_curves(self, ax, settings, **style)
 
     def plot_sensitivity(self, option: str, ax: Axes | None = None, **style: Any) -> Axes:
-        """Draw the score against `option`, with a line for each combination of the other options."""
+        """Draw the score against `option`, with a line for each combination of the other options.
+
+        Returns:
+            The Matplotlib axes.
+
+        Raises:
+            TabrlError: if no setting has that option.
+        """
         from .. import plots
 
         return plots.sensitivity(self, option, ax, **style)
 
     def report(self, path: files.PathLike) -> None:
-        """Write one HTML page, with its pictures inside."""
+        """Write one HTML page, with its pictures inside.
+
+        Raises:
+            TabrlError: if the name has the wrong suffix, its folder cannot be written, or it would replace a file of
+                another kind.
+        """
         from .report import page
 
         with files.replacing(path) as file:
@@ -234,7 +290,12 @@ class Study:
         return tables(self, SHOWN, SHOWN_NOTES)
 
     def save(self, path: files.PathLike) -> None:
-        """Write a `.npz` file that `tabrl.load` reads."""
+        """Write a `.npz` file that `tabrl.load` reads.
+
+        Raises:
+            TabrlError: if the name has the wrong suffix, its folder cannot be written, or it would replace a file of
+                another kind.
+        """
         metadata = self.design.pack() | {
             "notes": [failure or "" for failure in self.stats.failures],
             "seconds": self.seconds,

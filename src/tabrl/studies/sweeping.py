@@ -125,6 +125,11 @@ def sweep(
     Returns:
         A `Study`, or `Studies` if `source`, `gamma` or `measure` lists some.
 
+    Raises:
+        TabrlError: if an argument is invalid, the measure does not suit the source, or `out` holds a different sweep. A
+            setting that diverges is marked in the study, and raises nothing.
+        Interrupted: on Ctrl-C. Its `result` is the study so far.
+
     Example:
         study = tabrl.sweep("CliffWalking-v1", tabrl.grid(tabrl.Sarsa, alpha=[0.1, 0.5]), episodes=500, runs=1000)
     """

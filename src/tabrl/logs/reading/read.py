@@ -96,6 +96,13 @@ def read_log(
         sheet: the sheet of a workbook, where several would do.
         exact_labels: keep labels apart even where they look like typos or measurements.
 
+    Returns:
+        A `Log`, which `evaluate`, `train` and `predict` take as a source.
+
+    Raises:
+        TabrlError: if the file or a column is missing, a value cannot be read, or the rows can be read in more than one
+            way. The message says which option settles it.
+
     Example:
         log = tabrl.read_log("visits.csv", state=["age", "stage"], action="treatment", reward="recovered")
     """

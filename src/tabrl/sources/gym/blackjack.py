@@ -40,6 +40,9 @@ def blackjack(sab: bool = True, natural: bool = False, start: tuple[int, int, in
         natural: without `sab`: whether a win with a natural pays 1.5.
         start: the state in which games begin. By default they are dealt at random.
 
+    Returns:
+        The task, as an `MDP`.
+
     Example:
         tabrl.solve(tabrl.envs.blackjack(start=(13, 2, 1)), gamma=1)
     """
