@@ -4,7 +4,6 @@ import base64
 import contextlib
 import gc
 import io
-import linecache
 import math
 import os
 import re
@@ -22,6 +21,7 @@ import matplotlib
 from matplotlib import pyplot
 
 import tabrl.cli
+from tabrl.jit.mode import interpreted
 
 ROOT = Path(__file__).resolve().parents[2]
 BLOCK = re.compile(
@@ -41,7 +41,6 @@ def run_examples(page: Path) -> list[Output]:
     """One output for each block. The blocks share a namespace and a temporary folder, and an error ends the build."""
     text = page.read_text("utf-8")
     names: dict[str, Any] = {"__name__": "__main__"}
-    linecache.checkcache(str(page))
     outputs = []
     with _new_session():
         for block in BLOCK.finditer(text):
@@ -52,10 +51,17 @@ def run_examples(page: Path) -> list[Output]:
                 if block["file"]:
                     Path(block["file"]).write_text(block["code"], "utf-8")
                 padding = "\n" * text.count("\n", 0, block.start("code"))  # so that a traceback names the page's line
-                printed = _run_python(compile(padding + block["code"], page, "exec"), names)
+                with _mode(text[: block.start()]):
+                    printed = _run_python(compile(padding + block["code"], page, "exec"), names)
             saved = [_data_uri(file.read_bytes(), file.suffix[1:]) for file in sorted(_picture_files() - earlier_files)]
             outputs.append(Output(printed, _close_figures() or saved))
     return outputs
+
+
+def _mode(text_above: str) -> contextlib.AbstractContextManager[None]:
+    """From `<!-- interpreted -->` to `<!-- compiled -->`, Python blocks skip compiling. That changes only timings."""
+    is_interpreted = text_above.rfind("<!-- interpreted -->") > text_above.rfind("<!-- compiled -->")
+    return interpreted() if is_interpreted else contextlib.nullcontext()
 
 
 @contextlib.contextmanager
