@@ -429,6 +429,14 @@ def test_similar_labels_stay_apart_however_text_is_read(tmp_path, monkeypatch, h
     assert frame.state.tolist() == states and frame.action.tolist() == actions
 
 
+def test_a_hash_collision_in_the_last_row_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "MIN_HASHED_BYTES", 0)
+    monkeypatch.setattr(delimited, "_HASH", "hash(strlen({0}))")
+    path = saved(tmp_path, "action,reward\n" + "old,1\n" * 100 + "new,1\n")
+    with pytest.raises(TabrlError, match="share a 64-bit hash"):
+        read_log(path, bandit=True)
+
+
 @pytest.mark.parametrize("title", ['"two\nlines"', 'size 5"', ' "a,b"', '"a" b', '"a""b"', ' "two\nlines"', ""])
 def test_an_odd_title_takes_no_row_with_it(tmp_path, title):
     path = saved(tmp_path, f'action,reward,{title}\na,1,x\nb,2,"y"\na,3,z\n')

@@ -170,16 +170,13 @@ def _query(connection: DuckDBPyConnection, expressions: Sequence[str], rows: str
 def _from_hashes(
     connection: DuckDBPyConnection, source: str, columns: Sequence[str], hashes: Sequence[NDArray[np.uint64]]
 ) -> list[Categorical]:
-    """Encode columns from each cell's hash. Their texts are read only as far as the last row with a new hash."""
+    """Encode columns from each cell's hash. A second scan gives the distinct texts, and shows any collision."""
     import pandas
 
     factorized = []
     for each in hashes:
         codes, distinct = pandas.factorize(each, size_hint=1)  # Its table then grows as needed, and stays in the cache.
         factorized.append((codes.astype(np.int32), distinct))
-    n_needed = 1 + max(codes.argmax() for codes, _ in factorized)  # since codes are in order of appearance
-    if 2 * n_needed < len(hashes[0]):  # A limit leaves DuckDB with one thread.
-        source = f"(FROM {source} LIMIT {n_needed})"
     listed = ", ".join(dict.fromkeys(columns))
     text = f"coalesce({listed})"
     texts, keys = _query(connection, [text, _HASH.format(text)], f"{source} GROUP BY GROUPING SETS ({listed})")
