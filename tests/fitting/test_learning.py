@@ -210,6 +210,7 @@ def rollouts(mean, spread=0.0, trend=None):
         ({}, ""),
         ({"best": rollouts(100, trend=-1)}, "unstable"),
         ({"untrained": rollouts(100, 1), "lookahead_gain": 0}, "no better"),
+        ({"best": rollouts(0), "untrained": rollouts(0), "lookahead_gain": 5e-43}, "no better"),
         ({"last_gain": None}, "budget was too small"),
         ({"lookahead_gain": 4.0}, "a lookahead finds"),
         ({"last_gain": rollouts(2, 1)}, "still improving"),

@@ -10,6 +10,7 @@ LOOKAHEAD_TOLERANCE = 0.03
 # The size of a value is at least this share of the returns' standard deviation, and at most so many times its lead.
 SPREAD_SHARE = 0.25
 MOST_LEADS = 5
+ROUNDING = 1e-30  # a critic that has seen no reward decays to less than this, and never to 0
 
 
 class Evidence(NamedTuple):
@@ -42,7 +43,7 @@ class Evidence(NamedTuple):
         """No reason gives ""."""
         if self.best.trend == -1:
             return "its reward was still falling in long episodes, so the policy may be unstable"
-        if self.lookahead_gain > LOOKAHEAD_TOLERANCE * self._size():
+        if self.lookahead_gain > max(LOOKAHEAD_TOLERANCE * self._size(), ROUNDING):
             return f"a lookahead finds actions that would add about {self.lookahead_gain:.3g}, which it has not learned"
         if not self.best.minus(self.untrained).estimate(self.gamma, LEAD_CONFIDENCE).low > 0:
             return "it does no better than always taking the first legal action, so it may not have found the reward"
