@@ -30,6 +30,12 @@ def short_differential_tests():
         yield usual
 
 
+@pytest.fixture(autouse=True)
+def compiled_kernels(monkeypatch):
+    """Or a test would run a tiered kernel compiled or in Python, according to the tests that came before it."""
+    monkeypatch.setattr("tabrl.jit.compiling.MAX_SECONDS_IN_PYTHON", 0)
+
+
 @pytest.fixture
 def full_differential_tests(short_differential_tests, monkeypatch):
     monkeypatch.setattr(differential_test, "STEPS", short_differential_tests)

@@ -11,7 +11,7 @@ import numba
 import numpy as np
 import pytest
 from numba import types
-from numba.core import codegen, compiler, lowering, typed_passes, untyped_passes
+from numba.core import codegen, compiler, compiler_machinery, lowering, typed_passes, untyped_passes
 from numba.extending import intrinsic
 
 import tabrl.jit
@@ -71,6 +71,8 @@ def test_only_one_module_touches_numbas_private_attributes():
             codegen.JITCodeLibrary,
             "_optimize_functions finalize _get_module_for_linking",
         ),
+        (numba_internals._OutermostLibrary, codegen.JITCodeLibrary, "_optimize_functions"),
+        (numba_internals._Passes, compiler_machinery.PassManager, "_runPass"),
         (numba_internals._SealedLibrary, codegen.JITCodeLibrary, "_optimize_final_module"),
         (numba_internals.CalleeCompiler, compiler.CompilerBase, "define_pipelines"),
         (
@@ -140,7 +142,7 @@ def test_each_function_is_compiled_in_its_own_copy_of_the_context():
 @pytest.mark.parametrize(
     "pipeline, gone",
     [
-        (LeanCompiler, untyped_passes.InlineClosureLikes),
+        (LeanCompiler, untyped_passes.ReconstructSSA),
         (CheckedCompiler, untyped_passes.InlineClosureLikes),
         (CheckedCompiler, typed_passes.NativeLowering),
     ],

@@ -1,14 +1,14 @@
 """Compiled Bellman backups. `indptr`, `next_state` and `probability` are a transition matrix in CSR form."""
 
 from ..core.codes import Floats
-from ..jit.compiling import inlined, kernel
+from ..jit.compiling import inlined, kernel, tiered_kernel
 from .arrays import Indices, Indices32
 
 MAX_FEEDBACK_DISCOUNT = 1 - 1e-9  # keeps a state's feedback on itself below 1 in spite of rounding
 IMPROVEMENT_RTOL = 1e-12
 
 
-@kernel
+@tiered_kernel
 def add_advantages(
     indptr: Indices,
     next_state: Indices32,

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.codes import Floats
-from ..jit.compiling import kernel
+from ..jit.compiling import kernel, tiered_kernel
 from .arrays import Indices, Indices32, Mask, csr_parts
 from .work import spend
 
@@ -58,7 +58,7 @@ class Components:
         return False
 
 
-@kernel
+@tiered_kernel
 def _strong_components(indptr: Indices, successors: Indices32) -> tuple[Indices, Mask]:
     """Tarjan's algorithm. Return the states in order, and whether each place is the last of its component."""
     n = len(indptr) - 1

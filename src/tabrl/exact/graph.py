@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..jit.compiling import kernel
+from ..jit.compiling import tiered_kernel
 from .arrays import Indices, Indices32, Mask, csr_parts
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ def can_reach(transitions: sparse.csr_array, goals: Mask) -> Mask:
     return reachable(indptr, predecessors, goals)
 
 
-@kernel
+@tiered_kernel
 def reachable(indptr: Indices, successors: Indices32, sources: Mask) -> Mask:
     """Return the nodes that can be reached from `sources` in a CSR graph. Negative successors are ignored."""
     reached = np.empty(len(sources), np.bool_)
@@ -44,7 +44,7 @@ def reachable(indptr: Indices, successors: Indices32, sources: Mask) -> Mask:
     return reached
 
 
-@kernel
+@tiered_kernel
 def prune_to_closed(
     state: Indices32, indptr: Indices, predecessors: Indices32, usable: Mask, n_usable: Indices
 ) -> None:
@@ -67,7 +67,7 @@ def prune_to_closed(
                     size += 1
 
 
-@kernel
+@tiered_kernel
 def backward_bfs(state: Indices32, indptr: Indices, predecessors: Indices32, usable: Mask, distance: Indices) -> None:
     """Fill in `distance`, given as 0 at the goals and -1 elsewhere, by breadth-first search back along usable pairs."""
     queue = np.empty(len(distance), np.int64)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from ..core.codes import Floats
-from ..jit.compiling import kernel
+from ..jit.compiling import kernel, tiered_kernel
 from .arrays import Indices, Indices32, csr_parts
 
 
@@ -127,7 +127,7 @@ def _eliminate(
     return True
 
 
-@kernel
+@tiered_kernel
 def _substitute(
     indptr: Indices, indices: Indices32, data: Floats, pivot: Floats, x: Floats, first: int, stop: int, step: int
 ) -> None:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..jit.compiling import inlined, kernel
+from ..jit.compiling import inlined, tiered_kernel
 from .arrays import Indices32, csr_parts
 from .backups import add_advantages
 
@@ -57,7 +57,7 @@ class TripleDouble:
         return advantage, magnitude
 
 
-@kernel
+@tiered_kernel
 def _add(limbs: Floats, change: Floats) -> None:
     for s in range(len(change)):
         high, carry = _two_sum(limbs[s, 0], change[s])

@@ -3,8 +3,10 @@
 import ctypes
 import functools
 import hashlib
+import math
 from collections.abc import Callable
 from pathlib import Path
+from time import thread_time
 from types import FunctionType
 from typing import Any, cast
 
@@ -15,21 +17,25 @@ from numba.extending import register_jitable
 
 from . import cache
 from .mode import is_jit_disabled
-from .numba_internals import CALLEE, MachineCode, compiler_lock
+from .numba_internals import CALLEE, LeanCompiler, MachineCode, compiler_lock
+
+MAX_ITEMS_IN_PYTHON = 40_000  # in all the arguments of a tiered kernel
+MAX_SECONDS_IN_PYTHON = 0.15
 
 _PACKAGE = Path(__file__).parents[1]
 _C_FUNCTION = ctypes.CFUNCTYPE(None).__mro__[1]  # the base class of all of them
+_HELPER = CALLEE | {"pipeline_class": LeanCompiler, "error_model": "numpy"}
 _LOADED: list[MachineCode] = []  # an entry point does not keep its own code alive
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Lets compiled code call a helper, which is inlined into each caller. Python can still call it too."""
-    return register_jitable(forceinline=True, error_model="numpy", **CALLEE)(function)
+    return register_jitable(forceinline=True, **_HELPER)(function)
 
 
 def jitable[F: Callable[..., Any]](function: F) -> F:
     """Like `inlined`, for a helper that is too long to copy into each caller."""
-    return register_jitable(error_model="numpy", **CALLEE)(function)
+    return register_jitable(**_HELPER)(function)
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:
@@ -39,14 +45,45 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         if is_jit_disabled():
-            with np.errstate(all="ignore"):
-                return function(*map(_with_field_attributes, arguments))
+            return _run_in_python(function, arguments)
         key = _type_key(arguments)
         if key not in by_types:
             by_types[key] = compiled(function, tuple(map(numba.typeof, arguments)), nogil=True, allocates=True)
         return by_types[key](*arguments)
 
     return cast(F, call)
+
+
+def tiered_kernel[F: Callable[..., Any]](function: F) -> F:
+    """A `kernel` that is not compiled until it meets large arrays, or has spent in Python what compiling would cost.
+
+    Its work must be linear in the size of its arrays, and Python must give exactly the same numbers.
+    """
+    compiled_kernel = kernel(function)
+    seconds_in_python = 0.0
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        nonlocal seconds_in_python
+        if seconds_in_python < MAX_SECONDS_IN_PYTHON:
+            if sum(map(np.size, arguments)) <= MAX_ITEMS_IN_PYTHON and not _is_stored_kernel(function, arguments):
+                began = thread_time()
+                result = _run_in_python(function, arguments)
+                seconds_in_python += thread_time() - began
+                return result
+            seconds_in_python = math.inf
+        return compiled_kernel(*arguments)
+
+    return cast(F, call)
+
+
+def _is_stored_kernel(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bool:
+    return cache.has(_name_of(function, tuple(map(numba.typeof, arguments)), nogil=True, allocates=True))
+
+
+def _run_in_python(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    with np.errstate(all="ignore"):
+        return function(*map(_with_field_attributes, arguments))
 
 
 def _with_field_attributes(argument: object) -> object:
@@ -75,14 +112,18 @@ def source_digest(file: str | None = None) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in shared)).hexdigest()
 
 
+def _name_of(function: Callable[..., Any], signature: tuple[types.Type, ...], nogil: bool, allocates: bool) -> str:
+    digest = source_digest(function.__globals__["__file__"])
+    return cache.name_of(digest, function.__name__, signature, nogil, allocates)
+
+
 @functools.cache
 @compiler_lock()
 def compiled(
     function: Callable[..., Any], signature: tuple[types.Type, ...], nogil: bool, allocates: bool
 ) -> Callable[..., Any]:
     """Compiles `function`, or loads it. The result skips Numba's dispatch, so arguments must match `signature`."""
-    digest = source_digest(function.__globals__["__file__"])
-    name = cache.name_of(digest, function.__name__, signature, nogil, allocates)
+    name = _name_of(function, signature, nogil, allocates)
     if (stored := cache.load(name)) is not None:
         code = MachineCode.deserialize(stored)
     else:

@@ -242,10 +242,18 @@ class _CalleeLibrary(codegen.JITCodeLibrary):
         return list(graphlib.TopologicalSorter(callees).static_order())[::-1]
 
 
+class _Passes(PassManager):
+    """Runs passes without Numba's events, timers and self-checks, which cost as much as a small function's passes."""
+
+    def _runPass(self, index: int, compiler_pass: FunctionPass, state: Any) -> None:
+        compiler_pass.analysis = self._analysis
+        compiler_pass.run_pass(state)
+
+
 class CalleeCompiler(compiler.CompilerBase):
     """A `pipeline_class` for a function that Python never calls."""
 
-    _pipelines: ClassVar[dict[tuple[type, bool], PassManager]] = {}
+    _pipelines: ClassVar[dict[tuple[object, ...], PassManager]] = {}
 
     def edit_passes(self, passes: list[type]) -> None:
         """A subclass may change the list. It does so with `index` or `remove`, which raise if a pass has gone."""
@@ -258,12 +266,14 @@ class CalleeCompiler(compiler.CompilerBase):
         if not self.needs_own_machine_code():
             state.library = _CalleeLibrary(state.targetctx.codegen(), state.func_id.func_qualname)
             state.targetctx.get_executable = _entry_point_of  # the context is this function's own copy
-        key = type(self), state.func_ir is None  # under a `with` statement, Numba starts again from the IR
+        is_from_bytecode = state.func_ir is None  # under a `with` statement, Numba starts again from the IR
+        key = type(self), is_from_bytecode, state.flags.nrt, types.none in state.args
         if key not in self._pipelines:
-            pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(state)
-            passes = [kind for kind, _ in pipeline.passes]
-            descriptions = dict(pipeline.passes)
+            usual = compiler.DefaultPassBuilder.define_nopython_pipeline(state).passes
+            passes = [kind for kind, _ in usual]
+            descriptions = dict(usual)
             self.edit_passes(passes)
+            pipeline = _Passes("nopython")
             pipeline.passes = [(kind, descriptions.get(kind, kind.name())) for kind in passes]
             pipeline.finalize()
             self._pipelines[key] = pipeline
@@ -307,13 +317,43 @@ def _overloads_as_callees() -> Iterator[None]:
 
 
 class LeanCompiler(CalleeCompiler):
-    """Leaves out the passes for closures and array expressions, which tabrl's own parts do not use."""
+    """Only the passes that plain loops need. tabrl's own code has no closure, generator or `with` statement."""
 
     def edit_passes(self, passes: list[type]) -> None:
-        passes.remove(untyped_passes.InlineClosureLikes)
-        passes.remove(typed_passes.NopythonRewrites)
-        while untyped_passes.DeadBranchPrune in passes:
-            passes.remove(untyped_passes.DeadBranchPrune)
+        needed = [
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.GenericRewrites,
+            untyped_passes.ReconstructSSA,
+            typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ]
+        if types.none in self.state.args:
+            needed.append(untyped_passes.DeadBranchPrune)  # for `if argument is None`
+        if self.state.flags.nrt:
+            needed.append(typed_passes.IRLegalization)  # it marks where each reference is released
+        passes[:] = sorted(needed, key=passes.index)
+
+
+class _OutermostLibrary(codegen.JITCodeLibrary):
+    """Numba would first optimise each function apart, the wrapper for Python included, and then the whole again."""
+
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _OutermostCompiler(LeanCompiler):
+    """For a function of tabrl's own that Python calls."""
+
+    def needs_own_machine_code(self) -> bool:
+        return True
+
+    def define_pipelines(self) -> list[PassManager]:
+        self.state.library = _OutermostLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library.enable_object_caching()
+        return super().define_pipelines()
 
 
 @dataclass(frozen=True)
@@ -477,7 +517,8 @@ class MachineCode:
     def compile(
         cls, function: Callable[..., object], arguments: tuple[types.Type, ...], nogil: bool, allocates: bool
     ) -> Self:
-        dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, nogil=nogil, _nrt=allocates)(function)
+        options = {"error_model": "numpy", "no_cfunc_wrapper": True, "nogil": nogil, "_nrt": allocates}
+        dispatcher = numba.njit(pipeline_class=_OutermostCompiler, **options)(function)
         dispatcher.compile(arguments)
         return cls(dispatcher.overloads[arguments])
 

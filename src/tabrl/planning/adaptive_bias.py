@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..core.codes import Floats
 from ..exact.work import spend
-from ..jit.compiling import kernel
+from ..jit.compiling import tiered_kernel
 from .counts import Ints
 from .solution import ModelSolution, Usage
 
@@ -77,7 +77,7 @@ def _backup_shift(solution: ModelSolution, v: Floats, visits: float, with_reward
     return _weighted_deviations(table.indptr, model.outcome_count, model.visits, target, visits)
 
 
-@kernel
+@tiered_kernel
 def _weighted_deviations(
     indptr: Ints, count: NDArray[np.integer], visits: Ints, target: Floats, typical_visits: float
 ) -> Floats:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ..core.codes import Floats
 from ..exact.table import TransitionTable
 from ..exact.work import spend
-from ..jit.compiling import kernel
+from ..jit.compiling import tiered_kernel
 from .counts import Ints
 from .empirical import FEW_VISITS
 from .solution import ModelSolution
@@ -49,7 +49,7 @@ def sample_tables(solution: ModelSolution, seed: list[int]) -> Iterator[Transiti
             yield replace(table, probability=_perturbed_frequencies(*counts, count_noise, sign), reward=shifted)
 
 
-@kernel
+@tiered_kernel
 def _perturbed_frequencies(
     indptr: Ints, count: NDArray[np.integer], variance_ratio: Floats, noise: Floats, sign: int
 ) -> Floats:

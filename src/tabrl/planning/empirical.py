@@ -10,7 +10,7 @@ from ..core.layout import Labels, Layout
 from ..exact.chain import Gamma
 from ..exact.durations import discounted
 from ..exact.table import TransitionTable
-from ..jit.compiling import kernel
+from ..jit.compiling import tiered_kernel
 from .counts import Ints, TransitionCounts
 
 FEW_VISITS = 8  # up to this many, a pair has not shown what its outcomes are
@@ -164,7 +164,7 @@ class EmpiricalModel:
         return mass[group]
 
 
-@kernel
+@tiered_kernel
 def _used_records(blocks: NDArray[np.void], count: NDArray[np.integer], n_used: int) -> Ints:
     """Return the indices of the records that hold an outcome, pair by pair."""
     used = np.empty(n_used, np.int64)

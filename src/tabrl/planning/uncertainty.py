@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.codes import Floats
-from ..jit.compiling import kernel
+from ..jit.compiling import tiered_kernel
 from .counts import Ints
 from .empirical import EmpiricalModel
 
@@ -103,7 +103,7 @@ def variance_ratios(log2_visits: Ints, sum_squares: Floats, split_half_differenc
     return np.maximum(ratios[log2_visits], own)
 
 
-@kernel
+@tiered_kernel
 def _target_statistics(
     indptr: Ints,
     count: NDArray[np.integer],

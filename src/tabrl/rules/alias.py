@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..jit.branches import either
-from ..jit.compiling import inlined, kernel
+from ..jit.compiling import inlined, tiered_kernel
 from ..jit.rng import below, low_half
 
 # A distribution is a run of slots, and a slot is two entries side by side. The first holds the odds between the two.
@@ -37,7 +37,7 @@ def alias_table(indptr: NDArray[Any], probability: NDArray[Any], width: int = 0)
     return aliases
 
 
-@kernel
+@tiered_kernel
 def _fill(aliases: Any, indptr: Any, probability: Any, width: int) -> None:
     widest = width
     for row in range(len(indptr) - 1):
