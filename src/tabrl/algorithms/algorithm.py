@@ -75,7 +75,7 @@ class OnlineAlgorithm(Algorithm):
         """How many steps back its learner may read a state."""
         return 1
 
-    def useful_length(self, gamma: float) -> int | None:
+    def default_max_steps(self, gamma: float) -> int | None:
         """Where to cut episodes that have no time limit, if it learns nothing from their later steps."""
         return None
 

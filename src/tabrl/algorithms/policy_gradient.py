@@ -76,7 +76,7 @@ class PolicyGradient(Approximate):
             beta=AVERAGE_REWARD_STEP if problem.average and self.beta is None else self.beta,
         )
 
-    def useful_length(self, gamma: float) -> int | None:
+    def default_max_steps(self, gamma: float) -> int | None:
         """Updates are weighted by γᵗ, so nothing more is learned in an episode once that is small."""
         return math.ceil(USEFUL_DECAY / (1 - gamma)) if gamma < 1 else None
 

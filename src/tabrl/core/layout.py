@@ -218,7 +218,7 @@ class Layout:
 
     def shares(self, per_pair: NDArray[Any]) -> NDArray[np.float64]:
         """Scaled so that each row sums to 1."""
-        return per_pair / np.repeat(self.reduce(np.add, per_pair), self.counts)
+        return per_pair / np.repeat(self.reduce(np.add, per_pair), self.counts, axis=-1)
 
     def soft(self, chosen: NDArray[np.int64], epsilon: float) -> NDArray[np.float64]:
         """Each pair's probability, when each state takes its `chosen` pair, or with probability ε any of its pairs."""

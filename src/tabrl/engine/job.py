@@ -113,7 +113,7 @@ def learning_job(
     problem = problem_spec(task, algorithm, gamma, budget, policies)
     algorithm = algorithm.resolve_defaults(problem)
     if max_steps is None and task.clock.max_steps is None and problem.can_reset and not problem.from_log:
-        limit = min(filter(None, (limit, algorithm.useful_length(problem.discount))), default=None)
+        limit = min(filter(None, (limit, algorithm.default_max_steps(problem.discount))), default=None)
     notes = {**task.notes, **task.dynamics.notes(), **task.states.notes(task.dynamics.key)}
     if isinstance(policies, ListedPolicies) and (example := policies.policy.unsupported_example):
         notes["unsupported"] = f"the policy takes actions that the log never shows ({example}); they count as initial"

@@ -67,7 +67,7 @@ class Loop(Run):
                 self.max_cost = max(self.max_cost, -reward)
         self.learner.on_step(state, pair, reward, next_state)
 
-    def allow_for(self, reward: float) -> None:
+    def widen_reward_range(self, reward: float) -> None:
         self.max_abs_reward = max(self.max_abs_reward, abs(reward))
         self.max_reward = max(self.max_reward, abs(reward))
         self.max_cost = max(self.max_cost, abs(reward))

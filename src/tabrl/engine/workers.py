@@ -4,6 +4,7 @@ import functools
 import io
 import sys
 from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import cloudpickle
@@ -13,6 +14,7 @@ from .. import __version__
 from ..core.errors import TabrlError
 from ..jit.hashing.dependencies import is_installed
 from ..sources import pickling
+from .threads import all_cores
 
 
 class Workers[Shared]:
@@ -43,6 +45,13 @@ class Workers[Shared]:
         else:
             calls = (joblib.delayed(function)(self.shared, item) for item in items)
         return joblib.Parallel(self.count, prefer="threads", return_as="generator_unordered")(calls)
+
+    def map_all[Item, Answer](self, function: Callable[[Shared, Item], Answer], items: list[Item]) -> list[Answer]:
+        """For many short calls. joblib polls for finished work, which would leave threads idle for much of the time."""
+        if not self.are_threads or self.in_python or self.count == 1:
+            return list(self.map(function, items))
+        with ThreadPoolExecutor(self.count if self.count > 0 else all_cores()) as pool:
+            return list(pool.map(functools.partial(function, self.shared), items))
 
 
 def _pack(shared: object) -> bytes:

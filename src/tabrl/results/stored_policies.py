@@ -221,7 +221,7 @@ class SoftmaxTable(ListedPolicy):
     def of_preferences(cls, values: ValueTable, preferences: Floats) -> SoftmaxTable:
         layout = values.layout
         weights = np.exp(preferences - layout.reduce(np.maximum, preferences)[..., layout.state])
-        return cls(values, weights / layout.reduce(np.add, weights)[..., layout.state])
+        return cls(values, layout.shares(weights))
 
     def preferences(self) -> Floats:
         return self.by_pair

@@ -42,7 +42,7 @@ class EncodedAfterstates(ListedAfterstates):
 
     def encode(self, pair: int, observation: Any) -> bool:
         self.rewards[pair] = observation[len(observation) + REWARD]
-        self.run.allow_for(self.rewards[pair])
+        self.run.widen_reward_range(self.rewards[pair])
         self.column_of[pair] = int(observation[len(observation) + PLAYER])
         return self.linear_encode(pair, observation)
 
@@ -92,7 +92,7 @@ class HashedAfterstateTable(AfterstateTable):
         if self.n_buckets != len(self.buckets):
             self.rehash()
         self.rewards[pair] = observation[len(observation) + REWARD]
-        self.run.allow_for(self.rewards[pair])
+        self.run.widen_reward_range(self.rewards[pair])
         code = np.uint64(int(observation[len(observation) + PLAYER]))
         for d in range(len(observation) + REWARD):
             code = mix(code + STRIDE) + np.float64(observation[d] + 0.0).view(np.uint64)  # -0.0 + 0.0 is 0.0

@@ -118,7 +118,7 @@ class Run(RunPart):
         """The random shift of the pair's quasi-Monte Carlo sequence. Its user must leave the learning stream alone."""
         return mix(self.learning_stream + np.uint64(pair) * STRIDE)
 
-    def allow_for(self, reward: float) -> None:
+    def widen_reward_range(self, reward: float) -> None:
         """Note a reward that values hold, though no step may have paid it."""
 
     def episode_length(self) -> int:

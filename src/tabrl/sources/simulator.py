@@ -45,7 +45,8 @@ class Simulator(Source):
             below this, or a tuple of them if this is a tuple.
         n_actions: Actions are the whole numbers below this.
         observe: `observe(state)` gives what the learner sees. Without it, that is the state.
-        legal: `legal(state, action)` says whether an action is allowed, given what the learner sees. It is asked once.
+        legal: `legal(state, action)` says whether an action is allowed, given what the learner sees.
+            Its answers may be kept, so they must depend on nothing else.
         max_steps: Cuts an episode after this many steps. The value beyond a cut still counts.
         actions: The actions' labels, in place of `n_actions`. A `Product` gives actions of several parts.
         player: For a two-player, zero-sum game: `player(state)` is 0 or 1, whoever is to move. A reward goes to the

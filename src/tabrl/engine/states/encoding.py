@@ -1,6 +1,7 @@
 """Hands a run the inputs of its values, where Python works them out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,10 @@ class Encoder:
         self.n_actions = job.sizes["action"]
         self._are_plain = self.inputs.are_plain
 
+    @cached_property
+    def _encode(self) -> Callable[[int, int], None]:
+        return entry_point(self.memory.composition, _encode, int)
+
     def points(self, state: object, legal: Sequence[int]) -> list[Floats]:
         """One for the state, or one for each legal action's afterstate. Each has been checked."""
         if self._are_plain:
@@ -51,8 +56,7 @@ class Encoder:
 
     def store(self, row: int, points: list[Floats], legal: Sequence[int]) -> None:
         places = [row] if self.inputs.simulator is None else [row * self.n_actions + action for action in legal]
-        encode = entry_point(self.memory.composition, _encode, int)
         observation = self.observation()
         for place, point in zip(places, points, strict=True):
             observation[:] = point
-            encode(self.memory.address(self.run), place)
+            self._encode(self.memory.address(self.run), place)

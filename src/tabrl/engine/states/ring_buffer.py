@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ...algorithms.problem import Learned
+from ...core.backend import Backend
 from ...core.codes import NONE, Floats
 from ...core.layout import Labels, Layout
 from ...jit.entry import entry_point
@@ -54,7 +55,7 @@ class RingBufferIndex(StateIndex):
         assert learned.weights is not None and features is not None
         inputs = task.states.inputs
         # Only an Agent's user knows whether its task has illegal actions.
-        restricts_actions = task.states.restricts_actions and job.problem.can_reset
+        restricts_actions = task.states.restricts_actions and task.dynamics.backend is not Backend.AGENT
         values = FeatureValues(
             layout=Layout.full(Labels([]), task.layout.actions),
             runs=len(learned.weights),

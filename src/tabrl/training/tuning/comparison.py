@@ -2,13 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 from ...core.parameters import Codes
-from ...engine.threads import all_cores
 from ...engine.workers import Workers
 from ...evaluation.constraints import Constraints
 from ...evaluation.rollouts import Rollouts
@@ -112,17 +110,10 @@ class Comparer:
 
     def compare(self, candidates: Iterable[Codes], steps: int) -> Comparison:
         distinct = list(dict.fromkeys(candidates))
-        played = self._play_all([Trial(candidate, steps, self.n_streams) for candidate in distinct])
+        trials = [Trial(candidate, steps, self.n_streams) for candidate in distinct]
+        played = dict(self.workers.map_all(play, trials))
         self.n_streams += 1
         self.steps += steps * len(distinct)
         self.tried.update(distinct)
         self.latest = Comparison({candidate: played[candidate] for candidate in distinct}, self.constraints)
         return self.latest
-
-    def _play_all(self, trials: list[Trial]) -> dict[Codes, Rollouts]:
-        """joblib polls for finished work, which would leave the threads idle for much of a short comparison."""
-        workers = self.workers
-        if not workers.are_threads or workers.in_python or workers.count == 1:
-            return dict(workers.map(play, trials))
-        with ThreadPoolExecutor(workers.count if workers.count > 0 else all_cores()) as pool:
-            return dict(pool.map(partial(play, workers.shared), trials))
