@@ -7,6 +7,8 @@ from typing import Self
 from ..core.errors import TabrlError
 from ..jit.parts import Part
 from ..rules import exploration
+from ..rules.scheduled_options import SchedulingExploration
+from .scheduled_options import with_options_spanning, with_schedules
 from .schedules import Rate, check_rate, rate_part, spanning
 from .user_rule import UserRule
 
@@ -82,8 +84,11 @@ class ExplorationRule(UserRule, Exploration):
 
     hooks = ("score", "weight", "chose")
 
+    def spanning(self, span: tuple[int, str] | None) -> Self:
+        return with_options_spanning(self, span)
+
     def parts(self) -> list[Part]:
         if hasattr(self, "score") == hasattr(self, "weight"):
             raise TabrlError(f"{type(self).__name__} must define one of the methods score and weight.")
         interface = exploration.HighestScore if hasattr(self, "score") else exploration.Proportional
-        return [self.as_part(interface), rate_part("exploration", 0.0)]
+        return [*with_schedules(self, self.as_part(interface), SchedulingExploration), rate_part("exploration", 0.0)]

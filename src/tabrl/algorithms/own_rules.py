@@ -1,6 +1,6 @@
 """The bases of update rules that users write. They become parts of the same kinds as the built-in rules."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,10 +12,12 @@ from ..rules import targets
 from ..rules.interfaces import Correction, DeferringUpdater, Target, ValueUpdater
 from ..rules.n_step import WholeEpisodes
 from ..rules.policy_gradient import LogGradient
+from ..rules.scheduled_options import SchedulingTarget, SchedulingUpdater
 from .exploration import Softmax
 from .incremental import Approximate, Control
 from .policy_gradient import critic_parts
 from .problem import Memory, ProblemSpec, RewardStats
+from .scheduled_options import with_options_spanning, with_schedules
 from .schedules import Rate
 from .temporal_difference import Bootstrapping
 from .user_rule import UserRule
@@ -26,7 +28,16 @@ class _OwnRule(UserRule, Approximate, Control):
 
     __repr__ = Control.__repr__
 
-    def own_part(self, interface: type[Part], problem: ProblemSpec) -> Part:
+    def with_defaults(self, problem: ProblemSpec) -> Self:
+        return with_options_spanning(super().with_defaults(problem), problem.span)
+
+    def waiting_target(self) -> type[Target] | None:
+        """The target that holds each step back until its next action is known, if the rule has a use for that."""
+        if self.needs_next_action:  # it deals with a truncated episode itself
+            return targets.SarsaTarget
+        return targets.DrawingSarsaTarget if self.learns == "q" and self.reads("next_pair") else None
+
+    def own_parts(self, interface: type[Part], scheduling: type, problem: ProblemSpec) -> list[Part]:
         for name, member in users_members(type(self)).items():
             is_by_state = isinstance(member, Field) and member.size in ("state", "pair") and member.role is Role.STATE
             if is_by_state and problem.is_continuous:
@@ -34,7 +45,7 @@ class _OwnRule(UserRule, Approximate, Control):
                     f"{type(self).__name__}.{name} has an item per {member.size}, and with these features no state "
                     'keeps its place in such a table. Use tabrl.per("weight"), or list the states.'
                 )
-        return self.as_part(interface, initial=self.initial_weights(problem))
+        return with_schedules(self, self.as_part(interface, initial=self.initial_weights(problem)), scheduling)
 
     def bounds(self, stats: RewardStats, memory: Memory, problem: ProblemSpec) -> tuple[Any, Any]:
         return -np.inf, np.inf  # a bonus may be of any size
@@ -47,11 +58,12 @@ class UpdateRule(_OwnRule):
     """The base of an update rule of your own. It takes `alpha`, `initial`, `features`, and `epsilon` or `explore`.
 
     Write `update(self, step)`, which is called after each step, and if need be `flush(self)`, which is called when an
-    episode ends. Or write `update_episode(self, length)`, and read the steps with `self.step_at(t)`. With
-    `needs_next_action = True`, each step waits until its `next_pair` is known.
+    episode ends. Or write `update_episode(self, length)`, and read the steps with `self.step_at(t)`. If the
+    rule reads `step.next_pair`, or says `needs_next_action = True`, each step waits until that is known.
 
-    Annotated fields are options; `tabrl.per` and `tabrl.variable` declare what each run keeps. The rule learns Q in
-    `train`. With `learns = "v"` it learns V in `predict`, and with `learns = "policy"` it learns action preferences.
+    Annotated fields are options, which take numbers or schedules. `tabrl.per` and `tabrl.variable` declare what each
+    run keeps. The rule learns Q in `train`. With `learns = "v"` it learns V in `predict`, and with
+    `learns = "policy"` it learns action preferences.
 
     Example:
         class Cautious(tabrl.UpdateRule):
@@ -96,10 +108,11 @@ class UpdateRule(_OwnRule):
         if hasattr(self, "update_episode"):
             interface = WholeEpisodes
         if self.learns == "policy":
-            return [self.own_part(mixed_in(LogGradient, interface, "plain"), problem), *critic_parts(self, problem)]
-        control_target = targets.SarsaTarget() if self.needs_next_action else targets.QLearningTarget()
-        target = targets.StateValueTarget() if problem.predicting else control_target
-        return [self.own_part(interface, problem), target, targets.Ratios() if problem.off_policy else Correction()]
+            learner = self.own_parts(mixed_in(LogGradient, interface, "plain"), SchedulingUpdater, problem)
+            return [*learner, *critic_parts(self, problem)]
+        target = targets.StateValueTarget if problem.predicting else self.waiting_target() or targets.QLearningTarget
+        correction = targets.Ratios() if problem.off_policy else Correction()
+        return [*self.own_parts(interface, SchedulingUpdater, problem), target(), correction]
 
 
 class TargetRule(_OwnRule, Bootstrapping):
@@ -107,7 +120,8 @@ class TargetRule(_OwnRule, Bootstrapping):
 
     Write `bootstrap(self, step)`: the value of `step.next_state`, for a step that did not terminate. Past one step,
     `trace_coefficient(self, state, pair, ratio)` says how much of that step's error reaches the one before: 1 unless
-    you write it. With `needs_next_action = True`, each step waits until its `next_pair` is known.
+    you write it. If the rule reads `step.next_pair`, or says `needs_next_action = True`, each step waits until that
+    is known. Annotated fields are options, which take numbers or schedules.
 
     Example:
         class Halfway(tabrl.TargetRule):
@@ -119,5 +133,5 @@ class TargetRule(_OwnRule, Bootstrapping):
 
     def rule(self, problem: ProblemSpec) -> list[Part]:
         self._only_in_train(problem)
-        target = self.own_part(targets.SarsaTarget if self.needs_next_action else Target, problem)
-        return [self.updater_part(problem), target, Correction()]
+        target = self.own_parts(self.waiting_target() or Target, SchedulingTarget, problem)
+        return [self.updater_part(problem), *target, Correction()]

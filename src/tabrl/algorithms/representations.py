@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core import checks
 from ..core.codes import Floats
-from ..core.errors import TabrlError
+from ..core.errors import RateError, TabrlError
 from ..jit.parts import Part, mixed_in
 from ..rules import afterstates, tables
 from ..rules.features import Matrix
@@ -16,6 +16,7 @@ from .exploration import UCB
 from .features import Features
 from .initial import InitialValues
 from .problem import Afterstates, Entries, Learned, ListedPolicies, Memory, ProblemSpec
+from .scheduled_options import scheduled_options
 from .schedules import BuiltIn, Inverse, Rate, Schedule
 
 LARGEST_STEP = 2  # α xᵀx, past which an update leaves a larger error than it found
@@ -150,7 +151,7 @@ class LinearFeatures(Representation):
     def check_alpha(self, alpha: Rate) -> None:
         squared_length = self.features.squared_length or 1
         if (largest := _largest(alpha)) > LARGEST_STEP / squared_length:
-            raise TabrlError(
+            raise RateError(
                 f"alpha reaches {largest:g}, and it is per weight: with these features an update would move a value "
                 f"{largest * squared_length:.3g} times its error. To move it {largest:g} times, write "
                 f"alpha={largest:g}/{squared_length:.4g}."
@@ -175,6 +176,7 @@ class LinearFeatures(Representation):
         explore = getattr(algorithm, "explore", None)
         rates = {name: getattr(algorithm, name, None) for name in ("alpha", "epsilon")}
         rates["temperature"] = getattr(explore, "temperature", None)
+        rates |= scheduled_options(algorithm) | scheduled_options(explore)
         by_visit = [name for name, rate in rates.items() if callable(rate) or getattr(rate, "per", None) == "visit"]
         if by_visit or isinstance(explore, UCB):
             raise TabrlError(

@@ -4,6 +4,9 @@ import annotationlib
 import dataclasses
 import inspect
 import numbers
+from collections.abc import Iterator
+from contextlib import suppress
+from types import FunctionType
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -37,13 +40,28 @@ class UserRule:
     def __repr__(self) -> str:
         return call_text(self)
 
+    def own_options(self) -> list[dataclasses.Field[Any]]:
+        """Those that the user's class adds to tabrl's."""
+        inherited = _inherited(type(self))
+        return [field for field in dataclasses.fields(self) if field.name not in inherited]  # type: ignore[arg-type]
+
+    def reads(self, attribute: str) -> bool:
+        """Whether a method that the user wrote names this attribute, or calls a function that does."""
+        functions = [member for member in users_members(type(self)).values() if inspect.isfunction(member)]
+        for function in functions:  # which grows, as they name others
+            names = function.__code__.co_names
+            if attribute in names:
+                return True
+            named = [*map(function.__globals__.get, names), *_enclosed(function)]
+            functions += [one for one in named if inspect.isfunction(one) and one not in functions]
+        return False
+
     def as_part(self, interface: type[Part], **offered: Any) -> Part:
         """`offered` are settings that it takes if its interface needs them, or its tables name them."""
         kind = type(self)
-        inherited = {name for base in kind.__mro__ if base.__module__.startswith("tabrl.") for name in dir(base)}
+        inherited = _inherited(kind)
         members = {name: member for name, member in users_members(kind).items() if _is_compiled(member)}
-        options = [field for field in dataclasses.fields(self) if field.name not in inherited]  # type: ignore[arg-type]
-        for field in options:
+        for field in self.own_options():
             members.pop(field.name, None)
             if isinstance(value := getattr(self, field.name), numbers.Real | np.bool_):
                 whole = isinstance(value, numbers.Integral | np.bool_) and field.type not in (float, "float")
@@ -59,6 +77,16 @@ class UserRule:
                 checks.count(f"The width of {kind.__name__}.{name}", width)
         part = type(kind.__name__, (interface,), members | {"__module__": kind.__module__})
         return part(**{name: value for name, value in offered.items() if name in settings_of(part)})
+
+
+def _inherited(kind: type) -> set[str]:
+    return {name for base in kind.__mro__ if base.__module__.startswith("tabrl.") for name in dir(base)}
+
+
+def _enclosed(function: FunctionType) -> Iterator[object]:
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # it has no value yet
+            yield cell.cell_contents
 
 
 def _is_compiled(member: object) -> bool:

@@ -1,7 +1,7 @@
 """`check_rule`: tries a rule of a user's own on small tasks whose answers are known."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from ..algorithms import ExplorationRule, QLearning
 from ..algorithms.incremental import Incremental
 from ..algorithms.schedules import Inverse, Schedule
 from ..core.errors import TabrlError
+from ..core.text import aligned, printable
 from ..results.result import Result
 from ..sources.mdp import MDP
 from .learning import predict, train
@@ -18,9 +19,27 @@ from .solving import solve
 GAMMA = 0.5
 STEPS = 200_000
 TOLERANCE = 0.1
+MECHANICS = ("runs and stays inside its tables", "counts its visits", "resumes exactly")
+VALUES = tuple(
+    f"learns the exact values to within {TOLERANCE} {where}"
+    for where in ("at terminal states", "with discounting", "across a time limit", "where states differ in actions")
+)
 
 
-def check_rule(rule: Any, *, values: bool = True) -> None:
+@dataclass(frozen=True, repr=False)
+class RuleReport:
+    """The checks that a rule passed, and those that were left out."""
+
+    name: str
+    passed: tuple[str, ...]
+    skipped: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        rows = [("passed", check) for check in self.passed] + [("skipped", check) for check in self.skipped]
+        return f"{printable(self.name)} passes {len(self.passed)} checks.\n{aligned(rows)}"
+
+
+def check_rule(rule: Any, *, values: bool = True) -> RuleReport:
     """Test a custom rule for common mistakes. It takes a second, once compiled.
 
     The rule must compile, stay inside its tables, count its visits and resume exactly. On tasks with endings, time
@@ -33,21 +52,22 @@ def check_rule(rule: Any, *, values: bool = True) -> None:
         values: False for a rule that is meant to learn something other than the best policy's values or, with
             `learns = "v"`, the given policy's.
 
+    Returns:
+        A report of the checks, to print.
+
     Raises:
-        TabrlError: if the rule cannot be compiled or fails a check. A rule that passes returns None.
+        TabrlError: if the rule cannot be compiled or fails a check. It names each mistake.
 
     Example:
-        tabrl.check_rule(MaxminQLearning(tables=4))
+        print(tabrl.check_rule(MaxminQLearning(tables=4)))
     """
     rule = rule() if isinstance(rule, type) else rule
     algorithm = _as_algorithm(rule)
-    slips = [
-        *_mechanical_slips(algorithm),
-        *(_wrong_values(algorithm) if values and algorithm.learns != "policy" else ()),
-    ]
-    if slips:
-        name = getattr(rule, "__name__", type(rule).__name__)
+    name = getattr(rule, "__name__", type(rule).__name__)
+    checks_values = values and algorithm.learns != "policy"
+    if slips := [*_mechanical_slips(algorithm), *(_wrong_values(algorithm) if checks_values else ())]:
         raise TabrlError("\n- ".join([f"{name} does not pass:", *slips]))
+    return RuleReport(name, MECHANICS + VALUES, ()) if checks_values else RuleReport(name, MECHANICS, VALUES)
 
 
 def _as_algorithm(rule: Any) -> Incremental:
@@ -86,7 +106,8 @@ def _mechanical_slips(algorithm: Incremental) -> Iterator[str]:
     whole = _learn(task, algorithm, 1000)
     if not whole.visits.any():
         yield "It counts no visits, so its step size never falls. Call self.learn or self.step_size for each update."
-    resumed = _learn(task, algorithm, 600, _learn(task, algorithm, 400))
+    same = whole.algorithm  # whose schedules span the whole budget
+    resumed = _learn(task, same, 600, _learn(task, same, 400))
     if not (np.array_equal(resumed.v, whole.v) and np.array_equal(resumed.probabilities, whole.probabilities)):
         yield "A resumed run differs from an unbroken one. Something that it needs is declared with cache=True."
 

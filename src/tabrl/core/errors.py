@@ -35,6 +35,10 @@ class StatesNotNumeric(TabrlError):
     """A network was asked for, and a state cannot be made its input."""
 
 
+class RateError(TabrlError):
+    """A step size, or another rate, is out of range in a way that only the task or the run shows."""
+
+
 class DivergedError(TabrlError):
     """Learning produced values that no policy could have.
 

@@ -40,7 +40,8 @@ class Job:
         self.gamma = self.problem.gamma
         self.entries = self.algorithm.entries(self.problem)
         self.parts = list(map(self.wrap, [*self._task_parts(), *self.algorithm.parts(self.problem)]))
-        self.composition = compose(self.parts, SLOTS, OPTIONAL_SLOTS)
+        added = {part.slot: 0 for part in self.parts if part.slot not in SLOTS}  # for the schedules of a user's rule
+        self.composition = compose(self.parts, SLOTS | added, OPTIONAL_SLOTS)
         self.settings = {f"{part.slot}.{name}": value for part in self.parts for name, value in part.settings.items()}
         self.has_values = "values" in self.composition.parts
         self.defers_updates = any(isinstance(part, RunPart) and part.defers_updates for part in self.parts)

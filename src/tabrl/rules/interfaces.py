@@ -44,7 +44,8 @@ class Step(NamedTuple):
         discount: of what follows: γ^duration, negated if the turn passes.
         next_state: -1 if the step terminated.
         terminated: whether the task itself ended. A time limit is not an ending.
-        next_pair: -1 unless the target waits for the next action.
+        next_pair: the next state with its action, or -1 if the step terminated. With `needs_next_action = True`, it
+            is also -1 where an episode was truncated.
         ratio: ρ.
         trace_coefficient: c: how much of this step's error reaches the step before it.
         duration: 1, unless the task's steps take time.

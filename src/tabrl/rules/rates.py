@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.errors import TabrlError
+from ..core.errors import RateError
 from ..jit.compiling import inlined
 from ..jit.parts import required, setting, shared
 from .interfaces import Rate
@@ -59,7 +59,7 @@ class Checked(Rate):
     def rate(self, visit: int, step: int, episode: int) -> float:
         value = self.value(visit, step, episode) * 1.0
         if not 0 <= value <= self.highest:
-            raise TabrlError("A schedule gave a rate that is NaN or negative or, for alpha or epsilon, above 1.")
+            raise RateError("A schedule gave a rate that is NaN or negative or, for alpha or epsilon, above 1.")
         return value
 
 

@@ -83,6 +83,16 @@ class SarsaTarget(Target):
         self.learner.update(step)
 
 
+class DrawingSarsaTarget(SarsaTarget):
+    """Where an episode is truncated, A′ is drawn though it is never taken. So every S′ comes with an A′."""
+
+    def close(self) -> None:
+        state = self.run.state
+        self.emit(state, NONE if state == NONE else self.policy.choose(state))
+        self.waiting_pair = NONE
+        self.learner.flush()
+
+
 class ExpectedSarsaTarget(Target):
     """B = Σ π Q (6.6). c is π for tree backup (7.5), ρ per decision (7.4), min(1, ρ) for Retrace (Munos, 2016)."""
 
