@@ -6,12 +6,12 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.codes import Floats
-from ..core.errors import DivergedError, TabrlError
+from ..core.errors import DivergedError, RateError, TabrlError
 from ..engine import diagnostics
 from ..engine.runner import Runs
 from ..results.history import History
@@ -72,7 +72,11 @@ def run(plan: Plan, batch: Share, watch: Watch) -> list[BatchOutcome]:
     """One for each of the batch's measures."""
     with watch.working():
         measure = _measure_online if plan.is_online(batch.setting) else _measure_results
-        return list(measure(plan, batch, watch))
+        try:
+            return list(measure(plan, batch, watch))
+        except RateError as error:  # a sweep is how one finds out which step sizes are too large
+            failure: dict[str, Any] = {"failure": str(error), "diverged": True}
+            return [BatchOutcome(position, batch.row, batch.first, 0, **failure) for position in batch.measures]
 
 
 def repeats_stored_runs(plan: Plan, measure: int, stats: RunStatistics) -> bool:

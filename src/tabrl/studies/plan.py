@@ -6,7 +6,7 @@ from typing import Any
 
 from ..algorithms import Algorithm, OnlineAlgorithm
 from ..core import checks
-from ..core.errors import TabrlError
+from ..core.errors import RateError, TabrlError
 from ..engine.budget import Budget
 from ..engine.job import Job
 from ..engine.resolve import open_task
@@ -45,22 +45,37 @@ class Plan:
         self.request = request
         self.policy = policy
         self.behavior = behavior
+        budgets = self._budgets()
+        self._first_online = min(budgets, default=None)
         # A default budget suits one algorithm's cost, and a fair comparison needs the same for all.
-        if budgets := [self._build(one).budget for one in algorithms if isinstance(one, OnlineAlgorithm)]:
-            budget = min(budgets, key=lambda budget: budget.amount)
+        if budgets:
+            budget = min(budgets.values(), key=lambda budget: budget.amount)
             self.request = replace(request, **{budget.unit: budget.amount})  # type: ignore[arg-type]
         self._latest: tuple[int, Job] | None = None
         self.stepped = not isinstance(self.source, Log) and self.source.in_python
         terms = self.terms()
         self.measures = [measures.choose(one, checkpoints, minimize, terms, policy) for one in wanted]
 
+    def _budgets(self) -> dict[int, Budget]:
+        """Of the online settings that can run. One whose step size is too large is marked when its turn comes."""
+        budgets = {}
+        refusals = []
+        for setting in filter(self.is_online, range(len(self.algorithms))):
+            try:
+                budgets[setting] = self._build(self.algorithms[setting]).budget
+            except RateError as error:
+                refusals.append(error)
+        if len(refusals) == len(self.algorithms):
+            raise refusals[0]
+        return budgets
+
     def is_online(self, setting: int) -> bool:
         """Whether it has a `job`, which the sweep itself advances. Any other is left to its trainer."""
         return isinstance(self.algorithms[setting], OnlineAlgorithm)
 
     def terms(self) -> Terms:
-        if all(map(self.is_online, range(len(self.algorithms)))):
-            return Terms.of(self.job(0))
+        if self._first_online is not None and all(map(self.is_online, range(len(self.algorithms)))):
+            return Terms.of(self.job(self._first_online))
         task = self.source
         request = self.request
         if isinstance(task, Log):
@@ -101,7 +116,7 @@ class Plan:
 
     def batch_size(self, runs: int, n_settings: int) -> int:
         """For the settings that are online. Any other has a batch for each run."""
-        first = next(filter(self.is_online, range(len(self.algorithms))), None)
+        first = self._first_online
         if first is None or self.stepped:  # one environment is in one place at a time
             return 1
         job = self.job(first)
