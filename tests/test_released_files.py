@@ -20,6 +20,11 @@ pytestmark = pytest.mark.interpreted
 COMPILED = ("hashed-stepped", "tiles-default")
 
 
+def released_summary(opened):
+    """Without the line of values, which those releases did not print."""
+    return "\n".join(line for line in repr(opened).split("\n") if not line.startswith("values "))
+
+
 @pytest.fixture(autouse=True)
 def one_thread(monkeypatch):
     """Runs in plain Python would only take turns with the GIL."""
@@ -135,7 +140,7 @@ def test_a_file_of_format_3_opens_whole_and_saves_again(format_3, case):
     for name in (f"{case}.npz", f"{case}.again.npz"):
         opened = tabrl.load(format_3 / name)
         assert_numbers(opened, format_3 / f"{case}.read.npz")
-        assert repr(opened) == summary
+        assert released_summary(opened) == summary
 
 
 @pytest.mark.filterwarnings("ignore:.*not checked")
@@ -162,7 +167,7 @@ def test_a_simulators_run_from_before_exploring_starts_goes_on_with_them(format_
 def test_a_default_run_of_format_4_opens_whole_and_goes_on(case, tmp_path_factory):
     folder = extracted("format_4", tmp_path_factory)
     opened = tabrl.load(folder / f"{case}.npz")
-    assert repr(opened) == (folder / f"{case}.txt").read_text()
+    assert released_summary(opened) == (folder / f"{case}.txt").read_text()
     assert_numbers(opened, folder / f"{case}.read.npz")
     assert_numbers(released_format_3.learn(case, opened), folder / f"{case}.resumed.npz")
 

@@ -16,7 +16,7 @@ from ..rules.interfaces import Objective, ValuesPart
 from .algorithm import OnlineAlgorithm
 from .exploration import Exploration
 from .features import NTuples, as_features
-from .initial import InitialValues
+from .initial import InitialValues, ValuesByLabel
 from .problem import Learned, Memory, ProblemSpec, RewardStats
 from .representations import Representation, representation_of
 from .schedules import Inverse, Linear, Rate, TemporalCoherence, as_default, check_rate, rate_part, spanning
@@ -35,7 +35,8 @@ class Incremental(OnlineAlgorithm):
     Args:
         alpha: the step size: a number from 0 to 1, a schedule such as `Inverse(0.7)`, a function of the entry's
             count of updates, or `TemporalCoherence()`.
-        initial: what values start from: a number, an array of Q or of V in table order, or an earlier result.
+        initial: what values start from: a number; a dict such as `{state: 30}` or `{state: {action: 30}}`, with 0 for
+            the rest; an array of Q or of V in table order; or an earlier result.
         beta: the step size of the gain under `gamma="average"`. By default it is α / 10.
     """
 
@@ -59,13 +60,20 @@ class Incremental(OnlineAlgorithm):
             checks.number("beta", self.beta, 0, 1)
 
     def with_defaults(self, problem: ProblemSpec) -> Self:
-        initial = self.initial.by_position(problem.layout) if self.uniform_initial is None else self.initial
+        initial = self.initial if self.uniform_initial is not None else self._initial_by_position(problem)
         alpha = self.default_alpha(problem) if self._has_default_alpha else self.alpha
         if alpha == TemporalCoherence():
             alpha = TemporalCoherence(self.representation.alpha_unit())
         resolved = replace(self, alpha=spanning(alpha, problem.span), initial=initial)
         self.representation.check_alpha(resolved._base_alpha)
         return resolved
+
+    def _initial_by_position(self, problem: ProblemSpec) -> InitialValues:
+        if self.representation.has_features and isinstance(self.initial, ValuesByLabel):
+            raise TabrlError("With features, states share their weights. Give initial as a number or as weights.")
+        if problem.from_log and not self.representation.has_features:
+            self.initial.warn_of_order(problem.layout)
+        return self.initial.by_position(problem.layout)
 
     @property
     def _has_default_alpha(self) -> bool:

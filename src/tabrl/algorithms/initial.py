@@ -1,18 +1,23 @@
-"""`initial` as an array, or as an earlier result."""
+"""`initial` as a dict by label, as an array, or as an earlier result."""
 
 import hashlib
-from dataclasses import dataclass
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..core import checks
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from ..core.layout import Layout
+from ..core.layout import Labels, Layout, plain
 from ..core.policies import HasPolicy
 from .hash_by_content import HashByContent
 from .problem import Entries, ListedPolicies, ProblemSpec
+
+LONGEST_SHOWN = 60  # characters of a dict, in the label of a setting
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,11 +27,14 @@ class InitialValues(HashByContent):
     q: Floats | None
     v: Floats | None
     layout: Layout | None = None
+    is_users_array: bool = False  # whether a user, and not `by_position`, chose the order
 
     @classmethod
     def of(cls, given: object) -> InitialValues:
         if isinstance(given, cls):
             return given
+        if isinstance(given, Mapping):
+            return ValuesByLabel.of(given)
         if isinstance(given, HasPolicy):
             result: Any = given
             if result.v.ndim > 1:
@@ -37,8 +45,15 @@ class InitialValues(HashByContent):
         except TypeError, ValueError:
             array = np.zeros(())
         if array.ndim not in (1, 2):
-            raise TabrlError(f"initial must be a finite number, an array of Q or of V, or a result, not {given!r:.80}.")
-        return cls(array, None) if array.ndim == 2 else cls(None, array)
+            raise TabrlError(
+                f"initial must be a finite number, a dict by state, an array of Q or V, or a result, not {given!r:.80}."
+            )
+        q, v = (array, None) if array.ndim == 2 else (None, array)
+        return cls(q, v, is_users_array=True)
+
+    @property
+    def has_labels(self) -> bool:
+        return self.layout is not None
 
     @cached_property
     def digest(self) -> str:
@@ -54,10 +69,23 @@ class InitialValues(HashByContent):
     def __repr__(self) -> str:
         return f"<values {self.digest[:6]}>"
 
+    def warn_of_order(self, layout: Layout) -> None:
+        """For a log, whose table order no user has declared. It changes with the labels that happen to occur."""
+        axes = {"states": layout.states} | ({} if self.q is None else {"actions": layout.actions})
+        for name, labels in axes.items():
+            if self.is_users_array and labels != Labels(range(len(labels))):
+                first = ", ".join(repr(labels[at]) for at in range(min(3, len(labels)))) + ", …" * (len(labels) > 3)
+                warnings.warn(
+                    f"initial is an array, so it follows the order in which this log lists its {name}: {first}. "
+                    "To go by label, give a dict: {state: value}, or {state: {action: value}}.",
+                    stacklevel=2,
+                )
+                return
+
     def by_position(self, layout: Layout) -> InitialValues:
         """In the table order of `layout`. What a result does not know starts from 0."""
         if self.layout is None or self.v is None:
-            return self
+            return replace(self, is_users_array=False)
         rows, columns = self.layout.states.find_all(layout.states), self.layout.actions.find_all(layout.actions)
         if (rows < 0).all() or (columns < 0).all():
             raise TabrlError("initial is a result for another task: it shares no state and action with this one.")
@@ -70,7 +98,10 @@ class InitialValues(HashByContent):
         shape = len(layout.states), len(layout.actions)
         for array, wanted in ((self.q, shape), (self.v, shape[:1])):
             if array is not None and array.shape != wanted:
-                raise TabrlError(f"initial has the shape {array.shape}. Give {shape} for Q, or {shape[:1]} for V.")
+                raise TabrlError(
+                    f"initial has the shape {array.shape}. Give {shape} for Q, or {shape[:1]} for V, "
+                    "or a dict by state."
+                )
         q = np.zeros(problem.indptr[-1])
         v = self.v
         q[problem.places] = v[layout.state] if self.q is None else self.q[layout.state, layout.action]  # type: ignore[index]
@@ -80,6 +111,52 @@ class InitialValues(HashByContent):
         if not np.isfinite(values).all():
             raise TabrlError("initial must be finite for every state and every legal action.")
         return values
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ValuesByLabel(InitialValues):
+    """Each state has a number, or a dict of them by action. What is left out starts from 0."""
+
+    by_state: dict[Any, Any]
+
+    @classmethod
+    def of(cls, given: Any) -> InitialValues:
+        def checked(state: object, row: object) -> Any:
+            name = f"initial[{state!r}]"
+            if not isinstance(row, Mapping):
+                return checks.number(name, row)
+            return {plain(action): checks.number(f"{name}[{action!r}]", value) for action, value in row.items()}
+
+        return cls(None, None, by_state={plain(state): checked(state, row) for state, row in given.items()})
+
+    @property
+    def has_labels(self) -> bool:
+        return True
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self.by_state).encode()).hexdigest()
+
+    def __repr__(self) -> str:
+        return text if len(text := repr(self.by_state)) <= LONGEST_SHOWN else super().__repr__()
+
+    def by_position(self, layout: Layout) -> InitialValues:
+        if not any(isinstance(row, dict) for row in self.by_state.values()):
+            v = np.zeros(len(layout.states))
+            for state, value in self.by_state.items():
+                v[_position(layout.states, state, "state")] = value
+            return InitialValues(None, v)
+        q = np.zeros((len(layout.states), len(layout.actions)))
+        for state, row in self.by_state.items():
+            for action, value in (row if isinstance(row, dict) else dict.fromkeys(layout.actions, row)).items():
+                q[_position(layout.states, state, "state"), _position(layout.actions, action, "action")] = value
+        return InitialValues(q, None)
+
+
+def _position(labels: Labels, label: object, what: str) -> int:
+    if (position := labels.find(label)) < 0:
+        raise TabrlError(f"initial names {label!r}, and there is no such {what}. They look like {labels[0]!r}.")
+    return position
 
 
 def _finite(values: Floats) -> Floats:

@@ -62,7 +62,7 @@ def pack(setting: object) -> Any:
     """An algorithm, or one of its options. Two that give the same are the same rule."""
     if isinstance(setting, Placeholder):
         return setting.packed
-    if isinstance(setting, InitialValues) and setting.layout is None:
+    if isinstance(setting, InitialValues) and not setting.has_labels:
         arrays = {"q": setting.q, "v": setting.v}
         return {"type": "InitialValues"} | {name: None if x is None else x.tolist() for name, x in arrays.items()}
     if isinstance(setting, Features):

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from ..core import checks
 from ..core.errors import TabrlError
+from ..core.grids import WALL
 from ..sources.mdp import MDP
 from .outcome import Outcome
 
@@ -26,7 +27,8 @@ def gridworld(
 ) -> MDP:
     """A task drawn as text: "S" starts, "#" is a wall, "." or "F" is floor, and "G" or "H" ends the episode.
 
-    Actions are up, right, down and left.
+    States are numbered row by row, and actions 0 to 3 are up, right, down and left. Wherever one is asked for,
+    `(row, column)` and "up" will do too.
 
     Args:
         text: the rows, as lines or a list.
@@ -77,7 +79,7 @@ def gridworld(
     mdp = MDP(
         transitions, dict.fromkeys(starts, 1 / len(starts)), max_steps, name=name, grid=(len(lines), width, moves)
     )
-    endings = [(cell, mark) for cell, mark in enumerate("".join(lines)) if mark in terminal_marks]
+    endings = [(cell, mark) for cell, mark in enumerate("".join(lines)) if mark in {*terminal_marks, WALL}]
     return MDP.of_task(replace(mdp.task(), endings=endings))
 
 

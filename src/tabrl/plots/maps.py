@@ -78,7 +78,7 @@ def value_map(values: TabularValues, ax: Axes | None = None, **style: Any) -> Ax
     elif heatmap.size <= MAX_CELLS_WITH_ARROWS:
         likeliest = np.isclose(policy, policy.max(axis=1, keepdims=True)) & shown[:, None]
         _draw_arrows(ax, cells, likeliest, values.grid[2], has_numbers)
-        for state, mark in values.endings:
+        for state, mark in (ending for ending in values.endings if ending[1] in MARK_COLOURS):
             x = cells.column[state]
             y = cells.row[state]
             ax.text(x, y, mark, ha="center", va="center", weight="bold", color=MARK_COLOURS[mark], size=1.4 * font_size)

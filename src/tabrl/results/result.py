@@ -4,7 +4,7 @@ from __future__ import annotations  # so that `inspect.signature` works without 
 
 import copy
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 
 from ..core import checks, files
 from ..core.codes import EPISODE, Floats
+from ..core.errors import TabrlError
+from ..core.grids import with_grid_names
+from ..core.records import is_number
 from ..core.statistics import Curve, describe
 from . import checkpoint as checkpoints
 from . import storage
@@ -25,12 +28,13 @@ from .kinds import unpack_policy
 from .labels import pack_layout, unpack_layout
 from .origin import Origin
 from .stored_policies import StoredPolicy
-from .value_functions import check_array, read_only
+from .value_functions import ValueTable, check_array, read_only
 from .values import Values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+SHOWN_VALUES = 7  # in the summary of a prediction
 _COUNTERS = ("steps", "truncations", "gain", "cumulative_reward")
 
 
@@ -131,6 +135,38 @@ class Result(Values):
         table = self.value_function.table()
         assert table.visits is not None
         return read_only(table.visits if table.q is None else self.layout.dense(table.visits, 0))
+
+    def v_for(self, states: Iterable[Any]) -> Floats:
+        """V of these states, in this order, with a leading axis of runs if `v` has one.
+
+        Args:
+            states: their labels. If the task finds its states as it goes, one that was never reached has the initial
+                value. So the shape is the same in every result, as the measure of a sweep needs.
+
+        Example:
+            result.v_for([(0, 0), (0, 1)])
+        """
+        return self._in_order_of(states, self.v[..., None])[..., 0]
+
+    def q_for(self, states: Iterable[Any]) -> Floats:
+        """Q of these states, as `(states, actions)`, with a leading axis of runs if `q` has one.
+
+        Args:
+            states: as for `v_for`.
+
+        Example:
+            result.q_for([(0, 0), (0, 1)])
+        """
+        if self.q is None:
+            raise TabrlError("This rule learns only state values. Use v_for, or predict with Sarsa.")
+        return self._in_order_of(states, self.q)
+
+    def _in_order_of(self, states: Iterable[Any], table: Floats) -> Floats:
+        """`table` is `(..., states, columns)`."""
+        find = self.layout.states.find if self.origin.reached_only else self.value_function.table().row
+        initial = getattr(self.algorithm, "initial", 0)
+        unreached = np.full((*table.shape[:-2], 1, table.shape[-1]), initial if is_number(initial) else 0, float)
+        return np.concatenate([table, unreached], axis=-2)[..., list(map(find, states)), :]
 
     @cached_property
     def returns(self) -> NDArray[np.float64]:
@@ -237,9 +273,23 @@ class Result(Values):
         if self.never_ends:
             rates = late_reward_rates(self.counters["cumulative_reward"])
             facts["reward"] = f"{describe(rates)} per step in the last tenth, while learning"
+        if origin.is_prediction and (values := self._listed_values()):
+            facts["values"] = values
         if self.gain is not None:
             facts["gain"] = f"{describe(self.gain)} per {'unit of time' if origin.semi_markov else 'step'}"
         return facts | origin.notes | self.stored_policy.describe() | summary_lines(self.reports, origin.is_prediction)
+
+    def _listed_values(self) -> str:
+        """V of the first few states that were visited, averaged over the runs. Empty if no states are listed."""
+        table = self.value_function
+        if not isinstance(table, ValueTable) or (visits := table.state_visits()) is None:
+            return ""
+        rows = np.flatnonzero(np.atleast_2d(visits).any(axis=0))
+        shown = rows[:SHOWN_VALUES].tolist()
+        means = np.atleast_2d(table.v)[:, shown].mean(axis=0)
+        items = [f"V({self.layout.states[row]!r}) = {mean:.4g}" for row, mean in zip(shown, means, strict=True)]
+        more = [f"and {len(rows) - len(shown):,} more in .v"] * (len(rows) > len(shown))
+        return ", ".join(items + more) + " (the mean of the runs)" * (len(self) > 1 and bool(items))
 
     def to_dict(self) -> dict[str, Any]:
         """The summary as numbers and text, for JSON. Counts and the gain are means over the runs."""
@@ -282,7 +332,7 @@ class Result(Values):
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
         origin = Origin.unpack(metadata)
-        policy = unpack_policy(metadata, arrays, unpack_layout(metadata, arrays), origin)
+        policy = unpack_policy(metadata, arrays, with_grid_names(unpack_layout(metadata, arrays), origin.grid), origin)
         _check_counters(origin, arrays, len(policy.values.layout.states))
         counts = arrays["episode_counts"]
         return cls(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ..core import files
 from ..core.errors import TabrlError
+from ..core.grids import with_grid_names
 from ..core.layout import Layout
 from ..core.policies import Policy
 from . import storage
@@ -132,7 +133,7 @@ class Solution(Values):
 
     @classmethod
     def restore(cls, metadata: dict[str, Any], arrays: storage.Arrays) -> Self:
-        layout = unpack_layout(metadata, arrays)
+        layout = with_grid_names(unpack_layout(metadata, arrays), metadata["grid"])
         settings = {name: metadata[name] for name in _SETTINGS}
         return cls(layout, arrays["q"], arrays["v"], arrays["probability"], plan=arrays.get("plan"), **settings)
 

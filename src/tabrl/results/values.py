@@ -31,6 +31,7 @@ PUBLIC = {
     *("converged", "gap", "estimate", "improved", "start_value", "optimal", "params", "shadow_prices"),
     *("algorithm", "gamma", "seed", "runs", "origin", "source", "epsilon", "horizon"),
     *("summary", "save", "export", "tree", "to_frame", "policy_frame", "tables", "action_probabilities"),
+    *("v_for", "q_for"),
 }
 EXPORTED_FACTS = ("source", "settings", "value", "measured", "baseline", "verdict")
 
@@ -40,7 +41,7 @@ class Values(HasPolicy):
     stored_policy: StoredPolicy
     gamma: float | str
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
-    endings: Any = ()  # of a grid: each cell in which episodes end, with "G" for a goal or "H" for a hole
+    endings: Any = ()  # of a grid: the cells in which no one acts, each with its mark. See core/grids.py.
 
     def __dir__(self) -> list[str]:
         """What completion offers: only what the manual describes."""

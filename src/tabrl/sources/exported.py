@@ -16,6 +16,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete
 
 from ..core.errors import TabrlError
+from ..core.grids import with_grid_names
 from ..core.layout import Labels, Layout
 from ..jit.hashing.dependencies import DependencyHash
 from . import pickling
@@ -122,7 +123,7 @@ class Exported(gymnasium.Env[Any, Any]):
         task = self.source.task()
         shortest = min((steps for steps in (limit, task.clock.max_steps) if steps), default=None)
         states, actions = (Labels(range(len(labels))) for labels in (task.layout.states, task.layout.actions))
-        layout = replace(task.layout, states=states, actions=actions)
+        layout = with_grid_names(replace(task.layout, states=states, actions=actions), task.grid)
         return replace(
             task.renamed(task.name, shortest),
             dynamics=task.dynamics.with_positions(layout),

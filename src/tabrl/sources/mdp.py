@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..core import checks
 from ..core.errors import TabrlError
+from ..core.grids import with_grid_names
 from ..core.layout import Labels, Layout, plain
 from ..core.policies import TOLERANCE
 from ..exact.table import TransitionTable
@@ -28,7 +29,7 @@ class MDP(Source):
         observe: A function of the state. Learners see only what it returns.
         name: For summaries.
         grid: `(rows, columns, moves)`, if the states are the cells of a grid, row by row, and action a moves by
-            `moves[a] = (down, right)`.
+            `moves[a] = (down, right)`. A state can then be given as `(row, column)`, and an action as "up" and so on.
 
     Raises:
         TabrlError: if the table is malformed, as when an action's probabilities do not sum to 1.
@@ -48,7 +49,7 @@ class MDP(Source):
         name: str = "MDP",
         grid: tuple[int, int, Sequence[tuple[int, int]]] | None = None,
     ) -> None:
-        table = _read_transitions(transitions, start)
+        table = _read_transitions(transitions, start, grid if observe is None else None)
         if observe is None:
             self._task = table_task(name, TableDynamics(table), _limit(max_steps), grid)
         else:  # what the learner sees is not the cells of a grid
@@ -179,7 +180,7 @@ def _time(duration: Any = 1.0) -> float:
     return float(duration)
 
 
-def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
+def _read_transitions(transitions: Any, start: Any, grid: Any) -> TransitionTable:
     rows = {state: _items(row, f"transitions[{state!r}]") for state, row in _items(transitions, "transitions")}
     pairs = []
     sizes = []
@@ -213,7 +214,7 @@ def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     state = np.array([row_of[state] for state, _ in pairs], np.int64)
     action = np.array([column_of[action] for _, action in pairs], np.int64)
     order = np.lexsort((action, state))
-    layout = Layout.of_pairs(states, actions, state[order], action[order])
+    layout = with_grid_names(Layout.of_pairs(states, actions, state[order], action[order]), grid)
     pair = np.repeat(np.argsort(order), sizes)
     next_state = np.array([row_of.get(outcome[1], -1) for outcome in outcomes], np.int64)
     next_state = np.where(next_state < 0, layout.state[pair], next_state)
@@ -221,7 +222,7 @@ def _read_transitions(transitions: Any, start: Any) -> TransitionTable:
     columns = pair, probability, next_state, reward, np.array([outcome[3] for outcome in outcomes], bool)
     by_pair = np.argsort(pair, kind="stable")
     in_order = [column[by_pair] for column in columns]
-    return TransitionTable.checked(layout, *in_order, _distribution(start, states), duration[by_pair])  # type: ignore[call-arg, arg-type]
+    return TransitionTable.checked(layout, *in_order, _distribution(start, layout.states), duration[by_pair])  # type: ignore[call-arg, arg-type]
 
 
 def _distribution(start: Any, states: Labels) -> NDArray[np.float64]:

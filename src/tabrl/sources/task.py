@@ -118,7 +118,7 @@ class Task:
     clock: Clock = field(default_factory=Clock)
     partially_observable: bool = False  # whether the learner is known to see only a part of the state
     grid: Any = None  # (rows, columns, moves), if the states are the cells of a grid
-    endings: Any = ()  # of a grid: its goals and holes
+    endings: Any = ()  # of a grid: the cells in which no one acts, each with its mark. See core/grids.py.
     notes: Mapping[str, str] = field(default_factory=dict)  # more lines for a summary
 
     @property

@@ -98,7 +98,7 @@ def _values(algorithms: Sequence[Algorithm], option: str) -> set[Any]:
 
 
 def _listed(values: Any) -> list[Any]:
-    several = isinstance(values, Iterable) and not isinstance(values, str) and getattr(values, "ndim", 1) > 0
+    several = isinstance(values, Iterable) and not isinstance(values, str | Mapping) and getattr(values, "ndim", 1) > 0
     return list(itertools.islice(values, MOST_SETTINGS + 1)) if several else [values]
 
 

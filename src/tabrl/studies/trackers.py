@@ -14,6 +14,10 @@ from ..results.history import Chunk, History
 from ..results.result import Result
 
 MAX_KEPT_EPISODES = 2**21  # of a batch, for a function to read. Only a batch of one run can have more.
+BY_LABEL = (
+    "This task finds its states as it goes, so each result that a measure gets lists other states, in another order. "
+    "result.q_for(states) and result.v_for(states) read the values by label."
+)
 
 
 class Measurements(NamedTuple):
@@ -160,7 +164,12 @@ class TableTracker:
 
 
 def read_column(function: Callable[[Result], Any], result: Result) -> Floats:
-    column = np.array(function(result))
+    try:
+        column = np.array(function(result))
+    except (ValueError, IndexError) as error:
+        if result.origin.reached_only:
+            error.add_note(BY_LABEL)
+        raise
     if column.shape != (len(result),) or column.dtype.kind not in "biuf":
         raise TabrlError(
             f"measure must give one number for each run of the result that it gets, here {len(result)}, "

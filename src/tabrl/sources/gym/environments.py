@@ -13,6 +13,7 @@ from gymnasium.envs import classic_control, toy_text
 from ...algorithms.defaults import MOST_DIMENSIONS
 from ...core.backend import Backend
 from ...core.codes import Floats
+from ...core.grids import CLIFF
 from ...core.layout import Layout
 from ...core.records import as_numbers
 from ..binning import Discretized
@@ -232,4 +233,7 @@ def _compiled(base: Any, name: str, limit: int | None) -> Task:
     grid: Any = None
     if type(base) in _MOVES:
         grid = (*(base.shape if hasattr(base, "shape") else base.desc.shape), _MOVES[type(base)])
-    return MDP(base.P, base.initial_state_distrib, limit, name=name, grid=grid).task()
+    task = MDP(base.P, base.initial_state_distrib, limit, name=name, grid=grid).task()
+    if isinstance(base, toy_text.CliffWalkingEnv):  # its table sends a walker from the edge straight back to the start
+        task = replace(task, endings=[*task.endings, *((cell, CLIFF) for cell in np.flatnonzero(base._cliff).tolist())])
+    return task
