@@ -12,8 +12,10 @@ from gymnasium import spaces
 
 import tabrl
 from tabrl.core.layout import Labels, Layout
-from tabrl.core.policies import TablePolicy
+from tabrl.core.policies import DictPolicy, TablePolicy
 from tabrl.engine.states import hashed
+from tabrl.policy_table import read_policy
+from tabrl.policy_table.multi_column import MultiColumnPolicy
 
 from helpers import python
 
@@ -363,6 +365,29 @@ def test_and_so_it_does_in_prediction(algorithm, asked):
     result = tabrl.predict(ladder, table, algorithm, gamma=1, episodes=2, seed=0)
     assert result.value(rung_of(0)) == pytest.approx(sum(range(1, 60, 3)))
     assert set(asked) == {0, 1, 2}
+
+
+@pytest.mark.parametrize("answer", [lambda action: action, lambda action: {action: 1.0}], ids=["action", "probability"])
+def test_a_dict_acts_without_python_too(answer, asked, monkeypatch):
+    choice = DictPolicy.choice
+    monkeypatch.setattr(DictPolicy, "choice", lambda *given: asked.append(-4 * given[1].at[1]) or choice(*given))
+    answers = {rung_of(n): answer("high" if n % 3 == 0 else "low") for n in range(60)}
+    answers[rung_of(40)] = {"high": 1e-12, "low": 1.0}
+    assert tabrl.evaluate(ladder, answers, gamma=1, episodes=2).value == sum(range(1, 60, 3))
+    assert asked == [0, 1, 2, 40]
+
+
+def test_and_so_does_a_spreadsheet_whose_columns_are_in_another_order(asked, monkeypatch, tmp_path):
+    def step(state, action, rng):
+        return (state[0] + 1, 7), float(state[0] * action), state[0] == 19
+
+    path = tmp_path / "policy.csv"
+    path.write_text("state_1,state_0,action\n" + "".join(f"7,{n},{n % 2}\n" for n in range(20)))
+    choice = MultiColumnPolicy.choice
+    monkeypatch.setattr(MultiColumnPolicy, "choice", lambda *given: asked.append(given[1][0]) or choice(*given))
+    walk = tabrl.Simulator(lambda rng: (0, 7), step, n_actions=2)
+    assert tabrl.evaluate(walk, read_policy(path), gamma=1, episodes=2).value == sum(range(1, 20, 2))
+    assert asked == [0, 1, 2]
 
 
 def test_a_listed_action_that_is_not_legal_is_still_refused(asked):

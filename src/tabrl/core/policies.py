@@ -95,6 +95,14 @@ class Policy(ABC):
         rows = np.flatnonzero(needed).tolist()
         return SparsePolicy.of((row, self.choice(layout.states[row], layout.legal(row))) for row in rows)
 
+    def n_listed(self) -> int:
+        """How many states it lists, if it is a table of any kind."""
+        return 0
+
+    def listed_actions(self, example: object, actions: Labels) -> tuple[Sequence[Any], NDArray[np.int64]]:
+        """Its states of the same form as `example`, and for each the position of its action, or -1 if not certain."""
+        return [], np.zeros(0, np.int64)
+
     def check_is_for(self, layout: Layout) -> None:
         """Refuse a policy that was clearly made for another task."""
         return
@@ -192,6 +200,17 @@ class TablePolicy(Policy):
         kept = (row >= 0) & (self.probability > 0)
         return SparsePolicy(row[kept], own.action[kept], self.probability[kept], own.actions)
 
+    def n_listed(self) -> int:
+        return len(self.layout.states)
+
+    def listed_actions(self, example: object, actions: Labels) -> tuple[Sequence[Any], NDArray[np.int64]]:
+        layout = self.layout
+        has_one = layout.reduce(np.add, (self.probability != 0).astype(int)) == 1
+        pairs = np.flatnonzero((self.probability == 1) & has_one[layout.state])
+        positions = np.full(len(layout.states), -1)
+        positions[layout.state[pairs]] = actions.find_all(layout.actions)[layout.action[pairs]]
+        return layout.states.names, positions
+
     def check_is_for(self, layout: Layout) -> None:
         own = self.layout
         if (foreign := (layout.states.find_all(own.states) < 0) & (own.counts > 0)).any():
@@ -230,6 +249,17 @@ class DictPolicy(Policy):
     def on_layout(self, layout: Layout, needed: NDArray[np.bool_]) -> SparsePolicy:
         rows = ((layout.states.find(state), answer) for state, answer in self.answers.items())
         return SparsePolicy.of((row, self._choice_of(answer, layout.states[row])) for row, answer in rows if row >= 0)
+
+    def n_listed(self) -> int:
+        return len(self.answers)
+
+    def listed_actions(self, example: object, actions: Labels) -> tuple[Sequence[Any], NDArray[np.int64]]:
+        def position(answer: object) -> int:
+            if isinstance(answer, dict) and list(answer.values()) == [1]:
+                return actions.find(*answer)
+            return actions.find(answer) if isinstance(answer, int | str | tuple) else -1
+
+        return list(self.answers), np.fromiter(map(position, self.answers.values()), np.int64)
 
     def definition(self) -> Mapping[Any, Any]:
         return self.answers

@@ -1,13 +1,18 @@
 """A policy read from a table that has one column for each component of the state."""
 
+import functools
 import math
 import numbers
 import re
 import unicodedata
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from ..core.errors import TabrlError
+from ..core.layout import Labels
 from ..core.policies import Choice, Policy
 from ..core.records import column_names, parts_of
 from ..logs.reading import cells
@@ -70,8 +75,26 @@ class MultiColumnPolicy(Policy):
     def definition(self) -> object:
         return self._definition
 
+    def n_listed(self) -> int:
+        return len(self.actions)
+
+    def listed_actions(self, example: object, actions: Labels) -> tuple[Sequence[Any], NDArray[np.int64]]:
+        rows = self._key_and_index(example)[1].exact
+        states = [key[0] for key in rows] if isinstance(example, numbers.Real) else list(rows)
+        return states, np.array([actions.find(self.actions[row]) for row in rows.values()], np.int64)
+
     def row_of(self, state: Hashable) -> int | None:
         """Return the state's row, or None if the learner never visited it."""
+        key, index = self._key_and_index(state)
+        if key in index.exact:
+            return index.exact[key]
+        if len(rows := index.folded.get(tuple(map(_folded, key)), [])) == 1:
+            return rows[0]
+        if not (self.was_learned and index.exact):
+            raise self.no_action(state)
+        return None
+
+    def _key_and_index(self, state: Hashable) -> tuple[StateKey, RowIndex]:
         named = [(name, _round_tripped(part)) for name, part in parts_of(state)]
         names = tuple(name for name, _ in named)
         key = tuple(part for _, part in named)
@@ -81,14 +104,7 @@ class MultiColumnPolicy(Policy):
         schema = KeySchema(columns, tuple(isinstance(part, numbers.Real) for part in key), absent)
         if schema not in self._indexes:
             self._indexes[schema] = self._build_index(schema)
-        index = self._indexes[schema]
-        if key in index.exact:
-            return index.exact[key]
-        if len(rows := index.folded.get(tuple(map(_folded, key)), [])) == 1:
-            return rows[0]
-        if not (self.was_learned and index.exact):
-            raise self.no_action(state)
-        return None
+        return key, self._indexes[schema]
 
     def _find_columns(self, state: Hashable) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Return the columns of the state's components, and those that must be blank in its row."""
@@ -110,7 +126,8 @@ class MultiColumnPolicy(Policy):
     def _build_index(self, schema: KeySchema) -> RowIndex:
         """Map states to rows, for the rows whose number and types of components match `schema`."""
         rows: dict[StateKey, list[tuple[int, int]]] = {}
-        meanings: dict[tuple[str | None, bool], Hashable] = {}
+        parse = functools.cache(self._parse_cell)
+        is_number = functools.cache(lambda part: isinstance(part, numbers.Real))
         others = [column for at, column in enumerate(self.columns) if at not in schema.columns]
         for row in range(len(self.actions)):
             written = [self.columns[at][row] for at in schema.columns]
@@ -118,10 +135,8 @@ class MultiColumnPolicy(Policy):
                 written = [cell for cell in written if cell is not None]
             if len(written) != len(schema.numeric) or any(self.columns[at][row] for at in schema.absent):
                 continue
-            read = list(zip(written, schema.numeric, strict=True))
-            meanings |= {one: self._parse_cell(*one) for one in read if one not in meanings}
-            key = tuple(map(meanings.get, read))
-            if tuple(isinstance(part, numbers.Real) for part in key) == schema.numeric:
+            key = tuple(map(parse, written, schema.numeric, strict=True))
+            if tuple(map(is_number, key)) == schema.numeric:
                 # A blank may be None, as pandas writes it, or a component that another state lacks.
                 doubts = written.count(None) + self.was_learned * any(column[row] for column in others)
                 rows.setdefault(key, []).append((doubts, row))

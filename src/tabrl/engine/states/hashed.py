@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from ...algorithms.problem import LazyPolicies
 from ...core.errors import TabrlError
 from ...core.layout import Labels
-from ...core.policies import TablePolicy
 from ...results.checkpoint import ROWS
 from ...results.result import Result
 from ...sources.dynamics.simulator import SimulatorDynamics
@@ -103,11 +102,10 @@ class CompiledHashIndex(HashIndex):
         memory = self.memory
         if self.faults[run] == NEEDS_POLICY:
             row = int(self.indexer.n_with_policy[run])
-            fill_in_policies(
-                memory, run, row, self.dynamics.current_state(memory, run), legal_actions(memory, run, row)
-            )
+            state = self.dynamics.current_state(memory, run)
+            fill_in_policies(memory, run, row, state, legal_actions(memory, run, row))
             self.indexer.n_with_policy[run] = row + 1
-            self._list_table(run, row + 1)
+            self._list_table(run, row + 1, state)
         elif self.faults[run] == TABLE_FULL:
             check_states_repeat(self.task.name, lambda: self.states(run), self.indexer.found_at[run])
             if self.indexer.n_found[run] < self.max_states:
@@ -119,15 +117,16 @@ class CompiledHashIndex(HashIndex):
         self.faults[run] = NO_FAULT
         return True
 
-    def _list_table(self, run: int, n_asked: int) -> None:
+    def _list_table(self, run: int, n_asked: int, state: object) -> None:
         """Listing costs about as much as the questions that came before it, and changes no result."""
         policies = self.memory.job.problem.policies
         if run in self._listed or not isinstance(policies, LazyPolicies) or policies.differ:
             return
         table = policies.target
-        if isinstance(table, TablePolicy) and n_asked >= max(FEWEST_ASKED, ASKED_SHARE * len(table.layout.states)):
+        if table.n_listed() and n_asked >= max(FEWEST_ASKED, ASKED_SHARE * table.n_listed()):
             others = list(self._listed.values())
-            self._listed[run] = others[0] if others else listed_actions(table, self.task.layout.actions, self.key_type)
+            actions = self.task.layout.actions
+            self._listed[run] = others[0] if others else listed_actions(table, state, actions, self.key_type)
             self.memory.point("policy.listed", self._listed[run], slice(run, run + 1))
 
     def grow_if_full(self) -> bool:

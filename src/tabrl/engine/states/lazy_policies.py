@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ...algorithms.problem import LazyPolicies
 from ...core.layout import Labels, plain
-from ...core.policies import TablePolicy
+from ...core.policies import Policy
 from ...rules.fixed_policy import LISTED_ACTION, LazyFixedPolicy
 from ...sources.state_spaces import unsupported
 from ..memory import RunMemory
@@ -36,18 +36,16 @@ def fill_in_policies(
     part.safe_alpha[run, row] = 1 / largest_ratio
 
 
-def listed_actions(table: TablePolicy, actions: Labels, key_type: np.dtype[Any]) -> NDArray[Any]:
+def listed_actions(policy: Policy, example: object, actions: Labels, key_type: np.dtype[Any]) -> NDArray[Any]:
     """For `LazyFixedPolicy.listed`: the states in which a table is sure of its action, if they are a simulator's."""
-    layout = table.layout
-    keys = keys_of_states(layout.states.names, key_type)
+    states, positions = policy.listed_actions(example, actions)
+    keys = keys_of_states(states, key_type)
     if keys is None:
         return np.zeros(0, LISTED_ACTION)
-    action = actions.find_all(layout.actions)[layout.action]
-    has_one = layout.reduce(np.add, (table.probability != 0).astype(int)) == 1
-    pairs = np.flatnonzero((table.probability == 1) & has_one[layout.state] & (action >= 0))
-    hashes = key_hashes(keys)[layout.state[pairs]]
+    is_certain = positions >= 0
+    hashes = key_hashes(keys)[is_certain]
     order = np.argsort(hashes)
-    listed = np.empty(len(pairs), LISTED_ACTION)
+    listed = np.empty(len(hashes), LISTED_ACTION)
     listed["hash"] = hashes[order]
-    listed["action"] = action[pairs[order]]
+    listed["action"] = positions[is_certain][order]
     return listed
