@@ -1,6 +1,7 @@
 """Links in the README and the manual lead somewhere. Their examples run in docs/tools/build.py."""
 
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -13,3 +14,9 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 def test_links(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text("utf-8"))
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_navigation_lists_each_page_once():
+    navigation = tomllib.loads((ROOT / "zensical.toml").read_text("utf-8"))["project"]["nav"]
+    pages = [page.relative_to(ROOT / "docs").as_posix() for page in (ROOT / "docs").rglob("*.md")]
+    assert sorted(re.findall(r"[\w/-]+\.md", str(navigation))) == sorted(pages)

@@ -34,8 +34,11 @@ def main() -> None:
     arguments = parser.parse_args()
 
     pages = sorted(DOCS.rglob("*.md"))
-    for page in [page.resolve() for page in arguments.pages] or [README, *pages]:
+    chosen = [page.resolve() for page in arguments.pages] or [README, *pages]
+    for page in {outputs_file(page): page for page in chosen}.values():  # pages with the same code run once
         run_and_keep(page, echo=bool(arguments.pages))
+    if README in chosen:
+        check_readme()
     if not arguments.no_site:
         stage(pages)
         sys.exit(run_zensical())
@@ -59,6 +62,17 @@ def run_and_keep(page: Path, echo: bool) -> None:
     print(f"{page.relative_to(ROOT)}: {time.process_time() - started:.1f} CPU seconds", flush=True)
 
 
+def check_readme() -> None:
+    """The README is read as it is written, so it holds its own output."""
+    for output in kept_outputs(README):
+        if output.text not in README.read_text("utf-8"):
+            sys.exit(f"README.md does not show what its example prints:\n{output.text}")
+
+
+def kept_outputs(page: Path) -> list[Output]:
+    return [Output(*fields) for fields in json.loads(outputs_file(page).read_text("utf-8"))]
+
+
 def stage(pages: list[Path]) -> None:
     shutil.rmtree(STAGED, ignore_errors=True)
     shutil.copytree(DOCS, STAGED, ignore=shutil.ignore_patterns("tools"))
@@ -72,7 +86,7 @@ def with_outputs(page: Path) -> str:
     text = page.read_text("utf-8")
     if not outputs_file(page).exists():
         return text
-    outputs = (Output(*fields) for fields in json.loads(outputs_file(page).read_text("utf-8")))
+    outputs = iter(kept_outputs(page))
     return BLOCK.sub(lambda block: with_output(block, next(outputs)), text)
 
 
