@@ -9,6 +9,7 @@ import runpy
 import sys
 from pathlib import Path
 
+import matplotlib
 import numpy as np
 import pytest
 
@@ -26,7 +27,8 @@ def example(monkeypatch, one_run_at_a_time):
         module.draw(found := module.run(**smaller))
         return found
 
-    return run
+    with matplotlib.rc_context():  # the scripts set a style
+        yield run
 
 
 def assert_near(sample, reference, *, simulated_to=None):

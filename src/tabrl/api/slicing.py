@@ -20,7 +20,7 @@ from ..engine.resolve import open_source, open_task
 from ..evaluation.visits import acting, legal_actions, part_names, visits
 from ..logs.covariates import raw_states
 from ..logs.log import Log
-from ..plots.maps import numbers_first
+from ..plots.cells import numbers_first
 from ..plots.slices import BLANK, Axis, Slice
 from ..results.decision_tree import LeafValues
 from ..results.feature_values import FeatureValues

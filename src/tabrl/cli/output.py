@@ -90,7 +90,7 @@ def policy_map(values: Any) -> str:
     policy = values.policy.reshape(-1, rows * columns)[0]
     q = None if values.q is None else values.q.reshape(-1, rows * columns, len(moves))[0]
     cells = [
-        "·" if action < 0 or (q is not None and not q[state].any()) else _arrow(*moves[action])
+        "·" if action < 0 or (q is not None and q[state].min() == q[state].max()) else _arrow(*moves[action])
         for state, action in enumerate(policy)
     ]
     if not _console_has("".join(cells)):

@@ -2,10 +2,24 @@
 
 import html
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 
+NOT_MATH = "tex2jax_ignore mathjax_ignore"  # or a notebook would typeset what lies between two dollar signs
 # What a terminal would obey: control codes other than the line feed, and the marks that reorder text.
 _COMMAND = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MATH = re.compile(r"\\\((.+?)\\\)")  # LaTeX's own \( and \). Dollar signs are more often money.
+_MEANT_AS_MATH = re.compile(r"\$[^$]*\\[a-zA-Z][^$]*\$")
+
+
+def split_math(label: str) -> list[tuple[str, bool]]:
+    """The pieces of a label, each with whether it is a formula."""
+    if _MEANT_AS_MATH.search(label):
+        warnings.warn(
+            f"The label {printable(label)} is shown as written. For mathematics, write \\( and \\) for the dollars.",
+            stacklevel=2,
+        )
+    return [(piece, at % 2 == 1) for at, piece in enumerate(_MATH.split(label)) if piece]
 
 
 def printable(text: str) -> str:
@@ -33,4 +47,8 @@ def html_cells(tag: str, cells: Iterable[str]) -> str:
 
 
 def html_table(rows: Iterable[str]) -> str:
-    return "<table>\n" + "".join(f"<tr>{row}</tr>\n" for row in rows) + "</table>"
+    return f'<table class="{NOT_MATH}">\n' + "".join(f"<tr>{row}</tr>\n" for row in rows) + "</table>"
+
+
+def html_text(text: str, tag: str = "p") -> str:
+    return f'<{tag} class="{NOT_MATH}">{html.escape(text)}</{tag}>\n'

@@ -11,8 +11,10 @@ import numpy as np
 from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.statistics import Curve
-from .canvas import add_legend, axes_or_new, literal, show_message
+from .canvas import add_legend, axes_or_new, legend_text, literal, set_title, show_message
+from .limits import focus_on_learning, telling_range
 from .protocols import Comparison
+from .style import COLOURS, DASHES
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,14 +23,16 @@ UNITS = {"episodes": "episode", "steps": "step", "passes": "pass"}
 MIN_POINTS = 25
 COARSE_POINTS = 100
 MAX_POINTS = 1000
+EPISODES_A_BIN = 10
 TARGET_NOISE = 0.03  # points are averaged until their noise is this share of the curve's range
-MAX_LINES = 10  # as many as Matplotlib has colours
+MAX_LINES = 10
 
 
 def learning_curve(result: Any, ax: Axes | None = None, **style: Any) -> Axes:
     """The return per episode with its 95% band or, where no episode ends, the reward per step.
 
-    Episodes are put in bins as wide as it takes for the trend to show above the noise.
+    Episodes are put in bins as wide as it takes for the trend to show above the noise. If the first few are so bad
+    that they would flatten the rest, they are left off the scale, and a note says how far they reach.
 
     Args:
         result: of `train` or `predict`.
@@ -45,13 +49,18 @@ def learning_curve(result: Any, ax: Axes | None = None, **style: Any) -> Axes:
     by_step = result.origin.unit == "steps"
     # One run's band comes from the episodes of each bin, so its bins must be wide.
     coarse = by_step or (len(result) == 1 and result.history.counts.max() > MAX_POINTS)
-    curve = result.curve(COARSE_POINTS if coarse else MAX_POINTS)
+    points = COARSE_POINTS if coarse else MAX_POINTS
+    if by_step and len(result) == 1 and not result.never_ends:
+        points = int(np.clip(result.history.counts[0] // EPISODES_A_BIN, MIN_POINTS, points))
+    curve = result.curve(points)
     if (width := _bin_width(curve.mean)) > 1:
         curve = result.curve(len(curve.x) // width)
     filled = ~np.isnan(curve.mean)
     _plot_with_band(ax, Curve(*(column[filled] for column in curve)), {"label": repr(result.algorithm)} | style)
     measure = "reward per step" if result.never_ends else "return per episode"
-    ax.set(xlabel="step" if by_step else "episode", ylabel=measure, title=literal(result.origin.source))
+    ax.set(xlabel="step" if by_step else "episode", ylabel=measure)
+    set_title(ax, literal(result.origin.source))
+    focus_on_learning(ax)
     if not filled.any():
         show_message(ax, "No episode has finished.")
     if len(ax.get_legend_handles_labels()[1]) > 1 or "label" in style:
@@ -59,15 +68,14 @@ def learning_curve(result: Any, ax: Axes | None = None, **style: Any) -> Axes:
     return ax
 
 
-def study_curves(
-    study: Comparison, ax: Axes | None = None, settings: Iterable[Any] | None = None, **style: Any
-) -> Axes:
+def study_curves(study: Comparison, ax: Any = None, settings: Any = None, **style: Any) -> Axes:
     """The measure through the run, with 95% bands. Where noise would hide the trend, checkpoints are averaged in bins.
 
     Args:
         study: of `sweep`.
         ax: where to draw. By default, a new pyplot figure.
-        settings: their labels, algorithms or positions. By default the best ten.
+        settings: their labels, algorithms or positions, or one of those. By default the best ten. With no `ax`, they
+            may come first.
         **style: for Matplotlib's lines.
 
     Returns:
@@ -79,12 +87,19 @@ def study_curves(
     Example:
         tabrl.plots.study_curves(study, settings=["alpha=0.1", "alpha=0.5"])
     """
+    from matplotlib.axes import Axes
+
+    if not isinstance(ax, Axes | None) and settings is None:  # as in study.plot([0, 1])
+        ax, settings = None, ax
+    if settings is not None and (isinstance(settings, str) or not isinstance(settings, Iterable)):
+        settings = [settings]
     shown = sorted(study.ranking()[:MAX_LINES]) if settings is None else list(map(study.position, settings))
     ax = axes_or_new(ax)
     curves = list(map(study.curve, shown))
     width = max((_bin_width(curve.mean) for curve in curves), default=1)
     for setting, curve in zip(shown, curves, strict=True):
         _plot_with_band(ax, _binned(curve, width), {"label": study.labels[setting]} | style)
+    focus_on_learning(ax)
     return _label_study(ax, study, UNITS[study.design.unit], shown)
 
 
@@ -93,6 +108,7 @@ def _bin_width(mean: Floats) -> int:
     finite = mean[np.isfinite(mean)]
     if len(finite) < 2 * MIN_POINTS:
         return 1
+    finite = np.clip(finite, *telling_range([finite]) or (-np.inf, np.inf))  # as the axes will show it
     noise = np.abs(np.diff(finite, 2)).mean() / 2
     trend_range = np.ptp([part.mean() for part in np.array_split(finite, MIN_POINTS)])
     if not trend_range:
@@ -138,13 +154,12 @@ def sensitivity(study: Comparison, option: str, ax: Axes | None = None, **style:
     ax = axes_or_new(ax)
     frame = study.to_frame()
     numeric = all(isinstance(getattr(one, option, 0), numbers.Real) for one in study.algorithms)
-    for number, (label, settings) in enumerate(lines.items()):
+    for label, settings in lines.items():
         option_values = [getattr(study.algorithms[setting], option) for setting in settings]
         order = np.argsort(option_values) if numeric else np.arange(len(option_values))
         x = np.array(option_values if numeric else [literal(value) for value in option_values])[order]
         curve = Curve(x, *frame[["mean", "low", "high"]].to_numpy()[settings][order].T)
-        linestyle = ("-", "--", ":", "-.")[number // MAX_LINES % 4]  # past ten lines, the colours repeat
-        _plot_with_band(ax, curve, {"label": label, "marker": ".", "linestyle": linestyle} | style)
+        _plot_with_band(ax, curve, {"label": label, "marker": "."} | style)
     return _label_study(ax, study, option, study.ranking())
 
 
@@ -152,7 +167,8 @@ def _plot_with_band(ax: Axes, curve: Curve, style: dict[str, Any]) -> None:
     from matplotlib.cbook import normalize_kwargs
     from matplotlib.lines import Line2D
 
-    style = normalize_kwargs(style, Line2D) | {"label": literal(style["label"])}
+    style = normalize_kwargs(style, Line2D) | {"label": legend_text(style["label"])}
+    style.setdefault("linestyle", DASHES[len(ax.lines) // len(COLOURS) % len(DASHES)])
     if is_single_point := np.isfinite(curve.mean).sum() == 1:
         style.setdefault("marker", "o")
     (line,) = ax.plot(curve.x, curve.mean, **style)
@@ -164,7 +180,8 @@ def _plot_with_band(ax: Axes, curve: Curve, style: dict[str, Any]) -> None:
 
 
 def _label_study(ax: Axes, study: Comparison, x_label: str, drawn: list[int]) -> Axes:
-    ax.set(xlabel=x_label, ylabel=literal(study.design.measure), title=literal(study.design.source))
+    ax.set(xlabel=x_label, ylabel=literal(study.design.measure))
+    set_title(ax, literal(study.design.source))
     if drawn:
         if len(ax.lines) <= 2 * MAX_LINES:
             add_legend(ax)

@@ -15,6 +15,7 @@ class TabularValues(Protocol):
     layout: Layout
     grid: Any
     v: Floats
+    q: Any
     endings: Any
 
     def state_columns(self) -> list[str] | None: ...

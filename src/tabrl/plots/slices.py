@@ -11,8 +11,10 @@ import numpy as np
 
 from ..core.errors import TabrlError
 from ..core.records import is_number
-from .canvas import axes_or_new, literal
-from .maps import LUMA_WEIGHTS, numbers_first
+from .board import Writing, write
+from .canvas import add_colour_bar, add_key, axes_or_new, literal, tick_text
+from .cells import numbers_first
+from .style import SMALLER, TITLE, category_colours, font_size
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,7 +84,7 @@ def policy_map(
     level = dict(zip(shown, shown if is_scale else range(len(shown)), strict=True))
     levels = np.array([[level.get(action, np.nan) for action in row] for row in found.actions], float)
 
-    ax = axes_or_new(ax)
+    ax = axes_or_new(ax, (8, 3 if found.y is None else 5.5))
     edges = [_place(axis, along) for axis, along in ((ax.xaxis, found.x), (ax.yaxis, found.y))]
     has_numbers = max(levels.shape) <= MOST_NUMBERED
     style: dict[str, Any] = {"edgecolors": "white", "linewidth": 0.6} if has_numbers else {"rasterized": True}
@@ -103,15 +105,11 @@ def policy_map(
 
 
 def _colours(n: int) -> Any:
-    from matplotlib import colormaps
-    from matplotlib.colors import ListedColormap
-
     if n > 20:
         raise TabrlError(
             f"The policy takes {n:,} actions here, and 20 can be told apart. Give part=, or narrower limits."
         )
-    paired: Any = colormaps["tab20"]
-    return ListedColormap([*paired.colors[::2], *paired.colors[1::2]][:n])
+    return category_colours(n)
 
 
 def _place(axis: Any, along: Axis | None) -> Any:
@@ -127,50 +125,51 @@ def _place(axis: Any, along: Axis | None) -> Any:
         axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=isinstance(values[0], int)))
         return values[0] + (np.arange(len(values) + 1) - 0.5) * (values[1] - values[0])
     stride = 1 + (len(values) - 1) // MOST_TICKS
-    axis.set_ticks(range(0, len(values), stride), list(map(_text, values[::stride])))
+    axis.set_ticks(range(0, len(values), stride), list(map(tick_text, values[::stride])))
     return np.arange(len(values) + 1) - 0.5
-
-
-def _text(label: object) -> str:
-    return literal(f"{label:.4g}" if isinstance(label, float) else label)
 
 
 def _add_scale(ax: Axes, mesh: Any, title: str, shown: list[Any]) -> None:
     from matplotlib.ticker import MaxNLocator
 
     ticks = MaxNLocator("auto", steps=[1, 2, 5, 10], integer=all(action % 1 == 0 for action in shown))
-    bar: Any = ax.figure.colorbar(mesh, cax=ax.inset_axes((1.02, 0, 0.03, 1)), label=title, ticks=ticks)
-    bar.outline.set_visible(False)
+    add_colour_bar(ax, mesh, title, ticks=ticks).outline.set_visible(False)
 
 
 def _write_numbers(ax: Axes, mesh: Any, edges: list[Any], levels: Any) -> None:
     across, up = ((one[:-1] + one[1:]) / 2 for one in edges)
-    size = float(np.clip(170 / max(levels.shape), 4, 10))
-    for row, column in np.argwhere(np.isfinite(levels)):
-        level = levels[row, column]
-        colour = "white" if np.dot(mesh.to_rgba(level)[:3], LUMA_WEIGHTS) < 0.5 else "black"
-        ax.text(across[column], up[row], f"{level:.4g}", ha="center", va="center", color=colour, size=size)
+    numbers = [
+        Writing(across[column], up[row], f"{level:.4g}", mesh.to_rgba(level))
+        for (row, column), level in np.ndenumerate(levels)
+        if np.isfinite(level)
+    ]
+    width, height = (0.9 * abs(one[1] - one[0]) for one in edges)
+    write(ax, numbers, (width, height))
 
 
 def _add_legend(ax: Axes, mesh: Any, title: str, actions: list[Any], has_blank: bool) -> None:
     """Beside the picture, or below it if a scale is there."""
     from matplotlib.patches import Patch
 
-    patches = [Patch(color=mesh.to_rgba(at), label=_text(action)) for at, action in enumerate(actions)]
+    patches = [Patch(color=mesh.to_rgba(at), label=tick_text(action)) for at, action in enumerate(actions)]
     patches += [Patch(color=BLANK_COLOUR, label="no action known")] * has_blank
     if actions:
-        ax.legend(
-            handles=patches, title=title, loc="upper left", bbox_to_anchor=(1.01, 1), frameon=False, alignment="left"
-        )
-    elif patches:
-        ax.legend(handles=patches, loc="upper right", bbox_to_anchor=(1, 0), borderaxespad=2.5, frameon=False)
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "alignment": "left"}
+        size = SMALLER * font_size(ax)
+        ax.legend(handles=patches, title=title, fontsize=size, title_fontsize=size, frameon=False, **place)
+    else:
+        add_key(ax, patches)
 
 
 def _add_titles(ax: Axes, found: Slice, title: str) -> None:
     names = " and ".join(literal(axis.name) for axis in (found.x, found.y) if axis is not None)
     held = ", ".join(
-        f"{literal(name)}\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{_text(x)}" for name, x in found.held.items()
+        f"{literal(name)}\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{tick_text(x)}" for name, x in found.held.items()
     )
     lines = textwrap.wrap(f"with {held}", TITLE_WIDTH, max_lines=3, placeholder=" …") if held else []
-    ax.set_title(f"The {title} by {names}", loc="left", weight="bold", pad=6 + 13 * len(lines))
-    ax.annotate("\n".join(lines), (0, 1), (0, 5), "axes fraction", "offset points", va="bottom", color="dimgray")
+    size = font_size(ax)
+    ax.set_title(
+        f"The {title} by {names}", loc="left", weight="bold", size=TITLE * size, pad=6 + 1.2 * size * len(lines)
+    )
+    style: dict[str, Any] = {"va": "bottom", "color": "dimgray", "size": SMALLER * size}
+    ax.annotate("\n".join(lines), (0, 1), (0, 5), "axes fraction", "offset points", **style)

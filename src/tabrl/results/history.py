@@ -12,6 +12,7 @@ from ..core.statistics import Curve, half_width
 
 # The first run, the number of episodes of that run and each after it, and pages that list them run by run.
 Chunk = tuple[int, NDArray[np.int64], list[NDArray[Any]]]
+FEWEST_FOR_INTERVAL = 5  # episodes of one run, in a bin
 
 
 class History:
@@ -69,7 +70,7 @@ class History:
         return run, np.searchsorted(edges, elapsed[1:] - before_run[run])
 
     def curve(self, span: int, by_step: bool, points: int, confidence: float) -> Curve:
-        """The interval is over runs. For one run, it is over the episodes of each bin."""
+        """The interval is over runs. For one run, it is over the episodes of each bin that has enough of them."""
         edges = np.unique(np.ceil(np.arange(1, points + 1) * span / points).astype(np.int64))
         run, place = self.binned(edges, by_step)
         sample = self.episodes["total"]
@@ -83,7 +84,12 @@ class History:
         with np.errstate(invalid="ignore", divide="ignore"):
             mean = np.bincount(place, sample, len(edges)) / n
             half = half_width(np.bincount(place, (sample - mean[place]) ** 2, len(edges)) / (n - 1), n, confidence)
-        return Curve(edges, mean, mean - half, mean + half)
+        if self.n_runs == 1:
+            half[n < FEWEST_FOR_INTERVAL] = np.nan
+        # With a few runs, Student's interval can reach past every return that was ever seen.
+        returns = self.episodes["total"]
+        bounds = (returns.min(), returns.max()) if len(returns) else (-np.inf, np.inf)
+        return Curve(edges, mean, np.clip(mean - half, *bounds), np.clip(mean + half, *bounds))
 
 
 def late_reward_rates(cumulative_reward: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -223,8 +223,9 @@ class Result(Values):
     def curve(self, points: int | None = None, confidence: float = 0.95) -> Curve:
         """The mean return and its interval, by episode, or in 100 bins of steps if the budget was steps.
 
-        `points` sets the number of bins. The interval is over runs, or for one run over the episodes of each bin.
-        Where no episode ends, it is the reward per step, and one run has no interval.
+        `points` sets the number of bins. The interval is over runs, or for one run over the episodes of each bin
+        that has five or more. It is cut to the range of all the returns. Where no episode ends, the curve is the reward
+        per step, and one run has no interval.
 
         Returns:
             A named tuple of the arrays `x`, `mean`, `low` and `high`.

@@ -16,7 +16,7 @@ from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.layout import Labels, Layout
 from ..core.policies import HasPolicy, Policy
-from ..core.text import html_facts, tabulated
+from ..core.text import html_facts, html_text, tabulated
 from .stored_policies import NO_DEFAULT, StoredPolicy, legal_positions
 from .value_functions import ValueFunction, read_only
 
@@ -260,4 +260,7 @@ class Values(HasPolicy):
         return self.stored_policy.text() or self.summary()
 
     def _repr_html_(self) -> str:
-        return html_facts(self.facts())
+        from ..plots.notebook import pictures_of
+
+        rules = self.stored_policy.text()
+        return html_facts(self.facts()) + (html_text(rules, "pre") if rules else pictures_of(self))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core import files
 from ..core.errors import TabrlError
+from ..core.text import html_text
 from .study import Study
 
 if TYPE_CHECKING:
@@ -76,19 +77,18 @@ class Studies(Sequence[Study]):
 
         return table(dict(zip(self._titles(), self, strict=True)), confidence)
 
-    def plot(self, **style: Any) -> Figure:
-        """A figure with each study's curves.
+    def plot(self, settings: Any = None, **style: Any) -> Figure:
+        """A figure with each study's curves: those of `settings`, or of its best ten.
 
         Returns:
             The Matplotlib figure.
         """
-        from matplotlib.figure import Figure
+        from ..plots.canvas import literal, new_figure, set_title
+        from ..plots.style import styled
 
-        from ..plots.canvas import literal
-
-        figure = Figure(figsize=(8, 3.2 * len(self)), layout="constrained")
+        figure = new_figure((8, 3.6 * len(self)))
         for ax, title, study in zip(figure.subplots(len(self), squeeze=False).flat, self._titles(), self, strict=True):
-            study.plot(ax, **style).set_title(literal(title))
+            set_title(study.plot(styled(ax), settings, **style), literal(title))
         return figure
 
     def report(self, path: files.PathLike) -> None:
@@ -108,6 +108,10 @@ class Studies(Sequence[Study]):
         return "\n\n\n".join(study.summary() for study in self)
 
     __repr__ = summary
+
+    def _repr_html_(self) -> str:
+        titles = (html_text(title, "h4") for title in self._titles())
+        return "".join(title + study._repr_html_() for title, study in zip(titles, self, strict=True))
 
     def _items(self) -> Iterator[tuple[Key, Study]]:
         return zip(self.keys, self, strict=False)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from ..core.text import split_math
+
 _SPELLED = {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -25,7 +27,7 @@ _GREEK = {"alpha": "α", "beta": "β", "gamma": "γ", "epsilon": "ε", "lam": "�
 
 def table(studies: Mapping[str, Any], confidence: float) -> str:
     first = next(iter(studies.values()))
-    columns = [list(map(text, first.labels)), *(_cells(study, confidence) for study in studies.values())]
+    columns = [list(map(_label, first.labels)), *(_cells(study, confidence) for study in studies.values())]
     rows = [" & ".join(row) + r" \\" for row in [["Setting", *map(text, studies)], *zip(*columns, strict=True)]]
     lines = [
         f"% Written by tabrl. Means over {first.runs:,} runs, {100 * confidence:g} percent intervals. Needs booktabs.",
@@ -40,9 +42,14 @@ def table(studies: Mapping[str, Any], confidence: float) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _label(label: str) -> str:
+    """A setting's label. The formulas that it asks for go to LaTeX as they are."""
+    return "".join(f"${piece}$" if is_math else text(piece) for piece, is_math in split_math(" ".join(label.split())))
+
+
 def text(label: str) -> str:
     """It is set as written, whatever marks it holds."""
-    label = re.sub(rf"\b({'|'.join(_GREEK)})=", lambda name: f"{_GREEK[name[1]]}=", " ".join(label.split()))
+    label = re.sub(rf"\b({'|'.join(_GREEK)})=", lambda name: f"{_GREEK[name[1]]}=", re.sub(r"\s+", " ", label))
     return "".join(_SPELLED.get(mark, mark) for mark in label if mark.isprintable())
 
 

@@ -1,9 +1,7 @@
 """A study as one HTML page. It has no script, loads nothing, and escapes all that a user wrote."""
 
-import base64
 import html
-import io
-import warnings
+import itertools
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -11,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from .. import plots
-from ..core.text import html_cells, html_facts, html_table
+from ..core.text import html_cells, html_facts, html_table, html_text
+from ..plots.embedding import embedded
 from ..plots.protocols import Comparison
 
 STYLE = """
@@ -47,7 +46,7 @@ def page(*studies: Comparison) -> str:
 
 def _section(study: Comparison) -> str:
     return f"""{html_facts(study.facts())}
-{"".join(_figures(study))}
+{"".join(itertools.starmap(_figure, _pictures(study)))}
 <h2>Scores</h2>
 <p>{CAUTION}</p>
 {_scores(study)}
@@ -56,29 +55,31 @@ def _section(study: Comparison) -> str:
 """
 
 
-def tables(study: Comparison, most: int, most_notes: int) -> str:
-    """For a notebook."""
-    return html_facts(study.facts()) + _scores(study, most, most_notes)
+def for_notebook(study: Comparison, most: int, most_notes: int) -> str:
+    """The tables, and the one picture that says most."""
+    pictures = [embedded(title, draw) for title, draw in itertools.islice(_pictures(study), 1)]
+    return html_facts(study.facts()) + _scores(study, most, most_notes) + "".join(pictures)
 
 
 def _scores(study: Comparison, most: int | None = None, most_notes: int | None = None) -> str:
     header, *rows = study.rows(most)
-    notes = "".join(f"<p>{html.escape(note)}</p>\n" for note in study.notes()[:most_notes])
+    notes = "".join(html_text(note) for note in study.notes()[:most_notes])
     return html_table([html_cells("th", header), *(html_cells("td", row) for row in rows)]) + notes
 
 
-def _figures(study: Comparison) -> Iterator[str]:
+def _pictures(study: Comparison) -> Iterator[tuple[str, Callable[[Any], Any]]]:
+    """The title of each, and what draws it."""
     if len(study.checkpoints) > 1:
-        yield _figure("Learning curves", partial(plots.study_curves, study))
+        yield "Learning curves", partial(plots.study_curves, study)
     if len(study.checkpoints) >= 20:
-        yield _figure("Learning curves, after the first fifth", partial(_late_curves, study))
+        yield "Learning curves, after the first fifth", partial(_late_curves, study)
     for option in study.varied:
         if any(len(line) > 1 for line in study.lines(option).values()):
-            yield _figure(f"Sensitivity to {option}", partial(plots.sensitivity, study, option))
+            yield f"Sensitivity to {option}", partial(plots.sensitivity, study, option)
 
 
 def _late_curves(study: Comparison, ax: Any) -> None:
-    """The first episodes are often so bad that they flatten all the rest."""
+    """Close enough to tell apart the levels at which the settings end."""
     lines = (line.get_xydata() for line in plots.study_curves(study, ax).lines)
     means = np.array([y for points in lines for x, y in np.asarray(points) if x > study.checkpoints[-1] / 5])
     if (means := means[np.isfinite(means)]).size and (margin := np.ptp(means) / 5):
@@ -87,15 +88,4 @@ def _late_curves(study: Comparison, ax: Any) -> None:
 
 
 def _figure(title: str, draw: Callable[[Any], Any]) -> str:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(9, 4.5), layout="constrained")
-    picture = io.BytesIO()
-    draw(figure.subplots())
-    # The browser draws the text, with fonts for every script.
-    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(picture, format="svg")
-    address = "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
-    return f'<h2>{title}</h2>\n<img alt="{title}, with 95% bands" src="{address}">\n'
+    return f"<h2>{html.escape(title)}</h2>\n" + embedded(f"{title}, with 95% bands", draw, (9, 4.5))

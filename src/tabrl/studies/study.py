@@ -195,8 +195,10 @@ class Study:
                     groups.setdefault(name, []).append(row)
         return groups
 
-    def plot(self, ax: Axes | None = None, settings: Any = None, **style: Any) -> Axes:
+    def plot(self, ax: Any = None, settings: Any = None, **style: Any) -> Axes:
         """Draw the curves of `settings`, or of the best ten, with their bands.
+
+        With no `ax`, the settings may come first, as in `study.plot([0, 1])`.
 
         Returns:
             The Matplotlib axes.
@@ -285,9 +287,9 @@ class Study:
     __repr__ = summary
 
     def _repr_html_(self) -> str:
-        from .report import tables
+        from .report import for_notebook
 
-        return tables(self, SHOWN, SHOWN_NOTES)
+        return for_notebook(self, SHOWN, SHOWN_NOTES)
 
     def save(self, path: files.PathLike) -> None:
         """Write a `.npz` file that `tabrl.load` reads.

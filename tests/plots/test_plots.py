@@ -3,20 +3,13 @@ import enum
 import matplotlib
 import numpy as np
 import pytest
-from matplotlib.figure import Figure
 
 import tabrl
 from tabrl import QLearning, TabrlError, plots
 
 pytestmark = pytest.mark.interpreted
 
-matplotlib.use("agg")
 RULE = QLearning(alpha=0.5, epsilon=0.1)
-
-
-@pytest.fixture
-def ax():
-    return Figure().subplots()
 
 
 def legend_of(ax):
@@ -46,6 +39,7 @@ def test_no_episodes_are_said_in_words(ax):
     assert [text.get_text() for text in ax.texts] == ["No episode has finished."]
 
 
+@pytest.mark.filterwarnings("ignore:The label")
 @pytest.mark.parametrize("label", ["_hidden", r"$\nosuchcommand$", r"a\$b$c$", "5 $ or 6 $"])
 def test_a_label_is_drawn_as_it_is_written(ax, label, tmp_path):
     tabrl.train("random_walk", RULE, episodes=3, seed=0).plot(ax, label=label)
@@ -104,8 +98,8 @@ def test_the_strategy_card_is_the_published_one(ax):
 
 
 def test_maps_refuse_other_tasks():
-    solution = tabrl.solve("random_walk")
-    with pytest.raises(TabrlError, match="two parts, or the cells of a grid"):
+    solution = tabrl.solve(tabrl.envs.random_walk(99))
+    with pytest.raises(TabrlError, match="are 101 states of 1 part"):
         plots.value_map(solution)
     with pytest.raises(TabrlError, match="needs blackjack"):
         plots.strategy_card(solution)
