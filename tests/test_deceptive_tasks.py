@@ -132,7 +132,7 @@ def test_a_long_horizon():
 
 def test_no_step_is_taken_past_a_simulators_time_limit():
     """It would raise there, for want of a price."""
-    with pytest.warns(ConvergenceWarning, match="time limit hides.*horizon="):
+    with pytest.warns(ConvergenceWarning, match="time limit keeps.*horizon="):
         result = tabrl.train(Simulator(lambda rng: 0, timed_corridor, n_actions=2, max_steps=20), seed=0)
     assert max(result.states) == 20
 

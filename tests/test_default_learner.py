@@ -121,7 +121,7 @@ def test_hidden_state_is_said():
         return action, float(last >= 0 and action != last), False
 
     task = tabrl.Simulator(lambda rng: -1, step, 1, 2, observe=lambda last: 0, max_steps=50)
-    with pytest.warns(ConvergenceWarning, match="hides"):
+    with pytest.warns(ConvergenceWarning, match="may not be Markov"):
         result = tabrl.train(task, seed=0)
     assert result.estimate.value == 0
 

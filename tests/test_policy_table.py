@@ -85,7 +85,7 @@ def test_an_edited_table_that_saw_every_row_is_not_judged_by_them(tmp_path):
     write_policy(tabrl.train(log, Batch(1, safe=False)), tmp_path / "policy.csv")
     policy = read_policy(tmp_path / "policy.csv")
     policy["s"] = {"a": 0.1, "b": 0.9}
-    with pytest.raises(TabrlError, match="would flatter it"):
+    with pytest.raises(TabrlError, match="would bias its estimate"):
         tabrl.evaluate(log, policy)
 
 

@@ -69,7 +69,7 @@ def test_the_reading_flags_reach_the_reader(run, tmp_path):
     (tmp_path / "visits.csv").write_text("who,t,age,ward,a,r\n1,9,30.5,x,go,\n1,2,70.5,x,go,1\n1,1,71.5,y,,2\n")
     flags = ["--episode", "who", "--time", "", "--state", "age", "--state", "ward", "--bins", "age=65,"]
     text = run("predict", "visits.csv", *flags, "--reward-on", "arrival", "--ends", "terminated", "--gamma", "1")
-    assert "2 steps in 1 episodes (1 terminated, 0 cut), mean return 3" in text
+    assert "2 steps in 1 episodes (1 terminated, 0 truncated), mean return 3" in text
     assert '"age" is cut at 65' in text
 
 

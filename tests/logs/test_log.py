@@ -26,14 +26,14 @@ def test_a_log_holds_its_logged_pairs_and_episodes():
         "state 'b', action 2",
     ]
     assert log.end.tolist() == [0, 1, 2]
-    assert "1 terminated, 1 cut" in repr(log)
+    assert "1 terminated, 1 truncated" in repr(log)
     assert "1 steps lead to a state that is never acted in" in repr(log)
 
 
 def test_a_gap_with_no_flag_cuts_the_episode():
     log = Log([0, 5], [0, 0], [1, 1], [1, 6], [0, 1])
     assert log.end.tolist() == [2, 1]
-    assert "count as cut" in log.summary()
+    assert "count as truncated" in log.summary()
 
 
 def test_whole_numbers_sort_as_numbers_and_rows_of_an_array_are_tuples():

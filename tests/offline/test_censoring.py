@@ -66,7 +66,7 @@ def test_a_few_long_episodes_do_not_set_the_horizon():
     found = tabrl.evaluate(episodes(("a", 1, 2, 100), ("a", 2, 2, 99), ("a", 2, 9, 1)), None, gamma=1)
     assert (found.value, found.notes[0]) == (
         pytest.approx(3),
-        "the value is for the first 2 steps, as 200 episodes were cut",
+        "the value is for the first 2 steps, as 200 episodes were truncated",
     )
 
 

@@ -80,7 +80,7 @@ def aliased(bait, second_reward):
 
 
 def test_where_counts_mislead_the_policy_that_earns_most_is_returned():
-    with pytest.warns(tabrl.ConvergenceWarning, match="hides"):
+    with pytest.warns(tabrl.ConvergenceWarning, match="may not be Markov"):
         result = tabrl.train(aliased(bait=0.2, second_reward=0), gamma=1, seed=0)
     assert (result.action("start"), result.estimate.value) == (0, 1)
 

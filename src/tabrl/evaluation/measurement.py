@@ -56,7 +56,8 @@ def _exactly(task: Task, result: Result) -> Measurement:
     if result.gain is not None:
         return Measurement({"value": exact.gain}, {"exact": f"a gain of {exact.gain:.6g}"})
     errors = rms_errors(task, result, exact.v)[began]
-    line = f"{describe(errors)} (root mean square over live states); the exact start value is {exact.start_value:.6g}"
+    line = f"{describe(errors)} (root mean square over non-terminal states)"
+    line += f"; the exact start value is {exact.start_value:.6g}"
     return Measurement({"value": exact.start_value, "rms": float(errors.mean())}, {"error": line})
 
 

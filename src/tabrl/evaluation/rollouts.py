@@ -193,7 +193,7 @@ def _acting(policy: object) -> object:
 def _describe_cuts(played: Rollouts) -> str:
     if played.trend is not None:
         return f"; episodes of up to {played.lengths.max():,} steps, each with its warm-up left out"
-    cuts = f"; {played.n_truncated:,} episodes were cut at {played.lengths.max():,} steps or sooner"
+    cuts = f"; {played.n_truncated:,} episodes were truncated at {played.lengths.max():,} steps or sooner"
     return cuts if played.n_truncated else ""
 
 

@@ -171,7 +171,7 @@ class Log:
         discontinuous = (self.end == GOES_ON) & np.append(self.next_row[:-1] != row[1:], True)
         self.end[discontinuous] = TRUNCATED
         if gaps := np.count_nonzero(discontinuous[:-1]):
-            self.notes += (f"{gaps:,} episodes count as cut because the next row does not start from their next_state",)
+            self.notes += (f"{gaps:,} episodes count as truncated: the next row does not start from their next_state",)
 
         state_of, action_of, self.pair = factorize_pairs(row, taken)
         self.layout = Layout.of_pairs(states, actions, state_of, action_of)
@@ -339,10 +339,10 @@ class Log:
         n_truncated = np.count_nonzero(self.end == TRUNCATED)
         lines = [
             f"{self.name}: {self.n_steps:,} steps in {self.n_episodes:,} episodes "
-            f"({self.n_episodes - n_truncated:,} terminated, {n_truncated:,} cut), "
+            f"({self.n_episodes - n_truncated:,} terminated, {n_truncated:,} truncated), "
             f"mean return {self.returns.mean():.6g}",
-            f"{np.count_nonzero(layout.counts):,} states acted in, {len(layout.actions):,} actions, "
-            f"{layout.n_pairs:,} pairs logged"
+            f"{np.count_nonzero(layout.counts):,} states with a logged action, {len(layout.actions):,} actions, "
+            f"{layout.n_pairs:,} state-action pairs"
             if self.lists_states
             else f"{len(self.covariates):,} covariates, {len(layout.actions):,} actions",
             *self.notes,

@@ -165,7 +165,7 @@ def batch_result(
     logged["length"] = log.lengths
     origin = Origin(
         source=log.name,
-        how="adjusted for its covariates" if log.covariates else "solved as the log's own model",
+        how="adjusted for its covariates" if log.covariates else "solved as an empirical MDP",
         backend=Backend.BATCH,
         algorithm=algorithm,
         gamma=episodes.gamma,

@@ -89,7 +89,7 @@ def log_for_policy(log: Log, policy: object) -> Log:
         return rebinned
     if training is not None and training.sketch and rebinned.overlaps(training.sketch):
         raise TabrlError(
-            f"{log.name} shares rows with the log from which this policy was learned, and they would flatter it. "
+            f"{log.name} shares rows with the log from which this policy was learned, which would bias its estimate. "
             "Evaluate it on rows that it has not seen, or on that very log, whose held-out half is known."
         )
     states_repeat = log.layout.states.bins is None and log.n_steps >= 2 * np.count_nonzero(log.layout.counts)
@@ -163,8 +163,8 @@ def _refit_on_half(
         retrained.probability, given.policy.probability, rtol=0, atol=1e-6
     ):
         raise TabrlError(
-            "This policy was learned from this log, so these rows would flatter it, and it is not what its training "
-            "gives, so it cannot be learned again from half of them. Evaluate it on a log that it has not seen."
+            "This policy was learned from this log, which would bias its estimate. Its training does not reproduce "
+            "it, so it cannot be learned again from half of the log. Evaluate it on a log that it has not seen."
         )
     return fit(training.seed)
 

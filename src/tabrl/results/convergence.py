@@ -91,8 +91,8 @@ def _convergence_lines(reports: Sequence[ConvergenceReport], predicting: bool) -
     lines = {"measured": f"{_measured(reports)}, against {describe(model_values)} in the learned model{limit}"}
     if first.uncut_value is not None:
         lines["limit"] = (
-            f"the time limit hides some of the value, which is {first.uncut_value:.6g} with none. "
-            "If episodes really end there, give it as horizon=."
+            f"without the time limit, the value would be {first.uncut_value:.6g}. "
+            "If the limit is a real deadline, give it as horizon=."
         )
     if first.fewest_visits:
         lines["unseen"] = _unseen(min(report.fewest_visits or 0 for report in reports))

@@ -136,7 +136,7 @@ class RulePolicy(StoredPolicy, ActorPolicy):
 def no_rule(state: object) -> TabrlError:
     return TabrlError(
         f"In state {plain(state)!r} this policy follows your rule, and a saved result holds no code. "
-        "Give the rule's action, as in result.action(state, default=rule(state, **result.params))."
+        "Give the rule's action, as in result.action(state, default=rule(state, **params))."
     )
 
 

@@ -268,6 +268,6 @@ class CountAndPlanTrainer(OnlineTrainer):
             gain = np.array([report.best_known_gain(plan.value) for report, plan in zip(reports, plans, strict=True)])
         if (runs.steps > self.counting.logged_steps).any():
             runs.logs_iid_episodes_only = True
-            runs.notes["returns"] = "are those of the first episodes; later steps only explored"
+            runs.notes["returns"] = "cover only the first episodes, since later steps were for exploration"
         learned = Learned(np.array(q), self.counting.visits, gain)
         return runs.result(single=self.request.runs is None, check=False, learned=learned, reports=reports)

@@ -42,7 +42,7 @@ def prediction_jobs(
     open_ended: bool = False,
 ) -> list[Job]:
     if actions is not None and not isinstance(source, Log):
-        raise TabrlError('actions says what "uniform" spans in a log. Here it spans the legal actions.')
+        raise TabrlError('actions= is only for a log. Here "uniform" chooses among the legal actions.')
     algorithm = as_online_algorithm(request.algorithm)
     horizon = request.horizon or horizon_of(*target_policies)
     task = open_task(replay_task(source, True, behavior, actions) if isinstance(source, Log) else source, horizon)

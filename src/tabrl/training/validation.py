@@ -36,15 +36,15 @@ NOTABLE_CUT = 0.1  # of a policy's value, lost to the time limit
 REASONS = {
     StopReason.CONVERGED: "",
     StopReason.NO_REWARD: f"no reward has been seen. Check that the task pays one. {GO_ON}.",
-    StopReason.DISCOVERING: f"states are still turning up. {GO_ON}, or make the state coarser.",
-    StopReason.NOISY: f"the noise is still too large. {GO_ON} or a looser tolerance.",
-    StopReason.TIME_LIMIT: "the time limit hides states that count, since values run on past it. "
-    "If episodes really end there, give it as horizon=. Otherwise raise max_steps.",
+    StopReason.DISCOVERING: f"new states are still being found. {GO_ON}, or make the state coarser.",
+    StopReason.NOISY: f"the estimates are still too noisy. {GO_ON} or a looser tolerance.",
+    StopReason.TIME_LIMIT: "the time limit keeps it from states that affect the value. "
+    "If the limit is a real deadline, give it as horizon=. Otherwise raise max_steps.",
     StopReason.INFINITE_VALUE: "as far as the steps show, episodes never end and their rewards never stop. "
     f'{GO_ON}, a gamma below 1, or gamma="average".',
     StopReason.CONTRADICTED: "the measurement disagrees with the learned model, which has probably missed a rare "
     f"outcome. {GO_ON}.",
-    StopReason.PARTIALLY_OBSERVABLE: "the state hides something that matters, so counts of it mislead. "
+    StopReason.PARTIALLY_OBSERVABLE: "the state may not be Markov: it leaves out something that matters. "
     "Put more into the state, or try Sarsa(lam=0.9) or MonteCarlo().",
 }
 

@@ -191,12 +191,12 @@ def _terminated(
     if rows.next_state is not None and not acted[final].any():
         return unexplained, "they terminated, since each ends in a state that is never acted in"
     if rows.next_state is not None and acted[final].all():
-        return marked, "they were cut, since each ends in a state that is acted in elsewhere"
+        return marked, "they were truncated, since each ends in a state that is acted in elsewhere"
     candidates = np.unique(final[~acted[final] & (final >= 0)])
     which = "Final states that are never acted in" if len(candidates) else "Final states"
     candidates = candidates if len(candidates) else np.unique(final[final >= 0])
     listed = ", ".join(repr(states[at]) for at in candidates[:12]) + (", ..." if len(candidates) > 12 else "")
     raise TabrlError(
-        f"{table.name} does not say whether its episodes terminated or were cut short, and that changes every value. "
+        f"{table.name} does not say whether its episodes terminated or were truncated, and that changes every value. "
         f'Give ends="terminated" or ends="truncated", or list the terminal states with terminal=. {which}: {listed}.'
     )

@@ -86,8 +86,8 @@ class AdjustedEvaluator(PolicyEvaluator):
             f"with fixed effects for {', '.join(absorbed)}, so actions are compared within categories": bool(absorbed),
             f"poor overlap: {weights.unsupported:.1%} of the policy is on actions that are hardly ever taken in rows "
             "like those, and the interval allows them any return": weights.unsupported > 0,
-            f"poor overlap: the actions depend so much on the covariates that the rows count as {share:.1%} of their "
-            "number": self._is_bandit and share < POOR_ESS * randomised,
+            f"poor overlap: the actions depend so much on the covariates that the effective sample size is "
+            f"{share:.1%} of the rows": self._is_bandit and share < POOR_ESS * randomised,
         }
 
 

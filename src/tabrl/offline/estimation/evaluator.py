@@ -73,8 +73,8 @@ class PolicyEvaluator:
             "the states do not look Markov, so the interval does not assume that they are": (
                 markov and not self.model_fits
             ),
-            f"the value is for the first {episodes.horizon} steps, as {n_cut:,} episodes were cut": n_cut > 0,
-            "follow-up differs, so episodes that were followed longer are weighted to stand in for those cut sooner": (
+            f"the value is for the first {episodes.horizon} steps, as {n_cut:,} episodes were truncated": n_cut > 0,
+            "follow-up differs, so steps are weighted by the inverse of their probability of being uncensored": (
                 episodes.censoring_weight is not None
             ),
         }

@@ -56,7 +56,7 @@ class FittedTrainer(Trainer):
         actions: Iterable[Any] | None,
     ) -> list[Result]:
         if actions is not None:
-            raise TabrlError('actions says what "uniform" spans in a log. Here it spans the legal actions.')
+            raise TabrlError('actions= is only for a log. Here "uniform" chooses among the legal actions.')
         trainer = cls(request, source, behavior, PREDICTION_SHARE)
         policies = [as_policy(in_time(one, trainer.task.clock.horizon)) for one in target_policies]
         gammas = map(request.discount, target_policies)
