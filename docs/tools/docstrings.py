@@ -1,4 +1,4 @@
-"""For the reference: a docstring's "Example:" is Python, and is set as code."""
+"""Adjusts the docstrings for the reference."""
 
 import re
 import textwrap
@@ -7,6 +7,8 @@ import griffe
 
 
 class ExamplesAsCode(griffe.Extension):
+    """A docstring's "Example:" is Python, and is set as code."""
+
     def on_instance(self, *, obj, **others):
         if obj.docstring is not None:
             obj.docstring.value = re.sub(r"(?m)^Example:\n((?:    .*\n?|\n)+)", _fenced, obj.docstring.value)

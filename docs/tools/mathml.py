@@ -8,6 +8,7 @@ from markdown.postprocessors import Postprocessor
 from math_core import LatexToMathML
 
 FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+PRIMED = re.compile(r"<msup>(<mi>[^<]+</mi>)<mo>′</mo></msup>")
 
 
 class Typesetter(Postprocessor):
@@ -18,6 +19,7 @@ class Typesetter(Postprocessor):
 def _typeset(formula: re.Match[str]) -> str:
     tag, latex = formula.groups()
     mathml = LatexToMathML().convert_with_local_state(html.unescape(latex), displaystyle=tag == "div")
+    mathml = PRIMED.sub(r"<mrow>\1<mi>′</mi></mrow>", mathml)  # Chromium would raise the raised glyph again
     return f'<{tag} class="formula">{mathml}</{tag}>'
 
 
