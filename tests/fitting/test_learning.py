@@ -345,3 +345,13 @@ def test_a_stage_that_spoils_the_policy_does_not_replace_it(restocking, monkeypa
     monkeypatch.setattr("tabrl.fitting.actor.Actor.improve", never_order)
     resumed = tabrl.train(BACKORDERS, resume=restocking, steps=20_000)
     assert resumed.action([-15, 0, 0, 0]) == restocking.action([-15, 0, 0, 0]) > 0
+
+
+def test_a_small_budget_measures_the_average_reward_past_its_start():
+    """For 300 steps the reward is 1, whatever the action, and then it is 0 for good."""
+
+    def wear(age, action, rng):
+        return min(age + 1.0, 300.0), float(age < 300), False
+
+    machine = tabrl.Simulator(lambda rng: 0.0, wear, n_actions=2)
+    assert tabrl.train(machine, FITTED, gamma="average", steps=2000, seed=0).estimate.value == 0

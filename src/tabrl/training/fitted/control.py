@@ -81,7 +81,8 @@ class ControlRun(FittedRun):
             return
         self.lookahead_gain = max(self._one_step_gain, self._gain_by_repeating(max(steps // 10, FEWEST_ROLLOUT_STEPS)))
 
-        now, *before = self.settings.pool.map(self.selection.judge, filter(None, [latest, earlier]), [steps, steps])
+        lengths = [steps if self.stages else self.final_rollout_steps()] * 2
+        now, *before = self.settings.pool.map(self.selection.judge, filter(None, [latest, earlier]), lengths)
         evidence = Evidence(
             best=now if self.best is latest else before[0],
             untrained=self.selection.judge(self.untrained, min(steps, MOST_UNTRAINED_STEPS)),

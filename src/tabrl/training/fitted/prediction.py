@@ -34,7 +34,7 @@ class PredictionRun(FittedRun):
         """Fresh episodes can check only the value of the start, or the gain."""
         if self.stages:
             return
-        steps = max(self.rollout_steps(), min(int(ROLLOUT_SHARE * self.iteration.steps), self.chains.steps))
+        steps = self.final_rollout_steps()
         estimate = self.selection.measure(self.given.policy, steps).estimate(self.settings.gamma)
         predicted = self._predicted()
         margin = TOLERANCE * abs(estimate.value)

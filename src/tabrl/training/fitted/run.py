@@ -9,6 +9,7 @@ import numpy as np
 from ...core.errors import InfiniteValueError
 from ...core.layout import Labels, Layout
 from ...core.policies import Policy
+from ...evaluation.rollouts import measuring_steps
 from ...evaluation.selection import Selection
 from ...fitting.actor import FEWEST_CHOICES
 from ...fitting.chains import LENGTH, Chains, Uniform
@@ -118,6 +119,10 @@ class FittedRun:
 
     def rollout_steps(self) -> int:
         return max(FEWEST_ROLLOUT_STEPS, int(ROLLOUT_SHARE * self.iteration.steps))
+
+    def final_rollout_steps(self) -> int:
+        """For the estimate that is reported. Short episodes would bias an average reward towards that of the start."""
+        return max(self.rollout_steps(), measuring_steps(self.settings.task, 0) if self.is_average else 0)
 
     def current_values(self) -> NetworkValues:
         """Where the critic sees a hidden state, they are its mean given the observation."""
