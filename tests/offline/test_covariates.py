@@ -271,3 +271,11 @@ def test_scikit_learn_is_not_imported_for_a_plain_log():
     table = {"action": [0, 1] * 20, "reward": [0, 1] * 20}
     code = f"import sys, tabrl; tabrl.train(tabrl.read_log({table}, bandit=True)); assert 'sklearn' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("state", ["age", "plan"])
+def test_a_misspelled_action_is_named(state):
+    columns = {"age": rng().normal(size=200), "plan": ["a", "b"] * 100, "action": ["Call", "Call", "Wait", "Wait"] * 50}
+    log = tabrl.read_log(pandas.DataFrame(columns | {"reward": rng(1).random(200)}), state=state, bandit=True)
+    assert "action 'call', which is nowhere in the log" in str(tabrl.evaluate(log, lambda state: "call"))
+    assert "nowhere" not in str(tabrl.evaluate(log, lambda state: "Call"))

@@ -19,6 +19,7 @@ class PairPolicy:
     probability: NDArray[np.float64]  # of each pair
     unsupported_mass: NDArray[np.float64]  # of each state: the probability of actions that are not in its row
     unsupported_example: str | None  # one such state and action, for messages
+    unknown_action: Any = None  # one that it takes and that is in no row at all, which may be a misspelling
 
 
 def epsilon_greedy(q: ArrayLike, epsilon: float) -> NDArray[np.float64]:
@@ -124,13 +125,14 @@ def _place(policy: Policy, layout: Layout, needed: NDArray[np.bool_]) -> PairPol
             raise policy.no_action(layout.states[at])
         raise TabrlError(f"The {name}'s probabilities in state {layout.states[at]!r} sum to {total[at]:.7g}, not 1.")
     share = share / np.where(total > 0, total, 1)[row]
-    pair = layout.find(row, layout.actions.find_all(sparse.actions)[sparse.column])
+    action = layout.actions.find_all(sparse.actions)[sparse.column]
+    pair = layout.find(row, action)
     unsupported = (pair < 0) & (share > 0) & needed[row]
     example = None
     if unsupported.any():
         at = np.argmax(unsupported)
         example = f"state {layout.states[row[at]]!r}, action {sparse.actions[sparse.column[at]]!r}"
     probability = np.bincount(pair[pair >= 0], share[pair >= 0], layout.n_pairs).astype(float)
-    return PairPolicy(
-        layout, probability, np.bincount(row[unsupported], share[unsupported], n_states).astype(float), example
-    )
+    mass = np.bincount(row[unsupported], share[unsupported], n_states).astype(float)
+    unknown = sparse.column[unsupported & (action < 0)]
+    return PairPolicy(layout, probability, mass, example, sparse.actions[unknown[0]] if len(unknown) else None)

@@ -71,9 +71,7 @@ def align_policy(
     probability = logging_policy.baseline(layout)
     probability[known] = part.probability
     note = f"in {new.sum():,} states that the policy never saw, it does as the logging policy does"
-    return AlignedPolicy(
-        PairPolicy(layout, probability, part.unsupported_mass, part.unsupported_example), new, notes=(note,)
-    )
+    return AlignedPolicy(replace(part, layout=layout, probability=probability), new, notes=(note,))
 
 
 def tree_of(policy: object) -> DecisionTree | None:

@@ -78,7 +78,7 @@ def spread_over_rows(aligned: AlignedPolicy, adjustment: Adjustment, state: NDAr
     if unchanged.any():
         probability[unchanged] = adjustment.by_row(adjustment.behavior.baseline(layout))[unchanged]
     unsupported = table.unsupported_mass[state] * ~unchanged
-    policy = PairPolicy(layout, probability.ravel(), unsupported, table.unsupported_example)
+    policy = replace(table, layout=layout, probability=probability.ravel(), unsupported_mass=unsupported)
     return replace(aligned, policy=policy, unchanged=unchanged if unchanged.any() else None)
 
 

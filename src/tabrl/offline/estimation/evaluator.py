@@ -62,7 +62,11 @@ class PolicyEvaluator:
             )
 
         n_cut = episodes.truncated.sum()
+        unknown = self.weights.policy.unknown_action
         notes = self._notes() | {
+            f"the policy takes the action {unknown!r}, which is nowhere in the log: check its spelling": (
+                unknown is not None
+            ),
             "there is no interval: all returns are equal, and the log cannot say what else may be": not self._bounded,
             "the log says little about this policy: go by the interval, not the value": (
                 self._bounded and np.ptp(bounds.value) > np.ptp(self.observed) / 2
