@@ -105,8 +105,18 @@ def test_a_file_and_an_export_need_the_rule_only_in_unlisted_states(improved, tm
             other.action((5000,))
 
 
-def test_it_can_be_resumed(improved):
-    assert tabrl.train(QUEUE, steps=1000, resume=improved, baseline=hasty).steps == improved.steps + 1000
+def test_it_keeps_its_baseline_when_resumed(improved):
+    resumed = tabrl.train(QUEUE, steps=1000, resume=improved)
+    assert resumed.steps == improved.steps + 1000
+    assert resumed.action((5000,)) == FAST and resumed.estimate.gain is not None
+
+
+def test_a_saved_result_is_resumed_only_with_its_baseline(improved, tmp_path):
+    improved.save(tmp_path / "queue.npz")
+    loaded = tabrl.load(tmp_path / "queue.npz")
+    with pytest.raises(tabrl.TabrlError, match="Give baseline again"):
+        tabrl.train(QUEUE, steps=1000, resume=loaded)
+    assert tabrl.train(QUEUE, steps=1000, resume=loaded, baseline=hasty).action((5000,)) == FAST
 
 
 @pytest.mark.interpreted

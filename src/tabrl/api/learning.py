@@ -6,8 +6,9 @@ from typing import Any, TypedDict, Unpack, overload
 import numpy as np
 
 from ..algorithms import Batch, as_algorithm, default_algorithm
+from ..core.errors import TabrlError
 from ..core.pair_policies import spanned
-from ..core.policies import HasPolicy
+from ..core.policies import HasPolicy, Policy
 from ..engine.resolve import open_source, open_task
 from ..evaluation.constraints import Constraints
 from ..logs.log import Log
@@ -109,11 +110,21 @@ def train(
         constraints=Constraints.of(at_most, at_least),
     )
     source = _open(request, source, predicting=False)
+    baseline = _baseline_of(resume) if baseline is None else baseline
     if baseline is None:
         return warning_unless_converged(request, trainer_for(request)(request, source, behavior))
     from ..training.baseline import train_with_baseline
 
     return warning_unless_converged(request, train_with_baseline(request, source, behavior, baseline))
+
+
+def _baseline_of(resumed: Result | None) -> Policy | None:
+    """Without it, a resumed policy would lose what it falls back on."""
+    if resumed is None or (baseline := resumed.stored_policy.baseline) is None:
+        return None
+    if baseline.policy is None:
+        raise TabrlError("The result to resume has a baseline, and a saved file holds no code. Give baseline again.")
+    return baseline.policy
 
 
 class _Options(TypedDict, total=False):

@@ -24,6 +24,7 @@ class StoredPolicy:
     kind: ClassVar[str]
     values: ValueFunction
     params: dict[str, Any] | None = None  # of a rule that was tuned
+    baseline: Any = None  # the `Baseline` on which it falls back
 
     def action(self, state: object, default: object, legal: Collection[Any] | None) -> Any:
         """By label. With several runs, a list."""
