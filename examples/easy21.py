@@ -33,13 +33,13 @@ def run():
 
 def draw(found):
     learned, final, curves, linear = found
-    (left, middle), (right, last) = panels(2, 2, width=4.6, height=3.4)
-    image = left.imshow(learned.v.reshape(21, 10), origin="lower", extent=(0.5, 10.5, 0.5, 21.5), aspect="auto")
-    left.set(xlabel="dealer's card", ylabel="player's total", yticks=range(1, 22, 4), title="Monte Carlo control")
-    left.figure.colorbar(image, label="value")
-    final.plot_sensitivity("lam", middle).set_title("Sarsa(λ) after 1,000 episodes")
-    curves.plot(right).set_title("Sarsa(λ)")
-    linear.plot_sensitivity("lam", last).set_title("Sarsa(λ) with features, after 1,000 episodes")
+    (left, middle), (right, last) = panels(2, 2, width=6, height=4.2)
+    tabrl.plots.value_surface(learned, ax=left).set_title("Monte Carlo control")
+    curves.plot(right).set_title("Sarsa(λ) with a table")
+    right.legend(right.lines, ["λ = 0", "λ = 1"])
+    for study, ax, kind in ((final, middle, "a table"), (linear, last, "features")):
+        study.plot_sensitivity("lam", ax).set(xlabel="λ", title=f"Sarsa(λ) with {kind}, after 1,000 episodes")
+        ax.get_legend().remove()
     return right
 
 

@@ -19,14 +19,15 @@ def run():
 
 def draw(found):
     study, results = found
-    left, right = panels(2)
+    left, right = panels(2, width=7)
     for result in results:
         left.plot(list("ABCDE"), result.v[1:6], marker=".", label=f"after episode {result.episodes}")
     left.plot(list("ABCDE"), tabrl.solve(WALK, gamma=1, policy="uniform").v[1:6], "k:", label="true values")
-    left.set(xlabel="state", ylabel="value", title="One run of TD(0), alpha=0.1")
+    left.set(xlabel="state", ylabel="value", title="One run of TD(0), α = 0.1")
     left.legend()
     study.plot(right, settings=range(3))
-    return study.plot(right, settings=range(3, 7), linestyle="--")
+    study.plot(right, settings=range(3, 7), linestyle="--").set_title("The error over 100 runs")
+    return right
 
 
 if __name__ == "__main__":

@@ -10,10 +10,12 @@ def run():
 
 
 def draw(result):
-    left, right = panels(2)
+    left, right = panels(2, width=7, height=5.2)
     left.plot(result.lengths.cumsum(), range(1, result.episodes + 1))
     left.set(xlabel="step", ylabel="episodes finished", xlim=(0, 8000))
-    return tabrl.plots.value_map(result, right)
+    tabrl.plots.value_map(result, right).set_xticks(range(10), "0001112210")
+    right.set_xlabel("strength of the upward wind")
+    return right
 
 
 if __name__ == "__main__":

@@ -12,15 +12,14 @@ def run():
 
 
 def draw(study):
-    figure = panels(width=11).figure
-    figure.clear()
-    axes = figure.subplot_mosaic([["curves", "Sarsa"], ["curves", "QLearning"]])
-    for name in ("Sarsa", "QLearning"):
+    curves, *maps = panels(1, 3, width=9.5, height=3.9)
+    for name, ax in zip(("Sarsa", "QLearning"), maps, strict=True):
         setting = SETTINGS[study.position(name)]
         result = tabrl.train("CliffWalking-v1", setting, gamma=1, episodes=500, runs=100, seed=0)
-        tabrl.plots.value_map(result, axes[name]).set_title(f"{name}: the commonest choice of 100 runs")
-    axes["curves"].set_ylim(-100, 0)
-    return study.plot(axes["curves"])
+        tabrl.plots.value_map(result, ax).set_title(f"{name}: the commonest choice of 100 runs")
+    study.plot(curves)
+    curves.legend(loc="lower center", bbox_to_anchor=(0.5, 0.08), ncols=3)
+    return curves
 
 
 if __name__ == "__main__":

@@ -19,10 +19,12 @@ def run():
 
 
 def draw(found):
-    (curves, learned), (left, middle, right) = found, panels(3, width=4.2)
+    (curves, learned), (left, middle, right) = found, panels(3, width=5.2)
     for label, result in curves.items():
         left.semilogy(result.lengths.mean(axis=0), label=label)
     left.set(xlabel="episode", ylabel="steps per episode", ylim=(100, 1000))
+    left.set_yticks([100, 200, 400, 1000], ["100", "200", "400", "1,000"])
+    left.minorticks_off()
     left.legend()
     for ax in (tabrl.plots.value_surface(learned, ax=middle), tabrl.plots.policy_regions(learned, ax=right)):
         ax.set(xlabel="position", ylabel="velocity", title="after 9,000 episodes")

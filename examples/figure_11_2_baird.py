@@ -22,9 +22,11 @@ def run():
 
 def draw(weights):
     ax = panels()
-    ax.plot(np.arange(1, len(weights) + 1) * 5, weights, label=[f"w{k}" for k in range(1, 9)])
+    steps = np.arange(1, len(weights) + 1) * 5
+    ax.plot(steps, weights[:, :6], color="gray", linewidth=0.8, label=["w1 to w6", *[None] * 5])
+    ax.plot(steps, weights[:, 6:], label=["w7", "w8"])
     ax.set(xlabel="step", ylabel="weight")
-    ax.legend(ncols=2)
+    ax.legend()
     return ax
 
 

@@ -40,7 +40,7 @@ def draw(weights):
         ax.plot(STEPS, shown[:, 6:], label=["w7", "w8"])
         ax.plot(STEPS, value_error, color="C2", linestyle="--", label="√VE")
         ax.plot(STEPS, bellman_error, color="C3", linestyle="--", label="√PBE")
-        ax.set(xlabel="step", title=title)
+        ax.set(xlabel="step", ylabel="weight, or error", title=title)
     axes[0].legend(ncols=3, loc="upper right")
     return axes[0]
 

@@ -15,7 +15,8 @@ def run(runs=100):
 
 def draw(study):
     ax = study.plot_sensitivity("alpha", panels())
-    ax.set(ylim=(-550, -150))
+    ax.set(xlabel="α", ylim=(-550, -150))
+    ax.legend(loc="lower right")
     return ax
 
 

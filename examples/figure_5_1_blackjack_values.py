@@ -17,14 +17,10 @@ def run():
 
 
 def draw(results):
-    axes = panels(2, 2, width=3.8, height=3)
-    for column, result in zip(axes.T, results, strict=True):
-        for ax, ace in zip(column, (1, 0), strict=True):
-            values = [[result.value((total, card, ace)) for card in range(1, 11)] for total in range(12, 22)]
-            image = ax.imshow(values, origin="lower", extent=(0.5, 10.5, 11.5, 21.5), vmin=-1, vmax=1, cmap="RdBu")
-            title = f"{'Usable' if ace else 'No usable'} ace, {result.episodes:,} episodes"
-            ax.set(title=title, xlabel="dealer's card", ylabel="player's total")
-    ax.figure.colorbar(image, ax=axes, label="value")
+    for column, result in zip(panels(2, 2, width=5.4, height=4.2).T, results, strict=True):
+        for flat, ace in zip(column, (1, 0), strict=True):
+            ax = tabrl.plots.value_surface(result, at=(12, 1, ace), ax=flat)
+            ax.set_title(f"{ax.get_title()}, {result.episodes:,} episodes")
     return ax
 
 

@@ -11,8 +11,9 @@ def run(episodes=20_000_000):
 
 
 def draw(policies):
-    for ax, (title, policy) in zip(panels(2, width=4, height=4.6), policies.items(), strict=True):
+    for ax, (title, policy) in zip(panels(2, width=5.2, height=6.2), policies.items(), strict=True):
         tabrl.plots.strategy_card(policy, ax).set_title(title)
+    ax.figure.suptitle("H: hit, S: stick")
     return ax
 
 

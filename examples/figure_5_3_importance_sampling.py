@@ -34,6 +34,7 @@ def run():
 def draw(study):
     ax = study.plot(panels())
     ax.set(xscale="log", ylim=(-0.1, 5))
+    ax.legend(loc="upper right")
     return ax
 
 

@@ -20,7 +20,9 @@ def draw(*studies):
     axes = np.atleast_1d(panels(len(studies)))
     for ax, study in zip(axes, studies, strict=True):
         study.plot_sensitivity("alpha", ax)
-        ax.set(ylim=(-160, 0), title=f"The first {study.checkpoints[-1]:,} episodes, over {study.runs:,} runs")
+        ax.legend(loc="lower center")
+        ax.set(xlabel="α", ylim=(-160, 0))
+        ax.set_title(f"The first {study.checkpoints[-1]:,} episodes, over {study.runs:,} runs")
     return ax
 
 

@@ -20,7 +20,7 @@ def draw(shares):
     ax = panels()
     for name, share in shares.items():
         ax.plot(range(1, len(share) + 1), share, label=name)
-    ax.axhline(0.05, color="black", linestyle=":", label="the best with epsilon=0.1")
+    ax.axhline(0.05, color="black", linestyle=":", label="the best with ε = 0.1")
     ax.set(xlabel="episode", ylabel="share that go left", ylim=(0, 1), title="maximization_bias")
     ax.legend()
     return ax

@@ -15,9 +15,8 @@ def run(**options):
 
 
 def draw(study):
-    ax = study.plot_sensitivity("alpha", panels(width=6.5), marker="")
-    ax.set_ylim(0.24, 0.56)
-    ax.legend(fontsize="small", loc="center left", bbox_to_anchor=(1, 0.5))
+    ax = study.plot_sensitivity("alpha", panels(width=8), marker="")
+    ax.set(xlabel="α", ylim=(0.24, 0.56))
     return ax
 
 

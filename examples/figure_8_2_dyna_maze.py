@@ -11,7 +11,7 @@ def run():
 
 
 def draw(results):
-    left, right = panels(2)
+    left, right = panels(2, width=7, height=5.2)
     for result in results:  # the first episode is a random walk for all of them
         left.plot(range(2, 51), result.lengths.mean(axis=0)[1:], label=f"planning={result.algorithm.planning}")
     left.set(xlabel="episode", ylabel="steps per episode", ylim=(0, None), title="dyna_maze")

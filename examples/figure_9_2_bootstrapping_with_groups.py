@@ -23,7 +23,7 @@ def draw(found):
     left.plot(learned.v, label="TD(0)")
     left.set(xlabel="state", ylabel="value", ylim=(-1, 1))
     left.legend()
-    study.plot_sensitivity("alpha", right).set(ylim=(0.25, 0.56))
+    study.plot_sensitivity("alpha", right).set(xlabel="α", ylim=(0.25, 0.56))
     return right
 
 

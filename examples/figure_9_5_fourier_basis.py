@@ -41,9 +41,9 @@ def run(runs=30, orders=ORDERS):
 
 
 def draw(curves):
-    ax = panels()
+    ax = panels(width=7.5)
     for (name, order), curve in sorted(curves.items()):
-        style = {"color": "C0" if name == "Fourier" else "C3", "linestyle": ["-", "--", ":"][ORDERS.index(order)]}
+        style = {"color": "C0" if name == "Fourier" else "C1", "linestyle": ["-", "--", ":"][ORDERS.index(order)]}
         ax.plot(curve.x, curve.mean, label=f"{name}, order {order}", **style)
     ax.set(xlabel="episode", ylabel="root mean square value error", ylim=(0, 0.42))
     ax.legend(ncols=2)

@@ -3,13 +3,15 @@
 import sys
 from pathlib import Path
 
+import matplotlib.style
 from matplotlib.figure import Figure
 
 import tabrl
 
 
-def panels(columns=1, rows=1, width=5.5, height=3.8):
-    return Figure(figsize=(width * columns, height * rows), layout="constrained").subplots(rows, columns)
+def panels(columns=1, rows=1, width=6.5, height=4.4):
+    matplotlib.style.use(tabrl.plots.STYLE)
+    return Figure(figsize=(width * columns, height * rows)).subplots(rows, columns)
 
 
 def save(ax, script):

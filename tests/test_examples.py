@@ -177,6 +177,12 @@ def test_figure_11_2_the_weights_grow_until_it_is_an_error(example):
         tabrl.predict(TASK, [1] * 7, RULE, steps=5000, **SETTINGS)
 
 
+@pytest.mark.interpreted
+def test_example_12_1_each_action_on_the_path_learns_by_its_trace(example):
+    _, updates = example("example_12_1_traces")
+    np.testing.assert_allclose(updates[updates.step == 10].after, 0.9 ** np.arange(9, -1, -1))
+
+
 def test_figure_12_11_true_online_is_best_and_accumulating_traces_diverge(example):
     table = example("figure_12_11_sarsa_lambda", runs=20).to_frame()
     assert table[table["trace"] == "dutch"]["mean"].max() == pytest.approx(-266, abs=25)

@@ -96,11 +96,11 @@ def write(ax: Axes, writings: Sequence[Writing], room: tuple[float, float], scal
         ax.add_artist(CellText(x, y, text, room, length, **style))
 
 
-def number_text(value: float, largest: float) -> str:
+def number_text(value: float, largest: float, digits: int = 3) -> str:
     """Short, for a cell. `largest` is the size of the largest number in the picture."""
     if 0.05 < largest <= 1:
         return f"{value:z.2f}"
-    decimals = 2 - int(np.floor(np.log10(max(abs(value), min(1, largest)) or 1)))
+    decimals = digits - 1 - int(np.floor(np.log10(max(abs(value), min(1, largest)) or 1)))
     return f"{round(value, max(0, decimals)):z.6g}"
 
 

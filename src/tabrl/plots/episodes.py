@@ -135,9 +135,9 @@ def trace_map(
     if traces.ndim == 2 and action is not None:
         traces = traces[:, action_position(cells, layout.actions, action)]
     if traces.ndim == 2:
-        ax = draw_by_pair(cells, ax, traces, "eligibility trace", "no such state", style, np.zeros(traces.shape, bool))
+        ax = draw_by_pair(cells, ax, traces, "eligibility trace", "", style, np.zeros(traces.shape, bool))
     else:
-        ax = draw_by_state(cells, ax, traces, "eligibility trace", "no such state", style)
+        ax = draw_by_state(cells, ax, traces, "eligibility trace", "", style)
     set_title(ax, f"Traces at step {step:,}")
     return ax
 

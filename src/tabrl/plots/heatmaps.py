@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 MOST_ACTIONS = 40  # rows, where each action has one
 MOST_TALL_ROWS = 12  # up to which a cell has room for two lines
 MOST_INITIALS = 4
+MOST_ROOMY_CELLS = 8  # along a side, up to which a sector has room for three digits
 COMPASS = {(-1, 0), (0, 1), (1, 0), (0, -1)}
 
 
@@ -72,9 +73,10 @@ def draw_by_pair(
     if len(shown) <= MOST_NUMBERS:
         largest = np.abs(shown).max(initial=0)
         is_sparse = np.count_nonzero(shown) < len(shown) / 2  # a field of zeros would hide the other numbers
+        digits = 3 if max(cells.state.shape) <= MOST_ROOMY_CELLS else 2
         is_bold = bold[cells.state[row, column], action]
         writings = [
-            Writing(x, y, number_text(number, largest), sectors.to_rgba(number), heavy)
+            Writing(x, y, number_text(number, largest, digits), sectors.to_rgba(number), heavy)
             for (x, y), number, heavy in zip(places + centres[action], shown, is_bold, strict=True)
             if number or not is_sparse
         ]
@@ -100,7 +102,9 @@ def _without_limits(style: dict[str, Any]) -> dict[str, Any]:
 
 def _if_any_empty(cells: Cells, spread: Any, empty: str) -> str | None:
     n_marked = len(cells.marks) * spread.size // cells.state.size
-    return empty if np.ma.count_masked(spread) > n_marked else None
+    if np.ma.count_masked(spread) == n_marked:
+        return None
+    return ", or ".join([empty] * bool(empty) + ["no such state"] * bool((cells.state < 0).any()))
 
 
 def _row_for_each_action(cells: Cells) -> Cells:

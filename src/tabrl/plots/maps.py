@@ -69,7 +69,7 @@ def q_map(values: TabularValues, ax: Axes | None = None, *, action: Any = None, 
     """
     cells = tables.cells_of_table(values)
     q = tables.action_values(values)
-    empty = tables.why_empty(values)
+    empty = tables.why_empty(values) + ", or not a legal action" * (values.layout.n_pairs < q.size)
     if action is None:
         return draw_by_pair(cells, ax, q, "action value", empty, style, tables.chosen_actions(values))
     column = action_position(cells, values.layout.actions, action)

@@ -44,7 +44,7 @@ def why_empty(values: TabularValues) -> str:
     """What it means that a state has no value."""
     if hasattr(values, "visits"):
         return "not visited" if values.grid is not None else "not visited, or terminal"
-    return "no finite value" if values.grid is not None else "terminal, or no such state"
+    return "no finite value" if values.grid is not None else "terminal state"
 
 
 def chosen_actions(values: Any) -> NDArray[np.bool_]:
