@@ -133,6 +133,14 @@ def test_numbers_stay_inside_their_cells_in_a_figure_of_any_size(width):
     assert len(boxes) == 70 and max(box.width for box in boxes) < 1
 
 
+@pytest.mark.parametrize("draw", [plots.q_map, plots.value_surface])
+def test_nothing_is_cut_off_a_new_figure(draw):
+    figure = draw(tabrl.solve("FrozenLake-v1")).figure
+    figure.draw_without_rendering()
+    drawn = figure.get_tightbbox()
+    assert figure.bbox_inches.contains(*drawn.min) and figure.bbox_inches.contains(*drawn.max)
+
+
 def test_traces_fall_by_gamma_lambda_with_each_step_back(ax):
     updates = tabrl.explain(CORRIDOR, tabrl.TD(lam=0.5), policy=RIGHT, gamma=0.8, steps=5)
     np.testing.assert_allclose(

@@ -20,6 +20,7 @@ MAX_TEXT_LENGTH = 70
 MAX_SIDE_LEGEND_LENGTH = 28
 MOST_FULL_SIZE_ENTRIES = 13  # in a legend as tall as the usual figure
 USUAL_SIZE = (8.0, 4.5)  # inches, in the shape of a slide
+LAYOUT = "compressed"  # "constrained" cuts off the labels of axes whose shape is fixed
 DOTS_PER_INCH = 150  # of a saved picture, so that it stays sharp on a projector
 # By format, the options of `savefig` that mark a picture as one that may be replaced.
 _MARKS: dict[str, dict[str, Any]] = {
@@ -46,7 +47,7 @@ def axes_or_new(ax: Axes | None, size: tuple[float, float] = USUAL_SIZE) -> Axes
 def new_figure(size: tuple[float, float]) -> Figure:
     from matplotlib import pyplot
 
-    return pyplot.figure(figsize=size, layout="constrained")
+    return pyplot.figure(figsize=size, layout=LAYOUT)
 
 
 def literal(label: Any) -> str:
@@ -83,7 +84,7 @@ def set_title(ax: Axes, text: str) -> None:
 def add_legend(ax: Axes) -> None:
     """Put the legend of the lines outside the axes: on the right, or below if its labels are long."""
     handles, labels = ax.get_legend_handles_labels()
-    if max(map(len, labels)) <= MAX_SIDE_LEGEND_LENGTH:
+    if labels and max(map(len, labels)) <= MAX_SIDE_LEGEND_LENGTH:
         size = SMALLER * font_size(ax) * min(1, MOST_FULL_SIZE_ENTRIES / len(labels))
         ax.legend(fontsize=size, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, frameon=False)
     else:

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from .canvas import USUAL_SIZE
+from .canvas import LAYOUT, USUAL_SIZE
 from .style import styled
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def detached_axes(size: tuple[float, float]) -> Axes:
     """In a figure that pyplot does not know of, and so never shows."""
     from matplotlib.figure import Figure
 
-    return styled(Figure(figsize=size, layout="constrained").subplots())
+    return styled(Figure(figsize=size, layout=LAYOUT).subplots())
 
 
 def embedded(description: str, draw: Callable[[Axes], Any], size: tuple[float, float] = USUAL_SIZE) -> str:

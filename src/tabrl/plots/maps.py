@@ -101,7 +101,7 @@ def strategy_card(values: TabularValues, ax: Axes | None = None, **style: Any) -
     Example:
         tabrl.plots.strategy_card(tabrl.solve("blackjack", gamma=1))
     """
-    if not is_blackjack(values.layout):
+    if not (tables.has_table(values) and is_blackjack(values.layout)):
         raise TabrlError(
             "A strategy card needs blackjack: states of (total, dealer's card, usable ace), and 2 actions."
         )

@@ -14,12 +14,12 @@ TIE = 1e-9  # values that differ by a smaller share of their size are equal
 
 
 def has_table(values: Any) -> bool:
+    if not hasattr(values, "stored_policy"):
+        raise TabrlError(f"This picture takes a result or a solution, not a {type(values).__name__}.")
     return len(values.layout.states) > 0
 
 
 def cells_of_table(values: TabularValues) -> Cells:
-    if not hasattr(values, "stored_policy"):
-        raise TabrlError(f"This picture takes a result or a solution, not a {type(values).__name__}.")
     if not has_table(values):
         raise TabrlError(
             "This result lists no states. If they are continuous, draw tiles with value_surface. Draw any policy "
