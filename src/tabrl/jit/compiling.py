@@ -17,25 +17,24 @@ from numba.extending import register_jitable
 
 from . import cache
 from .mode import is_jit_disabled
-from .numba_internals import CALLEE, LeanCompiler, MachineCode, compiler_lock
+from .numba_internals import LEAN_CALLEE, MachineCode, compiler_lock
 
 MAX_ITEMS_IN_PYTHON = 40_000  # in all the arguments of a tiered kernel
 MAX_SECONDS_IN_PYTHON = 0.15
 
 _PACKAGE = Path(__file__).parents[1]
 _C_FUNCTION = ctypes.CFUNCTYPE(None).__mro__[1]  # the base class of all of them
-_HELPER = CALLEE | {"pipeline_class": LeanCompiler, "error_model": "numpy"}
 _LOADED: list[MachineCode] = []  # an entry point does not keep its own code alive
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Lets compiled code call a helper, which is inlined into each caller. Python can still call it too."""
-    return register_jitable(forceinline=True, **_HELPER)(function)
+    return register_jitable(forceinline=True, error_model="numpy", **LEAN_CALLEE)(function)
 
 
 def jitable[F: Callable[..., Any]](function: F) -> F:
     """Like `inlined`, for a helper that is too long to copy into each caller."""
-    return register_jitable(**_HELPER)(function)
+    return register_jitable(error_model="numpy", **LEAN_CALLEE)(function)
 
 
 def kernel[F: Callable[..., Any]](function: F) -> F:

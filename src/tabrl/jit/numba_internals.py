@@ -337,6 +337,9 @@ class LeanCompiler(CalleeCompiler):
         passes[:] = sorted(needed, key=passes.index)
 
 
+LEAN_CALLEE = CALLEE | {"pipeline_class": LeanCompiler}
+
+
 class _OutermostLibrary(codegen.JITCodeLibrary):
     """Numba would first optimise each function apart, the wrapper for Python included, and then the whole again."""
 

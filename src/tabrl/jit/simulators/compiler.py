@@ -17,7 +17,7 @@ from numba import types
 
 from ...core.codes import NONE
 from ..mode import is_interpreted
-from ..numba_internals import CALLEE, compiler_lock
+from ..numba_internals import LEAN_CALLEE, compiler_lock
 from ..user_code import c_functions
 from ..user_code.c_functions import Compilation, pointer_to
 from ..user_code.checks.promotion import check_state
@@ -106,14 +106,14 @@ def _compile(
     is_clocked = layout.clocked
     simulator_id = _id_of(name)
 
-    @numba.njit(**CALLEE)
+    @numba.njit(**LEAN_CALLEE)
     def enter(address: int, state: Any) -> int:
         row = row_of(address, state)
         write(address + 8 * STATE, state, False)  # a dry run, so that an exception cannot leave half a state
         write(address + 8 * STATE, state, True)
         return row
 
-    @numba.njit(**CALLEE)
+    @numba.njit(**LEAN_CALLEE)
     def advance(address: int, action: int, key: int, k: int) -> int:
         if action <= IS_LEGAL:
             return is_legal(address, IS_LEGAL - action)

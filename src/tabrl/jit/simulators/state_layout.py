@@ -13,7 +13,7 @@ from numba import types
 from numba.extending import intrinsic, lower_cast
 
 from ..numba_internals import (
-    CALLEE,
+    LEAN_CALLEE,
     Builder,
     Context,
     Definition,
@@ -31,7 +31,7 @@ type Reader = Callable[[int], Any]
 type Writer = Callable[[int, Any, bool], None]
 
 LONGEST = 4096  # of a list or an array
-inline_jit = numba.njit(forceinline=True, **CALLEE)
+inline_jit = numba.njit(forceinline=True, **LEAN_CALLEE)
 
 
 @dataclass(frozen=True)
@@ -176,6 +176,7 @@ def _unify_named_tuples(one: types.Type, context: Any, other: types.Type) -> typ
 types.BaseNamedTuple.unify = _unify_named_tuples
 
 
+@functools.lru_cache(maxsize=256)
 def reader(kind: types.Type, layout: StateLayout) -> Reader:
     """A compiled function, `read(address)`, that gives the state stored there."""
     if layout.is_plain_data:
@@ -228,6 +229,7 @@ def _also_reading(before: Reader, last: Reader, offset: int) -> Reader:
     return inline_jit(lambda address: before(address) + (last(address + offset),))  # noqa: RUF005
 
 
+@functools.lru_cache(maxsize=256)
 def writer(kind: types.Type, layout: StateLayout, key: bool = False) -> Writer:
     """A compiled function, `write(address, value, commit)`. Without `commit`, it only raises for a wrong length.
 
