@@ -47,6 +47,7 @@ def _set_and_rank(
     span: types.Type, start: types.Type, n_lanes: types.Literal, lane: types.Type, value: types.Type
 ) -> Definition:
     n = n_lanes.literal_value
+    width = 1 << (n - 1).bit_length()  # LLVM gathers the mask of any other number of lanes one by one
     floats = ir.VectorType(ir.DoubleType(), n)
     wholes = ir.VectorType(ir.IntType(64), n)
 
@@ -55,15 +56,20 @@ def _set_and_rank(
         check_position(context, builder, start, builder.extract_value(span, 1))
         check_position(context, builder, lane, size)
 
-        def shuffled(vector: Value, lanes: list[int]) -> Value:
-            return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(cgutils.int32_t, n), lanes))
+        def shuffled(vector: Value, lanes: list[int], other: Value | None = None) -> Value:
+            positions = ir.Constant(ir.VectorType(cgutils.int32_t, len(lanes)), lanes)
+            return builder.shuffle_vector(vector, vector if other is None else other, positions)
 
         def broadcast(kind: ir.VectorType, item: Value) -> Value:
             return shuffled(builder.insert_element(kind(None), item, cgutils.int32_t(0)), [0] * n)
 
+        def padded(vector: Value) -> Value:
+            return shuffled(vector, [min(k, n) for k in range(width)], lowest)
+
         def larger(one: Value, other: Value) -> Value:
             return builder.select(builder.fcmp_ordered(">", one, other), one, other)
 
+        lowest = floats([-np.inf] * n)
         place = builder.bitcast(builder.gep(builder.extract_value(span, 0), [start]), floats.as_pointer())
         is_set = builder.icmp_signed("==", broadcast(wholes, lane), wholes(list(range(n))))
         before = builder.load(place, align=8)
@@ -72,12 +78,12 @@ def _set_and_rank(
         # The next load can take its lanes from a whole store, but must wait for a masked one, which LLVM would choose.
         builder.fence("release", "singlethread")
         builder.store(row, place, align=8)
-        highest = builder.select(is_set, floats([-np.inf] * n), before)  # of the others, which need not wait for it
-        for distance in (2**k for k in range((n - 1).bit_length())):
-            partners = [k ^ distance if n.bit_count() == 1 else (k + distance) % n for k in range(n)]
-            highest = larger(shuffled(highest, partners), highest)
-        highest = larger(value, highest)
-        lanes = builder.bitcast(builder.fcmp_unordered(">=", row, highest), ir.IntType(n))
+        highest = padded(builder.select(is_set, lowest, before))  # of the others, which need not wait for it
+        for distance in (width >> k for k in range(1, width.bit_length())):
+            highest = larger(shuffled(highest, [k ^ distance for k in range(width)]), highest)
+        highest = larger(shuffled(value, [0] * width), highest)
+        lanes = builder.bitcast(builder.fcmp_unordered(">=", padded(row), highest), ir.IntType(width))
+        lanes = builder.and_(lanes, lanes.type(2**n - 1))
         found = builder.extract_element(highest, cgutils.int32_t(0)), builder.zext(lanes, ir.IntType(64))
         return context.make_tuple(builder, signature.return_type, found)
 
