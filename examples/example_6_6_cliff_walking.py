@@ -12,13 +12,15 @@ def run():
 
 
 def draw(study):
-    curves, *maps = panels(1, 3, width=9.5, height=3.9)
+    figure = panels(width=14.5, height=7.2).figure
+    figure.clear()
+    curves, *maps = figure.subplot_mosaic("AB;AC", width_ratios=[3, 5]).values()
     for name, ax in zip(("Sarsa", "QLearning"), maps, strict=True):
         setting = SETTINGS[study.position(name)]
         result = tabrl.train("CliffWalking-v1", setting, gamma=1, episodes=500, runs=100, seed=0)
         tabrl.plots.value_map(result, ax).set_title(f"{name}: the commonest choice of 100 runs")
     study.plot(curves)
-    curves.legend(loc="lower center", bbox_to_anchor=(0.5, 0.08), ncols=3)
+    curves.legend(loc="lower right", bbox_to_anchor=(1, 0.08))
     return curves
 
 
