@@ -19,6 +19,7 @@ def draw(study):
         setting = SETTINGS[study.position(name)]
         result = tabrl.train("CliffWalking-v1", setting, gamma=1, episodes=500, runs=100, seed=0)
         tabrl.plots.value_map(result, ax).set_title(f"{name}: the commonest choice of 100 runs")
+    maps[0].get_legend().remove()  # one key serves both
     study.plot(curves)
     curves.legend(loc="lower right", bbox_to_anchor=(1, 0.08))
     return curves
