@@ -120,4 +120,5 @@ def add_scale(ax: Axes, colours: Any, label: str, style: dict[str, Any]) -> None
 def colour_cells(ax: Axes, cells: Cells, numbers: Any, style: dict[str, Any]) -> Any:
     """`numbers` is `(rows, columns)`. Gives the image."""
     placing: dict[str, Any] = {"origin": "upper" if cells.is_grid else "lower", "aspect": ax.get_aspect()}
-    return ax.imshow(numbers, **placing | {"interpolation": "nearest"} | style)
+    placing["interpolation"] = "nearest"
+    return ax.imshow(numbers, **placing | style)

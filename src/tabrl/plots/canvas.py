@@ -5,7 +5,7 @@ from __future__ import annotations  # so that `inspect.signature` works without 
 import copy
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from ..core import files
 from ..core.errors import TabrlError
@@ -20,7 +20,7 @@ MAX_TEXT_LENGTH = 70
 MAX_SIDE_LEGEND_LENGTH = 28
 MOST_FULL_SIZE_ENTRIES = 13  # in a legend as tall as the usual figure
 USUAL_SIZE = (8.0, 4.5)  # inches, in the shape of a slide
-LAYOUT = "compressed"  # "constrained" cuts off the labels of axes whose shape is fixed
+LAYOUT: Final = "compressed"  # "constrained" cuts off the labels of axes whose shape is fixed
 DOTS_PER_INCH = 150  # of a saved picture, so that it stays sharp on a projector
 # By format, the options of `savefig` that mark a picture as one that may be replaced.
 _MARKS: dict[str, dict[str, Any]] = {
@@ -103,7 +103,7 @@ def add_colour_bar(ax: Axes, colours: Any, label: str, **options: Any) -> Any:
     from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
     figure: Any = ax.figure
-    inches_from_edge = figure.dpi_scale_trans + ScaledTranslation(1, 0, ax.transAxes)
+    inches_from_edge = figure.dpi_scale_trans + ScaledTranslation(1, 0, ax.transAxes)  # type: ignore[arg-type]
     place = ax.inset_axes((0.12, 0, 0.18, 1), transform=blended_transform_factory(inches_from_edge, ax.transAxes))
     bar = figure.colorbar(colours, cax=place, label=label, **options)
     set_font_size(place, font_size(ax))

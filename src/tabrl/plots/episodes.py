@@ -146,6 +146,7 @@ def _traces(layout: Any, rows: pandas.DataFrame) -> Floats:
     """By state, or by state and action. The step's own entry, which always has a trace, tells which."""
     own = rows.iloc[0]
     entries = rows["entry"].tolist()
+    traces: Floats
     if (own["state"], own["action"]) in entries:
         traces = np.zeros((len(layout.states), len(layout.actions)))
         positions = [(layout.states.find(state), layout.actions.find(action)) for state, action in entries]

@@ -135,7 +135,7 @@ def _draw_arrows(ax: Axes, cells: Cells, chosen: Any, has_numbers: bool) -> None
     """A single arrow is centred in its cell, and several fan out from there. A move that stays put is a dot."""
     row, column, action = np.nonzero(chosen)
     single = chosen.sum(axis=2)[row, column] == 1
-    down, right = np.sign(cells.moves)[action].T * np.where(single, 0.6, 0.42) * (0.7 if has_numbers else 1)
+    down, right = np.sign(np.array(cells.moves))[action].T * np.where(single, 0.6, 0.42) * (0.7 if has_numbers else 1)
     x = column - single * right / 2
     y = row - single * down / 2 - 0.16 * has_numbers
     style: dict[str, Any] = {"color": "white", "edgecolor": "black", "linewidth": 0.5, "width": 0.06, "headwidth": 3.5}

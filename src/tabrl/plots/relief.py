@@ -35,7 +35,8 @@ def table_surface(values: TabularValues, at: Any, ax: Axes | None) -> Axes:
         raise TabrlError(f"at must be a state of blackjack, such as (12, 1, 1) for a usable ace, not {at!r}.")
     if at is None and ax is None:
         figure = new_figure((2 * PANEL[0], PANEL[1]))
-        panels = dict(zip(ACES, map(styled, figure.subplots(1, 2, subplot_kw={"projection": "3d"})), strict=True))
+        pair = figure.subplots(1, 2, subplot_kw={"projection": "3d"}, gridspec_kw={"wspace": 0.15})
+        panels = dict(zip(ACES, map(styled, pair), strict=True))
     else:
         panels = {0 if at is None else int(at[2]): _in_3d(ax)}
     for ace, panel in panels.items():
@@ -83,6 +84,7 @@ def _draw(ax: Any, cells: Cells, v: Floats, at_least: tuple[float, ...] = ()) ->
         ax.set_zlim(min(spanned), max(spanned))
     if cells.is_grid:
         ax.invert_yaxis()
+    ax.set_facecolor("none")  # or it could cover the label of a neighbour's vertical axis
     ax.view_init(elev=28, azim=-55)
     ax.set_box_aspect((1, 1, 0.6), zoom=0.92)
     return ax
