@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import tabrl
@@ -66,6 +66,7 @@ def test_a_sweep_takes_dicts_as_initial(tmp_path):
 
 @settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.integers(1, 4), st.integers(2, 4), st.integers(-1, 4), st.integers(-1, 4))
+@example(2, 3, 0, 3)  # past the end of a row, and not the start of the next
 def test_a_cell_is_found_by_its_row_and_column(rows, columns, row, column):
     cells = "G" + "." * (rows * columns - 2) + "S"
     solution = tabrl.solve(
