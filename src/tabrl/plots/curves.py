@@ -55,6 +55,8 @@ def learning_curve(result: Any, ax: Axes | None = None, **style: Any) -> Axes:
     curve = result.curve(points)
     if (width := _bin_width(curve.mean)) > 1:
         curve = result.curve(len(curve.x) // width)
+    if not result.never_ends:
+        curve = result.history.within_returns(curve)
     filled = ~np.isnan(curve.mean)
     _plot_with_band(ax, Curve(*(column[filled] for column in curve)), {"label": repr(result.algorithm)} | style)
     measure = "reward per step" if result.never_ends else "return per episode"

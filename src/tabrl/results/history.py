@@ -84,12 +84,16 @@ class History:
         with np.errstate(invalid="ignore", divide="ignore"):
             mean = np.bincount(place, sample, len(edges)) / n
             half = half_width(np.bincount(place, (sample - mean[place]) ** 2, len(edges)) / (n - 1), n, confidence)
-        if self.n_runs == 1:
-            half[n < FEWEST_FOR_INTERVAL] = np.nan
-        # With a few runs, Student's interval can reach past every return that was ever seen.
+        if self.n_runs > 1:
+            return Curve(edges, mean, mean - half, mean + half)
+        half[n < FEWEST_FOR_INTERVAL] = np.nan
+        return self.within_returns(Curve(edges, mean, mean - half, mean + half))
+
+    def within_returns(self, curve: Curve) -> Curve:
+        """Student's interval of a few values can reach past every return that was ever seen. This cuts it there."""
         returns = self.episodes["total"]
         bounds = (returns.min(), returns.max()) if len(returns) else (-np.inf, np.inf)
-        return Curve(edges, mean, np.clip(mean - half, *bounds), np.clip(mean + half, *bounds))
+        return curve._replace(low=np.clip(curve.low, *bounds), high=np.clip(curve.high, *bounds))
 
 
 def late_reward_rates(cumulative_reward: NDArray[np.float64]) -> NDArray[np.float64]:

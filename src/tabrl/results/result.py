@@ -224,7 +224,7 @@ class Result(Values):
         """The mean return and its interval, by episode, or in 100 bins of steps if the budget was steps.
 
         `points` sets the number of bins. The interval is over runs, or for one run over the episodes of each bin
-        that has five or more. It is cut to the range of all the returns. Where no episode ends, the curve is the reward
+        that has five or more, cut to the range of its returns. Where no episode ends, the curve is the reward
         per step, and one run has no interval.
 
         Returns:
