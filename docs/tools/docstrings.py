@@ -15,4 +15,6 @@ class ExamplesAsCode(griffe.Extension):
 
 
 def _fenced(example):
-    return f"**Example**\n\n```python\n{textwrap.dedent(example[1]).strip()}\n```\n"
+    code = textwrap.dedent(example[1]).strip()
+    language = "pycon" if code.startswith(">>>") else "python"
+    return f"**Example**\n\n```{language}\n{code}\n```\n"

@@ -70,7 +70,7 @@ def _new_session() -> Iterator[None]:
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
         mock.patch.object(sys, "path", [folder, *sys.path]),
-        mock.patch.dict(os.environ, COLUMNS="88"),
+        mock.patch.dict(os.environ, COLUMNS="104"),
         # Interleaving runs compiles each loop a second time. It changes no number: see tests/rules/test_shapes.py.
         mock.patch("tabrl.engine.threads.WORTH_INTERLEAVING", math.inf),
         matplotlib.rc_context(),

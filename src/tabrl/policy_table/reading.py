@@ -46,6 +46,12 @@ def read_policy(
     A cell such as 1.5 may be a number or text. If `layout` is given, it is whichever of those the layout has.
     `all_states` says that the layout lists every state, as a task's does, so that a row with an unknown state is an
     error.
+
+    Returns:
+        A policy, which any function that takes one accepts.
+
+    Raises:
+        TabrlError: if the file is missing, or cannot be read as a policy.
     """
     names = ["state", "action", "probability", "learned_from", "value", "visits"]
     with open_table(path, _PolicyColumns(dict.fromkeys(names), ("action",))) as table:

@@ -21,6 +21,9 @@ def write_policy(result: Values, path: files.PathLike) -> None:
     """Write a policy as CSV, in which a spreadsheet keeps each label as it is.
 
     A plan, or a policy trained on a task, has the rows of `policy_frame`. Any other has one row per state-action pair.
+
+    Raises:
+        TabrlError: if the name does not end in ".csv", or the file cannot be written.
     """
     if isinstance(result, Result) and result.runs == 1:
         result = result[0]
