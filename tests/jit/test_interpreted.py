@@ -49,7 +49,7 @@ CASES = {
     "a buffer, and an exp that overflows": ("CliffWalking-v1", tabrl.MonteCarlo(explore=tabrl.Softmax(1e-3))),
     "linked lists, and 1 / 0": (LAKE, tabrl.DynaQ(explore=tabrl.UCB())),
     "a user's rule": (LAKE, Hysteretic(alpha=0.5, epsilon=0.1)),
-    "tiles": ("MountainCar-v0", tabrl.Sarsa(features=tabrl.Tiles())),
+    "tiles": ("MountainCar-v0", tabrl.Sarsa(alpha=0.04, epsilon=0.05, features=tabrl.Tiles())),
     "a simulator": (SHOP, CONSTANT_Q),
 }
 
@@ -87,7 +87,7 @@ def test_a_marked_test_compiles_nothing():
         def value(self, visit, step, episode):
             return len({"compiled code cannot build a set of": "text"}) / 2
 
-    with event.install_recorder("numba:run_pass") as recorder:
+    with event.install_recorder("numba:compile") as recorder:
         agent = tabrl.Agent(tabrl.QLearning(alpha=Unique(), epsilon=0), 2, 2)
         agent.observe(0, 1, 3.0, 1, True)
         assert (agent.act(0), agent.value(0)) == (1, 1.5)

@@ -1,10 +1,11 @@
 """Compositions share a compiled method only where it means the same in each."""
 
 import uuid
+from unittest import mock
 
 import numpy as np
-from numba.core import event
 
+from tabrl.jit import part_types
 from tabrl.jit.composition import compose
 from tabrl.jit.entry import entry_point
 from tabrl.jit.parts import Part, variable
@@ -36,9 +37,9 @@ def result_of(scale=1, method=read, before=None):
     composition = compose([run(), other()], {"run": 0, "other": 0})
     record = np.zeros(1, composition.record)
     record["other.number"] = 7
-    with event.install_recorder("numba:run_pass") as recorder:
+    with mock.patch.object(part_types, "Callee", wraps=part_types.Callee) as compiler:
         answer = entry_point(composition, call_total)(record.ctypes.data)
-    return answer, {one.data["qualname"] for _, one in recorder.buffer} & {"total", "read", "read_twice"}
+    return answer, {call.args[0].__name__ for call in compiler.call_args_list}
 
 
 def test_a_method_is_compiled_again_only_if_something_that_it_uses_differs():
