@@ -42,6 +42,12 @@ def full_differential_tests(short_differential_tests, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def few_steps_to_find_types(monkeypatch):
+    """An interpreted simulator takes the types of its states from random steps. Here they show early."""
+    monkeypatch.setattr("tabrl.jit.simulators.interpreted._SAMPLED_STEPS", 100)
+
+
+@pytest.fixture(autouse=True)
 def quick_rollouts(monkeypatch):
     """A second for each call of `evaluate` would add up. The tests of that work ask for `full_work`."""
     monkeypatch.setattr("tabrl.evaluation.rollouts.USUAL_WORK", 2**15)
@@ -75,7 +81,9 @@ def interpreted_if_marked(request, monkeypatch):
     """A test's own `compiled` mark overrides its file's `interpreted` mark."""
     marks = {mark.name for mark in request.node.iter_markers()}
     is_interpreted = "interpreted" in marks and "compiled" not in marks
-    if is_interpreted:  # the rollouts that measure a result are sized for compiled code
+    if is_interpreted:  # the rollouts that measure a result, and the samples of states, are sized for compiled code
         monkeypatch.setattr("tabrl.evaluation.rollouts.FEWEST_MEASURING_STEPS", 2**10)
+        monkeypatch.setattr("tabrl.sources.task.SAMPLED_STEPS", 400)
+        monkeypatch.setattr("tabrl.sources.task.SAMPLED_INPUTS", 200)
     with interpreted() if is_interpreted else contextlib.nullcontext():
         yield

@@ -126,7 +126,7 @@ def test_a_loose_box_does_not_set_the_bounds_and_rollouts_do_not_repeat_the_less
     env = Wide()
     result = tabrl.train(env, steps=2000, seed=0, max_steps=10)
     assert result.estimate.value > 0.9
-    assert len(set(env.starts)) > 5000 + 2000  # random steps, and learning
+    assert len(set(env.starts)) > tabrl.sources.task.SAMPLED_STEPS + 2000  # random steps, and learning
 
 
 def fitted(*columns):

@@ -1,5 +1,6 @@
 """Each kind of features learns what its matrix does, written out by hand, on listed states and on others."""
 
+import functools
 import itertools
 import math
 import runpy
@@ -107,6 +108,7 @@ def assert_alike(result, expected):
     assert np.ptp(expected.v) > 0.01
 
 
+@functools.cache
 def by_matrix(kind):
     with tabrl.jit.mode.interpreted():
         return learn(simulator((3, 3, 3)), np.array(KINDS[kind][1], float))
