@@ -12,6 +12,7 @@ import tabrl
 from reference.episodes import Step
 
 examples = settings(max_examples=25, deadline=None, derandomize=True, database=None)
+few_examples = settings(examples, max_examples=10)  # where each is many random steps, and little else varies
 seeds = st.integers(0, 2**32)
 fractions = st.sampled_from([0.0, 1.0]) | st.floats(0.05, 0.95)
 # Every rate is a schedule here, even a constant one, so that one compilation serves them all.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import gymnasium
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 
 import tabrl
 from tabrl.core.backend import Backend
@@ -29,7 +29,7 @@ from tabrl.results.result import Result
 from tabrl.results.stored_policies import NoPolicy
 from tabrl.sources.parts.network_actors import WEIGHTS_A_STEP
 
-from helpers import examples, seeds
+from helpers import few_examples, seeds
 
 pytestmark = pytest.mark.interpreted
 
@@ -166,7 +166,7 @@ def test_compiled_code_takes_the_best_legal_action():
         assert not check_tour(seed, [range(3), range(14)], True, True, width).task().in_python
 
 
-@settings(examples, max_examples=10)
+@few_examples
 @given(seeds)
 def test_any_parts_and_either_kind_of_legality(seed):
     rng = np.random.default_rng(seed)

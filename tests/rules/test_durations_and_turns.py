@@ -8,7 +8,7 @@ from own_rules import MaxminQLearning, SpeedyQLearning
 import tabrl
 from tabrl.jit.mode import interpreted
 
-from helpers import Experience, assert_table, assert_values, examples, seeds
+from helpers import Experience, assert_table, assert_values, few_examples, seeds
 from reference import run
 from reference.episodes import Step
 
@@ -66,7 +66,7 @@ def recording(legal, *, game=True):
 
 @pytest.mark.interpreted
 @pytest.mark.parametrize("algorithm", CONTROL, ids=repr)
-@examples
+@few_examples
 @given(seeds, st.sampled_from([0.6, 0.95]))
 def test_control(algorithm, seed, gamma):
     legal = Experience(seed).legal
@@ -77,7 +77,7 @@ def test_control(algorithm, seed, gamma):
 
 @pytest.mark.interpreted
 @pytest.mark.parametrize("algorithm", PREDICTION, ids=repr)
-@examples
+@few_examples
 @given(seeds, st.sampled_from([0.6, 1.0]))
 def test_prediction_off_policy(algorithm, seed, gamma):
     seen = Experience(seed)
@@ -91,7 +91,7 @@ def test_prediction_off_policy(algorithm, seed, gamma):
 
 @pytest.mark.interpreted
 @pytest.mark.parametrize("algorithm", AVERAGE, ids=repr)
-@examples
+@few_examples
 @given(seeds)
 def test_reward_per_unit_of_time(algorithm, seed):
     legal = Experience(seed).legal

@@ -12,7 +12,7 @@ import tabrl
 from tabrl.engine.resolve import open_task
 from tabrl.jit.mode import interpreted
 
-from helpers import Experience, assert_same, assert_table, assert_values, examples, feed, seeds
+from helpers import Experience, assert_same, assert_table, assert_values, feed, few_examples, seeds
 from reference import linear, run
 from reference.episodes import Step
 
@@ -40,7 +40,7 @@ def matrix_of(seed):
 
 @pytest.mark.interpreted
 @pytest.mark.parametrize("algorithm", CONTROL, ids=repr)
-@examples
+@few_examples
 @given(seeds)
 def test_control_with_a_matrix(algorithm, seed):
     seen = Experience(seed)
@@ -57,7 +57,7 @@ def test_control_with_a_matrix(algorithm, seed):
 @pytest.mark.parametrize(
     "algorithm, on_policy", [*((one, True) for one in PREDICTION), (PREDICTION[2], False)], ids=repr
 )
-@examples
+@few_examples
 @given(seeds)
 def test_prediction_with_a_matrix(algorithm, on_policy, seed):
     seen = Experience(seed, on_policy=on_policy)
@@ -109,7 +109,7 @@ def wandering(seed):
 @pytest.mark.parametrize(
     "algorithm", [CONTROL[0], CONTROL[4], CONTROL[3], CONTROL[9], PREDICTION[2], CONTROL[10]], ids=repr
 )
-@examples
+@few_examples
 @given(seeds)
 def test_an_agent_with_tiles(algorithm, seed):
     episodes = wandering(seed)
@@ -138,7 +138,7 @@ def drift(state, push, rng):
     [CONTROL[4], *(pytest.param(CONTROL[k], marks=pytest.mark.interpreted) for k in (3, 10))],
     ids=repr,
 )
-def test_a_simulator_with_tiles(algorithm, tmp_path):
+def test_a_simulator_with_tiles(algorithm, tmp_path, monkeypatch):
     episodes = []
     episode = None
 
@@ -155,6 +155,7 @@ def test_a_simulator_with_tiles(algorithm, tmp_path):
 
     algorithm = replace(algorithm, features=TILES)
     settings = {"gamma": 0.9, "seed": 0, "max_steps": 12}
+    monkeypatch.setattr("tabrl.sources.task.SAMPLED_STEPS", 50)  # the tiles have their own bounds
     with interpreted():
         stepped = tabrl.train(tabrl.Simulator(begin, watched, actions=[-1, 1]), algorithm, steps=400, **settings)
     source = tabrl.Simulator(lambda rng: (0.2, 1), drift, actions=[-1, 1])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tabrl
 
-from helpers import Experience, alphas, assert_same, assert_table, examples, fractions, seeds
+from helpers import Experience, alphas, assert_same, assert_table, examples, few_examples, fractions, seeds
 from reference.lambda_returns import online_lambda_return
 
 pytestmark = pytest.mark.interpreted
@@ -79,7 +79,7 @@ def test_dutch_traces_are_the_online_lambda_return(kind, seed, lam):
     assert_table(predict(seen, kind(alpha=STEADY, lam=lam)), table)
 
 
-@examples
+@few_examples
 @given(seeds)
 def test_corrections_vanish_as_mu_nears_pi(seed):
     """μ misses π by a hair, so that the off-policy code runs."""

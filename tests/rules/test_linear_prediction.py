@@ -6,7 +6,7 @@ from hypothesis import given
 
 import tabrl
 
-from helpers import Experience, assert_same, examples, feed, fractions, seeds
+from helpers import Experience, assert_same, examples, feed, few_examples, fractions, seeds
 from reference import linear_prediction
 from reference.episodes import Clock
 
@@ -43,7 +43,7 @@ def test_lstd(on_policy, seed, lam):
 
 
 @either
-@examples
+@few_examples
 @given(seeds)
 def test_tdc(on_policy, seed):
     compare(tabrl.TDC, lambda *given: linear_prediction.tdc(*given, 0.05, 0.1), seed, on_policy, alpha=0.05, beta=0.1)
@@ -60,7 +60,7 @@ def test_emphatic_td(on_policy, seed, lam):
     compare(tabrl.EmphaticTD, reference, seed, on_policy, alpha=0.01, lam=lam)
 
 
-@examples
+@few_examples
 @given(seeds)
 def test_temporal_coherence(seed):
     def reference(episodes, w, x, rho):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tabrl
 
-from helpers import Experience, examples, feed, fractions, seeds
+from helpers import Experience, examples, feed, few_examples, fractions, seeds
 from reference import linear, policy_gradient
 from reference.episodes import Clock
 
@@ -35,7 +35,7 @@ def compare(kind, reference, seed, gamma, **options):
     assert result.gain == pytest.approx(gain)
 
 
-@examples
+@few_examples
 @given(seeds, st.booleans())
 def test_reinforce(seed, baseline):
     def reference(*given):
