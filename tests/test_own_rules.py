@@ -114,14 +114,16 @@ print(tabrl.train(tabrl.MDP([[[(1, 0, 1, True)]]]), Mine(alpha=1, epsilon=0), ep
 """
 
 
-def test_an_edited_rule_runs_its_new_code_in_a_new_process():
+@pytest.mark.compiled
+def test_an_edited_rule_runs_its_new_code_and_not_what_another_process_cached(capsys):
     """Each edit differs from the original alone: in a constant, and in the code."""
     original, *edited = (
         RULE_FILE.format(scale=scale, sign=sign, more=more)
         for scale, sign, more in [(2, "", ""), (3, "", ""), (2, "-", " + 1")]
     )
     assert python(original) == "2.0"
-    assert python("".join(edited)).split() == ["3.0", "-1.0"]
+    exec("".join(edited), {"__name__": "__main__"})
+    assert capsys.readouterr().out.split() == ["3.0", "-1.0"]
 
 
 PAY = 1.0

@@ -24,7 +24,7 @@ for kind in {}:
 
 @pytest.fixture
 def copy(tmp_path):
-    shutil.copytree(Path(tabrl.__file__).parent, tmp_path / "tabrl", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(Path(tabrl.__file__).parent, tmp_path / "tabrl")  # with its bytecode, to spare parsing it
     return tmp_path, os.environ | {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": str(tmp_path / "cache")}
 
 

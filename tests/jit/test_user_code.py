@@ -118,7 +118,7 @@ probe()
     assert before == after
 
 
-def test_a_rule_can_print_when_compiled_and_when_loaded():
+def test_a_rule_can_print_when_compiled_and_when_loaded(capsys):
     code = """
 import tabrl
 def show(pair):
@@ -129,4 +129,5 @@ class Chatty(tabrl.UpdateRule):
         print(step.reward, step.reward > 0)
 tabrl.train(tabrl.MDP([[[(1, 0, 2.5, True)]]]), Chatty(), steps=1)
 """
-    assert [python(code), python(code)] == ["pair 0\n2.5 True"] * 2
+    exec(code, {"__name__": "__main__"})
+    assert capsys.readouterr().out.strip() == python(code) == "pair 0\n2.5 True"
