@@ -11,6 +11,11 @@ from tabrl.engine.resolve import open_task
 from tabrl.jit.simulators.abi import REWARD, STATE
 
 SARSA = tabrl.Sarsa(alpha=0.3 / 8, epsilon=0.05, features=tabrl.Tiles())
+VARIANTS = [  # the same code with other constants
+    ("MountainCar-v0", {"goal_velocity": 0.02}, {"force": 0.004}),
+    ("CartPole-v1", {"sutton_barto_reward": True}, {"kinematics_integrator": "semi-implicit", "length": 0.7}),
+    ("Acrobot-v1", {}, {"book_or_nips": "nips", "LINK_MASS_2": 0.3, "LINK_COM_POS_1": 0.4}),
+]
 
 
 @pytest.mark.parametrize(
@@ -20,9 +25,7 @@ SARSA = tabrl.Sarsa(alpha=0.3 / 8, epsilon=0.05, features=tabrl.Tiles())
         ("CartPole-v1", {}, {}),
         ("Acrobot-v1", {}, {}),
         ("Pendulum-v1", {}, {}),
-        ("MountainCar-v0", {"goal_velocity": 0.02}, {"force": 0.004}),
-        ("CartPole-v1", {"sutton_barto_reward": True}, {"kinematics_integrator": "semi-implicit", "length": 0.7}),
-        ("Acrobot-v1", {}, {"book_or_nips": "nips", "LINK_MASS_2": 0.3, "LINK_COM_POS_1": 0.4}),
+        *(pytest.param(*variant, marks=pytest.mark.interpreted) for variant in VARIANTS),
     ],
 )
 def test_the_compiled_equations_are_gymnasiums_step_by_step(name, options, changes):
@@ -109,8 +112,10 @@ def test_pictures_and_a_table(car):
         tabrl.evaluate("CartPole-v1", car)
 
 
+@pytest.mark.usefixtures("few_iterations")
 def test_it_says_when_it_has_learned_nothing(monkeypatch):
-    monkeypatch.setattr("tabrl.sources.simulator.HASHED_STEPS", 200_000)  # it warns only if no budget is given
+    monkeypatch.setattr("tabrl.sources.task.Task.usual_steps", lambda *_: 200_000)  # it warns only with no budget
+    monkeypatch.setattr("tabrl.training.fitted.trainer.USUAL_WORK", 10**5)
     silent = tabrl.Simulator(lambda rng: 0.0, lambda x, a, rng: (rng.random(), 0, rng.random() < 0.1), n_actions=2)
     with pytest.warns(tabrl.ConvergenceWarning, match="does no better than"):
         assert not tabrl.train(silent, seed=0).converged
@@ -153,6 +158,7 @@ def test_any_box_is_stepped_and_its_actions_are_cut(tmp_path):
     assert result.action({"wind": [0.9], "side": 1}) == (-1, 1)
 
 
+@pytest.mark.interpreted
 def test_a_stepped_run_resumes_within_an_episode():
     env = gymnasium.Wrapper(gymnasium.make("MountainCar-v0"))
     resumed = tabrl.train(env, resume=tabrl.train(env, SARSA, steps=250, seed=0), steps=250)

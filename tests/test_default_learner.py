@@ -101,7 +101,8 @@ def test_a_small_budget_does_not_claim_too_much():
         assert steps > 3000 or not results.converged.any()
 
 
-def test_no_reward_is_said():
+def test_no_reward_is_said(monkeypatch):
+    monkeypatch.setattr("tabrl.training.count_and_plan.STEPS_TO_GIVE_UP", 2**22)
     with pytest.warns(ConvergenceWarning, match="no reward has been seen"):
         result = tabrl.train(MDP([[[(1, 0, 0, True)], [(1, 0, 0, False)]]]), seed=0)
     assert not result.converged

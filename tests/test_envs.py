@@ -94,6 +94,7 @@ def test_every_task_passes_check_env(name):
 
 
 @pytest.mark.parametrize("task", [envs.blackjack(), envs.inventory(5)], ids=str)
+@pytest.mark.compiled
 def test_an_exported_task_behaves_as_its_table(task):
     exact = solve(task, gamma=0.7)
     stepped = gymnasium.Wrapper(task.to_gymnasium())

@@ -40,6 +40,7 @@ def test_a_recorded_log_holds_the_tasks_own_steps():
     assert frame["action"].mean() == pytest.approx(0.75, abs=0.02)
 
 
+@pytest.mark.compiled
 def test_rollouts_that_never_end_have_no_undiscounted_value():
     with pytest.raises(tabrl.InfiniteValueError, match="max_steps"):
         tabrl.evaluate(tabrl.MDP([[[(1, 0, 1, False)]]]), "uniform", gamma=1, method="rollouts", episodes=2)

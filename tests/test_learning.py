@@ -60,7 +60,6 @@ def test_a_time_limit_is_not_an_ending(algorithm):
     assert result.truncations == 2000
 
 
-@pytest.mark.interpreted
 def test_prediction_runs_past_the_time_limit_unless_told():
     assert tabrl.predict(LOOP, "uniform", tabrl.TD(alpha=0.1), gamma=0.9, episodes=1).lengths.tolist() == [100_000]
     result = tabrl.predict(LOOP, "uniform", tabrl.TD(alpha=0.1), gamma=0.9, episodes=1000, max_steps=3)

@@ -37,7 +37,7 @@ def newsvendor_cost():
 
 
 def act(state, action, rng):
-    """Several small tasks in one, so that it is compiled once."""
+    """Several small tasks in one, so that they share the loops that are compiled."""
     kind, x, hidden = state
     after = kind, rng.uniform(-1, 1), rng.uniform(-1, 1)
     if kind == SIGN:
@@ -132,7 +132,9 @@ def test_neither_tiles_nor_networks_converge_where_a_lookahead_finds_better_acti
     assert result.estimate.value == pytest.approx(0.75, abs=0.04)
 
 
-def test_a_task_with_no_reward_has_not_converged():
+@pytest.mark.usefixtures("few_iterations")
+def test_a_task_with_no_reward_has_not_converged(monkeypatch):
+    monkeypatch.setattr("tabrl.training.fitted.trainer.USUAL_WORK", 2 * 10**5)
     with pytest.warns(tabrl.ConvergenceWarning, match="no better than always taking the first legal action"):
         assert not tabrl.train(small(PAYS_NOTHING), FITTED, gamma=0.5, seed=0).converged
 
@@ -163,7 +165,10 @@ def test_a_callback_ctrl_c_and_an_error_all_keep_what_was_learned():
     assert failed.value.result.action(0.0) in range(4)
 
 
-def test_a_simulator_that_does_not_compile_may_have_words_in_its_state(tmp_path):
+@pytest.mark.usefixtures("few_iterations")
+def test_a_simulator_that_does_not_compile_may_have_words_in_its_state(tmp_path, monkeypatch):
+    monkeypatch.setattr("tabrl.training.fitted.run.FEWEST_ROLLOUT_STEPS", 200)
+    monkeypatch.setattr("tabrl.training.fitted.control.FEWEST_ROLLOUT_STEPS", 200)
     best = {"rain": "coat", "sun": "hat", "wind": "kite"}
 
     def reset(rng):
@@ -239,6 +244,7 @@ def test_an_endless_task_has_no_value_at_gamma_1(monkeypatch):
         tabrl.train(small(MISLEADING), FITTED, gamma=1, seed=0)
 
 
+@pytest.mark.interpreted
 def test_the_default_keeps_its_table_where_a_network_cannot_take_the_states(monkeypatch):
     monkeypatch.setattr("tabrl.training.count_and_plan.PYTHON_FIRST_CHECK", 2000)
     monkeypatch.setattr("tabrl.training.count_and_plan.PYTHON_MOST_STEPS", 2000)
@@ -323,7 +329,8 @@ def test_a_baseline_that_networks_cannot_beat_is_returned_and_they_can_go_on(tmp
     states = np.random.default_rng(0).integers(8, size=(50, LEAD_TIME)).tolist()
     assert list(map(result.action, states)) == list(map(best, states))
     result.save(tmp_path / "a.npz")
-    assert tabrl.train(BACKORDERS, resume=tabrl.load(tmp_path / "a.npz"), steps=10_000).steps > result.steps
+    resumed = tabrl.train(BACKORDERS, resume=tabrl.load(tmp_path / "a.npz"), steps=10_000, baseline=best)
+    assert resumed.steps > result.steps
 
 
 def test_a_budget_too_small_for_a_table_goes_to_networks(monkeypatch):

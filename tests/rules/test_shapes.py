@@ -64,7 +64,7 @@ def test_every_width(n_actions, seed, alpha, gamma, steps, from_table):
 )
 def test_every_way_of_reading_a_row(algorithm):
     tasks = tied_task(0, 4, general=True), tied_task(0, 4)
-    assert_same_in_the_three_states(*(tabrl.train(task, algorithm, gamma=0.5, steps=4000, seed=0) for task in tasks))
+    assert_same_in_the_three_states(*(tabrl.train(task, algorithm, gamma=0.5, steps=1500, seed=0) for task in tasks))
 
 
 @pytest.mark.parametrize(

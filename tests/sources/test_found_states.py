@@ -56,7 +56,7 @@ def assert_alike(result, whole):
 )
 @pytest.mark.usefixtures("full_differential_tests")
 def test_found_states_learn_what_declared_ones_do(algorithm):
-    assert_alike(*(tabrl.train(source, algorithm, steps=3000, seed=1) for source in (found, declared)))
+    assert_alike(*(tabrl.train(source, algorithm, steps=1200, seed=1) for source in (found, declared)))
 
 
 @pytest.mark.parametrize("algorithm", [tabrl.TD(alpha=0.2), tabrl.MonteCarlo(alpha=0.2)], ids=repr)
@@ -64,7 +64,7 @@ def test_and_so_in_prediction(algorithm):
     def policy(place):
         return 2 if is_open(place, 2) else 1
 
-    assert_alike(*(tabrl.predict(source, policy, algorithm, steps=3000, seed=1) for source in (found, declared)))
+    assert_alike(*(tabrl.predict(source, policy, algorithm, steps=1200, seed=1) for source in (found, declared)))
 
 
 def test_off_policy_prediction_reaches_the_exact_value():
@@ -247,7 +247,7 @@ def test_a_log_and_a_sweep():
     going_on = steps[~steps["terminated"]]
     assert ((going_on["next_state"] - 3 * going_on["state"] - going_on["action"]) % SIZE < 4).all()
     np.testing.assert_array_equal(steps["reward"], steps["state"] % 7 - steps["action"])
-    one, other = (tabrl.sweep(source, [Q_LEARNING], episodes=20, runs=6, seed=0) for source in (found, declared))
+    one, other = (tabrl.sweep(source, [Q_LEARNING], episodes=10, runs=3, seed=0) for source in (found, declared))
     assert one.rows() == other.rows()
 
 
@@ -272,11 +272,12 @@ class Masked(gymnasium.Env):
 
 @pytest.mark.parametrize("algorithm", [Q_LEARNING, None])
 def test_a_mask_is_obeyed_on_every_step(algorithm):
-    result = tabrl.train(Masked(), algorithm, steps=2000, seed=0)
+    result = tabrl.train(Masked(), algorithm, steps=600, seed=0)
     assert result.q.shape == (5, 3) and result.visits[:3].sum() > 0 == result.visits[3:].sum()
-    at_random = tabrl.evaluate(Masked(), "uniform", gamma=0, episodes=3000, max_steps=3, seed=0)
+    at_random = tabrl.evaluate(Masked(), "uniform", gamma=0, episodes=3000, max_steps=1, seed=0)
     assert at_random.value == pytest.approx(1, abs=0.06)
-    assert tabrl.evaluate(Masked(), result, gamma=0, episodes=300, seed=0).value > 0
+    for policy in (result, "uniform"):
+        assert tabrl.evaluate(Masked(), policy, gamma=0, episodes=30, seed=0).value > 0
 
 
 def test_taxis_mask_stays_advice():

@@ -96,7 +96,6 @@ def wander(state, action, rng):
 
 
 @pytest.mark.usefixtures("early_starts")
-@pytest.mark.interpreted
 def test_exploring_starts_are_saved_and_resumed_without_changing_a_bit(tmp_path):
     task = tabrl.Simulator(lambda rng: (0, 0), wander, n_actions=2)
     tabrl.train(task, gamma=0.9, callback=stop, seed=0).save(tmp_path / "part.npz")
