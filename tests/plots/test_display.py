@@ -39,8 +39,9 @@ class Shown(HTMLParser):
     ids=["train", "predict", "solve", "studies"],
 )
 def test_each_shows_its_pictures_and_users_text_stays_text(make, pictures):
+    open_before = pyplot.get_fignums()
     shown = Shown(make())
-    assert shown.pictures == pictures and not pyplot.get_fignums()
+    assert shown.pictures == pictures and pyplot.get_fignums() == open_before
     assert NAME in shown.text and {tag for tag, _ in shown.tags} <= {"table", "tr", "th", "td", "h4", "img"}
     assert all("mathjax_ignore" in classes for tag, classes in shown.tags if tag in ("table", "h4"))
 
