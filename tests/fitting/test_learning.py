@@ -362,3 +362,18 @@ def test_a_small_budget_measures_the_average_reward_past_its_start():
 
     machine = tabrl.Simulator(lambda rng: 0.0, wear, n_actions=2)
     assert tabrl.train(machine, FITTED, gamma="average", steps=2000, seed=0).estimate.value == 0
+
+
+def test_a_large_declared_table_that_has_not_converged_gives_way_to_networks(monkeypatch):
+    """The right guess depends on one part of the state, which a table must learn again for each value of the other."""
+
+    def deal(rng):
+        return rng.integers(2), rng.integers(100_000)
+
+    def guess(state, action, rng):
+        return state, float(action == state[0]), True
+
+    monkeypatch.setattr("tabrl.training.count_and_plan.MOST_WORK", 10**5)
+    result = tabrl.train(tabrl.Simulator(deal, guess, n_states=(2, 100_000), n_actions=2), gamma=1, seed=0)
+    assert "networks, whose lead over a table" in str(result)
+    assert [result.action((side, k)) for k in (7, 99_999) for side in (0, 1)] == [0, 1, 0, 1]

@@ -88,7 +88,7 @@ class ParameterSearch(Algorithm):
 
 
 def default_algorithm(continuous: bool, predicting: bool, may_fit: bool) -> Algorithm:
-    """`may_fit` says that the task is a simulator that `FittedPolicyIteration` takes, and that lists no states."""
+    """`may_fit` says that the task is a simulator that `FittedPolicyIteration` takes, and not a small table."""
     if may_fit and not predicting:
         return Automatic()
     if not continuous:

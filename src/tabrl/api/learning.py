@@ -14,7 +14,7 @@ from ..evaluation.constraints import Constraints
 from ..logs.log import Log
 from ..results.horizons import horizon_of
 from ..results.result import Result
-from ..sources.task import Task
+from ..sources.task import FEW_STATES, Task
 from ..training.constrained import trainer_for
 from ..training.request import Request
 from ..training.trainer import predictor_of, warning_unless_converged
@@ -249,7 +249,8 @@ def _open(request: Request, source: Any, predicting: bool, horizon: int | None =
     if request.algorithm is None and isinstance(source, Log):
         request.algorithm = Batch()
     elif request.algorithm is None:
-        may_fit = source.can_look_ahead and not source.states.is_declared
+        is_small_table = source.states.is_declared and len(source.layout.states) <= FEW_STATES
+        may_fit = source.can_look_ahead and not is_small_table
         request.algorithm = default_algorithm(source.is_continuous, predicting, may_fit)
     request.algorithm = as_algorithm(request.algorithm)
     return source

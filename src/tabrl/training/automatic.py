@@ -38,8 +38,16 @@ class AutomaticTrainer(Trainer):
     @classmethod
     def train(cls, request: Request, source: Task | Log, behavior: object) -> Result:
         assert isinstance(source, Task)
+        if source.states.is_declared:
+            return _on_declared_states(request, source, behavior)
         learn = _on_continuous_states if source.is_continuous else _on_discrete_states
         return learn(request, source, behavior)
+
+
+def _on_declared_states(request: Request, task: Task, behavior: object) -> Result:
+    """Its user has sized a table, so that gets all the usual work."""
+    table = CountAndPlanTrainer.train(replace(request, algorithm=CountAndPlan()), task, behavior)
+    return _table_or_networks(request, task, table)
 
 
 def _on_discrete_states(request: Request, task: Task, behavior: object) -> Result:
@@ -53,11 +61,7 @@ def _on_discrete_states(request: Request, task: Task, behavior: object) -> Resul
             result = table.finish()
             if request.baseline is None:
                 result = with_nearest_neighbours(result, task)
-            if _is_final(request, result) or len(result.layout.states) <= FEW_STATES:
-                return result
-            with contextlib.suppress(StatesNotNumeric):
-                return _against_networks(result, _fitting(request, task)).better("a table")
-            return result
+            return _table_or_networks(request, task, result)
     if request.has_budget:
         left = max(1, table.job.budget.amount - int(table.runs.spent().max()))
         request = replace(request, episodes=request.episodes and left, steps=request.steps and left)
@@ -85,8 +89,13 @@ def _on_continuous_states(request: Request, task: Task, behavior: object) -> Res
     return result
 
 
-def _is_final(request: Request, result: Result) -> bool:
-    return request.has_budget or result.origin.stopped_early or bool(np.all(result.converged))
+def _table_or_networks(request: Request, task: Task, table: Result) -> Result:
+    """Networks are tried only if a large table has had all its work, and has not converged."""
+    is_final = request.has_budget or table.origin.stopped_early or np.all(table.converged)
+    if not is_final and len(table.layout.states) > FEW_STATES:
+        with contextlib.suppress(StatesNotNumeric):
+            return _against_networks(table, _fitting(request, task)).better("a table")
+    return table
 
 
 def _fitting(request: Request, task: Task, work_share: float = 1) -> FittedTrainer:
