@@ -128,3 +128,16 @@ def test_check_rule_reports_what_passed_and_what_it_left_out():
     report = str(tabrl.check_rule(SarsaUpdate, values=False))
     assert report.startswith("SarsaUpdate passes 3 checks.")
     assert "passed   resumes exactly" in report and report.count("skipped  learns the exact values") == 4
+
+
+class OwnTD(tabrl.UpdateRule):
+    learns = "v"
+
+    def update(self, step):
+        target = step.reward + step.discount * self.target.next_value(step)
+        self.learn(step.state, step.state, target - self.values.value(step.state))
+
+
+@pytest.mark.compiled
+def test_check_rule_passes_td_prediction_even_with_a_constant_step_size():
+    assert not tabrl.check_rule(OwnTD(alpha=0.5)).skipped

@@ -10,6 +10,7 @@ from ..algorithms import ExplorationRule, QLearning
 from ..algorithms.incremental import Incremental
 from ..algorithms.schedules import Inverse, Schedule
 from ..core.errors import TabrlError
+from ..core.records import is_number
 from ..core.text import aligned, printable
 from ..results.result import Result
 from ..sources.mdp import MDP
@@ -44,7 +45,8 @@ def check_rule(rule: Any, *, values: bool = True) -> RuleReport:
 
     The rule must compile, stay inside its tables, count its visits and resume exactly. On tasks with endings, time
     limits, ties and states that differ in their actions, it must learn the exact values to within 0.1, unless it
-    learns a policy. These tasks use a table, in place of any features.
+    learns a policy. These tasks use a table in place of any features, and the default step size in place of a
+    constant one.
 
     Args:
         rule: an `UpdateRule`, a `TargetRule`, an `ExplorationRule` or a `Schedule`: the class or an instance. Or a
@@ -84,9 +86,11 @@ def _as_algorithm(rule: Any) -> Incremental:
 
 
 def _learn(task: MDP, algorithm: Incremental, steps: int = STEPS, resume: Result | None = None) -> Result:
+    call: dict[str, Any] = {"gamma": GAMMA, "steps": steps, "seed": 0, "resume": resume, "progress": False}
     if algorithm.learns == "v":
-        return predict(task, "uniform", algorithm, gamma=GAMMA, steps=steps, seed=0, resume=resume, progress=False)
-    return train(task, algorithm, gamma=GAMMA, steps=steps, seed=0, resume=resume, progress=False)
+        # Unless it is given the time limit, predict runs past it.
+        return predict(task, "uniform", algorithm, max_steps=task.max_steps, **call)
+    return train(task, algorithm, **call)
 
 
 def _uneven(max_steps: int | None = None) -> MDP:
@@ -113,6 +117,8 @@ def _mechanical_slips(algorithm: Incremental) -> Iterator[str]:
 
 
 def _wrong_values(algorithm: Incremental) -> Iterator[str]:
+    if is_number(algorithm.alpha):  # a constant step size leaves more noise than the tolerance allows
+        algorithm = replace(algorithm, alpha=Incremental.alpha)
     trials = {
         "Where every step terminates, the value is the reward. Add nothing for the next state of such a step.": MDP(
             [[[(1, 1, 1, True)]], [[(1, 0, 2, True)]]], start=[0.5, 0.5]
