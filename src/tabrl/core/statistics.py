@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .text import significant
+
 
 class Curve(NamedTuple):
     """The mean return at each `x`, with its confidence interval."""
@@ -27,8 +29,8 @@ def describe(sample: ArrayLike) -> str:
     """The mean of `sample` as text, with half its 95% interval if there is more than one value."""
     values = np.atleast_1d(np.asarray(sample, float))
     if len(values) == 1 or not np.isfinite(values).all():
-        return f"{values.mean():.6g}"
-    return f"{values.mean():.6g} ± {half_width(values.var(ddof=1), len(values)):.2g}"
+        return significant(values.mean(), 6)
+    return f"{significant(values.mean(), 6)} ± {significant(half_width(values.var(ddof=1), len(values)), 2)}"
 
 
 def mean_interval(sample: NDArray[np.float64], confidence: float) -> tuple[float, float, float]:

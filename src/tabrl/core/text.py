@@ -52,3 +52,9 @@ def html_table(rows: Iterable[str]) -> str:
 
 def html_text(text: str, tag: str = "p") -> str:
     return f'<{tag} class="{NOT_MATH}">{html.escape(text)}</{tag}>\n'
+
+
+def significant(number: float, digits: int = 4) -> str:
+    """To so many digits, but with a whole part of up to nine digits in full: 12346 reads better than 1.235e+04."""
+    text = f"{number:.{digits}g}"
+    return f"{number:.0f}" if "e+" in text and abs(number) < 1e9 else text

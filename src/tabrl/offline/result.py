@@ -2,6 +2,7 @@
 
 from typing import Any, Self
 
+from ..core.text import significant
 from ..results import storage
 from ..results.estimate import Estimate
 from ..results.result import Result
@@ -29,7 +30,8 @@ class BatchResult(Result):
         facts.pop("return", None)
         facts["value"] = f"{estimate.with_interval()}, from {estimate.episodes:,} episodes by {estimate.method}"
         if estimate.gain is not None and estimate.gain.high > estimate.gain.low:
-            facts["gain"] = f"{estimate.gain.with_interval()}, over their logged mean of {estimate.logged:.4g}"
+            assert estimate.logged is not None
+            facts["gain"] = f"{estimate.gain.with_interval()}, over their logged mean of {significant(estimate.logged)}"
         return facts | ({"notes": "; ".join(estimate.notes)} if estimate.notes else {})
 
     def to_dict(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from ..core import checks
 from ..core.codes import Floats
 from ..core.errors import TabrlError
+from ..core.text import significant
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -108,7 +109,8 @@ class Estimate:
     def with_interval(self) -> str:
         if self.method == "exact":
             return f"{self.value:.6g}"
-        return f"{self.value:.4g} ({100 * self.confidence:g}% interval {self.low:.4g} to {self.high:.4g})"
+        ends = f"{significant(self.low)} to {significant(self.high)}"
+        return f"{significant(self.value)} ({100 * self.confidence:g}% interval {ends})"
 
     def summary(self) -> str:
         basis = "" if self.episodes is None else f", {self.episodes:,} episodes"
@@ -116,9 +118,10 @@ class Estimate:
         what = "Value" if self.level is None else f"{self.level:g} quantile"
         lines = [f"{what} {self.with_interval()}", f"method {self.method}{basis}, gamma {gamma}"]
         if self.gain is not None and self.baseline is None and self.logged is not None:
-            lines.append(f"the log's own mean return is {self.logged:.4g}; gain {self.gain.with_interval()}")
+            lines.append(f"the log's own mean return is {significant(self.logged)}; gain {self.gain.with_interval()}")
         elif self.gain is not None:
-            lines.append(f"the baseline is worth {self.value - self.gain.value:.4g}; gain {self.gain.with_interval()}")
+            baseline = significant(self.value - self.gain.value)
+            lines.append(f"the baseline is worth {baseline}; gain {self.gain.with_interval()}")
         lines += filter(None, [self._constraint()])
         lines += [f"{name}: {metric.as_metric()}" for name, metric in self.metrics.items()]
         if self.ess is not None and self.unsupported is not None:
@@ -136,7 +139,7 @@ class Estimate:
         """One line, with its paired difference from a baseline and its constraint."""
         parts = [self.with_interval()]
         if self.gain is not None:
-            parts.append(f"the baseline's is {self.value - self.gain.value:.4g}")
+            parts.append(f"the baseline's is {significant(self.value - self.gain.value)}")
             parts.append(f"difference {self.gain.with_interval()}")
         if math.isinf(self.low) != math.isinf(self.high):
             parts.append("it had not settled")
