@@ -171,3 +171,9 @@ def test_found_states_open_without_a_checkpoint(tmp_path):
     result.checkpoint = {}
     result.save(tmp_path / "found.npz")
     assert tabrl.load(tmp_path / "found.npz").action(7) == 1
+
+
+def test_a_summary_counts_no_episodes_where_none_ended():
+    endless = tabrl.MDP([[[(1, 0, 1, False)]]])
+    assert tabrl.train(endless, Q, steps=5, seed=0).facts()["work"] == "5 steps"
+    assert "work" not in tabrl.solve(endless).tree(endless, seed=0).facts()

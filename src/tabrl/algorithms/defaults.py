@@ -42,7 +42,7 @@ class KeepBest(Sarsa):
     trainer: ClassVar[str] = "tabrl.training.keep_best:KeepBestTrainer"
 
     def __repr__(self) -> str:
-        return f"KeepBest(lam={self.lam}, features={self.features!r})"
+        return f"Sarsa(lam={self.lam}, features={self.features!r}), the default with tiles"
 
     @property
     def uses_afterstates(self) -> bool:

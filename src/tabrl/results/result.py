@@ -259,14 +259,17 @@ class Result(Values):
         steps = int(self.counters["steps"].sum())
         episodes = int(self.history.counts.sum())
         size = f"{self.value_function.describe_states(origin.reached_only)}, {len(self.layout.actions):,} actions"
-        work = f"{steps:,} steps, {episodes:,} episodes ({self.counters['truncations'].sum():,} truncated)"
+        work = f"{steps:,} steps"
+        if episodes:
+            work += f", {episodes:,} episodes ({self.counters['truncations'].sum():,} truncated)"
         settings = {"gamma": self.gamma, "horizon": origin.horizon, "seed": self.seed, "runs": self.runs}
         facts = {
             "source": f"{origin.source} ({size}), {origin.how}",
             "algorithm": repr(self.algorithm),
             "settings": ", ".join(f"{name}={value}" for name, value in settings.items() if value is not None),
-            "work": work + " in all" * (len(self) > 1),
         }
+        if steps or not self.reports:  # a tree that is judged on a known table takes no steps
+            facts["work"] = work + " in all" * (len(self) > 1)
         if self.seconds and steps:
             facts["speed"] = f"{steps / self.seconds:,.0f} steps/s, for {self.seconds:.3g} s"
         if episodes and not self.reports:

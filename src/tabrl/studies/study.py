@@ -268,7 +268,7 @@ class Study:
         """The table in words: a header, and the `most` best settings, best first."""
         ranking, intervals = self.ranking(), self._intervals()
         order = ranking + sorted(set(range(len(self.labels))) - set(ranking))
-        rows = [("setting", "mean (95% interval)", "minus the first, paired")]
+        rows = [("setting", "mean (95% interval)", "paired difference from the best")]
         for row in order[:most]:
             mean = _in_words(*intervals[row]) or ("diverged" if self.stats.diverged[row] else "no score")
             rows.append((self.labels[row], mean, "" if row == order[0] else _in_words(*self.difference(row, order[0]))))
