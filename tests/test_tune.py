@@ -259,3 +259,11 @@ def test_every_share_gives_a_value_that_was_offered(start, n, step, share):
     values = values_of(parameters, codes_at(parameters, [share] * 3))
     assert values["a"] == values["b"] == sorted(offered)[min(max(math.floor(share * n), 0), n - 1)]
     assert values["c"] == pytest.approx(np.clip(start + share * n, start, start + n))
+
+
+def test_the_summary_says_why_a_rule_does_not_compile():
+    def with_generator(state, level):
+        return base_stock(state, level=sum(one for one in (level, 0)))
+
+    result = tabrl.tune(BACKORDERS, with_generator, {"level": [BEST]}, **BUDGET | {"steps": 20_000})
+    assert "(test_tune.py, line " in result.facts()["search"]

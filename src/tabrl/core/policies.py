@@ -44,9 +44,9 @@ def as_policy(given: object, name: str = "policy") -> Policy:
     elif isinstance(given, str) and given == "uniform":
         policy = UniformPolicy()
     elif isinstance(given, str | None):
-        raise TabrlError(
-            f'The {name} must be "uniform", an array, a dict, a function, a result or a solution, not {given!r}.'
-        )
+        kinds = '"uniform", an array, a dict, a function, a result or a solution'
+        advice = "" if given is None else f" To take that action in every state, give lambda state: {given!r}."
+        raise TabrlError(f"The {name} must be {kinds}, not {given!r}.{advice}")
     elif isinstance(given, Mapping):
         policy = DictPolicy(given)
     elif callable(given):

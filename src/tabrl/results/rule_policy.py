@@ -1,6 +1,5 @@
 """The policy that follows a rule, with given values for its parameters."""
 
-import contextlib
 import json
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, NoReturn
@@ -136,17 +135,25 @@ class RulePolicy(StoredPolicy, ActorPolicy):
 def no_rule(state: object) -> TabrlError:
     return TabrlError(
         f"In state {plain(state)!r} this policy follows your rule, and a saved result holds no code. "
-        "Give the rule's action, as in result.action(state, default=rule(state, **params))."
+        "Give the rule's action, as in result.action(state, default=rule(state, **params)). "
+        "Where a whole policy or a baseline is wanted, give a function of the state that calls the rule."
     )
 
 
 def compiled_rule(rule: Rule, task: Task) -> Address:
     """It is 0 if Python must be asked."""
+    return compilation_of(rule, task)[0]
+
+
+def compilation_of(rule: Rule, task: Task) -> tuple[Address, str]:
+    """The compiled rule or 0, and what in the rule kept it from compiling, if anything did."""
     dynamics = task.dynamics
-    if isinstance(dynamics, SimulatorDynamics) and dynamics.key is not None:
-        with contextlib.suppress(Unsupported):
-            return rule.compile(dynamics.code, task.actions)
-    return Address(0)
+    if not isinstance(dynamics, SimulatorDynamics) or dynamics.key is None:
+        return Address(0), ""
+    try:
+        return rule.compile(dynamics.code, task.actions), ""
+    except Unsupported as reason:
+        return Address(0), str(reason)
 
 
 def compiled_if_possible(policy: Policy, task: Task) -> Policy:

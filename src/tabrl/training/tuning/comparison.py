@@ -13,7 +13,7 @@ from ...evaluation.rollouts import Rollouts
 from ...evaluation.selection import Selection
 from ...jit.simulators.key_functions import Address
 from ...results.rule import Rule
-from ...results.rule_policy import RulePolicy, compiled_rule
+from ...results.rule_policy import RulePolicy, compilation_of
 from ...results.value_functions import NoValues
 from ...sources.task import Task
 
@@ -34,8 +34,16 @@ class Problem:
         return type(self), (self.task, self.rule, self.gamma, self.seed)
 
     @cached_property
+    def _compilation(self) -> tuple[Address, str]:
+        return compilation_of(self.rule, self.task)
+
+    @property
     def compiled(self) -> Address:
-        return compiled_rule(self.rule, self.task)
+        return self._compilation[0]
+
+    @property
+    def why_not_compiled(self) -> str:
+        return self._compilation[1]
 
     def policy(self, candidate: Codes) -> RulePolicy:
         return RulePolicy(NoValues.of(self.task.actions), self.rule, candidate)

@@ -100,6 +100,8 @@ class Tuner:
         notes = {"search": f"{len(self.comparer.tried):,} candidates, on common random numbers"}
         if not task.in_python and task.table is None and not problem.compiled:
             notes["search"] += ". The rule does not compile, so Python was asked about each state"
+            if problem.why_not_compiled:
+                notes["search"] += f": {problem.why_not_compiled}"
         bounds = [
             f"{name} is at its {bound} bound"
             for (name, one), code in zip(problem.rule.parameters.items(), best, strict=True)
