@@ -221,3 +221,26 @@ def test_a_trained_policy_keeps_a_formula_as_text(tmp_path):
 def test_a_part_named_probability_survives_a_spreadsheet(tmp_path, text):
     (tmp_path / "policy.csv").write_text(text)
     assert read_policy(tmp_path / "policy.csv").choice((0, 0.5), "ba") == {"a": 1}
+
+
+@pytest.mark.parametrize("names", [("Region", "Plan"), ("Visits", "Value"), ("Probability", "State"), ("t", "a")])
+def test_a_table_learned_from_a_log_has_the_names_of_its_columns(names, tmp_path):
+    first, second = names
+    rows = [
+        (x, y, offer, float((x == "north") == (offer == "yes")))
+        for x in ("north", "south")
+        for y in "pq"
+        for offer in ("yes", "no")
+    ] * 50
+    columns = dict(zip((*names, "Offer", "Paid"), map(list, zip(*rows, strict=True)), strict=True))
+    log = tabrl.read_log(
+        columns, state=list(names), action="Offer", reward="Paid", probability=False, time=False, bandit=True
+    )
+    tabrl.train(log, Batch(safe=False), seed=0).save(tmp_path / "result.npz")
+    result = tabrl.load(tmp_path / "result.npz")
+    frame = result.policy_frame()
+    assert [title.removeprefix("state_") for title in frame.columns[:2]] == list(names)
+    assert result.action({second: "p", first: "south"}) == "no"
+    assert result.value({second: "p", first: "south"}, "no") == 1
+    frame.to_csv(tmp_path / "policy.csv", index=False)
+    assert tabrl.evaluate(log, read_policy(tmp_path / "policy.csv"), seed=0).value == pytest.approx(1)

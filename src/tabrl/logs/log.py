@@ -75,6 +75,7 @@ class Log:
     reread: Callable[..., Log] | None = None  # rereads a log that has covariates, with other `bins`
     covariates: Sequence[Covariate] = ()  # the states' raw columns, where their labels leave something out
     lists_states = True  # False if only the covariates tell the states apart, and all steps share one label
+    state_columns: list[str] | None = None  # their titles, if the state was read from several
 
     def __init__(
         self,

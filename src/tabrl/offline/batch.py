@@ -176,6 +176,7 @@ def batch_result(
         from_log=True,
         identity=log.fingerprint + log.unit_digest,
         sketch=log.sketch if learned else "",
+        state_columns=log.state_columns if log.lists_states else None,
         notes=notes | {"behavior": f"from {estimate.behavior}"},
     )
     history = History(1, [(0, np.array([log.n_episodes]), [logged])])

@@ -1,11 +1,13 @@
 """The result of `Batch`."""
 
+from collections.abc import Collection, Mapping
 from typing import Any, Self
 
 from ..core.text import significant
 from ..results import storage
 from ..results.estimate import Estimate
 from ..results.result import Result
+from ..results.stored_policies import NO_DEFAULT
 
 
 class BatchResult(Result):
@@ -23,6 +25,21 @@ class BatchResult(Result):
         self.estimate = estimate
         self.improved = improved
         return self
+
+    def action(self, state: object, default: object = NO_DEFAULT, *, legal: Collection[Any] | None = None) -> Any:
+        """The policy's action in `state`, which may also be a dict by the log's columns."""
+        return super().action(self._as_label(state), default, legal=legal)
+
+    def value(self, state: object, action: object = None) -> Any:
+        """V(state), or Q(state, action). The state may also be a dict by the log's columns."""
+        return super().value(self._as_label(state), action)
+
+    def _as_label(self, state: object) -> object:
+        """The data decide between a tree and a table, so a table must take the dicts that a tree does."""
+        names = self.state_columns()
+        if names and isinstance(state, Mapping) and all(name in state for name in names):
+            return tuple(state[name] for name in names)
+        return state
 
     def facts(self) -> dict[str, str]:
         facts = super().facts()

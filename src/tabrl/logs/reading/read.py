@@ -168,6 +168,7 @@ def read_log(
         groups["time"] = times[0][steps.table_row]
     if "unit" in columns:
         groups["unit"] = labels.read_groups(table, "unit", columns["unit"])[steps.table_row]
+    state_columns = [column.title for column in columns.get("state", ())]
     del columns
     log = Log.from_positions(
         states,
@@ -181,6 +182,7 @@ def read_log(
         name=table.name,
         notes=notes + steps.notes,
     )
+    log.state_columns = state_columns if len(state_columns) > 1 else None
     log.reread = None if bins is None and not log.covariates else partial(read_log, **arguments)
     return log
 
