@@ -62,8 +62,8 @@ class UpdateRule(_OwnRule):
     rule reads `step.next_pair`, or says `needs_next_action = True`, each step waits until that is known.
 
     Annotated fields are options, which take numbers or schedules. `tabrl.per` and `tabrl.variable` declare what each
-    run keeps. The rule learns Q in `train`. With `learns = "v"` it learns V in `predict`, and with
-    `learns = "policy"` it learns action preferences.
+    run keeps. The rule learns Q in `train`. With `learns = "v"` it learns V in `predict`, and indexes its values by
+    `step.state` in place of `step.pair`. With `learns = "policy"` it learns action preferences.
 
     Example:
         class Cautious(tabrl.UpdateRule):
