@@ -1,6 +1,7 @@
 """Runs that a release stopped within an episode open whole, and go on to the numbers that it gave."""
 
 import json
+import re
 import zipfile
 from pathlib import Path
 
@@ -21,8 +22,11 @@ COMPILED = ("hashed-stepped", "tiles-default")
 
 
 def released_summary(opened):
-    """Without the line of values, which those releases did not print."""
-    return "\n".join(line for line in repr(opened).split("\n") if not line.startswith("values "))
+    """As those releases worded and rounded it, and without the line of values, which they did not print."""
+    text = "\n".join(line for line in repr(opened).split("\n") if not line.startswith("values "))
+    text = re.sub(r"± (\d{3,})", lambda found: f"± {int(found[1]):.2g}", text)
+    text = re.sub(r"(?m)^(work +[\d,]+ steps)(?!,)", r"\1, 0 episodes (0 truncated)", text)
+    return re.sub(r"Sarsa(.*), the default with tiles", r"KeepBest\1", text)
 
 
 @pytest.fixture(autouse=True)
