@@ -244,3 +244,11 @@ def test_a_table_learned_from_a_log_has_the_names_of_its_columns(names, tmp_path
     assert result.value({second: "p", first: "south"}, "no") == 1
     frame.to_csv(tmp_path / "policy.csv", index=False)
     assert tabrl.evaluate(log, read_policy(tmp_path / "policy.csv"), seed=0).value == pytest.approx(1)
+
+
+@pytest.mark.interpreted
+def test_so_has_a_table_learned_by_replaying_a_log():
+    columns = {"Region": ["north", "south"], "Plan": ["p", "q"], "action": [0, 1], "reward": [1.0, 2.0]}
+    log = tabrl.read_log(columns, state=["Region", "Plan"], bandit=True, exact_labels=True)
+    result = tabrl.train(log, tabrl.QLearning(), passes=1, seed=0)
+    assert list(result.policy_frame().columns[:2]) == ["Region", "Plan"]

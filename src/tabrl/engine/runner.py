@@ -221,7 +221,7 @@ class Runs:
             logs_iid_episodes_only=self.logs_iid_episodes_only,
             reached_only=self.index.lists_reached_only,
             semi_markov=task.clock.semi_markov and self._has_seen_durations(),
-            state_columns=column_names(layout.states, task.clock.horizon),
+            state_columns=task.dynamics.state_columns() or column_names(layout.states, task.clock.horizon),
             grid=task.grid,
             endings=task.endings,
             notes=dict(self.notes),

@@ -25,7 +25,7 @@ from .numba_internals import (
 OUT_OF_BOUNDS = (
     "A rule used an index outside its table. The usual causes: step.next_state or step.next_pair after a step that "
     "terminated, when they are -1; step.next_pair where an episode was truncated, if the rule says needs_next_action = "
-    "True; or a state where a pair is wanted."
+    'True; a state where a pair is wanted; or step.pair in a rule with learns = "v", which goes by step.state.'
 )
 
 

@@ -38,7 +38,7 @@ class Step(NamedTuple):
     """One step, as a rule of your own gets it.
 
     Attributes:
-        state: its row.
+        state: the number of the state in which it began, which indexes a table of states.
         pair: the state with the action taken: a position in the table.
         reward: what it paid.
         discount: of what follows: γ^duration, negated if the turn passes.
@@ -46,7 +46,7 @@ class Step(NamedTuple):
         terminated: whether the task itself ended. A time limit is not an ending.
         next_pair: the next state with its action, or -1 if the step terminated. With `needs_next_action = True`, it
             is also -1 where an episode was truncated.
-        ratio: ρ.
+        ratio: ρ, the importance sampling ratio of its action. It is 1 on-policy.
         trace_coefficient: c: how much of this step's error reaches the step before it.
         duration: 1, unless the task's steps take time.
 

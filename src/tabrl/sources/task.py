@@ -64,6 +64,10 @@ class Dynamics:
         """Those of the numbers that each step reports beside its reward."""
         return ()
 
+    def state_columns(self) -> list[str] | None:
+        """The names of a state's parts, where the states themselves do not show them."""
+        return None
+
     def known_rewards(self) -> RewardRange | None:
         return None
 

@@ -47,6 +47,9 @@ class LogDynamics(Dynamics):
     def usual_steps(self) -> int:  # type: ignore[override]
         return self.log.n_steps * int(np.clip(4_000_000 // self.log.n_steps, 1, 100))
 
+    def state_columns(self) -> list[str] | None:
+        return self.log.state_columns
+
     @cached_property
     def identity(self) -> str:  # type: ignore[override]
         return self.log.fingerprint
