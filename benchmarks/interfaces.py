@@ -15,6 +15,16 @@ import tabrl
 Q = tabrl.QLearning(**RATES)
 
 
+FURTHER_RULES = """
+import time, tabrl
+from tabrl import DoubleQLearning, ExpectedSarsa, MonteCarlo, QLearning, Sarsa
+for rule in QLearning(), Sarsa(), ExpectedSarsa(), MonteCarlo(), DoubleQLearning(), Sarsa(n=4), Sarsa(lam=0.9):
+    began = time.perf_counter()
+    tabrl.train("Taxi-v4", rule, episodes=100, seed=0)
+    print(time.perf_counter() - began)
+"""
+
+
 def stepped(name, env, steps=50_000):
     """Against the same environment on the very same actions, with no learner."""
     actions = []
@@ -70,6 +80,9 @@ def start_up():
         longest = "--algorithm expected-sarsa --lam 0.5 --explore UCB(1) --steps 10"
         time = seconds(command("-m", "tabrl", "train", "Taxi-v4", *longest.split()), repeats=1)[0]
         row("The first use of Retrace(λ) with UCB, the largest kernel", f"{time:.1f} s")
+        first, *further = map(float, command("-c", FURTHER_RULES)().stdout.split())
+        row("The first use of Q-learning in a script", f"{first:.1f} s")
+        row("Then that of each of six further rules", f"{min(further):.1f} to {max(further):.1f} s")
 
 
 if __name__ == "__main__":
