@@ -16,11 +16,15 @@ def _is_compiled(array):
 
 @pytest.fixture
 def probe(monkeypatch, tmp_path):
-    """A new tiered kernel, and an empty cache."""
+    """Makes a tiered kernel. The cache is empty at first."""
     monkeypatch.setattr(compiling, "MAX_SECONDS_IN_PYTHON", math.inf)
     monkeypatch.setattr(cache, "_path", lambda name: tmp_path / f"{name}.nbc")
-    monkeypatch.setattr(compiling, "compiled", compiling.compiled.__wrapped__)
-    return lambda: compiling.tiered_kernel(_is_compiled)
+
+    def as_in_a_new_process():
+        compiling._is_often_used.cache_clear()
+        return compiling.tiered_kernel(_is_compiled)
+
+    return as_in_a_new_process
 
 
 def large_numbers(size):
@@ -32,7 +36,10 @@ def test_a_kernel_is_compiled_for_a_large_array_and_stays_so(probe):
     assert not kernel(large_numbers(compiling.MAX_ITEMS_IN_PYTHON))
     assert kernel(large_numbers(compiling.MAX_ITEMS_IN_PYTHON + 1))
     assert kernel(large_numbers(1))
-    assert probe()(large_numbers(1))  # as another process would find it on disk
+
+
+def test_a_kernel_is_compiled_once_a_few_processes_have_used_it(probe):
+    assert [probe()(large_numbers(1)) for _ in range(5)] == [False, False, False, True, True]
 
 
 def test_a_kernel_is_compiled_once_its_time_in_python_is_spent(probe, monkeypatch):
@@ -51,5 +58,5 @@ def test_python_and_compiled_kernels_give_the_same_numbers(gamma, monkeypatch):
 
     compiled = numbers()
     monkeypatch.setattr(compiling, "MAX_SECONDS_IN_PYTHON", math.inf)
-    monkeypatch.setattr(cache, "has", lambda name: False)
+    monkeypatch.setattr(compiling, "_is_often_used", lambda function: False)
     assert numbers() == compiled

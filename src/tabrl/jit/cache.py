@@ -23,10 +23,6 @@ def name_of(*facts: object) -> str:
     return hashlib.sha256(repr((facts, platform, numba.config.BOUNDSCHECK, numba.config.OPT)).encode()).hexdigest()[:32]
 
 
-def has(name: str) -> bool:
-    return os.path.exists(_path(name))
-
-
 def load(name: str) -> Any:
     """What was stored under `name`, or None if it is missing or damaged."""
     try:

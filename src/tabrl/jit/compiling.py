@@ -20,7 +20,8 @@ from .mode import is_jit_disabled
 from .numba_internals import LEAN_CALLEE, MachineCode, compiler_lock
 
 MAX_ITEMS_IN_PYTHON = 40_000  # in all the arguments of a tiered kernel
-MAX_SECONDS_IN_PYTHON = 0.15
+MAX_SECONDS_IN_PYTHON = 0.15  # in one process
+MAX_PROCESSES_IN_PYTHON = 3
 
 _PACKAGE = Path(__file__).parents[1]
 _C_FUNCTION = ctypes.CFUNCTYPE(None).__mro__[1]  # the base class of all of them
@@ -54,7 +55,7 @@ def kernel[F: Callable[..., Any]](function: F) -> F:
 
 
 def tiered_kernel[F: Callable[..., Any]](function: F) -> F:
-    """A `kernel` that is not compiled until it meets large arrays, or has spent in Python what compiling would cost.
+    """A `kernel` that runs as plain Python until it meets large arrays, or has been used enough to repay compiling.
 
     Its work must be linear in the size of its arrays, and Python must give exactly the same numbers.
     """
@@ -65,7 +66,7 @@ def tiered_kernel[F: Callable[..., Any]](function: F) -> F:
     def call(*arguments: Any) -> Any:
         nonlocal seconds_in_python
         if seconds_in_python < MAX_SECONDS_IN_PYTHON:
-            if sum(map(np.size, arguments)) <= MAX_ITEMS_IN_PYTHON and not _is_stored_kernel(function, arguments):
+            if sum(map(np.size, arguments)) <= MAX_ITEMS_IN_PYTHON and not _is_often_used(function):
                 began = thread_time()
                 result = _run_in_python(function, arguments)
                 seconds_in_python += thread_time() - began
@@ -76,8 +77,14 @@ def tiered_kernel[F: Callable[..., Any]](function: F) -> F:
     return cast(F, call)
 
 
-def _is_stored_kernel(function: Callable[..., Any], arguments: tuple[Any, ...]) -> bool:
-    return cache.has(_name_of(function, tuple(map(numba.typeof, arguments)), nogil=True, allocates=True))
+@functools.cache
+def _is_often_used(function: Callable[..., Any]) -> bool:
+    """Counts this process among its users. Otherwise a short command would pay for Python every time."""
+    name = cache.name_of(source_digest(function.__globals__["__file__"]), function.__name__, "processes")
+    n_processes = cache.load(name) or 0
+    if n_processes < MAX_PROCESSES_IN_PYTHON:
+        cache.store(name, n_processes + 1)
+    return n_processes >= MAX_PROCESSES_IN_PYTHON
 
 
 def _run_in_python(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
@@ -111,18 +118,14 @@ def source_digest(file: str | None = None) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path in shared)).hexdigest()
 
 
-def _name_of(function: Callable[..., Any], signature: tuple[types.Type, ...], nogil: bool, allocates: bool) -> str:
-    digest = source_digest(function.__globals__["__file__"])
-    return cache.name_of(digest, function.__name__, signature, nogil, allocates)
-
-
 @functools.cache
 @compiler_lock()
 def compiled(
     function: Callable[..., Any], signature: tuple[types.Type, ...], nogil: bool, allocates: bool
 ) -> Callable[..., Any]:
     """Compiles `function`, or loads it. The result skips Numba's dispatch, so arguments must match `signature`."""
-    name = _name_of(function, signature, nogil, allocates)
+    digest = source_digest(function.__globals__["__file__"])
+    name = cache.name_of(digest, function.__name__, signature, nogil, allocates)
     if (stored := cache.load(name)) is not None:
         code = MachineCode.deserialize(stored)
     else:
