@@ -65,7 +65,7 @@ def tiered_kernel[F: Callable[..., Any]](function: F) -> F:
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
         nonlocal seconds_in_python
-        if seconds_in_python < MAX_SECONDS_IN_PYTHON:
+        if seconds_in_python < MAX_SECONDS_IN_PYTHON and not is_jit_disabled():
             if sum(map(np.size, arguments)) <= MAX_ITEMS_IN_PYTHON and not _is_often_used(function):
                 began = thread_time()
                 result = _run_in_python(function, arguments)
