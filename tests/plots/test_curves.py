@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import tabrl
 from tabrl import TabrlError, plots
-from tabrl.plots.limits import telling_range
+from tabrl.plots.limits import zoomed_range
 
 pytestmark = pytest.mark.interpreted
 
@@ -39,14 +39,14 @@ def test_limits_that_the_user_set_are_kept(ax):
 
 
 def test_a_quick_rise_from_0_to_1_is_shown_whole():
-    assert telling_range([np.minimum(1, np.arange(100) / 3)]) is None
+    assert zoomed_range([np.minimum(1, np.arange(100) / 3)]) is None
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)
 @given(st.lists(st.integers(-(10**6), 10**6), max_size=3), st.lists(st.integers(-9, 9), min_size=60, max_size=80))
 def test_only_the_first_twentieth_can_be_left_off_the_scale(early, later):
     curve = np.array(early + later, float)
-    low, high = telling_range([curve]) or (-np.inf, np.inf)
+    low, high = zoomed_range([curve]) or (-np.inf, np.inf)
     shown = curve[-(-len(curve) // 20) :]
     assert low <= shown.min() and shown.max() <= high
 

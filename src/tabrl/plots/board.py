@@ -10,7 +10,7 @@ import numpy as np
 from ..core.grids import CLIFF, WALL
 from .canvas import add_colour_bar, add_key, axes_or_new, literal, tick_text
 from .cells import Cells
-from .style import SMALLER, font_size, ink_on
+from .style import SMALLER, font_size, text_colour_on
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,7 +26,7 @@ BLOCKS: dict[str, dict[str, Any]] = {
 SQUARE = np.array([(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5), (-0.5, -0.5)])
 
 
-class Writing(NamedTuple):
+class Annotation(NamedTuple):
     x: float
     y: float
     text: str
@@ -82,17 +82,21 @@ def _draw_marks(ax: Axes, cells: Cells) -> list[Any]:
         if mark in BLOCKS:
             key.append(patch)
         elif cells.state.size <= MOST_RULED:
-            write(ax, [Writing(x, y, literal(mark), (1, 1, 1), True) for x, y in places], (0.8, 0.8), scale=1.6)
+            write(ax, [Annotation(x, y, literal(mark), (1, 1, 1), True) for x, y in places], (0.8, 0.8), scale=1.6)
     return key
 
 
-def write(ax: Axes, writings: Sequence[Writing], room: tuple[float, float], scale: float = SMALLER) -> None:
+def write(ax: Axes, texts: Sequence[Annotation], room: tuple[float, float], scale: float = SMALLER) -> None:
     """Each in a box of `room` cells, and at most `scale` times the size of the axis labels."""
     from .cell_text import CellText
 
-    length = max((len(line) for one in writings for line in one.text.split("\n")), default=1)
-    for x, y, text, background, is_bold in writings:
-        style = {"color": ink_on(background), "size": scale * font_size(ax), "weight": "bold" if is_bold else "normal"}
+    length = max((len(line) for one in texts for line in one.text.split("\n")), default=1)
+    for x, y, text, background, is_bold in texts:
+        style = {
+            "color": text_colour_on(background),
+            "size": scale * font_size(ax),
+            "weight": "bold" if is_bold else "normal",
+        }
         ax.add_artist(CellText(x, y, text, room, length, **style))
 
 

@@ -12,7 +12,7 @@ from ..core.codes import Floats
 from ..core.errors import TabrlError
 from ..core.statistics import Curve
 from .canvas import add_legend, axes_or_new, legend_text, literal, set_title, show_message
-from .limits import focus_on_learning, telling_range
+from .limits import focus_on_learning, zoomed_range
 from .protocols import Comparison
 from .style import COLOURS, DASHES
 
@@ -110,7 +110,7 @@ def _bin_width(mean: Floats) -> int:
     finite = mean[np.isfinite(mean)]
     if len(finite) < 2 * MIN_POINTS:
         return 1
-    finite = np.clip(finite, *telling_range([finite]) or (-np.inf, np.inf))  # as the axes will show it
+    finite = np.clip(finite, *zoomed_range([finite]) or (-np.inf, np.inf))  # as the axes will show it
     noise = np.abs(np.diff(finite, 2)).mean() / 2
     trend_range = np.ptp([part.mean() for part in np.array_split(finite, MIN_POINTS)])
     if not trend_range:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from .board import Writing, draw_board, write
+from .board import Annotation, draw_board, write
 from .canvas import add_colour_bar, set_title
 from .cells import Cells
 from .heatmaps import draw_by_pair, draw_by_state
@@ -77,7 +77,7 @@ def trajectory_map(
 
 def mark_start(ax: Axes, place: Floats) -> None:
     if np.isfinite(place).all():
-        write(ax, [Writing(place[0], place[1], "S", (1, 1, 1), is_bold=True)], (0.8, 0.8), scale=1.3)
+        write(ax, [Annotation(place[0], place[1], "S", (1, 1, 1), is_bold=True)], (0.8, 0.8), scale=1.3)
 
 
 def _set_apart(cells: Cells, places: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.codes import Floats
 from ..core.errors import TabrlError
-from .board import MOST_NUMBERS, MOST_RULED, SQUARE, Writing, add_scale, colour_cells, draw_board, number_text, write
+from .board import MOST_NUMBERS, MOST_RULED, SQUARE, Annotation, add_scale, colour_cells, draw_board, number_text, write
 from .canvas import set_title, tick_text
 from .cells import LONGEST_ROW, Cells, Side
 
@@ -40,13 +40,13 @@ def draw_by_state(
         _draw_arrows(ax, cells, chosen, has_numbers)
     largest = np.abs(spread.compressed()).max(initial=0)
     captions = _action_captions(ax, cells) if chosen.any() and not cells.is_grid else []
-    writings = []
+    texts = []
     for row, column in np.argwhere(~spread.mask & has_numbers):
         text = number_text(spread[row, column], largest)
         if captions and chosen[row, column].any():
             text += captions[chosen[row, column].argmax()]
-        writings.append(Writing(column, row + 0.3 * has_arrows, text, image.to_rgba(spread[row, column])))
-    write(ax, writings, (0.92, 0.36 if has_arrows else 0.9))
+        texts.append(Annotation(column, row + 0.3 * has_arrows, text, image.to_rgba(spread[row, column])))
+    write(ax, texts, (0.92, 0.36 if has_arrows else 0.9))
     return ax
 
 
@@ -75,12 +75,12 @@ def draw_by_pair(
         is_sparse = np.count_nonzero(shown) < len(shown) / 2  # a field of zeros would hide the other numbers
         digits = 3 if max(cells.state.shape) <= MOST_ROOMY_CELLS else 2
         is_bold = bold[cells.state[row, column], action]
-        writings = [
-            Writing(x, y, number_text(number, largest, digits), sectors.to_rgba(number), heavy)
+        texts = [
+            Annotation(x, y, number_text(number, largest, digits), sectors.to_rgba(number), heavy)
             for (x, y), number, heavy in zip(places + centres[action], shown, is_bold, strict=True)
             if number or not is_sparse
         ]
-        write(ax, writings, room)
+        write(ax, texts, room)
     return ax
 
 

@@ -19,7 +19,7 @@ REACH = 0.75  # how far the scale goes past the later points, as a share of thei
 WORTH_CUTTING = 2  # how many times wider the whole range must be
 
 
-def telling_range(curves: Iterable[Floats]) -> tuple[float, float] | None:
+def zoomed_range(curves: Iterable[Floats]) -> tuple[float, float] | None:
     """A range that holds all but the first points of each curve, or None if the whole range serves as well."""
     finite = [points for curve in curves if len(points := curve[np.isfinite(curve)])]
     if not finite:
@@ -35,7 +35,7 @@ def telling_range(curves: Iterable[Floats]) -> tuple[float, float] | None:
 def focus_on_learning(ax: Axes) -> None:
     """Narrow the vertical axis, unless the user has fixed it, and say how far the curves go beyond it."""
     curves = [np.asarray(line.get_ydata(), float) for line in ax.lines]
-    if not ax.get_autoscaley_on() or ax.get_yscale() != "linear" or not (limits := telling_range(curves)):
+    if not ax.get_autoscaley_on() or ax.get_yscale() != "linear" or not (limits := zoomed_range(curves)):
         return
     low, high = limits
     margin = 0.08 * (high - low)

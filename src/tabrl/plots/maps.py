@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import TabrlError
 from ..core.layout import Labels
 from . import tables
-from .board import Writing, colour_cells, draw_board, write
+from .board import Annotation, colour_cells, draw_board, write
 from .canvas import axes_or_new, literal, set_title
 from .cells import HARD_HANDS, Cells, is_blackjack
 from .heatmaps import draw_by_pair, draw_by_state
@@ -110,7 +110,7 @@ def strategy_card(values: TabularValues, ax: Axes | None = None, **style: Any) -
     ax = draw_board(cells, axes_or_new(ax, CARD_SIZE), "not visited" if hits.mask.any() else None)
     image = colour_cells(ax, cells, hits, {"cmap": "coolwarm", "vmin": -0.5, "vmax": 1.5} | style)
     letters = [
-        Writing(column, row, "H" if share > 0.5 else "S", image.to_rgba(share))
+        Annotation(column, row, "H" if share > 0.5 else "S", image.to_rgba(share))
         for (row, column), share in np.ma.ndenumerate(hits)
     ]
     write(ax, letters, (0.9, 0.9))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..core.errors import TabrlError
 from ..core.records import is_number
-from .board import Writing, write
+from .board import Annotation, write
 from .canvas import add_colour_bar, add_key, axes_or_new, literal, tick_text
 from .cells import numbers_first
 from .style import SMALLER, TITLE, category_colours, font_size
@@ -139,7 +139,7 @@ def _add_scale(ax: Axes, mesh: Any, title: str, shown: list[Any]) -> None:
 def _write_numbers(ax: Axes, mesh: Any, edges: list[Any], levels: Any) -> None:
     across, up = ((one[:-1] + one[1:]) / 2 for one in edges)
     numbers = [
-        Writing(across[column], up[row], f"{level:.4g}", mesh.to_rgba(level))
+        Annotation(across[column], up[row], f"{level:.4g}", mesh.to_rgba(level))
         for (row, column), level in np.ndenumerate(levels)
         if np.isfinite(level)
     ]

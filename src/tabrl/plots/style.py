@@ -62,6 +62,6 @@ def category_colours(n: int) -> Any:
     return ListedColormap(order[:n]) if n <= len(order) else colormaps["viridis"].resampled(n)
 
 
-def ink_on(background: Any) -> str:
+def text_colour_on(background: Any) -> str:
     """The colour of text that can be read on this RGB colour."""
     return "white" if np.dot(background[:3], LUMA_WEIGHTS) < 0.5 else "black"

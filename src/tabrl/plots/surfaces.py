@@ -12,8 +12,8 @@ from ..core.codes import Floats
 from ..core.errors import TabrlError
 from . import tables
 from .canvas import add_colour_bar, add_key, axes_or_new, literal
-from .relief import table_surface
 from .style import category_colours
+from .surface_3d import table_surface
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
