@@ -81,13 +81,13 @@ class Chain:
     def finite_values(self, gamma: float, guess: Floats | None = None) -> TripleDouble:
         """Return V in extended precision, with 0 in place of values that are not finite."""
         if gamma < 1:
-            return self._discounted_system(gamma).solve(self.reward, guess)
+            return self.discounted_system(gamma).solve(self.reward, guess)
         terminal = self.recurrent | self.unbounded
         return self._stopped_system(terminal).solve(np.where(terminal, 0, self.reward), guess)
 
     def visits(self, start: Floats, gamma: float) -> Floats:
         """Return each state's expected discounted visits. If any would be infinite, γ is taken as 1 − 1e-12."""
-        return self._discounted_system(1 - 1e-12 if gamma == 1 and self.recurrent.any() else gamma).visits(start)
+        return self.discounted_system(1 - 1e-12 if gamma == 1 and self.recurrent.any() else gamma).visits(start)
 
     # Long-run averages use the renewal-reward theorem. Each recurrent class has one regeneration state, and an average
     # is the expected total over a cycle from that state back to itself, divided by the cycle's expected length.
@@ -173,7 +173,7 @@ class Chain:
         per_state = np.append(per_class, 0)[self.recurrent_class]
         return self._stopped_system(self.recurrent).solve(per_state)
 
-    def _discounted_system(self, gamma: float) -> LinearSystem:
+    def discounted_system(self, gamma: float) -> LinearSystem:
         scaled = sparse.csr_array(
             (gamma * self.transitions.data, self.transitions.indices, self.transitions.indptr), self.transitions.shape
         )

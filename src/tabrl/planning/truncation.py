@@ -40,10 +40,11 @@ def value_within(chain: Chain, discount: float, start: Floats, steps: int) -> Pr
             return Prediction(value, value, value)
 
     going_on = 1 - 1 / (1 + (steps - exact_steps) / IMPLICIT_STEPS)
+    system = chain.discounted_system(going_on * discount)  # factorised once for all the steps
     values = []
     for _ in range(IMPLICIT_STEPS * 3 // 2):
         reward = going_on * chain.reward + (1 - going_on) * v
-        v = Chain(chain.transitions, reward, chain.p_terminal).values(going_on * discount)
+        v = system.solve(reward).rounded
         values.append(float(start @ v))
     nearby = values[IMPLICIT_STEPS // 2 :]
     return Prediction(values[IMPLICIT_STEPS - 1], min(nearby), max(nearby))
