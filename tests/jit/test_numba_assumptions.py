@@ -71,7 +71,7 @@ def test_only_one_module_touches_numbas_private_attributes():
             codegen.JITCodeLibrary,
             "_optimize_functions finalize _get_module_for_linking",
         ),
-        (numba_internals._OutermostLibrary, codegen.JITCodeLibrary, "_optimize_functions"),
+        (numba_internals._ModulePassesLibrary, codegen.JITCodeLibrary, "_optimize_functions"),
         (numba_internals._Passes, compiler_machinery.PassManager, "_runPass"),
         (numba_internals._SealedLibrary, codegen.JITCodeLibrary, "_optimize_final_module"),
         (numba_internals.CalleeCompiler, compiler.CompilerBase, "define_pipelines"),

@@ -204,16 +204,20 @@ def list_payload(context: Context, builder: Builder, kind: types.Type, address: 
 # Callees: functions that only compiled code calls.
 
 
-class _CalleeLibrary(codegen.JITCodeLibrary):
+class _ModulePassesLibrary(codegen.JITCodeLibrary):
+    """Skips LLVM's function passes. Numba would optimise each function apart, and then the whole module again."""
+
+    def _optimize_functions(self, module: binding.ModuleRef) -> None:
+        module.data_layout = self._codegen._data_layout
+
+
+class _CalleeLibrary(_ModulePassesLibrary):
     """LLVM code that is linked, optimised and made into machine code only as a part of its outermost caller.
 
     Numba would do all three for each function, and then again for each of its callers in turn.
     """
 
     _shared_module: binding.ModuleRef
-
-    def _optimize_functions(self, module: binding.ModuleRef) -> None:
-        module.data_layout = self._codegen._data_layout
 
     def finalize(self) -> None:
         for function in self._final_module.functions:
@@ -340,13 +344,6 @@ class LeanCompiler(CalleeCompiler):
 LEAN_CALLEE = CALLEE | {"pipeline_class": LeanCompiler}
 
 
-class _OutermostLibrary(codegen.JITCodeLibrary):
-    """Numba would first optimise each function apart, the wrapper for Python included, and then the whole again."""
-
-    def _optimize_functions(self, module: binding.ModuleRef) -> None:
-        module.data_layout = self._codegen._data_layout
-
-
 class _OutermostCompiler(LeanCompiler):
     """For a function of tabrl's own that Python calls."""
 
@@ -354,7 +351,7 @@ class _OutermostCompiler(LeanCompiler):
         return True
 
     def define_pipelines(self) -> list[PassManager]:
-        self.state.library = _OutermostLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        self.state.library = _ModulePassesLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
         self.state.library.enable_object_caching()
         return super().define_pipelines()
 

@@ -30,7 +30,7 @@ class Encoder:
         self._are_plain = self.inputs.are_plain
 
     @cached_property
-    def _encode(self) -> Callable[[int, int], None]:
+    def _entry_point(self) -> Callable[[int, int], None]:
         return entry_point(self.memory.composition, _encode, int)
 
     def points(self, state: object, legal: Sequence[int]) -> list[Floats]:
@@ -59,4 +59,4 @@ class Encoder:
         observation = self.observation()
         for place, point in zip(places, points, strict=True):
             observation[:] = point
-            self._encode(self.memory.address(self.run), place)
+            self._entry_point(self.memory.address(self.run), place)
